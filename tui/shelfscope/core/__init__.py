@@ -1,0 +1,1 @@
+"""Values in, values out: the Catalog, its index and ranking, keys and the claim."""

@@ -1,0 +1,218 @@
+"""Everything one run can reach, and what the model is told of it."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Protocol
+
+from shelfscope.core import index
+from shelfscope.core.errors import invalid, nearest
+from shelfscope.core.index import Index, Listed
+from shelfscope.core.modes import Mode, matcher
+from shelfscope.core.ranking import MOST_HITS, Hit, Keywords
+from shelfscope.core.values import (
+    CatalogEntry,
+    Expansion,
+    Said,
+    SkillAt,
+    SkillPin,
+    Tool,
+    ToolCall,
+    ToolDef,
+    ToolMeta,
+    check_entry,
+)
+
+RANKINGS = ("bm25", "keywords")
+_one_build = threading.Lock()
+_CALL_SHAPE = 'Send {"name": "<tool>", "args": {...}}.'
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What `[catalog]` in shelfscope.toml can change."""
+
+    ceiling: int = index.DORMANT_INDEX_CEILING
+    hint_bytes: int = index.HINT_BYTES
+    ranking: str = "bm25"
+    header: str = (
+        "Catalog: all else that this run can reach. `read` an entry before you rely on it."
+    )
+    index_header: str = index.INDEX_HEADER
+    dev_disclosure: str = "This setup can be changed; read `dev` before you change it."
+    dev_text: str = (
+        "Skills are SKILL.md files, tools are defined in manifests, and shelfscope.toml chooses "
+        "among them. Start each description with what the entry does: only its first sentence "
+        "reaches the index. After an edit, run `shelfscope check` and `shelfscope diff`."
+    )
+
+
+class Lookup(NamedTuple):
+    """The answer of `describe`. `hits` is empty unless it searched; `exact` is what it matched."""
+
+    text: str
+    hits: tuple[Hit, ...] = ()
+    exact: str | None = None
+
+
+class Ranking(Protocol):
+    def search(self, asked: str, limit: int) -> list[Hit]: ...
+
+
+@lru_cache(maxsize=1)
+def _ranking(name: str, entries: tuple[Listed, ...]) -> Ranking:
+    """Cached, because a change of mode or of a skill's body leaves the searchable text as it was."""
+    if name == "keywords":
+        return Keywords(entries)
+    from shelfscope.core.bm25 import Bm25
+
+    return Bm25(entries)
+
+
+class Catalog:
+    """Admit tools and skills, set a mode, and ask what the model gets."""
+
+    def __init__(self, settings: Settings = Settings()) -> None:
+        self.settings = settings
+        self._tools: dict[str, Tool] = {}
+        self._skills: dict[str, CatalogEntry] = {}
+        self._carried: set[str] = set()
+        self._mode: Mode | None = None
+        self._is_core = matcher(())
+
+    def admit_tool(self, meta: ToolMeta) -> None:
+        self.admit_checked(Tool.of(meta))
+
+    def admit_checked(self, tool: Tool) -> None:
+        if tool.name in self._tools:
+            subject = f"the name {tool.name!r} is taken"
+            raise invalid("admit a tool", subject, "Rename one of the two tools.")
+        self._tools[tool.name] = tool
+        self._changed()
+
+    def admit_skill(self, entry: CatalogEntry) -> None:
+        """Admit a skill kept inside the workspace: `expansion` is its address."""
+        check_entry("skill", entry.name, entry.disclosure)
+        if entry.name in self._skills:
+            subject = f"the name {entry.name!r} is taken"
+            raise invalid("admit a skill", subject, "Rename one of the two skills.")
+        self._skills[entry.name] = entry
+        self._changed()
+
+    def admit_carried_skill(self, entry: CatalogEntry) -> None:
+        """Admit a skill from outside the workspace: `expansion` is the document's text."""
+        self.admit_skill(entry)
+        self._carried.add(entry.name)
+
+    def set_mode(self, mode: Mode) -> None:
+        self._mode = mode
+        self._is_core = matcher(mode.core)
+        self._changed()
+
+    def _changed(self) -> None:
+        if "listed" in self.__dict__:
+            for derived in ("listed", "index", "ranking"):
+                self.__dict__.pop(derived, None)
+
+    @cached_property
+    def listed(self) -> tuple[Listed, ...]:
+        """The tools, then the skills. Python's order of strings is the order of their UTF-8."""
+        tools, skills = self._tools, self._skills
+        return (
+            *(Listed("tool", n, tools[n].description, tools[n].schema) for n in sorted(tools)),
+            *(Listed("skill", n, skills[n].disclosure) for n in sorted(skills)),
+        )
+
+    @cached_property
+    def index(self) -> Index:
+        dormant = [e for e in self.listed if e.kind == "skill" or not self._is_core(e.name)]
+        settings = self.settings
+        return index.pack(dormant, settings.index_header, settings.ceiling, settings.hint_bytes)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        with _one_build:
+            return _ranking(self.settings.ranking, self.listed)
+
+    def tool(self, name: str) -> Tool | None:
+        return self._tools.get(name)
+
+    def is_core(self, name: str) -> bool:
+        return name in self._tools and bool(self._is_core(name))
+
+    def tool_defs(self) -> list[ToolDef]:
+        """The admitted tools in the mode's core, in name order."""
+        return [self._tools[n].definition() for n in sorted(filter(self._is_core, self._tools))]
+
+    def skill_pins(self) -> list[SkillPin]:
+        skills = (self._skills[name] for name in sorted(self._skills))
+        return [SkillPin(skill.name, skill.hash) for skill in skills if skill.hash is not None]
+
+    def expand(self, name: str) -> Expansion | None:
+        if skill := self._skills.get(name):
+            carried = name in self._carried
+            return Said(skill.expansion) if carried else SkillAt(skill.expansion, skill.package)
+        if self._mode and name == f"mode:{self._mode.name}":
+            return Said(self._mode.text)
+        return Said(self.settings.dev_text) if name == "dev" else None
+
+    def preamble(self) -> str:
+        """The Resident segment up to the dormant index."""
+        mode = f"- mode:{self._mode.name}: {self._mode.disclosure}\n" if self._mode else ""
+        return f"{self.settings.header}\n{mode}- dev: {self.settings.dev_disclosure}\n"
+
+    def render(self) -> str:
+        """The Resident segment: the Catalog's text in the system prompt."""
+        return self.preamble() + self.index.text
+
+    def describe(self, asked: str) -> str:
+        """What the model gets from the `describe` door."""
+        return self.look_up(asked).text
+
+    def look_up(self, asked: str) -> Lookup:
+        asked = asked.strip()
+        if tool := self._tools.get(asked):
+            how = (
+                "It is in your tool list: run it directly."
+                if self.is_core(asked)
+                else f'Run it through `call`, with the name "{asked}" and your arguments as `args`.'
+            )
+            text = f"tool {asked}\n{tool.description}\nInput schema: {tool.schema}\n{how}"
+            return Lookup(text, exact=asked)
+        if skill := self._skills.get(asked) or self._skills.get(asked.removeprefix("skill ")):
+            how = f'Open it with `read`, by the path "{skill.name}".'
+            label = index.label("skill", skill.name)
+            return Lookup(f"{label}\n{skill.disclosure}\n{how}", exact=label)
+        if isinstance(said := self.expand(asked), Said):
+            return Lookup(said.text, exact=asked)
+        hits = tuple(self.ranking.search(asked, MOST_HITS))
+        if not hits:
+            return Lookup("Nothing matches. Try other words, or a name from the Catalog.")
+        lines = "".join(index.hinted_line(hit.entry, self.settings.hint_bytes) for hit in hits)
+        return Lookup(lines + "Give `describe` one of these names to get its full guide.", hits)
+
+    def resolve_call(self, call: ToolCall) -> ToolCall:
+        """The call that `call {name, args}` stands for, under the outer id."""
+        from shelfscope.core.fit import check_fit
+
+        outer = call.args if isinstance(call.args, dict) else {}
+        name, args = outer.get("name"), outer.get("args", {})
+        if not isinstance(name, str):
+            raise invalid("resolve a call", "it has no `name` that is a string", _CALL_SHAPE)
+        if not isinstance(args, dict):
+            raise invalid(f"call {name}", "`args` is not an object", _CALL_SHAPE)
+        if name == "call":
+            raise invalid("call call", "`call` cannot run itself", "Name the tool that you want.")
+        tool = self._tools.get(name)
+        if tool is None:
+            recovery = (
+                f"That is a skill: open it with `read`, by the path {name!r}."
+                if name in self._skills
+                else "Use `describe` with a few words to find the tool's name."
+            )
+            close = nearest(name, self._tools.keys() - {"call"})
+            raise invalid("resolve a call", f"no tool is named {name!r}", recovery, close)
+        inner = ToolCall(call.id, name, args)
+        inner.action()
+        check_fit(tool, args)
+        return inner

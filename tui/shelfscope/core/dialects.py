@@ -1,0 +1,21 @@
+"""A tool definition in each provider's wire shape."""
+
+from typing import Any
+
+from shelfscope.core.values import ToolDef
+
+DIALECTS = ("anthropic", "openai", "openai-responses", "mcp")
+
+
+def wire(tool: ToolDef, dialect: str = "anthropic") -> dict[str, Any]:
+    about = {"name": tool.name, "description": tool.description}
+    match dialect:
+        case "anthropic":
+            return {**about, "input_schema": tool.input_schema}
+        case "openai":
+            return {"type": "function", "function": {**about, "parameters": tool.input_schema}}
+        case "openai-responses":
+            return {"type": "function", **about, "parameters": tool.input_schema}
+        case "mcp":
+            return {**about, "inputSchema": tool.input_schema}
+    raise ValueError(f"no such dialect: {dialect}")

@@ -1,0 +1,40 @@
+"""The definitions of the three tools through which a model reaches what is dormant."""
+
+from typing import Any
+
+from shelfscope.core.jsontext import compact
+from shelfscope.core.values import Effect, Tool
+
+
+def _door(name: str, about: str, effect: Effect, properties: dict[str, Any]) -> Tool:
+    schema = {"type": "object", "properties": properties, "required": [next(iter(properties))]}
+    return Tool(name, about, compact(schema), effect, None)
+
+
+DOORS = {
+    tool.name: tool
+    for tool in (
+        _door(
+            "call",
+            "Run a tool that is not in your tool list. Get its schema from `describe` first.",
+            Effect.CONNECTOR,
+            {"name": {"type": "string"}, "args": {"type": "object"}},
+        ),
+        _door(
+            "describe",
+            "Get the full guide to a tool or skill by its name, or search them all with a few words.",
+            Effect.READ,
+            {"name": {"type": "string", "description": "A name, or words to search for"}},
+        ),
+        _door(
+            "read",
+            "Open a skill by its name, or a file of its package as `<skill>/<file>`.",
+            Effect.READ,
+            {
+                "path": {"type": "string"},
+                "offset": {"type": "integer", "minimum": 0, "description": "First line, from 0"},
+                "limit": {"type": "integer", "minimum": 1, "description": "Lines, at most 512"},
+            },
+        ),
+    )
+}

@@ -1,0 +1,83 @@
+"""JSON as the model and the keys see it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from shelfscope.core.text import HIDDEN
+
+MAX_DEPTH = 126
+TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels"
+
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def compact(value: object) -> str:
+    return _COMPACT.encode(value)
+
+
+def pretty(value: object, indent: int | None = 2) -> str:
+    """Indented JSON for people and pipes. Hidden characters are escapes, so the value is exact."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return HIDDEN.sub(lambda found: json.dumps(found[0])[1:-1], text)
+
+
+def levels(value: object) -> Iterator[list[Any]]:
+    """The objects and arrays of `value`, one list for each depth. Raises past `MAX_DEPTH`."""
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [node for node in level if isinstance(node, (dict, list, tuple))]
+        if not level:
+            return
+        yield level
+        level = [
+            child
+            for node in {id(node): node for node in level}.values()
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    raise ValueError(TOO_DEEP)
+
+
+def exact(value: object, *, sort_keys: bool = False) -> str:
+    """Compact JSON, or a ValueError that says why `value` has no exact JSON form."""
+    for level in levels(value):
+        if not all(isinstance(key, str) for n in level if isinstance(n, dict) for key in n):
+            raise ValueError("it has a key that is not a string")
+    try:
+        text = json.dumps(
+            value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, sort_keys=sort_keys
+        )
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("it holds a lone surrogate, which is not Unicode text") from None
+    except ValueError:
+        raise ValueError("it holds NaN, an infinity or a number too long for JSON") from None
+    except TypeError as error:
+        raise ValueError(f"it is not JSON ({error})") from None
+    return text
+
+
+def repeated_keys(pairs: list[tuple[str, Any]]) -> list[str]:
+    return [key for key, times in Counter(key for key, _ in pairs).items() if times > 1]
+
+
+def parse_strictly(text: str) -> Any:
+    """Like `json.loads`, but a ValueError for anything that could not go into a key."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if repeated := repeated_keys(pairs):
+            raise ValueError(f"the key {compact(repeated[0])} is given twice")
+        return dict(pairs)
+
+    try:
+        value = json.loads(text, object_pairs_hook=unique)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    exact(value)
+    return value
+
+
+def pointer(*path: str | int) -> str:
+    """An RFC 6901 JSON pointer."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

@@ -1,0 +1,52 @@
+"""Measuring text, and making outside text safe to look at."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+BYTES_PER_TOKEN = 4.5
+
+# Controls, bidi marks, zero-width and tag characters, and lone surrogates. The joiners U+200C and
+# U+200D are not here: Persian and emoji are spelled with them.
+HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2064"
+    "\u2066-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
+)
+
+
+def size(text: str) -> int:
+    """The length of `text` in UTF-8 bytes."""
+    return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
+
+
+def tokens(byte_count: int) -> int:
+    """An estimate, to be labelled as one."""
+    return round(byte_count / BYTES_PER_TOKEN)
+
+
+def first_line(text: str) -> str:
+    """The first line that is not blank, trimmed."""
+    return text.lstrip().partition("\n")[0].partition("\r")[0].strip()
+
+
+def visible(text: str) -> str:
+    """`text` with each hidden character spelled out, so a terminal shows it and obeys none."""
+    return HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    """Aligned columns; the last is left ragged."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
