@@ -1,0 +1,51 @@
+"""See what an agent's model will really be told about its skills and tools."""
+
+from shelfscope.core.catalog import Catalog
+from shelfscope.core.errors import AxError
+from shelfscope.core.index import DORMANT_INDEX_CEILING
+from shelfscope.core.keys import IDEM_DERIVE_V, Duplicate, IdemGuard, IdemKey, claim
+from shelfscope.core.modes import CHAT, WORK, Mode
+from shelfscope.core.values import (
+    CatalogEntry,
+    CostTier,
+    Effect,
+    Expansion,
+    Render,
+    Said,
+    SkillAt,
+    SkillPin,
+    Temporal,
+    ToolCall,
+    ToolDef,
+    ToolMeta,
+)
+from shelfscope.sources.assemble import load
+from shelfscope.sources.snapshot import Snapshot
+
+__all__ = [
+    "CHAT",
+    "DORMANT_INDEX_CEILING",
+    "IDEM_DERIVE_V",
+    "WORK",
+    "AxError",
+    "Catalog",
+    "CatalogEntry",
+    "CostTier",
+    "Duplicate",
+    "Effect",
+    "Expansion",
+    "IdemGuard",
+    "IdemKey",
+    "Mode",
+    "Render",
+    "Said",
+    "SkillAt",
+    "SkillPin",
+    "Snapshot",
+    "Temporal",
+    "ToolCall",
+    "ToolDef",
+    "ToolMeta",
+    "claim",
+    "load",
+]

@@ -1,0 +1,1 @@
+"""Files to a Snapshot: workspaces, skills, manifests, cities, and watching them."""

@@ -1,0 +1,167 @@
+"""A Workspace to a Snapshot: who is admitted, who loses a clash, and where each entry stands."""
+
+import os
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from shelfscope.core.catalog import Catalog
+from shelfscope.core.doors import DOORS
+from shelfscope.core.errors import E_CONFIG, AxError, nearest
+from shelfscope.core.index import Standing
+from shelfscope.core.modes import Mode, matcher
+from shelfscope.sources.config import least_ceiling
+from shelfscope.sources.disk import Disk
+from shelfscope.sources.findings import Finding, in_order, shown
+from shelfscope.sources.manifests import Manifest
+from shelfscope.sources.skills import SkillDoc
+from shelfscope.sources.snapshot import BUILT_IN, Entry, Live, Options, Snapshot
+from shelfscope.sources.tools import Place, ToolDoc, definition_size
+from shelfscope.sources.workspace import Workspace, existing, read_workspace
+
+
+def load(
+    *paths: str | os.PathLike[str],
+    mode: str | Mode = "work",
+    ceiling: int | None = None,
+    building: str | None = None,
+) -> Snapshot:
+    """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
+    workspace = read_workspace(Disk(), existing(paths), building)
+    if isinstance(mode, Mode):
+        workspace.plan.modes[mode.name] = mode
+    return assemble(workspace, Options(mode if isinstance(mode, str) else mode.name, ceiling))
+
+
+def assemble(
+    workspace: Workspace, options: Options, live: Mapping[str, Live] | None = None
+) -> Snapshot:
+    plan, live = workspace.plan, live or {}
+    if options.mode not in plan.modes:
+        subject, recovery = f"there is no mode {options.mode!r}", f"Use {', '.join(plan.modes)}."
+        raise AxError(
+            E_CONFIG, "set the mode", subject, recovery, nearest(options.mode, plan.modes)
+        )
+    settings = plan.settings
+    if options.ceiling is not None:
+        if options.ceiling < (least := least_ceiling(settings)):
+            subject = f"{options.ceiling} bytes would not hold the index's header and its count"
+            raise AxError(E_CONFIG, "set the ceiling", subject, f"Make it {least} or more.")
+        settings = replace(settings, ceiling=options.ceiling)
+
+    admission = _Admission(workspace, Catalog(settings))
+    admission.admit_tools(live)
+    admission.admit_skills()
+    catalog, mode = admission.catalog, plan.modes[options.mode]
+    catalog.set_mode(mode)
+
+    listed = {slot.entry[:2]: slot.standing for slot in catalog.index.slots}
+    core = {("tool", name): Standing.CORE for name in admission.tools if catalog.is_core(name)}
+    standing = (listed | core).get
+    tools, skills, rest = admission.tools, admission.skills, Standing.OVERFLOW
+    entries = (
+        *[Entry("tool", n, standing(("tool", n), rest), tools[n]) for n in sorted(tools)],
+        *[Entry("skill", n, standing(("skill", n), rest), skills[n]) for n in sorted(skills)],
+        *sorted(admission.others, key=lambda e: (e.kind != "tool", e.name, e.file, e.line)),
+    )
+    return Snapshot(catalog, entries, in_order(admission.findings), mode, options, workspace, live)
+
+
+def _nfc(name: str) -> str:
+    """macOS and editors disagree on how an accent is stored."""
+    return unicodedata.normalize("NFC", name)
+
+
+class _Admission:
+    def __init__(self, workspace: Workspace, catalog: Catalog) -> None:
+        self.workspace, self.plan, self.catalog = workspace, workspace.plan, catalog
+        self.findings: list[Finding] = list(self.plan.findings)
+        self.tools: dict[str, ToolDoc] = {}
+        self.skills: dict[str, SkillDoc] = {}
+        self.others: list[Entry] = []
+
+    def _manifests(self, live: Mapping[str, Live]) -> Iterator[Manifest]:
+        lists = {}
+        for label in self.plan.servers:
+            manifest, findings = live.get(label, Live())
+            self.findings += findings
+            if manifest is not None:
+                lists[label] = manifest
+        yield from (read for file, read in self.workspace.manifests if file.label not in lists)
+        yield from lists.values()
+
+    def admit_tools(self, live: Mapping[str, Live]) -> None:
+        for manifest in self._manifests(live):
+            self.findings += manifest.findings
+            for doc in manifest.tools:
+                self.findings += doc.findings
+                if doc.tool is None:
+                    self._refuse_tool(doc, doc.findings[0])
+                elif (first := self.tools.setdefault(doc.name, doc)) is not doc:
+                    self.findings.append(clash := self._clash(first, doc))
+                    self._refuse_tool(doc, clash)
+                else:
+                    self.catalog.admit_checked(doc.tool)
+        for name, door in DOORS.items():
+            if own := self.tools.get(name):
+                message = f"{name} replaces the definition of the door of that name"
+                fix = "If it is meant as a tool of its own, give its manifest a `label`."
+                file, line, at = own.place
+                self.findings.append(Finding("note", "door-replaced", file, line, message, fix, at))
+            else:
+                self.tools[name] = ToolDoc(
+                    name, Place(BUILT_IN, 1), door, size=definition_size(door)
+                )
+                self.catalog.admit_checked(door)
+
+    def _refuse_tool(self, doc: ToolDoc, cause: Finding) -> None:
+        self.others.append(Entry("tool", doc.name, Standing.REFUSED, doc, cause.message))
+
+    def _clash(self, first: ToolDoc, second: ToolDoc) -> Finding:
+        here, there = (shown(doc.place.file, self.plan.root) for doc in (second, first))
+        message = f"{second.name} in {here} is refused: {there}:{first.place.line} has that name"
+        fix = "Give the manifests different labels ([[manifest]] `label` in shelfscope.toml)."
+        file, line, at = second.place
+        fix = "Rename one of the two." if here == there else fix
+        return Finding("error", "tool-clash", file, line, message, fix, at)
+
+    def admit_skills(self) -> None:
+        room = self.plan.reading_room
+        in_room = matcher(map(_nfc, room.names)) if room else None
+        winners: dict[str, SkillDoc] = {}
+        for shelf in reversed(self.workspace.shelves):
+            for doc in shelf:
+                self.findings += doc.findings
+                if doc.entry is None:
+                    why = doc.findings[0].message
+                    self.others.append(Entry("skill", doc.name, Standing.REFUSED, doc, why))
+                elif (winner := winners.setdefault(doc.name, doc)) is not doc:
+                    why = f"shadowed by {shown(winner.file, self.plan.root)}, which has its name"
+                    fix = "If both should reach the model, rename one."
+                    self.findings.append(Finding("note", "shadowed", doc.file, 1, why, fix))
+                    self.others.append(Entry("skill", doc.name, Standing.SHADOWED, doc, why))
+                elif room and in_room and not in_room(_nfc(doc.name)):
+                    why = (
+                        f"not in the reading room ({shown(room.file, self.plan.root)}:{room.line})"
+                    )
+                    self.others.append(Entry("skill", doc.name, Standing.UNADMITTED, doc, why))
+                else:
+                    self.skills[doc.name] = doc
+                    if doc.carried:
+                        self.catalog.admit_carried_skill(doc.entry)
+                    else:
+                        self.catalog.admit_skill(doc.entry)
+        if room:
+            held = {_nfc(doc.name) for shelf in self.workspace.shelves for doc in shelf}
+            for name in room.names:
+                if _nfc(name) not in held and not any(map(matcher([_nfc(name)]), held)):
+                    message = f"the reading room names {name!r}, which no shelf holds"
+                    close = nearest(name, held, limit=1)
+                    fix = (
+                        f"Did you mean {close[0]!r}?"
+                        if close
+                        else "Add the skill, or drop the name."
+                    )
+                    self.findings.append(
+                        Finding("warning", "not-on-a-shelf", *room[1:], message, fix)
+                    )

@@ -1,0 +1,156 @@
+"""Reading one file within its limits, and parsing JSON with its lines."""
+
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from shelfscope.core.jsontext import MAX_DEPTH, levels, repeated_keys
+from shelfscope.sources.findings import Unreadable
+
+MIB = 1024 * 1024
+SKILL_LIMIT = 4 * MIB
+MANIFEST_LIMIT = 64 * MIB
+
+_GAP = re.compile(r"[ \t\r\n,:]*")
+_DECODER = json.JSONDecoder()
+
+
+def open_regular(path: str) -> BinaryIO:
+    """Open a file for reading. A FIFO or a device is refused unopened: opening one can block."""
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            message = "it is a FIFO, a device or a folder, not a regular file"
+            raise Unreadable("not-a-file", message, "Put a regular file here.")
+        return open(path, "rb")
+    except OSError as error:
+        if os.path.islink(path) and not os.path.exists(path):
+            raise Unreadable("dangling-link", *dangling(path)) from None
+        fix = "Check that it exists and that you may read it."
+        raise Unreadable("unreadable", f"it cannot be read: {error.strerror}", fix) from None
+
+
+def dangling(path: str) -> tuple[str, str]:
+    """The message and the fix for a link that leads nowhere."""
+    target = os.path.realpath(path)
+    return f"it is a link that leads nowhere ({target})", "Mend the link, or remove it."
+
+
+def read_bytes(path: str, limit: int) -> bytes:
+    with open_regular(path) as file:
+        length = os.fstat(file.fileno()).st_size
+        if length > limit:
+            message = f"it is {length:,} bytes, over the limit of {limit // MIB} MiB"
+            raise Unreadable("too-large", message, "Split it into smaller files.")
+        try:
+            return file.read(length)
+        except OSError as error:
+            message = f"it cannot be read: {error.strerror}"
+            raise Unreadable("unreadable", message, "Check the disk that it is on.") from None
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, with no BOM and with LF for every line end."""
+    try:
+        text = data.decode("utf-8-sig")
+        # UTF-16 with no BOM is valid UTF-8 with every other byte NUL.
+        bad = 0 if b"\0" in data[:2] else None
+    except UnicodeDecodeError as error:
+        bad = error.start
+    if bad is not None:
+        fix = 'Save it as UTF-8 (in most editors: "Save with encoding"), not UTF-16 or Latin-1.'
+        raise Unreadable("not-utf8", "it is not UTF-8 text", fix, data.count(b"\n", 0, bad) + 1)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def too_deep(line: int = 1) -> Unreadable:
+    return Unreadable("too-deep", f"it nests deeper than {MAX_DEPTH} levels", "Flatten it.", line)
+
+
+def syntax_fix(text: str, line: int, language: str) -> str:
+    """What to do about a syntax error. It never quotes the line, which may hold a secret."""
+    lines = text.split("\n", line)
+    here = lines[min(line, len(lines)) - 1]
+    if not text.strip():
+        return "The file is empty: write it again, or delete it."
+    if text.lstrip().startswith("```"):
+        return "Remove the Markdown code fence (```) around it."
+    if "\xa0" in here:
+        return "Replace the no-break space (U+00A0) on this line with a plain space."
+    if set(here) & set("“”‘’"):
+        return "Replace the curly quotes on this line with straight ones."
+    if language == "JSON" and here.lstrip().startswith(("//", "/*", "#")):
+        return "Remove the comment: JSON has none."
+    if language == "YAML" and here.lstrip(" ").startswith("\t"):
+        return "Indent with spaces: YAML allows no tab here."
+    if language == "TOML" and re.search(r'"[^"]*\\[^"]*"', here):
+        return "Put a value that holds backslashes in single quotes."
+    return f"Mend the {language} there."
+
+
+def parse_json(text: str) -> tuple[Any, list[tuple[str, int]]]:
+    """The value, and each key that is given twice with the line of its second use."""
+    repeated: list[str] = []
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        made = dict(pairs)
+        if len(made) < len(pairs):
+            repeated.extend(repeated_keys(pairs))
+        return made
+
+    try:
+        value = json.loads(text, object_pairs_hook=mapping)
+    except json.JSONDecodeError as error:
+        fix = syntax_fix(text, error.lineno, "JSON")
+        if text[: error.pos + 1].rstrip("]} \n\t").endswith(",") and text[error.pos :][:1] in ",]}":
+            fix = "Remove the trailing comma: JSON allows none after the last item."
+        message = f"it is not valid JSON: {error.msg} (column {error.colno})"
+        raise Unreadable("bad-json", message, fix, error.lineno) from None
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        raise Unreadable("bad-json", "a number in it is too long", "Shorten it.") from None
+    try:
+        for _ in levels(value):
+            pass
+    except ValueError:
+        raise too_deep() from None
+    return value, list(_repeats(text, json_start(text))) if repeated else []
+
+
+def json_start(text: str) -> int:
+    return _skip(text, 0)
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def json_children(text: str, start: int) -> Iterator[tuple[str | int, int]]:
+    """The key or index of each member of the valid JSON value at `start`, and where it begins."""
+    if text[start] not in "{[":
+        return
+    position, index = _skip(text, start + 1), 0
+    while text[position] not in "}]":
+        key: str | int = index
+        if text[start] == "{":
+            key, end = _DECODER.raw_decode(text, position)
+            position = _skip(text, end)
+        yield key, position
+        position, index = _skip(text, _DECODER.raw_decode(text, position)[1]), index + 1
+
+
+def _repeats(text: str, start: int) -> Iterator[tuple[str, int]]:
+    seen = set()
+    for key, position in json_children(text, start):
+        if key in seen:
+            yield str(key), line_at(text, position)
+        seen.add(key)
+        yield from _repeats(text, position)

@@ -1,0 +1,82 @@
+"""What became of a file, and how to mend it."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+from shelfscope.core.text import HIDDEN, count, one_line, visible
+
+Severity: TypeAlias = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+_PLAIN_ASCII = bytes([9, 10, 13, *range(32, 127)])
+
+
+class Finding(NamedTuple):
+    """`code` is stable and listed in docs/findings.md. `pointer` is a JSON pointer into `file`."""
+
+    severity: Severity
+    code: str
+    file: str
+    line: int
+    message: str
+    fix: str
+    pointer: str | None = None
+
+
+class Unreadable(Exception):
+    """A file is refused. Whoever knows which file turns this into a Finding."""
+
+    def __init__(self, code: str, message: str, fix: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.code, self.message, self.fix, self.line = code, message, fix, line
+
+    def at(self, file: str) -> Finding:
+        return Finding("error", self.code, file, self.line, self.message, self.fix)
+
+
+def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Worst first, then by place, and each once."""
+    return tuple(
+        sorted(
+            dict.fromkeys(findings), key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line)
+        )
+    )
+
+
+def first_hidden(text: str) -> str | None:
+    """The first character of `text` that a model would get and a person would not see."""
+    # Dropping plain ASCII first is ten times as fast as a search of the whole text.
+    rest = text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_ASCII)
+    found = HIDDEN.search(rest.decode("utf-8", "surrogatepass")) if rest else None
+    return found[0] if found else None
+
+
+def hidden_warning(character: str, where: str, file: str, line: int) -> Finding:
+    message = f"{where} holds the hidden character U+{ord(character):04X} ({visible(character)})"
+    fix = "Remove it: the model gets it, but a reviewer does not see it."
+    return Finding("warning", "hidden-characters", file, line, message, fix)
+
+
+def from_os(name: str) -> str:
+    """A file name or an argument as text, whatever the locale."""
+    return name if name.isascii() else os.fsencode(name).decode("utf-8", "surrogateescape")
+
+
+def shown(path: str, base: str) -> str:
+    """`path` for a person: relative to `base` if it is below it."""
+    return from_os(path.removeprefix(os.path.join(base, "")))
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(count(counts[s], s) for s in SEVERITIES if counts[s]) or "no findings"
+
+
+def finding_text(finding: Finding, base: str) -> str:
+    severity, code, file, line, message, fix, _ = finding
+    return (
+        one_line(f"{shown(file, base)}:{line}: {severity} {code}: {message}")
+        + f"\n  fix: {one_line(fix)}"
+    )

@@ -1,0 +1,130 @@
+"""A skill's front matter, read as its author meant it, with a warning where a host would differ."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from shelfscope.core.text import clip
+from shelfscope.sources.files import line_at
+from shelfscope.sources.findings import Finding, Unreadable
+from shelfscope.sources.yamltext import parse_yaml
+
+_OPEN = re.compile(r"\s*^---[^\S\n]*$\n?", re.MULTILINE)
+_CLOSE = re.compile(r"^(---|\.\.\.)[^\S\n]*$", re.MULTILINE)
+_KEY = re.compile(r"""["']?(\w[\w.-]*)["']?[^\S\n]*:""")
+_BLOCK_MARK = re.compile(r"\A[>|][-+]?\s")
+_QUOTE = "Put the value in quotes, or write `>` after the colon and indent the text below it."
+
+
+@dataclass
+class FrontMatter:
+    file: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    lines: dict[str, int] = field(default_factory=dict)
+    warnings: list[Finding] = field(default_factory=list)
+
+    def warn(self, code: str, line: int, message: str, fix: str) -> None:
+        self.warnings.append(Finding("warning", code, self.file, line, message, fix))
+
+    def text(self, key: str) -> str:
+        """A field's text with runs of white space collapsed; empty if it is absent or not text."""
+        value = self.fields.get(key)
+        return " ".join(value.split()) if isinstance(value, str) else ""
+
+
+def read_front_matter(text: str, file: str) -> FrontMatter | None:
+    """None if the text does not start with any."""
+    opened = _OPEN.match(text)
+    if not opened:
+        return None
+    first = line_at(text, opened.end())
+    closed = _CLOSE.search(text, opened.end())
+    if not closed:
+        raise _unclosed(line_at(text, text.index("---")))
+    matter = FrontMatter(file)
+    if first > 2:
+        message = "blank lines stand above the front matter, so strict hosts do not see it"
+        matter.warn("text-above-front-matter", 1, message, "Make `---` the first line.")
+    source = text[opened.end() : closed.start()]
+    if problem := _take(matter, source, first):
+        _take_each_key(matter, source, first, problem)
+    return matter
+
+
+def _unclosed(line: int) -> Unreadable:
+    message = "the front matter that opens here is never closed"
+    return Unreadable(
+        "unclosed-front-matter", message, "Add a line `---` after its last key.", line
+    )
+
+
+def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:
+    """Add the fields of `source`, which starts at line `first`; or say why it is not YAML."""
+    try:
+        document = parse_yaml(source, typed=False)
+    except Unreadable as error:
+        error.line += first - 1
+        if error.code != "bad-yaml":
+            raise
+        return error
+    if not isinstance(document.value, dict):
+        message = "it is not valid YAML: a key needs a plain space after its colon"
+        return Unreadable("bad-yaml", message, _QUOTE, first) if document.value else None
+    if event := document.events.get(("description",)):
+        line = first + event.start_mark.line
+        value, tag = document.value["description"], getattr(event, "tag", None) or ""
+        if not isinstance(value, str) or tag.startswith("!"):
+            message = "YAML reads the description as a list, a mapping or a tag, not as text"
+            return Unreadable("bad-yaml", message, _QUOTE, line)
+        rest = source.split("\n")[event.end_mark.line :][:1]
+        tail = "".join(rest)[event.end_mark.column :].strip()
+        if tail.startswith("#") and not getattr(event, "style", True):
+            message = f"YAML takes ` #` for a comment, so the description loses {clip(tail, 200)!r}"
+            matter.warn("comment-in-description", first + event.end_mark.line, message, _QUOTE)
+    for key, line in document.repeated:
+        _warn_repeated(matter, key, first + line - 1)
+    for key, value in document.value.items():
+        event = document.events.get((key,))
+        _set(matter, key, value, first + (event.start_mark.line if event else 0))
+    return None
+
+
+def _set(matter: FrontMatter, key: str, value: object, line: int) -> None:
+    if key in matter.fields:
+        _warn_repeated(matter, key, line)
+    matter.fields[key], matter.lines[key] = value, line
+
+
+def _warn_repeated(matter: FrontMatter, key: str, line: int) -> None:
+    message = f"the key {key!r} is given twice; the last is used, and strict hosts drop the skill"
+    matter.warn("repeated-key", line, message, "Keep one of them.")
+
+
+def _take_each_key(matter: FrontMatter, source: str, first: int, problem: Unreadable) -> None:
+    """Read each top-level key on its own, and take the value of one that is not YAML as written."""
+    blocks: list[tuple[int, list[str]]] = []
+    in_gap = False
+    for number, line in enumerate(source.split("\n"), first):
+        if _KEY.match(line) or not blocks:
+            blocks.append((number, [line]))
+        elif in_gap and line[:1].strip() and not line.startswith(("#", "- ")):
+            # Prose after a blank line is the body: what closed this was a rule further down.
+            raise _unclosed(first - 1)
+        else:
+            blocks[-1][1].append(line)
+        in_gap = not line.strip() or line.startswith("#")
+    broken = []
+    for number, lines in blocks:
+        block = "\n".join(lines)
+        if (fault := _take(matter, block, number)) and (key := _KEY.match(block)):
+            kept = "\n".join(line for line in lines if not line.startswith("#"))
+            _set(matter, key[1], _BLOCK_MARK.sub("", kept[key.end() :].strip()), number)
+            if ": " in matter.fields[key[1]] and "mapping values" in fault.message:
+                fault.message = "it is not valid YAML: it holds an unquoted colon and space"
+            fix = _QUOTE if fault.fix.startswith("Mend") else fault.fix
+            broken.append((number, f"`{key[1]}`", fault.message, fix))
+    for line_number, what, why, fix in broken or [
+        (problem.line, "the front matter", problem.message, problem.fix)
+    ]:
+        message = f"{what} is read as written, but strict hosts drop the skill, because {why}"
+        matter.warn("lenient-yaml", line_number, message, fix)

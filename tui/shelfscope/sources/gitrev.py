@@ -1,0 +1,64 @@
+"""A workspace as it was at a git revision, laid out in a scratch folder."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.sources.plan import is_within
+
+
+def _git(folder: str, *args: str, index: str | None = None) -> str:
+    env = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
+    try:
+        done = subprocess.run(["git", "-C", folder, *args], capture_output=True, env=env)
+    except OSError:
+        raise AxError(E_CONFIG, "read from git", "git cannot be run", "Install git.") from None
+    if done.returncode:
+        recovery = "Give a revision of the repository that holds PATH, such as HEAD or main."
+        raise AxError(E_CONFIG, "read from git", os.fsdecode(done.stderr).strip(), recovery)
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _check_out(repository: str, revision: str, into: str, index: str) -> None:
+    """Through an index of its own, so that the repository's index and work tree stay as they are."""
+    os.makedirs(into, exist_ok=True)
+    unshared = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+    _git(repository, *unshared, "read-tree", revision, index=index)
+    _git(repository, *unshared, "checkout-index", "--all", f"--prefix={into}/", index=index)
+    for row in _git(repository, "ls-files", "--stage", "-z", index=index).split("\0"):
+        if row.startswith("160000 "):
+            about, _, path = row.partition("\t")
+            if os.path.exists(os.path.join(repository, path, ".git")):
+                inner = os.path.join(repository, path)
+                _check_out(inner, about.split()[1], os.path.join(into, path), index + "+")
+
+
+@contextlib.contextmanager
+def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Yields what stands for `paths` at `revision`. One that did not exist then is an empty folder."""
+    paths = tuple(map(os.path.realpath, paths))
+    start = paths[0] if os.path.isdir(paths[0]) else os.path.dirname(paths[0])
+    top = os.path.realpath(_git(start, "rev-parse", "--show-toplevel"))
+    try:
+        tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
+    except AxError as error:
+        subject = f"the repository has no revision {revision!r}"
+        raise AxError(E_CONFIG, error.action, subject, error.recovery) from None
+    with tempfile.TemporaryDirectory(prefix="shelfscope-") as scratch:
+        mirror = os.path.join(scratch, "root")
+        _check_out(top, tree, mirror + top, os.path.join(scratch, "index"))
+        # Relative paths and links may lead out of the repository, and must find what is there.
+        folder = top
+        while (parent := os.path.dirname(folder)) != folder:
+            with contextlib.suppress(OSError):
+                for name in set(os.listdir(parent)) - {os.path.basename(folder)}:
+                    os.symlink(os.path.join(parent, name), os.path.join(mirror + parent, name))
+            folder = parent
+        old = tuple(mirror + path if is_within(path, top) else path for path in paths)
+        for path in old:
+            if not os.path.lexists(path):
+                os.makedirs(path)
+        yield old

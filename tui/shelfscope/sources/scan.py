@@ -1,0 +1,129 @@
+"""Finding the skills, manifests and recorded runs below a folder."""
+
+import os
+from collections import deque
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from shelfscope.sources.disk import Disk, Listing
+from shelfscope.sources.files import dangling
+from shelfscope.sources.findings import Finding
+from shelfscope.sources.manifests import SUFFIXES
+from shelfscope.sources.skills import SKILL_FILE
+
+FOLDER_LIMIT = 200_000
+_SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}
+_NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
+
+
+@dataclass
+class Scan:
+    """`loose` is the Markdown outside any package; `data` is the JSON and YAML outside any, each
+    with whether it lies under a folder named `tools`."""
+
+    skills: list[str] = field(default_factory=list)
+    near_misses: list[str] = field(default_factory=list)
+    loose: list[str] = field(default_factory=list)
+    data: list[tuple[str, bool]] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def names_tools(file: str) -> bool:
+    base = os.path.basename(file).lower()
+    return base == "tools.json" or base.endswith(".tools.json")
+
+
+def _is_environment(listing: Listing) -> bool:
+    return "pyvenv.cfg" in listing.files or "conda-meta" in listing.folders
+
+
+def scan(disk: Disk, root: str) -> Scan:
+    """Each folder is entered once. Links wait their turn, so a folder is known by its own path."""
+    found = Scan()
+    entered: set[tuple[int, int]] = set()
+    queue = deque([(root, False, os.path.basename(root) == "tools")])
+    later: deque[tuple[str, bool, bool]] = deque()
+    while queue or later:
+        folder, in_package, in_tools = (queue or later).popleft()
+        listing = disk.listing(folder)
+        if listing is None or (folder != root and _is_environment(listing)):
+            continue
+        if len(entered) >= FOLDER_LIMIT:
+            message = f"the scan stopped here, after {FOLDER_LIMIT:,} folders"
+            fix = "Open a smaller folder, or name your shelves in shelfscope.toml."
+            found.findings.append(Finding("error", "scan-limit", folder, 1, message, fix))
+            break
+        prefix = os.path.join(folder, "")
+        if SKILL_FILE in listing.files or SKILL_FILE in listing.folders:
+            found.skills.append(prefix + SKILL_FILE)
+            in_package = True
+        if listing.identity in entered:
+            continue
+        entered.add(listing.identity)
+        _sort_files(found, prefix, listing, in_package, in_tools)
+        if listing.error:
+            message = f"the folder cannot be read: {listing.error}"
+            fix = "Check that you may read it."
+            found.findings.append(Finding("error", "unreadable", folder, 1, message, fix))
+        for name in listing.folders:
+            if name in _SKIPPED:
+                continue
+            child = (prefix + name, in_package, in_tools or name == "tools")
+            if name not in listing.links:
+                queue.append(child)
+            elif not _leads_up(prefix + name):
+                later.append(child)
+    return found
+
+
+def _leads_up(link: str) -> bool:
+    target = os.path.join(os.path.realpath(link), "")
+    return os.path.join(os.path.realpath(os.path.dirname(link)), "").startswith(target)
+
+
+def _sort_files(
+    found: Scan, prefix: str, listing: Listing, in_package: bool, in_tools: bool
+) -> None:
+    for name in listing.files:
+        lower, path = name.lower(), prefix + name
+        # Editors keep locks as dangling `.#name` links, and macOS keeps metadata as `._name`.
+        if name == SKILL_FILE or name.startswith((".#", "._")):
+            continue
+        if lower in _NEAR_MISSES:
+            found.near_misses.append(path)
+        elif lower.endswith(SUFFIXES) and not in_package:
+            found.data.append((path, in_tools))
+        elif name in listing.dangling:
+            found.findings.append(Finding("warning", "dangling-link", path, 1, *dangling(path)))
+        elif lower.endswith(".jsonl") and not in_package:
+            found.runs.append(path)
+        elif lower.endswith(".md") and not in_package and not lower.startswith("readme"):
+            found.loose.append(path)
+
+
+def is_pattern(path: str) -> bool:
+    return any(mark in path for mark in "*?[")
+
+
+def glob(disk: Disk, folder: str, pattern: str) -> list[str]:
+    """The paths that match a shell pattern, through `disk` so that they are watched."""
+    step, _, rest = pattern.partition("/")
+    if step == "**":
+        return [
+            file
+            for file, _ in sorted(disk.walk(scan, folder).data)
+            if fnmatchcase("/" + os.path.relpath(file, folder), "*/" + (rest or "*"))
+        ]
+    if step in ("", ".", ".."):
+        folder = os.path.normpath(os.path.join(folder, step))
+        return glob(disk, folder, rest) if rest else [folder]
+    listing = disk.listing(folder)
+    names = sorted((*listing.folders, *listing.files)) if listing else []
+    paths = [
+        os.path.join(folder, name)
+        for name in names
+        if name == step
+        or (fnmatchcase(name, step) and name.startswith(".") == step.startswith("."))
+    ]
+    return [found for path in paths for found in glob(disk, path, rest)] if rest else paths

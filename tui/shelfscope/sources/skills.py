@@ -1,0 +1,180 @@
+"""One skill file to a SkillDoc."""
+
+import os
+import re
+import unicodedata
+from typing import NamedTuple
+
+from blake3 import blake3
+
+from shelfscope.core.errors import AxError, nearest
+from shelfscope.core.text import clip, first_line
+from shelfscope.core.values import CatalogEntry, check_entry
+from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
+from shelfscope.sources.findings import (
+    Finding,
+    Unreadable,
+    first_hidden,
+    from_os,
+    hidden_warning,
+    shown,
+)
+from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
+
+SKILL_FILE = "SKILL.md"
+_LATE_FRONT_MATTER = re.compile(r"^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:", re.MULTILINE)
+
+
+class SkillDoc(NamedTuple):
+    """A skill file as it was read. `entry` is None if it is refused, and `findings[0]` says why.
+
+    `description`, `when_to_use` and `for_model` are the front matter's, which other hosts read.
+    """
+
+    name: str
+    file: str
+    line: int
+    entry: CatalogEntry | None
+    carried: bool
+    findings: tuple[Finding, ...]
+    size: int = 0
+    description: str = ""
+    when_to_use: str = ""
+    for_model: bool = True
+
+
+def skill_name(file: str) -> tuple[str, str | None]:
+    """The skill's name, and its package if it is one."""
+    folder, base = os.path.split(file)
+    if base.lower().startswith("skill."):
+        return from_os(os.path.basename(folder)), folder
+    return from_os(os.path.splitext(base)[0]), None
+
+
+def near_miss(file: str) -> Finding:
+    message = f"hosts look for exactly {SKILL_FILE}, and pass over {os.path.basename(file)}"
+    return Finding("warning", "near-miss", file, 1, message, f"Rename it to {SKILL_FILE}.")
+
+
+def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
+    name = skill_name(finding.file)[0]
+    return SkillDoc(name, finding.file, finding.line, None, False, (finding, *others))
+
+
+def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> SkillDoc:
+    """`root` is the workspace, which a kept skill's address is relative to."""
+    name, package = skill_name(file)
+    findings: list[Finding] = []
+    try:
+        data = read_bytes(file, SKILL_LIMIT)
+        text = decode(data)
+        try:
+            matter = read_front_matter(text, file)
+        except Unreadable:
+            if not by_first_line:
+                raise
+            matter = FrontMatter(file)
+        if matter and not by_first_line:
+            findings += matter.warnings
+            disclosure, line = _description(matter)
+            findings += _against_spec(matter, name, package is not None)
+        else:
+            disclosure, line = _first_line(text)
+            findings += _first_line_warnings(text, file, line, matter, by_first_line)
+        check_entry("skill", name, disclosure)
+    except Unreadable as error:
+        return refused_skill(error.at(file), *findings)
+    except AxError as error:
+        return refused_skill(Finding("error", "bad-name", file, 1, error.subject, error.recovery))
+    if hidden := first_hidden(text):
+        findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
+    elif hidden := first_hidden(name + disclosure):
+        findings.append(hidden_warning(hidden, "its name or description", file, line))
+    entry = CatalogEntry(
+        name,
+        disclosure,
+        text if carried else shown(file, root),
+        blake3(data).hexdigest(),
+        None if carried or package is None else "." if package == root else shown(package, root),
+    )
+    matter = matter or FrontMatter(file)
+    return SkillDoc(
+        name,
+        file,
+        line,
+        entry,
+        carried,
+        tuple(findings),
+        len(data),
+        matter.text("description"),
+        matter.text("when_to_use"),
+        matter.text("disable-model-invocation").lower() != "true",
+    )
+
+
+def _description(matter: FrontMatter) -> tuple[str, int]:
+    line = matter.lines.get("description", 1)
+    if description := matter.text("description"):
+        return description, line
+    fix = "Add `description:` with a sentence on what the skill does and when to use it."
+    if close := nearest("description", matter.fields.keys() - {"description"}, cutoff=80):
+        fix, line = f"Rename the key {close[0]!r} to `description`.", matter.lines[close[0]]
+    raise Unreadable("no-description", "the front matter has no description", fix, line)
+
+
+def _first_line(text: str) -> tuple[str, int]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if disclosure := line.strip().lstrip("#").strip():
+            # A heading may be closed by marks too, but `C#` keeps its own.
+            return re.sub(r"\s#+$", "", disclosure).rstrip(), number
+    fix = "Write front matter with a `description`, then the skill's guidance."
+    raise Unreadable("no-description", "the file is empty", fix)
+
+
+def _first_line_warnings(
+    text: str, file: str, line: int, matter: FrontMatter | None, by_first_line: bool
+) -> list[Finding]:
+    used = clip(first_line(text), 60)
+    if by_first_line:
+        if not matter:
+            return []
+        code, fix = "disclosed-as-dashes", "Start the file with a line that says what it does."
+        message = (
+            'under `disclosure = "first-line"` no front matter is read: the model is told `---`'
+        )
+    elif late := _LATE_FRONT_MATTER.search(text, 0, 4096):
+        code, fix = "text-above-front-matter", "Make `---` the first line, with nothing before it."
+        message = (
+            f"text stands above the front matter at line {line_at(text, late.start())}, "
+            f"so it is not read and the first line is used: {used!r}"
+        )
+    else:
+        code, fix = "no-front-matter", "Start it with `---`, `name: …`, `description: …`, `---`."
+        message = f"it has no front matter, so its first line is used: {used!r}"
+    return [Finding("warning", code, file, line, message, fix)]
+
+
+def _against_spec(matter: FrontMatter, name: str, is_package: bool) -> list[Finding]:
+    """Where the skill departs from the Agent Skills specification."""
+    found = []
+
+    def warn(code: str, key: str, message: str, fix: str) -> None:
+        found.append(Finding("warning", code, matter.file, matter.lines.get(key, 1), message, fix))
+
+    name = unicodedata.normalize("NFC", name)
+    declared = unicodedata.normalize("NFC", matter.text("name"))
+    if len(name) > 64 or name != name.lower() or not all(map(str.isalnum, name.split("-"))):
+        message = f"the name {name!r} is against the Agent Skills spec"
+        fix = "Use 1 to 64 lower-case letters, digits and single inner hyphens."
+        warn("spec-name", "name", message, fix)
+    if declared and declared != name:
+        holder = "folder" if is_package else "file"
+        message = f"its `name` is {clip(declared, 80)!r}, but it goes by its {holder}'s: {name!r}"
+        warn("spec-name", "name", message, "Make them the same, as the Agent Skills spec requires.")
+    elif not declared and is_package:
+        message = "the front matter has no `name`, which the Agent Skills spec requires"
+        warn("spec-name", "name", message, f"Add `name: {name}`.")
+    if (length := len(matter.text("description"))) > 1024:
+        message = f"the description has {length:,} characters; the Agent Skills spec allows 1,024"
+        warn("spec-description", "description", message, "Move the detail into the body.")
+    return found

@@ -1,0 +1,168 @@
+"""One tool, in any manifest shape, to a ToolDoc."""
+
+import json
+import re
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+from shelfscope.core.dialects import wire
+from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import compact, pointer
+from shelfscope.core.text import size
+from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, ToolDef, ToolMeta
+from shelfscope.sources.files import parse_json
+from shelfscope.sources.findings import Finding, Unreadable, first_hidden, hidden_warning
+
+SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters", "params")
+_MISNAMED_SCHEMA = {"inputschema", "schema", "arguments", "args", "parameter", "properties"}
+_NEVER_NULL = ("type", "properties", "required", "additionalProperties", "description", "title")
+_ESCAPE = re.compile(r"\\(u....|.)")
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Place(NamedTuple):
+    """Where a tool is defined. `pointer` leads to it inside the file."""
+
+    file: str
+    line: int
+    pointer: str = ""
+
+
+class ToolDoc(NamedTuple):
+    """A tool as it was read. `tool` is None if it is refused, and `findings[0]` says why.
+
+    `own_name` is the name that its server knows; `schema_key` is the key that held its schema.
+    """
+
+    name: str
+    place: Place
+    tool: Tool | None
+    findings: tuple[Finding, ...] = ()
+    label: str | None = None
+    own_name: str = ""
+    schema_key: str = ""
+    size: int = 0
+
+
+def definition_size(tool: Tool) -> int:
+    """The bytes of a tool's definition in Anthropic's shape, worked out without parsing its schema."""
+    shell = wire(ToolDef(tool.name, tool.description, {}))
+    return size(compact(shell)) - len("{}") + size(tool.schema)
+
+
+def labelled(label: str | None, name: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "_", f"{label}_{name}").lower() if label else name
+
+
+def read_tool(raw: object, place: Place, label: str | None) -> ToolDoc:
+    if isinstance(raw, dict) and isinstance(raw.get("function"), dict):
+        raw, place = raw["function"], place._replace(pointer=place.pointer + "/function")
+    own_name = raw.get("name") if isinstance(raw, dict) else None
+    if not isinstance(raw, dict) or not isinstance(own_name, str) or not own_name.strip():
+        where = place.pointer or "the root"
+        message = f"the tool at {where} is not an object with a `name` that is text"
+        return _refused(f"(no name: {where})", place, message, "Give it a name.")
+    name = labelled(label, own_name)
+    reading = _Reading(raw, name, place)
+    try:
+        tool = Tool.of(reading.meta())
+    except AxError as error:
+        return _refused(name, place, error.subject, error.recovery)
+    except Unreadable as error:
+        return _refused(name, place, f"{name}: {error.message}", error.fix)
+    # The schema's text spells controls as escapes.
+    unescaped = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), tool.schema)
+    if hidden := first_hidden(name + tool.description + unescaped):
+        reading.findings.append(hidden_warning(hidden, name, place.file, place.line))
+    findings, key = tuple(reading.findings), reading.schema_key
+    return ToolDoc(name, place, tool, findings, label, own_name, key, definition_size(tool))
+
+
+def _refused(name: str, place: Place, message: str, fix: str) -> ToolDoc:
+    finding = Finding("error", "bad-tool", place.file, place.line, message, fix, place.pointer)
+    return ToolDoc(name, place, None, (finding,))
+
+
+class _Reading:
+    """Fills in what a shape lacks, and notes what a host would mind."""
+
+    def __init__(self, raw: dict[str, Any], name: str, place: Place) -> None:
+        self.raw, self.name, self.place = raw, name, place
+        self.findings: list[Finding] = []
+        self.schema_key = next((key for key in SCHEMA_KEYS if raw.get(key) is not None), "")
+
+    def warn(self, code: str, key: str, message: str, fix: str) -> None:
+        file, line, at = self.place
+        at += pointer(key) if key else ""
+        self.findings.append(
+            Finding("warning", code, file, line, f"{self.name} {message}", fix, at)
+        )
+
+    def meta(self) -> ToolMeta:
+        hints = self.raw.get("annotations")
+        read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
+        timeout = self.raw.get("timeout_ms")
+        if timeout is not None and (type(timeout) is not int or not 0 < timeout < 2**53):
+            raise Unreadable("bad-tool", "`timeout_ms` is not a positive whole number", "Mend it.")
+        for key in ("annotations", "outputSchema", "title"):
+            if self.schema_key == "inputSchema" and self.raw.get(key, ...) is None:
+                message = f"has `{key}: null`, which strict MCP clients reject"
+                self.warn("null-field", key, message, "Leave the key out.")
+        return ToolMeta(
+            self.name,
+            self.description(),
+            self.schema(),
+            self.choice("effect", Effect.READ if read_only else Effect.CONNECTOR),
+            self.choice("cost_tier", CostTier.LIGHT),
+            timeout,
+            self.choice("render", Render.GENERIC),
+            self.choice("temporal", Temporal.TIMELESS),
+        )
+
+    def choice(self, key: str, default: _Choice) -> _Choice:
+        given = self.raw.get(key)
+        try:
+            return default if given is None else type(default)(str(given).strip().lower())
+        except ValueError:
+            fix = f"Use one of: {', '.join(type(default))}."
+            raise Unreadable("bad-tool", f"`{key}` is not a known value", fix) from None
+
+    def description(self) -> str:
+        for key in ("disclosure", "description"):
+            if isinstance(text := self.raw.get(key), str) and text.strip():
+                return text
+        stand_in = f"The tool {self.name} (no description given)"
+        message = f"has no description that is text, so the model is told {stand_in!r}"
+        self.warn("no-tool-description", "", message, "Say in a sentence what it does.")
+        return stand_in
+
+    def schema(self) -> dict[str, Any]:
+        key = self.schema_key
+        if not key:
+            other = [k for k in self.raw if k.lower().replace("_", "") in _MISNAMED_SCHEMA]
+            fix = f"Put a JSON Schema under `inputSchema`{f', not `{other[0]}`' if other else ''}."
+            # OpenAI's shapes may leave the parameters out.
+            if other or not (self.raw.get("type") or self.place.pointer.endswith("/function")):
+                self.warn("no-schema", "", "has no input schema, so any arguments fit", fix)
+            return {"type": "object", "properties": {}}
+        schema = self.raw[key]
+        if isinstance(schema, str):
+            try:
+                schema = parse_json(schema)[0]
+            except Unreadable as error:
+                message = f"its schema is given as a string, and {error.message}"
+                raise Unreadable("bad-tool", message, "Write the schema as an object.") from None
+            message = "has its schema as a JSON string; it is parsed here, but hosts reject it"
+            self.warn("schema-as-string", key, message, "Write the schema as an object.")
+        if not isinstance(schema, dict):
+            raise Unreadable("bad-tool", f"`{key}` is not an object", "Write it as a JSON Schema.")
+        if schema.get("type") != "object":
+            message = 'has a schema whose root is not `"type": "object"`, which hosts require'
+            self.warn("schema-root-type", key, message, 'Put `"type": "object"` at its root.')
+        if nulls := [k for k in _NEVER_NULL if schema.get(k, ...) is None]:
+            message = (
+                f"has `{nulls[0]}: null` in its schema; it is dropped here, but hosts reject it"
+            )
+            self.warn("null-field", key, message, "Leave the key out.")
+            schema = {k: value for k, value in schema.items() if k not in nulls}
+        return schema
