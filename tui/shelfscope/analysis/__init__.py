@@ -1,0 +1,1 @@
+"""A Snapshot to answers: changes, checks, providers, hosts and probes."""

@@ -1,0 +1,31 @@
+"""What a turn costs in bytes, and what it would cost with nothing dormant."""
+
+from typing import NamedTuple
+
+from shelfscope.core.catalog import Catalog
+from shelfscope.core.dialects import wire
+from shelfscope.core.jsontext import compact
+from shelfscope.core.text import size
+from shelfscope.sources.snapshot import Snapshot
+
+
+class Cost(NamedTuple):
+    """`in_full` is every admitted tool's definition and every admitted skill's whole file."""
+
+    tools: int
+    resident: int
+    in_full: int
+
+    @property
+    def turn(self) -> int:
+        return self.tools + self.resident
+
+
+def tools_text(catalog: Catalog, dialect: str = "anthropic") -> str:
+    """`tool_defs` as it goes over the wire."""
+    return compact([wire(tool, dialect) for tool in catalog.tool_defs()])
+
+
+def cost(snapshot: Snapshot) -> Cost:
+    in_full = sum(entry.doc.size for entry in snapshot.admitted.values())
+    return Cost(size(tools_text(snapshot.catalog)), size(snapshot.catalog.render()), in_full)

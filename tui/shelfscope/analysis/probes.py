@@ -1,0 +1,61 @@
+"""Questions that `describe` must keep answering well."""
+
+import json
+from typing import NamedTuple
+
+from shelfscope.core.errors import nearest
+from shelfscope.core.text import HIDDEN, clip
+from shelfscope.sources.config import DEFAULT_WITHIN
+from shelfscope.sources.findings import Finding
+from shelfscope.sources.plan import Probe
+from shelfscope.sources.snapshot import Snapshot
+
+
+class ProbeResult(NamedTuple):
+    """`rank` counts from 1, and is None if the entry is not listed. `first` is the label on top."""
+
+    probe: Probe
+    rank: int | None
+    first: str | None
+
+    @property
+    def passed(self) -> bool:
+        return self.rank is not None and self.rank <= self.probe.within
+
+
+def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
+    lookup = snapshot.catalog.look_up(probe.ask)
+    labels = [lookup.exact] if lookup.exact else [hit.entry.label for hit in lookup.hits]
+    wanted = (probe.expect, f"skill {probe.expect}")
+    rank = next((n for n, label in enumerate(labels, 1) if label in wanted), None)
+    return ProbeResult(probe, rank, labels[0] if labels else None)
+
+
+def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
+    probe = result.probe
+    place = "does not list it" if result.rank is None else f"puts it at rank {result.rank}"
+    message = (
+        f"the probe {clip(probe.ask, 80)!r} expects {probe.expect} within {probe.within}, "
+        f"but describe {place}" + (f"; first is {result.first}" if result.first else "")
+    )
+    fix = f"Put the words that people ask with into the description of {probe.expect}."
+    named = [entry for entry in snapshot.entries if probe.expect in (entry.name, entry.label)]
+    if not named:
+        close = nearest(probe.expect, {entry.name for entry in snapshot.entries}, limit=1)
+        fix = "No entry has that name." + (f" Did you mean {close[0]!r}?" if close else "")
+    elif not named[0].admitted:
+        fix = f"Admit it first. It is {named[0].standing}: {named[0].why}."
+    return Finding("error", "probe-failed", probe.file, probe.line, message, fix)
+
+
+def probe_block(snapshot: Snapshot, asked: str, expect: str) -> str:
+    """A `[[probe]]` that passes today, ready to paste into shelfscope.toml."""
+
+    def quoted(text: str) -> str:
+        basic = json.dumps(text, ensure_ascii=False)
+        return HIDDEN.sub(lambda found: f"\\U{ord(found[0]):08X}", basic)
+
+    within = max(ask(snapshot, Probe(asked, expect, 1, "", 1)).rank or 0, DEFAULT_WITHIN)
+    return (
+        f"[[probe]]\nask = {quoted(asked.strip())}\nexpect = {quoted(expect)}\nwithin = {within}\n"
+    )

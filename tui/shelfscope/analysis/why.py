@@ -1,0 +1,101 @@
+"""Why an entry stands where it does, and what would help. Every figure is the packer's own."""
+
+from bisect import bisect_left
+from functools import cached_property
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from shelfscope.core import index
+from shelfscope.core.index import Listed, Standing
+from shelfscope.core.text import count, size
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+
+class Shortfall(NamedTuple):
+    """`lacking` is how much higher the ceiling must be for the entry to do better than it does."""
+
+    lacking: int
+    heaviest: tuple[tuple[str, int], ...]
+
+
+class Shortfalls:
+    """Works out, for a `bare` entry, the bytes to its hint; for an `overflow` one, to a line."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._packed = snapshot.catalog.index
+        self._hint_bytes = snapshot.catalog.settings.hint_bytes
+        self._dormant = [*(slot.entry for slot in self._packed.slots), *self._packed.overflow]
+        taken = [(n, s.entry.label, size(s.line)) for n, s in enumerate(self._packed.slots)]
+        self._by_size = sorted(taken, key=lambda slot: -slot[2])
+
+    @cached_property
+    def _sizes(self) -> tuple[list[int], list[int], int]:
+        """The size of each hinted line, their running total, and the largest."""
+        hinted = [size(index.hinted_line(entry, self._hint_bytes)) for entry in self._dormant]
+        return hinted, [0, *accumulate(hinted)], max(hinted)
+
+    def of(self, entry: Entry) -> Shortfall | None:
+        if entry.standing not in (Standing.BARE, Standing.OVERFLOW):
+            return None
+        order = (entry.kind == "skill", entry.name)
+        place = bisect_left(self._dormant, order, key=lambda e: (e.kind == "skill", e.name))
+
+        # An entry goes bare only when less room is left than its hint needs. So the first bare
+        # one is close enough that all the names from it to this one fit in less than its hint,
+        # and every entry before that is hinted.
+        hinted, before, longest = self._sizes
+        start, names = place, 0
+        for n in range(place, -1, -1):
+            names += size(index.bare_line(self._dormant[n]))
+            if names > longest:
+                break
+            start = n if names < hinted[n] else start
+        window, room = self._dormant[start : place + 1], self._packed.room - before[start]
+
+        # More room can go to an earlier hint and leave this entry worse off, so this cannot bisect.
+        lacking = max(1, sum(size(index.bare_line(e)) for e in window) - room)
+        while True:
+            slots = index.fill(window, room + lacking, self._hint_bytes)
+            if len(slots) == len(window) and slots[-1].standing is not entry.standing:
+                break
+            lacking += 1
+        earlier = ((label, taken) for n, label, taken in self._by_size if n < place)
+        return Shortfall(lacking, tuple(islice(earlier, 3)))
+
+
+def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
+    if entry.standing is Standing.CORE:
+        return f"In the core of the mode {snapshot.mode.name}: sent in full with each request."
+    if entry.standing is Standing.HINTED:
+        return "Dormant. Its name and its hint fit in the index."
+    if lack is None:
+        return entry.why
+    lacking = count(lack.lacking, "byte")
+    text = (
+        f"Only its name fit. The index lacks {lacking} for its hint."
+        if entry.standing is Standing.BARE
+        else f"Only describe finds it. The index lacks {lacking} for its name."
+    )
+    heaviest = ", ".join(f"{label} {taken} B" for label, taken in lack.heaviest)
+    return f"{text} Largest before it: {heaviest}." if heaviest else text
+
+
+def index_line(snapshot: Snapshot, entry: Entry) -> str:
+    """The line that the entry has in the index; empty if it has none."""
+    listed = Listed(entry.kind, entry.name, entry.disclosure)
+    if entry.standing is Standing.HINTED:
+        return index.hinted_line(listed, snapshot.catalog.settings.hint_bytes)
+    return index.bare_line(listed) if entry.standing is Standing.BARE else ""
+
+
+def turn_bytes(snapshot: Snapshot, entry: Entry) -> int:
+    """What the entry adds to every request."""
+    return entry.doc.size if entry.standing is Standing.CORE else size(index_line(snapshot, entry))
+
+
+def hint_loss(snapshot: Snapshot, entry: Entry) -> tuple[str, str, bool]:
+    """The hint, the rest of the disclosure, and whether the byte limit made the cut."""
+    hint = index.hint(entry.disclosure, snapshot.catalog.settings.hint_bytes)
+    lost = entry.disclosure.strip().removeprefix(hint)
+    was_cut = hint != index.sentence(entry.disclosure)
+    return hint, lost if was_cut else lost.lstrip(". \r\n"), was_cut

@@ -1,0 +1,1 @@
+"""The call pipeline, the run store, recorded runs and replay."""

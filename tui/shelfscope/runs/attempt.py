@@ -1,0 +1,73 @@
+"""One call on its way through the pipeline, with every stage that it reached."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+from shelfscope.core.errors import E_TOOL_OUTCOME_UNKNOWN, AxError
+from shelfscope.core.keys import IdemKey
+from shelfscope.core.values import ToolCall
+
+NO_ANSWER = "it was claimed, and has no answer: it is still running, or its process died"
+
+
+def outcome_unknown(name: str, why: str) -> AxError:
+    recovery = (
+        "It may or may not have acted, and it never runs again at this position. "
+        "Look at its effect, then send it as a new call if it is still needed."
+    )
+    return AxError(E_TOOL_OUTCOME_UNKNOWN, f"know what {name} did", why, recovery)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`asked` is the call as the model would send it, and `resolved` what that stands for.
+
+    `repeats` is an earlier position with the same action; `diverges` says that this position
+    already held another. `seq` is None only if the store could not give one.
+    """
+
+    run: UUID
+    seq: int | None
+    asked: ToolCall
+    outcome: Literal["granted", "duplicate", "refused", "unknown"] = "refused"
+    resolved: ToolCall | None = None
+    action: bytes | None = None
+    key: IdemKey | None = None
+    answer: Any = None
+    error: AxError | None = None
+    took_ms: float | None = None
+    repeats: int | None = None
+    diverges: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return self.outcome == "unknown" and self.error is None
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.outcome == "duplicate":
+            notes.append(
+                "This position already ran this call: it gets the first answer, and nothing runs."
+            )
+        elif self.repeats is not None:
+            notes.append(
+                f"It repeats the call at position {self.repeats}; a new position is a new key."
+            )
+        if self.diverges:
+            notes.append("It diverges: this position already held a different call.")
+        return notes
+
+    def to_json(self) -> dict[str, Any]:
+        result = {"answer": self.answer} if self.answer is not None else {}
+        return {
+            "outcome": self.outcome,
+            "run": str(self.run),
+            "seq": self.seq,
+            "key": self.key and str(self.key),
+            **result,
+            **({"error": self.error.to_json()} if self.error else {}),
+            "repeats": self.repeats,
+            "diverges": self.diverges,
+            "duration_ms": self.took_ms,
+        }

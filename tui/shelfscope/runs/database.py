@@ -1,0 +1,120 @@
+"""The run store's file: where it is, its format, and refusing one that is not ours to change."""
+
+import contextlib
+import os
+import sqlite3
+import time
+
+from shelfscope.core.errors import E_STORE, AxError
+
+FORMAT_VERSION = 1
+BUSY_SECONDS = 5.0
+_APPLICATION_ID = int.from_bytes(b"shsc")
+
+# Positions are text of 20 digits, because they run to 2**64 - 1 and SQLite's integers do not.
+_SCHEMA = (
+    """CREATE TABLE runs (
+        id TEXT PRIMARY KEY, started REAL NOT NULL, origin TEXT NOT NULL, workspace TEXT NOT NULL,
+        next_seq TEXT NOT NULL)""",
+    """CREATE TABLE prompts (
+        run TEXT NOT NULL, seq TEXT NOT NULL, mode TEXT NOT NULL, resident TEXT NOT NULL,
+        tool_defs TEXT NOT NULL, pins TEXT NOT NULL, digest TEXT NOT NULL)""",
+    """CREATE TABLE calls (
+        run TEXT NOT NULL, seq TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL,
+        action_hash TEXT, key TEXT UNIQUE, outcome TEXT NOT NULL, started REAL NOT NULL,
+        took_ms REAL, args TEXT NOT NULL, error TEXT, answer TEXT)""",
+    "CREATE INDEX prompts_of_run ON prompts (run)",
+    "CREATE INDEX calls_by_position ON calls (run, seq)",
+    "CREATE INDEX calls_by_action ON calls (run, action_hash)",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+def store_path() -> str:
+    from platformdirs import user_state_dir
+
+    default = os.path.join(user_state_dir("shelfscope", appauthor=False), "runs.sqlite3")
+    return os.path.abspath(os.path.expanduser(os.environ.get("SHELFSCOPE_STORE") or default))
+
+
+def refusal(path: str, why: str, recovery: str) -> AxError:
+    return AxError(E_STORE, "use the run store", f"{path} {why}", recovery)
+
+
+def explain(path: str, error: sqlite3.Error | OSError) -> AxError:
+    name = getattr(error, "sqlite_errorname", "")
+    elsewhere = "or point SHELFSCOPE_STORE at another file."
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return refusal(path, "is locked by another program", f"Close that program, {elsewhere}")
+    if name == "SQLITE_FULL":
+        return refusal(path, "cannot grow: the disk is full", f"Free some space, {elsewhere}")
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+        return refusal(
+            path, f"is damaged ({error})", f"It is left as it is. Move it away, {elsewhere}"
+        )
+    why = f"cannot be written ({getattr(error, 'strerror', None) or error})"
+    return refusal(path, why, f"Check its permissions and the disk's free space, {elsewhere}")
+
+
+def _is_blank(db: sqlite3.Connection, path: str) -> bool:
+    version, owner, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if version > FORMAT_VERSION:
+        why = f"has format version {version}, newer than this shelfscope's {FORMAT_VERSION}"
+        raise refusal(
+            path, why, "It is left as it is. Upgrade shelfscope, or set SHELFSCOPE_STORE."
+        )
+    if (version, owner, tables) == (0, 0, 0):
+        return True
+    if owner != _APPLICATION_ID or version != FORMAT_VERSION:
+        recovery = "It is left as it is. Point SHELFSCOPE_STORE at another file."
+        raise refusal(path, "is a database, but not a run store", recovery)
+    return False
+
+
+def connect(path: str, create: bool) -> sqlite3.Connection | None:
+    """None if there is no store yet and `create` is false. Nothing is written until it is judged."""
+    if not os.path.lexists(path):
+        if not create:
+            return None
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        # SQLite gives its side files the mode of the main one.
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    if not os.path.isfile(path):
+        raise refusal(path, "is not a regular file", "Point SHELFSCOPE_STORE at a file.")
+    with contextlib.ExitStack() as unless_kept:
+        db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        unless_kept.callback(db.close)
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")
+        db.execute("PRAGMA secure_delete = ON")
+        if _is_blank(db, path):
+            if not create:
+                return None
+            _lay_out(db, path)
+        elif (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            recovery = "It is left as it is. Move it away, or set SHELFSCOPE_STORE."
+            raise refusal(path, f"is damaged ({' '.join(verdict.split())})", recovery)
+        unless_kept.pop_all()
+        return db
+
+
+def _lay_out(db: sqlite3.Connection, path: str) -> None:
+    os.chmod(path, 0o600)
+    give_up = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # This statement alone does not wait for other processes.
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > give_up:
+                raise
+            time.sleep(0.01)
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if _is_blank(db, path):
+            for statement in _SCHEMA:
+                db.execute(statement)

@@ -1,0 +1,84 @@
+"""What `describe` and `read` do when they are called."""
+
+import os
+import re
+from typing import Any
+
+from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
+from shelfscope.core.keys import IdemGuard
+from shelfscope.core.text import size
+from shelfscope.core.values import Said, SkillAt, ToolCall
+from shelfscope.sources.files import MANIFEST_LIMIT, decode, read_bytes
+from shelfscope.sources.findings import Unreadable
+from shelfscope.sources.plan import is_within
+from shelfscope.sources.snapshot import Snapshot
+
+MOST_LINES = 512
+MOST_BYTES = 64 * 1024
+
+
+def open_door(guard: IdemGuard, snapshot: Snapshot, call: ToolCall) -> object:
+    # A manifest may have replaced the door's schema, so nothing about the arguments is assumed.
+    key = "name" if call.name == "describe" else "path"
+    if not isinstance(asked := call.args.get(key), str):
+        raise invalid(f"call {call.name}", f"`{key}` is not a string", f'Send {{"{key}": "…"}}.')
+    if call.name == "describe":
+        return snapshot.catalog.describe(asked)
+    offset, limit = call.args.get("offset", 0), call.args.get("limit", MOST_LINES)
+    if not all(isinstance(n, int | float) for n in (offset, limit)) or offset < 0 or limit < 1:
+        raise invalid("read", "`offset` or `limit` is out of range", "Send an offset from 0.")
+    return _page(asked, _text(snapshot, asked), int(offset), min(int(limit), MOST_LINES))
+
+
+def _text(snapshot: Snapshot, path: str) -> str:
+    catalog = snapshot.catalog
+    name, *inside = segments = path.split("/")
+    if isinstance(said := catalog.expand(path), Said):
+        return said.text
+    if any(segment in ("", ".", "..") or "\0" in segment for segment in segments):
+        recovery = "Give a skill's name, or `<skill>/<file>` with no empty, `.` or `..` part."
+        raise invalid("read", f"{path!r} is not a plain path", recovery)
+    name = name if catalog.expand(name) else name.removeprefix("skill ")
+    found = catalog.expand(name)
+    if found is None:
+        skills = (entry.name for entry in catalog.listed if entry.kind == "skill")
+        recovery = "Use `describe` with a few words to find the skill's name."
+        raise invalid("read", f"no skill is named {name!r}", recovery, nearest(name, skills))
+    if inside and not (isinstance(found, SkillAt) and found.package):
+        raise invalid("read", f"{name!r} is not a kept package", f"Read {name!r} itself.")
+    if isinstance(found, Said):
+        return found.text
+    file = snapshot.admitted["skill", name].file
+    if inside:
+        package = os.path.realpath(os.path.dirname(file))
+        file = os.path.realpath(os.path.join(package, *(os.fsdecode(s.encode()) for s in inside)))
+        if not is_within(file, package):
+            subject = f"{path!r} is a link that leads out of the package"
+            raise AxError(E_GATE_DENIED, "read", subject, "Read only the package's own files.")
+    try:
+        return decode(read_bytes(file, MANIFEST_LIMIT))
+    except Unreadable as error:
+        recovery = f"Read {name!r} to see which text files it has."
+        raise invalid("read", f"{path!r}: {error.message}", recovery) from None
+
+
+def _page(path: str, text: str, offset: int, limit: int) -> dict[str, Any]:
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    kept: list[str] = []
+    room, extra = MOST_BYTES, {}
+    for line in lines[offset : offset + limit]:
+        if size(line) > room:
+            if not kept:
+                # One line alone is over the limit. Cutting it lets the next page move on.
+                kept.append(line.encode()[:room].decode(errors="ignore"))
+                extra["line_cut"] = True
+            break
+        kept.append(line)
+        room -= size(line)
+    page: dict[str, Any] = {"path": path, "text": "".join(kept), "bytes": sum(map(size, kept))}
+    following = offset + len(kept)
+    if extra or len(kept) < len(lines):
+        page["total_lines"] = len(lines)
+    if extra or following < len(lines):
+        page["next_offset"] = following
+    return page | extra

@@ -1,0 +1,220 @@
+"""resolve, action, key, claim, act, answer: the one path of the console, `call` and `serve`."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+from uuid import UUID
+
+from blake3 import blake3
+
+from shelfscope.analysis.cost import tools_text
+from shelfscope.core import errors
+from shelfscope.core.doors import DOORS
+from shelfscope.core.errors import AxError
+from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
+from shelfscope.core.text import clip
+from shelfscope.core.values import Effect, ToolCall
+from shelfscope.runs.attempt import Attempt, outcome_unknown
+from shelfscope.runs.doors import open_door
+from shelfscope.runs.line import parse_line
+from shelfscope.runs.model import answer_text
+from shelfscope.runs.store import Prompt, Store
+from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.tools import ToolDoc, labelled
+
+
+class Runner(Protocol):
+    """Whatever really runs the tools of servers."""
+
+    def is_connected(self, label: str) -> bool: ...
+
+    async def run(self, guard: IdemGuard, tool: ToolDoc, call: ToolCall) -> object:
+        """Raises an AxError; with `E_TOOL_OUTCOME_UNKNOWN` if the tool may have acted."""
+
+
+async def _agree(attempt: Attempt) -> bool:
+    return True
+
+
+@dataclass
+class Pipeline:
+    """`origin` is recorded with each run. Without `dry_runs`, a tool that nothing runs is refused.
+
+    `confirm` is asked before a server's tool that is not read-only is claimed.
+    """
+
+    store: Store
+    runner: Runner
+    origin: str
+    dry_runs: bool = True
+    confirm: Callable[[Attempt], Awaitable[bool]] = _agree
+    _prompt: tuple[Snapshot, Prompt] | None = field(default=None, init=False, repr=False)
+
+    async def call(
+        self,
+        snapshot: Snapshot,
+        run: UUID,
+        asked: ToolCall | str,
+        seq: int | None = None,
+        on_claim: Callable[[Attempt], None] = lambda attempt: None,
+    ) -> Attempt:
+        """`asked` may be a line in the console's syntax. Every failure comes back as an Attempt."""
+        attempt = await asyncio.to_thread(self._resolve, snapshot, run, asked, seq)
+        if attempt.key is None or attempt.resolved is None:
+            return attempt
+        call = attempt.resolved
+        doc = snapshot.admitted["tool", call.name].doc
+        assert isinstance(doc, ToolDoc) and doc.tool
+        is_live = doc.label in snapshot.plan.servers
+        if (
+            is_live
+            and doc.tool.effect is not Effect.READ
+            and attempt.outcome != "duplicate"
+            and not await self.confirm(attempt)
+        ):
+            error = AxError(
+                errors.E_GATE_DENIED, f"call {call.name}", "you declined", "Nothing ran."
+            )
+            return await asyncio.to_thread(self._refuse, attempt, error)
+        attempt, guard = await asyncio.to_thread(self._claim, attempt)
+        if guard is None:
+            return attempt
+        on_claim(attempt)
+        started = time.perf_counter()
+        try:
+            if is_live:
+                attempt = _answered(attempt, await self.runner.run(guard, doc, call))
+            elif call.name in DOORS:
+                answer = await asyncio.to_thread(open_door, guard, snapshot, call)
+                attempt = replace(attempt, outcome="granted", answer=answer)
+            else:
+                attempt = replace(attempt, outcome="granted", answer=_dry_run(call))
+        except AxError as error:
+            known = error.code != errors.E_TOOL_OUTCOME_UNKNOWN
+            attempt = replace(attempt, outcome="granted" if known else "unknown", error=error)
+        except asyncio.CancelledError:
+            self._settle(cancelled(attempt))
+            raise
+        took_ms = round((time.perf_counter() - started) * 1000, 3)
+        return await asyncio.to_thread(self._settle, replace(attempt, took_ms=took_ms))
+
+    def _given(self, snapshot: Snapshot) -> Prompt:
+        if self._prompt is None or self._prompt[0] is not snapshot:
+            catalog = snapshot.catalog
+            pins = json.dumps(catalog.skill_pins())
+            parts = (snapshot.mode.name, catalog.render(), tools_text(catalog), pins)
+            self._prompt = snapshot, Prompt(*parts, blake3(json.dumps(parts).encode()).hexdigest())
+        return self._prompt[1]
+
+    def _resolve(
+        self, snapshot: Snapshot, run: UUID, asked: ToolCall | str, seq: int | None
+    ) -> Attempt:
+        """An attempt with a key, marked `duplicate` if that is taken; or a refused one with none."""
+        attempt = Attempt(run, seq, ToolCall("", "", asked) if isinstance(asked, str) else asked)
+        workspace = snapshot.plan.root.encode(errors="replace").decode()
+        try:
+            seq = self.store.take_position(run, seq, self.origin, workspace, self._given(snapshot))
+        except AxError as error:
+            return replace(attempt, error=error)
+        try:
+            attempt = replace(attempt, seq=seq)
+            call = parse_line(asked) if isinstance(asked, str) else asked
+            call = replace(call, id=call.id or f"call-{seq}")
+            wrapped = (
+                call
+                if call.name == "call"
+                else ToolCall(call.id, "call", {"name": call.name, "args": call.args})
+            )
+            attempt = replace(
+                attempt, asked=call if snapshot.catalog.is_core(call.name) else wrapped
+            )
+            self._check_server(snapshot, wrapped)
+            resolved = snapshot.catalog.resolve_call(wrapped)
+            attempt = replace(attempt, resolved=resolved, action=(action := resolved.action()))
+            key = IdemKey.derive(run, seq, action)
+            if key in self.store:
+                return replace(attempt, key=key, outcome="duplicate")
+            self._check_runnable(snapshot, resolved.name)
+            return self.store.among_earlier(replace(attempt, key=key))
+        except AxError as error:
+            return self._refuse(attempt, error)
+
+    def _check_server(self, snapshot: Snapshot, wrapped: ToolCall) -> None:
+        """A name that would belong to a server is not "no such tool" while that is unconnected."""
+        name = wrapped.args.get("name") if isinstance(wrapped.args, dict) else None
+        if isinstance(name, str) and not snapshot.catalog.tool(name):
+            for label in snapshot.plan.servers:
+                if name.startswith(labelled(label, "")) and not self.runner.is_connected(label):
+                    raise _not_connected(name, label)
+
+    def _check_runnable(self, snapshot: Snapshot, name: str) -> None:
+        doc = snapshot.admitted["tool", name].doc
+        label = doc.label if isinstance(doc, ToolDoc) else None
+        if label in snapshot.plan.servers:
+            if not self.runner.is_connected(label):
+                raise _not_connected(name, label)
+        elif name not in DOORS and not self.dry_runs:
+            subject = "it is known only from a manifest, and nothing here can run it"
+            recovery = "Use another tool, or tell the user that this one has no server."
+            raise AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)
+
+    def _refuse(self, attempt: Attempt, error: AxError) -> Attempt:
+        attempt = replace(attempt, outcome="refused", key=None, error=error)
+        # Nothing acted, so the refusal stands even if it cannot be written down.
+        if error.code != errors.E_STORE:
+            with contextlib.suppress(AxError):
+                self.store.record(attempt)
+        return attempt
+
+    def _claim(self, attempt: Attempt) -> tuple[Attempt, IdemGuard | None]:
+        assert attempt.key and attempt.resolved
+        try:
+            try:
+                return replace(attempt, outcome="unknown"), claim(
+                    self.store.seen(attempt), attempt.key
+                )
+            except Duplicate:
+                return self.store.first_result(attempt), None
+        except AxError as error:
+            return self._refuse(attempt, error), None
+
+    def _settle(self, attempt: Attempt) -> Attempt:
+        """No answer is shown as granted until it is safe in the store."""
+        try:
+            self.store.settle(attempt)
+        except AxError as error:
+            why = f"it ran, but its answer could not be stored: {error.subject}"
+            return replace(
+                attempt, outcome="unknown", answer=None, error=outcome_unknown("the tool", why)
+            )
+        return attempt
+
+
+def cancelled(attempt: Attempt) -> Attempt:
+    name = (attempt.resolved or attempt.asked).name
+    return replace(attempt, error=outcome_unknown(name, "it was cancelled after it was sent"))
+
+
+def _not_connected(name: str, label: str) -> AxError:
+    recovery = "Connect the server (`c` in the app, or --connect), then call again."
+    subject = f"its server {label!r} is not connected"
+    return AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)
+
+
+def _answered(attempt: Attempt, result: object) -> Attempt:
+    error = None
+    if isinstance(result, dict) and result.get("isError") is True and attempt.resolved:
+        subject, recovery = clip(answer_text(result), 2000), "Act on what the tool says."
+        error = AxError(errors.E_TOOL_FAILED, f"finish {attempt.resolved.name}", subject, recovery)
+    return replace(attempt, outcome="granted", answer=result, error=error)
+
+
+def _dry_run(call: ToolCall) -> str:
+    return (
+        f"This was a dry run: the arguments fit, but {call.name} is known only from a manifest, "
+        "so nothing ran."
+    )

@@ -1,0 +1,211 @@
+"""A run held against today's Catalog. Nothing here performs an action."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
+
+from blake3 import blake3
+
+from shelfscope.analysis.changes import Piece, marked, word_diff
+from shelfscope.analysis.why import turn_bytes
+from shelfscope.core.catalog import Catalog
+from shelfscope.core.doors import DOORS
+from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import compact
+from shelfscope.core.keys import IdemKey
+from shelfscope.core.text import clip
+from shelfscope.core.values import ToolCall
+from shelfscope.runs.model import STORE, Call, Run, action_of, answer_text, key_of
+from shelfscope.sources.assemble import assemble
+from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.tools import labelled
+
+_BATCH = 256
+_SEARCHED = 2000
+_ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
+
+
+class Verdict(NamedTuple):
+    """`tool` is our name for what was called; `no_key` says why `key` is None; `repeats` is the
+    earlier position with the same action; `text` is the start of the arguments and the answer."""
+
+    call: Call
+    tool: str
+    key: IdemKey | None
+    no_key: str
+    repeats: int | None
+    today: Literal["fits", "misfit", "absent"]
+    reason: str
+    args: str
+    text: str
+
+
+class Replay(NamedTuple):
+    """`resident` is None if the run did not record one, and empty if it is the same today."""
+
+    run: Run
+    calls: list[Verdict]
+    pins: list[tuple[str, str]]
+    resident: tuple[Piece, ...] | None
+
+    def to_json(self) -> dict[str, Any]:
+        calls = [
+            {
+                "seq": v.call.seq,
+                "id": v.call.id,
+                "name": v.call.name,
+                "key": v.key and str(v.key),
+                "answered": v.call.answered,
+                "failed": v.call.failed,
+                "today": v.today,
+                "reason": v.reason or None,
+                "tool": v.tool,
+                "repeats": v.repeats,
+                "duration_ms": v.call.took_ms,
+            }
+            for v in self.calls
+        ]
+        return {
+            "run": self.run.id,
+            "source": self.run.source,
+            "verified": self.run.verified,
+            "calls": calls,
+            "pins": [{"name": name, "today": today} for name, today in self.pins],
+            "resident_diff": None if self.resident is None else marked(self.resident),
+        }
+
+
+def our_name(catalog: Catalog, recorded: str) -> str:
+    """`mcp__server__tool` is our `server_tool`, or else plain `tool` from an unlabelled manifest."""
+    if catalog.tool(recorded) or not recorded.startswith("mcp__"):
+        return recorded
+    server, _, tool = recorded.removeprefix("mcp__").partition("__")
+    if catalog.tool(labelled(server, tool)):
+        return labelled(server, tool)
+    # Another server's `read` is not our door.
+    is_ours = catalog.tool(tool) and (tool not in DOORS or "shelfscope" in server.lower())
+    return tool if is_ours else labelled(server, tool)
+
+
+def as_today(catalog: Catalog, call: Call, args: Any) -> tuple[str, Any]:
+    """The tool and the arguments that a recorded call stands for."""
+    name = our_name(catalog, call.name)
+    if name == "call" and isinstance(args, dict) and isinstance(args.get("name"), str):
+        return args["name"], args.get("args", {})
+    return name, args
+
+
+def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: None) -> Replay:
+    """`pause` is called between steps, so that a caller can give up by raising."""
+    catalog, calls = snapshot.catalog, list(run.calls)
+    first_at: dict[bytes, int] = {}
+    verdicts = []
+    for start in range(0, len(calls), _BATCH):
+        pause()
+        batch = calls[start : start + _BATCH]
+        for call, detail in zip(batch, run.details(batch), strict=True):
+            action = action_of(call, detail.args)
+            first = call.seq
+            if action and not call.refused:
+                first = first_at.setdefault(blake3(action).digest(16), call.seq)
+            tool, args = as_today(catalog, call, detail.args)
+            shown = clip(compact(args) if action else repr(args), _SEARCHED)
+            result = answer_text(detail.error or detail.answer or "")[:_SEARCHED]
+            verdicts.append(
+                Verdict(
+                    call,
+                    tool,
+                    *key_of(run, call, action),
+                    None if first == call.seq else first,
+                    *_today(catalog, tool, args),
+                    shown,
+                    result,
+                )
+            )
+    today = dict(catalog.skill_pins())
+    pins = [
+        (name, "gone" if name not in today else "same" if today[name] == digest else "changed")
+        for name, digest in run.pins
+    ]
+    return Replay(run, verdicts, pins, _resident_diff(run, snapshot))
+
+
+def matching(verdicts: list[Verdict], query: str, only_failures: bool) -> list[Verdict]:
+    """The calls that hold every word of `query`. `tool:NAME` looks at the tool's name alone."""
+    if only_failures:
+        verdicts = [v for v in verdicts if v.call.failed or not v.call.answered]
+    for word in query.lower().split():
+        if word.startswith("tool:"):
+            verdicts = [v for v in verdicts if word[5:] in f"{v.tool} {v.call.name}".lower()]
+        else:
+            verdicts = [
+                v for v in verdicts if word in f"{v.tool} {v.today} {v.args} {v.text}".lower()
+            ]
+    return verdicts
+
+
+def _today(
+    catalog: Catalog, tool: str, args: Any
+) -> tuple[Literal["fits", "misfit", "absent"], str]:
+    if not catalog.tool(tool):
+        return "absent", ""
+    try:
+        catalog.resolve_call(ToolCall("", "call", {"name": tool, "args": args}))
+    except AxError as error:
+        return "misfit", error.subject
+    return "fits", ""
+
+
+def _resident_diff(run: Run, snapshot: Snapshot) -> tuple[Piece, ...] | None:
+    recorded = run.resident()
+    if recorded is None:
+        return None
+    if run.mode in snapshot.plan.modes and run.mode != snapshot.mode.name:
+        # Another mode's index would differ for no reason that matters.
+        snapshot = assemble(
+            snapshot.workspace, snapshot.options._replace(mode=run.mode), snapshot.live
+        )
+    if run.source == STORE:
+        return word_diff(recorded, snapshot.catalog.render())
+    return word_diff(_entry_lines(recorded), _entry_lines(snapshot.catalog.render()))
+
+
+def _entry_lines(resident: str) -> str:
+    """The index's own lines, which end the segment. The wording before them is each runtime's."""
+    lines = resident.rstrip("\n").split("\n")
+    start = len(lines)
+    while start and _ENTRY_LINE.fullmatch(lines[start - 1]):
+        start -= 1
+    return "".join(line + "\n" for line in lines[start:])
+
+
+class Use(NamedTuple):
+    """`cost` is what the entry adds to every request."""
+
+    entry: Entry
+    calls: int
+    cost: int
+
+
+def usage(runs: Iterable[Run], snapshot: Snapshot) -> list[Use]:
+    """Each admitted entry that was used or that costs bytes: the most used, then the dearest.
+
+    Stored runs of other workspaces do not count.
+    """
+    catalog = snapshot.catalog
+    used: Counter[tuple[str, str]] = Counter()
+    ours = (run for run in runs if run.workspace in (None, snapshot.plan.root))
+    calls = Counter((c.name, c.reaches) for run in ours for c in list(run.calls) if not c.refused)
+    for (recorded, reaches), times in calls.items():
+        name = our_name(catalog, recorded)
+        if name != "call" and not catalog.is_core(name) and catalog.tool(name):
+            used["tool", "call"] += times
+        used["tool", name] += times
+        if reaches and name == "call":
+            used["tool", reaches] += times
+        elif reaches and name in ("read", "Skill"):
+            # A plug-in's skill is `plugin:skill`, and a package's file is `skill/file`.
+            used["skill", reaches.lstrip("/").partition("/")[0].rpartition(":")[2]] += times
+    uses = (Use(e, used[key], turn_bytes(snapshot, e)) for key, e in snapshot.admitted.items())
+    return sorted((u for u in uses if u.calls or u.cost), key=lambda u: (-u.calls, -u.cost))

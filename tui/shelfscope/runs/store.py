@@ -1,0 +1,261 @@
+"""Runs made here, in SQLite. The store is also the seen set that `claim` works on."""
+
+import contextlib
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from blake3 import blake3
+
+from shelfscope.core.errors import AxError
+from shelfscope.core.keys import Duplicate, IdemKey
+from shelfscope.core.values import SkillPin, ToolCall
+from shelfscope.runs import database
+from shelfscope.runs.attempt import NO_ANSWER, Attempt, outcome_unknown
+from shelfscope.runs.model import STORE, Call, Detail, Run, reaches
+
+
+class Prompt(NamedTuple):
+    """What a run is given. `tool_defs` and `pins` are JSON; `digest` tells whether it changed."""
+
+    mode: str
+    resident: str
+    tool_defs: str
+    pins: str
+    digest: str
+
+
+def _position(seq: int) -> str:
+    return f"{seq:020d}"
+
+
+def _dump(value: object) -> str | None:
+    return None if value is None else json.dumps(value)
+
+
+def _with_result(attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
+    if error is None and attempt.outcome == "unknown":
+        return replace(
+            attempt, error=outcome_unknown((attempt.resolved or attempt.asked).name, NO_ANSWER)
+        )
+    refusal = AxError(**json.loads(error)) if error else None
+    return replace(attempt, error=refusal, answer=answer and json.loads(answer))
+
+
+class Store:
+    """Opens its file on first use, and makes it only to write. Any failure is an AxError."""
+
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path or database.store_path()
+        self._db: sqlite3.Connection | None = None
+        self._lock = threading.RLock()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._db:
+                self._db.close()
+            self._db = None
+
+    @contextlib.contextmanager
+    def _opened(self, create: bool) -> Iterator[sqlite3.Connection | None]:
+        with self._lock:
+            try:
+                self._db = self._db or database.connect(self.path, create)
+                yield self._db
+            except (sqlite3.Error, OSError) as error:
+                raise database.explain(self.path, error) from None
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._opened(create=True) as db:
+            assert db
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._opened(create=False) as db:
+            return db.execute(query, values).fetchall() if db else []
+
+    def take_position(
+        self, run: UUID, seq: int | None, origin: str, workspace: str, prompt: Prompt
+    ) -> int:
+        """`seq`, or the run's next position. Starts the run if it is new."""
+        with self._writing() as db:
+            row = db.execute("SELECT next_seq FROM runs WHERE id = ?", (str(run),)).fetchone()
+            following = int(row[0]) if row else 0
+            seq = following if seq is None else seq
+            db.execute(
+                "INSERT INTO runs VALUES (?,?,?,?,?)"
+                " ON CONFLICT (id) DO UPDATE SET next_seq = excluded.next_seq",
+                (str(run), time.time(), origin, workspace, _position(max(following, seq + 1))),
+            )
+            last = "SELECT digest FROM prompts WHERE run = ? ORDER BY rowid DESC LIMIT 1"
+            if db.execute(last, (str(run),)).fetchone() != (prompt.digest,):
+                values = (str(run), _position(seq), *prompt)
+                db.execute("INSERT INTO prompts VALUES (?,?,?,?,?,?,?)", values)
+            return seq
+
+    def record(self, attempt: Attempt) -> None:
+        """Write down a refusal, or a claim that has no answer yet. A taken key raises Duplicate."""
+        call = attempt.resolved or attempt.asked
+        row = (
+            str(attempt.run),
+            _position(attempt.seq or 0),
+            json.dumps(call.id),
+            json.dumps(call.name),
+            attempt.action and blake3(attempt.action).hexdigest(16),
+            attempt.key and str(attempt.key),
+            attempt.outcome,
+            time.time(),
+            json.dumps(call.args),
+            _dump(attempt.error and attempt.error.to_json()),
+        )
+        with self._writing() as db:
+            if attempt.key and attempt.key in self:
+                raise Duplicate(attempt.key)
+            db.execute("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,?,?,NULL)", row)
+
+    def settle(self, attempt: Attempt) -> None:
+        """Write down what came of a claim."""
+        error = _dump(attempt.error and attempt.error.to_json())
+        with self._writing() as db:
+            db.execute(
+                "UPDATE calls SET outcome = ?, took_ms = ?, error = ?, answer = ? WHERE key = ?",
+                (attempt.outcome, attempt.took_ms, error, _dump(attempt.answer), str(attempt.key)),
+            )
+
+    def __contains__(self, key: object) -> bool:
+        return bool(self._rows("SELECT 1 FROM calls WHERE key = ?", str(key)))
+
+    def seen(self, attempt: Attempt) -> "Claims":
+        return Claims(self, attempt)
+
+    def first_result(self, attempt: Attempt) -> Attempt:
+        """`attempt` with what came of the first claim of its key."""
+        query = "SELECT outcome, took_ms, error, answer FROM calls WHERE key = ?"
+        rows = self._rows(query, str(attempt.key))
+        outcome, took_ms, error, answer = rows[0] if rows else ("unknown", None, None, None)
+        attempt = replace(attempt, outcome="duplicate" if outcome == "granted" else "unknown")
+        return _with_result(replace(attempt, took_ms=took_ms), error, answer)
+
+    def among_earlier(self, attempt: Attempt) -> Attempt:
+        """`attempt` marked if it repeats an action of its run, or diverges at its position."""
+        run, seq = str(attempt.run), _position(attempt.seq or 0)
+        action = blake3(attempt.action or b"").hexdigest(16)
+        for repeats, diverges in self._rows(
+            "SELECT (SELECT min(+seq) FROM calls INDEXED BY calls_by_action"
+            "   WHERE run = ? AND action_hash = ? AND seq < ? AND key NOT NULL),"
+            " EXISTS (SELECT 1 FROM calls WHERE run = ? AND seq = ? AND action_hash != ?"
+            "   AND key NOT NULL)",
+            *(run, action, seq, run, seq, action),
+        ):
+            attempt = replace(attempt, repeats=repeats and int(repeats), diverges=bool(diverges))
+        return attempt
+
+    def claims(self, run: UUID) -> list[tuple[int, str, str, str]]:
+        """The run's part of the seen set: each claim's position, key, tool and outcome."""
+        query = (
+            "SELECT seq, key, name, outcome FROM calls WHERE run = ? AND key NOT NULL ORDER BY seq"
+        )
+        rows = self._rows(query, str(run))
+        return [(int(seq), key, json.loads(name), outcome) for seq, key, name, outcome in rows]
+
+    def attempts(self, run: UUID) -> list[Attempt]:
+        """The run's calls as they were stored, for a console that resumes it."""
+        found = []
+        for seq, call_id, name, args, key, outcome, took_ms, error, answer in self._rows(
+            "SELECT seq, id, name, args, key, outcome, took_ms, error, answer FROM calls"
+            " WHERE run = ? ORDER BY rowid",
+            str(run),
+        ):
+            call = ToolCall(*map(json.loads, (call_id, name, args)))
+            attempt = Attempt(run, int(seq), call, outcome, took_ms=took_ms)
+            if key:
+                attempt = replace(
+                    attempt, resolved=call, action=call.action(), key=IdemKey.parse(key)
+                )
+            found.append(_with_result(attempt, error, answer))
+        return found
+
+    def next_position(self, run: UUID) -> int:
+        rows = self._rows("SELECT next_seq FROM runs WHERE id = ?", str(run))
+        return int(rows[0][0]) if rows else 0
+
+    def delete(self, run: str) -> None:
+        with self._writing() as db:
+            for table, column in (("calls", "run"), ("prompts", "run"), ("runs", "id")):
+                db.execute(f"DELETE FROM {table} WHERE {column} = ?", (run,))
+
+    def version(self) -> object:
+        """A value that differs after any process has written."""
+        with self._opened(create=False) as db:
+            return db and (db.execute("PRAGMA data_version").fetchone(), db.total_changes)
+
+    def runs(self) -> list[Run]:
+        runs = {}
+        for run, started, origin, workspace, mode, pins in self._rows(
+            "SELECT id, started, origin, workspace, mode, pins FROM runs JOIN prompts"
+            " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
+        ):
+            runs[run] = Run(
+                run,
+                STORE,
+                self.path,
+                self._details,
+                started,
+                origin,
+                mode,
+                workspace,
+                pins=tuple(SkillPin(*pin) for pin in json.loads(pins)),
+                resident=partial(self._resident, run),
+            )
+        for row, run, seq, call_id, name, outcome, took_ms, failed, args in self._rows(
+            "SELECT rowid, run, seq, id, name, outcome, took_ms, error NOT NULL,"
+            """ CASE name WHEN '"read"' THEN args ELSE 'null' END FROM calls ORDER BY seq, rowid"""
+        ):
+            if run in runs:
+                name, known = json.loads(name), outcome != "unknown"
+                runs[run].calls.append(
+                    Call(
+                        int(seq),
+                        json.loads(call_id),
+                        name,
+                        reaches(name, json.loads(args)),
+                        row,
+                        answered=known,
+                        failed=known and bool(failed),
+                        refused=outcome == "refused",
+                        took_ms=took_ms,
+                    )
+                )
+        return list(runs.values())
+
+    def _resident(self, run: str) -> str | None:
+        rows = self._rows("SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run)
+        return str(rows[0][0]) if rows else None
+
+    def _details(self, calls: Sequence[Call]) -> list[Detail]:
+        query = "SELECT args, answer, error FROM calls WHERE rowid = ?"
+        rows = (self._rows(query, call.asked_at) or [["{}"]] for call in calls)
+        return [Detail(*(text and json.loads(text) for text in row[0])) for row in rows]
+
+
+@dataclass(frozen=True)
+class Claims:
+    """The store as a seen set. Adding a key writes its call down in the same transaction."""
+
+    store: Store
+    attempt: Attempt
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.store
+
+    def add(self, key: IdemKey) -> None:
+        self.store.record(replace(self.attempt, key=key, outcome="unknown"))

@@ -1,0 +1,1 @@
+"""MCP: connections to live servers, and `serve`."""

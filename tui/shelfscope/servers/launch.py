@@ -1,0 +1,86 @@
+"""A server's row with its variables filled in, and keeping its secrets off the screen."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+
+from shelfscope.sources.plan import ServerSpec
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+# Blanking "1" or "on" wherever it occurs would garble a log, and hide nothing.
+_SHORTEST_SECRET = 4
+
+
+class CannotStart(Exception):
+    """Its arguments are the cause and the fix."""
+
+
+def as_written(spec: ServerSpec) -> str:
+    """What connecting would run or reach, with no variable filled in."""
+    return spec.url or " ".join(
+        word if _VARIABLE.fullmatch(word) else shlex.quote(word)
+        for word in (spec.command, *spec.args)
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class Launch:
+    command: list[str]
+    url: str
+    env: dict[str, str]
+    headers: dict[str, str]
+    secrets: list[str]
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "‹hidden›")
+        return text
+
+
+def prepare(spec: ServerSpec) -> Launch:
+    known = {"SHELFSCOPE_PYTHON": sys.executable, **os.environ}
+    secrets: set[str] = set()
+
+    def expand(text: str, is_secret: bool) -> str:
+        def value(found: re.Match[str]) -> str:
+            name, default = found.groups()
+            filled = known.get(name) if default is None else known.get(name) or default
+            if filled is None:
+                fix = f"Set it, or write ${{{name}:-default}}."
+                raise CannotStart(f"the variable {name} is not set", fix)
+            secrets.update([filled] if is_secret else [])
+            return filled
+
+        return _VARIABLE.sub(value, text)
+
+    env, headers = ({k: expand(v, True) for k, v in pairs} for pairs in (spec.env, spec.headers))
+    # A server may log a token without the "Bearer" before it.
+    secrets.update(env.values(), headers.values(), (v.rpartition(" ")[2] for v in headers.values()))
+    url = expand(spec.url, True)
+    command = [expand(word, False) for word in (spec.command, *spec.args)] if spec.command else []
+    if command:
+        command[0] = _find(command[0], spec, env)
+    hidden = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+    return Launch(command, url, env, headers, hidden)
+
+
+def _find(program: str, spec: ServerSpec, env: dict[str, str]) -> str:
+    # A server installed beside shelfscope is found even if that environment is not activated.
+    path = os.pathsep.join(
+        [env.get("PATH") or os.environ.get("PATH", ""), os.path.dirname(sys.executable)]
+    )
+    program = os.path.expanduser(program)
+    found = shutil.which(
+        os.path.join(spec.cwd, program) if os.path.dirname(program) else program, path=path
+    )
+    if found is None:
+        fix = (
+            "Put its arguments in `args`."
+            if " " in program
+            else "Install it, or give its full path."
+        )
+        raise CannotStart(f"the command {spec.command!r} is not found", fix)
+    return found

@@ -1,0 +1,63 @@
+"""An MCP server on stdio that puts one fixed Catalog in front of a host."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+from uuid import uuid4
+
+import mcp_types as types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from shelfscope.core.dialects import wire
+from shelfscope.core.values import ToolCall
+from shelfscope.runs.attempt import Attempt
+from shelfscope.runs.pipeline import Pipeline
+from shelfscope.sources.snapshot import Snapshot
+
+# It names the server that answered us, and the host is talking to us.
+_ENVELOPE = "io.modelcontextprotocol/serverInfo"
+
+
+def _text(text: str, **more: Any) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": text}], **more}
+
+
+def _result(attempt: Attempt) -> dict[str, Any]:
+    answer = attempt.answer
+    if answer is None:
+        return _text(str(attempt.error), isError=True)
+    if isinstance(answer, str):
+        return _text(answer)
+    if attempt.resolved and attempt.resolved.name == "read":
+        return _text(json.dumps(answer, ensure_ascii=False))
+    result = {"content": [], **answer}
+    if isinstance(meta := result.pop("_meta", None), dict) and meta.keys() - {_ENVELOPE}:
+        result["_meta"] = {key: value for key, value in meta.items() if key != _ENVELOPE}
+    return result
+
+
+async def serve(snapshot: Snapshot, pipeline: Pipeline) -> None:
+    """Serves until the host closes stdin. The connection is one run."""
+    run = uuid4()
+    tools = [wire(tool, "mcp") for tool in snapshot.catalog.tool_defs()]
+    for tool in tools:
+        # MCP requires it, and one tool without it would cost the host the whole list.
+        tool["inputSchema"]["type"] = "object"
+
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": tools})
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> Any:
+        call = ToolCall(str(context.request_id), params.name, params.arguments or {})
+        return {**_result(await pipeline.call(snapshot, run, call)), "resultType": "complete"}
+
+    server: Server[Any] = Server(
+        "shelfscope",
+        version=version("shelfscope"),
+        instructions=snapshot.catalog.render(),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
