@@ -1,0 +1,5 @@
+"""`python -m shelfscope`."""
+
+from shelfscope.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,207 @@
+"""The left side: every entry by standing, and why the selected one stands there."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Input
+
+from shelfscope.analysis.why import Shortfalls, turn_bytes
+from shelfscope.app import look
+from shelfscope.app.desk import Desk
+from shelfscope.app.detail import entry_rows, server_rows
+from shelfscope.app.lines import Page, Picker
+from shelfscope.core.index import Standing
+from shelfscope.core.text import one_line
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.tools import ToolDoc
+
+_MEANINGS = {
+    Standing.CORE: "sent in full",
+    Standing.HINTED: "name and hint",
+    Standing.BARE: "name only",
+    Standing.OVERFLOW: "only counted",
+    Standing.UNADMITTED: "not in the reading room",
+    Standing.SHADOWED: "lost its name",
+    Standing.REFUSED: "could not load",
+}
+
+
+class Served(NamedTuple):
+    """A tool again, in its server's group."""
+
+    entry: Entry
+
+
+Item: TypeAlias = Entry | Served | ServerSpec
+
+
+def _key(item: Item) -> Hashable:
+    if isinstance(item, Entry):
+        return item.name, item.kind, item.file
+    return (item.entry.name,) if isinstance(item, Served) else item.label
+
+
+class CatalogList(Vertical):
+    BINDINGS = [
+        Binding("down", "to_list", show=False),
+        Binding("escape", "back", "leave", id="list.back"),
+    ]
+
+    class Changed(Message):
+        """The user has selected something else."""
+
+    @dataclass
+    class Done(Message):
+        """The user has pressed Enter on a server, or is done with the list."""
+
+        server: ServerSpec | None = None
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self.picker = Picker[Item](self._draw_item, _key)
+        self.detail = Page("detail")
+        self.filter: Input | None = None
+        self._drawn: tuple[Snapshot, str] | None = None
+        self._shortfalls: Shortfalls | None = None
+        self._lowered: list[str] = []
+
+    def compose(self) -> ComposeResult:
+        self.picker.border_title, self.picker.border_subtitle = "Catalog", "/ filter"
+        yield self.picker
+        yield self.detail
+
+    def on_mount(self) -> None:
+        # A server can write to stderr at any time.
+        self.set_interval(0.5, lambda: self.draw_detail() if self.server else None)
+
+    @property
+    def server(self) -> ServerSpec | None:
+        return item if isinstance(item := self.picker.current, ServerSpec) else None
+
+    def draw(self, snapshot: Snapshot) -> None:
+        wanted, drawn = self.filter.value.lower().strip() if self.filter else "", self._drawn
+        if not drawn or drawn[0] is not snapshot or drawn[1] != wanted:
+            if not drawn or drawn[0] is not snapshot:
+                self._lowered, self._shortfalls = [], Shortfalls(snapshot)
+            self._drawn = snapshot, wanted
+            entries = self._matching(snapshot, wanted)
+            self.picker.show(self._items(snapshot, entries, wanted))
+            shown = f"{len(entries):,} of " if wanted else ""
+            self.picker.border_title = f"Catalog {shown}{len(snapshot.entries):,}"
+            if not drawn:
+                self.picker.find(lambda item: isinstance(item, Entry) and item.standing != "core")
+        self.picker.refresh()
+        self.draw_detail()
+
+    def _matching(self, snapshot: Snapshot, wanted: str) -> list[Entry]:
+        if not wanted:
+            return list(snapshot.entries)
+        self._lowered = self._lowered or [
+            f"{e.standing} {e.kind} {e.name} {e.disclosure}".lower() for e in snapshot.entries
+        ]
+        rows = list(zip(snapshot.entries, self._lowered, strict=True))
+        for word in wanted.split():
+            rows = [row for row in rows if word in row[1]]
+        return [entry for entry, _ in rows]
+
+    def _items(self, snapshot: Snapshot, entries: list[Entry], wanted: str) -> list[Item | Text]:
+        groups = defaultdict(list)
+        for entry in entries:
+            groups[entry.standing].append(entry)
+        items: list[Item | Text] = []
+        for standing, meaning in _MEANINGS.items():
+            if group := groups[standing]:
+                title = (f"{standing} {len(group):,}", f"bold {look.WORDS[standing]}")
+                items += [look.line(title, (f"  {meaning}", look.MUTED)), *group]
+        servers: list[Item] = []
+        for label, spec in snapshot.plan.servers.items():
+            tools = [
+                Served(e) for e in entries if isinstance(e.doc, ToolDoc) and e.doc.label == label
+            ]
+            if tools or wanted in f"server {label}".lower():
+                servers += [spec, *tools]
+        if servers:
+            items += [look.heading(f"servers {len(snapshot.plan.servers)}", "c connects"), *servers]
+        return items or [look.line(("Nothing matches. Esc clears the filter.", look.MUTED))]
+
+    def _draw_item(self, item: Item, width: int) -> Text:
+        if isinstance(item, ServerSpec):
+            return look.spread(
+                look.line(item.label), look.word(self.desk.hub.state(item.label)), width
+            )
+        if isinstance(item, Served):
+            return look.spread(
+                look.line("  ", item.entry.name), look.word(item.entry.standing), width
+            )
+        cost = turn_bytes(self._drawn[0], item) if self._drawn else 0
+        label = look.line(("skill " if item.kind == "skill" else "", look.MUTED), item.name)
+        return look.spread(
+            label, look.line((look.in_bytes(cost) if cost else "", look.MUTED)), width
+        )
+
+    def draw_detail(self) -> None:
+        item = self.picker.current
+        item = item.entry if isinstance(item, Served) else item
+        self.desk.selected = item if isinstance(item, Entry) else None
+        self.detail.border_title = Content(one_line(item.label) if item else "")
+        if isinstance(item, ServerSpec):
+            self.detail.show(server_rows(self.desk, item))
+        elif item and self._drawn and self._shortfalls:
+            self.detail.show(entry_rows(self.desk, self._drawn[0], item, self._shortfalls.of(item)))
+        else:
+            self.detail.show(())
+
+    def select(self, label: Hashable) -> None:
+        if self.picker.find(
+            lambda item: isinstance(item, Entry | ServerSpec) and item.label == label
+        ):
+            self.on_picker_moved()
+
+    def on_picker_moved(self) -> None:
+        self.draw_detail()
+        self.detail.scroll_home(animate=False)
+        self.post_message(self.Changed())
+
+    def on_picker_picked(self) -> None:
+        self.post_message(self.Done(self.server))
+
+    async def start_filter(self) -> None:
+        if self.filter is None:
+            self.filter = Input(placeholder="filter by name, words or standing", compact=True)
+            await self.mount(self.filter, before=0)
+        self.filter.display = True
+        self.screen.set_focus(self.filter)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._drawn:
+            self.draw(self._drawn[0])
+            wanted = event.value.lower().strip()
+            if not (
+                wanted
+                and self.picker.find(lambda i: isinstance(i, Entry) and wanted in i.name.lower())
+            ):
+                self.picker.reveal_cursor()
+            self.on_picker_moved()
+
+    def on_input_submitted(self) -> None:
+        self.action_to_list()
+
+    def action_to_list(self) -> None:
+        self.picker.focus()
+
+    def action_back(self) -> None:
+        if self.filter and self.filter.display:
+            self.filter.value, self.filter.display = "", False
+            self.picker.focus()
+        else:
+            self.post_message(self.Done())

@@ -1,0 +1,294 @@
+"""The Console pane: calls tried against the claim."""
+
+import asyncio
+import re
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Static
+from textual.worker import Worker
+
+from shelfscope.app import look
+from shelfscope.app.desk import Desk, Pane
+from shelfscope.app.dialogs import Choice
+from shelfscope.app.lines import Page, Row, field
+from shelfscope.app.prompt import Prompt
+from shelfscope.app.stages import stages
+from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import pretty
+from shelfscope.core.text import clip, count, visible
+from shelfscope.runs.attempt import Attempt
+from shelfscope.runs.line import as_line, skeleton
+from shelfscope.runs.model import when
+from shelfscope.runs.pipeline import Pipeline, cancelled
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+_MOST_SHOWN = 30
+_WELCOME = (
+    ("Enter", 'sends a call, such as  describe {"name": "mail"}'),
+    ("Tab", "completes a tool's name, then its arguments"),
+    ("ctrl+r", "replays the last call at its own position: a duplicate, and nothing runs"),
+    ("ctrl+g", "sends it again at a new position: a new key, so it runs"),
+    ("↑ ↓", "recall earlier calls; ctrl+j starts a new line"),
+)
+
+
+class Sent(NamedTuple):
+    line: str
+    attempt: Attempt
+
+
+class ConsolePane(Pane):
+    BINDINGS = [
+        Binding(
+            "ctrl+t",
+            "cancel",
+            "cancel",
+            id="console.cancel",
+            tooltip="Cancel the call that is running",
+        ),
+        Binding(
+            "ctrl+r",
+            "replay",
+            "replay",
+            id="console.replay",
+            tooltip="Replay the marked call at its own position",
+        ),
+        Binding(
+            "ctrl+g",
+            "again",
+            "again",
+            id="console.again",
+            tooltip="Send the marked call again, as a new call",
+        ),
+        Binding("ctrl+n", "new_run", "new run", id="console.new", tooltip="Start a new run"),
+        Binding(
+            "ctrl+o", "choose_run", "resume", id="console.resume", tooltip="Resume a stored run"
+        ),
+        Binding("escape", "leave", "leave"),
+    ]
+
+    def __init__(self, desk: Desk, name: str) -> None:
+        super().__init__(desk, name)
+        self.pipeline = Pipeline(desk.store, desk.hub, "console", confirm=self._confirm)
+        self.run = uuid4()
+        self.history: list[Sent] = []
+        self.top, self.page, self.seen, self.prompt = (
+            Static(classes="top"),
+            Page(),
+            Page("seen"),
+            Prompt(desk),
+        )
+        self._first = 0
+        self._marked: int | None = None
+        self._draft = ""
+        self._calling: Worker[None] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.page, self.seen, self.prompt)
+
+    def on_mount(self) -> None:
+        self._show([], 0)
+
+    def take_focus(self) -> None:
+        self.prompt.focus()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return {"cancel": self._calling is not None, "leave": self.prompt.has_focus}.get(
+            action, True
+        )
+
+    def action_leave(self) -> None:
+        self.page.focus()
+
+    def draw(self, snapshot: Snapshot) -> None:
+        names = self.prompt.candidates()
+        hint = f"Tab: {'  '.join(names[:8])}" if names else ""
+        self.prompt.border_title = look.line(clip(hint, max(self.size.width - 8, 8)) or "call")
+
+    def on_text_area_changed(self) -> None:
+        self.redraw()
+
+    def follow(self, entry: Entry) -> None:
+        tool = (
+            self.desk.snapshot and entry.admitted and self.desk.snapshot.catalog.tool(entry.label)
+        )
+        if entry.admitted:
+            self.prompt.offer(skeleton(tool) if tool else as_line("read", {"path": entry.name}))
+
+    def exact_text(self, snapshot: Snapshot) -> str:
+        return "".join(
+            pretty(sent.attempt.to_json()) + "\n" for sent in self.history[self._first :]
+        )
+
+    def _show_log(self) -> None:
+        start = max(self._first, len(self.history) - _MOST_SHOWN)
+        rows = [
+            row
+            for n in range(start, len(self.history))
+            for row in stages(self.history[n].attempt, n)
+        ]
+        self.page.show(
+            rows[:-1] or [field(key, look.line((text, look.MUTED))) for key, text in _WELCOME]
+        )
+        self._mark(None)
+        self.call_after_refresh(self.page.scroll_end, animate=False)
+
+    def _show(self, claims: list[tuple[int, str, str, str]], following: int) -> None:
+        self._show_log()
+        self.top.update(
+            look.line(
+                ("run ", look.MUTED),
+                str(self.run),
+                ("  next position ", look.MUTED),
+                str(following),
+            )
+        )
+        self.seen.border_title = f"seen set: {count(len(claims), 'key')}"
+        self.seen.show(
+            Row(look.line((f"#{seq:<3}", look.MUTED), key, "  ", name), look.word(outcome))
+            for seq, key, name, outcome in claims[::-1][:200]
+        )
+
+    async def _refresh(self) -> None:
+        store = self.desk.store
+        try:
+            self._show(
+                *await asyncio.to_thread(
+                    lambda: (store.claims(self.run), store.next_position(self.run))
+                )
+            )
+        except AxError:
+            self._show([], 0)
+
+    def _mark(self, at: int | None) -> None:
+        self._marked = at
+        self.page.choose(len(self.history) - 1 if at is None else at)
+
+    def on_page_clicked(self, event: Page.Clicked) -> None:
+        if isinstance(event.key, int):
+            self._mark(event.key)
+
+    def on_prompt_recall(self, event: Prompt.Recall) -> None:
+        if self._marked is None:
+            self._draft = self.prompt.text
+        at = max((len(self.history) if self._marked is None else self._marked) + event.step, 0)
+        self._mark(at if at < len(self.history) else None)
+        self.prompt.put(self._draft if self._marked is None else self.history[at].line)
+
+    def on_prompt_sent(self) -> None:
+        if (line := self.prompt.text).strip() and self._send(line, None):
+            self.prompt.clear()
+
+    def _current(self) -> Sent | None:
+        if not self.history:
+            self.notify("Send a call first.", severity="warning")
+            return None
+        return self.history[-1 if self._marked is None else self._marked]
+
+    def action_replay(self) -> None:
+        if sent := self._current():
+            if sent.attempt.run == self.run:
+                self._send(sent.line, sent.attempt.seq)
+            else:
+                self.notify("That call has no position in this run. ctrl+g sends it as a new call.")
+
+    def action_again(self) -> None:
+        if sent := self._current():
+            self._send(sent.line, None)
+
+    def _is_busy(self) -> bool:
+        if self._calling:
+            self.notify("A call is still running. ctrl+t cancels it.", severity="warning")
+        return self._calling is not None
+
+    def _send(self, line: str, seq: int | None) -> bool:
+        if self._is_busy() or not self.desk.snapshot:
+            return False
+        self._calling = self.run_worker(self._call(self.desk.snapshot, line, seq))
+        return True
+
+    async def _call(self, snapshot: Snapshot, line: str, seq: int | None) -> None:
+        at = len(self.history)
+
+        def log(attempt: Attempt) -> None:
+            self.history[at:] = [Sent(line, attempt)]
+            self._show_log()
+            self.refresh_bindings()
+
+        try:
+            log(attempt := await self.pipeline.call(snapshot, self.run, line, seq, log))
+            self._point_at_bad_json(line, attempt)
+        except asyncio.CancelledError:
+            if self.history[at:]:
+                log(cancelled(self.history[at].attempt))
+        finally:
+            self._calling = None
+        await self._refresh()
+        self.refresh_bindings()
+
+    def _point_at_bad_json(self, line: str, attempt: Attempt) -> None:
+        subject = attempt.error.subject if attempt.error and not attempt.resolved else ""
+        if (
+            place := re.match(r"bad JSON at (?:line (\d+), )?column (\d+)", subject)
+        ) and not self.prompt.text:
+            self.prompt.text = line
+            self.prompt.move_cursor((int(place[1] or 1) - 1, int(place[2]) - 1))
+
+    def action_cancel(self) -> None:
+        if self._calling:
+            self._calling.cancel()
+
+    async def _confirm(self, attempt: Attempt) -> bool:
+        call = attempt.resolved or attempt.asked
+        body: list[Row | Text] = [
+            look.line("It is not marked read-only, so it may change something."),
+            look.json_block(call.args),
+        ]
+        answer: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
+        self.app.push_screen(
+            Choice.yes_or_no(f"Really run {call.name}?", body, "Run it"), answer.set_result
+        )
+        return await answer == 0
+
+    async def action_new_run(self) -> None:
+        await self.resume(uuid4())
+
+    async def action_choose_run(self) -> None:
+        try:
+            runs = sorted(
+                await asyncio.to_thread(self.desk.store.runs), key=lambda run: -run.started
+            )
+        except AxError as error:
+            self.notify(str(error), severity="error")
+            return
+        if not runs:
+            self.notify("No run is stored yet.")
+            return
+
+        async def chosen(at: int | None) -> None:
+            if at is not None:
+                await self.resume(UUID(runs[at].id))
+
+        options = [
+            f"{run.id[:8]}  {when(run)}  {run.about:<8} {count(len(run.calls), 'call')}"
+            for run in runs
+        ]
+        self.app.push_screen(Choice("Resume a stored run", options), chosen)
+
+    async def resume(self, run: UUID) -> None:
+        if self._is_busy():
+            return
+        try:
+            attempts = await asyncio.to_thread(self.desk.store.attempts, run)
+        except AxError as error:
+            self.notify(str(error), severity="error")
+            return
+        self.run, self._first = run, len(self.history)
+        for attempt in attempts:
+            name, args = attempt.asked.name, attempt.asked.args
+            self.history.append(Sent(as_line(name, args) if name else visible(str(args)), attempt))
+        await self._refresh()

@@ -1,0 +1,58 @@
+"""A question in a box, answered from a short list."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+
+from shelfscope.app import look
+from shelfscope.app.lines import Page, Picker, Row
+
+
+class Choice(ModalScreen[int | None]):
+    """Dismissed with the index of the option, or None."""
+
+    AUTO_FOCUS = "Picker"
+    BINDINGS = [Binding("escape,n", "dismiss(None)"), Binding("y", "yes")]
+
+    def __init__(
+        self, title: str, options: Sequence[str], body: Iterable[Row | Text] = (), at: int = 0
+    ) -> None:
+        super().__init__()
+        self._question, self._body, self._at = title, list(body), at
+        self._asks_yes = False
+        self.picker = Picker[int](
+            lambda n, width: look.column(look.line(options[n]), width), lambda n: n
+        )
+        self.picker.show(range(len(options)))
+
+    @classmethod
+    def yes_or_no(cls, title: str, body: Iterable[Row | Text], yes: str) -> "Choice":
+        choice = cls(title, [f"{yes} (y)", "Cancel (n)"], body)
+        choice._asks_yes = True
+        return choice
+
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title, box.border_subtitle = (
+                look.line(self._question),
+                "Enter chooses · Esc cancels",
+            )
+            if self._body:
+                page = Page()
+                page.show(self._body)
+                yield page
+            yield self.picker
+
+    def on_mount(self) -> None:
+        self.picker.find(lambda n: n == self._at)
+
+    def action_yes(self) -> None:
+        if self._asks_yes:
+            self.dismiss(0)
+
+    def on_picker_picked(self) -> None:
+        self.dismiss(self.picker.current)

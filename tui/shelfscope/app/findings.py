@@ -1,0 +1,132 @@
+"""The Findings pane. Many findings of one kind fold into one row."""
+
+from collections import defaultdict
+from typing import NamedTuple, TypeAlias
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Static
+
+from shelfscope.app import look
+from shelfscope.app.desk import Desk, Edit, Pane
+from shelfscope.app.lines import Page, Picker, field
+from shelfscope.sources.findings import Finding, finding_text, tally
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+_FOLD_FROM = 3
+
+
+class Fold(NamedTuple):
+    findings: list[Finding]
+
+
+Item: TypeAlias = Finding | Fold
+
+
+def _first(item: Item) -> Finding:
+    return item.findings[0] if isinstance(item, Fold) else item
+
+
+class FindingsPane(Pane):
+    BINDINGS = [
+        Binding(
+            "enter",
+            "open",
+            "open",
+            priority=True,
+            id="findings.open",
+            tooltip="Open the finding in $EDITOR at its line, or unfold its row",
+        ),
+        Binding("e", "open", show=False),
+    ]
+
+    def __init__(self, desk: Desk, name: str) -> None:
+        super().__init__(desk, name)
+        self.top, self.detail = Static(classes="top"), Page()
+        self.picker = Picker[Item](
+            self._draw_item, lambda i: _first(i)[:2] if isinstance(i, Fold) else i[:3] + i[4:5]
+        )
+        self._unfolded: set[tuple[str, str]] = set()
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.picker, self.detail)
+
+    def draw(self, snapshot: Snapshot) -> None:
+        findings, provider = self.desk.findings, self.desk.provider
+        kinds = defaultdict(list)
+        for finding in findings:
+            kinds[finding.severity, finding.code].append(finding)
+        items: list[Item | Text] = []
+        for kind, group in kinds.items():
+            if len(group) >= _FOLD_FROM:
+                items.append(Fold(group))
+            if len(group) < _FOLD_FROM or kind in self._unfolded:
+                items += group
+        self.picker.show(items or [look.line((" ✓ ", "green"), "Every file loaded cleanly.")])
+        against = f"against {provider}; p changes it" if provider else "p adds a provider's limits"
+        self.top.update(look.heading(tally(findings).capitalize(), against))
+        self.on_picker_moved()
+
+    def _draw_item(self, item: Item, width: int) -> Text:
+        finding = _first(item)
+        if isinstance(item, Fold):
+            mark = "−" if finding[:2] in self._unfolded else "+"
+            what = look.line(
+                (f"{mark} {len(item.findings):,} of these", "bold"),
+                (f", such as: {finding.message}", look.MUTED),
+            )
+        else:
+            what = look.line(
+                (self.desk.place(finding.file, finding.line), look.ACCENT), " ", finding.message
+            )
+        return look.column(
+            look.line(look.word(finding.severity, 8), finding.code.ljust(23), " ", what), width
+        )
+
+    def on_picker_moved(self) -> None:
+        item = self.picker.current
+        if item is None:
+            self.detail.show(())
+            return
+        finding = _first(item)
+        place = look.line((self.desk.place(finding.file, finding.line), look.ACCENT))
+        if isinstance(item, Fold):
+            place += look.line(
+                (f" and {len(item.findings) - 1:,} more; Enter folds or unfolds them", look.MUTED)
+            )
+        self.detail.show(
+            [
+                field("where", place, 7),
+                field("what", finding.message, 7),
+                field("fix", finding.fix, 7),
+            ]
+        )
+
+    def on_picker_picked(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        item = self.picker.current
+        if isinstance(item, Fold):
+            self._unfolded ^= {_first(item)[:2]}
+            self.redraw()
+        elif item:
+            self.post_message(Edit(item.file, item.line))
+
+    def follow(self, entry: Entry) -> None:
+        def is_about(item: Item) -> bool:
+            return (
+                isinstance(item, Finding)
+                and item.file == entry.file
+                and (entry.kind == "skill" or item.line == entry.line)
+            )
+
+        if own := next(filter(is_about, self.desk.findings), None):
+            self._unfolded.add(own[:2])
+            self.redraw()
+            self.picker.find(is_about)
+            self.on_picker_moved()
+
+    def exact_text(self, snapshot: Snapshot) -> str:
+        return "".join(finding_text(f, snapshot.plan.root) + "\n" for f in self.desk.findings)

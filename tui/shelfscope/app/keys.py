@@ -1,0 +1,35 @@
+"""The keys that work everywhere. One with a tooltip is in the help page and the palette."""
+
+from textual.binding import Binding, BindingType
+
+from shelfscope.app.desk import PANES
+
+
+def _key(
+    keys: str, action: str, tooltip: str, hint: str = "", display: str | None = None
+) -> Binding:
+    name = "".join(filter(str.isalnum, action.replace("-", "minus")))
+    return Binding(keys, action, hint, bool(hint), display, id=f"app.{name}", tooltip=tooltip)
+
+
+APP_KEYS: list[BindingType] = [
+    _key("m,f2", "mode", "Change to the next mode", "mode"),
+    _key("l", "list", "Fold or unfold the Catalog list", "list"),
+    _key("slash", "filter", "Filter the Catalog list", "filter"),
+    _key("e", "edit", "Edit the selected entry in $EDITOR", "edit"),
+    _key("y", "copy", "Copy the pane's exact text", "copy"),
+    _key("d", "view('diff')", "Show what the last edit changed", "diff"),
+    _key("h", "view('hosts')", "Show the skills under Claude Code and Codex", "hosts"),
+    _key("c", "connect", "Connect or disconnect an MCP server", "connect"),
+    _key("b", "building", "Choose a building of the city", "building"),
+    _key("p", "provider", "Hold the tools against the next provider's limits", "provider"),
+    _key("plus,equals_sign", "ceiling(1)", "Raise the ceiling"),
+    _key("minus", "ceiling(-1)", "Lower the ceiling"),
+    _key("0", "ceiling(0)", "Restore the configured ceiling"),
+    *(_key(str(n), f"pane('{name}')", f"Go to {name.title()}") for n, name in enumerate(PANES, 1)),
+    _key("t", "theme", "Change between the dark and the light theme"),
+    _key("ctrl+p", "command_palette", "Open the command palette"),
+    _key("question_mark,f1", "help", "Show every key", "help"),
+    _key("q", "quit", "Quit", "quit"),
+    Binding("ctrl+c", "quit", show=False),
+]

@@ -1,0 +1,99 @@
+"""The console's input: multi-line, with completion and history."""
+
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import TextArea
+
+from shelfscope.app.desk import Desk
+from shelfscope.core.text import clip, visible
+from shelfscope.runs.line import skeleton
+
+
+class Prompt(TextArea):
+    BINDINGS = [
+        Binding("enter", "send", "send", priority=True, id="prompt.send", tooltip="Send the call"),
+        Binding(
+            "tab",
+            "complete",
+            "complete",
+            id="prompt.complete",
+            tooltip="Complete the tool's name, then its arguments",
+        ),
+        Binding(
+            "ctrl+j,shift+enter",
+            "new_line",
+            "new line",
+            show=False,
+            id="prompt.line",
+            tooltip="Start a new line",
+        ),
+    ]
+
+    class Sent(Message):
+        pass
+
+    @dataclass
+    class Recall(Message):
+        step: int
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(
+            placeholder="name {json}, or a pasted tool call", highlight_cursor_line=False
+        )
+        self.desk = desk
+        self._offered = ""
+
+    def offer(self, line: str) -> None:
+        """Suggest a line for Tab to take while the input is empty. It never replaces typing."""
+        self._offered = line
+        self.placeholder = Content(f"{clip(visible(line), 200)}   (Tab takes this)")
+
+    def put(self, line: str) -> None:
+        self.text = line = visible(line)
+        blank = line.find('""')
+        self.move_cursor((0, blank + 1) if blank >= 0 and "\n" not in line else self.document.end)
+
+    def candidates(self) -> list[str]:
+        """The tools whose names start with what is typed, or else hold it."""
+        typed, snapshot = self.text.strip(), self.desk.snapshot
+        if not typed or "{" in typed or not snapshot:
+            return []
+        names = [
+            e.name
+            for e in snapshot.catalog.listed
+            if e.kind == "tool" and typed in e.name and e.name.isprintable()
+        ]
+        return [name for name in names if name.startswith(typed)] or names
+
+    def action_complete(self) -> None:
+        names, typed = self.candidates(), self.text.strip()
+        if not typed and self._offered:
+            self.put(self._offered)
+        elif not names or not self.desk.snapshot:
+            self.screen.focus_next()
+        elif len(names) > 1 and len(shared := commonprefix(names)) > len(typed):  # noqa: RUF071
+            self.put(shared)
+        elif tool := self.desk.snapshot.catalog.tool(names[0]):
+            self.put(skeleton(tool))
+
+    def action_send(self) -> None:
+        self.post_message(self.Sent())
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if self.navigator.is_first_wrapped_line(self.cursor_location) and not select:
+            self.post_message(self.Recall(-1))
+        else:
+            super().action_cursor_up(select)
+
+    def action_cursor_down(self, select: bool = False) -> None:
+        if self.navigator.is_last_wrapped_line(self.cursor_location) and not select:
+            self.post_message(self.Recall(1))
+        else:
+            super().action_cursor_down(select)

@@ -1,0 +1,224 @@
+"""The Runs pane: stored and recorded runs, held against today's Catalog."""
+
+from uuid import UUID
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input, Static
+
+from shelfscope.app import look, runviews
+from shelfscope.app.desk import Desk, Pane, Resume, Try
+from shelfscope.app.dialogs import Choice
+from shelfscope.app.lines import Page, Picker
+from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import pretty
+from shelfscope.core.text import count
+from shelfscope.runs.follower import Followed, Follower
+from shelfscope.runs.line import as_line
+from shelfscope.runs.model import STORE, Run
+from shelfscope.runs.replay import Replay, Verdict, as_today, matching
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+
+class RunsPane(Pane):
+    BINDINGS = [
+        Binding(
+            "s",
+            "send",
+            "to console",
+            id="runs.send",
+            tooltip="Put the marked call into the console",
+        ),
+        Binding(
+            "f",
+            "filter",
+            "filter calls",
+            id="runs.filter",
+            tooltip="Filter the calls by words, or by tool:NAME",
+        ),
+        Binding(
+            "x",
+            "failures",
+            "failures",
+            id="runs.failures",
+            tooltip="Show only the calls that failed or have no answer",
+        ),
+        Binding(
+            "u",
+            "usage",
+            "usage",
+            id="runs.usage",
+            tooltip="Show which entries the runs used, and which only cost bytes",
+        ),
+        Binding(
+            "r",
+            "resume",
+            "resume",
+            id="runs.resume",
+            tooltip="Resume the stored run in the console",
+        ),
+        Binding("delete,X", "delete", "delete", id="runs.delete", tooltip="Delete the stored run"),
+        Binding("escape", "back", "leave"),
+    ]
+
+    def __init__(self, desk: Desk, name: str) -> None:
+        super().__init__(desk, name)
+        self.top, self.detail = Static(classes="top"), Page()
+        self.runs = Picker[Run](runviews.run_line, lambda run: (run.id, run.file), "run-list")
+        self.calls = Picker[Verdict](runviews.call_line, lambda v: (v.call.seq, v.call.id), "calls")
+        self.filter = Input(placeholder="words, or tool:NAME", compact=True)
+        self.found = Followed()
+        self._follower = Follower(desk.store, desk.paths, lambda: self.call_later(self._take))
+        self._only_failures = self._shows_usage = False
+
+    def compose(self) -> ComposeResult:
+        self.filter.display = False
+        yield from (self.top, self.runs, self.filter, self.calls, self.detail)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follower.work, thread=True)
+
+    def on_unmount(self) -> None:
+        self._follower.close()
+
+    def on_show(self) -> None:
+        self._follower.in_view = True
+        self.redraw()
+
+    def on_hide(self) -> None:
+        self._follower.in_view = False
+
+    def draw(self, snapshot: Snapshot) -> None:
+        self._follower.want(snapshot, self.runs.current)
+
+    @property
+    def replay(self) -> Replay | None:
+        replay, run = self.found.replay, self.runs.current
+        return (
+            replay
+            if replay and run and (replay.run.id, replay.run.file) == (run.id, run.file)
+            else None
+        )
+
+    def _take(self) -> None:
+        was, self.found = self.found, self._follower.found
+        self.top.update(runviews.status(self.found))
+        if self.found.runs is not was.runs:
+            self.runs.show(self.found.runs)
+            self.redraw()
+        if self.found.runs is not was.runs or self.found.replay is not was.replay:
+            self._show_calls()
+
+    def _show_calls(self) -> None:
+        verdicts = self.replay.calls if self.replay else []
+        kept = matching(verdicts, self.filter.value, self._only_failures)
+        # The cursor on the last call stays on the last call as a run grows.
+        follows = len(self.calls.items) > 1 and self.calls.current is self.calls.items[-1]
+        self.calls.show(kept)
+        if follows and kept:
+            self.calls.find(lambda verdict: verdict is kept[-1])
+        some = f"{len(kept):,} of " if len(kept) < len(verdicts) else ""
+        only = ", failures only" if self._only_failures else ""
+        self.calls.border_title = f"{some}{count(len(verdicts), 'call')}{only}: then, and today"
+        self._show_detail()
+        self.refresh_bindings()
+
+    def _show_detail(self) -> None:
+        replay, verdict = self.replay, self.calls.current
+        self.set_class(self._shows_usage, "usage")
+        if self._shows_usage:
+            title, rows = "usage across these runs", runviews.usage_rows(self.found.uses)
+        elif replay and verdict and (self.calls.has_focus or self.filter.has_focus):
+            title, rows = f"call #{verdict.call.seq}", runviews.call_rows(replay.run, verdict)
+        else:
+            title, rows = (
+                "the run against today's Catalog",
+                runviews.run_rows(self.found, replay, self.desk.place),
+            )
+        self.detail.border_title = title
+        self.detail.show(rows)
+
+    def on_descendant_focus(self) -> None:
+        if not self.detail.has_focus:
+            self._show_detail()
+
+    def on_picker_moved(self, event: Picker.Moved) -> None:
+        if event.picker is self.runs:
+            self.redraw()
+            self._show_calls()
+        self._show_detail()
+        self.detail.scroll_home(animate=False)
+
+    def on_picker_picked(self, event: Picker.Picked) -> None:
+        (self.calls if event.picker is self.runs else self.detail).focus()
+
+    def on_input_changed(self) -> None:
+        self._show_calls()
+
+    def on_input_submitted(self) -> None:
+        self.calls.focus()
+
+    def follow(self, entry: Entry) -> None:
+        self.calls.find(lambda v: entry.name in (v.tool, (v.call.reaches or "").partition("/")[0]))
+        self._show_detail()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        stored = self.runs.current is not None and self.runs.current.source == STORE
+        can_leave = self.filter.display or self._shows_usage or not self.runs.has_focus
+        return {
+            "resume": stored,
+            "delete": stored,
+            "send": self.calls.current is not None,
+            "back": can_leave,
+        }.get(action, True)
+
+    def action_filter(self) -> None:
+        self.filter.display = True
+        self.screen.set_focus(self.filter)
+
+    def action_back(self) -> None:
+        self.filter.value, self.filter.display, self._shows_usage = "", False, False
+        self._show_detail()
+        self.runs.focus()
+
+    def action_failures(self) -> None:
+        self._only_failures = not self._only_failures
+        self._show_calls()
+
+    def action_usage(self) -> None:
+        self._shows_usage = not self._shows_usage
+        self._show_detail()
+        (self.detail if self._shows_usage else self.runs).focus()
+
+    def action_send(self) -> None:
+        replay, verdict, snapshot = self.replay, self.calls.current, self.desk.snapshot
+        if replay and verdict and snapshot:
+            name, args = as_today(
+                snapshot.catalog, verdict.call, replay.run.details([verdict.call])[0].args
+            )
+            self.post_message(Try(as_line(name, args) if name else str(args)))
+
+    def action_resume(self) -> None:
+        if run := self.runs.current:
+            self.post_message(Resume(UUID(run.id)))
+
+    def action_delete(self) -> None:
+        def chosen(answer: int | None) -> None:
+            try:
+                if run and answer == 0:
+                    self.desk.store.delete(run.id)
+                    self.redraw()
+            except AxError as error:
+                self.notify(str(error), severity="error")
+
+        if run := self.runs.current:
+            body: list[Text] = [
+                look.line("Its claims go with it, so its calls could run again under the same id.")
+            ]
+            self.app.push_screen(
+                Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it"), chosen
+            )
+
+    def exact_text(self, snapshot: Snapshot) -> str:
+        return pretty(self.replay.to_json()) if self.replay else ""

@@ -1,0 +1,83 @@
+"""The commands that may start servers and act: call, snapshot and serve."""
+
+import asyncio
+import contextlib
+import signal
+from argparse import Namespace
+from uuid import uuid4
+
+from shelfscope.cli import output
+from shelfscope.cli.opening import connected, count_findings, offline
+from shelfscope.core.errors import E_CONFIG, AxError, nearest
+from shelfscope.runs.attempt import Attempt
+from shelfscope.runs.model import answer_text
+from shelfscope.runs.pipeline import Pipeline
+from shelfscope.runs.store import Store
+from shelfscope.servers.hub import Hub
+
+
+def call_command(args: Namespace) -> int:
+    async def call() -> int:
+        with contextlib.closing(Store()) as store:
+            async with connected(offline(args, args.paths), args.connect) as (snapshot, hub):
+                count_findings(snapshot)
+                pipeline = Pipeline(store, hub, "call")
+                attempt = await pipeline.call(snapshot, args.run or uuid4(), args.subject, args.seq)
+                if args.json:
+                    output.write_json(attempt.to_json())
+                else:
+                    _write(attempt)
+                return int(attempt.error is not None)
+
+    return asyncio.run(call())
+
+
+def _write(attempt: Attempt) -> None:
+    facts = {"outcome": attempt.outcome, "run": attempt.run, "seq": attempt.seq, "key": attempt.key}
+    lines = [f"{name:<8} {value}" for name, value in facts.items() if value is not None]
+    lines += [f"note     {note}" for note in attempt.notes()]
+    output.write("\n".join([*lines, "", str(attempt.error or answer_text(attempt.answer)), ""]))
+
+
+def snapshot_command(args: Namespace) -> int:
+    servers = offline(args, args.paths).plan.servers
+    if args.subject not in servers:
+        recovery = (
+            f"Its servers are: {', '.join(servers)}."
+            if servers
+            else "Declare one with [[mcp]] in shelfscope.toml, or in .mcp.json."
+        )
+        subject = f"the workspace has no server {args.subject!r}"
+        raise AxError(
+            E_CONFIG, "take a snapshot", subject, recovery, nearest(args.subject, servers)
+        )
+
+    async def snapshot() -> int:
+        async with contextlib.aclosing(Hub()) as hub:
+            await hub.connect(servers[args.subject])
+            server = hub.servers[args.subject]
+            for finding in server.live.findings:
+                output.say_finding(finding)
+            if server.tools is not None:
+                output.write_json({"tools": server.tools})
+            return int(server.tools is None)
+
+    return asyncio.run(snapshot())
+
+
+def serve_command(args: Namespace) -> int:
+    from shelfscope.servers.serve import serve
+
+    async def run() -> None:
+        with contextlib.closing(Store()) as store:
+            async with connected(offline(args, args.paths), args.connect) as (snapshot, hub):
+                count_findings(snapshot)
+                if snapshot.plan.servers and not args.connect:
+                    output.say("shelfscope: without --connect, no server's tools can run")
+                await serve(snapshot, Pipeline(store, hub, "serve", dry_runs=False))
+
+    # The SDK reads stdin on a thread that cannot be cancelled, so Ctrl-C would wait for a line.
+    # Dying at once is safe: claims are durable, and the leash ends the servers.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    asyncio.run(run())
+    return 0

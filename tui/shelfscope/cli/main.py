@@ -1,0 +1,29 @@
+"""The entry point, and the one place where an error becomes an exit status."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from shelfscope.cli import output
+from shelfscope.cli.parser import parse
+from shelfscope.core.errors import E_CONFIG, AxError
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        module = importlib.import_module(f"shelfscope.cli.{args.module}")
+        status: int = getattr(module, f"{args.command}_command")(args)
+        return status
+    except AxError as error:
+        output.say(f"shelfscope: {error}")
+        return 2 if error.code == E_CONFIG else 1
+    except BrokenPipeError:
+        # Or Python complains as it flushes stdout on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED

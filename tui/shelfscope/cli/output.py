@@ -1,0 +1,34 @@
+"""Results to stdout and all else to stderr, in UTF-8, with no outside text obeyed by a terminal."""
+
+import os
+import sys
+
+from shelfscope.core.jsontext import pretty
+from shelfscope.core.text import visible
+from shelfscope.sources.findings import Finding, finding_text, shown
+
+
+def write(text: str, *, exact: bool = False) -> None:
+    """`exact` text reaches a pipe or a file byte for byte. A terminal never gets a control."""
+    if not exact or sys.stdout.isatty():
+        text = visible(text)
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def write_json(value: object) -> None:
+    write(pretty(value) + "\n")
+
+
+def say(text: str) -> None:
+    sys.stderr.buffer.write(visible(text).encode() + b"\n")
+    sys.stderr.buffer.flush()
+
+
+def here(path: str) -> str:
+    """A path as it can be opened from the current folder."""
+    return shown(path, os.getcwd())
+
+
+def say_finding(finding: Finding) -> None:
+    say(finding_text(finding, os.getcwd()))

@@ -1,0 +1,72 @@
+"""The commands for a code review and for CI: check, diff and hosts."""
+
+import os
+from argparse import Namespace
+
+from shelfscope.analysis import changes
+from shelfscope.analysis.checks import check
+from shelfscope.analysis.hosts import Hosts, as_text, under_hosts
+from shelfscope.cli import output
+from shelfscope.cli.opening import opened
+from shelfscope.core.text import count
+from shelfscope.sources.findings import finding_text, tally
+from shelfscope.sources.gitrev import at_revision
+from shelfscope.sources.tomltext import ConfigError
+from shelfscope.sources.workspace import existing
+
+
+def check_command(args: Namespace) -> int:
+    try:
+        snapshot = opened(args, quiet=True)
+    except ConfigError as error:
+        if args.json:
+            output.write_json(
+                [error.finding._replace(file=output.here(error.finding.file))._asdict()]
+            )
+        raise
+    findings = check(snapshot, args.provider).findings
+    if args.json:
+        output.write_json([f._replace(file=output.here(f.file))._asdict() for f in findings])
+    else:
+        output.write("".join(finding_text(finding, os.getcwd()) + "\n" for finding in findings))
+        output.say(f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}")
+    return int(any(finding.severity == "error" for finding in findings))
+
+
+def diff_command(args: Namespace) -> int:
+    if args.git:
+        new = opened(args)
+        with at_revision(args.git, existing(args.paths)) as paths:
+            old = opened(args, paths, quiet=True)
+    else:
+        old, new = opened(args, args.paths[:1], quiet=True), opened(args, args.paths[1:])
+    change = changes.compare(old, new)
+    if args.json:
+        output.write_json(change.to_json())
+    else:
+        output.write(changes.as_text(change))
+    return int(args.exit_code and bool(change))
+
+
+def hosts_command(args: Namespace) -> int:
+    snapshot = opened(args)
+    window = args.context_window or snapshot.plan.context_window
+    skills, hosts = under_hosts(snapshot, window)
+    if args.json:
+        budgets = {
+            host.key: {
+                "budget": host.budget,
+                "needed": host.needed,
+                "unit": host.unit,
+                "as_of": host.facts,
+            }
+            for host in hosts
+        }
+        rows = [
+            {"name": skill.name, **{host.key: host.fates[n]._asdict() for host in hosts}}
+            for n, skill in enumerate(skills)
+        ]
+        output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
+        return 0
+    output.write(as_text(Hosts(skills, hosts)))
+    return 0

@@ -1,0 +1,57 @@
+"""The commands that open the app."""
+
+import gc
+import os
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from shelfscope.cli import output
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.sources.snapshot import Options
+from shelfscope.sources.workspace import existing
+
+
+def app_command(args: Namespace) -> int:
+    if args.version:
+        from importlib.metadata import version
+
+        output.write(f"shelfscope {version('shelfscope')}\n")
+        return 0
+    return _open(args, existing(args.paths))
+
+
+def sample() -> Path:
+    """A built package holds the sample; in a checkout it lies at the top."""
+    package = Path(__file__).resolve().parents[1]
+    built = package / "sample_shelves"
+    return built if built.is_dir() else package.parents[1] / "sample_shelves"
+
+
+def demo_command(args: Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="shelfscope-demo-") as scratch:
+        copy = shutil.copytree(
+            sample(), Path(scratch, "sample_shelves"), copy_function=shutil.copyfile
+        )
+        # The demo leaves nothing behind.
+        os.environ.setdefault("SHELFSCOPE_STORE", os.path.join(scratch, "runs.sqlite3"))
+        os.environ.setdefault("PAGER_LOG", os.path.join(scratch, "pages.log"))
+        return _open(args, (str(copy),))
+
+
+def _open(args: Namespace, paths: tuple[str, ...]) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
+        raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
+    # Rebuilds make many small values that die young, and a full collection stalls the screen.
+    gc.set_threshold(50_000, 20, 100)
+    # Background threads hand the interpreter back to the screen sooner.
+    sys.setswitchinterval(0.001)
+    from shelfscope.app.main import Shelfscope
+
+    app = Shelfscope(paths, Options(args.mode, args.ceiling), args.building, args.connect)
+    if isinstance(error := app.run(), AxError):
+        raise error
+    return app.return_code or 0
