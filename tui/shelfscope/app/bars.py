@@ -74,7 +74,7 @@ class Tabs(Bar):
         for number, name in enumerate(PANES, 1):
             title = f"{number} {name.title()}"
             if name == "findings" and (findings := self.desk.findings):
-                title += f" {len(findings):,}{'!' if findings[0].severity == 'error' else ''}"
+                title += f" ({len(findings):,}{'!' if findings[0].severity == 'error' else ''})"
             text += _choice(title, name == self.active, f"app.pane('{name}')")
         return text
 
@@ -92,7 +92,7 @@ class Keys(Bar):
                 key = look.line((f" {self.app.get_key_display(binding)} ", f"bold {look.ACCENT}"))
                 hint = look.line(key, binding.description, " ")
                 hints[binding.description] = clickable(hint, f"app.simulate_key({binding.key!r})")
-        last = look.line(*(hints.pop(name) for name in ("leave", "help", "quit") if name in hints))
+        last = look.line(*(hints.pop(name) for name in ("back", "help", "quit") if name in hints))
         text = Text(end="")
         for hint in hints.values():
             if text.cell_len + hint.cell_len + last.cell_len <= self.size.width:

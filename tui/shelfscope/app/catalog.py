@@ -53,7 +53,7 @@ def _key(item: Item) -> Hashable:
 class CatalogList(Vertical):
     BINDINGS = [
         Binding("down", "to_list", show=False),
-        Binding("escape", "back", "leave", id="list.back"),
+        Binding("escape", "back", "back", id="list.back"),
     ]
 
     class Changed(Message):

@@ -68,7 +68,7 @@ class ConsolePane(Pane):
         Binding(
             "ctrl+o", "choose_run", "resume", id="console.resume", tooltip="Resume a stored run"
         ),
-        Binding("escape", "leave", "leave"),
+        Binding("escape", "leave", "back"),
     ]
 
     def __init__(self, desk: Desk, name: str) -> None:
@@ -94,7 +94,7 @@ class ConsolePane(Pane):
         self._show([], 0)
 
     def take_focus(self) -> None:
-        self.prompt.focus()
+        self.screen.set_focus(self.prompt)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {"cancel": self._calling is not None, "leave": self.prompt.has_focus}.get(

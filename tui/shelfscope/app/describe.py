@@ -40,7 +40,7 @@ class DescribePane(Pane):
             tooltip="Mark the next hit",
         ),
         Binding("up", "hit(-1)", show=False),
-        Binding("escape", "leave", "leave"),
+        Binding("escape", "leave", "back"),
     ]
 
     def __init__(self, desk: Desk, name: str) -> None:

@@ -124,5 +124,5 @@ class Pane(Vertical):
     def take_focus(self) -> None:
         for widget in self.query("*"):
             if widget.can_focus and widget.display:
-                widget.focus()
+                self.screen.set_focus(widget)
                 return

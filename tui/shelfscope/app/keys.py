@@ -4,12 +4,16 @@ from textual.binding import Binding, BindingType
 
 from shelfscope.app.desk import PANES
 
+MOVE_FOCUS = ("pane", "filter")
 
-def _key(
-    keys: str, action: str, tooltip: str, hint: str = "", display: str | None = None
-) -> Binding:
+
+def _key(keys: str, action: str, tooltip: str, hint: str = "") -> Binding:
     name = "".join(filter(str.isalnum, action.replace("-", "minus")))
-    return Binding(keys, action, hint, bool(hint), display, id=f"app.{name}", tooltip=tooltip)
+    # A key that moves the focus is handled before the next is routed, or fast typing goes astray.
+    first = action.startswith(MOVE_FOCUS)
+    return Binding(
+        keys, action, hint, bool(hint), priority=first, id=f"app.{name}", tooltip=tooltip
+    )
 
 
 APP_KEYS: list[BindingType] = [

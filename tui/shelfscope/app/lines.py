@@ -71,7 +71,7 @@ class Page(_Lines):
         self._rows: list[Row] = []
         self._lines: list[tuple[Text, Hashable, bool]] = []
         self._chosen: Hashable = None
-        self._width = 0
+        self._width = self._below = 0
 
     @property
     def plain(self) -> str:
@@ -84,16 +84,17 @@ class Page(_Lines):
             self._rows = fresh
             self._lay_out()
 
-    def choose(self, key: Hashable) -> None:
+    def choose(self, key: Hashable, below: int = 0) -> None:
+        """Mark the row with this key, and bring it into view with some lines `below` it."""
         if key != self._chosen:
-            self._chosen = key
+            self._chosen, self._below = key, below
             self._reveal_chosen()
             self.refresh()
 
     def _reveal_chosen(self) -> None:
         found = [n for n, line in enumerate(self._lines) if line[1] == self._chosen]
         if found and self._chosen is not None:
-            self.reveal(found[0], len(found))
+            self.reveal(found[0], len(found) + self._below)
 
     def on_resize(self) -> None:
         if self.room != self._width:

@@ -18,7 +18,7 @@ from shelfscope.app import actions, look
 from shelfscope.app.bars import Bar, Header, Keys, Tabs
 from shelfscope.app.catalog import CatalogList
 from shelfscope.app.desk import PANES, Desk, Edit, Pane, Resume, Select, Try
-from shelfscope.app.keys import APP_KEYS
+from shelfscope.app.keys import APP_KEYS, MOVE_FOCUS
 from shelfscope.app.resident import ResidentPane
 from shelfscope.core.errors import AxError
 from shelfscope.core.text import clip, size, visible
@@ -230,6 +230,9 @@ class Shelfscope(App[AxError | None]):
     # The other keys.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in MOVE_FOCUS:
+            is_typing = self.focused is not None and self.focused.check_consume_key("slash", "/")
+            return not self.screen.is_modal and not (action == "filter" and is_typing)
         plan = self.desk.snapshot.plan if self.desk.snapshot else None
         return action != "building" or bool(plan and plan.building)
 

@@ -59,7 +59,7 @@ class RunsPane(Pane):
             tooltip="Resume the stored run in the console",
         ),
         Binding("delete,X", "delete", "delete", id="runs.delete", tooltip="Delete the stored run"),
-        Binding("escape", "back", "leave"),
+        Binding("escape", "back", "back"),
     ]
 
     def __init__(self, desk: Desk, name: str) -> None:

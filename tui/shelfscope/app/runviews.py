@@ -36,7 +36,10 @@ def run_line(run: Run, width: int) -> Text:
 def call_line(verdict: Verdict, width: int) -> Text:
     call = verdict.call
     left = look.line(
-        (f"#{call.seq:<3}", look.MUTED), verdict.tool, " ", (verdict.args[:width], look.MUTED)
+        (f"#{call.seq:<3}", look.MUTED),
+        verdict.tool or "(bad line)",
+        " ",
+        (verdict.args[:width], look.MUTED),
     )
     repeats = "" if verdict.repeats is None else f"repeats #{verdict.repeats} "
     right = look.line((repeats, "yellow"), look.word(call.result, 10), look.word(verdict.today, 6))

@@ -35,6 +35,7 @@ class ToolsPane(Pane):
     def __init__(self, desk: Desk, name: str) -> None:
         super().__init__(desk, name)
         self.dialect = DIALECTS[0]
+        self._has_opened = False
         self.top, self.page = Static(classes="top"), Page()
 
     def compose(self) -> ComposeResult:
@@ -63,13 +64,20 @@ class ToolsPane(Pane):
 
     def follow(self, entry: Entry) -> None:
         self.redraw()
-        self.page.choose(("definition", entry.label))
+        # The pane opens on what is sent, not on the dormant tool that happens to be selected.
+        if self._has_opened or entry.standing == "core":
+            self.page.choose(("definition", entry.label), below=20)
+        self._has_opened = True
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
         self.post_message(Select(event.key[1] if isinstance(event.key, tuple) else event.key))
 
     def _rows(self, snapshot: Snapshot, tools: list[ToolDef]) -> Iterator[Row | Text | None]:
         yield from self._modes(snapshot)
+        for tool in tools[:_MOST]:
+            yield from self._definition(tool, "")
+        if tools[_MOST:]:
+            yield look.line((f"… {len(tools) - _MOST:,} more; y copies them all", look.MUTED))
         entry = self.desk.selected
         dormant = (
             entry
@@ -81,10 +89,6 @@ class ToolsPane(Pane):
             yield from self._definition(
                 dormant.definition(), f"dormant: {snapshot.mode.name} does not send this"
             )
-        for tool in tools[:_MOST]:
-            yield from self._definition(tool, "")
-        if tools[_MOST:]:
-            yield look.line((f"… {len(tools) - _MOST:,} more; y copies them all", look.MUTED))
 
     def _definition(self, tool: ToolDef, note: str) -> Iterator[Row | Text | None]:
         shape = wire(tool, self.dialect)

@@ -42,7 +42,7 @@ def demo_command(args: Namespace) -> int:
 
 
 def _open(args: Namespace, paths: tuple[str, ...]) -> int:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
     # Rebuilds make many small values that die young, and a full collection stalls the screen.

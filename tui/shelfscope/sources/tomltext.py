@@ -64,6 +64,8 @@ class Table:
                 where = f" in [{self.name}]" if self.name else ""
                 close = nearest(key, known, cutoff=0)[0]
                 fix = f"The nearest known key is `{close}`. Known here: {', '.join(known)}."
+                if key == "reading_room":
+                    fix = "Move it above the first [table]: below one, TOML puts it in that table."
                 raise self.error(key, f"unknown key `{key}`{where}", fix)
 
     def get(self, key: str, kind: type[_T]) -> _T | None:

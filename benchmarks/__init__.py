@@ -1,0 +1,1 @@
+"""Speed and memory, measured from outside the process. See docs/benchmarks.md."""

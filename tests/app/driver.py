@@ -1,0 +1,50 @@
+import asyncio
+import contextlib
+import time
+
+from shelfscope.app.main import Shelfscope
+from shelfscope.sources.snapshot import Options
+
+
+class Driver:
+    def __init__(self, app, pilot):
+        self.app, self.pilot, self.desk, self.press = app, pilot, app.desk, pilot.press
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, test):
+        end = time.monotonic() + 60
+        while not (result := test()):
+            assert time.monotonic() < end, f"it never happened:\n{self.screen}"
+            await asyncio.sleep(0.02)
+        await self.pilot.pause()
+        return result
+
+    async def sees(self, *texts):
+        return await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def send(self, line):
+        console = self.app.pane
+        count, console.prompt.text = len(console.history), line
+        await self.press("enter")
+        return await self.answered(count)
+
+    async def answered(self, count):
+        console = self.app.pane
+        await self.until(lambda: console.history[count:] and not console.check_action("cancel", ()))
+        return console.history[count].attempt
+
+    async def select(self, label):
+        self.app.list.select(label)
+        await self.pilot.pause()
+
+
+@contextlib.asynccontextmanager
+async def running(path, size=(140, 40), **options):
+    app = Shelfscope((str(path),), Options(), **options)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        driver = Driver(app, pilot)
+        await driver.until(lambda: app.desk.snapshot or app.desk.built.broken)
+        yield driver

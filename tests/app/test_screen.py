@@ -1,0 +1,182 @@
+import shutil
+
+import pytest
+
+from shelfscope.app.help import actions
+from tests.app.driver import running
+from tests.helpers import called, ledger, tool
+
+
+async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typing(sample):
+    async with running(sample) as ui:
+        await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
+        await ui.select("skill deploy")
+        await ui.sees("skills/deploy/SKILL.md:3", "lacks 38 bytes", "SkillAt")
+        await ui.press("4", *"git_", "escape", "1")
+        sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")
+        await ui.sees("- skill changelog: Log it ", "last edit: skill deploy bare → hinted")
+        assert (ui.desk.selected.label, ui.desk.selected.standing) == ("skill deploy", "hinted")
+        assert ui.app.panes["console"].prompt.text == "git_"
+        await ui.press("d")
+        await ui.sees("Knock-on effects", "{+Log it+}", "First changed byte")
+
+
+async def test_a_held_baseline_outlasts_edits_and_a_change_of_mode_is_no_edit(sample):
+    async with running(sample) as ui:
+        await ui.press("d", "B", "m")
+        await ui.sees("held baseline", "[review]", "Nothing has changed")
+        for name in ("api-review", "triage"):
+            sample.edit(f"skills/{name}/SKILL.md", "1. ", "1) ")
+            await ui.sees(name + " ")
+        await ui.until(lambda: len(ui.desk.built.change.pins) == 2)
+        await ui.sees("never reaches the prompt")
+
+
+async def test_the_ceiling_and_the_mode_change_everywhere_and_copy_is_exact(sample):
+    async with running(sample) as ui:
+        await ui.press("plus", "plus", "minus", "m")
+        await ui.sees("/ 1,152 B", "- mode:review")
+        await ui.press("y")
+        assert ui.app.clipboard == sample.load(mode="review", ceiling=1152).catalog.render()
+        await ui.press("2", "v", "y")
+        await ui.sees("review sends 7 tools", "[openai]", "sent in")
+        assert ui.app.clipboard.startswith('[{"type":"function","function":{"name":"call"')
+        await ui.press("p")
+        await ui.sees("limits of mcp", "Every admitted tool is within them")
+
+
+async def test_a_broken_configuration_leaves_the_catalog_on_screen_marked_stale(sample):
+    async with running(sample) as ui:
+        sample.edit("shelfscope.toml", "carried = true", "caried = true")
+        await ui.sees("stale", "unknown key `caried`", "- git_log: List recent commits")
+        sample.edit("shelfscope.toml", "caried", "carried")
+        await ui.sees("● watching")
+        assert "caried" not in ui.screen
+
+
+async def test_at_80_by_24_the_list_folds_away_and_the_filter_brings_it_back(sample):
+    async with running(sample, (80, 24)) as ui:
+        await ui.sees("6 Findings (2)", "? help", "q quit")
+        assert "Catalog 34" not in ui.screen
+        await ui.press("slash", *"legacy")
+        await ui.sees("Catalog 1 of 34", "not in the reading")
+        await ui.press("escape", "escape")
+        await ui.sees("sent each turn")
+        assert ui.desk.selected.name == "legacy-billing"
+
+
+async def test_describe_answers_as_you_type_and_probes_show_when_they_move(sample):
+    async with running(sample) as ui:
+        await ui.press("3", *"undo deploy")
+        await ui.sees("- deploy_rollback: Restore", "= undo ", '✓ pass "cut a release"')
+        await ui.press("down", "ctrl+t")
+        assert (
+            ui.app.clipboard
+            == '[[probe]]\nask = "undo deploy"\nexpect = "skill deploy"\nwithin = 3\n'
+        )
+        sample.edit("skills/localise/SKILL.md", "画面の文言を翻訳するときに使う。", "")
+        await ui.sees("✗ fail", "↓ was 1", "Findings (3!)")
+        await ui.press("escape", "y")
+        assert ui.app.clipboard == sample.load().catalog.describe("undo deploy")
+
+
+async def test_findings_fold_and_enter_opens_the_editor_at_the_line(ws, tmp_path, monkeypatch):
+    editor = tmp_path / "my editor"
+    editor.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/opened\n')
+    editor.chmod(0o755)
+    monkeypatch.setenv("EDITOR", f"'{editor}' -w")
+    for n in range(5):
+        ws.skill(f"s{n}", "Use when: always")
+    async with running(ws) as ui:
+        await ui.select("describe")
+        await ui.press("6")
+        await ui.sees("+ 5 of these")
+        await ui.press("enter", "down", "down", "enter", "1")
+        await ui.select("skill s4")
+        await ui.press("e")
+        assert (
+            tmp_path / "opened"
+        ).read_text() == f"-w +3 {ws}/s1/SKILL.md\n-w +3 {ws}/s4/SKILL.md\n"
+
+
+async def test_the_hosts_view_shows_each_budget_and_tries_other_windows(sample):
+    async with running(sample) as ui:
+        await ui.press("h")
+        await ui.sees("of 8,000 characters (rules as of", "name only")
+        await ui.press("w")
+        await ui.sees("32,000 tokens", "at risk")
+
+
+async def test_a_city_has_a_picker_of_buildings(ws):
+    for name in ("lab", "shop"):
+        ws.write(f".sprawling/library/all/{name}-notes.md", "Notes")
+        ws.write(f"{name}/.sprawling/RULES.toml", f"reading_room = ['{name}-notes']")
+    async with running(ws) as ui:
+        await ui.sees("- skill lab-notes")
+        await ui.press("b", "down", "enter")
+        assert await ui.sees("- skill shop-notes", "/ shop")
+
+
+@pytest.mark.parametrize("size", [(140, 40), (80, 24)])
+async def test_outside_text_stays_text_in_every_pane(ws, size):
+    nasty = "[/x] [b \x1b[2J \u202e"
+    ws.write("[b]/SKILL.md", f"---\ndescription: '{nasty}'\n---\n")
+    ws.write("tools.json", [tool("[/x]", nasty), tool("status", nasty), tool(nasty)])
+    ws.write(
+        "run.jsonl", ledger(("run_started", {"task": nasty}), called(nasty, nasty, {nasty: nasty}))
+    )
+    ws.config(
+        '[mode."[/x]"]\n[[mcp]]\nlabel = "[/x]"\ncommand = "[/y]"\n[[probe]]\nask = "[/x]"\nexpect = "[b"'
+    )
+    async with running(ws, size) as ui:
+        await ui.sees("[/x] [b \\x1b[2J \\u202e")
+        for keys in (
+            "m",
+            "2",
+            "3 ctrl+t escape",
+            "4 tab enter escape",
+            "5 tab s enter escape",
+            "6 y",
+            "h",
+            "d",
+            "c y",
+        ):
+            await ui.press(*keys.split())
+            await ui.pilot.pause(0.2)
+            assert "\x1b" not in ui.screen and "\u202e" not in ui.screen
+        await ui.sees("'[/y]' is not found")
+
+
+async def test_an_empty_workspace_says_where_it_looked_and_no_key_breaks_it(ws):
+    async with running(ws) as ui:
+        await ui.sees("No skills or tools here yet", "Looked in", "shelfscope demo")
+        shutil.rmtree(ws)
+        for action in actions(ui.app):
+            if action.binding.action not in ("quit", "help", "command_palette", "edit", "open"):
+                if action.pane:
+                    await ui.app.show_pane(action.pane, action.view)
+                await ui.press(action.binding.key.split(",")[0], "escape")
+        await ui.press("1")
+        ws.skill("back")
+        await ui.sees("- skill back")
+
+
+async def test_help_and_the_palette_hold_every_action_and_the_mouse_works(sample):
+    async with running(sample) as ui:
+        await ui.press("question_mark")
+        text = " ".join(ui.app.screen.query_one("Page").plain.split())
+        assert all(action.binding.tooltip in text for action in actions(ui.app))
+        await ui.press("escape", "ctrl+p", *"next dialect")
+        await ui.sees("Show the definitions in the next dialect")
+        await ui.press("enter")
+        await ui.sees("[openai]")
+        for word, result in (
+            ("review", "[review]"),
+            ("1 Resident", "sent each turn"),
+            ("- mail_send", "tools/mail.json:"),
+        ):
+            y, line = next(
+                (y, line) for y, line in enumerate(ui.screen.split("\n")) if word in line
+            )
+            await ui.pilot.click(offset=(line.index(word) + 1, y))
+            await ui.sees(result)

@@ -1,0 +1,41 @@
+"""A server on the SDK, and so of the newest protocol era. Given a file, it serves HTTP on loopback
+and writes its port there."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+import uvicorn
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+
+server = MCPServer("sdk")
+
+
+@server.tool()
+def whoami(context: Context) -> str:
+    """Says whether the secret header came."""
+    return str(context.request_context.request.headers.get("authorization") == "Bearer s3cret")
+
+
+@server.tool()
+async def grow(context: Context) -> str:
+    """Adds a tool."""
+    server.add_tool(lambda: "new", name="grown", description="New.")
+    await context.notify_tools_changed()
+    return "grown"
+
+
+@server.tool()
+def die() -> str:
+    """Exits in the middle of a call."""
+    os._exit(1)
+
+
+if sys.argv[1:]:
+    listener = socket.create_server(("127.0.0.1", 0))
+    Path(sys.argv[1]).write_text(str(listener.getsockname()[1]))
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+else:
+    server.run()

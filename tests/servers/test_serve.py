@@ -1,0 +1,63 @@
+import asyncio
+import json
+import os
+
+import pytest
+from mcp.client import Client
+from mcp.client.stdio import StdioServerParameters
+
+from tests.helpers import SHELFSCOPE, eventually, tool
+
+
+def host(ws, mode):
+    args = [*SHELFSCOPE[1:], "serve", "--connect", str(ws)]
+    return Client(
+        StdioServerParameters(command=SHELFSCOPE[0], args=args, env=dict(os.environ)), mode=mode
+    )
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_a_host_gets_the_catalog_and_its_calls_make_one_run(ws, cli, tmp_path, mode):
+    ws.server()
+    ws.skill("seeds", "Sorts seeds.", "The body.\n")
+    ws.write("tools.json", [tool("paper"), tool("status", schema={})])
+    resident = await asyncio.to_thread(lambda: cli("render", ws, "--connect").out)
+    async with host(ws, mode) as client:
+        assert client.instructions == resident
+        ws.skill("later")
+        assert [t.name for t in (await client.list_tools()).tools] == [
+            "call",
+            "describe",
+            "read",
+            "status",
+        ]
+
+        async def text(name, args):
+            result = await client.call_tool(name, args)
+            return result.is_error, result.content[0].text
+
+        assert "Sorts seeds." in (await text("describe", {"name": "seeds"}))[1]
+        assert "The body." in json.loads((await text("read", {"path": "seeds"}))[1])["text"]
+        for name, args, says in [
+            ("read", {"path": "later"}, "Use `describe`"),
+            ("call", {"name": "paper"}, "E_TOOL_UNAVAILABLE"),
+            ("status", {}, "E_TOOL_UNAVAILABLE"),
+            ("call", {"name": "t_fail"}, "fail done"),
+        ]:
+            failed, said = await text(name, args)
+            assert failed and says in said
+
+        rich = await client.call_tool("call", {"name": "t_rich_result"})
+        assert (rich.structured_content, rich.meta["trace"]) == ({"n": 1, "none": None}, "t1")
+        assert (rich.content[0].annotations.priority, rich.content[1].data) == (0.5, "AAAA")
+
+        waiting = {"name": "t_act", "args": {"until": str(tmp_path / "go")}}
+        overlapping = asyncio.gather(*(text("call", waiting) for _ in range(4)))
+        await asyncio.to_thread(eventually, lambda: len(ws.acts) == 4)
+        (run,) = cli("runs", ws, "--json").json
+        assert (run["calls"], run["unanswered"]) == (11, 4)
+        (tmp_path / "go").touch()
+        assert await overlapping == [(False, "act done")] * 4
+    assert [call["seq"] for call in cli("replay", run["run"], ws, "--json").json["calls"]] == list(
+        range(11)
+    )
