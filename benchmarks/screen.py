@@ -1,20 +1,11 @@
 """The real app on a pseudo-terminal, timed by when text reaches that terminal. Linux only."""
 
-import contextlib
-import fcntl
-import os
-import pty
-import select
-import struct
-import subprocess
 import sys
-import termios
-import time
-from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 from benchmarks.common import SHELFSCOPE, SIZES, WORDS, report, workspace
+from benchmarks.terminal import Terminal, running
 
 _EMPTY_APP = """
 from textual.app import App
@@ -26,63 +17,13 @@ Empty().run()
 """
 
 
-class Terminal:
-    def __init__(self, master: int, pid: int) -> None:
-        self.master, self.pid = master, pid
-
-    def until(self, text: str, seconds: float = 60) -> float:
-        """Milliseconds until `text` is drawn."""
-        started, seen = time.perf_counter(), b""
-        while text.encode() not in seen:
-            if time.perf_counter() - started > seconds:
-                sys.exit(f"{text!r} was never drawn")
-            if select.select([self.master], [], [], 1)[0]:
-                seen = seen[-100:] + os.read(self.master, 1 << 16)
-        return (time.perf_counter() - started) * 1000
-
-    def rest(self, seconds: float) -> None:
-        end = time.perf_counter() + seconds
-        while (left := end - time.perf_counter()) > 0:
-            if select.select([self.master], [], [], left)[0]:
-                os.read(self.master, 1 << 16)
-
-    def type(self, keys: str) -> None:
-        os.write(self.master, keys.encode())
-
-    def cpu_percent(self, seconds: float) -> float:
-        def ticks() -> int:
-            return sum(map(int, Path(f"/proc/{self.pid}/stat").read_text().split()[13:15]))
-
-        before = ticks()
-        self.rest(seconds)
-        return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds * 100
-
-    def megabytes(self, key: str) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition(f"{key}:")[2].split()[0]) / 1024
-
-
-@contextlib.contextmanager
-def _running(*command: str) -> Iterator[Terminal]:
-    master, slave = pty.openpty()
-    fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 40, 140, 0, 0))
-    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "140", "LINES": "40"}
-    with subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, env=env) as process:
-        try:
-            yield Terminal(master, process.pid)
-        finally:
-            process.kill()
-            os.close(master)
-            os.close(slave)
-
-
 def first_frame(scratch: Path) -> None:
     roots = [workspace(scratch, size // 2, size // 2) for size in SIZES]
     commands = [(sys.executable, "-c", _EMPTY_APP), *((SHELFSCOPE, str(root)) for root in roots)]
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(7):
         for command, taken in zip(commands, times, strict=True):
-            with _running(*command) as terminal:
+            with running(*command) as terminal:
                 taken.append(terminal.until("shelfscope"))
     empty, *ours = map(median, times)
     for size, took in zip(SIZES, ours, strict=True):
@@ -113,7 +54,7 @@ def _keystrokes(terminal: Terminal, drawn: str) -> float:
     """The last letter of a word, which changes the results. Common words and rare ones."""
     times = []
     for n in range(21):
-        terminal.type("\x15" + WORDS[n * 7] + " " + WORDS[n**2][:-1])
+        terminal.type("\x15" + WORDS[n * 7 + 1] + " " + WORDS[n**2][:-1])
         terminal.rest(0.5)
         terminal.type(WORDS[n**2][-1])
         times.append(terminal.until(drawn))
@@ -126,7 +67,7 @@ def live(scratch: Path) -> None:
         (root / "tools/first.json").write_text('{"name": "a", "inputSchema": {}}')
         (root / "skills/0").mkdir(exist_ok=True)
         (root / "skills/0/SKILL.md").write_text("---\nname: 0\ndescription: first\n---\n")
-        with _running(SHELFSCOPE, str(root)) as terminal:
+        with running(SHELFSCOPE, str(root)) as terminal:
             report(f"opening {size:,} entries in the app", terminal.until("watching"), "ms")
             # The skill is selected, so its text shows on the left; the tool's shows in the index.
             terminal.type("/skill 0 first\r")
@@ -145,11 +86,11 @@ def live(scratch: Path) -> None:
 def _at_the_largest(terminal: Terminal, root: Path) -> None:
     while terminal.cpu_percent(2) > 50:
         pass
-    report("idle, 10,000 entries: share of a core", terminal.cpu_percent(15), "%", 3)
+    report("idle, 10,000 entries: share of a core", terminal.cpu_percent(30), "%", 3)
     for n in range(100, 200):
         _save(terminal, root, n)
     before = terminal.megabytes("VmRSS")
-    for n in range(200, 300):
+    for n in range(200, 1200):
         _save(terminal, root, n)
     after = terminal.megabytes("VmRSS")
     report("memory after 1,000 more rebuilds / before", after / before, "x", 1.1, f"{after:.0f} MB")

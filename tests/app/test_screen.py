@@ -180,3 +180,33 @@ async def test_help_and_the_palette_hold_every_action_and_the_mouse_works(sample
             )
             await ui.pilot.click(offset=(line.index(word) + 1, y))
             await ui.sees(result)
+
+
+async def test_the_readmes_tour_key_by_key(sample, monkeypatch):
+    monkeypatch.setenv("EDITOR", "true")
+    async with running(sample) as ui:
+        await ui.sees("+8 more")
+        await ui.press("plus", "plus", "plus")
+        await ui.sees("- skill postmortem: Write")
+        await ui.press("0", "slash", *"api-review", "enter", "e")
+        sample.edit(ui.desk.selected.file, "for breaks", "for anything that breaks old clients")
+        await ui.press("d")
+        await ui.sees("skill deploy bare → overflow")
+        await ui.press("3", *"undo a bad deploy")
+        await ui.sees("= undo ")
+        await ui.press("escape", "c", "y")
+        await ui.sees("pager is connected")
+        await ui.press("4", *'pager_page {"message": "down"}', "enter")
+        await ui.sees("Really run")
+        await ui.press("y")
+        await ui.answered(0)
+        await ui.press("ctrl+r")
+        assert (await ui.answered(1)).outcome == "duplicate"
+        await ui.press("ctrl+g")
+        await ui.sees("Really run")
+        await ui.press("y")
+        await ui.sees("Page number 2")
+        await ui.press("escape", "5")
+        await ui.sees("2 runs")
+        await ui.press("end")
+        await ui.sees("1 misfit", "changelog changed")

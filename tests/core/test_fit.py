@@ -2,8 +2,12 @@ import json
 import socket
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
 
 from shelfscope import AxError
+from shelfscope.core import plain
 from tests.helpers import resolve
 
 DRAFT7 = "https://json-schema.org/draft-07/schema"
@@ -101,3 +105,20 @@ def test_the_public_calls_get_their_known_verdicts(data, name, count, verdict):
     assert [fits(call["tool"]["inputSchema"], call["arguments"]) for call in calls] == [
         verdict
     ] * count
+
+
+leaves = st.sampled_from([True, None, -1, 2, 0.5, "string", "text", ["a"], ["a", "a"], [], {}])
+keywords = st.sampled_from([*plain._RULES, "a"])
+
+
+@given(
+    st.recursive(
+        leaves,
+        lambda inner: st.dictionaries(keywords, inner | st.lists(inner, max_size=1), max_size=2),
+    )
+)
+@settings(max_examples=500)
+def test_a_schema_that_is_plain_at_a_glance_is_valid_in_every_dialect(schema):
+    if plain.is_plain(schema):
+        for draft in (Draft4Validator, Draft7Validator, Draft202012Validator):
+            assert draft(draft.META_SCHEMA).is_valid(schema)

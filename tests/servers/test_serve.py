@@ -6,7 +6,7 @@ import pytest
 from mcp.client import Client
 from mcp.client.stdio import StdioServerParameters
 
-from tests.helpers import SHELFSCOPE, eventually, tool
+from tests.helpers import SHELFSCOPE, eventually, process, tool
 
 
 def host(ws, mode):
@@ -61,3 +61,10 @@ async def test_a_host_gets_the_catalog_and_its_calls_make_one_run(ws, cli, tmp_p
     assert [call["seq"] for call in cli("replay", run["run"], ws, "--json").json["calls"]] == list(
         range(11)
     )
+
+
+def test_serve_does_not_start_itself_for_ever_from_the_hosts_own_file(ws):
+    entry = {"command": SHELFSCOPE[0], "args": [*SHELFSCOPE[1:], "serve", "--connect", str(ws)]}
+    ws.write(".mcp.json", {"mcpServers": {"shelfscope": entry}})
+    done = process("serve", "--connect", ws, input=b"")
+    assert (done.status, "host's own entry" in done.err) == (0, True)

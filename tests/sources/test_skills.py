@@ -2,10 +2,11 @@ import os
 
 import pytest
 from blake3 import blake3
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope import load
+from shelfscope.sources.frontmatter import FrontMatter, _take, _take_plain
 from tests.helpers import codes, entry, standings
 
 CLEAN = "---\nname: s\ndescription: Sorts seeds well.\n---\n\n# Body\n"
@@ -172,6 +173,20 @@ def test_links_are_followed_dangling_ones_named_and_loops_harmless(ws, tmp_path)
         ("dangling-link", "gone"),
         ("dangling-link", "self"),
     ]
+
+
+words = st.lists(
+    st.sampled_from(["a", "é", "7", " ", ":", "#", "'", '"', "[", "-", "\t", "\xa0", ",", "&"])
+)
+
+
+@given(words.map("".join), words.map("".join))
+@settings(max_examples=400)
+def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b):
+    source = f"name: x{a}\ndescription: y{b}\n"
+    quick, full = FrontMatter(""), FrontMatter("")
+    if _take_plain(quick, source, 2):
+        assert (_take(full, source, 2), full) == (None, quick)
 
 
 fragments = st.sampled_from(

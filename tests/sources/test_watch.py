@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 
 import pytest
 import watchfiles
@@ -93,9 +94,9 @@ def test_after_any_edits_the_live_snapshot_equals_a_fresh_load(edits):
 def test_only_the_changed_file_is_read_again(ws, monkeypatch):
     for n in range(20):
         ws.skill(f"s{n}")
+    # A file that is read in the instant of its writing is read once more, to be sure of it.
+    time.sleep(0.05)
     with watching(ws) as live:
-        # Files that were read in the instant of their writing are looked at once more.
-        eventually(lambda: () not in list(live.session._disk.stamps.values()))
         read, real = [], skills.read_bytes
         monkeypatch.setattr(
             skills, "read_bytes", lambda path, limit: read.append(path) or real(path, limit)

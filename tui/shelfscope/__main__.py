@@ -1,5 +1,5 @@
 """`python -m shelfscope`."""
 
-from shelfscope.cli.main import main
+from shelfscope.cli.main import run
 
-raise SystemExit(main())
+run()

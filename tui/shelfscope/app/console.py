@@ -243,7 +243,7 @@ class ConsolePane(Pane):
             self._calling.cancel()
 
     async def _confirm(self, attempt: Attempt) -> bool:
-        call = attempt.resolved or attempt.asked
+        call = attempt.call
         body: list[Row | Text] = [
             look.line("It is not marked read-only, so it may change something."),
             look.json_block(call.args),

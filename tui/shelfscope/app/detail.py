@@ -28,14 +28,11 @@ def entry_rows(
         fixes = (f.fix for f in snapshot.findings if (f.file, f.message) == (entry.file, entry.why))
         yield field("fix", next(fixes, ""), _LEAD)
         return
-    if entry.admitted and entry.standing is not Standing.CORE:
+    if entry.standing is Standing.HINTED:
         hint, lost, was_cut = why.hint_loss(snapshot, entry)
-        if entry.standing is Standing.HINTED:
-            cut = f"cut at {size(hint)} B: " if was_cut else ""
-            said = look.line((cut, look.MUTED), (f'"{clip(lost, 300)}"', "yellow"))
-            yield field("lost", said if lost else look.line("nothing"), _LEAD)
-        else:
-            yield field("hint", look.line(f'"{hint}"', (" (not sent)", look.MUTED)), _LEAD)
+        cut = f"cut at {size(hint)} B: " if was_cut else ""
+        said = look.line((cut, look.MUTED), (f'"{clip(lost, 300)}"', "yellow"))
+        yield field("lost", said if lost else look.line("nothing"), _LEAD)
     sizes = f"{why.turn_bytes(snapshot, entry):,} each turn, {entry.doc.size:,} in full"
     yield field("bytes", sizes, _LEAD)
     if entry.hash:
@@ -49,9 +46,10 @@ def entry_rows(
         elif isinstance(found, Said):
             expansion = f"Said: its {size(found.text):,} B of text, carried in"
         else:
-            expansion = "None: a tool is described, not expanded"
+            expansion = "None (it is a tool)"
         yield field("expand", expansion, _LEAD)
-    yield field("says", clip(entry.disclosure, 1200), _LEAD)
+    is_lost = entry.standing in (Standing.BARE, Standing.OVERFLOW)
+    yield field("lost" if is_lost else "says", clip(entry.disclosure, 1200), _LEAD)
 
 
 def server_rows(desk: Desk, spec: ServerSpec) -> Iterator[Row | Text]:
@@ -64,10 +62,10 @@ def server_rows(desk: Desk, spec: ServerSpec) -> Iterator[Row | Text]:
     yield look.line(look.word(state), "  ", then)
     for finding in server.live.findings if server else ():
         yield look.line(look.word(finding.severity), "  ", finding.message, ". ", finding.fix)
-    yield from launch_rows(spec)
     if server and (stderr := server.stderr()):
         yield look.line(("stderr, newest first", look.MUTED))
         yield look.block("\n".join(stderr.splitlines()[::-1][:200]))
+    yield from launch_rows(spec)
 
 
 def launch_rows(spec: ServerSpec) -> Iterator[Row]:

@@ -14,7 +14,7 @@ _MOST = 4000
 
 
 def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
-    call = attempt.resolved or attempt.asked
+    call = attempt.call
     outcome = "running" if attempt.is_running else attempt.outcome
     took = (
         f"{attempt.took_ms:,.1f} ms"

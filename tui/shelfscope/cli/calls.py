@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import signal
 from argparse import Namespace
 from uuid import uuid4
@@ -14,6 +15,7 @@ from shelfscope.runs.model import answer_text
 from shelfscope.runs.pipeline import Pipeline
 from shelfscope.runs.store import Store
 from shelfscope.servers.hub import Hub
+from shelfscope.servers.launch import SERVING
 
 
 def call_command(args: Namespace) -> int:
@@ -66,11 +68,19 @@ def snapshot_command(args: Namespace) -> int:
 
 
 def serve_command(args: Namespace) -> int:
+    loaded = offline(args, args.paths)
+    above, root = os.environ.get(SERVING, ""), os.path.realpath(loaded.plan.root)
+    if root in above.split(os.pathsep):
+        # A host's .mcp.json lists us, and --connect reads that same file.
+        recovery = "Nothing to do: that is the host's own entry for shelfscope."
+        raise AxError(E_CONFIG, "serve", "this workspace is being served already", recovery)
+    os.environ[SERVING] = above + os.pathsep + root
+
     from shelfscope.servers.serve import serve
 
     async def run() -> None:
         with contextlib.closing(Store()) as store:
-            async with connected(offline(args, args.paths), args.connect) as (snapshot, hub):
+            async with connected(loaded, args.connect) as (snapshot, hub):
                 count_findings(snapshot)
                 if snapshot.plan.servers and not args.connect:
                     output.say("shelfscope: without --connect, no server's tools can run")

@@ -1,9 +1,11 @@
 """The entry point, and the one place where an error becomes an exit status."""
 
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from shelfscope.cli import output
 from shelfscope.cli.parser import parse
@@ -27,3 +29,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     except KeyboardInterrupt:
         return _INTERRUPTED
+
+
+def run() -> NoReturn:
+    """The process's entry point."""
+    # Loading makes a great many small values and next to no cycles, so frequent collections only
+    # cost time, and so does the last one at exit.
+    gc.set_threshold(50_000, 20, 100)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

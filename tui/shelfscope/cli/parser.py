@@ -4,7 +4,6 @@ import argparse
 import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from shelfscope.analysis.providers import PROVIDERS
 from shelfscope.core.dialects import DIALECTS
@@ -24,7 +23,7 @@ COMMANDS = {
     "demo": Command("screen", "open the app on a scratch copy of the sample", "demo"),
     "render": Command("catalog", "print the Resident segment, byte for byte", "render --mode chat"),
     "tools": Command("catalog", "print tool_defs as JSON", "tools --dialect openai"),
-    "list": Command("catalog", "list every skill and tool, and its standing", "list --json"),
+    "list": Command("listing", "list every skill and tool, and its standing", "list --json"),
     "describe": Command("catalog", "print what describe answers", "describe 'cut a release'"),
     "check": Command("review", "print the findings; exit 1 on an error", "check --provider openai"),
     "diff": Command("review", "print what changed for the model", "diff --git main"),
@@ -115,6 +114,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if name == "hosts":
         add("--context-window", type=_whole(1, 2**31), metavar="TOKENS", help="the model's window")
     if name == "call":
+        from uuid import UUID
+
         add("--run", type=UUID, metavar="UUID", help="the run; a new UUID starts one")
         add("--seq", type=_whole(0, LAST_SEQ), metavar="N", help="the position (default: the next)")
     if name == "runs":

@@ -7,8 +7,9 @@ from shelfscope.analysis import changes
 from shelfscope.analysis.checks import check
 from shelfscope.analysis.hosts import Hosts, as_text, under_hosts
 from shelfscope.cli import output
-from shelfscope.cli.opening import opened
+from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
+from shelfscope.sources.assemble import assemble
 from shelfscope.sources.findings import finding_text, tally
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.tomltext import ConfigError
@@ -37,7 +38,8 @@ def diff_command(args: Namespace) -> int:
     if args.git:
         new = opened(args)
         with at_revision(args.git, existing(args.paths)) as paths:
-            old = opened(args, paths, quiet=True)
+            # An old revision's commands are not run: it gets the lists that the servers give today.
+            old = assemble(offline(args, paths).workspace, new.options, new.live)
     else:
         old, new = opened(args, args.paths[:1], quiet=True), opened(args, args.paths[1:])
     change = changes.compare(old, new)

@@ -1,8 +1,8 @@
 """The commands that open the app."""
 
-import gc
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from argparse import Namespace
@@ -45,8 +45,10 @@ def _open(args: Namespace, paths: tuple[str, ...]) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
-    # Rebuilds make many small values that die young, and a full collection stalls the screen.
-    gc.set_threshold(50_000, 20, 100)
+    # Leaving by an exception lets the demo's copy be removed, and the terminal be restored.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     # Background threads hand the interpreter back to the screen sooner.
     sys.setswitchinterval(0.001)
     from shelfscope.app.main import Shelfscope

@@ -3,12 +3,14 @@
 import re
 import threading
 from dataclasses import dataclass
-from typing import NoReturn, Protocol, final
-from uuid import UUID
+from typing import TYPE_CHECKING, NoReturn, Protocol, final
 
 from blake3 import blake3
 
 from shelfscope.core.errors import invalid
+
+if TYPE_CHECKING:
+    from uuid import UUID
 
 IDEM_DERIVE_V = 1
 LAST_SEQ = 2**64 - 1
@@ -26,7 +28,7 @@ class IdemKey:
             raise TypeError("an IdemKey comes from IdemKey.derive or IdemKey.parse")
 
     @classmethod
-    def derive(cls, run: UUID, seq: int, action: bytes) -> "IdemKey":
+    def derive(cls, run: "UUID", seq: int, action: bytes) -> "IdemKey":
         if not 0 <= seq <= LAST_SEQ:
             subject = f"the position {seq} does not fit in 8 bytes"
             raise invalid("derive a key", subject, f"Give a position from 0 to {LAST_SEQ}.")

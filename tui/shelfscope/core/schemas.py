@@ -14,6 +14,7 @@ from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 from referencing.exceptions import Unresolvable
 
 from shelfscope.core.jsontext import pointer
+from shelfscope.core.plain import is_plain
 from shelfscope.core.text import clip
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -113,6 +114,8 @@ def fault(text: str) -> Fault | None:
     name = dialect(schema)
     meta = _DIALECTS[name].META_SCHEMA
     try:
+        if is_plain(schema):
+            return None
         if error := best_match(_DIALECTS[name](meta).iter_errors(schema)):
             message = f"it is not valid JSON Schema {name}: {clip(error.message, 200)}"
             return Fault(pointer(*error.absolute_path), message)

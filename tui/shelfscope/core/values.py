@@ -10,7 +10,6 @@ from shelfscope.core.errors import invalid
 from shelfscope.core.jsontext import exact
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Effect(StrEnum):
@@ -144,6 +143,10 @@ class Tool(NamedTuple):
         return ToolDef(self.name, self.description, json.loads(self.schema))
 
 
+def _is_unicode(text: str) -> bool:
+    return text.encode(errors="replace").decode() == text
+
+
 def check_entry(kind: str, name: str, disclosure: str) -> None:
     """Refuse a name or a disclosure that the index could not carry."""
     if not name.strip():
@@ -152,7 +155,7 @@ def check_entry(kind: str, name: str, disclosure: str) -> None:
         subject, recovery = f"the name {name!r} holds a control character", "Rename it."
     elif not disclosure.strip():
         subject, recovery = f"{name!r} has a blank disclosure", "Say in a sentence what it does."
-    elif not (name.isascii() and disclosure.isascii()) and _SURROGATE.search(name + disclosure):
+    elif not (name.isascii() and disclosure.isascii()) and not _is_unicode(name + disclosure):
         subject = f"the name or disclosure of {name!r} is not valid Unicode"
         recovery = "Write it again in UTF-8."
     else:

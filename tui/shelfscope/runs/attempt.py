@@ -41,6 +41,14 @@ class Attempt:
     diverges: bool = False
 
     @property
+    def call(self) -> ToolCall:
+        """The tool that was meant and its arguments, even if the call was refused."""
+        asked, outer = self.asked, self.asked.args
+        if asked.name == "call" and isinstance(outer, dict) and isinstance(outer.get("name"), str):
+            asked = ToolCall(asked.id, outer["name"], outer.get("args", {}))
+        return self.resolved or asked
+
+    @property
     def is_running(self) -> bool:
         return self.outcome == "unknown" and self.error is None
 

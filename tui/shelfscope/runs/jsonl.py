@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any, BinaryIO, NamedTuple
@@ -14,7 +14,8 @@ from shelfscope.sources.findings import Finding, Severity, Unreadable
 
 MOST_PROBLEMS = 20
 LINE_LIMIT = MANIFEST_LIMIT
-_DECODE = json.JSONDecoder().decode
+_LF = ord("\n")
+_DECODE = json.JSONDecoder().raw_decode
 Record = dict[str, Any]
 
 
@@ -33,11 +34,12 @@ class Answered(NamedTuple):
 
 def parse(line: bytes) -> Record | None:
     """None if the line is not a JSON object."""
+    text = line.decode("utf-8", "replace").strip("\ufeff \t\r\n")
     try:
-        record = _DECODE(line.decode("utf-8", "replace").removeprefix("\ufeff"))
+        record, end = _DECODE(text)
     except (ValueError, RecursionError):
         return None
-    return record if type(record) is dict else None
+    return record if type(record) is dict and end == len(text) else None
 
 
 def text_of(value: object) -> str:
@@ -98,12 +100,14 @@ class Reader:
         try:
             with open_regular(path) as file:
                 file.seek(self._offset)
-                for line in self._lines(file):
+                while line := file.readline(LINE_LIMIT):
                     record = parse(line)
-                    if not line.endswith(b"\n") and (record is None or self.needs_line_end):
+                    # The pieces of an overlong line are bad lines, and what follows is still read.
+                    is_torn = line[-1] != _LF and len(line) < LINE_LIMIT
+                    if is_torn and (record is None or self.needs_line_end):
                         break
                     # The LF of a line that was taken without it is not a line of its own.
-                    self.line += not tail or tail.endswith(b"\n")
+                    self.line += not tail or tail[-1] == _LF
                     self.take(record, line)
                     self._offset += len(line)
                     tail = line
@@ -116,11 +120,6 @@ class Reader:
             self.report("unreadable", f"it cannot be read: {error.strerror}", "Check the disk.")
         progress(self._offset - told)
         self._read[path] = self._offset, self.line, tail[-256:]
-
-    def _lines(self, file: BinaryIO) -> Iterator[bytes]:
-        while line := file.readline(LINE_LIMIT):
-            # The pieces of an overlong line come out as bad lines, and what follows is still read.
-            yield line if len(line) < LINE_LIMIT else line[:-1] + b"\n"
 
     def report(self, code: str, message: str, fix: str) -> None:
         if len(self.problems) < MOST_PROBLEMS or code == "broken-chain":

@@ -195,7 +195,7 @@ class Pipeline:
 
 
 def cancelled(attempt: Attempt) -> Attempt:
-    name = (attempt.resolved or attempt.asked).name
+    name = attempt.call.name
     return replace(attempt, error=outcome_unknown(name, "it was cancelled after it was sent"))
 
 

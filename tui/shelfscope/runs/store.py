@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -35,15 +36,17 @@ def _position(seq: int) -> str:
     return f"{seq:020d}"
 
 
+def _inode(path: str) -> int | None:
+    return os.stat(path).st_ino if os.path.exists(path) else None
+
+
 def _dump(value: object) -> str | None:
     return None if value is None else json.dumps(value)
 
 
 def _with_result(attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
     if error is None and attempt.outcome == "unknown":
-        return replace(
-            attempt, error=outcome_unknown((attempt.resolved or attempt.asked).name, NO_ANSWER)
-        )
+        return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
     refusal = AxError(**json.loads(error)) if error else None
     return replace(attempt, error=refusal, answer=answer and json.loads(answer))
 
@@ -54,6 +57,7 @@ class Store:
     def __init__(self, path: str | None = None) -> None:
         self.path = path or database.store_path()
         self._db: sqlite3.Connection | None = None
+        self._inode: int | None = None
         self._lock = threading.RLock()
 
     def close(self) -> None:
@@ -66,7 +70,11 @@ class Store:
     def _opened(self, create: bool) -> Iterator[sqlite3.Connection | None]:
         with self._lock:
             try:
-                self._db = self._db or database.connect(self.path, create)
+                if self._db and self._inode != _inode(self.path):
+                    # Claims written to a file that was deleted or replaced would stop nobody.
+                    self.close()
+                if self._db is None:
+                    self._db, self._inode = database.connect(self.path, create), _inode(self.path)
                 yield self._db
             except (sqlite3.Error, OSError) as error:
                 raise database.explain(self.path, error) from None
@@ -104,7 +112,7 @@ class Store:
 
     def record(self, attempt: Attempt) -> None:
         """Write down a refusal, or a claim that has no answer yet. A taken key raises Duplicate."""
-        call = attempt.resolved or attempt.asked
+        call = attempt.call
         row = (
             str(attempt.run),
             _position(attempt.seq or 0),
@@ -196,7 +204,11 @@ class Store:
     def version(self) -> object:
         """A value that differs after any process has written."""
         with self._opened(create=False) as db:
-            return db and (db.execute("PRAGMA data_version").fetchone(), db.total_changes)
+            return db and (
+                self._inode,
+                db.execute("PRAGMA data_version").fetchone(),
+                db.total_changes,
+            )
 
     def runs(self) -> list[Run]:
         runs = {}

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from shelfscope.sources.plan import ServerSpec
 
+# The workspaces that `serve` processes above this one are serving.
+SERVING = "SHELFSCOPE_SERVING"
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 # Blanking "1" or "on" wherever it occurs would garble a log, and hide nothing.
 _SHORTEST_SECRET = 4
@@ -64,6 +66,7 @@ def prepare(spec: ServerSpec) -> Launch:
     if command:
         command[0] = _find(command[0], spec, env)
     hidden = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+    env |= {SERVING: os.environ[SERVING]} if SERVING in os.environ else {}
     return Launch(command, url, env, headers, hidden)
 
 

@@ -18,13 +18,13 @@ _GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 
 
-def open_regular(path: str) -> BinaryIO:
+def open_regular(path: str, buffering: int = -1) -> BinaryIO:
     """Open a file for reading. A FIFO or a device is refused unopened: opening one can block."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             message = "it is a FIFO, a device or a folder, not a regular file"
             raise Unreadable("not-a-file", message, "Put a regular file here.")
-        return open(path, "rb")
+        return open(path, "rb", buffering)
     except OSError as error:
         if os.path.islink(path) and not os.path.exists(path):
             raise Unreadable("dangling-link", *dangling(path)) from None
@@ -39,13 +39,13 @@ def dangling(path: str) -> tuple[str, str]:
 
 
 def read_bytes(path: str, limit: int) -> bytes:
-    with open_regular(path) as file:
+    with open_regular(path, buffering=0) as file:
         length = os.fstat(file.fileno()).st_size
         if length > limit:
             message = f"it is {length:,} bytes, over the limit of {limit // MIB} MiB"
             raise Unreadable("too-large", message, "Split it into smaller files.")
         try:
-            return file.read(length)
+            return file.read()
         except OSError as error:
             message = f"it cannot be read: {error.strerror}"
             raise Unreadable("unreadable", message, "Check the disk that it is on.") from None

@@ -7,11 +7,11 @@ from typing import Any
 from shelfscope.core.text import clip
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Finding, Unreadable
-from shelfscope.sources.yamltext import parse_yaml
 
 _OPEN = re.compile(r"\s*^---[^\S\n]*$\n?", re.MULTILINE)
 _CLOSE = re.compile(r"^(---|\.\.\.)[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w.-]*)["']?[^\S\n]*:""")
+_PLAIN = re.compile(r"([a-z][a-z_-]{0,63}): +(\w.*)")
 _BLOCK_MARK = re.compile(r"\A[>|][-+]?\s")
 _QUOTE = "Put the value in quotes, or write `>` after the colon and indent the text below it."
 
@@ -46,7 +46,7 @@ def read_front_matter(text: str, file: str) -> FrontMatter | None:
         message = "blank lines stand above the front matter, so strict hosts do not see it"
         matter.warn("text-above-front-matter", 1, message, "Make `---` the first line.")
     source = text[opened.end() : closed.start()]
-    if problem := _take(matter, source, first):
+    if not _take_plain(matter, source, first) and (problem := _take(matter, source, first)):
         _take_each_key(matter, source, first, problem)
     return matter
 
@@ -58,8 +58,24 @@ def _unclosed(line: int) -> Unreadable:
     )
 
 
+def _take_plain(matter: FrontMatter, source: str, first: int) -> bool:
+    """Most front matter is lines of `key: plain words`, which need no parser, nor its import."""
+    lines = source.split("\n")[:-1]
+    found = [(plain[1], plain[2]) for line in lines if (plain := _PLAIN.fullmatch(line))]
+    is_plain = (
+        len(dict(found)) == len(lines)
+        and all(map(str.isprintable, lines))
+        and not any(": " in f"{value} " or " #" in value for _, value in found)
+    )
+    for number, (key, value) in enumerate(found if is_plain else (), first):
+        _set(matter, key, value.rstrip(), number)
+    return is_plain
+
+
 def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:
     """Add the fields of `source`, which starts at line `first`; or say why it is not YAML."""
+    from shelfscope.sources.yamltext import parse_yaml
+
     try:
         document = parse_yaml(source, typed=False)
     except Unreadable as error:

@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shelfscope.core.jsontext import levels, pointer
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Unreadable, from_os
 from shelfscope.sources.tools import SCHEMA_KEYS, Place, ToolDoc, read_tool
-from shelfscope.sources.yamltext import Document, parse_yaml
+
+if TYPE_CHECKING:
+    from shelfscope.sources.yamltext import Document
 
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".json", *YAML_SUFFIXES)
@@ -84,7 +86,9 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
     return Manifest(tools, tuple(findings))
 
 
-def _parse_yaml(text: str) -> Document:
+def _parse_yaml(text: str) -> "Document":
+    from shelfscope.sources.yamltext import parse_yaml
+
     document = parse_yaml(text, typed=True)
     try:
         # Aliases can nest the value more deeply than the text does.
@@ -113,7 +117,7 @@ def _is_tool(value: object) -> bool:
     )
 
 
-def _yaml_lines(document: Document, path: tuple[str, ...]) -> Iterator[int]:
+def _yaml_lines(document: "Document", path: tuple[str, ...]) -> Iterator[int]:
     index = 0
     while event := document.events.get((*path, index)):
         yield document.events.get((*path, index, "name"), event).start_mark.line + 1

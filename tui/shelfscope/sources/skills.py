@@ -77,7 +77,7 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         if matter and not by_first_line:
             findings += matter.warnings
             disclosure, line = _description(matter)
-            findings += _against_spec(matter, name, package is not None)
+            findings += _against_spec(matter, name, disclosure, package is not None)
         else:
             disclosure, line = _first_line(text)
             findings += _first_line_warnings(text, file, line, matter, by_first_line)
@@ -154,7 +154,9 @@ def _first_line_warnings(
     return [Finding("warning", code, file, line, message, fix)]
 
 
-def _against_spec(matter: FrontMatter, name: str, is_package: bool) -> list[Finding]:
+def _against_spec(
+    matter: FrontMatter, name: str, description: str, is_package: bool
+) -> list[Finding]:
     """Where the skill departs from the Agent Skills specification."""
     found = []
 
@@ -174,7 +176,7 @@ def _against_spec(matter: FrontMatter, name: str, is_package: bool) -> list[Find
     elif not declared and is_package:
         message = "the front matter has no `name`, which the Agent Skills spec requires"
         warn("spec-name", "name", message, f"Add `name: {name}`.")
-    if (length := len(matter.text("description"))) > 1024:
+    if (length := len(description)) > 1024:
         message = f"the description has {length:,} characters; the Agent Skills spec allows 1,024"
         warn("spec-description", "description", message, "Move the detail into the body.")
     return found

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -122,6 +121,8 @@ class Table:
 
 
 def read_toml(file: str) -> Table:
+    import tomllib
+
     try:
         text = files.decode(files.read_bytes(file, files.SKILL_LIMIT))
         try:

@@ -136,5 +136,8 @@ def parse_yaml(text: str, *, typed: bool) -> Document:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line + 1 if mark else 1
+        if "nesting depth" in str(error):
+            # libyaml reads ahead, and may meet its own limit before ours is reached.
+            raise too_deep(line) from None
         message = f"it is not valid YAML: {getattr(error, 'problem', 'it cannot be read')}"
         raise Unreadable("bad-yaml", message, syntax_fix(text, line, "YAML"), line) from None

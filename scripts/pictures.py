@@ -1,0 +1,45 @@
+"""Regenerates the pictures in docs/ from the real app, on a copy of the sample."""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+from tests.app.driver import Driver, running  # noqa: E402
+from tests.helpers import SAMPLE, Folder  # noqa: E402
+
+
+def save(ui: Driver, name: str) -> None:
+    svg = ui.app.export_screenshot(title="shelfscope demo")
+    # The pictures fetch no font, and keep their spaces in every viewer.
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    (ROOT / "docs" / f"{name}.svg").write_text(svg, "utf-8")
+
+
+async def main(scratch: str) -> None:
+    os.environ.update(SHELFSCOPE_STORE=f"{scratch}/runs.sqlite3", PAGER_LOG=f"{scratch}/pages.log")
+    sample = Folder(shutil.copytree(SAMPLE, f"{scratch}/sample_shelves"))
+    async with running(sample, (140, 38)) as ui:
+        await ui.select("skill changelog")
+        await ui.sees("+8 more", "Findings (2)")
+        save(ui, "resident")
+        await ui.press("5")
+        await ui.sees("1 misfit")
+        save(ui, "runs")
+        sample.edit(
+            "skills/api-review/SKILL.md", "for breaks", "for anything that breaks old clients"
+        )
+        await ui.press("d")
+        await ui.sees("Knock-on effects")
+        save(ui, "diff")
+
+
+with tempfile.TemporaryDirectory() as folder:
+    asyncio.run(main(folder))
