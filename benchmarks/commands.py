@@ -19,7 +19,7 @@ for name in sorted(glob.glob(sys.argv[1] + "/*.jsonl")):
 
 
 def _measure(*commands: list[str], times: int = 5) -> list[tuple[float, float]]:
-    """Each command's median seconds and peak megabytes. They take turns, so noise hits all alike."""
+    """Each command's median seconds and peak megabytes. They take turns, to share the noise."""
     samples: list[list[tuple[float, float]]] = [[] for _ in commands]
     for _ in range(times):
         for command, taken in zip(commands, samples, strict=True):

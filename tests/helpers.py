@@ -68,7 +68,8 @@ class Folder:
         args = json.dumps([str(WIRE_SERVER), str(self.acts_file), *flags])
         old = (self / "shelfscope.toml").read_text() if (self / "shelfscope.toml").exists() else ""
         self.config(
-            f'{old}\n[[mcp]]\nlabel = "{label}"\ncommand = {json.dumps(sys.executable)}\nargs = {args}\n{more}\n'
+            f'{old}\n[[mcp]]\nlabel = "{label}"\ncommand = {json.dumps(sys.executable)}\n'
+            f"args = {args}\n{more}\n"
         )
 
     @property

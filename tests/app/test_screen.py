@@ -126,7 +126,8 @@ async def test_outside_text_stays_text_in_every_pane(ws, size):
         "run.jsonl", ledger(("run_started", {"task": nasty}), called(nasty, nasty, {nasty: nasty}))
     )
     ws.config(
-        '[mode."[/x]"]\n[[mcp]]\nlabel = "[/x]"\ncommand = "[/y]"\n[[probe]]\nask = "[/x]"\nexpect = "[b"'
+        '[mode."[/x]"]\n[[mcp]]\nlabel = "[/x]"\ncommand = "[/y]"\n[[probe]]\n'
+        'ask = "[/x]"\nexpect = "[b"'
     )
     async with running(ws, size) as ui:
         await ui.sees("[/x] [b \\x1b[2J \\u202e")

@@ -9,6 +9,7 @@ from pathlib import Path
 import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
+from starlette.responses import Response
 
 server = MCPServer("sdk")
 
@@ -33,9 +34,20 @@ def die() -> str:
     os._exit(1)
 
 
+def gateway():
+    """Answers a call to `grow` as a proxy that gave up waiting would."""
+    app = server.streamable_http_app()
+
+    async def guarded(scope, receive, send):
+        gives_up = (b"mcp-name", b"grow") in scope.get("headers", ())
+        await (Response("Gateway Timeout", 504) if gives_up else app)(scope, receive, send)
+
+    return guarded
+
+
 if sys.argv[1:]:
     listener = socket.create_server(("127.0.0.1", 0))
     Path(sys.argv[1]).write_text(str(listener.getsockname()[1]))
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+    uvicorn.Server(uvicorn.Config(gateway, log_level="error", factory=True)).run([listener])
 else:
     server.run()

@@ -113,7 +113,8 @@ async def test_missing_slow_and_dying_servers_are_findings_and_cost_the_others_n
     ws.server("mute", label="slow", more="connect_timeout_ms = 500")
     ws.server("crash", label="crash")
     ws.server(
-        more="[[mcp]]\nlabel = 'gone'\ncommand = 'no-such-program'\n[[mcp]]\nlabel = 'unset'\ncommand = '${NO_SUCH_VARIABLE}'"
+        more="[[mcp]]\nlabel = 'gone'\ncommand = 'no-such-program'\n[[mcp]]\n"
+        "label = 'unset'\ncommand = '${NO_SUCH_VARIABLE}'"
     )
     snapshot = await connect(ws, hub)
     assert snapshot.catalog.tool("t_act")
@@ -162,6 +163,7 @@ async def test_http_on_loopback_with_a_header_from_the_environment(ws, hub, tmp_
             )
             await connect(ws, hub)
             assert (await call(ws, hub, "web_whoami")).answer["content"][0]["text"] == "True"
+            assert (await call(ws, hub, "web_grow")).outcome == "unknown"
             assert (await call(ws, hub, "web_die")).outcome == "unknown"
             assert [f.code for f in (await connect(ws, hub)).findings] == ["server-failed"]
         finally:

@@ -40,7 +40,8 @@ def test_every_shape_in_every_wrapper_gives_the_same_tool(ws, shape, wrap):
 def test_yaml_keeps_words_and_dates_as_written(ws):
     ws.write(
         "tools/m.yml",
-        "base: &b {type: object}\ntools:\n- name: t\n  description: no\n  parameters:\n    <<: *b\n    enum: [on, 2026-01-01, 007, 1.5, True, ~]\n",
+        "base: &b {type: object}\ntools:\n- name: t\n  description: no\n  parameters:\n"
+        "    <<: *b\n    enum: [on, 2026-01-01, 007, 1.5, True, ~]\n",
     )
     found = ws.load().catalog.tool("t").definition()
     assert found == ToolDef(
@@ -134,7 +135,8 @@ def test_bad_json_names_its_cause(ws, text, line, fix):
 def test_a_saved_page_and_a_repeated_key_are_warned_of(ws):
     ws.write(
         "tools.json",
-        '{"tools": [{"name": "t", "inputSchema": {"type": "object"},\n"description": "A",\n"description": "B"}],\n"nextCursor": ""}',
+        '{"tools": [{"name": "t", "inputSchema": {"type": "object"},\n'
+        '"description": "A",\n"description": "B"}],\n"nextCursor": ""}',
     )
     assert [(f.code, f.line) for f in ws.load().findings] == [
         ("repeated-key", 3),

@@ -65,7 +65,8 @@ def test_an_unadmitted_name_changes_no_output(ws):
 def test_what_the_configuration_names_and_the_disk_lacks_is_a_finding(ws):
     ws.skill("s/review")
     ws.config(
-        'reading_room = ["reveiw"]\n[[shelf]]\npath = "s"\n[[shelf]]\npath = "later"\n[[manifest]]\npath = "t/*.json"\n'
+        'reading_room = ["reveiw"]\n[[shelf]]\npath = "s"\n[[shelf]]\npath = "later"\n'
+        '[[manifest]]\npath = "t/*.json"\n'
     )
     found = ws.load().findings
     assert [(f.code, f.line) for f in found] == [
@@ -90,7 +91,9 @@ def test_catalog_settings_and_modes_reach_the_text(ws):
     ws.skill("s", "Sorts seeds.")
     ws.write("tools.json", [tool("git_log")])
     ws.config(
-        '\ufeff[catalog]\r\nheader = "H"\r\nindex_header = "I"\r\nhint_bytes = 4\r\n[catalog.dev]\r\ndisclosure = "D"\r\n[mode.r]\r\ndisclosure = "R"\r\ncore = ["git_*", "call", "describe", "read"]\r\n'
+        '\ufeff[catalog]\r\nheader = "H"\r\nindex_header = "I"\r\nhint_bytes = 4\r\n'
+        '[catalog.dev]\r\ndisclosure = "D"\r\n[mode.r]\r\ndisclosure = "R"\r\n'
+        'core = ["git_*", "call", "describe", "read"]\r\n'
     )
     assert ws.load(mode="r").catalog.render() == "H\n- mode:r: R\n- dev: D\nI\n- skill s: Sort\n"
 
@@ -125,7 +128,8 @@ def city(ws, tmp_path):
     Folder(tmp_path / "far").skill("carried")
     ws.write(
         ".sprawling/CONFIG.toml",
-        f"model = 'x'\n[skills]\nshelves = ['{tmp_path}/far']\n[[mcp]]\nlabel = 'city'\ncommand = 'x'\nother = 1\n",
+        f"model = 'x'\n[skills]\nshelves = ['{tmp_path}/far']\n[[mcp]]\nlabel = 'city'\n"
+        "command = 'x'\nother = 1\n",
     )
     ws.write(".sprawling/library/general/notes.md", "# City notes\n")
     ws.write(".sprawling/library/general/plan.md", "# City plan\n")

@@ -73,7 +73,8 @@ class CatalogList(Vertical):
         self.filter: Input | None = None
         self._drawn: tuple[Snapshot, str] | None = None
         self._shortfalls: Shortfalls | None = None
-        self._lowered: list[str] = []
+        self._lowered: list[tuple[Entry, str]] = []
+        self._narrowed = "", self._lowered
 
     def compose(self) -> ComposeResult:
         self.picker.border_title, self.picker.border_subtitle = "Catalog", "/ filter"
@@ -92,7 +93,8 @@ class CatalogList(Vertical):
         wanted, drawn = self.filter.value.lower().strip() if self.filter else "", self._drawn
         if not drawn or drawn[0] is not snapshot or drawn[1] != wanted:
             if not drawn or drawn[0] is not snapshot:
-                self._lowered, self._shortfalls = [], Shortfalls(snapshot)
+                self._lowered, self._narrowed = [], ("", [])
+                self._shortfalls = Shortfalls(snapshot)
             self._drawn = snapshot, wanted
             entries = self._matching(snapshot, wanted)
             self.picker.show(self._items(snapshot, entries, wanted))
@@ -106,12 +108,16 @@ class CatalogList(Vertical):
     def _matching(self, snapshot: Snapshot, wanted: str) -> list[Entry]:
         if not wanted:
             return list(snapshot.entries)
-        self._lowered = self._lowered or [
-            f"{e.standing} {e.kind} {e.name} {e.disclosure}".lower() for e in snapshot.entries
-        ]
-        rows = list(zip(snapshot.entries, self._lowered, strict=True))
+        # Typing on can only narrow the last result.
+        before, rows = self._narrowed
+        if not before or not wanted.startswith(before):
+            rows = self._lowered = self._lowered or [
+                (e, f"{e.standing} {e.kind} {e.name} {e.disclosure}".lower())
+                for e in snapshot.entries
+            ]
         for word in wanted.split():
             rows = [row for row in rows if word in row[1]]
+        self._narrowed = wanted, rows
         return [entry for entry, _ in rows]
 
     def _items(self, snapshot: Snapshot, entries: list[Entry], wanted: str) -> list[Item | Text]:

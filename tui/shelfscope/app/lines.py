@@ -22,19 +22,25 @@ class _Lines(ScrollView, can_focus=True):
     """Two cells at the left hold the mark of the chosen line, so it shows without colour."""
 
     COMPONENT_CLASSES = {"lines--chosen"}
+    _styles_of_lines = (Style(), Style())
 
     @property
     def room(self) -> int:
         return max(self.size.width - 3, 8)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Working a style out costs more than drawing a line with it.
+        self._styles_of_lines = self.rich_style, self.get_component_rich_style("lines--chosen")
+        return super().render_lines(crop)
+
     def strip(self, text: Text, chosen: bool, marked: bool) -> Strip:
-        style = self.get_component_rich_style("lines--chosen") if chosen else self.rich_style
+        style = self._styles_of_lines[chosen]
         whole = Text.assemble(("▸ " if marked else "  ", look.ACCENT), text, end="")
         strip = Strip(whole.render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
 
     def blank(self) -> Strip:
-        return Strip.blank(self.size.width, self.rich_style)
+        return Strip.blank(self.size.width, self._styles_of_lines[0])
 
     def reveal(self, line: int, height: int = 1) -> None:
         height = min(height, max(self.size.height, 1))
@@ -135,7 +141,7 @@ class Page(_Lines):
 
 
 class Picker(_Lines, Generic[_Item]):
-    """One line an item, with a cursor. An item that is a `Text` is a heading, and is passed over."""
+    """One line an item, with a cursor. An item that is a `Text` is a heading, and is skipped."""
 
     BINDINGS = [
         Binding("up,k", "move(-1)", show=False),

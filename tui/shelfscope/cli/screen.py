@@ -51,6 +51,8 @@ def _open(args: Namespace, paths: tuple[str, ...]) -> int:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     # Background threads hand the interpreter back to the screen sooner.
     sys.setswitchinterval(0.001)
+    # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.
+    os.environ.setdefault("TEXTUAL_FPS", "120")
     from shelfscope.app.main import Shelfscope
 
     app = Shelfscope(paths, Options(args.mode, args.ceiling), args.building, args.connect)

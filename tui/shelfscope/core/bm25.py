@@ -125,7 +125,7 @@ class Bm25:
         return named, {r for r in mentioned if self._entries[r].name.lower() not in STOP_WORDS}
 
     def _points(self, word: str) -> dict[int, float]:
-        """What one word gives each row that holds it. A word has no quote in it, so is no syntax."""
+        """What one word gives each row that holds it. A word has no quotes, so is no syntax."""
         if word not in self._cache:
             found = self._db.execute(
                 f"SELECT rowid, bm25(t, {_WEIGHTS}) FROM t WHERE t MATCH ?", (f'"{word}"',)

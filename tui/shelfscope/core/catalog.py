@@ -61,7 +61,7 @@ class Ranking(Protocol):
 
 @lru_cache(maxsize=1)
 def _ranking(name: str, entries: tuple[Listed, ...]) -> Ranking:
-    """Cached, because a change of mode or of a skill's body leaves the searchable text as it was."""
+    """Cached, because a change of mode or of a skill's body leaves the searched text as it was."""
     if name == "keywords":
         return Keywords(entries)
     from shelfscope.core.bm25 import Bm25

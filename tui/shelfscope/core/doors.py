@@ -22,7 +22,7 @@ DOORS = {
         ),
         _door(
             "describe",
-            "Get the full guide to a tool or skill by its name, or search them all with a few words.",
+            "Get the full guide to a tool or skill by its name, or search with a few words.",
             Effect.READ,
             {"name": {"type": "string", "description": "A name, or words to search for"}},
         ),

@@ -101,7 +101,7 @@ def more_line(count: int) -> str:
 
 
 def fill(entries: Sequence[Listed], room: int, hint_bytes: int) -> tuple[Slot, ...]:
-    """Each entry in turn takes the best line that fits; the first that fits no way ends the list."""
+    """Each entry in turn takes the best line that fits; the first with none ends the list."""
     slots = []
     for entry in entries:
         if size(line := hinted_line(entry, hint_bytes)) <= room:

@@ -69,7 +69,7 @@ class Archive:
     ) -> bool:
         """Read what is new; says whether anything was. `tick` is called as `done` grows.
 
-        A file in no known format is a problem only if it is `named`: folders hold all sorts of JSONL.
+        A file in no known format is a problem only if it is `named`: folders hold other JSONL.
         """
         groups: dict[str, list[str]] = defaultdict(list)
         for file in sorted(set(files)):
@@ -99,7 +99,7 @@ class Archive:
                     reader if reader and grew and reader.is_current(group) else _reader_for(group)
                 )
                 if reader is None and key in named and stamps[key][0][0]:
-                    fix = "Give a sprawling ledger, a Claude Code transcript or a Codex rollout, in UTF-8."
+                    fix = "Give a ledger, a Claude Code transcript or a Codex rollout, in UTF-8."
                     raise Unreadable("not-a-run", "it is in no known format for runs", fix)
             except Unreadable as error:
                 self._unread[key] = error.at(key)

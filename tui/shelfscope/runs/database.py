@@ -59,7 +59,8 @@ def explain(path: str, error: sqlite3.Error | OSError) -> AxError:
 
 def _is_blank(db: sqlite3.Connection, path: str) -> bool:
     version, owner, tables = db.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_user_version, pragma_application_id"
     ).fetchone()
     if version > FORMAT_VERSION:
         why = f"has format version {version}, newer than this shelfscope's {FORMAT_VERSION}"
@@ -75,7 +76,7 @@ def _is_blank(db: sqlite3.Connection, path: str) -> bool:
 
 
 def connect(path: str, create: bool) -> sqlite3.Connection | None:
-    """None if there is no store yet and `create` is false. Nothing is written until it is judged."""
+    """None if there is no store yet and `create` is false. It judges before it writes."""
     if not os.path.lexists(path):
         if not create:
             return None

@@ -1,4 +1,4 @@
-"""What the readers of recorded runs share: following a JSONL file, and pairing calls with results."""
+"""What the readers of recorded runs share: following a file, and pairing calls with results."""
 
 import json
 import os

@@ -85,7 +85,7 @@ class Ledger(Reader):
         fix = (
             "The file has CRLF line ends, which change its hashes: restore it with LF."
             if line.endswith(b"\r\n")
-            else "This line or the one before was changed, or lines are missing. Restore the ledger."
+            else "This line or the one before was changed, or lines are missing. Restore them."
         )
         self._broken = True
         self.report("broken-chain", f"the hash chain breaks at line {self.line}: {why}", fix)

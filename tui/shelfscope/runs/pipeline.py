@@ -113,7 +113,7 @@ class Pipeline:
     def _resolve(
         self, snapshot: Snapshot, run: UUID, asked: ToolCall | str, seq: int | None
     ) -> Attempt:
-        """An attempt with a key, marked `duplicate` if that is taken; or a refused one with none."""
+        """An attempt with a key, marked `duplicate` if that is taken; or a refused one."""
         attempt = Attempt(run, seq, ToolCall("", "", asked) if isinstance(asked, str) else asked)
         workspace = snapshot.plan.root.encode(errors="replace").decode()
         try:

@@ -77,7 +77,7 @@ class Replay(NamedTuple):
 
 
 def our_name(catalog: Catalog, recorded: str) -> str:
-    """`mcp__server__tool` is our `server_tool`, or else plain `tool` from an unlabelled manifest."""
+    """`mcp__server__tool` is our `server_tool`, or else `tool` from an unlabelled manifest."""
     if catalog.tool(recorded) or not recorded.startswith("mcp__"):
         return recorded
     server, _, tool = recorded.removeprefix("mcp__").partition("__")

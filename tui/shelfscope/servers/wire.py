@@ -29,6 +29,8 @@ from shelfscope.sources.plan import ServerSpec
 
 KEY_IN_META = "shelfscope/idempotency-key"
 MOST_PAGES = 1000
+# The SDK makes up these errors for HTTP replies that are not the tool's, such as a gateway's 504.
+_STAND_INS = ("Server returned an error response", "Unexpected content type")
 
 # With no handler, logging writes the SDK's tracebacks over the screen.
 for _name in ("mcp", "client", "httpx2", "httpcore2"):
@@ -46,7 +48,7 @@ async def _keep_raw(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
 
 
 class Wire:
-    """`stale` is set when the list of tools must be fetched, and `ended` when the server is gone."""
+    """`stale` is set when the list of tools must be fetched, `ended` when the server is gone."""
 
     def __init__(self, spec: ServerSpec, launch: Launch, warn: Callable[[str, str], None]) -> None:
         self.stale = asyncio.Event()
@@ -92,7 +94,7 @@ class Wire:
 
     @contextlib.asynccontextmanager
     async def _watched(self, stderr: IO[bytes]) -> AsyncIterator[Any]:
-        """The SDK tells nobody when an idle server dies, so its messages are relayed to see that."""
+        """The SDK tells nobody when an idle server dies, so its messages are relayed here."""
         send, receive = anyio.create_memory_object_stream[Any](0)
 
         async def relay(source: Any) -> None:
@@ -100,7 +102,7 @@ class Wire:
                 async for message in source:
                     if isinstance(message, ValueError) and not self._launch.url:
                         self._warn(
-                            "it writes text that is not JSON-RPC to stdout, which stricter hosts reject",
+                            "it writes other text than JSON-RPC to stdout, which hosts may reject",
                             "Make it write banners and logs to stderr.",
                         )
                     else:
@@ -172,6 +174,9 @@ class Wire:
         except ConnectionClosedError:
             raise outcome_unknown(name, "the connection dropped after the call was sent") from None
         except MCPError as error:
+            if error.code == types.PARSE_ERROR or error.message.startswith(_STAND_INS):
+                why = self._launch.redact(f"no readable answer came back: {error.message}")
+                raise outcome_unknown(name, why) from None
             subject = (
                 f"the server answered with error {error.code}: {self._launch.redact(error.message)}"
             )

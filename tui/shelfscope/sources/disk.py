@@ -19,7 +19,7 @@ _UNSURE: Stamp = ()
 
 
 class Listing(NamedTuple):
-    """One folder. `links` are those of its `folders` that are links; `dangling` are among `files`."""
+    """One folder. `links` are among its `folders`, and `dangling` links among its `files`."""
 
     identity: tuple[int, int]
     folders: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ def _git(folder: str, *args: str, index: str | None = None) -> str:
 
 
 def _check_out(repository: str, revision: str, into: str, index: str) -> None:
-    """Through an index of its own, so that the repository's index and work tree stay as they are."""
+    """Through an index of its own, so that the repository's index and work tree are untouched."""
     os.makedirs(into, exist_ok=True)
     unshared = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
     _git(repository, *unshared, "read-tree", revision, index=index)
@@ -38,7 +38,7 @@ def _check_out(repository: str, revision: str, into: str, index: str) -> None:
 
 @contextlib.contextmanager
 def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """Yields what stands for `paths` at `revision`. One that did not exist then is an empty folder."""
+    """Yields what stands for `paths` at `revision`. One that was absent is an empty folder."""
     paths = tuple(map(os.path.realpath, paths))
     start = paths[0] if os.path.isdir(paths[0]) else os.path.dirname(paths[0])
     top = os.path.realpath(_git(start, "rev-parse", "--show-toplevel"))

@@ -45,7 +45,7 @@ class ToolDoc(NamedTuple):
 
 
 def definition_size(tool: Tool) -> int:
-    """The bytes of a tool's definition in Anthropic's shape, worked out without parsing its schema."""
+    """The bytes of a tool's definition in Anthropic's shape, without parsing its schema."""
     shell = wire(ToolDef(tool.name, tool.description, {}))
     return size(compact(shell)) - len("{}") + size(tool.schema)
 

@@ -36,7 +36,7 @@ class Watcher:
         self._sweep_at = 0.0
 
     def watch(self, roots: Iterable[str] | None = None) -> None:
-        """Listen below `roots` and behind their links. Cheap when nothing about them has changed."""
+        """Listen below `roots` and behind their links. Cheap when they have not changed."""
         if roots is not None:
             self._wanted = sorted(set(roots))
         real = {root: os.path.realpath(root) for root in _outermost(self._wanted)}
