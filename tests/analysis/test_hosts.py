@@ -51,3 +51,9 @@ def test_codex_leaves_skills_out_when_names_alone_do_not_fit(ws, cli):
     found = fates(cli, ws, "codex", "--context-window", 2 * tokens * 50)
     assert [f["status"] for f in found.values()] == ["name only", "name only", "left out"]
     assert "rules as of 20" in cli("hosts", ws).out
+
+
+def test_malformed_front_matter_is_at_risk_in_other_hosts(ws, cli):
+    ws.skill("s", "Use when: sowing")
+    found = [fates(cli, ws, host)["s"]["status"] for host in ("shelfscope", "claude-code", "codex")]
+    assert found == ["whole", "at risk", "at risk"]

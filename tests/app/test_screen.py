@@ -11,7 +11,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
     async with running(sample) as ui:
         await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
         await ui.select("skill deploy")
-        await ui.sees("skills/deploy/SKILL.md:3", "lacks 38 bytes", "SkillAt")
+        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes for its hint", "SkillAt")
         await ui.press("4", *"git_", "escape", "1")
         sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")
         await ui.sees("- skill changelog: Log it ", "last edit: skill deploy bare → hinted")
@@ -90,7 +90,7 @@ async def test_findings_fold_and_enter_opens_the_editor_at_the_line(ws, tmp_path
     async with running(ws) as ui:
         await ui.select("describe")
         await ui.press("6")
-        await ui.sees("+ 5 of these")
+        await ui.sees("+ all 5")
         await ui.press("enter", "down", "down", "enter", "1")
         await ui.select("skill s4")
         await ui.press("e")
@@ -192,7 +192,7 @@ async def test_the_readmes_tour_key_by_key(sample, monkeypatch):
         await ui.press("0", "slash", *"api-review", "enter", "e")
         sample.edit(ui.desk.selected.file, "for breaks", "for anything that breaks old clients")
         await ui.press("d")
-        await ui.sees("skill deploy bare → overflow")
+        await ui.sees("Knock-on effects", "skill db-migration hinted → bare")
         await ui.press("3", *"undo a bad deploy")
         await ui.sees("= undo ")
         await ui.press("escape", "c", "y")
@@ -211,3 +211,14 @@ async def test_the_readmes_tour_key_by_key(sample, monkeypatch):
         await ui.sees("2 runs")
         await ui.press("end")
         await ui.sees("1 misfit", "changelog changed")
+
+
+async def test_a_pane_that_was_out_of_view_is_current_when_it_comes_back(sample):
+    async with running(sample, (80, 24)) as ui:
+        await ui.press("2")
+        await ui.sees("Run a tool that is not")
+        await ui.press("d")
+        await ui.sees("What changed")
+        sample.write("tools/workspace.json", [tool("call", "Replaced.")])
+        await ui.press("2")
+        assert await ui.sees('"description": "Replaced."')

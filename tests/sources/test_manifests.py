@@ -216,3 +216,14 @@ def test_every_real_tool_is_accounted_for_at_its_line(data):
     for each in found:
         with open(each.file, encoding="utf-8") as file:
             assert each.name in file.readlines()[each.line - 1]
+
+
+@pytest.mark.parametrize("text", ["cafe\u0301", "a\xa0b"])
+def test_text_that_only_looks_plain_is_sent_exactly_with_a_note(ws, text):
+    ws.write("tools.json", [tool("t", text)])
+    assert (entry(ws.load(), "t").disclosure, codes(ws.load())) == (text, ["lookalike-characters"])
+
+
+def test_a_yaml_manifest_warns_of_the_tail_that_a_comment_takes(ws):
+    ws.write("tools/m.yaml", "name: t\ndescription: Posts to #garden\nparams: {type: object}\n")
+    assert [(f.code, f.line) for f in ws.load().findings] == [("comment-in-description", 2)]

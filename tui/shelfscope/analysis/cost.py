@@ -10,7 +10,7 @@ from shelfscope.sources.snapshot import Snapshot
 
 
 class Cost(NamedTuple):
-    """`in_full` is every admitted tool's definition and every admitted skill's whole file."""
+    """`in_full` has every admitted tool's definition and skill's file in place of the index."""
 
     tools: int
     resident: int
@@ -27,5 +27,7 @@ def tools_text(catalog: Catalog, dialect: str = "anthropic") -> str:
 
 
 def cost(snapshot: Snapshot) -> Cost:
-    in_full = sum(entry.doc.size for entry in snapshot.admitted.values())
+    tools = sum(kind == "tool" for kind, _ in snapshot.admitted)
+    framing = size(snapshot.catalog.preamble()) + len("[]") + tools - 1
+    in_full = framing + sum(entry.doc.size for entry in snapshot.admitted.values())
     return Cost(size(tools_text(snapshot.catalog)), size(snapshot.catalog.render()), in_full)

@@ -14,6 +14,7 @@ _DEFAULT_BUDGET = 8000
 _CHARACTERS_PER_TOKEN = 4
 _CLAUDE_CAP = 1536
 _CODEX_CAP = 1024
+_MALFORMED = ("lenient-yaml", "text-above-front-matter", "repeated-key")
 
 
 class Fate(NamedTuple):
@@ -58,9 +59,14 @@ def under_hosts(snapshot: Snapshot, window: int | None) -> Hosts:
         key=lambda entry: entry.name,
     )
     docs = [entry.doc for entry in skills if isinstance(entry.doc, SkillDoc)]
-    return Hosts(
-        skills, (_ours(snapshot, skills), _claude_code(docs, window), _codex(docs, window))
-    )
+    others = _claude_code(docs, window), _codex(docs, window)
+    for n, doc in enumerate(docs):
+        if any(finding.code in _MALFORMED for finding in doc.findings):
+            for host in others:
+                if host.fates[n].status != "left out":
+                    note = "its front matter is malformed, so the whole skill may be dropped"
+                    host.fates[n] = host.fates[n]._replace(status="at risk", note=note)
+    return Hosts(skills, (_ours(snapshot, skills), *others))
 
 
 def _kept(text: str, characters: int, note: str = "") -> Fate:
@@ -134,7 +140,9 @@ def _codex(docs: list[SkillDoc], window: int | None) -> Host:
         if len(doc.description) > _CODEX_CAP:
             share = min(share, _CODEX_CAP - 3)
         return _kept(
-            doc.description, share, f"keeps {share:,} of {len(doc.description):,} characters"
+            doc.description,
+            share,
+            f"keeps at least {share:,} of {len(doc.description):,} characters",
         )
 
     unit = "tokens" if window else "characters"

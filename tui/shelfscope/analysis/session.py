@@ -60,7 +60,6 @@ class Session:
         building: str | None,
         tell: Callable[[Built | Checked | Crashed], object],
     ) -> None:
-        self.files_read = 0
         self._paths, self._options, self._building, self._tell = paths, options, building, tell
         self._provider: str | None = None
         self._live: Mapping[str, Live] = {}
@@ -76,6 +75,10 @@ class Session:
         self._threads = [
             threading.Thread(target=t, daemon=True) for t in (self._build, self._check)
         ]
+
+    @property
+    def paths_seen(self) -> int:
+        return len(self._disk.stamps)
 
     def start(self) -> None:
         self._jobs.put(self._reload)
@@ -168,13 +171,10 @@ class Session:
         if self._watcher.degraded != self._built.degraded:
             self._say(replace(self._built, degraded=self._watcher.degraded))
 
-    def _count(self) -> None:
-        self.files_read += 1
-
     def _reload(self) -> None:
         previous = self._built.snapshot
         try:
-            workspace = read_workspace(self._disk, self._paths, self._building, self._count)
+            workspace = read_workspace(self._disk, self._paths, self._building)
             if previous and self._options.mode not in workspace.plan.modes:
                 self._options = self._options._replace(mode="work")
             if previous and (workspace, self._live) == (previous.workspace, previous.live):

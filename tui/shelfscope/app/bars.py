@@ -57,7 +57,7 @@ class Header(Bar):
                 )
             )
         if built.snapshot is None:
-            return look.line((f"◌ reading… {self.desk.session.files_read:,} files", "yellow"))
+            return look.line((f"◌ reading… {self.desk.session.paths_seen:,} paths", "yellow"))
         if built.degraded:
             return look.line(
                 (f"▲ degraded: {'' if brief else built.degraded + '; '}polling", "yellow")
@@ -89,7 +89,13 @@ class Keys(Bar):
         hints: dict[str, Text] = {}
         for _, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and enabled and binding.description not in hints:
-                key = look.line((f" {self.app.get_key_display(binding)} ", f"bold {look.ACCENT}"))
+                name = "+ -" if binding.key == "plus" else self.app.get_key_display(binding)
+                key = look.line(
+                    (
+                        f" {name} ",
+                        f"bold {look.ACCENT}",
+                    )
+                )
                 hint = look.line(key, binding.description, " ")
                 hints[binding.description] = clickable(hint, f"app.simulate_key({binding.key!r})")
         last = look.line(*(hints.pop(name) for name in ("back", "help", "quit") if name in hints))

@@ -151,9 +151,8 @@ class CatalogList(Vertical):
             )
         cost = turn_bytes(self._drawn[0], item) if self._drawn else 0
         label = look.line(("skill " if item.kind == "skill" else "", look.MUTED), item.name)
-        return look.spread(
-            label, look.line((look.in_bytes(cost) if cost else "", look.MUTED)), width
-        )
+        figure = look.in_bytes(cost) if cost else item.standing
+        return look.spread(label, look.line((figure, look.MUTED)), width)
 
     def draw_detail(self) -> None:
         item = self.picker.current

@@ -274,7 +274,7 @@ class ConsolePane(Pane):
                 await self.resume(UUID(runs[at].id))
 
         options = [
-            f"{run.id[:8]}  {when(run)}  {run.about:<8} {count(len(run.calls), 'call')}"
+            f"{run.id[:8]}  {when(run)}  {count(len(run.calls), 'call'):<9} {run.about}"
             for run in runs
         ]
         self.app.push_screen(Choice("Resume a stored run", options), chosen)

@@ -1,5 +1,6 @@
 """The state that the whole screen is a view of, and what a pane is."""
 
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -72,6 +73,7 @@ class Desk:
 
     def place(self, file: str, line: int) -> str:
         root = self.snapshot.plan.root if self.snapshot else self.paths[0]
+        root = os.path.commonpath([root, *self.paths]) if self.paths[1:] else root
         return "built in" if file == BUILT_IN else f"{shown(file, root)}:{line}"
 
 

@@ -73,13 +73,13 @@ class FindingsPane(Pane):
         if isinstance(item, Fold):
             mark = "−" if finding[:2] in self._unfolded else "+"
             what = look.line(
-                (f"{mark} {len(item.findings):,} of these", "bold"),
+                (f"{mark} all {len(item.findings):,}", "bold"),
                 (f", such as: {finding.message}", look.MUTED),
             )
         else:
-            what = look.line(
-                (self.desk.place(finding.file, finding.line), look.ACCENT), " ", finding.message
-            )
+            # The end of the path tells findings apart; the whole of it is shown below.
+            place = "/".join(self.desk.place(finding.file, finding.line).split("/")[-2:])
+            what = look.line((place, look.ACCENT), " ", finding.message)
         return look.column(
             look.line(look.word(finding.severity, 8), finding.code.ljust(23), " ", what), width
         )
@@ -93,7 +93,10 @@ class FindingsPane(Pane):
         place = look.line((self.desk.place(finding.file, finding.line), look.ACCENT))
         if isinstance(item, Fold):
             place += look.line(
-                (f" and {len(item.findings) - 1:,} more; Enter folds or unfolds them", look.MUTED)
+                (
+                    f" and {len(item.findings) - 1:,} more, each with its fix; Enter unfolds",
+                    look.MUTED,
+                )
             )
         self.detail.show(
             [

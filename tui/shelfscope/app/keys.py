@@ -18,6 +18,9 @@ def _key(keys: str, action: str, tooltip: str, hint: str = "") -> Binding:
 
 APP_KEYS: list[BindingType] = [
     _key("m,f2", "mode", "Change to the next mode", "mode"),
+    _key("plus,equals_sign", "ceiling(1)", "Raise the ceiling", "ceiling"),
+    _key("minus", "ceiling(-1)", "Lower the ceiling"),
+    _key("0", "ceiling(0)", "Restore the configured ceiling", "restore"),
     _key("l", "list", "Fold or unfold the Catalog list", "list"),
     _key("slash", "filter", "Filter the Catalog list", "filter"),
     _key("e", "edit", "Edit the selected entry in $EDITOR", "edit"),
@@ -27,9 +30,6 @@ APP_KEYS: list[BindingType] = [
     _key("c", "connect", "Connect or disconnect an MCP server", "connect"),
     _key("b", "building", "Choose a building of the city", "building"),
     _key("p", "provider", "Hold the tools against the next provider's limits", "provider"),
-    _key("plus,equals_sign", "ceiling(1)", "Raise the ceiling"),
-    _key("minus", "ceiling(-1)", "Lower the ceiling"),
-    _key("0", "ceiling(0)", "Restore the configured ceiling"),
     *(_key(str(n), f"pane('{name}')", f"Go to {name.title()}") for n, name in enumerate(PANES, 1)),
     _key("t", "theme", "Change between the dark and the light theme"),
     _key("ctrl+p", "command_palette", "Open the command palette"),

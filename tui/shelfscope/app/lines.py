@@ -43,8 +43,9 @@ class _Lines(ScrollView, can_focus=True):
         return Strip.blank(self.size.width, self._styles_of_lines[0])
 
     def reveal(self, line: int, height: int = 1) -> None:
-        height = min(height, max(self.size.height, 1))
-        self.scroll_to_region(Region(0, line, 1, height), animate=False, immediate=True, force=True)
+        if self.size.height:
+            region = Region(0, line, 1, min(height, self.size.height))
+            self.scroll_to_region(region, animate=False, immediate=True, force=True)
 
     def line_under(self, event: events.Click) -> int | None:
         offset = event.get_content_offset(self)
@@ -107,8 +108,13 @@ class Page(_Lines):
             self._lay_out()
             self._reveal_chosen()
 
+    def on_show(self) -> None:
+        self.on_resize()
+
     def _lay_out(self) -> None:
         if not self.size.width:
+            # Hidden: it is laid out when it is shown.
+            self._width = 0
             return
         self._width, self._lines = self.room, []
         for text, right, key, lead in self._rows:
@@ -223,6 +229,9 @@ class Picker(_Lines, Generic[_Item]):
         self.reveal(max(self._cursor - 1, 0), 2)
 
     def on_resize(self) -> None:
+        self.reveal_cursor()
+
+    def on_show(self) -> None:
         self.reveal_cursor()
 
     def action_move(self, by: int) -> None:

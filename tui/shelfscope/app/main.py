@@ -171,7 +171,9 @@ class Shelfscope(App[AxError | None]):
             servers = snapshot.plan.servers
             # A server whose row has changed is another program, which the user has not seen.
             if changed := [
-                n for n, server in self.desk.hub.servers.items() if servers.get(n) != server.spec
+                n
+                for n, server in self.desk.hub.servers.items()
+                if not server.spec.is_same_server(servers.get(n))
             ]:
                 self.run_worker(self.desk.hub.disconnect(*changed))
             if self._connect_at_start:
@@ -233,12 +235,15 @@ class Shelfscope(App[AxError | None]):
         if action in MOVE_FOCUS:
             is_typing = self.focused is not None and self.focused.check_consume_key("slash", "/")
             return not self.screen.is_modal and not (action == "filter" and is_typing)
+        if (action, parameters) == ("ceiling", (0,)):
+            return self._options.ceiling is not None
         plan = self.desk.snapshot.plan if self.desk.snapshot else None
         return action != "building" or bool(plan and plan.building)
 
     def _set(self, options: Options) -> None:
         self._options = options
         self.desk.session.set_options(options)
+        self.refresh_bindings()
 
     def action_mode(self, at: int | None = None) -> None:
         if snapshot := self.desk.snapshot:

@@ -1,5 +1,6 @@
 """The Resident pane: the exact text and its cost; what the last edit changed; other hosts."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -120,17 +121,18 @@ class ResidentPane(Pane):
 
     def _figures(self, snapshot: Snapshot) -> Text:
         used, ceiling = size(snapshot.catalog.index.text), snapshot.catalog.settings.ceiling
-        configured, spent = snapshot.plan.settings.ceiling, cost(snapshot)
-        trial = (
-            f"  trial; 0 restores {configured:,}" if ceiling != configured else "  + - try another"
-        )
+        packed, spent = snapshot.catalog.index, cost(snapshot)
+        counts = Counter(slot.standing for slot in packed.slots)
+        counts[Standing.OVERFLOW] = len(packed.overflow)
+        tally = (look.line(f"{n:,} ", look.word(standing)) for standing, n in counts.items() if n)
+        is_trial = ceiling != snapshot.plan.settings.ceiling
         rows = [
             look.line(
-                ("index ", look.MUTED),
-                look.gauge(used, ceiling, 24),
+                ("trial ", "bold yellow") if is_trial else ("index ", look.MUTED),
+                look.gauge(used, ceiling, 16),
                 (f" {used:,}", "bold"),
-                f" / {ceiling:,} B",
-                (trial, "yellow" if ceiling != configured else look.MUTED),
+                f" / {ceiling:,} B  ",
+                Text(" · ").join(tally),
             ),
             look.line(
                 ("sent each turn ", look.MUTED),
@@ -161,8 +163,12 @@ class ResidentPane(Pane):
         if len(snapshot.entries) > len(DOORS) or any(e.file != BUILT_IN for e in snapshot.entries):
             yield look.line((_LEGEND, f"italic {look.MUTED}"))
             return
+        gone = {finding.file for finding in snapshot.findings if finding.code == "missing-path"}
         yield look.heading("No skills or tools here yet")
-        yield from (look.line("Looked in ", path) for path in self.desk.paths)
+        yield from (
+            look.line("Looked in ", path, (" (it is gone)" * (path in gone), "red"))
+            for path in self.desk.paths
+        )
         yield look.line(
             "for <name>/SKILL.md, tools.json, *.tools.json, and JSON or YAML under tools/."
         )
@@ -195,7 +201,7 @@ class ResidentPane(Pane):
             return look.line(lead, "nothing changed for the model")
         first, moves = built.change.first_changed_byte, built.change.standings
         parts = [changes.move_text(move) for move in moves[:1]]
-        parts += [f"{len(moves) - 1:,} more moved"] if moves[1:] else []
+        parts += [f"+{len(moves) - 1:,}"] if moves[1:] else []
         parts.append(
             "never reaches the prompt" if first is None else f"first changed byte {first:,}"
         )

@@ -29,7 +29,9 @@ def run_line(run: Run, width: int) -> Text:
     left = look.line(
         run.id[:13].ljust(14), (f"{when(run)} {run.source:<12}", look.MUTED), run.about
     )
-    broken = ("chain broken  " if not run.verified else "", "red")
+    broken = (
+        ("▲ chain broken  ", "red") if not run.verified else ("▲  " * bool(run.problems), "yellow")
+    )
     return look.spread(left, look.line(broken, (count(len(run.calls), "call"), look.MUTED)), width)
 
 

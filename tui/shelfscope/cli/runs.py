@@ -27,7 +27,11 @@ def runs_command(args: Namespace) -> int:
             output.say(f"Deleted the run {run_id}, and its claims.")
             return 0
         snapshot = opened(args, quiet=not args.usage)
-        archive.refresh(snapshot.plan.run_files, existing(args.paths))
+        paths = existing(args.paths)
+        if set(paths) <= set(snapshot.plan.run_files):
+            # Only recorded files were asked about.
+            archive = Archive(None)
+        archive.refresh(snapshot.plan.run_files, paths)
     runs = archive.runs
     lines: list[tuple[str, ...]]
     if args.usage:

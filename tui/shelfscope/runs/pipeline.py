@@ -171,14 +171,12 @@ class Pipeline:
         return attempt
 
     def _claim(self, attempt: Attempt) -> tuple[Attempt, IdemGuard | None]:
-        assert attempt.key and attempt.resolved
+        assert attempt.key
         try:
-            try:
-                return replace(attempt, outcome="unknown"), claim(
-                    self.store.seen(attempt), attempt.key
-                )
-            except Duplicate:
-                return self.store.first_result(attempt), None
+            with contextlib.suppress(Duplicate):
+                guard = claim(self.store.seen(attempt), attempt.key)
+                return replace(attempt, outcome="unknown"), guard
+            return self.store.first_result(attempt), None
         except AxError as error:
             return self._refuse(attempt, error), None
 
@@ -189,7 +187,10 @@ class Pipeline:
         except AxError as error:
             why = f"it ran, but its answer could not be stored: {error.subject}"
             return replace(
-                attempt, outcome="unknown", answer=None, error=outcome_unknown("the tool", why)
+                attempt,
+                outcome="unknown",
+                answer=None,
+                error=outcome_unknown(attempt.call.name, why),
             )
         return attempt
 

@@ -216,13 +216,14 @@ class Store:
             "SELECT id, started, origin, workspace, mode, pins FROM runs JOIN prompts"
             " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
         ):
+            about = f"{origin} in {os.path.basename(workspace)}"
             runs[run] = Run(
                 run,
                 STORE,
                 self.path,
                 self._details,
                 started,
-                origin,
+                about,
                 mode,
                 workspace,
                 pins=tuple(SkillPin(*pin) for pin in json.loads(pins)),

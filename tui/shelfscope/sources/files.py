@@ -81,8 +81,10 @@ def syntax_fix(text: str, line: int, language: str) -> str:
         return "The file is empty: write it again, or delete it."
     if text.lstrip().startswith("```"):
         return "Remove the Markdown code fence (```) around it."
-    if "\xa0" in here:
-        return "Replace the no-break space (U+00A0) on this line with a plain space."
+    # YAML takes one for text, and stumbles only on the next line.
+    for number in (line, line - 1) if language == "YAML" else (line,):
+        if "\xa0" in "".join(lines[number - 1 : number]):
+            return f"Replace the no-break space (U+00A0) on line {number} with a plain space."
     if set(here) & set("“”‘’"):
         return "Replace the curly quotes on this line with straight ones."
     if language == "JSON" and here.lstrip().startswith(("//", "/*", "#")):

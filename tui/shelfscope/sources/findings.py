@@ -1,6 +1,7 @@
 """What became of a file, and how to mend it."""
 
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
@@ -57,6 +58,18 @@ def hidden_warning(character: str, where: str, file: str, line: int) -> Finding:
     message = f"{where} holds the hidden character U+{ord(character):04X} ({visible(character)})"
     fix = "Remove it: the model gets it, but a reviewer does not see it."
     return Finding("warning", "hidden-characters", file, line, message, fix)
+
+
+def lookalike_notes(disclosure: str, where: str, file: str, line: int) -> list[Finding]:
+    """Text that looks plain but is not. It is sent as it is, so it costs bytes and moves cuts."""
+    if "\xa0" in disclosure:
+        what, fix = "no-break spaces (U+00A0)", "Replace them with plain spaces."
+    elif not unicodedata.is_normalized("NFC", disclosure):
+        what, fix = "accents as separate characters (NFD)", "Save it with composed accents (NFC)."
+    else:
+        return []
+    message = f"{where} has {what}, which the model gets as they are, in more bytes"
+    return [Finding("note", "lookalike-characters", file, line, message, fix)]
 
 
 def from_os(name: str) -> str:

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelfscope.core.text import clip
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Finding, Unreadable
 
@@ -92,11 +91,8 @@ def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:
         if not isinstance(value, str) or tag.startswith("!"):
             message = "YAML reads the description as a list, a mapping or a tag, not as text"
             return Unreadable("bad-yaml", message, _QUOTE, line)
-        rest = source.split("\n")[event.end_mark.line :][:1]
-        tail = "".join(rest)[event.end_mark.column :].strip()
-        if tail.startswith("#") and not getattr(event, "style", True):
-            message = f"YAML takes ` #` for a comment, so the description loses {clip(tail, 200)!r}"
-            matter.warn("comment-in-description", first + event.end_mark.line, message, _QUOTE)
+    for code, line, message, fix in document.losses:
+        matter.warn(code, first + line - 1, message, fix)
     for key, line in document.repeated:
         _warn_repeated(matter, key, first + line - 1)
     for key, value in document.value.items():

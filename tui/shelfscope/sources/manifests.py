@@ -68,7 +68,8 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
     else:
         return None
 
-    findings = []
+    losses = document.losses if document else ()
+    findings = [Finding("warning", loss.code, file, *loss[1:]) for loss in losses]
     for key, line in repeated:
         message = f"the key {key!r} is given twice; the last is used"
         findings.append(

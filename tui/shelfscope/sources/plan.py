@@ -1,7 +1,7 @@
 """What a workspace is made of, before any skill or manifest is read."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from shelfscope.core.catalog import Settings
@@ -46,7 +46,7 @@ class ServerSpec:
 
     label: str
     file: str
-    line: int = field(compare=False)
+    line: int
     command: str = ""
     args: tuple[str, ...] = ()
     url: str = ""
@@ -55,6 +55,9 @@ class ServerSpec:
     cwd: str = "."
     timeout_ms: int = 60_000
     connect_timeout_ms: int = 20_000
+
+    def is_same_server(self, other: "ServerSpec | None") -> bool:
+        return other is not None and replace(other, line=self.line) == self
 
 
 @dataclass

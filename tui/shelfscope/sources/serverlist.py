@@ -60,6 +60,10 @@ def read_mcp_json(file: str, cwd: str) -> list[ServerSpec | Finding]:
     for label, position in dict(files.json_children(text, start)).items():
         values = value["mcpServers"][label]
         row = Table(values if isinstance(values, dict) else {}, file, text, str(label), position)
+        if row.values.get("disabled") is True:
+            message, fix = f"the server {label!r} is disabled", "To use it, remove `disabled`."
+            found.append(Finding("note", "bad-server", file, row.line, message, fix))
+            continue
         try:
             if row.values.get("type") in ("sse", "ws"):
                 message = f"the server {label!r} uses a transport that shelfscope does not speak"

@@ -17,6 +17,7 @@ from shelfscope.sources.findings import (
     first_hidden,
     from_os,
     hidden_warning,
+    lookalike_notes,
     shown,
 )
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
@@ -68,6 +69,8 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
     try:
         data = read_bytes(file, SKILL_LIMIT)
         text = decode(data)
+        if hidden := first_hidden(text):
+            findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
         try:
             matter = read_front_matter(text, file)
         except Unreadable:
@@ -86,10 +89,9 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         return refused_skill(error.at(file), *findings)
     except AxError as error:
         return refused_skill(Finding("error", "bad-name", file, 1, error.subject, error.recovery))
-    if hidden := first_hidden(text):
-        findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
-    elif hidden := first_hidden(name + disclosure):
+    if not hidden and (hidden := first_hidden(name + disclosure)):
         findings.append(hidden_warning(hidden, "its name or description", file, line))
+    findings += lookalike_notes(disclosure, "its description", file, line)
     entry = CatalogEntry(
         name,
         disclosure,

@@ -11,7 +11,13 @@ from shelfscope.core.jsontext import compact, pointer
 from shelfscope.core.text import size
 from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, ToolDef, ToolMeta
 from shelfscope.sources.files import parse_json
-from shelfscope.sources.findings import Finding, Unreadable, first_hidden, hidden_warning
+from shelfscope.sources.findings import (
+    Finding,
+    Unreadable,
+    first_hidden,
+    hidden_warning,
+    lookalike_notes,
+)
 
 SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters", "params")
 _MISNAMED_SCHEMA = {"inputschema", "schema", "arguments", "args", "parameter", "properties"}
@@ -74,6 +80,7 @@ def read_tool(raw: object, place: Place, label: str | None) -> ToolDoc:
     unescaped = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), tool.schema)
     if hidden := first_hidden(name + tool.description + unescaped):
         reading.findings.append(hidden_warning(hidden, name, place.file, place.line))
+    reading.findings += lookalike_notes(tool.description, name, place.file, place.line)
     findings, key = tuple(reading.findings), reading.schema_key
     return ToolDoc(name, place, tool, findings, label, own_name, key, definition_size(tool))
 

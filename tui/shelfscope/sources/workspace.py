@@ -1,7 +1,7 @@
 """PATHs to a Workspace: everything that was found and read, before anything is admitted."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shelfscope.core.errors import E_CONFIG, AxError
@@ -36,13 +36,8 @@ def existing(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     return found
 
 
-def read_workspace(
-    disk: Disk,
-    paths: Sequence[str],
-    building: str | None = None,
-    progress: Callable[[], None] = lambda: None,
-) -> Workspace:
-    """Raises an AxError if the configuration is broken. `progress` is called for each file."""
+def read_workspace(disk: Disk, paths: Sequence[str], building: str | None = None) -> Workspace:
+    """Raises an AxError if the configuration is broken."""
     plan = Plan(paths[0] if disk.listing(paths[0]) else os.path.dirname(paths[0]))
     for path in paths:
         _add_path(disk, plan, path, building)
@@ -58,7 +53,6 @@ def read_workspace(
         for file, is_skill in _shelf_files(disk, plan, shelf):
             if file not in taken:
                 taken.add(file)
-                progress()
                 args = (plan.root, shelf.carried, plan.by_first_line)
                 docs.append(
                     disk.read(read_skill, file, *args)
@@ -70,10 +64,7 @@ def read_workspace(
     wanted: dict[tuple[str, str | None], ManifestFile] = {}
     for manifest in plan.manifests:
         wanted.setdefault(manifest[:2], manifest)
-    manifests = []
-    for manifest in wanted.values():
-        progress()
-        manifests.append((manifest, disk.read(read_manifest, *manifest)))
+    manifests = [(file, disk.read(read_manifest, *file)) for file in wanted.values()]
     return Workspace(plan, tuple(reversed(shelves)), tuple(manifests))
 
 

@@ -6,11 +6,12 @@ and expand any number of aliases.
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from shelfscope.core.jsontext import MAX_DEPTH
+from shelfscope.core.text import clip
 from shelfscope.sources.files import syntax_fix, too_deep
 from shelfscope.sources.findings import Unreadable
 
@@ -28,6 +29,15 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 
 
+class Loss(NamedTuple):
+    """Valid YAML that takes something from a description which its author likely meant as text."""
+
+    code: str
+    line: int
+    message: str
+    fix: str
+
+
 @dataclass
 class Document:
     """`events` maps the path of each value near the root to the event that began it."""
@@ -35,6 +45,7 @@ class Document:
     value: Any = None
     events: dict[tuple[str | int, ...], Any] = field(default_factory=dict)
     repeated: list[tuple[str, int]] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
 
 
 def _typed(text: str) -> object:
@@ -50,7 +61,7 @@ class _Builder:
     def __init__(self, text: str, typed: bool) -> None:
         self.disguised = bool(_HAS_AWKWARD.search(text))
         self.parser = _LOADER(text.translate(_DISGUISE) if self.disguised else text)
-        self.typed = typed
+        self.text, self.typed = text, typed
         self.document = Document()
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.weight = 0
@@ -99,7 +110,9 @@ class _Builder:
             key = self.node(event, (*path, -1), typed=False)
             if not isinstance(key, str):
                 raise _bad(event, "a key is a list or a mapping", "Put the text in quotes.")
-            value = self.node(self.parser.get_event(), (*path, key), typed)
+            value = self.node(start := self.parser.get_event(), (*path, key), typed)
+            if key == "description" and isinstance(start, yaml.ScalarEvent):
+                self.note_loss(start)
             bases = value if isinstance(value, list) else [value]
             if key == "<<" and all(isinstance(base, dict) for base in bases):
                 for base in reversed(bases):
@@ -109,6 +122,24 @@ class _Builder:
                 self.document.repeated.append((key, event.start_mark.line + 1))
             own[key] = value
         return merged | own
+
+    def note_loss(self, event: Any) -> None:
+        end = event.end_mark.index
+        written = self.text[event.start_mark.index : end]
+        tail = self.text[end : end + 400].partition("\n")[0].strip()
+        fix = "Put the text in single quotes, or write `>` after the colon and indent it below."
+        if not event.style and tail.startswith("#"):
+            code = "comment-in-description"
+            message = f"YAML takes ` #` for a comment, so the description loses {clip(tail, 200)!r}"
+        elif event.anchor and f"*{event.anchor}" not in self.text:
+            code = "syntax-in-description"
+            message = f"YAML takes `&{event.anchor}` for an anchor, so the description loses it"
+        elif event.style == '"' and re.search(r"\b[A-Z]:\\[^\\]", written):
+            code = "syntax-in-description"
+            message = "YAML takes the backslashes of the Windows path for escapes"
+        else:
+            return
+        self.document.losses.append(Loss(code, event.end_mark.line + 1, message, fix))
 
     def alias(self, event: Any) -> Any:
         if event.anchor not in self.anchors:
