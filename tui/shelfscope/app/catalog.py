@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,7 +11,6 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Input
 
 from shelfscope.analysis.why import Shortfalls, turn_bytes
 from shelfscope.app import look
@@ -23,6 +22,9 @@ from shelfscope.core.text import one_line
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Entry, Snapshot
 from shelfscope.sources.tools import ToolDoc
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
 
 _MEANINGS = {
     Standing.CORE: "sent in full",
@@ -182,12 +184,14 @@ class CatalogList(Vertical):
 
     async def start_filter(self) -> None:
         if self.filter is None:
+            from textual.widgets import Input
+
             self.filter = Input(placeholder="filter by name, words or standing", compact=True)
             await self.mount(self.filter, before=0)
         self.filter.display = True
         self.screen.set_focus(self.filter)
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def on_input_changed(self, event: "Input.Changed") -> None:
         if self._drawn:
             self.draw(self._drawn[0])
             wanted = event.value.lower().strip()

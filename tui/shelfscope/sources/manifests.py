@@ -59,7 +59,8 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         if isinstance(value, dict) and key in value and not _is_tool(value):
             page, value, path = value, value[key], (*path, key)
     if isinstance(value, list):
-        if not (expected or any(map(_is_tool, value)) or (path and not value)):
+        has_tools = any(_is_tool(item) or (expected and isinstance(item, dict)) for item in value)
+        if not (has_tools if value else expected or path):
             return None
         lines = _yaml_lines(document, path) if document else _json_lines(text, path)
         places = [Place(file, next(lines, 1), pointer(*path, n)) for n in range(len(value))]

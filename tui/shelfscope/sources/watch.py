@@ -16,7 +16,7 @@ _STEP_MS = 8
 _BURST_MS = 200
 _LEAST_PAUSE = 0.5
 # A sweep is followed by a pause this many times as long, which bounds its share of a core.
-_IDLE_PAUSE, _DEGRADED_PAUSE = 80, 10
+_IDLE_PAUSE, _DEGRADED_PAUSE = 120, 10
 _RETRY_SECONDS = 5.0
 
 
