@@ -103,5 +103,5 @@ def _at_the_largest(terminal: Terminal, root: Path) -> None:
     terminal.rest(0.5)
     terminal.type(WORDS[0])
     report("building the search index, 10,000 entries", terminal.until("Scores"), "ms")
-    report("keystroke in Describe, 10,000 entries", _keystrokes(terminal, " = "), "ms", 50)
+    report("keystroke in Describe, 10,000 entries", _keystrokes(terminal, "Scores"), "ms", 50)
     report("the app, 10,000 entries: peak memory", terminal.megabytes("VmHWM"), "MB", 300)

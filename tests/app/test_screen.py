@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from textual import events
 
 from shelfscope.app.help import actions
 from tests.app.driver import running
@@ -222,3 +223,13 @@ async def test_a_pane_that_was_out_of_view_is_current_when_it_comes_back(sample)
         sample.write("tools/workspace.json", [tool("call", "Replaced.")])
         await ui.press("2")
         assert await ui.sees('"description": "Replaced."')
+
+
+@pytest.mark.parametrize("keys", ["/", "3", "4", "5f"])
+async def test_keys_that_arrive_together_edit_in_the_order_typed(sample, keys):
+    async with running(sample) as ui:
+        await ui.press(*keys)
+        for key in ("x", "ctrl+u", "a", "z", "backspace", "c", "left", "b"):
+            ui.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        field = ui.app.focused
+        await ui.until(lambda: (field.text if keys == "4" else field.value) == "abc")

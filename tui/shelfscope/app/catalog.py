@@ -184,9 +184,9 @@ class CatalogList(Vertical):
 
     async def start_filter(self) -> None:
         if self.filter is None:
-            from textual.widgets import Input
+            from shelfscope.app.inputs import LineInput
 
-            self.filter = Input(placeholder="filter by name, words or standing", compact=True)
+            self.filter = LineInput(placeholder="filter by name, words or standing", compact=True)
             await self.mount(self.filter, before=0)
         self.filter.display = True
         self.screen.set_focus(self.filter)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Input
 
 from shelfscope.analysis.probes import ProbeResult, probe_block
 from shelfscope.app import look
 from shelfscope.app.desk import Desk, Pane, Select
+from shelfscope.app.inputs import LineInput
 from shelfscope.app.lines import Page, Row
 from shelfscope.core.catalog import Lookup
 from shelfscope.core.text import clip, size
@@ -45,7 +45,7 @@ class DescribePane(Pane):
 
     def __init__(self, desk: Desk, name: str) -> None:
         super().__init__(desk, name)
-        self.input = Input(placeholder="a name, or a few words, as the model would ask")
+        self.input = LineInput(placeholder="a name, or a few words, as the model would ask")
         self.page = Page()
         self.lookup: Lookup | None = None
         self._asked: tuple[Snapshot, str] | None = None

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from os.path import commonprefix
 
+from textual import events
 from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
 from shelfscope.app.desk import Desk
+from shelfscope.app.inputs import edit_in_order
 from shelfscope.core.text import clip, visible
 from shelfscope.runs.line import skeleton
 
@@ -46,6 +48,9 @@ class Prompt(TextArea):
         )
         self.desk = desk
         self._offered = ""
+
+    async def on_key(self, event: events.Key) -> None:
+        await edit_in_order(self, event)
 
     def offer(self, line: str) -> None:
         """Suggest a line for Tab to take while the input is empty. It never replaces typing."""

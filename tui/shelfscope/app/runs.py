@@ -5,11 +5,12 @@ from uuid import UUID
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from shelfscope.app import look, runviews
 from shelfscope.app.desk import Desk, Pane, Resume, Try
 from shelfscope.app.dialogs import Choice
+from shelfscope.app.inputs import LineInput
 from shelfscope.app.lines import Page, Picker
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
@@ -67,7 +68,7 @@ class RunsPane(Pane):
         self.top, self.detail = Static(classes="top"), Page()
         self.runs = Picker[Run](runviews.run_line, lambda run: (run.id, run.file), "run-list")
         self.calls = Picker[Verdict](runviews.call_line, lambda v: (v.call.seq, v.call.id), "calls")
-        self.filter = Input(placeholder="words, or tool:NAME", compact=True)
+        self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
         self.found = Followed()
         self._follower = Follower(desk.store, desk.paths, lambda: self.call_later(self._take))
         self._only_failures = self._shows_usage = False
