@@ -1,11 +1,13 @@
 """python -m benchmarks [SECTION...] [--retrieval FOLDER]"""
 
 import argparse
+import compileall
 import os
 import platform
 import tempfile
 from pathlib import Path
 
+import shelfscope
 from benchmarks import commands, retrieval, screen
 
 SECTIONS = {
@@ -28,6 +30,8 @@ def main() -> None:
     if unknown := set(args.sections) - SECTIONS.keys():
         parser.error(f"no such section: {', '.join(unknown)}")
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}")
+    # As pip does for an installed package, and has done for what it is measured against.
+    compileall.compile_dir(Path(shelfscope.__file__).parent, quiet=1)
     if args.retrieval:
         retrieval.score(args.retrieval)
     with tempfile.TemporaryDirectory(prefix="shelfscope-bench-") as scratch:

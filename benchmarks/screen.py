@@ -21,7 +21,7 @@ def first_frame(scratch: Path) -> None:
     roots = [workspace(scratch, size // 2, size // 2) for size in SIZES]
     commands = [(sys.executable, "-c", _EMPTY_APP), *((SHELFSCOPE, str(root)) for root in roots)]
     times: list[list[float]] = [[] for _ in commands]
-    for _ in range(7):
+    for _ in range(21):
         for command, taken in zip(commands, times, strict=True):
             with running(*command) as terminal:
                 taken.append(terminal.until("shelfscope"))

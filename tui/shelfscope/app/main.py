@@ -72,7 +72,9 @@ class Shelfscope(App[AxError | None]):
         self._followed: dict[Pane, object] = {}
         self.register_theme(look.DARK)
         self.register_theme(look.LIGHT)
-        self.ansi_theme_dark, self.ansi_theme_light = look.DARK_ANSI, look.LIGHT_ANSI
+        # Assigning these would parse the stylesheets once more before the first frame.
+        self.set_reactive(App.ansi_theme_dark, look.DARK_ANSI)
+        self.set_reactive(App.ansi_theme_light, look.LIGHT_ANSI)
         self.theme = look.DARK.name
 
     def compose(self) -> ComposeResult:
