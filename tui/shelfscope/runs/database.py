@@ -86,7 +86,9 @@ def connect(path: str, create: bool) -> sqlite3.Connection | None:
     if not os.path.isfile(path):
         raise refusal(path, "is not a regular file", "Point SHELFSCOPE_STORE at a file.")
     with contextlib.ExitStack() as unless_kept:
-        db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         unless_kept.callback(db.close)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")
