@@ -60,7 +60,10 @@ def test_every_form_of_a_line_has_the_same_key_and_is_a_dry_run(call, line):
         ('status {"a": NaN}', "NaN"),
         ('status {"a": 1e999}', "infinity"),
         ('status {"a": "\\ud800"}', "surrogate"),
-        ('status {"a":' + "[" * 5000, "nests"),
+        *(
+            pytest.param('status {"a":' + "[" * n + "]" * n + "}", "nests", id=f"{n} deep")
+            for n in (126, 5000, 50_000)
+        ),
         ("", "empty"),
         ("{}", "names no tool"),
         ("mail_send", "required"),

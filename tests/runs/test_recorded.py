@@ -77,6 +77,27 @@ def test_the_first_broken_line_is_named_and_the_rest_still_shows(ws, cli, harm, 
     assert f"{SEGMENT}:{line}: error broken-chain" in done.err
 
 
+@pytest.mark.parametrize("depth", [200, 1200, 5000])
+def test_recorded_values_of_any_depth_are_cut_or_reported_and_never_fit(ws, cli, depth):
+    records = jsonl(
+        use("a", "git_log", {}),
+        use("b", "call", {"name": "git_log", "args": {"extra": "DEEP"}}),
+        result("a"),
+    )
+    deep = "[" * depth + "]" * depth
+    file = ws.write("t.jsonl", records.replace('"DEEP"', deep).replace('"\\u001b[1mok"', deep))
+    done = cli("replay", file, SAMPLE, "--json")
+    first, *rest = done.json["calls"]
+    assert (done.status, first["today"]) == (0, "fits")
+    # How deep a line can be parsed at all depends on the version of Python.
+    if depth > 200 and not rest:
+        assert done.err.count("bad-line") == 2
+    else:
+        assert [(c["today"], c["key"], "nests" in c["reason"]) for c in rest] == [
+            ("misfit", None, True)
+        ]
+
+
 def test_a_transcript_pairs_by_id_and_maps_mcp_names(ws, cli):
     text = jsonl(
         {"type": "summary", "leafUuid": "x"},

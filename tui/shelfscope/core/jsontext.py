@@ -39,6 +39,15 @@ def levels(value: object) -> Iterator[list[Any]]:
     raise ValueError(TOO_DEEP)
 
 
+def pruned(value: object, depth: int) -> Any:
+    """`value` with an ellipsis in place of each object or array that lies below `depth`."""
+    if isinstance(value, dict):
+        return {key: pruned(item, depth - 1) for key, item in value.items()} if depth else "…"
+    if isinstance(value, list):
+        return [pruned(item, depth - 1) for item in value] if depth else "…"
+    return value
+
+
 def exact(value: object, *, sort_keys: bool = False) -> str:
     """Compact JSON, or a ValueError that says why `value` has no exact JSON form."""
     for level in levels(value):

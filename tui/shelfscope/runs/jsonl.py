@@ -8,12 +8,16 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any, BinaryIO, NamedTuple
 
+from shelfscope.core.jsontext import MAX_DEPTH, pruned
 from shelfscope.runs.model import Call, Detail, Run, reaches
 from shelfscope.sources.files import MANIFEST_LIMIT, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 
 MOST_PROBLEMS = 20
 LINE_LIMIT = MANIFEST_LIMIT
+# Python can parse deeper than it can print. Arguments cut at this depth are still over the limit,
+# even inside a `call`, so they get no key and never fit.
+_KEPT_DEPTH = MAX_DEPTH + 2
 _LF = ord("\n")
 _DECODE = json.JSONDecoder().raw_decode
 Record = dict[str, Any]
@@ -179,7 +183,7 @@ class Reader:
                     event = self.events(parse(files[path].readline(LINE_LIMIT)) or {})[index]
                 except (Unreadable, OSError, IndexError):
                     return "(the file has changed since it was read)"
-                return event.args if isinstance(event, Asked) else event.value
+                return pruned(event.args if isinstance(event, Asked) else event.value, _KEPT_DEPTH)
 
             return [
                 Detail(
