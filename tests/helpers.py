@@ -80,12 +80,20 @@ class Folder:
     def acts(self):
         return self.acts_file.read_text().splitlines() if self.acts_file.exists() else []
 
+    def git(self, *args):
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", *args]
+        return subprocess.run(command, cwd=self.path, check=True, capture_output=True).stdout
+
     def load(self, **options):
         return load(self.path, **options)
 
 
 def tool(name, description="Does a thing.", schema=OBJECT, **more):
     return {"name": name, "description": description, "inputSchema": schema, **more}
+
+
+def with_a(subschema, key="a", **more):
+    return {"type": "object", "properties": {key: subschema}, **more}
 
 
 def meta(name, disclosure="Does a thing.", params=OBJECT):

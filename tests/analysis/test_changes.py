@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -68,31 +67,23 @@ def test_a_word_diff_holds_both_texts(old, new):
 
 
 def test_diff_against_git_leaves_the_work_tree_and_sees_shelves_outside(ws, cli, tmp_path):
-    def git(*args):
-        return subprocess.run(
-            ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", *args],
-            cwd=ws,
-            check=True,
-            capture_output=True,
-        ).stdout
-
     Folder(tmp_path / "outside").skill("far")
     ws.write(
         "agent/shelfscope.toml", "[[shelf]]\npath = '../shelf'\n[[shelf]]\npath = '../../outside'\n"
     )
     ws.write(".gitattributes", "shelf export-ignore\n")
     ws.skill("shelf/old")
-    git("init")
-    git("add", ".")
-    git("commit", "-m", "x")
+    ws.git("init")
+    ws.git("add", ".")
+    ws.git("commit", "-m", "x")
     ws.skill("shelf/new")
-    before = git("status", "--porcelain"), (ws / ".git/index").read_bytes()
+    before = ws.git("status", "--porcelain"), (ws / ".git/index").read_bytes()
     moves = cli("diff", "--git", "HEAD", ws / "agent", "--json").json["standings"]
     assert [(m["name"], m["kind"], m["old"], m["new"]) for m in moves] == [
         ("new", "skill", None, "hinted")
     ]
     assert (ws / ".git/index").read_bytes() == before[1]
-    assert git("status", "--porcelain") == before[0]
+    assert ws.git("status", "--porcelain") == before[0]
     assert cli("diff", "--git", "HEAD", ws / "shelf/new", "--exit-code").status == 1
     assert cli("diff", "--git", "nope", ws).status == 2
 

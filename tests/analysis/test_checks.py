@@ -4,11 +4,7 @@ import pytest
 
 from shelfscope.analysis.checks import check
 from shelfscope.analysis.probes import probe_block
-from tests.helpers import ROOT, SAMPLE, tool
-
-
-def with_a(subschema, key="a"):
-    return {"type": "object", "properties": {key: subschema}}
+from tests.helpers import ROOT, SAMPLE, tool, with_a
 
 
 def test_a_broken_schema_is_an_error_on_that_tool_alone(ws, cli):

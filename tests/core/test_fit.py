@@ -8,13 +8,9 @@ from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
 
 from shelfscope import AxError
 from shelfscope.core import plain
-from tests.helpers import resolve
+from tests.helpers import resolve, with_a
 
 DRAFT7 = "https://json-schema.org/draft-07/schema"
-
-
-def with_a(subschema, **more):
-    return {"type": "object", "properties": {"a": subschema}, **more}
 
 
 def fits(schema, args):

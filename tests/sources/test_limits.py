@@ -59,6 +59,12 @@ def test_nesting_of_126_is_within_the_limit(ws, cli, suffix):
     )
 
 
+def test_aliases_that_nest_past_the_limit_are_refused(ws):
+    opened, closed = "[" * 100, "]" * 100
+    ws.write("tools/m.yaml", f"a: &a {opened}{closed}\nb: {opened}*a{closed}\n")
+    assert [finding.code for finding in ws.load().findings] == ["too-deep"]
+
+
 def test_a_scan_past_the_limit_says_where_it_stopped(ws, monkeypatch):
     monkeypatch.setattr(scan, "FOLDER_LIMIT", 3)
     for name in "abcd":

@@ -1,7 +1,6 @@
 import contextlib
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -107,22 +106,14 @@ def test_only_the_changed_file_is_read_again(ws, monkeypatch):
 
 
 def test_it_survives_a_checkout_of_hundreds_of_files(ws):
-    def git(*args):
-        subprocess.run(
-            ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", *args],
-            cwd=ws,
-            check=True,
-            capture_output=True,
-        )
-
-    git("init")
+    ws.git("init")
     for version in range(2):
         for n in range(version * 100, version * 100 + 300):
             ws.skill(f"s{n}", f"Version {version}")
-        git("add", ".")
-        git("commit", "-m", "x")
+        ws.git("add", ".")
+        ws.git("commit", "-m", "x")
     with watching(ws) as live:
-        git("checkout", "HEAD~")
+        ws.git("checkout", "HEAD~")
         assert live.catches_up()
         assert len(live.built.snapshot.catalog.skill_pins()) == 300
 

@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from shelfscope.analysis.cost import tools_text
 from shelfscope.core.dialects import wire
+from shelfscope.core.index import Kind, label
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import count
+from shelfscope.core.text import count, split_lines
 from shelfscope.sources.snapshot import Entry, Snapshot
 from shelfscope.sources.tools import ToolDoc
 
@@ -23,7 +24,7 @@ class Move(NamedTuple):
     """A change of standing. None means absent; `knock_on` that the entry itself was not edited."""
 
     name: str
-    kind: str
+    kind: Kind
     old: str | None
     new: str | None
     knock_on: bool
@@ -75,7 +76,7 @@ class Change:
         }
 
 
-def _best(snapshot: Snapshot) -> dict[tuple[str, str], Entry]:
+def _best(snapshot: Snapshot) -> dict[tuple[Kind, str], Entry]:
     """One entry for each kind and name: the admitted one, or else the nearest to it."""
     others = snapshot.entries[len(snapshot.admitted) :]
     ranked = sorted(others, key=lambda entry: entry.standing == "unadmitted")
@@ -128,7 +129,7 @@ def _tools_in_lines(snapshot: Snapshot) -> str:
 
 def word_diff(old: str, new: str) -> tuple[Piece, ...]:
     """The changed lines with one line around them, cut into words that stay, go and come."""
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    before, after = split_lines(old), split_lines(new)
     pieces: list[Piece] = []
     for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
         if pieces:
@@ -185,8 +186,7 @@ def marked(pieces: tuple[Piece, ...]) -> str:
 
 
 def move_text(move: Move) -> str:
-    label = f"skill {move.name}" if move.kind == "skill" else move.name
-    return f"{label} {move.old or 'absent'} → {move.new or 'absent'}"
+    return f"{label(move.kind, move.name)} {move.old or 'absent'} → {move.new or 'absent'}"
 
 
 def pin_text(pin: PinChange) -> str:

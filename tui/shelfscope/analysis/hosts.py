@@ -89,13 +89,9 @@ def _ours(snapshot: Snapshot, skills: list[Entry]) -> Host:
     return Host("shelfscope", "Our index", catalog.settings.ceiling, used, "bytes", fates, None)
 
 
-def _disclosure(doc: SkillDoc) -> str:
-    return doc.entry.disclosure if doc.entry else ""
-
-
 def _claude_code(docs: list[SkillDoc], window: int | None) -> Host:
     budget = window * _CHARACTERS_PER_TOKEN // 100 if window else _DEFAULT_BUDGET
-    texts = [f"{doc.description or _disclosure(doc)} {doc.when_to_use}".strip() for doc in docs]
+    texts = [f"{doc.description or doc.disclosure} {doc.when_to_use}".strip() for doc in docs]
     listed = [(doc, text) for doc, text in zip(docs, texts, strict=True) if doc.for_model]
     names = sum(len(f"- {doc.name}\n") for doc, _ in listed)
     needed = names + sum(len(f": {text[:_CLAUDE_CAP]}") for _, text in listed)

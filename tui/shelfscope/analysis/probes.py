@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from shelfscope.core import index
 from shelfscope.core.errors import nearest
 from shelfscope.core.text import HIDDEN, clip
 from shelfscope.sources.config import DEFAULT_WITHIN
@@ -26,7 +27,7 @@ class ProbeResult(NamedTuple):
 def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
     lookup = snapshot.catalog.look_up(probe.ask)
     labels = [lookup.exact] if lookup.exact else [hit.entry.label for hit in lookup.hits]
-    wanted = (probe.expect, f"skill {probe.expect}")
+    wanted = (probe.expect, index.label("skill", probe.expect))
     rank = next((n for n, label in enumerate(labels, 1) if label in wanted), None)
     return ProbeResult(probe, rank, labels[0] if labels else None)
 

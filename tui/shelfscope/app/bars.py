@@ -22,8 +22,7 @@ class Bar(Widget):
 
 
 def _choice(title: str, is_chosen: bool, action: str) -> Text:
-    text = look.line((f"[{title}]", f"bold {look.ACCENT}") if is_chosen else f" {title} ")
-    return clickable(text, action)
+    return clickable(look.option(title, is_chosen), action)
 
 
 class Header(Bar):

@@ -119,6 +119,11 @@ def heading(title: str, note: str = "") -> Text:
     return line((title, f"bold {ACCENT}"), (f"  {note}" if note else "", MUTED))
 
 
+def option(title: str, is_chosen: bool) -> Text:
+    """One of a row of options. Brackets mark the chosen one, so it shows without colour."""
+    return line((f"[{title}]", f"bold {ACCENT}") if is_chosen else f" {title} ")
+
+
 def json_block(value: object) -> Text:
     text = block(pretty(value))
     _JSON.highlight(text)

@@ -66,7 +66,7 @@ class RunsPane(Pane):
     def __init__(self, desk: Desk, name: str) -> None:
         super().__init__(desk, name)
         self.top, self.detail = Static(classes="top"), Page()
-        self.runs = Picker[Run](runviews.run_line, lambda run: (run.id, run.file), "run-list")
+        self.runs = Picker[Run](runviews.run_line, lambda run: run.identity, "run-list")
         self.calls = Picker[Verdict](runviews.call_line, lambda v: (v.call.seq, v.call.id), "calls")
         self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
         self.found = Followed()
@@ -96,11 +96,7 @@ class RunsPane(Pane):
     @property
     def replay(self) -> Replay | None:
         replay, run = self.found.replay, self.runs.current
-        return (
-            replay
-            if replay and run and (replay.run.id, replay.run.file) == (run.id, run.file)
-            else None
-        )
+        return replay if replay and run and replay.run.identity == run.identity else None
 
     def _take(self) -> None:
         was, self.found = self.found, self._follower.found

@@ -50,9 +50,7 @@ class ToolsPane(Pane):
 
     def draw(self, snapshot: Snapshot) -> None:
         tools, total = snapshot.catalog.tool_defs(), size(self.exact_text(snapshot))
-        dialects = (
-            (f"[{d}]", f"bold {look.ACCENT}") if d == self.dialect else f" {d} " for d in DIALECTS
-        )
+        dialects = (look.option(d, d == self.dialect) for d in DIALECTS)
         sent = f"{snapshot.mode.name} sends {count(len(tools), 'tool')}: "
         figures = look.line(
             sent,

@@ -22,14 +22,11 @@ def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
 async def connected(snapshot: Snapshot, connect: bool) -> "AsyncIterator[tuple[Snapshot, Hub]]":
     from shelfscope.servers.hub import Hub
 
-    hub = Hub()
-    try:
+    async with contextlib.aclosing(Hub()) as hub:
         if connect:
             await hub.connect(*snapshot.plan.servers.values())
             snapshot = assemble(snapshot.workspace, snapshot.options, hub.live())
         yield snapshot, hub
-    finally:
-        await hub.aclose()
 
 
 def opened(args: Namespace, paths: Sequence[str] | None = None, *, quiet: bool = False) -> Snapshot:

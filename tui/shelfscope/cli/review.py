@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterable
 
 from shelfscope.analysis import changes
 from shelfscope.analysis.checks import check
@@ -10,10 +11,14 @@ from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
 from shelfscope.sources.assemble import assemble
-from shelfscope.sources.findings import finding_text, tally
+from shelfscope.sources.findings import Finding, finding_text, tally
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import existing
+
+
+def _write_findings(findings: Iterable[Finding]) -> None:
+    output.write_json([f._replace(file=output.here(f.file))._asdict() for f in findings])
 
 
 def check_command(args: Namespace) -> int:
@@ -21,13 +26,11 @@ def check_command(args: Namespace) -> int:
         snapshot = opened(args, quiet=True)
     except ConfigError as error:
         if args.json:
-            output.write_json(
-                [error.finding._replace(file=output.here(error.finding.file))._asdict()]
-            )
+            _write_findings([error.finding])
         raise
     findings = check(snapshot, args.provider).findings
     if args.json:
-        output.write_json([f._replace(file=output.here(f.file))._asdict() for f in findings])
+        _write_findings(findings)
     else:
         output.write("".join(finding_text(finding, os.getcwd()) + "\n" for finding in findings))
         output.say(f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}")

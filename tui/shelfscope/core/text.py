@@ -28,6 +28,11 @@ def first_line(text: str) -> str:
     return text.lstrip().partition("\n")[0].partition("\r")[0].strip()
 
 
+def split_lines(text: str) -> list[str]:
+    """The lines with their ends. Unlike in `str.splitlines`, only LF ends one."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
 def visible(text: str) -> str:
     """`text` with each hidden character spelled out, so a terminal shows it and obeys none."""
     return HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)

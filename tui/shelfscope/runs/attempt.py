@@ -7,6 +7,7 @@ from uuid import UUID
 from shelfscope.core.errors import E_TOOL_OUTCOME_UNKNOWN, AxError
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import ToolCall
+from shelfscope.runs.model import unwrapped
 
 NO_ANSWER = "it was claimed, and has no answer: it is still running, or its process died"
 
@@ -43,10 +44,8 @@ class Attempt:
     @property
     def call(self) -> ToolCall:
         """The tool that was meant and its arguments, even if the call was refused."""
-        asked, outer = self.asked, self.asked.args
-        if asked.name == "call" and isinstance(outer, dict) and isinstance(outer.get("name"), str):
-            asked = ToolCall(asked.id, outer["name"], outer.get("args", {}))
-        return self.resolved or asked
+        asked = self.asked
+        return self.resolved or ToolCall(asked.id, *unwrapped(asked.name, asked.args))
 
     @property
     def is_running(self) -> bool:

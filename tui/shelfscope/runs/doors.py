@@ -1,12 +1,11 @@
 """What `describe` and `read` do when they are called."""
 
 import os
-import re
 from typing import Any
 
 from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
 from shelfscope.core.keys import IdemGuard
-from shelfscope.core.text import size
+from shelfscope.core.text import size, split_lines
 from shelfscope.core.values import Said, SkillAt, ToolCall
 from shelfscope.sources.files import MANIFEST_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Unreadable
@@ -63,7 +62,7 @@ def _text(snapshot: Snapshot, path: str) -> str:
 
 
 def _page(path: str, text: str, offset: int, limit: int) -> dict[str, Any]:
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    lines = split_lines(text)
     kept: list[str] = []
     room, extra = MOST_BYTES, {}
     for line in lines[offset : offset + limit]:

@@ -49,7 +49,7 @@ class Follower:
         self._told = 0.0
 
     def want(self, snapshot: Snapshot, run: Run | None) -> None:
-        self._snapshot, self._chosen = snapshot, (run.id, run.file) if run else None
+        self._snapshot, self._chosen = snapshot, run.identity if run else None
         self._wake.set()
 
     def close(self) -> None:
@@ -89,7 +89,7 @@ class Follower:
                 )
             )
         if self._done[1] != chosen:
-            run = next((run for run in self.found.runs if (run.id, run.file) == chosen), None)
+            run = next((run for run in self.found.runs if run.identity == chosen), None)
             try:
                 self._say(replace(self.found, replay=replay(run, snapshot, pause) if run else None))
             except AxError as error:

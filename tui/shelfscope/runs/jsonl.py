@@ -50,6 +50,14 @@ def text_of(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
+def record_of(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def records_of(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def moment(value: object) -> float | None:
     """An ISO 8601 time in Unix milliseconds."""
     try:

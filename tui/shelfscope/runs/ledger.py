@@ -8,7 +8,7 @@ from functools import partial
 from blake3 import blake3
 
 from shelfscope.core.values import SkillPin
-from shelfscope.runs.jsonl import Answered, Asked, Reader, Record, text_of
+from shelfscope.runs.jsonl import Answered, Asked, Reader, Record, records_of, text_of
 from shelfscope.runs.model import Run
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
@@ -100,17 +100,13 @@ class Ledger(Reader):
         run.about = text_of(data.get("task")) or run.about
         if isinstance(policy := data.get("policy"), dict):
             run.mode = text_of(policy.get("mode")) or None
-        if skills := _objects(data.get("skills")):
+        if skills := records_of(data.get("skills")):
             run.pins = tuple(
                 SkillPin(text_of(s.get("name")), text_of(s.get("hash"))) for s in skills
             )
-        for segment in _objects(data.get("segments")):
+        for segment in records_of(data.get("segments")):
             if segment.get("slot") == "resident":
                 run.resident = partial(_from_cas, self.file, text_of(segment.get("hash")))
-
-
-def _objects(value: object) -> list[Record]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _from_cas(ledger_file: str, digest: str) -> str | None:

@@ -68,12 +68,24 @@ class Run:
     passed_over: dict[str, int] = field(default_factory=dict)
 
     @property
+    def identity(self) -> tuple[str, str]:
+        """It outlasts reading the run again. Two files may hold runs with one id."""
+        return self.id, self.file
+
+    @property
     def verified(self) -> bool:
         return not any(problem.code == "broken-chain" for problem in self.problems)
 
 
 def when(run: Run) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
+
+
+def unwrapped(name: str, args: Any) -> tuple[str, Any]:
+    """The tool and arguments inside a `call` that names one, unchecked. Others stay as they are."""
+    if name == "call" and isinstance(args, dict) and isinstance(args.get("name"), str):
+        return args["name"], args.get("args", {})
+    return name, args
 
 
 def reaches(name: str, args: object) -> str | None:

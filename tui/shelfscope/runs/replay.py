@@ -16,7 +16,7 @@ from shelfscope.core.jsontext import compact
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.text import clip
 from shelfscope.core.values import ToolCall
-from shelfscope.runs.model import STORE, Call, Run, action_of, answer_text, key_of
+from shelfscope.runs.model import STORE, Call, Run, action_of, answer_text, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Entry, Snapshot
 from shelfscope.sources.tools import labelled
@@ -28,7 +28,7 @@ _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
 
 class Verdict(NamedTuple):
     """`tool` is our name for what was called; `no_key` says why `key` is None; `repeats` is the
-    earlier position with the same action; `text` is the start of the arguments and the answer."""
+    earlier position with the same action; `args` and `text` start the arguments and the answer."""
 
     call: Call
     tool: str
@@ -90,10 +90,7 @@ def our_name(catalog: Catalog, recorded: str) -> str:
 
 def as_today(catalog: Catalog, call: Call, args: Any) -> tuple[str, Any]:
     """The tool and the arguments that a recorded call stands for."""
-    name = our_name(catalog, call.name)
-    if name == "call" and isinstance(args, dict) and isinstance(args.get("name"), str):
-        return args["name"], args.get("args", {})
-    return name, args
+    return unwrapped(our_name(catalog, call.name), args)
 
 
 def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: None) -> Replay:

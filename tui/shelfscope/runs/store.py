@@ -36,6 +36,10 @@ def _position(seq: int) -> str:
     return f"{seq:020d}"
 
 
+def _action_hash(action: bytes) -> str:
+    return blake3(action).hexdigest(16)
+
+
 def _inode(path: str) -> int | None:
     return os.stat(path).st_ino if os.path.exists(path) else None
 
@@ -118,7 +122,7 @@ class Store:
             _position(attempt.seq or 0),
             json.dumps(call.id),
             json.dumps(call.name),
-            attempt.action and blake3(attempt.action).hexdigest(16),
+            attempt.action and _action_hash(attempt.action),
             attempt.key and str(attempt.key),
             attempt.outcome,
             time.time(),
@@ -156,7 +160,7 @@ class Store:
     def among_earlier(self, attempt: Attempt) -> Attempt:
         """`attempt` marked if it repeats an action of its run, or diverges at its position."""
         run, seq = str(attempt.run), _position(attempt.seq or 0)
-        action = blake3(attempt.action or b"").hexdigest(16)
+        action = _action_hash(attempt.action or b"")
         for repeats, diverges in self._rows(
             "SELECT (SELECT min(+seq) FROM calls INDEXED BY calls_by_action"
             "   WHERE run = ? AND action_hash = ? AND seq < ? AND key NOT NULL),"

@@ -4,7 +4,16 @@ import json
 import os
 from collections.abc import Sequence
 
-from shelfscope.runs.jsonl import Answered, Asked, Reader, Record, moment, text_of
+from shelfscope.runs.jsonl import (
+    Answered,
+    Asked,
+    Reader,
+    Record,
+    moment,
+    record_of,
+    records_of,
+    text_of,
+)
 from shelfscope.runs.model import Run
 
 
@@ -43,15 +52,14 @@ class ClaudeCode(_Transcript):
         if session and not stem.startswith("agent-") and (not self._named or session == stem):
             run.id, self._named = session, True
         if record.get("type") == "user" and not run.about and not record.get("isMeta"):
-            message = record.get("message")
-            content = message.get("content") if isinstance(message, dict) else None
-            texts = [text_of(content), *(text_of(b.get("text")) for b in _blocks(record))]
+            content = _content(record)
+            texts = [text_of(content), *(text_of(b.get("text")) for b in records_of(content))]
             run.about = "".join(texts)[:200]
         return record.get("type") in ("user", "assistant")
 
     def events(self, record: Record) -> Sequence[Asked | Answered]:
         events: list[Asked | Answered] = []
-        for block in _blocks(record):
+        for block in records_of(_content(record)):
             kinds = record.get("type"), block.get("type")
             if kinds == ("assistant", "tool_use"):
                 call_id, name = text_of(block.get("id")), text_of(block.get("name"))
@@ -62,10 +70,8 @@ class ClaudeCode(_Transcript):
         return events
 
 
-def _blocks(record: Record) -> list[Record]:
-    message = record.get("message")
-    content = message.get("content") if isinstance(message, dict) else None
-    return [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
+def _content(record: Record) -> object:
+    return record_of(record.get("message")).get("content")
 
 
 class Codex(_Transcript):
@@ -77,7 +83,7 @@ class Codex(_Transcript):
         return "payload" in record and record.get("type") in kinds
 
     def describe(self, run: Run, record: Record) -> bool:
-        payload = _payload(record)
+        payload = record_of(record.get("payload"))
         if record.get("type") == "session_meta" and not self._named and text_of(payload.get("id")):
             run.id, self._named = payload["id"], True
         if payload.get("type") == "user_message" and not run.about:
@@ -85,7 +91,7 @@ class Codex(_Transcript):
         return record.get("type") in ("session_meta", "response_item")
 
     def events(self, record: Record) -> Sequence[Asked | Answered]:
-        payload = _payload(record) if record.get("type") == "response_item" else {}
+        payload = record_of(record.get("payload")) if record.get("type") == "response_item" else {}
         call_id, name = text_of(payload.get("call_id")), text_of(payload.get("name"))
         if (namespace := text_of(payload.get("namespace"))).startswith("mcp__"):
             name = f"{namespace.removesuffix('__')}__{name}"
@@ -97,11 +103,6 @@ class Codex(_Transcript):
             case "function_call_output" | "custom_tool_call_output":
                 return (Answered(call_id, payload.get("output")),)
         return ()
-
-
-def _payload(record: Record) -> Record:
-    payload = record.get("payload")
-    return payload if isinstance(payload, dict) else {}
 
 
 def _arguments(given: object) -> object:

@@ -73,6 +73,14 @@ def too_deep(line: int = 1) -> Unreadable:
     return Unreadable("too-deep", f"it nests deeper than {MAX_DEPTH} levels", "Flatten it.", line)
 
 
+def check_depth(value: object) -> None:
+    try:
+        for _ in levels(value):
+            pass
+    except ValueError:
+        raise too_deep() from None
+
+
 def syntax_fix(text: str, line: int, language: str) -> str:
     """What to do about a syntax error. It never quotes the line, which may hold a secret."""
     lines = text.split("\n", line)
@@ -118,11 +126,7 @@ def parse_json(text: str) -> tuple[Any, list[tuple[str, int]]]:
         raise too_deep() from None
     except ValueError:
         raise Unreadable("bad-json", "a number in it is too long", "Shorten it.") from None
-    try:
-        for _ in levels(value):
-            pass
-    except ValueError:
-        raise too_deep() from None
+    check_depth(value)
     return value, list(_repeats(text, json_start(text))) if repeated else []
 
 

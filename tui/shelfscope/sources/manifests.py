@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shelfscope.core.jsontext import levels, pointer
+from shelfscope.core.jsontext import pointer
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Unreadable, from_os
 from shelfscope.sources.tools import SCHEMA_KEYS, Place, ToolDoc, read_tool
@@ -92,12 +92,8 @@ def _parse_yaml(text: str) -> "Document":
     from shelfscope.sources.yamltext import parse_yaml
 
     document = parse_yaml(text, typed=True)
-    try:
-        # Aliases can nest the value more deeply than the text does.
-        for _ in levels(document.value):
-            pass
-    except ValueError:
-        raise files.too_deep() from None
+    # Aliases can nest the value more deeply than the text does.
+    files.check_depth(document.value)
     return document
 
 

@@ -9,6 +9,7 @@ from shelfscope.sources.disk import Disk, Listing
 from shelfscope.sources.files import dangling
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.manifests import SUFFIXES
+from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills import SKILL_FILE
 
 FOLDER_LIMIT = 200_000
@@ -78,8 +79,7 @@ def scan(disk: Disk, root: str) -> Scan:
 
 
 def _leads_up(link: str) -> bool:
-    target = os.path.join(os.path.realpath(link), "")
-    return os.path.join(os.path.realpath(os.path.dirname(link)), "").startswith(target)
+    return is_within(os.path.realpath(os.path.dirname(link)), os.path.realpath(link))
 
 
 def _sort_files(

@@ -43,6 +43,10 @@ class SkillDoc(NamedTuple):
     when_to_use: str = ""
     for_model: bool = True
 
+    @property
+    def disclosure(self) -> str:
+        return self.entry.disclosure if self.entry else ""
+
 
 def skill_name(file: str) -> tuple[str, str | None]:
     """The skill's name, and its package if it is one."""

@@ -60,7 +60,7 @@ class Entry(NamedTuple):
     @property
     def disclosure(self) -> str:
         if isinstance(self.doc, SkillDoc):
-            return self.doc.entry.disclosure if self.doc.entry else ""
+            return self.doc.disclosure
         return self.doc.tool.description if self.doc.tool else ""
 
     @property
@@ -88,6 +88,6 @@ class Snapshot:
         return self.workspace.plan
 
     @cached_property
-    def admitted(self) -> Mapping[tuple[str, str], Entry]:
+    def admitted(self) -> Mapping[tuple[Kind, str], Entry]:
         """By kind and name."""
         return {(e.kind, e.name): e for e in self.entries if e.standing in ADMITTED}
