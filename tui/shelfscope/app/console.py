@@ -113,10 +113,8 @@ class ConsolePane(Pane):
         self.redraw()
 
     def follow(self, entry: Entry) -> None:
-        tool = (
-            self.desk.snapshot and entry.admitted and self.desk.snapshot.catalog.tool(entry.label)
-        )
         if entry.admitted:
+            tool = self.desk.snapshot and self.desk.snapshot.catalog.tool(entry.label)
             self.prompt.offer(skeleton(tool) if tool else as_line("read", {"path": entry.name}))
 
     def exact_text(self, snapshot: Snapshot) -> str:

@@ -14,7 +14,6 @@ from shelfscope.analysis.cost import cost
 from shelfscope.app import look
 from shelfscope.app.desk import Desk, Pane, Select
 from shelfscope.app.lines import Page, Row
-from shelfscope.core.doors import DOORS
 from shelfscope.core.index import Standing
 from shelfscope.core.text import size, tokens
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Snapshot
@@ -160,7 +159,7 @@ class ResidentPane(Pane):
             more = look.line((packed.more.strip(), look.WORDS["overflow"]))
             yield Row(more, figure(packed.more, "overflow"), _MORE)
         yield None
-        if len(snapshot.entries) > len(DOORS) or any(e.file != BUILT_IN for e in snapshot.entries):
+        if any(e.file != BUILT_IN for e in snapshot.entries):
             yield look.line((_LEGEND, f"italic {look.MUTED}"))
             return
         gone = {finding.file for finding in snapshot.findings if finding.code == "missing-path"}

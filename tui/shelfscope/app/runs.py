@@ -144,7 +144,8 @@ class RunsPane(Pane):
         if event.picker is self.runs:
             self.redraw()
             self._show_calls()
-        self._show_detail()
+        else:
+            self._show_detail()
         self.detail.scroll_home(animate=False)
 
     def on_picker_picked(self, event: Picker.Picked) -> None:

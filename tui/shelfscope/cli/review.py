@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shelfscope.analysis import changes
 from shelfscope.analysis.checks import check
-from shelfscope.analysis.hosts import Hosts, as_text, under_hosts
+from shelfscope.analysis.hosts import as_text, under_hosts
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
@@ -56,7 +56,7 @@ def diff_command(args: Namespace) -> int:
 def hosts_command(args: Namespace) -> int:
     snapshot = opened(args)
     window = args.context_window or snapshot.plan.context_window
-    skills, hosts = under_hosts(snapshot, window)
+    found = under_hosts(snapshot, window)
     if args.json:
         budgets = {
             host.key: {
@@ -65,13 +65,13 @@ def hosts_command(args: Namespace) -> int:
                 "unit": host.unit,
                 "as_of": host.facts,
             }
-            for host in hosts
+            for host in found.hosts
         }
         rows = [
-            {"name": skill.name, **{host.key: host.fates[n]._asdict() for host in hosts}}
-            for n, skill in enumerate(skills)
+            {"name": skill.name, **{host.key: host.fates[n]._asdict() for host in found.hosts}}
+            for n, skill in enumerate(found.skills)
         ]
         output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
         return 0
-    output.write(as_text(Hosts(skills, hosts)))
+    output.write(as_text(found))
     return 0

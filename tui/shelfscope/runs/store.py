@@ -58,8 +58,8 @@ def _with_result(attempt: Attempt, error: str | None, answer: str | None) -> Att
 class Store:
     """Opens its file on first use, and makes it only to write. Any failure is an AxError."""
 
-    def __init__(self, path: str | None = None) -> None:
-        self.path = path or database.store_path()
+    def __init__(self) -> None:
+        self.path = database.store_path()
         self._db: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._lock = threading.RLock()

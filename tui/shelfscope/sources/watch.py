@@ -27,7 +27,6 @@ class Watcher:
         self.degraded: str | None = None
         self._disk = disk
         self._on_events = on_events
-        self._wanted: list[str] = []
         self._aliases: dict[str, str] = {}
         self._watched: list[str] | None = None
         self._stop = threading.Event()
@@ -35,11 +34,9 @@ class Watcher:
         self._retry_at = 0.0
         self._sweep_at = 0.0
 
-    def watch(self, roots: Iterable[str] | None = None) -> None:
+    def watch(self, roots: Iterable[str]) -> None:
         """Listen below `roots` and behind their links. Cheap when they have not changed."""
-        if roots is not None:
-            self._wanted = sorted(set(roots))
-        real = {root: os.path.realpath(root) for root in _outermost(self._wanted)}
+        real = {root: os.path.realpath(root) for root in _outermost(roots)}
         self._aliases = {p: to for p, to in (real | self._disk.links).items() if p != to}
         folders = [folder for folder in real.values() if os.path.isdir(folder)]
         for target in set(self._aliases.values()):
@@ -110,7 +107,7 @@ class Watcher:
     def until_sweep(self) -> float:
         return max(self._sweep_at - time.monotonic(), 0.0)
 
-    def sweep(self, interrupted: Callable[[], bool] = lambda: False) -> bool:
+    def sweep(self, interrupted: Callable[[], bool]) -> bool:
         """Compare every stamp with the disk. Says whether a load could now differ."""
         started, paths = time.thread_time(), list(self._disk.stamps)
         moved: list[str] = []
