@@ -24,7 +24,7 @@ def check(
     snapshot: Snapshot, provider: str | None = None, pause: Callable[[], None] = lambda: None
 ) -> Report:
     """`pause` is called between steps, so that a caller can give way, or give up by raising."""
-    from shelfscope.core.schemas import fault
+    from shelfscope.core.schema.soundness import fault
 
     findings = []
     for entry in snapshot.admitted.values():

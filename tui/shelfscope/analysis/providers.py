@@ -76,7 +76,7 @@ def _breaches(doc: ToolDoc, provider: str) -> Iterator[_Breach]:
 def _schema_breaches(
     schema: dict[str, Any], provider: str
 ) -> Iterator[tuple[Severity, tuple[str | int, ...], str, str]]:
-    from shelfscope.core.schemas import patterns_of, subschemas
+    from shelfscope.core.schema.soundness import patterns_of, subschemas
 
     if provider == "mcp" and schema.get("type") != "object":
         yield "error", (), "has a schema whose root is not an object", 'Add `"type": "object"`.'

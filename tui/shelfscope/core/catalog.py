@@ -9,7 +9,7 @@ from shelfscope.core import index
 from shelfscope.core.errors import invalid, nearest
 from shelfscope.core.index import Index, Listed
 from shelfscope.core.modes import Mode, matcher
-from shelfscope.core.ranking import MOST_HITS, Hit, Keywords
+from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
 from shelfscope.core.values import (
     CatalogEntry,
     Expansion,
@@ -64,7 +64,7 @@ def _ranking(name: str, entries: tuple[Listed, ...]) -> Ranking:
     """Cached, because a change of mode or of a skill's body leaves the searched text as it was."""
     if name == "keywords":
         return Keywords(entries)
-    from shelfscope.core.bm25 import Bm25
+    from shelfscope.core.search.bm25 import Bm25
 
     return Bm25(entries)
 
@@ -193,7 +193,7 @@ class Catalog:
 
     def resolve_call(self, call: ToolCall) -> ToolCall:
         """The call that `call {name, args}` stands for, under the outer id."""
-        from shelfscope.core.fit import check_fit
+        from shelfscope.core.schema.arguments import check_fit
 
         outer = call.args if isinstance(call.args, dict) else {}
         name, args = outer.get("name"), outer.get("args", {})

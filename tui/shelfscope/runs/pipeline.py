@@ -13,7 +13,7 @@ from blake3 import blake3
 
 from shelfscope.analysis.cost import tools_text
 from shelfscope.core import errors
-from shelfscope.core.doors import DOORS
+from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
 from shelfscope.core.text import clip

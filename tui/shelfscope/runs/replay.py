@@ -10,7 +10,7 @@ from blake3 import blake3
 from shelfscope.analysis.changes import Piece, marked, word_diff
 from shelfscope.analysis.why import turn_bytes
 from shelfscope.core.catalog import Catalog
-from shelfscope.core.doors import DOORS
+from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import compact
 from shelfscope.core.keys import IdemKey

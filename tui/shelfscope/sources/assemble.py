@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from shelfscope.core.catalog import Catalog
-from shelfscope.core.doors import DOORS
+from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
 from shelfscope.core.modes import Mode, matcher

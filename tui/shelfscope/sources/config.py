@@ -6,7 +6,7 @@ from dataclasses import replace
 from shelfscope.core.catalog import RANKINGS, Settings
 from shelfscope.core.index import more_line
 from shelfscope.core.modes import Mode
-from shelfscope.core.ranking import MOST_HITS
+from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.core.text import size
 from shelfscope.sources.disk import Disk
 from shelfscope.sources.findings import Finding

@@ -14,8 +14,8 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from shelfscope.core.index import Listed
-from shelfscope.core.ranking import WORD, Hit
-from shelfscope.core.terms import STOP_WORDS, content, parameter_text, terms
+from shelfscope.core.search.ranking import WORD, Hit
+from shelfscope.core.search.terms import STOP_WORDS, content, parameter_text, terms
 
 # The weights of a term in the name, in the description and in the parameters.
 _WEIGHTS = "2.0, 1.0, 0.5"

@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from shelfscope.core.jsontext import levels
-from shelfscope.core.ranking import WORD
+from shelfscope.core.search.ranking import WORD
 
 _CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Kana, Han, Hangul and Thai: words are not set apart by spaces, or carry endings with no stemmer.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator
 
 from shelfscope import AxError
-from shelfscope.core import plain
+from shelfscope.core.schema import helper_process, quick_check
 from tests.helpers import resolve, with_a
 
 DRAFT7 = "https://json-schema.org/draft-07/schema"
@@ -104,7 +104,7 @@ def test_the_public_calls_get_their_known_verdicts(data, name, count, verdict):
 
 
 leaves = st.sampled_from([True, None, -1, 2, 0.5, "string", "text", ["a"], ["a", "a"], [], {}])
-keywords = st.sampled_from([*plain._RULES, "a"])
+keywords = st.sampled_from([*quick_check._RULES, "a"])
 
 
 @given(
@@ -115,6 +115,40 @@ keywords = st.sampled_from([*plain._RULES, "a"])
 )
 @settings(max_examples=500)
 def test_a_schema_that_is_plain_at_a_glance_is_valid_in_every_dialect(schema):
-    if plain.is_plain(schema):
+    if quick_check.is_surely_sound(schema):
         for draft in (Draft4Validator, Draft7Validator, Draft202012Validator):
             assert draft(draft.META_SCHEMA).is_valid(schema)
+
+
+@pytest.mark.parametrize(
+    ("schema", "args"),
+    [
+        (
+            {"patternProperties": {"^(a+)+$": {}}, "unevaluatedProperties": False},
+            {"a" * 60 + "!": 1},
+        ),
+        (
+            {
+                "$schema": "https://json-schema.org/draft/2020-12/schema",
+                "properties": {"next": {"$ref": "#"}, "a": {"pattern": "^(a+)+$"}},
+            },
+            {"next": {"a": "a" * 60 + "!"}},
+        ),
+    ],
+)
+def test_patterns_are_bounded_where_no_public_hook_of_jsonschema_reaches(schema, args):
+    with pytest.raises(AxError, match="ran for more than a second"):
+        resolve(schema, args)
+
+
+def test_a_dead_helper_is_started_again_and_is_never_the_schemas_fault(monkeypatch):
+    schema = with_a({"pattern": "^a"})
+    assert fits(schema, {"a": "a"})
+    helper_process._helper.kill()
+    assert not fits(schema, {"a": "b"})
+
+    helper_process._helper.kill()
+    monkeypatch.setattr(helper_process, "_START", "raise SystemExit(1)")
+    with pytest.raises(AxError, match="helper process") as refusal:
+        resolve(schema, {"a": "a"})
+    assert "broken" not in refusal.value.subject

@@ -14,7 +14,7 @@ from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 from referencing.exceptions import Unresolvable
 
 from shelfscope.core.jsontext import pointer
-from shelfscope.core.plain import is_plain
+from shelfscope.core.schema.quick_check import is_surely_sound
 from shelfscope.core.text import clip
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -114,7 +114,7 @@ def fault(text: str) -> Fault | None:
     name = dialect(schema)
     meta = _DIALECTS[name].META_SCHEMA
     try:
-        if is_plain(schema):
+        if is_surely_sound(schema):
             return None
         if error := best_match(_DIALECTS[name](meta).iter_errors(schema)):
             message = f"it is not valid JSON Schema {name}: {clip(error.message, 200)}"

@@ -16,7 +16,7 @@ def _distinct_strings(value: object) -> bool:
     return 0 < len(value) == len(set(value))
 
 
-def is_plain(schema: object) -> bool:
+def is_surely_sound(schema: object) -> bool:
     """True only if the schema is sound. False says nothing."""
     return isinstance(schema, dict) and all(
         key in _RULES and _RULES[key](value) for key, value in schema.items()
@@ -25,10 +25,14 @@ def is_plain(schema: object) -> bool:
 
 _RULES: dict[str, Callable[[Any], bool]] = {
     "type": lambda value: value in _TYPES,
-    "properties": lambda value: isinstance(value, dict) and all(map(is_plain, value.values())),
-    "items": is_plain,
-    "additionalProperties": lambda value: isinstance(value, bool) or is_plain(value),
-    "anyOf": lambda value: isinstance(value, list) and bool(value) and all(map(is_plain, value)),
+    "properties": lambda value: (
+        isinstance(value, dict) and all(map(is_surely_sound, value.values()))
+    ),
+    "items": is_surely_sound,
+    "additionalProperties": lambda value: isinstance(value, bool) or is_surely_sound(value),
+    "anyOf": lambda value: (
+        isinstance(value, list) and bool(value) and all(map(is_surely_sound, value))
+    ),
     "default": lambda value: True,
     **dict.fromkeys(("required", "enum"), _distinct_strings),
     **dict.fromkeys(("$schema", "description", "title", "format"), lambda v: isinstance(v, str)),

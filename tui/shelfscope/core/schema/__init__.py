@@ -1,0 +1,1 @@
+"""JSON Schema: whether a schema is sound, and whether arguments fit it."""
