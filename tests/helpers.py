@@ -15,7 +15,7 @@ DATA = ROOT.parent / "shared" / "data"
 SHELFSCOPE = [sys.executable, "-m", "shelfscope"]
 RUN = "0198f6a2-7c4a-7bbb-9d1e-00000000040a"
 OBJECT = {"type": "object"}
-WIRE_SERVER = Path(__file__).parent / "servers" / "wire_server.py"
+WIRE_SERVER = Path(__file__).parent / "mcp" / "wire_server.py"
 
 
 class Done(NamedTuple):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope.analysis.changes import compare, word_diff
-from shelfscope.analysis.why import Shortfalls
-from shelfscope.core.dialects import wire
+from shelfscope.analysis.standings import Shortfalls
+from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Options
 from tests.helpers import SAMPLE, Folder, entry, tool
@@ -13,7 +13,9 @@ from tests.helpers import SAMPLE, Folder, entry, tool
 
 def prompt(snapshot):
     tools = json.dumps(
-        [wire(t) for t in snapshot.catalog.tool_defs()], separators=(",", ":"), ensure_ascii=False
+        [in_dialect(t) for t in snapshot.catalog.tool_defs()],
+        separators=(",", ":"),
+        ensure_ascii=False,
     )
     return (tools + snapshot.catalog.render()).encode()
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfscope import IdemKey, load
+from shelfscope.analysis.replay import replay
 from shelfscope.runs.archive import Archive
-from shelfscope.runs.replay import replay
 from tests.helpers import RUN, SAMPLE, called, jsonl, ledger
 
 SEGMENT = f"ledger-{0:020d}.jsonl"

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from shelfscope import load
 from shelfscope.analysis.checks import check
-from shelfscope.analysis.providers import PROVIDERS
-from shelfscope.core.dialects import DIALECTS, wire
 from shelfscope.core.values import ToolDef
+from shelfscope.prompts.dialects import DIALECTS, in_dialect
+from shelfscope.prompts.provider_rules import PROVIDERS
 from tests.helpers import codes, entry, tool
 
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string"}}}
@@ -29,12 +29,14 @@ WRAPPERS = [
 
 
 @pytest.mark.parametrize("wrap", WRAPPERS)
-@pytest.mark.parametrize("shape", [*(wire(SEND, dialect) for dialect in DIALECTS), OWN])
+@pytest.mark.parametrize("shape", [*(in_dialect(SEND, dialect) for dialect in DIALECTS), OWN])
 def test_every_shape_in_every_wrapper_gives_the_same_tool(ws, shape, wrap):
     ws.write("tools/m.json", wrap(shape))
     snapshot = ws.load()
     assert (snapshot.catalog.tool("send").definition(), codes(snapshot)) == (SEND, [])
-    assert entry(snapshot, "send").doc.size == len(json.dumps(wire(SEND), separators=(",", ":")))
+    assert entry(snapshot, "send").doc.size == len(
+        json.dumps(in_dialect(SEND), separators=(",", ":"))
+    )
 
 
 def test_yaml_keeps_words_and_dates_as_written(ws):

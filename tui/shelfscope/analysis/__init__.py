@@ -1,1 +1,1 @@
-"""A Snapshot to answers: changes, checks, providers, hosts and probes."""
+"""Values to answers: checks, changes, costs, probes, replay and usage."""

@@ -7,10 +7,10 @@ from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from shelfscope.analysis.cost import tools_text
-from shelfscope.core.dialects import wire
 from shelfscope.core.index import Kind, label
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count, split_lines
+from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Entry, Snapshot
 from shelfscope.sources.tools import ToolDoc
 
@@ -124,7 +124,7 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
 
 
 def _tools_in_lines(snapshot: Snapshot) -> str:
-    return pretty([wire(tool) for tool in snapshot.catalog.tool_defs()]) + "\n"
+    return pretty([in_dialect(tool) for tool in snapshot.catalog.tool_defs()]) + "\n"
 
 
 def word_diff(old: str, new: str) -> tuple[Piece, ...]:

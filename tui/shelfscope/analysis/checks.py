@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from shelfscope.analysis import probes
 from shelfscope.analysis.probes import ProbeResult
-from shelfscope.analysis.providers import provider_findings
 from shelfscope.core.jsontext import pointer
+from shelfscope.prompts.provider_rules import provider_findings
 from shelfscope.sources.findings import Finding, in_order
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools import ToolDoc

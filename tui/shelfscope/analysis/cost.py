@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from shelfscope.core.catalog import Catalog
-from shelfscope.core.dialects import wire
 from shelfscope.core.jsontext import compact
 from shelfscope.core.text import size
+from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -23,7 +23,7 @@ class Cost(NamedTuple):
 
 def tools_text(catalog: Catalog, dialect: str = "anthropic") -> str:
     """`tool_defs` as it goes over the wire."""
-    return compact([wire(tool, dialect) for tool in catalog.tool_defs()])
+    return compact([in_dialect(tool, dialect) for tool in catalog.tool_defs()])
 
 
 def cost(snapshot: Snapshot) -> Cost:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from shelfscope.analysis.why import hint_loss
+from shelfscope.analysis.standings import hint_loss
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.sources.skills import SkillDoc

@@ -38,7 +38,7 @@ def choose_server(app: App[Any], desk: Desk) -> None:
     elif len(specs) == 1:
         offer_server(app, desk, specs[0])
     else:
-        options = [f"{spec.label}  ({desk.hub.state(spec.label)})" for spec in specs]
+        options = [f"{spec.label}  ({desk.connections.state(spec.label)})" for spec in specs]
         app.push_screen(
             Choice("Which server?", options),
             lambda n: None if n is None else offer_server(app, desk, specs[n]),
@@ -49,8 +49,8 @@ def offer_server(app: App[Any], desk: Desk, spec: ServerSpec) -> None:
     """Nothing starts until the user has seen what it is."""
 
     async def connect() -> None:
-        await desk.hub.connect(spec)
-        if server := desk.hub.servers.get(spec.label):
+        await desk.connections.connect(spec)
+        if server := desk.connections.servers.get(spec.label):
             for finding in server.live.findings:
                 app.notify(f"{finding.message}. {finding.fix}", severity="warning")
             if server.state == "connected":
@@ -60,15 +60,15 @@ def offer_server(app: App[Any], desk: Desk, spec: ServerSpec) -> None:
         if answer == 0:
             app.run_worker(connect())
         elif answer == 1 and is_on:
-            app.run_worker(desk.hub.disconnect(spec.label))
+            app.run_worker(desk.connections.disconnect(spec.label))
 
     what = (
         "This contacts the address below." if spec.url else "This starts the program below, as you."
     )
     body: list[Row | Text] = [look.line(what), *launch_rows(spec)]
-    is_on = spec.label in desk.hub.servers
+    is_on = spec.label in desk.connections.servers
     if is_on:
-        title = f"{spec.label}: {desk.hub.state(spec.label)}"
+        title = f"{spec.label}: {desk.connections.state(spec.label)}"
         app.push_screen(Choice(title, ["Connect again", "Disconnect"], body), chosen)
     else:
         app.push_screen(Choice.yes_or_no(f"Connect {spec.label}?", body, "Connect"), chosen)

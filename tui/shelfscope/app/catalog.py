@@ -12,7 +12,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 
-from shelfscope.analysis.why import Shortfalls, turn_bytes
+from shelfscope.analysis.standings import Shortfalls, turn_bytes
 from shelfscope.app import look
 from shelfscope.app.desk import Desk
 from shelfscope.app.detail import entry_rows, server_rows
@@ -145,7 +145,7 @@ class CatalogList(Vertical):
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
             return look.spread(
-                look.line(item.label), look.word(self.desk.hub.state(item.label)), width
+                look.line(item.label), look.word(self.desk.connections.state(item.label)), width
             )
         if isinstance(item, Served):
             return look.spread(

@@ -17,13 +17,13 @@ from shelfscope.app.dialogs import Choice
 from shelfscope.app.lines import Page, Row, field
 from shelfscope.app.prompt import Prompt
 from shelfscope.app.stages import stages
+from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.pipeline import Pipeline, cancelled
+from shelfscope.calls.syntax import as_line, skeleton
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, visible
-from shelfscope.runs.attempt import Attempt
-from shelfscope.runs.line import as_line, skeleton
 from shelfscope.runs.model import when
-from shelfscope.runs.pipeline import Pipeline, cancelled
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 _MOST_SHOWN = 30
@@ -73,7 +73,7 @@ class ConsolePane(Pane):
 
     def __init__(self, desk: Desk, name: str) -> None:
         super().__init__(desk, name)
-        self.pipeline = Pipeline(desk.store, desk.hub, "console", confirm=self._confirm)
+        self.pipeline = Pipeline(desk.store, desk.connections, "console", confirm=self._confirm)
         self.run = uuid4()
         self.history: list[Sent] = []
         self.top, self.page, self.seen, self.prompt = (

@@ -11,15 +11,15 @@ from textual.containers import Vertical
 from textual.message import Message
 
 from shelfscope.analysis.checks import Report
-from shelfscope.analysis.session import Built, Checked, Session
 from shelfscope.core.errors import AxError
-from shelfscope.servers.hub import Hub
+from shelfscope.live.workspace import Built, Checked, LiveWorkspace
+from shelfscope.mcp.connections import Connections
 from shelfscope.sources.findings import Finding, in_order, shown
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Snapshot
 from shelfscope.sources.tomltext import ConfigError
 
 if TYPE_CHECKING:
-    from shelfscope.runs.store import Store
+    from shelfscope.calls.store import Store
 
 PANES = ("resident", "tools", "describe", "console", "runs", "findings")
 
@@ -29,8 +29,8 @@ class Desk:
     """`checked` is the Snapshot that `report` is of: checks trail a rebuild by a moment."""
 
     paths: tuple[str, ...]
-    session: Session
-    hub: Hub
+    session: LiveWorkspace
+    connections: Connections
     built: Built = field(default_factory=Built)
     report: Report = field(default_factory=Report)
     checked: Snapshot | None = None
@@ -44,7 +44,7 @@ class Desk:
 
     @cached_property
     def store(self) -> "Store":
-        from shelfscope.runs.store import Store
+        from shelfscope.calls.store import Store
 
         return Store()
 

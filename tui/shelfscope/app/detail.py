@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from shelfscope.analysis import why
+from shelfscope.analysis import standings
 from shelfscope.app import look
 from shelfscope.app.desk import Desk
 from shelfscope.app.lines import Row, field
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, count, size
 from shelfscope.core.values import Said, SkillAt
-from shelfscope.servers.launch import as_written
+from shelfscope.mcp.launch import as_written
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Entry, Snapshot
 
@@ -19,21 +19,21 @@ _LEAD = 7
 
 
 def entry_rows(
-    desk: Desk, snapshot: Snapshot, entry: Entry, lack: why.Shortfall | None
+    desk: Desk, snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None
 ) -> Iterator[Row | Text]:
     yield look.line((desk.place(entry.file, entry.line), look.ACCENT))
-    reason = why.reason(snapshot, entry, lack)
+    reason = standings.reason(snapshot, entry, lack)
     yield look.line(look.word(entry.standing), "  ", reason)
     if entry.standing is Standing.REFUSED:
         fixes = (f.fix for f in snapshot.findings if (f.file, f.message) == (entry.file, entry.why))
         yield field("fix", next(fixes, ""), _LEAD)
         return
     if entry.standing is Standing.HINTED:
-        hint, lost, was_cut = why.hint_loss(snapshot, entry)
+        hint, lost, was_cut = standings.hint_loss(snapshot, entry)
         cut = f"cut at {size(hint)} B: " if was_cut else ""
         said = look.line((cut, look.MUTED), (f'"{clip(lost, 300)}"', "yellow"))
         yield field("lost", said if lost else look.line("nothing"), _LEAD)
-    sizes = f"{why.turn_bytes(snapshot, entry):,} each turn, {entry.doc.size:,} in full"
+    sizes = f"{standings.turn_bytes(snapshot, entry):,} each turn, {entry.doc.size:,} in full"
     yield field("bytes", sizes, _LEAD)
     if entry.hash:
         yield field("pin", entry.hash[:24] + "…", _LEAD)
@@ -53,7 +53,7 @@ def entry_rows(
 
 
 def server_rows(desk: Desk, spec: ServerSpec) -> Iterator[Row | Text]:
-    server, state = desk.hub.servers.get(spec.label), desk.hub.state(spec.label)
+    server, state = desk.connections.servers.get(spec.label), desk.connections.state(spec.label)
     yield look.line((desk.place(spec.file, spec.line), look.ACCENT))
     if server and state == "connected":
         then = f"{count(len(server.tools or ()), 'tool')}. c reconnects or disconnects it."

@@ -12,8 +12,6 @@ from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.widgets import Static
 
-from shelfscope.analysis.providers import PROVIDERS
-from shelfscope.analysis.session import Built, Checked, Crashed, Session
 from shelfscope.app import actions, look
 from shelfscope.app.bars import Bar, Header, Keys, Tabs
 from shelfscope.app.catalog import CatalogList
@@ -22,7 +20,9 @@ from shelfscope.app.keys import APP_KEYS, MOVE_FOCUS
 from shelfscope.app.resident import ResidentPane
 from shelfscope.core.errors import AxError
 from shelfscope.core.text import clip, size, visible
-from shelfscope.servers.hub import Hub
+from shelfscope.live.workspace import Built, Checked, Crashed, LiveWorkspace
+from shelfscope.mcp.connections import Connections
+from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.config import least_ceiling
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.tomltext import ConfigError
@@ -60,8 +60,10 @@ class Shelfscope(App[AxError | None]):
         connect: bool = False,
     ) -> None:
         super().__init__()
-        session = Session(paths, options, building, lambda what: self.post_message(News(what)))
-        self.desk = Desk(paths, session, Hub(self._servers_changed))
+        session = LiveWorkspace(
+            paths, options, building, lambda what: self.post_message(News(what))
+        )
+        self.desk = Desk(paths, session, Connections(self._servers_changed))
         self.list, self.banner = CatalogList(self.desk), Static(id="banner")
         self.resident = ResidentPane(self.desk, PANES[0])
         self.panes: dict[str, Pane] = {PANES[0]: self.resident}
@@ -91,7 +93,7 @@ class Shelfscope(App[AxError | None]):
         self.call_after_refresh(self.desk.session.start)
 
     async def on_unmount(self) -> None:
-        await self.desk.hub.aclose()
+        await self.desk.connections.aclose()
         self.desk.session.close()
         if "store" in vars(self.desk):
             self.desk.store.close()
@@ -174,16 +176,16 @@ class Shelfscope(App[AxError | None]):
             # A server whose row has changed is another program, which the user has not seen.
             if changed := [
                 n
-                for n, server in self.desk.hub.servers.items()
+                for n, server in self.desk.connections.servers.items()
                 if not server.spec.is_same_server(servers.get(n))
             ]:
-                self.run_worker(self.desk.hub.disconnect(*changed))
+                self.run_worker(self.desk.connections.disconnect(*changed))
             if self._connect_at_start:
                 self._connect_at_start = False
-                self.run_worker(self.desk.hub.connect(*servers.values()))
+                self.run_worker(self.desk.connections.connect(*servers.values()))
 
     def _servers_changed(self) -> None:
-        self.desk.session.set_live(self.desk.hub.live())
+        self.desk.session.set_live(self.desk.connections.live())
         self.call_later(self._draw)
 
     def _draw(self) -> None:

@@ -11,8 +11,8 @@ from textual.widgets import TextArea
 
 from shelfscope.app.desk import Desk
 from shelfscope.app.inputs import edit_in_order
+from shelfscope.calls.syntax import skeleton
 from shelfscope.core.text import clip, visible
-from shelfscope.runs.line import skeleton
 
 
 class Prompt(TextArea):

@@ -7,18 +7,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
+from shelfscope.analysis.replay import Replay, Verdict, as_today, matching
 from shelfscope.app import look, runviews
 from shelfscope.app.desk import Desk, Pane, Resume, Try
 from shelfscope.app.dialogs import Choice
 from shelfscope.app.inputs import LineInput
 from shelfscope.app.lines import Page, Picker
+from shelfscope.calls.syntax import as_line
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count
-from shelfscope.runs.follower import Followed, Follower
-from shelfscope.runs.line import as_line
+from shelfscope.live.runs import Followed, Follower
 from shelfscope.runs.model import STORE, Run
-from shelfscope.runs.replay import Replay, Verdict, as_today, matching
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 

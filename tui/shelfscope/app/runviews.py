@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
+from shelfscope.analysis.replay import Replay, Use, Verdict
 from shelfscope.app import look
 from shelfscope.app.lines import Row, field
 from shelfscope.core.errors import AxError
 from shelfscope.core.text import clip, count
-from shelfscope.runs.follower import Followed
+from shelfscope.live.runs import Followed
 from shelfscope.runs.model import STORE, Run, answer_text, when
-from shelfscope.runs.replay import Replay, Use, Verdict
 
 
 def status(found: Followed) -> Text:

@@ -6,8 +6,8 @@ from rich.text import Text
 
 from shelfscope.app import look
 from shelfscope.app.lines import Row, field
+from shelfscope.calls.attempt import Attempt
 from shelfscope.core.text import clip
-from shelfscope.runs.attempt import Attempt
 from shelfscope.runs.model import answer_text
 
 _MOST = 4000

@@ -11,11 +11,11 @@ from shelfscope.analysis.cost import tools_text
 from shelfscope.app import look
 from shelfscope.app.desk import Desk, Pane, Select
 from shelfscope.app.lines import Page, Row, field
-from shelfscope.core.dialects import DIALECTS, wire
 from shelfscope.core.jsontext import compact
 from shelfscope.core.modes import matcher
 from shelfscope.core.text import clip, count, size, tokens
 from shelfscope.core.values import ToolDef
+from shelfscope.prompts.dialects import DIALECTS, in_dialect
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 _MOST = 150
@@ -89,7 +89,7 @@ class ToolsPane(Pane):
             )
 
     def _definition(self, tool: ToolDef, note: str) -> Iterator[Row | Text | None]:
-        shape = wire(tool, self.dialect)
+        shape = in_dialect(tool, self.dialect)
         figure = look.line((look.in_bytes(size(compact(shape))), look.MUTED))
         yield None
         yield Row(look.heading(tool.name, note), figure, ("definition", tool.name))

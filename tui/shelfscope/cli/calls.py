@@ -7,23 +7,26 @@ import signal
 from argparse import Namespace
 from uuid import uuid4
 
+from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.pipeline import Pipeline
+from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import connected, count_findings, offline
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.runs.attempt import Attempt
+from shelfscope.mcp.connections import Connections
+from shelfscope.mcp.launch import SERVING
 from shelfscope.runs.model import answer_text
-from shelfscope.runs.pipeline import Pipeline
-from shelfscope.runs.store import Store
-from shelfscope.servers.hub import Hub
-from shelfscope.servers.launch import SERVING
 
 
 def call_command(args: Namespace) -> int:
     async def call() -> int:
         with contextlib.closing(Store()) as store:
-            async with connected(offline(args, args.paths), args.connect) as (snapshot, hub):
+            async with connected(offline(args, args.paths), args.connect) as (
+                snapshot,
+                connections,
+            ):
                 count_findings(snapshot)
-                pipeline = Pipeline(store, hub, "call")
+                pipeline = Pipeline(store, connections, "call")
                 attempt = await pipeline.call(snapshot, args.run or uuid4(), args.subject, args.seq)
                 if args.json:
                     output.write_json(attempt.to_json())
@@ -55,9 +58,9 @@ def snapshot_command(args: Namespace) -> int:
         )
 
     async def snapshot() -> int:
-        async with contextlib.aclosing(Hub()) as hub:
-            await hub.connect(servers[args.subject])
-            server = hub.servers[args.subject]
+        async with contextlib.aclosing(Connections()) as connections:
+            await connections.connect(servers[args.subject])
+            server = connections.servers[args.subject]
             for finding in server.live.findings:
                 output.say_finding(finding)
             if server.tools is not None:
@@ -76,18 +79,18 @@ def serve_command(args: Namespace) -> int:
         raise AxError(E_CONFIG, "serve", "this workspace is being served already", recovery)
     os.environ[SERVING] = above + os.pathsep + root
 
-    from shelfscope.servers.serve import serve
+    from shelfscope.mcp.serve import serve
 
     async def run() -> None:
         with contextlib.closing(Store()) as store:
-            async with connected(loaded, args.connect) as (snapshot, hub):
+            async with connected(loaded, args.connect) as (snapshot, connections):
                 count_findings(snapshot)
                 if snapshot.plan.servers and not args.connect:
                     output.say("shelfscope: without --connect, no server's tools can run")
-                await serve(snapshot, Pipeline(store, hub, "serve", dry_runs=False))
+                await serve(snapshot, Pipeline(store, connections, "serve", dry_runs=False))
 
     # The SDK reads stdin on a thread that cannot be cancelled, so Ctrl-C would wait for a line.
-    # Dying at once is safe: claims are durable, and the leash ends the servers.
+    # Dying at once is safe: claims are durable, and the supervisor ends the servers.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(run())
     return 0

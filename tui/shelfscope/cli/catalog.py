@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
-from shelfscope.core.dialects import wire
+from shelfscope.prompts.dialects import in_dialect
 
 
 def render_command(args: Namespace) -> int:
@@ -13,7 +13,7 @@ def render_command(args: Namespace) -> int:
 
 
 def tools_command(args: Namespace) -> int:
-    output.write_json([wire(tool, args.dialect) for tool in opened(args).catalog.tool_defs()])
+    output.write_json([in_dialect(tool, args.dialect) for tool in opened(args).catalog.tool_defs()])
     return 0
 
 

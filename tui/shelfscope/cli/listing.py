@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from shelfscope.analysis import why
+from shelfscope.analysis import standings
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.index import ADMITTED, Standing
@@ -11,7 +11,7 @@ from shelfscope.core.text import table
 
 def list_command(args: Namespace) -> int:
     snapshot = opened(args)
-    shortfalls = why.Shortfalls(snapshot)
+    shortfalls = standings.Shortfalls(snapshot)
     rows = [
         {
             "name": entry.name,
@@ -21,9 +21,9 @@ def list_command(args: Namespace) -> int:
             "source": output.here(entry.file),
             "line": entry.line,
             "hash": entry.hash,
-            "bytes": why.turn_bytes(snapshot, entry),
+            "bytes": standings.turn_bytes(snapshot, entry),
             "lacking": (lack := shortfalls.of(entry)) and lack.lacking,
-            "why": why.reason(snapshot, entry, lack),
+            "why": standings.reason(snapshot, entry, lack),
         }
         for entry in sorted(
             snapshot.entries, key=lambda entry: list(Standing).index(entry.standing)

@@ -11,7 +11,7 @@ from shelfscope.sources.findings import tally
 from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from shelfscope.servers.hub import Hub
+    from shelfscope.mcp.connections import Connections
 
 
 def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
@@ -19,14 +19,16 @@ def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
 
 
 @contextlib.asynccontextmanager
-async def connected(snapshot: Snapshot, connect: bool) -> "AsyncIterator[tuple[Snapshot, Hub]]":
-    from shelfscope.servers.hub import Hub
+async def connected(
+    snapshot: Snapshot, connect: bool
+) -> "AsyncIterator[tuple[Snapshot, Connections]]":
+    from shelfscope.mcp.connections import Connections
 
-    async with contextlib.aclosing(Hub()) as hub:
+    async with contextlib.aclosing(Connections()) as connections:
         if connect:
-            await hub.connect(*snapshot.plan.servers.values())
-            snapshot = assemble(snapshot.workspace, snapshot.options, hub.live())
-        yield snapshot, hub
+            await connections.connect(*snapshot.plan.servers.values())
+            snapshot = assemble(snapshot.workspace, snapshot.options, connections.live())
+        yield snapshot, connections
 
 
 def opened(args: Namespace, paths: Sequence[str] | None = None, *, quiet: bool = False) -> Snapshot:

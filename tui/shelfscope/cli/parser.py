@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shelfscope.analysis.providers import PROVIDERS
-from shelfscope.core.dialects import DIALECTS
 from shelfscope.core.keys import LAST_SEQ
+from shelfscope.prompts.dialects import DIALECTS
+from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.findings import from_os
 
 

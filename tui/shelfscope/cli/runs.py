@@ -7,14 +7,14 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from shelfscope.analysis.changes import marked
+from shelfscope.analysis.replay import Replay, replay, usage
+from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Run, when
-from shelfscope.runs.replay import Replay, replay, usage
-from shelfscope.runs.store import Store
 from shelfscope.sources.workspace import existing
 
 

@@ -1,1 +1,1 @@
-"""The call pipeline, the run store, recorded runs and replay."""
+"""Runs as values, and reading the files that record them."""

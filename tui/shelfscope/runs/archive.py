@@ -3,17 +3,27 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from shelfscope.core.errors import AxError, invalid, nearest
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
-from shelfscope.runs.store import Store
 from shelfscope.runs.transcripts import ClaudeCode, Codex
 from shelfscope.sources.files import open_regular
 from shelfscope.sources.findings import Finding, Unreadable
 
 _SNIFFED_LINES = 50
+
+
+class StoredRuns(Protocol):
+    """The run store, as far as an Archive needs it."""
+
+    def version(self) -> object:
+        """A value that differs after any write."""
+
+    def runs(self) -> list[Run]:
+        """Every stored run."""
 
 
 def _reader_for(files: Sequence[str]) -> Reader | None:
@@ -40,7 +50,7 @@ def _stamp(path: str) -> tuple[int, int, int]:
 class Archive:
     """`store_error` says why the store's runs are missing; the others still show."""
 
-    def __init__(self, store: Store | None) -> None:
+    def __init__(self, store: StoredRuns | None) -> None:
         self.store_error: AxError | None = None
         self.done = self.total = 0
         self._store = store

@@ -1,1 +1,1 @@
-"""Files to a Snapshot: workspaces, skills, manifests, cities, and watching them."""
+"""Files to a Snapshot: workspaces, skills, manifests, server lists and cities."""

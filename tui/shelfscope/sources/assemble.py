@@ -11,7 +11,7 @@ from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
 from shelfscope.core.modes import Mode, matcher
 from shelfscope.sources.config import least_ceiling
-from shelfscope.sources.disk import Disk
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, in_order, shown
 from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.skills import SkillDoc
@@ -27,7 +27,7 @@ def load(
     building: str | None = None,
 ) -> Snapshot:
     """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
-    workspace = read_workspace(Disk(), existing(paths), building)
+    workspace = read_workspace(FileCache(), existing(paths), building)
     if isinstance(mode, Mode):
         workspace.plan.modes[mode.name] = mode
     return assemble(workspace, Options(mode if isinstance(mode, str) else mode.name, ceiling))

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.sources.disk import Disk
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, from_os
 from shelfscope.sources.plan import Plan, ReadingRoom, Shelf, written_path
 from shelfscope.sources.scan import scan
@@ -14,14 +14,14 @@ from shelfscope.sources.tomltext import Table, read_toml
 MARK = ".sprawling"
 
 
-def _table(disk: Disk, folder: str, name: str) -> Table:
+def _table(cache: FileCache, folder: str, name: str) -> Table:
     file = os.path.join(folder, MARK, name)
-    exists = disk.holds(os.path.dirname(file), name)
-    return disk.read(read_toml, file) if exists else Table({}, file, "")
+    exists = cache.holds(os.path.dirname(file), name)
+    return cache.read(read_toml, file) if exists else Table({}, file, "")
 
 
-def apply_city(disk: Disk, plan: Plan, city: str, wanted: str | None) -> None:
-    listing = disk.listing(city)
+def apply_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> None:
+    listing = cache.listing(city)
     folders = {from_os(n): n for n in (listing.folders if listing else ()) if n[0] != "."}
     if wanted is not None and wanted not in folders:
         recovery = f"Its buildings are: {', '.join(folders) or 'none'}."
@@ -31,9 +31,9 @@ def apply_city(disk: Disk, plan: Plan, city: str, wanted: str | None) -> None:
     plan.building = wanted or next(iter(folders), None)
     plan.settings = replace(plan.settings, ranking="keywords")
     plan.by_first_line = True
-    plan.run_files += disk.walk(scan, os.path.join(city, MARK, "ledger")).runs
+    plan.run_files += cache.walk(scan, os.path.join(city, MARK, "ledger")).runs
 
-    config = _table(disk, city, "CONFIG.toml")
+    config = _table(cache, city, "CONFIG.toml")
     skills = config.table("skills")
     for written in skills.strings("shelves") or ():
         path, declared = written_path(written), (config.file, skills.line_of("shelves"))
@@ -49,8 +49,8 @@ def apply_city(disk: Disk, plan: Plan, city: str, wanted: str | None) -> None:
     if plan.building is not None:
         home = os.path.join(city, folders[plan.building])
         plan.shelves.append(Shelf(os.path.join(home, MARK, "skills"), "packages and files"))
-        rows = _table(disk, home, "CONFIG.toml").rows("mcp") or rows
-        rules = _table(disk, home, "RULES.toml")
+        rows = _table(cache, home, "CONFIG.toml").rows("mcp") or rows
+        rules = _table(cache, home, "RULES.toml")
         names = rules.strings("reading_room") or ()
         room = ReadingRoom(names, rules.file, rules.line_of("reading_room"))
     plan.reading_room = room

@@ -8,7 +8,7 @@ from shelfscope.core.index import more_line
 from shelfscope.core.modes import Mode
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.core.text import size
-from shelfscope.sources.disk import Disk
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.plan import (
     ManifestFile,
@@ -31,7 +31,7 @@ def least_ceiling(settings: Settings) -> int:
     return size(settings.index_header) + 1 + size(more_line(1))
 
 
-def apply_config(disk: Disk, plan: Plan, config: Table) -> None:
+def apply_config(cache: FileCache, plan: Plan, config: Table) -> None:
     folder = os.path.dirname(config.file)
     config.only("reading_room", "catalog", "hosts", "shelf", "manifest", "mcp", "mode", "probe")
     if (names := config.strings("reading_room")) is not None:
@@ -46,7 +46,7 @@ def apply_config(disk: Disk, plan: Plan, config: Table) -> None:
         carried = bool(row.get("carried", bool)) or not is_within(path, folder)
         plan.shelves.append(Shelf(path, "packages and files", carried, (row.file, row.line)))
     for row in config.rows("manifest"):
-        _manifest(disk, plan, row, folder)
+        _manifest(cache, plan, row, folder)
     for row in config.rows("mcp"):
         row.only(*ROW_KEYS)
         add_server(plan, server_spec(row, row.string("label"), folder))
@@ -103,7 +103,7 @@ def _mode(name: str, table: Table, built_in: Mode | None) -> Mode:
     return Mode(name, disclosure, text, base.core if core is None else core)
 
 
-def _manifest(disk: Disk, plan: Plan, row: Table, folder: str) -> None:
+def _manifest(cache: FileCache, plan: Plan, row: Table, folder: str) -> None:
     row.only("path", "label")
     pattern, label = written_path(row.string("path")), row.string("label", "") or None
     if os.path.isabs(pattern):
@@ -112,9 +112,9 @@ def _manifest(disk: Disk, plan: Plan, row: Table, folder: str) -> None:
             folder, step = os.path.split(folder)
             pattern = f"{step}/{pattern}"
     found = []
-    for path in glob(disk, folder, pattern):
-        if disk.listing(path):
-            found += [ManifestFile(f, label, False) for f, _ in sorted(disk.walk(scan, path).data)]
+    for path in glob(cache, folder, pattern):
+        if cache.listing(path):
+            found += [ManifestFile(f, label, False) for f, _ in sorted(cache.walk(scan, path).data)]
             plan.roots.append(path)
         else:
             found.append(ManifestFile(path, label, not is_pattern(pattern)))

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from shelfscope.sources.disk import Disk, Listing
+from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.files import dangling
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.manifests import SUFFIXES
@@ -39,7 +39,7 @@ def _is_environment(listing: Listing) -> bool:
     return "pyvenv.cfg" in listing.files or "conda-meta" in listing.folders
 
 
-def scan(disk: Disk, root: str) -> Scan:
+def scan(cache: FileCache, root: str) -> Scan:
     """Each folder is entered once. Links wait their turn, so a folder is known by its own path."""
     found = Scan()
     entered: set[tuple[int, int]] = set()
@@ -47,7 +47,7 @@ def scan(disk: Disk, root: str) -> Scan:
     later: deque[tuple[str, bool, bool]] = deque()
     while queue or later:
         folder, in_package, in_tools = (queue or later).popleft()
-        listing = disk.listing(folder)
+        listing = cache.listing(folder)
         if listing is None or (folder != root and _is_environment(listing)):
             continue
         if len(entered) >= FOLDER_LIMIT:
@@ -106,19 +106,19 @@ def is_pattern(path: str) -> bool:
     return any(mark in path for mark in "*?[")
 
 
-def glob(disk: Disk, folder: str, pattern: str) -> list[str]:
-    """The paths that match a shell pattern, through `disk` so that they are watched."""
+def glob(cache: FileCache, folder: str, pattern: str) -> list[str]:
+    """The paths that match a shell pattern, through `cache` so that they are watched."""
     step, _, rest = pattern.partition("/")
     if step == "**":
         return [
             file
-            for file, _ in sorted(disk.walk(scan, folder).data)
+            for file, _ in sorted(cache.walk(scan, folder).data)
             if fnmatchcase("/" + os.path.relpath(file, folder), "*/" + (rest or "*"))
         ]
     if step in ("", ".", ".."):
         folder = os.path.normpath(os.path.join(folder, step))
-        return glob(disk, folder, rest) if rest else [folder]
-    listing = disk.listing(folder)
+        return glob(cache, folder, rest) if rest else [folder]
+    listing = cache.listing(folder)
     names = sorted((*listing.folders, *listing.files)) if listing else []
     paths = [
         os.path.join(folder, name)
@@ -126,4 +126,4 @@ def glob(disk: Disk, folder: str, pattern: str) -> list[str]:
         if name == step
         or (fnmatchcase(name, step) and name.startswith(".") == step.startswith("."))
     ]
-    return [found for path in paths for found in glob(disk, path, rest)] if rest else paths
+    return [found for path in paths for found in glob(cache, path, rest)] if rest else paths

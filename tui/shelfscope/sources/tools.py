@@ -5,11 +5,10 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from shelfscope.core.dialects import wire
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import compact, pointer
 from shelfscope.core.text import size
-from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, ToolDef, ToolMeta
+from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, ToolMeta
 from shelfscope.sources.files import parse_json
 from shelfscope.sources.findings import (
     Finding,
@@ -52,7 +51,7 @@ class ToolDoc(NamedTuple):
 
 def definition_size(tool: Tool) -> int:
     """The bytes of a tool's definition in Anthropic's shape, without parsing its schema."""
-    shell = wire(ToolDef(tool.name, tool.description, {}))
+    shell = {"name": tool.name, "description": tool.description, "input_schema": {}}
     return size(compact(shell)) - len("{}") + size(tool.schema)
 
 

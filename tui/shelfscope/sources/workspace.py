@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources import cities
 from shelfscope.sources.config import CONFIG_FILE, apply_config
-from shelfscope.sources.disk import Disk
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import ManifestFile, Plan, Shelf
@@ -36,11 +36,13 @@ def existing(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     return found
 
 
-def read_workspace(disk: Disk, paths: Sequence[str], building: str | None = None) -> Workspace:
+def read_workspace(
+    cache: FileCache, paths: Sequence[str], building: str | None = None
+) -> Workspace:
     """Raises an AxError if the configuration is broken."""
-    plan = Plan(paths[0] if disk.listing(paths[0]) else os.path.dirname(paths[0]))
+    plan = Plan(paths[0] if cache.listing(paths[0]) else os.path.dirname(paths[0]))
     for path in paths:
-        _add_path(disk, plan, path, building)
+        _add_path(cache, plan, path, building)
     if building is not None and plan.building is None:
         recovery = "Leave --building out, or open a folder that holds .sprawling/."
         raise AxError(E_CONFIG, "choose a building", "this is not a sprawling city", recovery)
@@ -50,12 +52,12 @@ def read_workspace(disk: Disk, paths: Sequence[str], building: str | None = None
     shelves = []
     for shelf in reversed(plan.shelves):
         docs = []
-        for file, is_skill in _shelf_files(disk, plan, shelf):
+        for file, is_skill in _shelf_files(cache, plan, shelf):
             if file not in taken:
                 taken.add(file)
                 args = (plan.root, shelf.carried, plan.by_first_line)
                 docs.append(
-                    disk.read(read_skill, file, *args)
+                    cache.read(read_skill, file, *args)
                     if is_skill
                     else refused_skill(near_miss(file))
                 )
@@ -64,22 +66,22 @@ def read_workspace(disk: Disk, paths: Sequence[str], building: str | None = None
     wanted: dict[tuple[str, str | None], ManifestFile] = {}
     for manifest in plan.manifests:
         wanted.setdefault(manifest[:2], manifest)
-    manifests = [(file, disk.read(read_manifest, *file)) for file in wanted.values()]
+    manifests = [(file, cache.read(read_manifest, *file)) for file in wanted.values()]
     return Workspace(plan, tuple(reversed(shelves)), tuple(manifests))
 
 
-def _add_path(disk: Disk, plan: Plan, path: str, building: str | None) -> None:
+def _add_path(cache: FileCache, plan: Plan, path: str, building: str | None) -> None:
     folder, name = os.path.split(path)
-    if disk.listing(path):
-        config = os.path.join(path, CONFIG_FILE) if disk.holds(path, CONFIG_FILE) else None
-        _add_folder(disk, plan, path, config, building)
+    if cache.listing(path):
+        config = os.path.join(path, CONFIG_FILE) if cache.holds(path, CONFIG_FILE) else None
+        _add_folder(cache, plan, path, config, building)
         return
     plan.roots.append(folder)
     if not os.path.lexists(path):
         fix = "Put it back: it is still watched."
         plan.findings.append(Finding("error", "missing-path", path, 1, "it is gone", fix))
     elif name.lower().endswith(".toml"):
-        _add_folder(disk, plan, folder, path, building)
+        _add_folder(cache, plan, folder, path, building)
     elif name.lower().endswith((".md", ".markdown")):
         plan.shelves.append(Shelf(path, "one file"))
         if name != SKILL_FILE and name.lower() == SKILL_FILE.lower():
@@ -87,41 +89,41 @@ def _add_path(disk: Disk, plan: Plan, path: str, building: str | None) -> None:
     elif name.lower().endswith(".jsonl"):
         plan.run_files.append(path)
     elif name == MCP_JSON:
-        _add_mcp_json(disk, plan, path)
+        _add_mcp_json(cache, plan, path)
     else:
         plan.manifests.append(ManifestFile(path))
 
 
 def _add_folder(
-    disk: Disk, plan: Plan, folder: str, config_file: str | None, building: str | None
+    cache: FileCache, plan: Plan, folder: str, config_file: str | None, building: str | None
 ) -> None:
-    is_city = disk.holds(folder, cities.MARK)
+    is_city = cache.holds(folder, cities.MARK)
     if is_city:
         city, name = os.path.split(folder)
         # A building has the mark too, but only a building has rules.
-        if disk.holds(os.path.join(folder, cities.MARK), "RULES.toml") and disk.holds(
+        if cache.holds(os.path.join(folder, cities.MARK), "RULES.toml") and cache.holds(
             city, cities.MARK
         ):
-            cities.apply_city(disk, plan, city, building or name)
+            cities.apply_city(cache, plan, city, building or name)
             plan.roots.append(city)
             plan.root = city if plan.root == folder else plan.root
         else:
-            cities.apply_city(disk, plan, folder, building)
+            cities.apply_city(cache, plan, folder, building)
     plan.roots.append(folder)
     declared: dict[str, object] = {}
     if config_file:
-        config = disk.read(read_toml, config_file)
-        apply_config(disk, plan, config)
+        config = cache.read(read_toml, config_file)
+        apply_config(cache, plan, config)
         declared = config.values
-    if disk.holds(folder, MCP_JSON):
-        _add_mcp_json(disk, plan, os.path.join(folder, MCP_JSON))
+    if cache.holds(folder, MCP_JSON):
+        _add_mcp_json(cache, plan, os.path.join(folder, MCP_JSON))
     if is_city:
         return
     if not declared.get("shelf"):
         plan.shelves.append(Shelf(folder))
     # A workspace that names its shelves and manifests is not scanned: it may be a huge repository.
     scanned = not (declared.get("shelf") and declared.get("manifest"))
-    found = disk.walk(scan, folder if scanned else os.path.join(folder, "runs"))
+    found = cache.walk(scan, folder if scanned else os.path.join(folder, "runs"))
     plan.run_files += found.runs
     if not declared.get("manifest"):
         plan.findings += found.findings
@@ -132,25 +134,25 @@ def _add_folder(
         ]
 
 
-def _add_mcp_json(disk: Disk, plan: Plan, file: str) -> None:
-    for found in disk.read(read_mcp_json, file, os.path.dirname(file)):
+def _add_mcp_json(cache: FileCache, plan: Plan, file: str) -> None:
+    for found in cache.read(read_mcp_json, file, os.path.dirname(file)):
         if isinstance(found, Finding):
             plan.findings.append(found)
         else:
             add_server(plan, found)
 
 
-def _shelf_files(disk: Disk, plan: Plan, shelf: Shelf) -> Iterator[tuple[str, bool]]:
+def _shelf_files(cache: FileCache, plan: Plan, shelf: Shelf) -> Iterator[tuple[str, bool]]:
     """Each file of the shelf, and whether it is a skill rather than a near miss."""
     if shelf.holds == "one file":
         yield shelf.path, True
         return
     plan.roots.append(shelf.path)
-    if shelf.declared and not disk.listing(shelf.path):
+    if shelf.declared and not cache.listing(shelf.path):
         message = f"there is no folder at {shelf.path}"
         fix = "Make the folder (it is watched), or correct the path."
         plan.findings.append(Finding("warning", "missing-shelf", *shelf.declared, message, fix))
-    found = disk.walk(scan, shelf.path)
+    found = cache.walk(scan, shelf.path)
     plan.findings += found.findings
     loose = found.loose if shelf.holds == "packages and files" else []
     yield from ((file, True) for file in sorted([*found.skills, *loose]))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from shelfscope.runs import database
+from shelfscope.calls import database
 from tests.helpers import ROOT, RUN, SAMPLE, SHELFSCOPE, eventually, process
 
 

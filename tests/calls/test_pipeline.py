@@ -4,7 +4,7 @@ from uuid import UUID
 import pytest
 
 from shelfscope import IdemKey
-from shelfscope.runs.line import parse_line, skeleton
+from shelfscope.calls.syntax import parse_line, skeleton
 from tests.helpers import RUN, SAMPLE
 
 ARGS = {"to": "a@example.org", "subject": "hi"}

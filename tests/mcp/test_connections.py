@@ -7,9 +7,9 @@ from uuid import uuid4
 
 import pytest
 
-from shelfscope.runs.pipeline import Pipeline
-from shelfscope.runs.store import Store
-from shelfscope.servers.hub import Hub
+from shelfscope.calls.pipeline import Pipeline
+from shelfscope.calls.store import Store
+from shelfscope.mcp.connections import Connections
 from shelfscope.sources.assemble import assemble
 from tests.helpers import RUN, SAMPLE, SHELFSCOPE, eventually, is_alive, process, tool
 
@@ -17,24 +17,26 @@ SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
 
 
 @pytest.fixture
-async def hub():
-    hub = Hub()
-    yield hub
-    await hub.aclose()
+async def connections():
+    connections = Connections()
+    yield connections
+    await connections.aclose()
 
 
-def live(ws, hub):
+def live(ws, connections):
     snapshot = ws.load()
-    return assemble(snapshot.workspace, snapshot.options, hub.live())
+    return assemble(snapshot.workspace, snapshot.options, connections.live())
 
 
-async def connect(ws, hub):
-    await hub.connect(*ws.load().plan.servers.values())
-    return live(ws, hub)
+async def connect(ws, connections):
+    await connections.connect(*ws.load().plan.servers.values())
+    return live(ws, connections)
 
 
-async def call(ws, hub, line, seq=None):
-    return await Pipeline(Store(), hub, "test").call(live(ws, hub), uuid4(), line, seq)
+async def call(ws, connections, line, seq=None):
+    return await Pipeline(Store(), connections, "test").call(
+        live(ws, connections), uuid4(), line, seq
+    )
 
 
 async def soon(test):
@@ -102,48 +104,52 @@ def test_a_failure_is_known_and_a_timeout_or_a_drop_is_unknown(ws, cli, line, ou
         ("", []),
     ],
 )
-async def test_a_faulty_server_still_gives_every_good_tool(ws, hub, flag, found):
+async def test_a_faulty_server_still_gives_every_good_tool(ws, connections, flag, found):
     ws.server(flag)
-    snapshot = await connect(ws, hub)
+    snapshot = await connect(ws, connections)
     assert sum(e.admitted and e.name.startswith("t_") for e in snapshot.entries) == 6
     assert [finding.code for finding in snapshot.findings] == found
 
 
-async def test_missing_slow_and_dying_servers_are_findings_and_cost_the_others_nothing(ws, hub):
+async def test_missing_slow_and_dying_servers_are_findings_and_cost_the_others_nothing(
+    ws, connections
+):
     ws.server("mute", label="slow", more="connect_timeout_ms = 500")
     ws.server("crash", label="crash")
     ws.server(
         more="[[mcp]]\nlabel = 'gone'\ncommand = 'no-such-program'\n[[mcp]]\n"
         "label = 'unset'\ncommand = '${NO_SUCH_VARIABLE}'"
     )
-    snapshot = await connect(ws, hub)
+    snapshot = await connect(ws, connections)
     assert snapshot.catalog.tool("t_act")
     causes = ["no answer within 500 ms", "exit status 2", "not found", "NO_SUCH_VARIABLE"]
     assert [cause in f.message for f, cause in zip(snapshot.findings, causes, strict=True)] == [
         True
     ] * 4
 
-    await call(ws, hub, "t_die")
-    await soon(lambda: hub.state("t") == "failed")
-    assert (await call(ws, hub, "t_act")).error.code == "E_TOOL_UNAVAILABLE"
-    await hub.connect(snapshot.plan.servers["t"])
-    assert (await call(ws, hub, "t_act")).outcome == "granted"
+    await call(ws, connections, "t_die")
+    await soon(lambda: connections.state("t") == "failed")
+    assert (await call(ws, connections, "t_act")).error.code == "E_TOOL_UNAVAILABLE"
+    await connections.connect(snapshot.plan.servers["t"])
+    assert (await call(ws, connections, "t_act")).outcome == "granted"
 
 
 @pytest.mark.parametrize("era", ["handshake", "listen"])
-async def test_a_changed_list_is_fetched_again_in_both_eras(ws, hub, era):
+async def test_a_changed_list_is_fetched_again_in_both_eras(ws, connections, era):
     if era == "listen":
         ws.write(
             ".mcp.json", {"mcpServers": {"t": {"command": sys.executable, "args": [SDK_SERVER]}}}
         )
     else:
         ws.server()
-    assert not (await connect(ws, hub)).catalog.tool("t_grown")
-    assert (await call(ws, hub, "t_grow")).error is None
-    assert await soon(lambda: live(ws, hub).catalog.tool("t_grown"))
+    assert not (await connect(ws, connections)).catalog.tool("t_grown")
+    assert (await call(ws, connections, "t_grow")).error is None
+    assert await soon(lambda: live(ws, connections).catalog.tool("t_grown"))
 
 
-async def test_http_on_loopback_with_a_header_from_the_environment(ws, hub, tmp_path, monkeypatch):
+async def test_http_on_loopback_with_a_header_from_the_environment(
+    ws, connections, tmp_path, monkeypatch
+):
     port = tmp_path / "port"
     monkeypatch.setenv("MY_TOKEN", "s3cret")
     with subprocess.Popen([sys.executable, SDK_SERVER, port]) as server:
@@ -161,11 +167,13 @@ async def test_http_on_loopback_with_a_header_from_the_environment(ws, hub, tmp_
                     }
                 },
             )
-            await connect(ws, hub)
-            assert (await call(ws, hub, "web_whoami")).answer["content"][0]["text"] == "True"
-            assert (await call(ws, hub, "web_grow")).outcome == "unknown"
-            assert (await call(ws, hub, "web_die")).outcome == "unknown"
-            assert [f.code for f in (await connect(ws, hub)).findings] == ["server-failed"]
+            await connect(ws, connections)
+            assert (await call(ws, connections, "web_whoami")).answer["content"][0][
+                "text"
+            ] == "True"
+            assert (await call(ws, connections, "web_grow")).outcome == "unknown"
+            assert (await call(ws, connections, "web_die")).outcome == "unknown"
+            assert [f.code for f in (await connect(ws, connections)).findings] == ["server-failed"]
         finally:
             server.kill()
 

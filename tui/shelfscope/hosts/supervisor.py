@@ -1,4 +1,4 @@
-"""Runs a server so that it cannot outlive shelfscope: `python leash.py PARENT_PID COMMAND...`.
+"""Runs a server so that it cannot outlive shelfscope: `python supervisor.py PARENT_PID COMMAND...`.
 
 The SDK starts this as the leader of a new process group. It ends that whole group when the server
 exits or when shelfscope is gone, even by SIGKILL. It imports only the standard library.

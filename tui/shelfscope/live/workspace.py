@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from shelfscope.analysis.changes import Change, compare
 from shelfscope.analysis.checks import Report, check
 from shelfscope.core.errors import AxError
+from shelfscope.live.watcher import Watcher
 from shelfscope.sources.assemble import assemble
-from shelfscope.sources.disk import Disk
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Live, Options, Snapshot
-from shelfscope.sources.watch import Watcher
 from shelfscope.sources.workspace import read_workspace
 
 # Checks wait this long after a rebuild, so that the screen is drawn first.
@@ -50,7 +50,7 @@ class _Superseded(Exception):
     """A newer Snapshot is waiting to be checked."""
 
 
-class Session:
+class LiveWorkspace:
     """`tell` is called from the session's threads. The methods may be called from any thread."""
 
     def __init__(
@@ -63,8 +63,8 @@ class Session:
         self._paths, self._options, self._building, self._tell = paths, options, building, tell
         self._provider: str | None = None
         self._live: Mapping[str, Live] = {}
-        self._disk = Disk()
-        self._watcher = Watcher(self._disk, lambda events: self._jobs.put(events))
+        self._cache = FileCache()
+        self._watcher = Watcher(self._cache, lambda events: self._jobs.put(events))
         self._jobs: queue.SimpleQueue[set[str] | Callable[[], None]] = queue.SimpleQueue()
         self._built = Built()
         self._baseline: Snapshot | None = None
@@ -78,7 +78,7 @@ class Session:
 
     @property
     def paths_seen(self) -> int:
-        return len(self._disk.stamps)
+        return len(self._cache.stamps)
 
     def start(self) -> None:
         self._jobs.put(self._reload)
@@ -154,7 +154,7 @@ class Session:
         events = {path for job in jobs if isinstance(job, set) for path in job}
         changed = bool(events) and self._watcher.hear(events)
         # A folder that is never quiet must not put the sweep off for ever.
-        if not changed and not self._watcher.until_sweep() and self._disk.stamps:
+        if not changed and not self._watcher.until_sweep() and self._cache.stamps:
             changed = self._watcher.sweep(lambda: not events and not self._jobs.empty())
             self._started = time.perf_counter()
         self._idle.clear()
@@ -174,7 +174,7 @@ class Session:
     def _reload(self) -> None:
         previous = self._built.snapshot
         try:
-            workspace = read_workspace(self._disk, self._paths, self._building)
+            workspace = read_workspace(self._cache, self._paths, self._building)
             if previous and self._options.mode not in workspace.plan.modes:
                 self._options = self._options._replace(mode="work")
             if previous and (workspace, self._live) == (previous.workspace, previous.live):

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
-from shelfscope.sources.disk import Disk
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.plan import is_within
 
 _STEP_MS = 8
@@ -21,11 +21,11 @@ _RETRY_SECONDS = 5.0
 
 
 class Watcher:
-    """Keeps a Disk current. Its methods belong to one thread; `on_events` comes from another."""
+    """Keeps a FileCache current. It belongs to one thread; `on_events` comes from another."""
 
-    def __init__(self, disk: Disk, on_events: Callable[[set[str]], None]) -> None:
+    def __init__(self, cache: FileCache, on_events: Callable[[set[str]], None]) -> None:
         self.degraded: str | None = None
-        self._disk = disk
+        self._cache = cache
         self._on_events = on_events
         self._aliases: dict[str, str] = {}
         self._watched: list[str] | None = None
@@ -37,7 +37,7 @@ class Watcher:
     def watch(self, roots: Iterable[str]) -> None:
         """Listen below `roots` and behind their links. Cheap when they have not changed."""
         real = {root: os.path.realpath(root) for root in _outermost(roots)}
-        self._aliases = {p: to for p, to in (real | self._disk.links).items() if p != to}
+        self._aliases = {p: to for p, to in (real | self._cache.links).items() if p != to}
         folders = [folder for folder in real.values() if os.path.isdir(folder)]
         for target in set(self._aliases.values()):
             folder = target if os.path.isdir(target) else os.path.dirname(target)
@@ -93,35 +93,35 @@ class Watcher:
 
     def hear(self, events: set[str]) -> bool:
         """Take in the paths of some events. Says whether a load could now differ."""
-        disk = self._disk
+        cache = self._cache
         paths = set(events)
         for alias, target in self._aliases.items():
             paths |= {alias + path[len(target) :] for path in events if is_within(path, target)}
         if not events.isdisjoint(self._watched or ()):
             # The folder may be a new one under the old name, which nothing watches.
             self._watched = None
-        folders = tuple(os.path.join(p, "") for p in paths if disk.was_folder(p))
-        below = [path for path in disk.stamps if path.startswith(folders)] if folders else []
-        return disk.refresh([*paths, *disk.moved(below)])
+        folders = tuple(os.path.join(p, "") for p in paths if cache.was_folder(p))
+        below = [path for path in cache.stamps if path.startswith(folders)] if folders else []
+        return cache.refresh([*paths, *cache.moved(below)])
 
     def until_sweep(self) -> float:
         return max(self._sweep_at - time.monotonic(), 0.0)
 
     def sweep(self, interrupted: Callable[[], bool]) -> bool:
         """Compare every stamp with the disk. Says whether a load could now differ."""
-        started, paths = time.thread_time(), list(self._disk.stamps)
+        started, paths = time.thread_time(), list(self._cache.stamps)
         moved: list[str] = []
         for at in range(0, len(paths), 256):
             if interrupted():
                 self._sweep_at = time.monotonic() + _LEAST_PAUSE
                 return False
-            moved += self._disk.moved(paths[at : at + 256])
+            moved += self._cache.moved(paths[at : at + 256])
         pause = (time.thread_time() - started) * (_DEGRADED_PAUSE if self.degraded else _IDLE_PAUSE)
         self._sweep_at = time.monotonic() + max(_LEAST_PAUSE, pause)
-        if any(map(self._disk.was_folder, moved)) and not self.degraded:
+        if any(map(self._cache.was_folder, moved)) and not self.degraded:
             # A folder changed unheard, so the listener has lost it.
             self._watched = None
-        return self._disk.refresh(moved)
+        return self._cache.refresh(moved)
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:

@@ -20,11 +20,11 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from pydantic import ValidationError
 
+from shelfscope.calls.attempt import outcome_unknown
 from shelfscope.core.errors import E_TOOL_FAILED, AxError
 from shelfscope.core.keys import IdemGuard
-from shelfscope.runs.attempt import outcome_unknown
-from shelfscope.servers import leash
-from shelfscope.servers.launch import Launch
+from shelfscope.hosts import supervisor
+from shelfscope.mcp.launch import Launch
 from shelfscope.sources.plan import ServerSpec
 
 KEY_IN_META = "shelfscope/idempotency-key"
@@ -47,7 +47,7 @@ async def _keep_raw(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
     return result
 
 
-class Wire:
+class Conversation:
     """`stale` is set when the list of tools must be fetched, `ended` when the server is gone."""
 
     def __init__(self, spec: ServerSpec, launch: Launch, warn: Callable[[str, str], None]) -> None:
@@ -83,9 +83,9 @@ class Wire:
                 yield streams
             return
         command = launch.command
-        # On Windows the SDK's job object does what the leash does.
+        # On Windows the SDK's job object does what the supervisor does.
         if os.name == "posix":
-            command = [sys.executable, "-I", "-S", leash.__file__, str(os.getpid()), *command]
+            command = [sys.executable, "-I", "-S", supervisor.__file__, str(os.getpid()), *command]
         server = StdioServerParameters(
             command=command[0], args=command[1:], env=launch.env, cwd=self._spec.cwd
         )

@@ -12,17 +12,17 @@ from uuid import UUID
 from blake3 import blake3
 
 from shelfscope.analysis.cost import tools_text
+from shelfscope.calls.attempt import Attempt, outcome_unknown
+from shelfscope.calls.door_actions import open_door
+from shelfscope.calls.store import Prompt, Store
+from shelfscope.calls.syntax import parse_line
 from shelfscope.core import errors
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
 from shelfscope.core.text import clip
 from shelfscope.core.values import Effect, ToolCall
-from shelfscope.runs.attempt import Attempt, outcome_unknown
-from shelfscope.runs.doors import open_door
-from shelfscope.runs.line import parse_line
 from shelfscope.runs.model import answer_text
-from shelfscope.runs.store import Prompt, Store
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools import ToolDoc, labelled
 

@@ -4,8 +4,8 @@ import os
 import signal
 import sys
 
+from shelfscope.calls.store import Store
 from shelfscope.cli.main import main
-from shelfscope.runs.store import Store
 
 when, step = sys.argv[1].split()
 real = getattr(Store, step)

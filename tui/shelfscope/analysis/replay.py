@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from blake3 import blake3
 
 from shelfscope.analysis.changes import Piece, marked, word_diff
-from shelfscope.analysis.why import turn_bytes
+from shelfscope.analysis.standings import turn_bytes
 from shelfscope.core.catalog import Catalog
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope import load
-from shelfscope.analysis.session import Built, Crashed, Session
+from shelfscope.live.workspace import Built, Crashed, LiveWorkspace
 from shelfscope.sources import skills
 from shelfscope.sources.snapshot import Options
 from tests.helpers import Folder, eventually, tool
@@ -21,7 +21,7 @@ class Live:
     def __init__(self, ws):
         self.ws, self.built = ws, Built()
         self.crashes = []
-        self.session = Session((str(ws),), Options(), None, self.hear)
+        self.session = LiveWorkspace((str(ws),), Options(), None, self.hear)
 
     def hear(self, news):
         if isinstance(news, Built):

@@ -9,10 +9,10 @@ import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from shelfscope.core.dialects import wire
+from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.pipeline import Pipeline
 from shelfscope.core.values import ToolCall
-from shelfscope.runs.attempt import Attempt
-from shelfscope.runs.pipeline import Pipeline
+from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Snapshot
 
 # It names the server that answered us, and the host is talking to us.
@@ -40,7 +40,7 @@ def _result(attempt: Attempt) -> dict[str, Any]:
 async def serve(snapshot: Snapshot, pipeline: Pipeline) -> None:
     """Serves until the host closes stdin. The connection is one run."""
     run = uuid4()
-    tools = [wire(tool, "mcp") for tool in snapshot.catalog.tool_defs()]
+    tools = [in_dialect(tool, "mcp") for tool in snapshot.catalog.tool_defs()]
     for tool in tools:
         # MCP requires it, and one tool without it would cost the host the whole list.
         tool["inputSchema"]["type"] = "object"

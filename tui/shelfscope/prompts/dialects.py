@@ -7,7 +7,7 @@ from shelfscope.core.values import ToolDef
 DIALECTS = ("anthropic", "openai", "openai-responses", "mcp")
 
 
-def wire(tool: ToolDef, dialect: str = "anthropic") -> dict[str, Any]:
+def in_dialect(tool: ToolDef, dialect: str = "anthropic") -> dict[str, Any]:
     about = {"name": tool.name, "description": tool.description}
     match dialect:
         case "anthropic":

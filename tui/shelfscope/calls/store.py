@@ -14,11 +14,11 @@ from uuid import UUID
 
 from blake3 import blake3
 
+from shelfscope.calls import database
+from shelfscope.calls.attempt import NO_ANSWER, Attempt, outcome_unknown
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemKey
 from shelfscope.core.values import SkillPin, ToolCall
-from shelfscope.runs import database
-from shelfscope.runs.attempt import NO_ANSWER, Attempt, outcome_unknown
 from shelfscope.runs.model import STORE, Call, Detail, Run, reaches
 
 

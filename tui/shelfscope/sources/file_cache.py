@@ -40,7 +40,7 @@ def _stamp(found: os.stat_result | None) -> Stamp:
     return found and (found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino)
 
 
-class Disk:
+class FileCache:
     def __init__(self) -> None:
         self.stamps: dict[str, Stamp] = {}
         self.links: dict[str, str] = {}

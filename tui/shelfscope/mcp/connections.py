@@ -11,7 +11,7 @@ from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.keys import IdemGuard
 from shelfscope.core.text import clip
 from shelfscope.core.values import ToolCall
-from shelfscope.servers.launch import CannotStart, Launch, prepare
+from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import live_manifest
 from shelfscope.sources.plan import ServerSpec
@@ -19,7 +19,7 @@ from shelfscope.sources.snapshot import Live
 from shelfscope.sources.tools import ToolDoc
 
 if TYPE_CHECKING:
-    from shelfscope.servers.wire import Wire
+    from shelfscope.mcp.conversation import Conversation
 
 _STDERR_KEPT = 16 * 1024
 
@@ -33,7 +33,7 @@ class Server:
         self.tools: list[Any] | None = None
         self.live = Live()
         self.settled = asyncio.Event()
-        self.wire: Wire | None = None
+        self.conversation: Conversation | None = None
         self._on_change = on_change
         self._launch: Launch | None = None
         self._log: IO[bytes] | None = None
@@ -69,7 +69,7 @@ class Server:
         try:
             self._launch = prepare(self.spec)
             # Off the event loop, or the screen would stand still for the length of the import.
-            await asyncio.to_thread(importlib.import_module, "shelfscope.servers.wire")
+            await asyncio.to_thread(importlib.import_module, "shelfscope.mcp.conversation")
             with tempfile.TemporaryFile("a+b", buffering=0) as self._log:
                 try:
                     await self._converse(self._launch, self._log)
@@ -79,36 +79,36 @@ class Server:
             self.state = "failed"
             self._find("error", "server-failed", *self._explain(error))
         finally:
-            self.wire = None
+            self.conversation = None
             self.settled.set()
 
     async def _converse(self, launch: Launch, log: IO[bytes]) -> None:
         import anyio
 
-        from shelfscope.servers.wire import Wire
+        from shelfscope.mcp.conversation import Conversation
 
-        wire = Wire(
+        conversation = Conversation(
             self.spec, launch, lambda what, fix: self._find("warning", "server-noise", what, fix)
         )
         patience = self.spec.connect_timeout_ms / 1000
         # The SDK ends its child cleanly under a cancel scope, but not under Task.cancel.
         with anyio.move_on_after(patience) as scope:
             self._stop = scope.cancel
-            async with wire.opened(log):
-                while not wire.ended.is_set():
+            async with conversation.opened(log):
+                while not conversation.ended.is_set():
                     scope.deadline = anyio.current_time() + patience
-                    self._listed(await wire.list_tools(), wire)
+                    self._listed(await conversation.list_tools(), conversation)
                     scope.deadline = float("inf")
-                    await wire.stale.wait()
-                    wire.stale.clear()
-                self.wire = None
-        if wire.ended.is_set() and not scope.cancel_called:
+                    await conversation.stale.wait()
+                    conversation.stale.clear()
+                self.conversation = None
+        if conversation.ended.is_set() and not scope.cancel_called:
             raise ConnectionError("the connection closed")
         if anyio.current_time() >= scope.deadline:
             raise TimeoutError
 
-    def _listed(self, tools: list[Any], wire: "Wire") -> None:
-        self.wire, self.state = wire, "connected"
+    def _listed(self, tools: list[Any], conversation: "Conversation") -> None:
+        self.conversation, self.state = conversation, "connected"
         if tools != self.tools:
             self.tools = tools
             manifest = live_manifest(tools, self.spec.label, self.spec.file, self.spec.line)
@@ -132,7 +132,7 @@ class Server:
         return f"{what} ({cause}){said}", f"Check {where}, then connect again."
 
 
-class Hub:
+class Connections:
     """Starts nothing until `connect` is called. `on_change` is called on the event loop."""
 
     def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
@@ -165,12 +165,12 @@ class Hub:
 
     def is_connected(self, label: str) -> bool:
         server = self.servers.get(label)
-        return server is not None and server.wire is not None
+        return server is not None and server.conversation is not None
 
     async def run(self, guard: IdemGuard, tool: ToolDoc, call: ToolCall) -> object:
         server = self.servers.get(tool.label or "")
-        if server is None or server.wire is None or tool.tool is None:
+        if server is None or server.conversation is None or tool.tool is None:
             subject, recovery = "its server went away before the call was sent", "Connect it again."
             raise AxError(E_TOOL_UNAVAILABLE, f"call {call.name}", subject, recovery)
         timeout_ms = tool.tool.timeout_ms or server.spec.timeout_ms
-        return await server.wire.call(guard, tool.own_name, call.args, timeout_ms)
+        return await server.conversation.call(guard, tool.own_name, call.args, timeout_ms)

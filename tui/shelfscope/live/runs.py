@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from shelfscope.analysis.replay import Replay, Use, replay, usage
+from shelfscope.calls.store import Store
 from shelfscope.core.errors import AxError
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import Run
-from shelfscope.runs.replay import Replay, Use, replay, usage
-from shelfscope.runs.store import Store
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 

@@ -1,0 +1,1 @@
+"""The call pipeline, what the doors do, and the run store."""

@@ -1,0 +1,1 @@
+"""The programs that build a model's prompt. What is known of each lies in its own folder."""

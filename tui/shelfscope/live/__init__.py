@@ -1,0 +1,1 @@
+"""Watching and rebuilding, with no Textual in it."""
