@@ -7,7 +7,7 @@ from shelfscope.analysis import probes
 from shelfscope.analysis.probes import ProbeResult
 from shelfscope.core.jsontext import pointer
 from shelfscope.prompts.provider_rules import provider_findings
-from shelfscope.sources.findings import Finding, in_order
+from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools import ToolDoc
 
@@ -35,7 +35,7 @@ def check(
                 at += pointer(doc.schema_key) + found.pointer
                 message = f"{doc.name} has a broken schema: {found.message} (at {at})"
                 fix = "Mend the schema: until then, every call to the tool is refused."
-                findings.append(Finding("error", "bad-schema", file, line, message, fix, at))
+                findings.append(Finding(Severity.ERROR, "bad-schema", file, line, message, fix, at))
     if provider:
         pause()
         findings += provider_findings(snapshot, provider)

@@ -7,7 +7,7 @@ from shelfscope.core import index
 from shelfscope.core.errors import nearest
 from shelfscope.core.text import HIDDEN, clip
 from shelfscope.sources.config import DEFAULT_WITHIN
-from shelfscope.sources.findings import Finding
+from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import Probe
 from shelfscope.sources.snapshot import Snapshot
 
@@ -46,7 +46,7 @@ def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
         fix = "No entry has that name." + (f" Did you mean {close[0]!r}?" if close else "")
     elif not named[0].admitted:
         fix = f"Admit it first. It is {named[0].standing}: {named[0].why}."
-    return Finding("error", "probe-failed", probe.file, probe.line, message, fix)
+    return Finding(Severity.ERROR, "probe-failed", probe.file, probe.line, message, fix)
 
 
 def probe_block(snapshot: Snapshot, asked: str, expect: str) -> str:

@@ -158,7 +158,7 @@ def _resident_diff(run: Run, snapshot: Snapshot) -> tuple[Piece, ...] | None:
     recorded = run.resident()
     if recorded is None:
         return None
-    if run.mode in snapshot.plan.modes and run.mode != snapshot.mode.name:
+    if run.mode and run.mode in snapshot.plan.modes and run.mode != snapshot.mode.name:
         # Another mode's index would differ for no reason that matters.
         snapshot = assemble(
             snapshot.workspace, snapshot.options._replace(mode=run.mode), snapshot.live

@@ -153,10 +153,9 @@ class Pipeline:
 
     def _check_runnable(self, snapshot: Snapshot, name: str) -> None:
         doc = snapshot.admitted["tool", name].doc
-        label = doc.label if isinstance(doc, ToolDoc) else None
-        if label in snapshot.plan.servers:
-            if not self.runner.is_connected(label):
-                raise _not_connected(name, label)
+        if isinstance(doc, ToolDoc) and doc.label and doc.label in snapshot.plan.servers:
+            if not self.runner.is_connected(doc.label):
+                raise _not_connected(name, doc.label)
         elif name not in DOORS and not self.dry_runs:
             subject = "it is known only from a manifest, and nothing here can run it"
             recovery = "Use another tool, or tell the user that this one has no server."

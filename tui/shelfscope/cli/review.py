@@ -11,7 +11,7 @@ from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
 from shelfscope.sources.assemble import assemble
-from shelfscope.sources.findings import Finding, finding_text, tally
+from shelfscope.sources.findings import Finding, Severity, finding_text, tally
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import existing
@@ -34,7 +34,7 @@ def check_command(args: Namespace) -> int:
     else:
         output.write("".join(finding_text(finding, os.getcwd()) + "\n" for finding in findings))
         output.say(f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}")
-    return int(any(finding.severity == "error" for finding in findings))
+    return int(any(finding.severity == Severity.ERROR for finding in findings))
 
 
 def diff_command(args: Namespace) -> int:

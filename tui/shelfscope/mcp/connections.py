@@ -77,7 +77,7 @@ class Server:
                     self.stderr()
         except Exception as error:
             self.state = "failed"
-            self._find("error", "server-failed", *self._explain(error))
+            self._find(Severity.ERROR, "server-failed", *self._explain(error))
         finally:
             self.conversation = None
             self.settled.set()
@@ -88,7 +88,9 @@ class Server:
         from shelfscope.mcp.conversation import Conversation
 
         conversation = Conversation(
-            self.spec, launch, lambda what, fix: self._find("warning", "server-noise", what, fix)
+            self.spec,
+            launch,
+            lambda what, fix: self._find(Severity.WARNING, "server-noise", what, fix),
         )
         patience = self.spec.connect_timeout_ms / 1000
         # The SDK ends its child cleanly under a cancel scope, but not under Task.cancel.

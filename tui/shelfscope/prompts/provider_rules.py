@@ -24,8 +24,8 @@ _NAMES = {
 PROVIDERS = tuple(_NAMES)
 # Limits that are known only at second hand are warnings.
 _MOST_TOOLS: dict[str, tuple[int, Severity]] = {
-    "openai": (128, "warning"),
-    "gemini": (512, "error"),
+    "openai": (128, Severity.WARNING),
+    "gemini": (512, Severity.ERROR),
 }
 
 
@@ -38,6 +38,7 @@ class _Breach(NamedTuple):
 
 
 def provider_findings(snapshot: Snapshot, provider: str) -> list[Finding]:
+    """Where the admitted tools break the limits of one provider."""
     docs = [entry.doc for entry in snapshot.admitted.values() if isinstance(entry.doc, ToolDoc)]
     findings = []
     for doc in docs:
@@ -45,7 +46,7 @@ def provider_findings(snapshot: Snapshot, provider: str) -> list[Finding]:
         for severity, code, inner, message, fix in _breaches(doc, provider):
             message = f"{provider}: {doc.name} {message} (at {at + inner})"
             findings.append(Finding(severity, code, file, line, message, fix, at + inner))
-    most, severity = _MOST_TOOLS.get(provider, (len(docs), "note"))
+    most, severity = _MOST_TOOLS.get(provider, (len(docs), Severity.NOTE))
     if len(docs) > most:
         file, line, at = docs[most].place
         sent = len(snapshot.catalog.tool_defs())
@@ -63,11 +64,13 @@ def _breaches(doc: ToolDoc, provider: str) -> Iterator[_Breach]:
     fix = "Rename it; a manifest's `label` also turns other characters into `_`."
     if not re.fullmatch(pattern, doc.name):
         # MCP says "should" of names.
-        severity: Severity = "warning" if provider == "mcp" else "error"
+        severity: Severity = Severity.WARNING if provider == "mcp" else Severity.ERROR
         yield _Breach(severity, "provider-name", "/name", f"has a name that is not {rule}", fix)
     elif provider == "openai" and len(doc.name) > 64:
         message = "has a name of over 64 characters, which Chat rejects and Responses takes"
-        yield _Breach("error", "provider-name", "/name", message, "Shorten the name or its label.")
+        yield _Breach(
+            Severity.ERROR, "provider-name", "/name", message, "Shorten the name or its label."
+        )
     if doc.tool and doc.schema_key:
         for severity, path, message, fix in _schema_breaches(json.loads(doc.tool.schema), provider):
             yield _Breach(severity, "provider-schema", pointer(doc.schema_key, *path), message, fix)
@@ -79,12 +82,17 @@ def _schema_breaches(
     from shelfscope.core.schema.soundness import patterns_of, subschemas
 
     if provider == "mcp" and schema.get("type") != "object":
-        yield "error", (), "has a schema whose root is not an object", 'Add `"type": "object"`.'
+        yield (
+            Severity.ERROR,
+            (),
+            "has a schema whose root is not an object",
+            'Add `"type": "object"`.',
+        )
     if provider == "anthropic":
         for key in ("oneOf", "anyOf", "allOf"):
             if key in schema:
                 yield (
-                    "warning",
+                    Severity.WARNING,
                     (key,),
                     f"has `{key}` at its schema's root",
                     "Move it into a property.",
@@ -93,12 +101,17 @@ def _schema_breaches(
         kind, properties = node.get("type"), node.get("properties")
         is_array = kind == "array" or (isinstance(kind, list) and "array" in kind)
         if provider in ("openai", "gemini") and is_array and "items" not in node:
-            yield "warning", path, "has an array with no `items`", "Say what the array holds."
+            yield (
+                Severity.WARNING,
+                path,
+                "has an array with no `items`",
+                "Say what the array holds.",
+            )
         if provider == "openai":
             for step, pattern in patterns_of(node):
                 if re.search(r"\\[pP]\{", pattern):
                     yield (
-                        "warning",
+                        Severity.WARNING,
                         path + step,
                         "has `\\p{…}` in a pattern",
                         "List the characters.",
@@ -108,4 +121,4 @@ def _schema_breaches(
                 if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key):
                     fix = "Use 1 to 64 letters, digits, `_`, `.` and `-`."
                     message = f"has the property key {clip(key, 80)!r}"
-                    yield "warning", (*path, "properties", key), message, fix
+                    yield Severity.WARNING, (*path, "properties", key), message, fix

@@ -135,7 +135,7 @@ class Reader:
 
     def report(self, code: str, message: str, fix: str) -> None:
         if len(self.problems) < MOST_PROBLEMS or code == "broken-chain":
-            severity: Severity = "warning" if code == "bad-line" else "error"
+            severity: Severity = Severity.WARNING if code == "bad-line" else Severity.ERROR
             self.problems.append(Finding(severity, code, self.file, self.line, message, fix))
 
     def bad_line(self, line: bytes) -> None:

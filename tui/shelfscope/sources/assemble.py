@@ -12,7 +12,7 @@ from shelfscope.core.index import Standing
 from shelfscope.core.modes import Mode, matcher
 from shelfscope.sources.config import least_ceiling
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Finding, in_order, shown
+from shelfscope.sources.findings import Finding, Severity, in_order, shown
 from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.skills import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Live, Options, Snapshot
@@ -29,13 +29,15 @@ def load(
     """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
     workspace = read_workspace(FileCache(), existing(paths), building)
     if isinstance(mode, Mode):
-        workspace.plan.modes[mode.name] = mode
-    return assemble(workspace, Options(mode if isinstance(mode, str) else mode.name, ceiling))
+        workspace = replace(workspace, plan=workspace.plan.adding(declared_modes=[mode]))
+        mode = mode.name
+    return assemble(workspace, Options(mode, ceiling))
 
 
 def assemble(
     workspace: Workspace, options: Options, live: Mapping[str, Live] | None = None
 ) -> Snapshot:
+    """Admit a workspace under a mode and a ceiling. `live` is what connected servers list."""
     plan, live = workspace.plan, live or {}
     if options.mode not in plan.modes:
         subject, recovery = f"there is no mode {options.mode!r}", f"Use {', '.join(plan.modes)}."
@@ -107,7 +109,9 @@ class _Admission:
                 message = f"{name} replaces the definition of the door of that name"
                 fix = "If it is meant as a tool of its own, give its manifest a `label`."
                 file, line, at = own.place
-                self.findings.append(Finding("note", "door-replaced", file, line, message, fix, at))
+                self.findings.append(
+                    Finding(Severity.NOTE, "door-replaced", file, line, message, fix, at)
+                )
             else:
                 self.tools[name] = ToolDoc(
                     name, Place(BUILT_IN, 1), door, size=definition_size(door)
@@ -123,7 +127,7 @@ class _Admission:
         fix = "Give the manifests different labels ([[manifest]] `label` in shelfscope.toml)."
         file, line, at = second.place
         fix = "Rename one of the two." if here == there else fix
-        return Finding("error", "tool-clash", file, line, message, fix, at)
+        return Finding(Severity.ERROR, "tool-clash", file, line, message, fix, at)
 
     def admit_skills(self) -> None:
         room = self.plan.reading_room
@@ -138,7 +142,7 @@ class _Admission:
                 elif (winner := winners.setdefault(doc.name, doc)) is not doc:
                     why = f"shadowed by {shown(winner.file, self.plan.root)}, which has its name"
                     fix = "If both should reach the model, rename one."
-                    self.findings.append(Finding("note", "shadowed", doc.file, 1, why, fix))
+                    self.findings.append(Finding(Severity.NOTE, "shadowed", doc.file, 1, why, fix))
                     self.others.append(Entry("skill", doc.name, Standing.SHADOWED, doc, why))
                 elif room and in_room and not in_room(_nfc(doc.name)):
                     why = (
@@ -163,5 +167,5 @@ class _Admission:
                         else "Add the skill, or drop the name."
                     )
                     self.findings.append(
-                        Finding("warning", "not-on-a-shelf", *room[1:], message, fix)
+                        Finding(Severity.WARNING, "not-on-a-shelf", *room[1:], message, fix)
                     )

@@ -9,18 +9,20 @@ from shelfscope.core.modes import Mode
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.core.text import size
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Finding
+from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import (
+    Holds,
     ManifestFile,
     Plan,
     Probe,
     ReadingRoom,
+    ServerSpec,
     Shelf,
     is_within,
     written_path,
 )
 from shelfscope.sources.scan import glob, is_pattern, scan
-from shelfscope.sources.serverlist import ROW_KEYS, add_server, server_spec
+from shelfscope.sources.serverlist import ROW_KEYS, server_spec
 from shelfscope.sources.tomltext import Table
 
 CONFIG_FILE = "shelfscope.toml"
@@ -28,40 +30,51 @@ DEFAULT_WITHIN = 3
 
 
 def least_ceiling(settings: Settings) -> int:
+    """The smallest ceiling that holds the index's header and its count."""
     return size(settings.index_header) + 1 + size(more_line(1))
 
 
-def apply_config(cache: FileCache, plan: Plan, config: Table) -> None:
+def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
+    """`plan` with all that one shelfscope.toml says. Raises a ConfigError."""
     folder = os.path.dirname(config.file)
     config.only("reading_room", "catalog", "hosts", "shelf", "manifest", "mcp", "mode", "probe")
-    if (names := config.strings("reading_room")) is not None:
-        plan.reading_room = ReadingRoom(names, config.file, config.line_of("reading_room"))
-    _catalog(plan, config.table("catalog"))
-    hosts = config.table("hosts")
+    names = config.strings("reading_room")
+    if names is not None:
+        room = ReadingRoom(names, config.file, config.line_of("reading_room"))
+        plan = replace(plan, reading_room=room)
+    plan = _with_catalog(plan, config.table("catalog"))
+    hosts, modes = config.table("hosts"), config.table("mode")
     hosts.only("context_window")
-    plan.context_window = hosts.number("context_window", 0) or plan.context_window
-    for row in config.rows("shelf"):
-        row.only("path", "carried")
-        path = os.path.normpath(os.path.join(folder, written_path(row.string("path"))))
-        carried = bool(row.get("carried", bool)) or not is_within(path, folder)
-        plan.shelves.append(Shelf(path, "packages and files", carried, (row.file, row.line)))
+    plan = replace(plan, context_window=hosts.number("context_window", 0) or plan.context_window)
     for row in config.rows("manifest"):
-        _manifest(cache, plan, row, folder)
-    for row in config.rows("mcp"):
-        row.only(*ROW_KEYS)
-        add_server(plan, server_spec(row, row.string("label"), folder))
-    modes = config.table("mode")
-    for name in modes.values:
-        plan.modes[name] = _mode(name, modes.table(name), plan.modes.get(name))
-    for row in config.rows("probe"):
-        row.only("ask", "expect", "within")
-        within = row.number("within", DEFAULT_WITHIN)
-        if within > MOST_HITS:
-            message = f"`within` is over {MOST_HITS}, the most that `describe` lists"
-            raise row.error("within", message, f"Make it {MOST_HITS} or less.")
-        plan.probes.append(
-            Probe(row.string("ask"), row.string("expect"), within, row.file, row.line)
-        )
+        plan = _with_manifests(cache, plan, row, folder)
+    return plan.adding(
+        shelves=[_shelf(row, folder) for row in config.rows("shelf")],
+        declared_servers=[_server(row, folder) for row in config.rows("mcp")],
+        declared_modes=[_mode(n, modes.table(n), plan.modes.get(n)) for n in modes.values],
+        probes=[_probe(row) for row in config.rows("probe")],
+    )
+
+
+def _shelf(row: Table, folder: str) -> Shelf:
+    row.only("path", "carried")
+    path = os.path.normpath(os.path.join(folder, written_path(row.string("path"))))
+    carried = bool(row.get("carried", bool)) or not is_within(path, folder)
+    return Shelf(path, Holds.PACKAGES_AND_FILES, carried, (row.file, row.line))
+
+
+def _server(row: Table, folder: str) -> ServerSpec:
+    row.only(*ROW_KEYS)
+    return server_spec(row, row.string("label"), folder)
+
+
+def _probe(row: Table) -> Probe:
+    row.only("ask", "expect", "within")
+    within = row.number("within", DEFAULT_WITHIN)
+    if within > MOST_HITS:
+        message = f"`within` is over {MOST_HITS}, the most that `describe` lists"
+        raise row.error("within", message, f"Make it {MOST_HITS} or less.")
+    return Probe(row.string("ask"), row.string("expect"), within, row.file, row.line)
 
 
 def _line(table: Table, key: str, default: str | None) -> str:
@@ -72,7 +85,7 @@ def _line(table: Table, key: str, default: str | None) -> str:
     return text
 
 
-def _catalog(plan: Plan, table: Table) -> None:
+def _with_catalog(plan: Plan, table: Table) -> Plan:
     table.only("ceiling", "hint_bytes", "ranking", "disclosure", "header", "index_header", "dev")
     dev = table.table("dev")
     dev.only("disclosure", "text")
@@ -86,11 +99,10 @@ def _catalog(plan: Plan, table: Table) -> None:
         dev_disclosure=_line(dev, "disclosure", old.dev_disclosure),
         dev_text=dev.string("text", old.dev_text),
     )
-    plan.settings = replace(new, ceiling=table.number("ceiling", old.ceiling, least_ceiling(new)))
+    new = replace(new, ceiling=table.number("ceiling", old.ceiling, least_ceiling(new)))
     choices = ("front-matter", "first-line")
-    plan.by_first_line = (
-        table.choice("disclosure", choices, choices[plan.by_first_line]) == choices[1]
-    )
+    disclosure = table.choice("disclosure", choices, choices[plan.by_first_line])
+    return replace(plan, settings=new, by_first_line=disclosure == "first-line")
 
 
 def _mode(name: str, table: Table, built_in: Mode | None) -> Mode:
@@ -103,7 +115,7 @@ def _mode(name: str, table: Table, built_in: Mode | None) -> Mode:
     return Mode(name, disclosure, text, base.core if core is None else core)
 
 
-def _manifest(cache: FileCache, plan: Plan, row: Table, folder: str) -> None:
+def _with_manifests(cache: FileCache, plan: Plan, row: Table, folder: str) -> Plan:
     row.only("path", "label")
     pattern, label = written_path(row.string("path")), row.string("label", "") or None
     if os.path.isabs(pattern):
@@ -111,16 +123,18 @@ def _manifest(cache: FileCache, plan: Plan, row: Table, folder: str) -> None:
         while is_pattern(folder) and not os.path.isdir(folder):
             folder, step = os.path.split(folder)
             pattern = f"{step}/{pattern}"
-    found = []
+    found, roots = [], []
     for path in glob(cache, folder, pattern):
         if cache.listing(path):
             found += [ManifestFile(f, label, False) for f, _ in sorted(cache.walk(scan, path).data)]
-            plan.roots.append(path)
+            roots.append(path)
         else:
             found.append(ManifestFile(path, label, not is_pattern(pattern)))
-            plan.roots.append(os.path.dirname(path))
+            roots.append(os.path.dirname(path))
     if not found:
         message = f"no file matches the manifest path {row.string('path')!r}"
         fix = f"Correct `path`; it is relative to the folder of {os.path.basename(row.file)}."
-        plan.findings.append(Finding("error", "missing-manifest", row.file, row.line, message, fix))
-    plan.manifests += found
+        plan = plan.adding(
+            findings=[Finding(Severity.ERROR, "missing-manifest", row.file, row.line, message, fix)]
+        )
+    return plan.adding(manifests=found, roots=roots)

@@ -4,12 +4,21 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from enum import StrEnum
+from typing import NamedTuple
 
 from shelfscope.core.text import HIDDEN, count, one_line, visible
 
-Severity: TypeAlias = Literal["error", "warning", "note"]
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+class Severity(StrEnum):
+    """Worst first."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+_RANK = {severity: rank for rank, severity in enumerate(Severity)}
 
 _PLAIN_ASCII = bytes([9, 10, 13, *range(32, 127)])
 
@@ -34,16 +43,13 @@ class Unreadable(Exception):
         self.code, self.message, self.fix, self.line = code, message, fix, line
 
     def at(self, file: str) -> Finding:
-        return Finding("error", self.code, file, self.line, self.message, self.fix)
+        return Finding(Severity.ERROR, self.code, file, self.line, self.message, self.fix)
 
 
-def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Worst first, then by place, and each once."""
-    return tuple(
-        sorted(
-            dict.fromkeys(findings), key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line)
-        )
-    )
+    unique = dict.fromkeys(findings)
+    return tuple(sorted(unique, key=lambda f: (_RANK[f.severity], f.file, f.line)))
 
 
 def first_hidden(text: str) -> str | None:
@@ -55,9 +61,10 @@ def first_hidden(text: str) -> str | None:
 
 
 def hidden_warning(character: str, where: str, file: str, line: int) -> Finding:
+    """The finding for a character that `first_hidden` found."""
     message = f"{where} holds the hidden character U+{ord(character):04X} ({visible(character)})"
     fix = "Remove it: the model gets it, but a reviewer does not see it."
-    return Finding("warning", "hidden-characters", file, line, message, fix)
+    return Finding(Severity.WARNING, "hidden-characters", file, line, message, fix)
 
 
 def lookalike_notes(disclosure: str, where: str, file: str, line: int) -> list[Finding]:
@@ -69,7 +76,7 @@ def lookalike_notes(disclosure: str, where: str, file: str, line: int) -> list[F
     else:
         return []
     message = f"{where} has {what}, which the model gets as they are, in more bytes"
-    return [Finding("note", "lookalike-characters", file, line, message, fix)]
+    return [Finding(Severity.NOTE, "lookalike-characters", file, line, message, fix)]
 
 
 def from_os(name: str) -> str:
@@ -83,11 +90,13 @@ def shown(path: str, base: str) -> str:
 
 
 def tally(findings: Iterable[Finding]) -> str:
+    """Such as "2 errors, 1 note"."""
     counts = Counter(finding.severity for finding in findings)
-    return ", ".join(count(counts[s], s) for s in SEVERITIES if counts[s]) or "no findings"
+    return ", ".join(count(counts[s], s) for s in Severity if counts[s]) or "no findings"
 
 
 def finding_text(finding: Finding, base: str) -> str:
+    """A finding for a person, on two lines. Its file is shown from `base`."""
     severity, code, file, line, message, fix, _ = finding
     return (
         one_line(f"{shown(file, base)}:{line}: {severity} {code}: {message}")

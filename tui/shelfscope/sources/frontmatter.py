@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shelfscope.sources.files import line_at
-from shelfscope.sources.findings import Finding, Unreadable
+from shelfscope.sources.findings import Finding, Severity, Unreadable
 
 _OPEN = re.compile(r"\s*^---[^\S\n]*$\n?", re.MULTILINE)
 _CLOSE = re.compile(r"^(---|\.\.\.)[^\S\n]*$", re.MULTILINE)
@@ -23,7 +23,7 @@ class FrontMatter:
     warnings: list[Finding] = field(default_factory=list)
 
     def warn(self, code: str, line: int, message: str, fix: str) -> None:
-        self.warnings.append(Finding("warning", code, self.file, line, message, fix))
+        self.warnings.append(Finding(Severity.WARNING, code, self.file, line, message, fix))
 
     def text(self, key: str) -> str:
         """A field's text with runs of white space collapsed; empty if it is absent or not text."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shelfscope.core.jsontext import pointer
 from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Unreadable, from_os
+from shelfscope.sources.findings import Finding, Severity, Unreadable, from_os
 from shelfscope.sources.tools import SCHEMA_KEYS, Place, ToolDoc, read_tool
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def read_manifest(file: str, label: str | None, expected: bool) -> Manifest:
     message = "it holds nothing in the shape of a tool"
     fix = 'Write `{"tools": [...]}`, an array of tools or one tool, each with a name and a schema.'
     if expected:
-        return refused_manifest(Finding("error", "not-a-manifest", file, 1, message, fix))
+        return refused_manifest(Finding(Severity.ERROR, "not-a-manifest", file, 1, message, fix))
     fix = "Nothing to do, unless it is meant to define tools."
-    return Manifest((), (Finding("note", "not-a-manifest", file, 1, message, fix),))
+    return Manifest((), (Finding(Severity.NOTE, "not-a-manifest", file, 1, message, fix),))
 
 
 def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
@@ -70,20 +70,22 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         return None
 
     losses = document.losses if document else ()
-    findings = [Finding("warning", loss.code, file, *loss[1:]) for loss in losses]
+    findings = [Finding(Severity.WARNING, loss.code, file, *loss[1:]) for loss in losses]
     for key, line in repeated:
         message = f"the key {key!r} is given twice; the last is used"
         findings.append(
-            Finding("warning", "repeated-key", file, line, message, "Keep one of them.")
+            Finding(Severity.WARNING, "repeated-key", file, line, message, "Keep one of them.")
         )
     if path and page.get("nextCursor") is not None:
         line = files.line_at(text, max(text.rfind("nextCursor"), 0))
         message = "it has a `nextCursor`: this is one page, so the list of tools is incomplete"
         fix = "Save every page, for example with `shelfscope snapshot`."
-        findings.append(Finding("warning", "incomplete-list", file, line, message, fix))
+        findings.append(Finding(Severity.WARNING, "incomplete-list", file, line, message, fix))
     if not value:
         fix = "Save the list again if there should be some."
-        findings.append(Finding("note", "no-tools", file, 1, "its list of tools is empty", fix))
+        findings.append(
+            Finding(Severity.NOTE, "no-tools", file, 1, "its list of tools is empty", fix)
+        )
     tools = tuple(read_tool(raw, place, label) for raw, place in zip(value, places, strict=True))
     return Manifest(tools, tuple(findings))
 

@@ -1,19 +1,31 @@
 """What a workspace is made of, before any skill or manifest is read."""
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from enum import Enum
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from shelfscope.core.catalog import Settings
 from shelfscope.core.modes import CHAT, WORK, Mode
 from shelfscope.sources.findings import Finding
 
 
+class Holds(Enum):
+    """Which files of a shelf are skills."""
+
+    PACKAGES = "packages"
+    PACKAGES_AND_FILES = "packages and files"
+    ONE_FILE = "one file"
+
+
 class Shelf(NamedTuple):
-    """`holds` says which files count; `declared` is the file and line that asked for the shelf."""
+    """A place that holds skills. `declared` is the file and line that asked for it."""
 
     path: str
-    holds: Literal["packages", "packages and files", "one file"] = "packages"
+    holds: Holds = Holds.PACKAGES
     carried: bool = False
     declared: tuple[str, int] | None = None
 
@@ -27,12 +39,16 @@ class ManifestFile(NamedTuple):
 
 
 class ReadingRoom(NamedTuple):
+    """The names, or patterns, of the skills that are admitted, and where they are written."""
+
     names: tuple[str, ...]
     file: str
     line: int
 
 
 class Probe(NamedTuple):
+    """A question whose answer must list `expect` among its first `within` hits."""
+
     ask: str
     expect: str
     within: int
@@ -60,25 +76,43 @@ class ServerSpec:
         return other is not None and replace(other, line=self.line) == self
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    """Each PATH adds to it in turn. `roots` are the folders to watch."""
+    """Each PATH makes a larger Plan out of the one before. `roots` are the folders to watch."""
 
     root: str
-    roots: list[str] = field(default_factory=list)
+    roots: tuple[str, ...] = ()
     settings: Settings = field(default_factory=Settings)
     by_first_line: bool = False
     context_window: int | None = None
-    modes: dict[str, Mode] = field(default_factory=lambda: {"chat": CHAT, "work": WORK})
+    declared_modes: tuple[Mode, ...] = (CHAT, WORK)
     reading_room: ReadingRoom | None = None
-    shelves: list[Shelf] = field(default_factory=list)
-    manifests: list[ManifestFile] = field(default_factory=list)
-    servers: dict[str, ServerSpec] = field(default_factory=dict)
-    probes: list[Probe] = field(default_factory=list)
-    run_files: list[str] = field(default_factory=list)
+    shelves: tuple[Shelf, ...] = ()
+    manifests: tuple[ManifestFile, ...] = ()
+    declared_servers: tuple[ServerSpec, ...] = ()
+    probes: tuple[Probe, ...] = ()
+    run_files: tuple[str, ...] = ()
     buildings: tuple[str, ...] = ()
     building: str | None = None
-    findings: list[Finding] = field(default_factory=list)
+    findings: tuple[Finding, ...] = ()
+
+    def adding(self, **more: Iterable[Any]) -> "Plan":
+        """This plan with further items at the end of the named fields."""
+        longer: dict[str, Any] = {name: (*getattr(self, name), *more[name]) for name in more}
+        return replace(self, **longer)
+
+    @cached_property
+    def modes(self) -> Mapping[str, Mode]:
+        """By name. A later declaration wins."""
+        return MappingProxyType({mode.name: mode for mode in self.declared_modes})
+
+    @cached_property
+    def servers(self) -> Mapping[str, ServerSpec]:
+        """By label. The first declaration wins."""
+        first: dict[str, ServerSpec] = {}
+        for spec in self.declared_servers:
+            first.setdefault(spec.label, spec)
+        return MappingProxyType(first)
 
 
 def written_path(written: str) -> str:
@@ -87,4 +121,5 @@ def written_path(written: str) -> str:
 
 
 def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it. Links are not followed."""
     return os.path.join(path, "").startswith(os.path.join(folder, ""))

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.files import dangling
-from shelfscope.sources.findings import Finding
+from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import SUFFIXES
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills import SKILL_FILE
@@ -53,7 +53,7 @@ def scan(cache: FileCache, root: str) -> Scan:
         if len(entered) >= FOLDER_LIMIT:
             message = f"the scan stopped here, after {FOLDER_LIMIT:,} folders"
             fix = "Open a smaller folder, or name your shelves in shelfscope.toml."
-            found.findings.append(Finding("error", "scan-limit", folder, 1, message, fix))
+            found.findings.append(Finding(Severity.ERROR, "scan-limit", folder, 1, message, fix))
             break
         prefix = os.path.join(folder, "")
         if SKILL_FILE in listing.files or SKILL_FILE in listing.folders:
@@ -66,7 +66,7 @@ def scan(cache: FileCache, root: str) -> Scan:
         if listing.error:
             message = f"the folder cannot be read: {listing.error}"
             fix = "Check that you may read it."
-            found.findings.append(Finding("error", "unreadable", folder, 1, message, fix))
+            found.findings.append(Finding(Severity.ERROR, "unreadable", folder, 1, message, fix))
         for name in listing.folders:
             if name in _SKIPPED:
                 continue
@@ -95,7 +95,9 @@ def _sort_files(
         elif lower.endswith(SUFFIXES) and not in_package:
             found.data.append((path, in_tools))
         elif name in listing.dangling:
-            found.findings.append(Finding("warning", "dangling-link", path, 1, *dangling(path)))
+            found.findings.append(
+                Finding(Severity.WARNING, "dangling-link", path, 1, *dangling(path))
+            )
         elif lower.endswith(".jsonl") and not in_package:
             found.runs.append(path)
         elif lower.endswith(".md") and not in_package and not lower.startswith("readme"):

@@ -1,7 +1,9 @@
 """MCP servers as `[[mcp]]` rows and `.mcp.json` declare them. Nothing here starts one."""
 
+from collections.abc import Iterator
+
 from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Unreadable
+from shelfscope.sources.findings import Finding, Severity, Unreadable
 from shelfscope.sources.plan import Plan, ServerSpec
 from shelfscope.sources.tomltext import ConfigError, Table
 
@@ -18,6 +20,7 @@ def _pairs(row: Table, key: str) -> tuple[tuple[str, str], ...]:
 
 
 def server_spec(row: Table, label: str, cwd: str) -> ServerSpec:
+    """The server that one row declares. Raises a ConfigError."""
     command, url = row.string("command", ""), row.string("url", "")
     if bool(command) == bool(url):
         message = f"the server {label!r} needs a `command` or a `url`, and not both"
@@ -37,12 +40,16 @@ def server_spec(row: Table, label: str, cwd: str) -> ServerSpec:
     )
 
 
-def add_server(plan: Plan, spec: ServerSpec) -> None:
-    first = plan.servers.setdefault(spec.label, spec)
-    if (first.file, first.line) != (spec.file, spec.line):
-        message = f"the label {spec.label!r} is taken by the server at {first.file}:{first.line}"
-        fix = "Remove one of the two, or give it another label."
-        plan.findings.append(Finding("warning", "bad-server", spec.file, spec.line, message, fix))
+def label_clashes(plan: Plan) -> Iterator[Finding]:
+    """A finding for each server whose label an earlier one has."""
+    for spec in plan.declared_servers:
+        first = plan.servers[spec.label]
+        if (first.file, first.line) != (spec.file, spec.line):
+            message = (
+                f"the label {spec.label!r} is taken by the server at {first.file}:{first.line}"
+            )
+            fix = "Remove one of the two, or give it another label."
+            yield Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)
 
 
 def read_mcp_json(file: str, cwd: str) -> list[ServerSpec | Finding]:
@@ -54,7 +61,9 @@ def read_mcp_json(file: str, cwd: str) -> list[ServerSpec | Finding]:
         return [error.at(file)]
     if not isinstance(value, dict) or not isinstance(value.get("mcpServers"), dict):
         fix = 'Write {"mcpServers": {"<label>": {"command": "…"}}}.'
-        return [Finding("warning", "bad-server", file, 1, "it has no `mcpServers` object", fix)]
+        return [
+            Finding(Severity.WARNING, "bad-server", file, 1, "it has no `mcpServers` object", fix)
+        ]
     start = dict(files.json_children(text, files.json_start(text)))["mcpServers"]
     found: list[ServerSpec | Finding] = []
     for label, position in dict(files.json_children(text, start)).items():
@@ -62,7 +71,7 @@ def read_mcp_json(file: str, cwd: str) -> list[ServerSpec | Finding]:
         row = Table(values if isinstance(values, dict) else {}, file, text, str(label), position)
         if row.values.get("disabled") is True:
             message, fix = f"the server {label!r} is disabled", "To use it, remove `disabled`."
-            found.append(Finding("note", "bad-server", file, row.line, message, fix))
+            found.append(Finding(Severity.NOTE, "bad-server", file, row.line, message, fix))
             continue
         try:
             if row.values.get("type") in ("sse", "ws"):

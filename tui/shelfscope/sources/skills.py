@@ -13,6 +13,7 @@ from shelfscope.core.values import CatalogEntry, check_entry
 from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
 from shelfscope.sources.findings import (
     Finding,
+    Severity,
     Unreadable,
     first_hidden,
     from_os,
@@ -58,7 +59,7 @@ def skill_name(file: str) -> tuple[str, str | None]:
 
 def near_miss(file: str) -> Finding:
     message = f"hosts look for exactly {SKILL_FILE}, and pass over {os.path.basename(file)}"
-    return Finding("warning", "near-miss", file, 1, message, f"Rename it to {SKILL_FILE}.")
+    return Finding(Severity.WARNING, "near-miss", file, 1, message, f"Rename it to {SKILL_FILE}.")
 
 
 def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
@@ -92,7 +93,9 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
     except Unreadable as error:
         return refused_skill(error.at(file), *findings)
     except AxError as error:
-        return refused_skill(Finding("error", "bad-name", file, 1, error.subject, error.recovery))
+        return refused_skill(
+            Finding(Severity.ERROR, "bad-name", file, 1, error.subject, error.recovery)
+        )
     if not hidden and (hidden := first_hidden(name + disclosure)):
         findings.append(hidden_warning(hidden, "its name or description", file, line))
     findings += lookalike_notes(disclosure, "its description", file, line)
@@ -157,7 +160,7 @@ def _first_line_warnings(
     else:
         code, fix = "no-front-matter", "Start it with `---`, `name: …`, `description: …`, `---`."
         message = f"it has no front matter, so its first line is used: {used!r}"
-    return [Finding("warning", code, file, line, message, fix)]
+    return [Finding(Severity.WARNING, code, file, line, message, fix)]
 
 
 def _against_spec(
@@ -167,7 +170,9 @@ def _against_spec(
     found = []
 
     def warn(code: str, key: str, message: str, fix: str) -> None:
-        found.append(Finding("warning", code, matter.file, matter.lines.get(key, 1), message, fix))
+        found.append(
+            Finding(Severity.WARNING, code, matter.file, matter.lines.get(key, 1), message, fix)
+        )
 
     name = unicodedata.normalize("NFC", name)
     declared = unicodedata.normalize("NFC", matter.text("name"))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Unreadable, shown
+from shelfscope.sources.findings import Finding, Severity, Unreadable, shown
 
 _T = TypeVar("_T")
 _KINDS: dict[type, str] = {
@@ -55,7 +55,7 @@ class Table:
 
     def error(self, key: str, message: str, fix: str) -> ConfigError:
         line = self.line_of(key) if key else self.line
-        return ConfigError(Finding("error", "bad-config", self.file, line, message, fix))
+        return ConfigError(Finding(Severity.ERROR, "bad-config", self.file, line, message, fix))
 
     def only(self, *known: str) -> None:
         for key in self.values:

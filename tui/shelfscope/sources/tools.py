@@ -12,6 +12,7 @@ from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, Too
 from shelfscope.sources.files import parse_json
 from shelfscope.sources.findings import (
     Finding,
+    Severity,
     Unreadable,
     first_hidden,
     hidden_warning,
@@ -85,7 +86,9 @@ def read_tool(raw: object, place: Place, label: str | None) -> ToolDoc:
 
 
 def _refused(name: str, place: Place, message: str, fix: str) -> ToolDoc:
-    finding = Finding("error", "bad-tool", place.file, place.line, message, fix, place.pointer)
+    finding = Finding(
+        Severity.ERROR, "bad-tool", place.file, place.line, message, fix, place.pointer
+    )
     return ToolDoc(name, place, None, (finding,))
 
 
@@ -101,7 +104,7 @@ class _Reading:
         file, line, at = self.place
         at += pointer(key) if key else ""
         self.findings.append(
-            Finding("warning", code, file, line, f"{self.name} {message}", fix, at)
+            Finding(Severity.WARNING, code, file, line, f"{self.name} {message}", fix, at)
         )
 
     def meta(self) -> ToolMeta:
