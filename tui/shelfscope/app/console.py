@@ -19,6 +19,7 @@ from shelfscope.app.prompt import Prompt
 from shelfscope.app.stages import stages
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline, cancelled
+from shelfscope.calls.store import Claim
 from shelfscope.calls.syntax import as_line, skeleton
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
@@ -114,7 +115,7 @@ class ConsolePane(Pane):
 
     def follow(self, entry: Entry) -> None:
         if entry.admitted:
-            tool = self.desk.snapshot and self.desk.snapshot.catalog.tool(entry.label)
+            tool = self.desk.snapshot and self.desk.snapshot.view.tool(entry.label)
             self.prompt.offer(skeleton(tool) if tool else as_line("read", {"path": entry.name}))
 
     def exact_text(self, snapshot: Snapshot) -> str:
@@ -135,7 +136,7 @@ class ConsolePane(Pane):
         self._mark(None)
         self.call_after_refresh(self.page.scroll_end, animate=False)
 
-    def _show(self, claims: list[tuple[int, str, str, str]], following: int) -> None:
+    def _show(self, claims: list[Claim], following: int) -> None:
         self._show_log()
         self.top.update(
             look.line(

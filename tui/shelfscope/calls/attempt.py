@@ -1,11 +1,12 @@
 """One call on its way through the pipeline, with every stage that it reached."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from enum import StrEnum
+from typing import Any
 from uuid import UUID
 
-from shelfscope.core.errors import E_TOOL_OUTCOME_UNKNOWN, AxError
-from shelfscope.core.keys import IdemKey
+from shelfscope.core.errors import E_GATE_DENIED, E_TOOL_OUTCOME_UNKNOWN, AxError
+from shelfscope.core.keys import IdemGuard, IdemKey
 from shelfscope.core.values import ToolCall
 from shelfscope.runs.model import unwrapped
 
@@ -13,11 +14,21 @@ NO_ANSWER = "it was claimed, and has no answer: it is still running, or its proc
 
 
 def outcome_unknown(name: str, why: str) -> AxError:
+    """The error of a call that may have acted."""
     recovery = (
         "It may or may not have acted, and it never runs again at this position. "
         "Look at its effect, then send it as a new call if it is still needed."
     )
     return AxError(E_TOOL_OUTCOME_UNKNOWN, f"know what {name} did", why, recovery)
+
+
+class Outcome(StrEnum):
+    """What the claim made of a call. A `granted` call ran, though the tool may have failed."""
+
+    GRANTED = "granted"
+    DUPLICATE = "duplicate"
+    REFUSED = "refused"
+    UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class Attempt:
     run: UUID
     seq: int | None
     asked: ToolCall
-    outcome: Literal["granted", "duplicate", "refused", "unknown"] = "refused"
+    outcome: Outcome = Outcome.REFUSED
     resolved: ToolCall | None = None
     action: bytes | None = None
     key: IdemKey | None = None
@@ -49,11 +60,21 @@ class Attempt:
 
     @property
     def is_running(self) -> bool:
-        return self.outcome == "unknown" and self.error is None
+        return self.outcome is Outcome.UNKNOWN and self.error is None
+
+    def allowed_by(self, guard: IdemGuard) -> ToolCall:
+        """The call to perform. Raises unless `guard` is for its action, run and position."""
+        call = self.resolved
+        if call and self.seq is not None:
+            key = IdemKey.derive(self.run, self.seq, call.action())
+            if isinstance(guard, IdemGuard) and guard.key == key:
+                return call
+        subject, recovery = "the guard is not this call's", "Claim the call's own key first."
+        raise AxError(E_GATE_DENIED, f"call {self.call.name}", subject, recovery)
 
     def notes(self) -> list[str]:
         notes = []
-        if self.outcome == "duplicate":
+        if self.outcome is Outcome.DUPLICATE:
             notes.append(
                 "This position already ran this call: it gets the first answer, and nothing runs."
             )
@@ -66,14 +87,13 @@ class Attempt:
         return notes
 
     def to_json(self) -> dict[str, Any]:
-        result = {"answer": self.answer} if self.answer is not None else {}
-        return {
-            "outcome": self.outcome,
-            "run": str(self.run),
-            "seq": self.seq,
-            "key": self.key and str(self.key),
-            **result,
-            **({"error": self.error.to_json()} if self.error else {}),
+        found: dict[str, Any] = {"outcome": self.outcome, "run": str(self.run), "seq": self.seq}
+        found["key"] = self.key and str(self.key)
+        if self.answer is not None:
+            found["answer"] = self.answer
+        if self.error:
+            found["error"] = self.error.to_json()
+        return found | {
             "repeats": self.repeats,
             "diverges": self.diverges,
             "duration_ms": self.took_ms,

@@ -32,6 +32,7 @@ _SCHEMA = (
 
 
 def store_path() -> str:
+    """SHELFSCOPE_STORE, or a file in the user's state folder."""
     from platformdirs import user_state_dir
 
     default = os.path.join(user_state_dir("shelfscope", appauthor=False), "runs.sqlite3")
@@ -39,10 +40,12 @@ def store_path() -> str:
 
 
 def refusal(path: str, why: str, recovery: str) -> AxError:
+    """The error for a store that cannot be used."""
     return AxError(E_STORE, "use the run store", f"{path} {why}", recovery)
 
 
 def explain(path: str, error: sqlite3.Error | OSError) -> AxError:
+    """A failure of SQLite or of the system, in the user's terms."""
     name = getattr(error, "sqlite_errorname", "")
     elsewhere = "or point SHELFSCOPE_STORE at another file."
     if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):

@@ -3,10 +3,11 @@
 import os
 from typing import Any
 
+from shelfscope.calls.attempt import Attempt
 from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
 from shelfscope.core.keys import IdemGuard
 from shelfscope.core.text import size, split_lines
-from shelfscope.core.values import Said, SkillAt, ToolCall
+from shelfscope.core.values import Said, SkillAt
 from shelfscope.sources.files import MANIFEST_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import is_within
@@ -16,13 +17,16 @@ MOST_LINES = 512
 MOST_BYTES = 64 * 1024
 
 
-def open_door(guard: IdemGuard, snapshot: Snapshot, call: ToolCall) -> object:
+def open_door(guard: IdemGuard, attempt: Attempt, snapshot: Snapshot) -> object:
+    """The answer of `describe` or `read`."""
+    call = attempt.allowed_by(guard)
     # A manifest may have replaced the door's schema, so nothing about the arguments is assumed.
     key = "name" if call.name == "describe" else "path"
-    if not isinstance(asked := call.args.get(key), str):
+    asked = call.args.get(key)
+    if not isinstance(asked, str):
         raise invalid(f"call {call.name}", f"`{key}` is not a string", f'Send {{"{key}": "…"}}.')
     if call.name == "describe":
-        return snapshot.catalog.describe(asked)
+        return snapshot.view.describe(asked)
     offset, limit = call.args.get("offset", 0), call.args.get("limit", MOST_LINES)
     if not all(isinstance(n, int | float) for n in (offset, limit)) or offset < 0 or limit < 1:
         raise invalid("read", "`offset` or `limit` is out of range", "Send an offset from 0.")
@@ -30,14 +34,16 @@ def open_door(guard: IdemGuard, snapshot: Snapshot, call: ToolCall) -> object:
 
 
 def _text(snapshot: Snapshot, path: str) -> str:
-    catalog = snapshot.catalog
+    catalog = snapshot.view
     name, *inside = segments = path.split("/")
-    if isinstance(said := catalog.expand(path), Said):
+    said = catalog.expand(path)
+    if isinstance(said, Said):
         return said.text
     if any(segment in ("", ".", "..") or "\0" in segment for segment in segments):
         recovery = "Give a skill's name, or `<skill>/<file>` with no empty, `.` or `..` part."
         raise invalid("read", f"{path!r} is not a plain path", recovery)
-    name = name if catalog.expand(name) else name.removeprefix("skill ")
+    if catalog.expand(name) is None:
+        name = name.removeprefix("skill ")
     found = catalog.expand(name)
     if found is None:
         skills = (entry.name for entry in catalog.listed if entry.kind == "skill")

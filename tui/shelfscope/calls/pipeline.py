@@ -12,7 +12,7 @@ from uuid import UUID
 from blake3 import blake3
 
 from shelfscope.analysis.cost import tools_text
-from shelfscope.calls.attempt import Attempt, outcome_unknown
+from shelfscope.calls.attempt import Attempt, Outcome, outcome_unknown
 from shelfscope.calls.door_actions import open_door
 from shelfscope.calls.store import Prompt, Store
 from shelfscope.calls.syntax import parse_line
@@ -32,7 +32,7 @@ class Runner(Protocol):
 
     def is_connected(self, label: str) -> bool: ...
 
-    async def run(self, guard: IdemGuard, tool: ToolDoc, call: ToolCall) -> object:
+    async def run(self, guard: IdemGuard, attempt: Attempt, tool: ToolDoc) -> object:
         """Raises an AxError; with `E_TOOL_OUTCOME_UNKNOWN` if the tool may have acted."""
 
 
@@ -73,7 +73,7 @@ class Pipeline:
         if (
             is_live
             and doc.tool.effect is not Effect.READ
-            and attempt.outcome != "duplicate"
+            and attempt.outcome is not Outcome.DUPLICATE
             and not await self.confirm(attempt)
         ):
             error = AxError(
@@ -87,15 +87,18 @@ class Pipeline:
         started = time.perf_counter()
         try:
             if is_live:
-                attempt = _answered(attempt, await self.runner.run(guard, doc, call))
+                attempt = _answered(attempt, await self.runner.run(guard, attempt, doc))
             elif call.name in DOORS:
-                answer = await asyncio.to_thread(open_door, guard, snapshot, call)
-                attempt = replace(attempt, outcome="granted", answer=answer)
+                answer = await asyncio.to_thread(open_door, guard, attempt, snapshot)
+                attempt = replace(attempt, outcome=Outcome.GRANTED, answer=answer)
             else:
-                attempt = replace(attempt, outcome="granted", answer=_dry_run(call))
+                attempt = replace(
+                    attempt, outcome=Outcome.GRANTED, answer=_dry_run(attempt.allowed_by(guard))
+                )
         except AxError as error:
-            known = error.code != errors.E_TOOL_OUTCOME_UNKNOWN
-            attempt = replace(attempt, outcome="granted" if known else "unknown", error=error)
+            attempt = replace(attempt, error=error)
+            if error.code != errors.E_TOOL_OUTCOME_UNKNOWN:
+                attempt = replace(attempt, outcome=Outcome.GRANTED)
         except asyncio.CancelledError:
             self._settle(cancelled(attempt))
             raise
@@ -104,7 +107,7 @@ class Pipeline:
 
     def _given(self, snapshot: Snapshot) -> Prompt:
         if self._prompt is None or self._prompt[0] is not snapshot:
-            catalog = snapshot.catalog
+            catalog = snapshot.view
             pins = json.dumps(catalog.skill_pins())
             parts = (snapshot.mode.name, catalog.render(), tools_text(catalog), pins)
             self._prompt = snapshot, Prompt(*parts, blake3(json.dumps(parts).encode()).hexdigest())
@@ -124,20 +127,17 @@ class Pipeline:
             attempt = replace(attempt, seq=seq)
             call = parse_line(asked) if isinstance(asked, str) else asked
             call = replace(call, id=call.id or f"call-{seq}")
-            wrapped = (
-                call
-                if call.name == "call"
-                else ToolCall(call.id, "call", {"name": call.name, "args": call.args})
-            )
-            attempt = replace(
-                attempt, asked=call if snapshot.catalog.is_core(call.name) else wrapped
-            )
+            wrapped = call
+            if call.name != "call":
+                wrapped = ToolCall(call.id, "call", {"name": call.name, "args": call.args})
+            attempt = replace(attempt, asked=call if snapshot.view.is_core(call.name) else wrapped)
             self._check_server(snapshot, wrapped)
-            resolved = snapshot.catalog.resolve_call(wrapped)
-            attempt = replace(attempt, resolved=resolved, action=(action := resolved.action()))
+            resolved = snapshot.view.resolve_call(wrapped)
+            action = resolved.action()
+            attempt = replace(attempt, resolved=resolved, action=action)
             key = IdemKey.derive(run, seq, action)
             if key in self.store:
-                return replace(attempt, key=key, outcome="duplicate")
+                return replace(attempt, key=key, outcome=Outcome.DUPLICATE)
             self._check_runnable(snapshot, resolved.name)
             return self.store.among_earlier(replace(attempt, key=key))
         except AxError as error:
@@ -146,7 +146,7 @@ class Pipeline:
     def _check_server(self, snapshot: Snapshot, wrapped: ToolCall) -> None:
         """A name that would belong to a server is not "no such tool" while that is unconnected."""
         name = wrapped.args.get("name") if isinstance(wrapped.args, dict) else None
-        if isinstance(name, str) and not snapshot.catalog.tool(name):
+        if isinstance(name, str) and not snapshot.view.tool(name):
             for label in snapshot.plan.servers:
                 if name.startswith(labelled(label, "")) and not self.runner.is_connected(label):
                     raise _not_connected(name, label)
@@ -162,7 +162,7 @@ class Pipeline:
             raise AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)
 
     def _refuse(self, attempt: Attempt, error: AxError) -> Attempt:
-        attempt = replace(attempt, outcome="refused", key=None, error=error)
+        attempt = replace(attempt, outcome=Outcome.REFUSED, key=None, error=error)
         # Nothing acted, so the refusal stands even if it cannot be written down.
         if error.code != errors.E_STORE:
             with contextlib.suppress(AxError):
@@ -174,7 +174,7 @@ class Pipeline:
         try:
             with contextlib.suppress(Duplicate):
                 guard = claim(self.store.seen(attempt), attempt.key)
-                return replace(attempt, outcome="unknown"), guard
+                return replace(attempt, outcome=Outcome.UNKNOWN), guard
             return self.store.first_result(attempt), None
         except AxError as error:
             return self._refuse(attempt, error), None
@@ -187,7 +187,7 @@ class Pipeline:
             why = f"it ran, but its answer could not be stored: {error.subject}"
             return replace(
                 attempt,
-                outcome="unknown",
+                outcome=Outcome.UNKNOWN,
                 answer=None,
                 error=outcome_unknown(attempt.call.name, why),
             )
@@ -195,6 +195,7 @@ class Pipeline:
 
 
 def cancelled(attempt: Attempt) -> Attempt:
+    """`attempt` as it stands when its caller gives up waiting."""
     name = attempt.call.name
     return replace(attempt, error=outcome_unknown(name, "it was cancelled after it was sent"))
 
@@ -210,7 +211,7 @@ def _answered(attempt: Attempt, result: object) -> Attempt:
     if isinstance(result, dict) and result.get("isError") is True and attempt.resolved:
         subject, recovery = clip(answer_text(result), 2000), "Act on what the tool says."
         error = AxError(errors.E_TOOL_FAILED, f"finish {attempt.resolved.name}", subject, recovery)
-    return replace(attempt, outcome="granted", answer=result, error=error)
+    return replace(attempt, outcome=Outcome.GRANTED, answer=result, error=error)
 
 
 def _dry_run(call: ToolCall) -> str:

@@ -15,7 +15,7 @@ from uuid import UUID
 from blake3 import blake3
 
 from shelfscope.calls import database
-from shelfscope.calls.attempt import NO_ANSWER, Attempt, outcome_unknown
+from shelfscope.calls.attempt import NO_ANSWER, Attempt, Outcome, outcome_unknown
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemKey
 from shelfscope.core.values import SkillPin, ToolCall
@@ -30,6 +30,15 @@ class Prompt(NamedTuple):
     tool_defs: str
     pins: str
     digest: str
+
+
+class Claim(NamedTuple):
+    """One member of the seen set."""
+
+    seq: int
+    key: str
+    tool: str
+    outcome: Outcome
 
 
 def _position(seq: int) -> str:
@@ -49,7 +58,7 @@ def _dump(value: object) -> str | None:
 
 
 def _with_result(attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
-    if error is None and attempt.outcome == "unknown":
+    if error is None and attempt.outcome is Outcome.UNKNOWN:
         return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
     refusal = AxError(**json.loads(error)) if error else None
     return replace(attempt, error=refusal, answer=answer and json.loads(answer))
@@ -154,7 +163,9 @@ class Store:
         query = "SELECT outcome, took_ms, error, answer FROM calls WHERE key = ?"
         rows = self._rows(query, str(attempt.key))
         outcome, took_ms, error, answer = rows[0] if rows else ("unknown", None, None, None)
-        attempt = replace(attempt, outcome="duplicate" if outcome == "granted" else "unknown")
+        attempt = replace(
+            attempt, outcome=Outcome.DUPLICATE if outcome == "granted" else Outcome.UNKNOWN
+        )
         return _with_result(replace(attempt, took_ms=took_ms), error, answer)
 
     def among_earlier(self, attempt: Attempt) -> Attempt:
@@ -171,13 +182,16 @@ class Store:
             attempt = replace(attempt, repeats=repeats and int(repeats), diverges=bool(diverges))
         return attempt
 
-    def claims(self, run: UUID) -> list[tuple[int, str, str, str]]:
+    def claims(self, run: UUID) -> list[Claim]:
         """The run's part of the seen set: each claim's position, key, tool and outcome."""
         query = (
             "SELECT seq, key, name, outcome FROM calls WHERE run = ? AND key NOT NULL ORDER BY seq"
         )
         rows = self._rows(query, str(run))
-        return [(int(seq), key, json.loads(name), outcome) for seq, key, name, outcome in rows]
+        return [
+            Claim(int(seq), key, json.loads(name), Outcome(outcome))
+            for seq, key, name, outcome in rows
+        ]
 
     def attempts(self, run: UUID) -> list[Attempt]:
         """The run's calls as they were stored, for a console that resumes it."""
@@ -188,7 +202,7 @@ class Store:
             str(run),
         ):
             call = ToolCall(*map(json.loads, (call_id, name, args)))
-            attempt = Attempt(run, int(seq), call, outcome, took_ms=took_ms)
+            attempt = Attempt(run, int(seq), call, Outcome(outcome), took_ms=took_ms)
             if key:
                 attempt = replace(
                     attempt, resolved=call, action=call.action(), key=IdemKey.parse(key)
@@ -275,4 +289,4 @@ class Claims:
         return key in self.store
 
     def add(self, key: IdemKey) -> None:
-        self.store.record(replace(self.attempt, key=key, outcome="unknown"))
+        self.store.record(replace(self.attempt, key=key, outcome=Outcome.UNKNOWN))

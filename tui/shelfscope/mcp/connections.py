@@ -5,12 +5,13 @@ import importlib
 import os
 import tempfile
 from collections.abc import Callable, Mapping
-from typing import IO, TYPE_CHECKING, Any, Literal
+from enum import StrEnum
+from typing import IO, TYPE_CHECKING, Any
 
+from shelfscope.calls.attempt import Attempt
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.keys import IdemGuard
 from shelfscope.core.text import clip
-from shelfscope.core.values import ToolCall
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import live_manifest
@@ -24,12 +25,21 @@ if TYPE_CHECKING:
 _STDERR_KEPT = 16 * 1024
 
 
+class ServerState(StrEnum):
+    """How far connecting to a server has come."""
+
+    NOT_CONNECTED = "not connected"
+    CONNECTING = "connecting"
+    CONNECTED = "connected"
+    FAILED = "failed"
+
+
 class Server:
     """One attempt to connect. After a failure `tools` is still the last list that it gave."""
 
     def __init__(self, spec: ServerSpec, on_change: Callable[[], None]) -> None:
         self.spec = spec
-        self.state: Literal["connecting", "connected", "failed"] = "connecting"
+        self.state = ServerState.CONNECTING
         self.tools: list[Any] | None = None
         self.live = Live()
         self.settled = asyncio.Event()
@@ -76,7 +86,7 @@ class Server:
                 finally:
                     self.stderr()
         except Exception as error:
-            self.state = "failed"
+            self.state = ServerState.FAILED
             self._find(Severity.ERROR, "server-failed", *self._explain(error))
         finally:
             self.conversation = None
@@ -110,7 +120,7 @@ class Server:
             raise TimeoutError
 
     def _listed(self, tools: list[Any], conversation: "Conversation") -> None:
-        self.conversation, self.state = conversation, "connected"
+        self.conversation, self.state = conversation, ServerState.CONNECTED
         if tools != self.tools:
             self.tools = tools
             manifest = live_manifest(tools, self.spec.label, self.spec.file, self.spec.line)
@@ -159,8 +169,10 @@ class Connections:
     async def aclose(self) -> None:
         await self.disconnect(*self.servers)
 
-    def state(self, label: str) -> str:
-        return self.servers[label].state if label in self.servers else "not connected"
+    def state(self, label: str) -> ServerState:
+        if label in self.servers:
+            return self.servers[label].state
+        return ServerState.NOT_CONNECTED
 
     def live(self) -> Mapping[str, Live]:
         return {label: server.live for label, server in self.servers.items()}
@@ -169,10 +181,10 @@ class Connections:
         server = self.servers.get(label)
         return server is not None and server.conversation is not None
 
-    async def run(self, guard: IdemGuard, tool: ToolDoc, call: ToolCall) -> object:
+    async def run(self, guard: IdemGuard, attempt: Attempt, tool: ToolDoc) -> object:
         server = self.servers.get(tool.label or "")
         if server is None or server.conversation is None or tool.tool is None:
             subject, recovery = "its server went away before the call was sent", "Connect it again."
-            raise AxError(E_TOOL_UNAVAILABLE, f"call {call.name}", subject, recovery)
+            raise AxError(E_TOOL_UNAVAILABLE, f"call {tool.name}", subject, recovery)
         timeout_ms = tool.tool.timeout_ms or server.spec.timeout_ms
-        return await server.conversation.call(guard, tool.own_name, call.args, timeout_ms)
+        return await server.conversation.call(guard, attempt, tool.own_name, timeout_ms)

@@ -20,17 +20,17 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from pydantic import ValidationError
 
-from shelfscope.calls.attempt import outcome_unknown
+from shelfscope.calls.attempt import Attempt, outcome_unknown
 from shelfscope.core.errors import E_TOOL_FAILED, AxError
 from shelfscope.core.keys import IdemGuard
 from shelfscope.hosts import supervisor
+from shelfscope.mcp.http_replies import HttpReplies
 from shelfscope.mcp.launch import Launch
 from shelfscope.sources.plan import ServerSpec
 
 KEY_IN_META = "shelfscope/idempotency-key"
 MOST_PAGES = 1000
-# The SDK makes up these errors for HTTP replies that are not the tool's, such as a gateway's 504.
-_STAND_INS = ("Server returned an error response", "Unexpected content type")
+
 
 # With no handler, logging writes the SDK's tracebacks over the screen.
 for _name in ("mcp", "client", "httpx2", "httpcore2"):
@@ -55,6 +55,7 @@ class Conversation:
         self.ended = asyncio.Event()
         self._spec, self._launch, self._warn = spec, launch, warn
         self._client: Client
+        self._replies = HttpReplies()
 
     @contextlib.asynccontextmanager
     async def opened(self, stderr: IO[bytes]) -> AsyncIterator[None]:
@@ -77,7 +78,11 @@ class Conversation:
         if launch.url:
             timeout = httpx2.Timeout(self._spec.connect_timeout_ms / 1000, read=None)
             async with (
-                httpx2.AsyncClient(headers=launch.headers, timeout=timeout) as http,
+                httpx2.AsyncClient(
+                    headers=launch.headers,
+                    timeout=timeout,
+                    event_hooks={"response": [self._replies.hear]},
+                ) as http,
                 streamable_http_client(launch.url, http_client=http) as streams,
             ):
                 yield streams
@@ -163,32 +168,37 @@ class Conversation:
                 return tools
             cursors.add(cursor)
 
-    async def call(self, guard: IdemGuard, name: str, args: Any, timeout_ms: int) -> dict[str, Any]:
+    async def call(
+        self, guard: IdemGuard, attempt: Attempt, name: str, timeout_ms: int
+    ) -> dict[str, Any]:
+        """Send `attempt` to the tool that the server knows as `name`."""
+        args, key = attempt.allowed_by(guard).args, str(guard.key)
         results: list[dict[str, Any]] = []
         _results.set(results)
-        meta: Any = {KEY_IN_META: str(guard.key)}
-        try:
-            await self._client.call_tool(name, args, timeout_ms / 1000, meta=meta)
-        except RequestTimeoutError:
-            raise outcome_unknown(name, f"it gave no answer within {timeout_ms:,} ms") from None
-        except ConnectionClosedError:
-            raise outcome_unknown(name, "the connection dropped after the call was sent") from None
-        except MCPError as error:
-            if error.code == types.PARSE_ERROR or error.message.startswith(_STAND_INS):
-                why = self._launch.redact(f"no readable answer came back: {error.message}")
-                raise outcome_unknown(name, why) from None
-            subject = (
-                f"the server answered with error {error.code}: {self._launch.redact(error.message)}"
-            )
-            raise AxError(
-                E_TOOL_FAILED, f"finish {name}", subject, "Act on what it says."
-            ) from None
-        except ValidationError:
-            pass
-        except Exception as error:
-            raise outcome_unknown(
-                name, self._launch.redact(f"the call broke off: {error}")
-            ) from None
+        meta: Any = {KEY_IN_META: key}
+        with self._replies.watching(key):
+            try:
+                await self._client.call_tool(name, args, timeout_ms / 1000, meta=meta)
+            except ValidationError:
+                pass
+            except RequestTimeoutError:
+                raise outcome_unknown(name, f"it gave no answer within {timeout_ms:,} ms") from None
+            except Exception as error:
+                raise self._failure(name, error, self._replies.unreadable(key)) from None
         if not results:
             raise outcome_unknown(name, "its answer could not be read")
         return results[-1]
+
+    def _failure(self, name: str, error: Exception, unreadable: str | None) -> AxError:
+        """Only the server's own error shows that a call has failed."""
+        if isinstance(error, ConnectionClosedError):
+            why = "the connection dropped after the call was sent"
+        elif not isinstance(error, MCPError):
+            why = f"the call broke off: {error}"
+        elif unreadable or error.code == types.PARSE_ERROR:
+            why = f"no readable answer came back: {unreadable or error.message}"
+        else:
+            said = self._launch.redact(error.message)
+            subject = f"the server answered with error {error.code}: {said}"
+            return AxError(E_TOOL_FAILED, f"finish {name}", subject, "Act on what it says.")
+        return outcome_unknown(name, self._launch.redact(why))

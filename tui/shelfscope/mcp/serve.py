@@ -40,7 +40,7 @@ def _result(attempt: Attempt) -> dict[str, Any]:
 async def serve(snapshot: Snapshot, pipeline: Pipeline) -> None:
     """Serves until the host closes stdin. The connection is one run."""
     run = uuid4()
-    tools = [in_dialect(tool, "mcp") for tool in snapshot.catalog.tool_defs()]
+    tools = [in_dialect(tool, "mcp") for tool in snapshot.view.tool_defs()]
     for tool in tools:
         # MCP requires it, and one tool without it would cost the host the whole list.
         tool["inputSchema"]["type"] = "object"
@@ -55,7 +55,7 @@ async def serve(snapshot: Snapshot, pipeline: Pipeline) -> None:
     server: Server[Any] = Server(
         "shelfscope",
         version=version("shelfscope"),
-        instructions=snapshot.catalog.render(),
+        instructions=snapshot.view.render(),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
