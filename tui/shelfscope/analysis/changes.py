@@ -106,8 +106,8 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
         if hashes[0] != hashes[1]:
             pins.append(PinChange(name, *hashes))
 
-    tools = [tools_text(snapshot.catalog) for snapshot in (old, new)]
-    resident = [snapshot.catalog.render() for snapshot in (old, new)]
+    tools = [tools_text(snapshot.view) for snapshot in (old, new)]
+    resident = [snapshot.view.render() for snapshot in (old, new)]
     prompts = [(tools[n] + resident[n]).encode() for n in (0, 1)]
     first = None
     if prompts[0] != prompts[1]:
@@ -124,7 +124,7 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
 
 
 def _tools_in_lines(snapshot: Snapshot) -> str:
-    return pretty([in_dialect(tool) for tool in snapshot.catalog.tool_defs()]) + "\n"
+    return pretty([in_dialect(tool) for tool in snapshot.view.tool_defs()]) + "\n"
 
 
 def word_diff(old: str, new: str) -> tuple[Piece, ...]:

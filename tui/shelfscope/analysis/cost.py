@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shelfscope.core.catalog import Catalog
+from shelfscope.core.catalog import CatalogView
 from shelfscope.core.jsontext import compact
 from shelfscope.core.text import size
 from shelfscope.prompts.dialects import in_dialect
@@ -21,13 +21,13 @@ class Cost(NamedTuple):
         return self.tools + self.resident
 
 
-def tools_text(catalog: Catalog, dialect: str = "anthropic") -> str:
+def tools_text(catalog: CatalogView, dialect: str = "anthropic") -> str:
     """`tool_defs` as it goes over the wire."""
     return compact([in_dialect(tool, dialect) for tool in catalog.tool_defs()])
 
 
 def cost(snapshot: Snapshot) -> Cost:
     tools = sum(kind == "tool" for kind, _ in snapshot.admitted)
-    framing = size(snapshot.catalog.preamble()) + len("[]") + tools - 1
+    framing = size(snapshot.view.preamble()) + len("[]") + tools - 1
     in_full = framing + sum(entry.doc.size for entry in snapshot.admitted.values())
-    return Cost(size(tools_text(snapshot.catalog)), size(snapshot.catalog.render()), in_full)
+    return Cost(size(tools_text(snapshot.view)), size(snapshot.view.render()), in_full)

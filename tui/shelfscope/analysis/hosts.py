@@ -84,7 +84,7 @@ def _ours(snapshot: Snapshot, skills: list[Entry]) -> Host:
             return Fate("name only", entry.disclosure)
         return Fate("left out", entry.disclosure, entry.why or "describe still finds it")
 
-    catalog = snapshot.catalog
+    catalog = snapshot.view
     used, fates = size(catalog.index.text), [fate(entry) for entry in skills]
     return Host("shelfscope", "Our index", catalog.settings.ceiling, used, "bytes", fates, None)
 

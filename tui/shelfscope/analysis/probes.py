@@ -25,7 +25,7 @@ class ProbeResult(NamedTuple):
 
 
 def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
-    lookup = snapshot.catalog.look_up(probe.ask)
+    lookup = snapshot.view.look_up(probe.ask)
     labels = [lookup.exact] if lookup.exact else [hit.entry.label for hit in lookup.hits]
     wanted = (probe.expect, index.label("skill", probe.expect))
     rank = next((n for n, label in enumerate(labels, 1) if label in wanted), None)

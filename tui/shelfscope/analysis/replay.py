@@ -9,7 +9,7 @@ from blake3 import blake3
 
 from shelfscope.analysis.changes import Piece, marked, word_diff
 from shelfscope.analysis.standings import turn_bytes
-from shelfscope.core.catalog import Catalog
+from shelfscope.core.catalog import CatalogView
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import compact
@@ -76,7 +76,7 @@ class Replay(NamedTuple):
         }
 
 
-def our_name(catalog: Catalog, recorded: str) -> str:
+def our_name(catalog: CatalogView, recorded: str) -> str:
     """`mcp__server__tool` is our `server_tool`, or else `tool` from an unlabelled manifest."""
     if catalog.tool(recorded) or not recorded.startswith("mcp__"):
         return recorded
@@ -88,14 +88,14 @@ def our_name(catalog: Catalog, recorded: str) -> str:
     return tool if is_ours else labelled(server, tool)
 
 
-def as_today(catalog: Catalog, call: Call, args: Any) -> tuple[str, Any]:
+def as_today(catalog: CatalogView, call: Call, args: Any) -> tuple[str, Any]:
     """The tool and the arguments that a recorded call stands for."""
     return unwrapped(our_name(catalog, call.name), args)
 
 
 def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: None) -> Replay:
     """`pause` is called between steps, so that a caller can give up by raising."""
-    catalog, calls = snapshot.catalog, list(run.calls)
+    catalog, calls = snapshot.view, list(run.calls)
     first_at: dict[bytes, int] = {}
     verdicts = []
     for start in range(0, len(calls), _BATCH):
@@ -143,7 +143,7 @@ def matching(verdicts: list[Verdict], query: str, only_failures: bool) -> list[V
 
 
 def _today(
-    catalog: Catalog, tool: str, args: Any
+    catalog: CatalogView, tool: str, args: Any
 ) -> tuple[Literal["fits", "misfit", "absent"], str]:
     if not catalog.tool(tool):
         return "absent", ""
@@ -164,8 +164,8 @@ def _resident_diff(run: Run, snapshot: Snapshot) -> tuple[Piece, ...] | None:
             snapshot.workspace, snapshot.options._replace(mode=run.mode), snapshot.live
         )
     if run.source == STORE:
-        return word_diff(recorded, snapshot.catalog.render())
-    return word_diff(_entry_lines(recorded), _entry_lines(snapshot.catalog.render()))
+        return word_diff(recorded, snapshot.view.render())
+    return word_diff(_entry_lines(recorded), _entry_lines(snapshot.view.render()))
 
 
 def _entry_lines(resident: str) -> str:
@@ -190,7 +190,7 @@ def usage(runs: Iterable[Run], snapshot: Snapshot) -> list[Use]:
 
     Stored runs of other workspaces do not count.
     """
-    catalog = snapshot.catalog
+    catalog = snapshot.view
     used: Counter[tuple[str, str]] = Counter()
     ours = (run for run in runs if run.workspace in (None, snapshot.plan.root))
     calls = Counter((c.name, c.reaches) for run in ours for c in list(run.calls) if not c.refused)

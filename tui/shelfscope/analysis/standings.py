@@ -22,8 +22,8 @@ class Shortfalls:
     """Works out, for a `bare` entry, the bytes to its hint; for an `overflow` one, to a line."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._packed = snapshot.catalog.index
-        self._hint_bytes = snapshot.catalog.settings.hint_bytes
+        self._packed = snapshot.view.index
+        self._hint_bytes = snapshot.view.settings.hint_bytes
         self._dormant = [*(slot.entry for slot in self._packed.slots), *self._packed.overflow]
         taken = [(n, s.entry.label, size(s.line)) for n, s in enumerate(self._packed.slots)]
         self._by_size = sorted(taken, key=lambda slot: -slot[2])
@@ -84,7 +84,7 @@ def index_line(snapshot: Snapshot, entry: Entry) -> str:
     """The line that the entry has in the index; empty if it has none."""
     listed = Listed(entry.kind, entry.name, entry.disclosure)
     if entry.standing is Standing.HINTED:
-        return index.hinted_line(listed, snapshot.catalog.settings.hint_bytes)
+        return index.hinted_line(listed, snapshot.view.settings.hint_bytes)
     return index.bare_line(listed) if entry.standing is Standing.BARE else ""
 
 
@@ -95,7 +95,7 @@ def turn_bytes(snapshot: Snapshot, entry: Entry) -> int:
 
 def hint_loss(snapshot: Snapshot, entry: Entry) -> tuple[str, str, bool]:
     """The hint, the rest of the disclosure, and whether the byte limit made the cut."""
-    hint = index.hint(entry.disclosure, snapshot.catalog.settings.hint_bytes)
+    hint = index.hint(entry.disclosure, snapshot.view.settings.hint_bytes)
     lost = entry.disclosure.strip().removeprefix(hint)
     was_cut = hint != index.sentence(entry.disclosure)
     return hint, lost if was_cut else lost.lstrip(". \r\n"), was_cut

@@ -100,7 +100,7 @@ class DescribePane(Pane):
             asked = self.input.value
             slow = self.set_timer(0.2, lambda: setattr(self.input, "border_subtitle", "indexing…"))
             self.lookup = (
-                await asyncio.to_thread(snapshot.catalog.look_up, asked) if asked.strip() else None
+                await asyncio.to_thread(snapshot.view.look_up, asked) if asked.strip() else None
             )
             slow.stop()
             self._asked, self.input.border_subtitle = (snapshot, asked), ""
@@ -118,7 +118,7 @@ class DescribePane(Pane):
         yield look.heading("The model gets", look.in_bytes(size(self.lookup.text)))
         yield look.block(self.lookup.text)
         if hits := self.lookup.hits:
-            yield from (None, look.heading("Scores", _HOW[snapshot.catalog.settings.ranking]))
+            yield from (None, look.heading("Scores", _HOW[snapshot.view.settings.ranking]))
             width = min(max(len(hit.entry.label) for hit in hits), 32) + 1
             for n, hit in enumerate(hits):
                 lead = look.line(

@@ -38,7 +38,7 @@ def entry_rows(
     if entry.hash:
         yield field("pin", entry.hash[:24] + "…", _LEAD)
     if entry.admitted:
-        found = snapshot.catalog.expand(entry.name) if entry.kind == "skill" else None
+        found = snapshot.view.expand(entry.name) if entry.kind == "skill" else None
         if isinstance(found, SkillAt):
             expansion = f"SkillAt {found.addr}" + (
                 f", package {found.package}" if found.package else ""

@@ -69,7 +69,7 @@ class Prompt(TextArea):
             return []
         names = [
             e.name
-            for e in snapshot.catalog.listed
+            for e in snapshot.view.listed
             if e.kind == "tool" and typed in e.name and e.name.isprintable()
         ]
         return [name for name in names if name.startswith(typed)] or names
@@ -82,7 +82,7 @@ class Prompt(TextArea):
             self.screen.focus_next()
         elif len(names) > 1 and len(shared := commonprefix(names)) > len(typed):  # noqa: RUF071
             self.put(shared)
-        elif tool := self.desk.snapshot.catalog.tool(names[0]):
+        elif tool := self.desk.snapshot.view.tool(names[0]):
             self.put(skeleton(tool))
 
     def action_send(self) -> None:

@@ -105,7 +105,7 @@ class ResidentPane(Pane):
             self.hosts.follow(entry)
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
-        overflow = self.desk.snapshot.catalog.index.overflow if self.desk.snapshot else ()
+        overflow = self.desk.snapshot.view.index.overflow if self.desk.snapshot else ()
         self.post_message(
             Select(overflow[0].label if event.key == _MORE and overflow else event.key)
         )
@@ -116,11 +116,11 @@ class ResidentPane(Pane):
         change = self.desk.built.change
         if self.view == "diff":
             return "" if change is None else changes.as_text(change)
-        return snapshot.catalog.render()
+        return snapshot.view.render()
 
     def _figures(self, snapshot: Snapshot) -> Text:
-        used, ceiling = size(snapshot.catalog.index.text), snapshot.catalog.settings.ceiling
-        packed, spent = snapshot.catalog.index, cost(snapshot)
+        used, ceiling = size(snapshot.view.index.text), snapshot.view.settings.ceiling
+        packed, spent = snapshot.view.index, cost(snapshot)
         counts = Counter(slot.standing for slot in packed.slots)
         counts[Standing.OVERFLOW] = len(packed.overflow)
         tally = (look.line(f"{n:,} ", look.word(standing)) for standing, n in counts.items() if n)
@@ -148,8 +148,8 @@ class ResidentPane(Pane):
             mark = look.word(standing) if standing else ""
             return look.line(mark, (f"{look.in_bytes(size(line)):>6}", look.MUTED))
 
-        packed = snapshot.catalog.index
-        for line in (snapshot.catalog.preamble() + packed.header).split("\n")[:-1]:
+        packed = snapshot.view.index
+        for line in (snapshot.view.preamble() + packed.header).split("\n")[:-1]:
             yield Row(look.line(line), figure(line + "\n"))
         for entry, standing, line in packed.slots:
             label = (entry.label, look.WORDS[standing])

@@ -193,7 +193,7 @@ class RunsPane(Pane):
         replay, verdict, snapshot = self.replay, self.calls.current, self.desk.snapshot
         if replay and verdict and snapshot:
             name, args = as_today(
-                snapshot.catalog, verdict.call, replay.run.details([verdict.call])[0].args
+                snapshot.view, verdict.call, replay.run.details([verdict.call])[0].args
             )
             self.post_message(Try(as_line(name, args) if name else str(args)))
 

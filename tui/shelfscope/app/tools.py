@@ -46,10 +46,10 @@ class ToolsPane(Pane):
         self.redraw()
 
     def exact_text(self, snapshot: Snapshot) -> str:
-        return tools_text(snapshot.catalog, self.dialect)
+        return tools_text(snapshot.view, self.dialect)
 
     def draw(self, snapshot: Snapshot) -> None:
-        tools, total = snapshot.catalog.tool_defs(), size(self.exact_text(snapshot))
+        tools, total = snapshot.view.tool_defs(), size(self.exact_text(snapshot))
         dialects = (look.option(d, d == self.dialect) for d in DIALECTS)
         sent = f"{snapshot.mode.name} sends {count(len(tools), 'tool')}: "
         figures = look.line(
@@ -81,7 +81,7 @@ class ToolsPane(Pane):
             entry
             and entry.standing != "core"
             and entry.admitted
-            and snapshot.catalog.tool(entry.label)
+            and snapshot.view.tool(entry.label)
         )
         if dormant:
             yield from self._definition(
@@ -97,7 +97,7 @@ class ToolsPane(Pane):
 
     def _modes(self, snapshot: Snapshot) -> Iterator[Row | Text]:
         modes = {clip(name, 12): matcher(mode.core) for name, mode in snapshot.plan.modes.items()}
-        names = [entry.name for entry in snapshot.catalog.listed if entry.kind == "tool"]
+        names = [entry.name for entry in snapshot.view.listed if entry.kind == "tool"]
         sent = sorted({name for is_core in modes.values() for name in filter(is_core, names)})
         width = min(max(map(len, sent), default=0), 30) + 8
         yield look.line(

@@ -8,15 +8,15 @@ from shelfscope.prompts.dialects import in_dialect
 
 
 def render_command(args: Namespace) -> int:
-    output.write(opened(args).catalog.render(), exact=True)
+    output.write(opened(args).view.render(), exact=True)
     return 0
 
 
 def tools_command(args: Namespace) -> int:
-    output.write_json([in_dialect(tool, args.dialect) for tool in opened(args).catalog.tool_defs()])
+    output.write_json([in_dialect(tool, args.dialect) for tool in opened(args).view.tool_defs()])
     return 0
 
 
 def describe_command(args: Namespace) -> int:
-    output.write(opened(args).catalog.describe(args.subject) + "\n", exact=True)
+    output.write(opened(args).view.describe(args.subject) + "\n", exact=True)
     return 0

@@ -3,13 +3,14 @@
 import threading
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from shelfscope.core import index
 from shelfscope.core.errors import invalid, nearest
 from shelfscope.core.index import Index, Listed
 from shelfscope.core.modes import Mode, matcher
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
+from shelfscope.core.text import count
 from shelfscope.core.values import (
     CatalogEntry,
     Expansion,
@@ -56,6 +57,8 @@ class Lookup(NamedTuple):
 
 
 class Ranking(Protocol):
+    """Finds the entries that best answer some words."""
+
     def search(self, asked: str, limit: int) -> list[Hit]: ...
 
 
@@ -69,8 +72,8 @@ def _ranking(name: str, entries: tuple[Listed, ...]) -> Ranking:
     return Bm25(entries)
 
 
-class Catalog:
-    """Admit tools and skills, set a mode, and ask what the model gets."""
+class CatalogView:
+    """What the model gets from a Catalog. It has no way to change, so threads may share it."""
 
     def __init__(self, settings: Settings = Settings()) -> None:
         self.settings = settings
@@ -80,39 +83,17 @@ class Catalog:
         self._mode: Mode | None = None
         self._is_core = matcher(())
 
-    def admit_tool(self, meta: ToolMeta) -> None:
-        self.admit_checked(Tool.of(meta))
+    @classmethod
+    def copy_of(cls, other: "CatalogView") -> Self:
+        """The same entries and mode. No later change to one reaches the other."""
+        copy = cls(other.settings)
+        copy._tools, copy._skills = dict(other._tools), dict(other._skills)
+        copy._carried, copy._mode, copy._is_core = set(other._carried), other._mode, other._is_core
+        return copy
 
-    def admit_checked(self, tool: Tool) -> None:
-        if tool.name in self._tools:
-            subject = f"the name {tool.name!r} is taken"
-            raise invalid("admit a tool", subject, "Rename one of the two tools.")
-        self._tools[tool.name] = tool
-        self._changed()
-
-    def admit_skill(self, entry: CatalogEntry) -> None:
-        """Admit a skill kept inside the workspace: `expansion` is its address."""
-        check_entry("skill", entry.name, entry.disclosure)
-        if entry.name in self._skills:
-            subject = f"the name {entry.name!r} is taken"
-            raise invalid("admit a skill", subject, "Rename one of the two skills.")
-        self._skills[entry.name] = entry
-        self._changed()
-
-    def admit_carried_skill(self, entry: CatalogEntry) -> None:
-        """Admit a skill from outside the workspace: `expansion` is the document's text."""
-        self.admit_skill(entry)
-        self._carried.add(entry.name)
-
-    def set_mode(self, mode: Mode) -> None:
-        self._mode = mode
-        self._is_core = matcher(mode.core)
-        self._changed()
-
-    def _changed(self) -> None:
-        if "listed" in self.__dict__:
-            for derived in ("listed", "index", "ranking"):
-                self.__dict__.pop(derived, None)
+    def __repr__(self) -> str:
+        held = f"{count(len(self._tools), 'tool')}, {count(len(self._skills), 'skill')}"
+        return f"<{type(self).__name__}: {held}, mode {self._mode and self._mode.name}>"
 
     @cached_property
     def listed(self) -> tuple[Listed, ...]:
@@ -145,16 +126,22 @@ class Catalog:
         return [self._tools[n].definition() for n in sorted(filter(self._is_core, self._tools))]
 
     def skill_pins(self) -> list[SkillPin]:
+        """The name and hash of each admitted skill that has a hash, in name order."""
         skills = (self._skills[name] for name in sorted(self._skills))
         return [SkillPin(skill.name, skill.hash) for skill in skills if skill.hash is not None]
 
     def expand(self, name: str) -> Expansion | None:
-        if skill := self._skills.get(name):
-            carried = name in self._carried
-            return Said(skill.expansion) if carried else SkillAt(skill.expansion, skill.package)
+        """What `read` opens for a skill, for `mode:<current>` or for `dev`."""
+        skill = self._skills.get(name)
+        if skill and name in self._carried:
+            return Said(skill.expansion)
+        if skill:
+            return SkillAt(skill.expansion, skill.package)
         if self._mode and name == f"mode:{self._mode.name}":
             return Said(self._mode.text)
-        return Said(self.settings.dev_text) if name == "dev" else None
+        if name == "dev":
+            return Said(self.settings.dev_text)
+        return None
 
     def preamble(self) -> str:
         """The Resident segment up to the dormant index."""
@@ -172,18 +159,17 @@ class Catalog:
     def look_up(self, asked: str) -> Lookup:
         asked = asked.strip()
         if tool := self._tools.get(asked):
-            how = (
-                "It is in your tool list: run it directly."
-                if self.is_core(asked)
-                else f'Run it through `call`, with the name "{asked}" and your arguments as `args`.'
-            )
+            how = f'Run it through `call`, with the name "{asked}" and your arguments as `args`.'
+            if self.is_core(asked):
+                how = "It is in your tool list: run it directly."
             text = f"tool {asked}\n{tool.description}\nInput schema: {tool.schema}\n{how}"
             return Lookup(text, exact=asked)
         if skill := self._skills.get(asked) or self._skills.get(asked.removeprefix("skill ")):
             how = f'Open it with `read`, by the path "{skill.name}".'
             label = index.label("skill", skill.name)
             return Lookup(f"{label}\n{skill.disclosure}\n{how}", exact=label)
-        if isinstance(said := self.expand(asked), Said):
+        said = self.expand(asked)
+        if isinstance(said, Said):
             return Lookup(said.text, exact=asked)
         hits = tuple(self.ranking.search(asked, MOST_HITS))
         if not hits:
@@ -205,14 +191,53 @@ class Catalog:
             raise invalid("call call", "`call` cannot run itself", "Name the tool that you want.")
         tool = self._tools.get(name)
         if tool is None:
-            recovery = (
-                f"That is a skill: open it with `read`, by the path {name!r}."
-                if name in self._skills
-                else "Use `describe` with a few words to find the tool's name."
-            )
+            recovery = "Use `describe` with a few words to find the tool's name."
+            if name in self._skills:
+                recovery = f"That is a skill: open it with `read`, by the path {name!r}."
             close = nearest(name, self._tools.keys() - {"call"})
             raise invalid("resolve a call", f"no tool is named {name!r}", recovery, close)
         inner = ToolCall(call.id, name, args)
         inner.action()
         check_fit(tool, args)
         return inner
+
+
+class Catalog(CatalogView):
+    """Admit tools and skills, set a mode, and ask what the model gets."""
+
+    def admit_tool(self, meta: ToolMeta) -> None:
+        """Refuses a blank disclosure, and a name that is taken."""
+        self.admit_checked(Tool.of(meta))
+
+    def admit_checked(self, tool: Tool) -> None:
+        """Admit a tool that was checked when its file was read."""
+        if tool.name in self._tools:
+            subject = f"the name {tool.name!r} is taken"
+            raise invalid("admit a tool", subject, "Rename one of the two tools.")
+        self._tools[tool.name] = tool
+        self._changed()
+
+    def admit_skill(self, entry: CatalogEntry) -> None:
+        """Admit a skill kept inside the workspace: `expansion` is its address."""
+        check_entry("skill", entry.name, entry.disclosure)
+        if entry.name in self._skills:
+            subject = f"the name {entry.name!r} is taken"
+            raise invalid("admit a skill", subject, "Rename one of the two skills.")
+        self._skills[entry.name] = entry
+        self._changed()
+
+    def admit_carried_skill(self, entry: CatalogEntry) -> None:
+        """Admit a skill from outside the workspace: `expansion` is the document's text."""
+        self.admit_skill(entry)
+        self._carried.add(entry.name)
+
+    def set_mode(self, mode: Mode) -> None:
+        """A run is in one mode, which says which tools are sent in full."""
+        self._mode = mode
+        self._is_core = matcher(mode.core)
+        self._changed()
+
+    def _changed(self) -> None:
+        if "listed" in self.__dict__:
+            for derived in ("listed", "index", "ranking"):
+                self.__dict__.pop(derived, None)

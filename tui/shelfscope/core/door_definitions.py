@@ -8,7 +8,7 @@ from shelfscope.core.values import Effect, Tool
 
 def _door(name: str, about: str, effect: Effect, properties: dict[str, Any]) -> Tool:
     schema = {"type": "object", "properties": properties, "required": [next(iter(properties))]}
-    return Tool(name, about, compact(schema), effect, None)
+    return Tool(name, about, compact(schema), effect)
 
 
 DOORS = {

@@ -40,6 +40,7 @@ class AxError(Exception):
 
 
 def invalid(action: str, subject: str, recovery: str, nearby: Iterable[str] = ()) -> AxError:
+    """A refusal of what the caller gave."""
     return AxError(E_INVALID_ARGS, action, subject, recovery, nearby)
 
 

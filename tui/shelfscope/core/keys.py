@@ -29,6 +29,7 @@ class IdemKey:
 
     @classmethod
     def derive(cls, run: "UUID", seq: int, action: bytes) -> "IdemKey":
+        """The key of `action` at the position `seq` of `run`."""
         if not 0 <= seq <= LAST_SEQ:
             subject = f"the position {seq} does not fit in 8 bytes"
             raise invalid("derive a key", subject, f"Give a position from 0 to {LAST_SEQ}.")
@@ -36,6 +37,7 @@ class IdemKey:
 
     @classmethod
     def parse(cls, text: str) -> "IdemKey":
+        """The key whose `str` is `text`."""
         if not re.fullmatch(_PREFIX + "[0-9a-f]{32}", text):
             recovery = f"A key is {_PREFIX!r} and 32 lower-case hex digits."
             raise invalid("parse a key", f"{text!r} is not one", recovery)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeAlias
 
-from shelfscope.core.errors import invalid
+from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.jsontext import exact
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 class Effect(StrEnum):
+    """What running a tool can do to the world."""
+
     READ = "read"
     WRITE = "write"
     EGRESS = "egress"
@@ -23,25 +25,40 @@ class Effect(StrEnum):
 
 
 class CostTier(StrEnum):
+    """How dear a call is."""
+
     FREE = "free"
     LIGHT = "light"
     HEAVY = "heavy"
 
 
 class Render(StrEnum):
+    """How a tool's result is best shown."""
+
     GENERIC = "generic"
     TERMINAL = "terminal"
     DIFF = "diff"
 
 
 class Temporal(StrEnum):
+    """Whether a result depends on when it was asked for."""
+
     TIMELESS = "timeless"
     TIMESTAMPED = "timestamped"
 
 
+_CHOICES: dict[str, type[StrEnum]] = {
+    "effect": Effect,
+    "cost_tier": CostTier,
+    "render": Render,
+    "temporal": Temporal,
+}
+
+
 @dataclass(frozen=True, slots=True)
 class ToolMeta:
-    """A tool as it is offered to a Catalog. `params` is its input schema."""
+    """A tool as it is offered to a Catalog. `params` is its input schema.
+    A field of the wrong kind raises an AxError. An enum's value, such as "read", stands for it."""
 
     name: str
     disclosure: str
@@ -51,6 +68,24 @@ class ToolMeta:
     timeout_ms: int | None
     render: Render
     temporal: Temporal
+
+    def __post_init__(self) -> None:
+        for name, kind in _CHOICES.items():
+            if getattr(self, name) not in list(kind):
+                raise self._wrong(name, f"one of {', '.join(kind)}")
+            object.__setattr__(self, name, kind(getattr(self, name)))
+        for name in ("name", "disclosure"):
+            if not isinstance(getattr(self, name), str):
+                raise self._wrong(name, "text")
+        if not isinstance(self.params, dict | bool):
+            raise self._wrong("params", "a JSON Schema")
+        timeout = self.timeout_ms
+        if timeout is not None and (type(timeout) not in (int, float) or not timeout >= 0):
+            raise self._wrong("timeout_ms", "None or a number of milliseconds")
+
+    def _wrong(self, name: str, wanted: str) -> AxError:
+        subject = f"`{name}` of {self.name!r} is {getattr(self, name)!r:.80}"
+        return invalid("make a ToolMeta", subject, f"Give {wanted}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +99,8 @@ class ToolDef:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """One call that a model asks for."""
+
     id: str
     name: str
     args: Any = field(default_factory=dict)
@@ -92,6 +129,8 @@ class CatalogEntry:
 
 
 class SkillPin(NamedTuple):
+    """The version of a skill that a run was given."""
+
     name: str
     hash: str
 
@@ -121,7 +160,10 @@ class Tool(NamedTuple):
     description: str
     schema: str
     effect: Effect
-    timeout_ms: int | None
+    cost_tier: CostTier = CostTier.FREE
+    timeout_ms: int | None = None
+    render: Render = Render.GENERIC
+    temporal: Temporal = Temporal.TIMELESS
 
     @classmethod
     def of(cls, meta: ToolMeta) -> "Tool":
@@ -137,7 +179,16 @@ class Tool(NamedTuple):
         except ValueError as error:
             subject = f"the schema of {meta.name!r} cannot be sent: {error}"
             raise invalid("admit a tool", subject, "Write the schema as plain JSON.") from None
-        return cls(meta.name, meta.disclosure, schema, meta.effect, meta.timeout_ms)
+        return cls(
+            meta.name,
+            meta.disclosure,
+            schema,
+            meta.effect,
+            meta.cost_tier,
+            meta.timeout_ms,
+            meta.render,
+            meta.temporal,
+        )
 
     def definition(self) -> ToolDef:
         return ToolDef(self.name, self.description, json.loads(self.schema))

@@ -4,8 +4,9 @@ import os
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
-from shelfscope.core.catalog import Catalog
+from shelfscope.core.catalog import Catalog, CatalogView
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
@@ -14,6 +15,7 @@ from shelfscope.sources.config import least_ceiling
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, shown
 from shelfscope.sources.manifests import Manifest
+from shelfscope.sources.plan import ReadingRoom
 from shelfscope.sources.skills import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Live, Options, Snapshot
 from shelfscope.sources.tools import Place, ToolDoc, definition_size
@@ -38,7 +40,7 @@ def assemble(
     workspace: Workspace, options: Options, live: Mapping[str, Live] | None = None
 ) -> Snapshot:
     """Admit a workspace under a mode and a ceiling. `live` is what connected servers list."""
-    plan, live = workspace.plan, live or {}
+    plan, live = workspace.plan, MappingProxyType(dict(live or {}))
     if options.mode not in plan.modes:
         subject, recovery = f"there is no mode {options.mode!r}", f"Use {', '.join(plan.modes)}."
         raise AxError(
@@ -54,8 +56,9 @@ def assemble(
     admission = _Admission(workspace, Catalog(settings))
     admission.admit_tools(live)
     admission.admit_skills()
-    catalog, mode = admission.catalog, plan.modes[options.mode]
-    catalog.set_mode(mode)
+    mode = plan.modes[options.mode]
+    admission.catalog.set_mode(mode)
+    catalog = CatalogView.copy_of(admission.catalog)
 
     listed = {slot.entry[:2]: slot.standing for slot in catalog.index.slots}
     core = {("tool", name): Standing.CORE for name in admission.tools if catalog.is_core(name)}
@@ -66,7 +69,8 @@ def assemble(
         *[Entry("skill", n, standing(("skill", n), rest), skills[n]) for n in sorted(skills)],
         *sorted(admission.others, key=lambda e: (e.kind != "tool", e.name, e.file, e.line)),
     )
-    return Snapshot(catalog, entries, in_order(admission.findings), mode, options, workspace, live)
+    findings = in_order([*admission.findings, *admission.hiding_built_ins()])
+    return Snapshot(catalog, entries, findings, mode, options, workspace, live)
 
 
 def _nfc(name: str) -> str:
@@ -131,41 +135,54 @@ class _Admission:
 
     def admit_skills(self) -> None:
         room = self.plan.reading_room
-        in_room = matcher(map(_nfc, room.names)) if room else None
+        in_room = matcher(map(_nfc, room.names if room else ()))
         winners: dict[str, SkillDoc] = {}
         for shelf in reversed(self.workspace.shelves):
             for doc in shelf:
                 self.findings += doc.findings
                 if doc.entry is None:
-                    why = doc.findings[0].message
-                    self.others.append(Entry("skill", doc.name, Standing.REFUSED, doc, why))
-                elif (winner := winners.setdefault(doc.name, doc)) is not doc:
-                    why = f"shadowed by {shown(winner.file, self.plan.root)}, which has its name"
-                    fix = "If both should reach the model, rename one."
-                    self.findings.append(Finding(Severity.NOTE, "shadowed", doc.file, 1, why, fix))
-                    self.others.append(Entry("skill", doc.name, Standing.SHADOWED, doc, why))
-                elif room and in_room and not in_room(_nfc(doc.name)):
-                    why = (
-                        f"not in the reading room ({shown(room.file, self.plan.root)}:{room.line})"
-                    )
-                    self.others.append(Entry("skill", doc.name, Standing.UNADMITTED, doc, why))
+                    self._leave_out(doc, Standing.REFUSED, doc.findings[0].message)
+                elif winners.setdefault(doc.name, doc) is not doc:
+                    self._shadow(doc, winners[doc.name])
+                elif room and not in_room(_nfc(doc.name)):
+                    where = f"{shown(room.file, self.plan.root)}:{room.line}"
+                    self._leave_out(doc, Standing.UNADMITTED, f"not in the reading room ({where})")
+                elif doc.carried:
+                    self.skills[doc.name] = doc
+                    self.catalog.admit_carried_skill(doc.entry)
                 else:
                     self.skills[doc.name] = doc
-                    if doc.carried:
-                        self.catalog.admit_carried_skill(doc.entry)
-                    else:
-                        self.catalog.admit_skill(doc.entry)
+                    self.catalog.admit_skill(doc.entry)
         if room:
-            held = {_nfc(doc.name) for shelf in self.workspace.shelves for doc in shelf}
-            for name in room.names:
-                if _nfc(name) not in held and not any(map(matcher([_nfc(name)]), held)):
-                    message = f"the reading room names {name!r}, which no shelf holds"
-                    close = nearest(name, held, limit=1)
-                    fix = (
-                        f"Did you mean {close[0]!r}?"
-                        if close
-                        else "Add the skill, or drop the name."
-                    )
-                    self.findings.append(
-                        Finding(Severity.WARNING, "not-on-a-shelf", *room[1:], message, fix)
-                    )
+            self.findings += self._not_on_a_shelf(room)
+
+    def _leave_out(self, doc: SkillDoc, standing: Standing, why: str) -> None:
+        self.others.append(Entry("skill", doc.name, standing, doc, why))
+
+    def _shadow(self, doc: SkillDoc, winner: SkillDoc) -> None:
+        why = f"shadowed by {shown(winner.file, self.plan.root)}, which has its name"
+        fix = "If both should reach the model, rename one."
+        self.findings.append(Finding(Severity.NOTE, "shadowed", doc.file, 1, why, fix))
+        self._leave_out(doc, Standing.SHADOWED, why)
+
+    def _not_on_a_shelf(self, room: ReadingRoom) -> Iterator[Finding]:
+        held = {_nfc(doc.name) for shelf in self.workspace.shelves for doc in shelf}
+        for name in room.names:
+            if _nfc(name) in held or any(map(matcher([_nfc(name)]), held)):
+                continue
+            message = f"the reading room names {name!r}, which no shelf holds"
+            fix = "Add the skill, or drop the name."
+            for close in nearest(name, held, limit=1):
+                fix = f"Did you mean {close!r}?"
+            yield Finding(Severity.WARNING, "not-on-a-shelf", room.file, room.line, message, fix)
+
+    def hiding_built_ins(self) -> Iterator[Finding]:
+        """`describe` and `read` look at what is admitted before the Catalog's own entries."""
+        for name in ("dev", *(f"mode:{mode}" for mode in self.plan.modes)):
+            for doc in (self.tools.get(name), self.skills.get(name)):
+                if doc is None:
+                    continue
+                message = f"{name} hides the built-in entry of that name, which the prompt lists"
+                yield Finding(
+                    Severity.WARNING, "hides-built-in", doc.file, doc.line, message, "Rename it."
+                )

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
-from shelfscope.core.catalog import Catalog
+from shelfscope.core.catalog import Catalog, CatalogView
 from shelfscope.core.index import ADMITTED, Kind, Standing, label
 from shelfscope.core.modes import Mode
-from shelfscope.sources.findings import Finding
+from shelfscope.core.text import count
+from shelfscope.sources.findings import Finding, tally
 from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.plan import Plan
 from shelfscope.sources.skills import SkillDoc
@@ -41,6 +43,9 @@ class Entry(NamedTuple):
     doc: SkillDoc | ToolDoc
     why: str = ""
 
+    def __repr__(self) -> str:
+        return f"<Entry {self.label}: {self.standing}, {self.file}:{self.line}>"
+
     @property
     def label(self) -> str:
         return label(self.kind, self.name)
@@ -51,17 +56,15 @@ class Entry(NamedTuple):
 
     @property
     def file(self) -> str:
-        return self.doc.file if isinstance(self.doc, SkillDoc) else self.doc.place.file
+        return self.doc.file
 
     @property
     def line(self) -> int:
-        return self.doc.line if isinstance(self.doc, SkillDoc) else self.doc.place.line
+        return self.doc.line
 
     @property
     def disclosure(self) -> str:
-        if isinstance(self.doc, SkillDoc):
-            return self.doc.disclosure
-        return self.doc.tool.description if self.doc.tool else ""
+        return self.doc.disclosure
 
     @property
     def hash(self) -> str | None:
@@ -72,7 +75,7 @@ class Entry(NamedTuple):
 class Snapshot:
     """A workspace at one instant. `entries` holds the admitted in index order, then the others."""
 
-    catalog: Catalog = field(compare=False)
+    view: CatalogView = field(compare=False)
     entries: tuple[Entry, ...]
     findings: tuple[Finding, ...]
     mode: Mode
@@ -81,7 +84,13 @@ class Snapshot:
     live: Mapping[str, Live]
 
     def __repr__(self) -> str:
-        return f"<Snapshot of {self.plan.root}: {len(self.entries)} entries>"
+        held = f"{count(len(self.entries), 'entry', 'entries')}, {tally(self.findings)}"
+        return f"<Snapshot of {self.plan.root} in the mode {self.mode.name}: {held}>"
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        """The caller's own copy of `view`, to ask or to change. shelfscope never reads it."""
+        return Catalog.copy_of(self.view)
 
     @property
     def plan(self) -> Plan:
@@ -90,4 +99,4 @@ class Snapshot:
     @cached_property
     def admitted(self) -> Mapping[tuple[Kind, str], Entry]:
         """By kind and name."""
-        return {(e.kind, e.name): e for e in self.entries if e.standing in ADMITTED}
+        return MappingProxyType({(e.kind, e.name): e for e in self.entries if e.admitted})

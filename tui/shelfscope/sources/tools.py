@@ -49,6 +49,18 @@ class ToolDoc(NamedTuple):
     schema_key: str = ""
     size: int = 0
 
+    @property
+    def file(self) -> str:
+        return self.place.file
+
+    @property
+    def line(self) -> int:
+        return self.place.line
+
+    @property
+    def disclosure(self) -> str:
+        return self.tool.description if self.tool else ""
+
 
 def definition_size(tool: Tool) -> int:
     """The bytes of a tool's definition in Anthropic's shape, without parsing its schema."""
