@@ -57,3 +57,13 @@ def test_malformed_front_matter_is_at_risk_in_other_hosts(ws, cli):
     ws.skill("s", "Use when: sowing")
     found = [fates(cli, ws, host)["s"]["status"] for host in ("shelfscope", "claude-code", "codex")]
     assert found == ["whole", "at risk", "at risk"]
+
+
+def test_each_host_settles_a_clash_of_names_in_its_own_way(ws, cli):
+    ws.skill("a/same", "First.")
+    ws.skill("b/same", "Second.")
+    rows = cli("hosts", ws, "--json").json["skills"]
+    assert [(row["claude-code"]["status"], row["codex"]["status"]) for row in rows] == [
+        ("left out", "whole"),
+        ("whole", "whole"),
+    ]

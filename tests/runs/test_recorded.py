@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from shelfscope import IdemKey, load
 from shelfscope.analysis.replay import replay
+from shelfscope.hosts import registry
 from shelfscope.runs.archive import Archive
+from shelfscope.runs.ledger import Ledger
 from tests.helpers import RUN, SAMPLE, called, jsonl, ledger
 
 SEGMENT = f"ledger-{0:020d}.jsonl"
@@ -187,7 +189,7 @@ def test_a_growing_file_reads_as_the_finished_one_does(ws, whole, cuts):
         (run,) = archive.runs
         return run.calls, run.details(run.calls), run.problems
 
-    followed, fresh = Archive(None), Archive(None)
+    followed, fresh = Archive(None, registry.run_formats()), Archive(None, registry.run_formats())
     for cut in [*sorted(cuts), len(whole)]:
         file = str(ws.write("run.jsonl", whole[:cut]))
         followed.refresh([file])
@@ -223,7 +225,7 @@ def test_odd_values_in_known_lines_never_raise(ws, a, b):
     ws.write(
         SEGMENT, ledger(("run_started", a), called(a, "status", b), ("tool_result", b), (a, b))
     )
-    archive, snapshot = Archive(None), load(ws)
+    archive, snapshot = Archive(None, registry.run_formats()), load(ws)
     archive.refresh(snapshot.plan.run_files)
     assert len([json.dumps(replay(run, snapshot).to_json()) for run in archive.runs]) == 3
 
@@ -249,3 +251,38 @@ def test_the_real_recordings_open(data, cli):
     ) == (2, 4, 5)
     assert len(calls) == len(list((data / "runs").rglob("*.jsonl")))
     assert all(cli("replay", run["file"], SAMPLE).status == 0 for run in done.json)
+
+
+def test_a_run_that_was_handed_out_stays_as_it_was_while_its_file_grows(ws):
+    archive = Archive(None, registry.run_formats())
+    archive.refresh([str(ws.write("t.jsonl", jsonl(use("a", "x", {}))))])
+    (before,) = archive.runs
+    archive.refresh(
+        [str(ws.write("t.jsonl", jsonl(use("a", "x", {}), result("a"), use("b", "x", {}))))]
+    )
+    assert [[call.answered for call in run.calls] for run in (before, *archive.runs)] == [
+        [False],
+        [True, False],
+    ]
+
+
+def test_a_ledger_whose_hashes_hold_but_whose_seq_skips_is_broken(ws, cli):
+    ws.write(SEGMENT, ledger(*EVENTS[1:2] * 2).replace(b'"seq": 1', b'"seq": 2'))
+    assert "line 2: its `seq` is not 1" in cli("replay", RUN, ws).err
+
+
+def test_a_stored_prompt_that_does_not_have_its_hash_is_not_trusted(sample, cli):
+    (blob,) = (sample / "runs/cas").glob("*/*/*")
+    blob.write_text(blob.read_text() + "- skill forged\n")
+    assert cli("replay", "019e", sample, "--json").json["resident_diff"] is None
+
+
+def test_a_failing_reader_costs_only_its_own_file(ws, cli, monkeypatch):
+    ws.write(SEGMENT, ledger(*EVENTS[1:2]))
+    ws.write("t.jsonl", jsonl(use("a", "x", {})))
+    monkeypatch.setattr(Ledger, "take", lambda *args: 1 / 0)
+    done = cli("runs", ws, "--json")
+    assert ([run["source"] for run in done.json], "reader-failed" in done.err) == (
+        ["claude-code"],
+        True,
+    )

@@ -1,29 +1,53 @@
 """A run held against today's Catalog. Nothing here performs an action."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from blake3 import blake3
 
 from shelfscope.analysis.changes import Piece, marked, word_diff
-from shelfscope.analysis.standings import turn_bytes
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import compact
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.text import clip
-from shelfscope.core.values import ToolCall
+from shelfscope.core.values import SkillPin, ToolCall
 from shelfscope.runs.model import STORE, Call, Run, action_of, answer_text, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools import labelled
 
 _BATCH = 256
 _SEARCHED = 2000
 _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
+
+
+class Today(StrEnum):
+    """What today's Catalog makes of a recorded call, or of a pin."""
+
+    FITS = "fits"
+    MISFIT = "misfit"
+    ABSENT = "absent"
+    SAME = "same"
+    CHANGED = "changed"
+    GONE = "gone"
+
+
+class Judged(NamedTuple):
+    """Whether a call fits today, and if not why."""
+
+    today: Today
+    reason: str = ""
+
+
+class PinToday(NamedTuple):
+    """Whether a skill is as the run had it."""
+
+    name: str
+    today: Today
 
 
 class Verdict(NamedTuple):
@@ -35,7 +59,7 @@ class Verdict(NamedTuple):
     key: IdemKey | None
     no_key: str
     repeats: int | None
-    today: Literal["fits", "misfit", "absent"]
+    today: Today
     reason: str
     args: str
     text: str
@@ -46,7 +70,7 @@ class Replay(NamedTuple):
 
     run: Run
     calls: list[Verdict]
-    pins: list[tuple[str, str]]
+    pins: list[PinToday]
     resident: tuple[Piece, ...] | None
 
     def to_json(self) -> dict[str, Any]:
@@ -95,7 +119,7 @@ def as_today(catalog: CatalogView, call: Call, args: Any) -> tuple[str, Any]:
 
 def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: None) -> Replay:
     """`pause` is called between steps, so that a caller can give up by raising."""
-    catalog, calls = snapshot.view, list(run.calls)
+    catalog, calls = snapshot.view, run.calls
     first_at: dict[bytes, int] = {}
     verdicts = []
     for start in range(0, len(calls), _BATCH):
@@ -121,10 +145,7 @@ def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: Non
                 )
             )
     today = dict(catalog.skill_pins())
-    pins = [
-        (name, "gone" if name not in today else "same" if today[name] == digest else "changed")
-        for name, digest in run.pins
-    ]
+    pins = [_pin_today(pin, today) for pin in run.pins]
     return Replay(run, verdicts, pins, _resident_diff(run, snapshot))
 
 
@@ -142,16 +163,20 @@ def matching(verdicts: list[Verdict], query: str, only_failures: bool) -> list[V
     return verdicts
 
 
-def _today(
-    catalog: CatalogView, tool: str, args: Any
-) -> tuple[Literal["fits", "misfit", "absent"], str]:
+def _today(catalog: CatalogView, tool: str, args: Any) -> Judged:
     if not catalog.tool(tool):
-        return "absent", ""
+        return Judged(Today.ABSENT)
     try:
         catalog.resolve_call(ToolCall("", "call", {"name": tool, "args": args}))
     except AxError as error:
-        return "misfit", error.subject
-    return "fits", ""
+        return Judged(Today.MISFIT, error.subject)
+    return Judged(Today.FITS)
+
+
+def _pin_today(pin: SkillPin, today: Mapping[str, str]) -> PinToday:
+    if pin.name not in today:
+        return PinToday(pin.name, Today.GONE)
+    return PinToday(pin.name, Today.SAME if today[pin.name] == pin.hash else Today.CHANGED)
 
 
 def _resident_diff(run: Run, snapshot: Snapshot) -> tuple[Piece, ...] | None:
@@ -175,34 +200,3 @@ def _entry_lines(resident: str) -> str:
     while start and _ENTRY_LINE.fullmatch(lines[start - 1]):
         start -= 1
     return "".join(line + "\n" for line in lines[start:])
-
-
-class Use(NamedTuple):
-    """`cost` is what the entry adds to every request."""
-
-    entry: Entry
-    calls: int
-    cost: int
-
-
-def usage(runs: Iterable[Run], snapshot: Snapshot) -> list[Use]:
-    """Each admitted entry that was used or that costs bytes: the most used, then the dearest.
-
-    Stored runs of other workspaces do not count.
-    """
-    catalog = snapshot.view
-    used: Counter[tuple[str, str]] = Counter()
-    ours = (run for run in runs if run.workspace in (None, snapshot.plan.root))
-    calls = Counter((c.name, c.reaches) for run in ours for c in list(run.calls) if not c.refused)
-    for (recorded, reaches), times in calls.items():
-        name = our_name(catalog, recorded)
-        if name != "call" and not catalog.is_core(name) and catalog.tool(name):
-            used["tool", "call"] += times
-        used["tool", name] += times
-        if reaches and name == "call":
-            used["tool", reaches] += times
-        elif reaches and name in ("read", "Skill"):
-            # A plug-in's skill is `plugin:skill`, and a package's file is `skill/file`.
-            used["skill", reaches.lstrip("/").partition("/")[0].rpartition(":")[2]] += times
-    uses = (Use(e, used[key], turn_bytes(snapshot, e)) for key, e in snapshot.admitted.items())
-    return sorted((u for u in uses if u.calls or u.cost), key=lambda u: (-u.calls, -u.cost))

@@ -49,7 +49,8 @@ class Shortfalls:
             names += size(index.bare_line(self._dormant[n]))
             if names > longest:
                 break
-            start = n if names < hinted[n] else start
+            if names < hinted[n]:
+                start = n
         window, room = self._dormant[start : place + 1], self._packed.room - before[start]
 
         # More room can go to an earlier hint and leave this entry worse off, so this cannot bisect.
@@ -64,6 +65,7 @@ class Shortfalls:
 
 
 def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
+    """Why the entry stands where it does, in a sentence or two."""
     if entry.standing is Standing.CORE:
         return f"In the core of the mode {snapshot.mode.name}: sent in full with each request."
     if entry.standing is Standing.HINTED:
@@ -71,11 +73,9 @@ def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
     if lack is None:
         return entry.why
     lacking = count(lack.lacking, "byte")
-    text = (
-        f"Only its name fit. The index lacks {lacking} for its hint."
-        if entry.standing is Standing.BARE
-        else f"Only describe finds it. The index lacks {lacking} for its name."
-    )
+    text = f"Only describe finds it. The index lacks {lacking} for its name."
+    if entry.standing is Standing.BARE:
+        text = f"Only its name fit. The index lacks {lacking} for its hint."
     heaviest = ", ".join(f"{label} {taken} B" for label, taken in lack.heaviest)
     return f"{text} Largest before it: {heaviest}." if heaviest else text
 
@@ -93,9 +93,18 @@ def turn_bytes(snapshot: Snapshot, entry: Entry) -> int:
     return entry.doc.size if entry.standing is Standing.CORE else size(index_line(snapshot, entry))
 
 
-def hint_loss(snapshot: Snapshot, entry: Entry) -> tuple[str, str, bool]:
-    """The hint, the rest of the disclosure, and whether the byte limit made the cut."""
+class HintLoss(NamedTuple):
+    """`was_cut` says that the byte limit ended the hint, and not a full stop."""
+
+    hint: str
+    lost: str
+    was_cut: bool
+
+
+def hint_loss(snapshot: Snapshot, entry: Entry) -> HintLoss:
+    """The entry's hint, and the rest of its disclosure."""
     hint = index.hint(entry.disclosure, snapshot.view.settings.hint_bytes)
     lost = entry.disclosure.strip().removeprefix(hint)
-    was_cut = hint != index.sentence(entry.disclosure)
-    return hint, lost if was_cut else lost.lstrip(". \r\n"), was_cut
+    if hint == index.sentence(entry.disclosure):
+        return HintLoss(hint, lost.lstrip(". \r\n"), False)
+    return HintLoss(hint, lost, True)

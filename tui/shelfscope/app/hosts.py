@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from shelfscope.analysis.hosts import Hosts, as_text, under_hosts
+from shelfscope.analysis.listings import SideBySide, as_text, under_hosts
 from shelfscope.app import look
 from shelfscope.app.desk import Desk, Select
 from shelfscope.app.lines import Page, Picker, field
@@ -34,7 +34,7 @@ class HostsView(Vertical):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.desk = desk
-        self.table = Hosts([], ())
+        self.table = SideBySide([], ())
         self.top, self.detail = Static(classes="top"), Page()
         self.picker = Picker[int](self._draw_skill, lambda n: n)
         self._turns = 0
@@ -71,7 +71,9 @@ class HostsView(Vertical):
         self._draw_detail()
 
     def _draw_skill(self, n: int, width: int) -> Text:
-        fates = (look.word(host.fates[n].status, _COLUMN) for host in self.table.hosts)
+        fates = (
+            look.word(host.fate(self.table.skills[n]).status, _COLUMN) for host in self.table.hosts
+        )
         return look.line(look.column(look.line(self.table.skills[n].name), _NAMES - 1), " ", *fates)
 
     def follow(self, entry: Entry) -> None:
@@ -86,7 +88,7 @@ class HostsView(Vertical):
     def _draw_detail(self) -> None:
         rows = []
         for host in self.table.hosts if (n := self.picker.current) is not None else ():
-            status, lost, note = host.fates[n or 0]
+            status, lost, note = host.fate(self.table.skills[n or 0])
             loss = f' Loses "{clip(lost.strip(), 400)}"' if lost else ""
             text = look.line(look.word(status), f": {note}." if note else ".", (loss, look.MUTED))
             rows.append(field(host.title, text, _COLUMN))

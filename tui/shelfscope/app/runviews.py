@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
-from shelfscope.analysis.replay import Replay, Use, Verdict
+from shelfscope.analysis.replay import Replay, Verdict
+from shelfscope.analysis.usage import Use
 from shelfscope.app import look
 from shelfscope.app.lines import Row, field
 from shelfscope.core.errors import AxError

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -229,44 +230,36 @@ class Store:
             )
 
     def runs(self) -> list[Run]:
-        runs = {}
-        for run, started, origin, workspace, mode, pins in self._rows(
-            "SELECT id, started, origin, workspace, mode, pins FROM runs JOIN prompts"
-            " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
+        calls = defaultdict(list)
+        for row, run, seq, call_id, name, outcome, took_ms, failed, args in self._rows(
+            "SELECT rowid, run, seq, id, name, outcome, took_ms, error NOT NULL,"
+            """ CASE name WHEN '"read"' THEN args ELSE 'null' END FROM calls ORDER BY seq, rowid"""
         ):
-            about = f"{origin} in {os.path.basename(workspace)}"
-            runs[run] = Run(
+            name, known = json.loads(name), outcome != Outcome.UNKNOWN
+            call = Call(int(seq), json.loads(call_id), name, reaches(name, json.loads(args)), row)
+            refused, failed = outcome == Outcome.REFUSED, known and bool(failed)
+            calls[run].append(
+                call._replace(answered=known, failed=failed, refused=refused, took_ms=took_ms)
+            )
+        return [
+            Run(
                 run,
                 STORE,
                 self.path,
                 self._details,
                 started,
-                about,
+                f"{origin} in {os.path.basename(workspace)}",
                 mode,
                 workspace,
-                pins=tuple(SkillPin(*pin) for pin in json.loads(pins)),
-                resident=partial(self._resident, run),
+                tuple(calls[run]),
+                tuple(SkillPin(*pin) for pin in json.loads(pins)),
+                partial(self._resident, run),
             )
-        for row, run, seq, call_id, name, outcome, took_ms, failed, args in self._rows(
-            "SELECT rowid, run, seq, id, name, outcome, took_ms, error NOT NULL,"
-            """ CASE name WHEN '"read"' THEN args ELSE 'null' END FROM calls ORDER BY seq, rowid"""
-        ):
-            if run in runs:
-                name, known = json.loads(name), outcome != "unknown"
-                runs[run].calls.append(
-                    Call(
-                        int(seq),
-                        json.loads(call_id),
-                        name,
-                        reaches(name, json.loads(args)),
-                        row,
-                        answered=known,
-                        failed=known and bool(failed),
-                        refused=outcome == "refused",
-                        took_ms=took_ms,
-                    )
-                )
-        return list(runs.values())
+            for run, started, origin, workspace, mode, pins in self._rows(
+                "SELECT id, started, origin, workspace, mode, pins FROM runs JOIN prompts"
+                " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
+            )
+        ]
 
     def _resident(self, run: str) -> str | None:
         rows = self._rows("SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run)

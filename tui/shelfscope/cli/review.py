@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shelfscope.analysis import changes
 from shelfscope.analysis.checks import check
-from shelfscope.analysis.hosts import as_text, under_hosts
+from shelfscope.analysis.listings import as_text, under_hosts
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
@@ -60,16 +60,16 @@ def hosts_command(args: Namespace) -> int:
     if args.json:
         budgets = {
             host.key: {
-                "budget": host.budget,
-                "needed": host.needed,
-                "unit": host.unit,
-                "as_of": host.facts,
+                "budget": host.listing.budget,
+                "needed": host.listing.needed,
+                "unit": host.listing.unit,
+                "as_of": host.as_of,
             }
             for host in found.hosts
         }
         rows = [
-            {"name": skill.name, **{host.key: host.fates[n]._asdict() for host in found.hosts}}
-            for n, skill in enumerate(found.skills)
+            {"name": skill.name, **{host.key: host.fate(skill)._asdict() for host in found.hosts}}
+            for skill in found.skills
         ]
         output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
         return 0

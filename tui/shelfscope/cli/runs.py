@@ -7,12 +7,14 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from shelfscope.analysis.changes import marked
-from shelfscope.analysis.replay import Replay, replay, usage
+from shelfscope.analysis.replay import Replay, replay
+from shelfscope.analysis.usage import usage
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import clip, count, table
+from shelfscope.hosts import registry
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Run, when
 from shelfscope.sources.workspace import existing
@@ -20,17 +22,18 @@ from shelfscope.sources.workspace import existing
 
 def runs_command(args: Namespace) -> int:
     with contextlib.closing(Store()) as store:
-        archive = Archive(store)
+        archive = Archive(store, registry.run_formats())
         if args.delete is not None:
             archive.refresh([])
-            store.delete(run_id := archive.find(args.delete).id)
+            run_id = archive.find_to_delete(args.delete).id
+            store.delete(run_id)
             output.say(f"Deleted the run {run_id}, and its claims.")
             return 0
         snapshot = opened(args, quiet=not args.usage)
         paths = existing(args.paths)
         if set(paths) <= set(snapshot.plan.run_files):
             # Only recorded files were asked about.
-            archive = Archive(None)
+            archive = Archive(None, registry.run_formats())
         archive.refresh(snapshot.plan.run_files, paths)
     runs = archive.runs
     lines: list[tuple[str, ...]]
@@ -82,7 +85,7 @@ def replay_command(args: Namespace) -> int:
         if os.path.isfile(args.subject):
             run = _only_run(os.path.abspath(args.subject))
         else:
-            archive = Archive(store)
+            archive = Archive(store, registry.run_formats())
             archive.refresh(snapshot.plan.run_files)
             run = archive.find(args.subject)
         result = replay(run, snapshot)
@@ -96,7 +99,7 @@ def replay_command(args: Namespace) -> int:
 
 
 def _only_run(file: str) -> Run:
-    archive = Archive(None)
+    archive = Archive(None, registry.run_formats())
     archive.refresh([file], [file])
     if len(runs := archive.runs) == 1:
         return runs[0]

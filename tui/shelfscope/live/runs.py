@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from shelfscope.analysis.replay import Replay, Use, replay, usage
+from shelfscope.analysis.replay import Replay, replay
+from shelfscope.analysis.usage import Use, usage
 from shelfscope.calls.store import Store
 from shelfscope.core.errors import AxError
+from shelfscope.hosts import registry
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import Run
 from shelfscope.sources.findings import Finding
@@ -30,8 +32,8 @@ class Followed:
     progress: tuple[int, int] | None = None
 
 
-class _GiveUp(Exception):
-    pass
+class _GiveUp(BaseException):
+    """Not a failure, so it passes the handlers of those."""
 
 
 class Follower:
@@ -40,7 +42,7 @@ class Follower:
     def __init__(self, store: Store, named: Sequence[str], tell: Callable[[], object]) -> None:
         self.found = Followed()
         self.in_view = True
-        self._archive, self._named, self._tell = Archive(store), named, tell
+        self._archive, self._named, self._tell = Archive(store, registry.run_formats()), named, tell
         self._snapshot: Snapshot | None = None
         self._chosen: tuple[str, str] | None = None
         self._done: tuple[Snapshot | None, tuple[str, str] | None] = (None, None)

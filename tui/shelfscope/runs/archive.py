@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from shelfscope.core.errors import AxError, invalid, nearest
+from shelfscope.core.log import log
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
-from shelfscope.runs.transcripts import ClaudeCode, Codex
 from shelfscope.sources.files import open_regular
 from shelfscope.sources.findings import Finding, Unreadable
 
 _SNIFFED_LINES = 50
+
+_UNMISTAKABLE = 8
 
 
 class StoredRuns(Protocol):
@@ -26,14 +28,15 @@ class StoredRuns(Protocol):
         """Every stored run."""
 
 
-def _reader_for(files: Sequence[str]) -> Reader | None:
+def _reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader | None:
     """Raises Unreadable. None if the file is in no format that is known."""
     if segment := SEGMENT.fullmatch(os.path.basename(files[0])):
         return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
+    known: list[type[Reader]] = [Ledger, *formats]
     with open_regular(files[0]) as file:
         for _ in range(_SNIFFED_LINES):
             record = parse(file.readline(LINE_LIMIT)) or {}
-            for reader in (Ledger, ClaudeCode, Codex):
+            for reader in known:
                 if reader.recognises(record):
                     return reader()
     return None
@@ -50,10 +53,11 @@ def _stamp(path: str) -> tuple[int, int, int]:
 class Archive:
     """`store_error` says why the store's runs are missing; the others still show."""
 
-    def __init__(self, store: StoredRuns | None) -> None:
+    def __init__(self, store: StoredRuns | None, formats: Sequence[type[Reader]] = ()) -> None:
         self.store_error: AxError | None = None
         self.done = self.total = 0
-        self._store = store
+        self._store, self._formats = store, formats
+        self._recorded: dict[str, list[Run]] = {}
         self._stored: list[Run] = []
         self._version: object = None
         self._readers: dict[str, Reader] = {}
@@ -63,7 +67,7 @@ class Archive:
     @property
     def runs(self) -> list[Run]:
         """Newest first."""
-        recorded = [run for reader in self._readers.values() for run in reader.runs.values()]
+        recorded = [run for runs in self._recorded.values() for run in runs]
         return sorted([*self._stored, *recorded], key=lambda run: run.started)[::-1]
 
     @property
@@ -99,25 +103,29 @@ class Archive:
 
         for key in moved:
             self._unread.pop(key, None)
+            self._recorded.pop(key, None)
             reader, group = self._readers.pop(key, None), groups.get(key)
             if not group:
                 continue
             # A file that changed without growing was edited, not appended to.
             grew = sum(s[0] for s in stamps[key]) > sum(s[0] for s in self._stamps.get(key, ()))
             try:
-                reader = (
-                    reader if reader and grew and reader.is_current(group) else _reader_for(group)
-                )
-                if reader is None and key in named and stamps[key][0][0]:
-                    fix = "Give a ledger, a Claude Code transcript or a Codex rollout, in UTF-8."
+                if not (reader and grew and reader.is_current(group)):
+                    reader = _reader_for(group, self._formats)
+                if reader:
+                    for file in group:
+                        reader.follow(file, progress)
+                    self._readers[key], self._recorded[key] = reader, reader.runs()
+                elif key in named and stamps[key][0][0]:
+                    fix = "Give a ledger, or a run that a host recorded, in UTF-8."
                     raise Unreadable("not-a-run", "it is in no known format for runs", fix)
             except Unreadable as error:
                 self._unread[key] = error.at(key)
-                continue
-            if reader:
-                for file in group:
-                    reader.follow(file, progress)
-                self._readers[key] = reader
+            except Exception as error:
+                log.exception("the reader of %s failed", key)
+                message = f"shelfscope failed to read it: {error!r}"
+                fix = "The other runs still show. `--log FILE` records the details."
+                self._unread[key] = Unreadable("reader-failed", message, fix).at(key)
         self._stamps = stamps
         return self._refresh_store() or bool(moved)
 
@@ -130,6 +138,15 @@ class Archive:
         except AxError as error:
             self._stored, self._version, self.store_error = [], None, error
         return before != (self._version, str(self.store_error))
+
+    def find_to_delete(self, prefix: str) -> Run:
+        """A short start of an id could be a slip, or an unset variable."""
+        if len(prefix) < _UNMISTAKABLE:
+            recovery = (
+                f"Give at least the first {_UNMISTAKABLE} characters. `shelfscope runs` lists them."
+            )
+            raise invalid("delete a run", f"{prefix!r} is too little of an id", recovery)
+        return self.find(prefix)
 
     def find(self, prefix: str) -> Run:
         runs = self.runs

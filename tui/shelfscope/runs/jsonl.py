@@ -5,10 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, BinaryIO, NamedTuple
 
 from shelfscope.core.jsontext import MAX_DEPTH, pruned
+from shelfscope.core.values import SkillPin
 from shelfscope.runs.model import Call, Detail, Run, reaches
 from shelfscope.sources.files import MANIFEST_LIMIT, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable
@@ -24,12 +26,18 @@ Record = dict[str, Any]
 
 
 class Asked(NamedTuple):
+    """A call, as one line holds it."""
+
     id: str
     name: str
     args: Any
 
+    refused: bool = False
+
 
 class Answered(NamedTuple):
+    """A result, as one line holds it."""
+
     id: str
     value: Any
     failed: bool = False
@@ -47,14 +55,17 @@ def parse(line: bytes) -> Record | None:
 
 
 def text_of(value: object) -> str:
+    """`value` if it is text, and otherwise empty text."""
     return value if isinstance(value, str) else ""
 
 
 def record_of(value: object) -> Record:
+    """`value` if it is an object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def records_of(value: object) -> list[Record]:
+    """The objects in `value`, if it is a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
@@ -67,6 +78,20 @@ def moment(value: object) -> float | None:
         return None
 
 
+@dataclass(eq=False)
+class Draft:
+    """A run while it is being read. Only its reader holds it."""
+
+    id: str
+    file: str
+    started: float
+    about: str = ""
+    mode: str | None = None
+    calls: list[Call] = field(default_factory=list)
+    pins: tuple[SkillPin, ...] = ()
+    resident: Callable[[], str | None] = lambda: None
+
+
 class Reader:
     """Streams its files once and then from where it stopped. A call keeps only its offsets."""
 
@@ -75,15 +100,20 @@ class Reader:
     needs_line_end = False
 
     def __init__(self) -> None:
-        self.runs: dict[str, Run] = {}
+        self.drafts: dict[str, Draft] = {}
         self.problems: list[Finding] = []
         self.passed_over: Counter[str] = Counter()
         self.file = ""
         self.line = 0
         self._offset = 0
         self._read: dict[str, tuple[int, int, bytes]] = {}
-        self._waiting: dict[tuple[Run, str], Call] = {}
-        self._early: dict[tuple[Run, str], tuple[Answered, Any, float | None]] = {}
+        self._waiting: dict[tuple[Draft, str], Call] = {}
+        self._early: dict[tuple[Draft, str], tuple[Answered, Any, float | None]] = {}
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        """Whether a file that holds this line is in the reader's format."""
+        raise NotImplementedError
 
     def events(self, record: Record) -> Sequence[Asked | Answered]:
         """The calls and results that one line holds. It must depend on that line alone."""
@@ -145,34 +175,41 @@ class Reader:
                 "bad-line", "the line is not a JSON object, and is skipped", "Mend or remove it."
             )
 
-    def run(self, run_id: str) -> Run:
-        if run_id not in self.runs:
-            self.runs[run_id] = Run(
-                run_id,
-                self.source,
-                self.file,
-                self.details,
-                os.path.getmtime(self.file),
-                problems=self.problems,
-                passed_over=self.passed_over,
-            )
-        return self.runs[run_id]
+    def run(self, run_id: str) -> Draft:
+        if run_id not in self.drafts:
+            self.drafts[run_id] = Draft(run_id, self.file, os.path.getmtime(self.file))
+        return self.drafts[run_id]
 
-    def add_events(self, run: Run, record: Record, time_ms: float | None) -> None:
+    def runs(self) -> list[Run]:
+        """The runs as far as they have been read. Reading on does not change them."""
+        problems, passed_over = tuple(self.problems), tuple(self.passed_over.items())
+        return [
+            Run(
+                **{**vars(draft), "calls": tuple(draft.calls)},
+                source=self.source,
+                details=self.details,
+                problems=problems,
+                passed_over=passed_over,
+            )
+            for draft in self.drafts.values()
+        ]
+
+    def add_events(self, run: Draft, record: Record, time_ms: float | None) -> None:
         for index, event in enumerate(self.events(record)):
             spot, pair = (self.file, self._offset, index), (run, event.id)
             if isinstance(event, Asked):
+                reached = reaches(event.name, event.args)
                 call = Call(
-                    len(run.calls), event.id, event.name, reaches(event.name, event.args), spot
+                    len(run.calls), event.id, event.name, reached, spot, time_ms, event.refused
                 )
-                call.time_ms = time_ms
-                run.calls.append(call)
                 if pair in self._early:
-                    _answer(call, *self._early.pop(pair))
+                    call = _answered(call, *self._early.pop(pair))
                 else:
                     self._waiting[pair] = call
+                run.calls.append(call)
             elif pair in self._waiting:
-                _answer(self._waiting.pop(pair), event, spot, time_ms)
+                call = self._waiting.pop(pair)
+                run.calls[call.seq] = _answered(call, event, spot, time_ms)
             else:
                 self._early[pair] = event._replace(value=None), spot, time_ms
 
@@ -193,22 +230,41 @@ class Reader:
                     return "(the file has changed since it was read)"
                 return pruned(event.args if isinstance(event, Asked) else event.value, _KEPT_DEPTH)
 
-            return [
-                Detail(
-                    value(call.asked_at),
-                    **{"error" if call.failed else "answer": value(call.answered_at)},
-                )
-                for call in calls
-            ]
+            def detail(call: Call) -> Detail:
+                if call.failed:
+                    return Detail(value(call.asked_at), error=value(call.answered_at))
+                return Detail(value(call.asked_at), value(call.answered_at))
+
+            return [detail(call) for call in calls]
 
 
-def _answer(call: Call, event: Answered, spot: object, time_ms: float | None) -> None:
-    call.answered_at, call.answered, call.failed, call.took_ms = (
-        spot,
-        True,
-        event.failed,
-        event.took_ms,
-    )
-    if call.took_ms is None and time_ms is not None and call.time_ms is not None:
-        # Clocks go backwards in real transcripts.
-        call.took_ms = round(time_ms - call.time_ms, 3) if time_ms >= call.time_ms else None
+def _answered(call: Call, event: Answered, spot: object, time_ms: float | None) -> Call:
+    took_ms = event.took_ms
+    # Clocks go backwards in real transcripts.
+    if took_ms is None and time_ms and call.time_ms and time_ms >= call.time_ms:
+        took_ms = round(time_ms - call.time_ms, 3)
+    return call._replace(answered_at=spot, answered=True, failed=event.failed, took_ms=took_ms)
+
+
+class OneRunReader(Reader):
+    """For a format in which each file is one run."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._named = self._timed = False
+
+    def describe(self, run: Draft, record: Record) -> bool:
+        """Take what the line says about the run. False if it is of a type that is not read."""
+        raise NotImplementedError
+
+    def take(self, record: Record | None, line: bytes) -> None:
+        if record is None:
+            self.bad_line(line)
+            return
+        run = self.run(os.path.splitext(os.path.basename(self.file))[0])
+        time_ms = moment(record.get("timestamp"))
+        if time_ms and 0 < time_ms < 10**13 and not self._timed:
+            run.started, self._timed = time_ms / 1000, True
+        if not self.describe(run, record):
+            self.passed_over[str(record.get("type"))] += 1
+        self.add_events(run, record, time_ms)

@@ -8,8 +8,7 @@ from functools import partial
 from blake3 import blake3
 
 from shelfscope.core.values import SkillPin
-from shelfscope.runs.jsonl import Answered, Asked, Reader, Record, records_of, text_of
-from shelfscope.runs.model import Run
+from shelfscope.runs.jsonl import Answered, Asked, Draft, Reader, Record, records_of, text_of
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 
@@ -20,6 +19,8 @@ _REAL_TIMES = range(10**12, 10**13)
 
 
 class Ledger(Reader):
+    """All the segments of one ledger, in order."""
+
     source = "sprawling"
     needs_line_end = True
 
@@ -39,9 +40,9 @@ class Ledger(Reader):
         if not isinstance(data, dict):
             return ()
         if record.get("kind") == "tool_called":
-            return (
-                Asked(text_of(data.get("id")), text_of(data.get("name")), data.get("args", {})),
-            )
+            # The call is recorded as it was resolved, so one that is still `call` was refused.
+            name = text_of(data.get("name"))
+            return (Asked(text_of(data.get("id")), name, data.get("args", {}), name == "call"),)
         failed, took = data.get("error") is not None, data.get("took_us")
         took_ms = took / 1000 if type(took) is int and 0 <= took < 2**63 else None
         value = data["error"] if failed else data.get("result")
@@ -59,14 +60,13 @@ class Ledger(Reader):
         if run_id == _CITY or not isinstance(run_id, str) or record.get("v") not in (1, 2):
             self.passed_over[str(kind) if run_id == _CITY else "(unknown version)"] += 1
             return
-        run = self.runs.get(run_id) or self._start(run_id, record)
+        run = self.drafts.get(run_id) or self._start(run_id, record)
         if kind == "tool_called" or kind == "tool_result":
             time = record.get("t")
             self.add_events(
                 run, record, time if type(time) is int and time in _REAL_TIMES else None
             )
-            if run.calls and run.calls[-1].name == "call":
-                run.calls[-1].refused = True
+
         elif kind in ("run_started", "prompt_assembled") and isinstance(record.get("data"), dict):
             self._describe(run, record["data"])
         elif kind != "run_frozen":
@@ -82,21 +82,19 @@ class Ledger(Reader):
             why = "its `prev` is not the hash of the line before it"
         else:
             why = f"its `seq` is not {self._seq}"
-        fix = (
-            "The file has CRLF line ends, which change its hashes: restore it with LF."
-            if line.endswith(b"\r\n")
-            else "This line or the one before was changed, or lines are missing. Restore them."
-        )
+        fix = "This line or the one before was changed, or lines are missing. Restore them."
+        if line.endswith(b"\r\n"):
+            fix = "The file has CRLF line ends, which change its hashes: restore it with LF."
         self._broken = True
         self.report("broken-chain", f"the hash chain breaks at line {self.line}: {why}", fix)
 
-    def _start(self, run_id: str, record: Record) -> Run:
+    def _start(self, run_id: str, record: Record) -> Draft:
         run = self.run(run_id)
         if type(time := record.get("t")) is int and time in _REAL_TIMES:
             run.started = time / 1000
         return run
 
-    def _describe(self, run: Run, data: Record) -> None:
+    def _describe(self, run: Draft, data: Record) -> None:
         run.about = text_of(data.get("task")) or run.about
         if isinstance(policy := data.get("policy"), dict):
             run.mode = text_of(policy.get("mode")) or None

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -16,8 +17,16 @@ STORE = "store"
 _SKILL_ARGUMENTS = {"Skill": ("skill", "command"), "read": ("path",)}
 
 
-@dataclass(slots=True)
-class Call:
+class CallResult(StrEnum):
+    """What came of a recorded call."""
+
+    ANSWERED = "answered"
+    FAILED = "failed"
+    REFUSED = "refused"
+    NO_ANSWER = "no answer"
+
+
+class Call(NamedTuple):
     """A call less its arguments and answer, which `Run.details` fetches when they are wanted.
 
     `asked_at` and `answered_at` mean something only to the reader that made the call. `reaches` is
@@ -29,29 +38,33 @@ class Call:
     name: str
     reaches: str | None = None
     asked_at: Any = None
+    time_ms: float | None = None
+    refused: bool = False
     answered_at: Any = None
     answered: bool = False
     failed: bool = False
-    refused: bool = False
-    time_ms: float | None = None
     took_ms: float | None = None
 
     @property
-    def result(self) -> str:
+    def result(self) -> CallResult:
         if not self.answered:
-            return "no answer"
-        return "refused" if self.refused else "failed" if self.failed else "answered"
+            return CallResult.NO_ANSWER
+        if self.refused:
+            return CallResult.REFUSED
+        return CallResult.FAILED if self.failed else CallResult.ANSWERED
 
 
 class Detail(NamedTuple):
+    """What a call sent, and what came back."""
+
     args: Any
     answer: Any = None
     error: Any = None
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Run:
-    """`source` is `store`, `sprawling`, `claude-code` or `codex`. `started` is in Unix seconds."""
+    """A run as it stood when it was read. `source` is its format, `started` in Unix seconds."""
 
     id: str
     source: str
@@ -61,11 +74,11 @@ class Run:
     about: str = ""
     mode: str | None = None
     workspace: str | None = None
-    calls: list[Call] = field(default_factory=list)
+    calls: tuple[Call, ...] = ()
     pins: tuple[SkillPin, ...] = ()
     resident: Callable[[], str | None] = lambda: None
-    problems: list[Finding] = field(default_factory=list)
-    passed_over: dict[str, int] = field(default_factory=dict)
+    problems: tuple[Finding, ...] = ()
+    passed_over: tuple[tuple[str, int], ...] = ()
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -78,6 +91,7 @@ class Run:
 
 
 def when(run: Run) -> str:
+    """When the run started, in local time."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
 
 
@@ -100,22 +114,32 @@ def reaches(name: str, args: object) -> str | None:
 
 
 def action_of(call: Call, args: object) -> bytes | None:
+    """The bytes that the call's key is derived from, if it has any."""
     try:
         return ToolCall(call.id, call.name, args).action()
     except AxError:
         return None
 
 
-def key_of(run: Run, call: Call, action: bytes | None) -> tuple[IdemKey | None, str]:
-    """The call's key, or why it has none."""
-    if call.refused or action is None:
-        return None, "it was refused, so it claimed nothing" if call.refused else "it is not JSON"
+class Keyed(NamedTuple):
+    """A call's key, or why it has none."""
+
+    key: IdemKey | None
+    why_not: str = ""
+
+
+def key_of(run: Run, call: Call, action: bytes | None) -> Keyed:
+    """Keys are not recorded, so this derives the call's again."""
+    if call.refused:
+        return Keyed(None, "it was refused, so it claimed nothing")
+    if action is None:
+        return Keyed(None, "it is not JSON")
     if run.source != STORE and b"secret:redacted/" in action:
-        return None, "its arguments were redacted after the key was made"
+        return Keyed(None, "its arguments were redacted after the key was made")
     try:
-        return IdemKey.derive(UUID(run.id), call.seq, action), ""
+        return Keyed(IdemKey.derive(UUID(run.id), call.seq, action))
     except ValueError:
-        return None, "its run's id is not a UUID"
+        return Keyed(None, "its run's id is not a UUID")
 
 
 def answer_text(answer: object) -> str:
