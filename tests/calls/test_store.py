@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from shelfscope.calls import database
-from tests.helpers import ROOT, RUN, SAMPLE, SHELFSCOPE, eventually, process
+from tests.helpers import ROOT, RUN, SAMPLE, SHELFSCOPE, eventually, process, tool
 
 
 def act(ws, line="t_act"):
@@ -155,3 +155,18 @@ def test_a_version_1_store_opens_whole(cli, store_path):
         == "unknown"
     )
     assert cli("call", "status", SAMPLE, "--run", RUN, "--json").json["seq"] == 4
+
+
+@pytest.mark.parametrize("little", ["", " ", "0", RUN[:7]])
+def test_deleting_needs_an_unmistakable_id(cli, sample, little):
+    cli("call", "status", sample, "--run", RUN)
+    assert cli("runs", "--delete", little).status == 1
+    assert RUN in cli("runs", sample).out
+
+
+def test_usage_leaves_out_the_runs_of_other_workspaces(cli, sample, ws):
+    ws.write("tools.json", [tool("status")])
+    for workspace in (ws, sample, sample):
+        cli("call", "status", workspace)
+    used = {row["name"]: row["calls"] for row in cli("runs", ws, "--usage", "--json").json}
+    assert used["status"] == 1

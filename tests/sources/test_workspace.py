@@ -172,3 +172,9 @@ def test_the_sample_shows_every_standing_that_is_not_a_fault():
         "unadmitted",
         "shadowed",
     }
+
+
+def test_a_folder_whose_name_only_starts_like_the_workspaces_is_outside_it(ws, tmp_path):
+    Folder(tmp_path / "wsx").skill("far")
+    ws.config("[[shelf]]\npath = '../wsx'")
+    assert isinstance(ws.load().catalog.expand("far"), Said)
