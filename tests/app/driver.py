@@ -8,14 +8,18 @@ from shelfscope.sources.snapshot import Options
 
 class Driver:
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.desk, self.press = app, pilot, app.desk, pilot.press
+        self.app, self.pilot, self.press = app, pilot, pilot.press
+
+    @property
+    def state(self):
+        return self.app.state
 
     @property
     def screen(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def until(self, test):
-        end = time.monotonic() + 60
+        end = time.monotonic() + 30
         while not (result := test()):
             assert time.monotonic() < end, f"it never happened:\n{self.screen}"
             await asyncio.sleep(0.02)
@@ -46,5 +50,5 @@ async def running(path, size=(140, 40), **options):
     app = Shelfscope((str(path),), Options(), **options)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(app, pilot)
-        await driver.until(lambda: app.desk.snapshot or app.desk.built.broken)
+        await driver.until(lambda: app.state.snapshot or app.state.built.broken)
         yield driver

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from textual import events
 
-from shelfscope.app.help import actions
+from shelfscope.app.actions import actions
 from tests.app.driver import running
 from tests.helpers import called, ledger, tool
 
@@ -16,7 +16,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
         await ui.press("4", *"git_", "escape", "1")
         sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")
         await ui.sees("- skill changelog: Log it ", "last edit: skill deploy bare → hinted")
-        assert (ui.desk.selected.label, ui.desk.selected.standing) == ("skill deploy", "hinted")
+        assert (ui.state.selected.label, ui.state.selected.standing) == ("skill deploy", "hinted")
         assert ui.app.panes["console"].prompt.text == "git_"
         await ui.press("d")
         await ui.sees("Knock-on effects", "{+Log it+}", "First changed byte")
@@ -29,7 +29,7 @@ async def test_a_held_baseline_outlasts_edits_and_a_change_of_mode_is_no_edit(sa
         for name in ("api-review", "triage"):
             sample.edit(f"skills/{name}/SKILL.md", "1. ", "1) ")
             await ui.sees(name + " ")
-        await ui.until(lambda: len(ui.desk.built.change.pins) == 2)
+        await ui.until(lambda: len(ui.state.built.change.pins) == 2)
         await ui.sees("never reaches the prompt")
 
 
@@ -63,7 +63,7 @@ async def test_at_80_by_24_the_list_folds_away_and_the_filter_brings_it_back(sam
         await ui.sees("Catalog 1 of 34", "not in the reading")
         await ui.press("escape", "escape")
         await ui.sees("sent each turn")
-        assert ui.desk.selected.name == "legacy-billing"
+        assert ui.state.selected.name == "legacy-billing"
 
 
 async def test_describe_answers_as_you_type_and_probes_show_when_they_move(sample):
@@ -191,7 +191,7 @@ async def test_the_readmes_tour_key_by_key(sample, monkeypatch):
         await ui.press("plus", "plus", "plus")
         await ui.sees("- skill postmortem: Write")
         await ui.press("0", "slash", *"api-review", "enter", "e")
-        sample.edit(ui.desk.selected.file, "for breaks", "for anything that breaks old clients")
+        sample.edit(ui.state.selected.file, "for breaks", "for anything that breaks old clients")
         await ui.press("d")
         await ui.sees("Knock-on effects", "skill db-migration hinted → bare")
         await ui.press("3", *"undo a bad deploy")

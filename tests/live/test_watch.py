@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 import time
 
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope import load
-from shelfscope.live.workspace import Built, Crashed, LiveWorkspace
+from shelfscope.live.workspace import Built, LiveWorkspace
 from shelfscope.sources import skills
 from shelfscope.sources.snapshot import Options
 from tests.helpers import Folder, eventually, tool
@@ -21,13 +22,14 @@ class Live:
     def __init__(self, ws):
         self.ws, self.built = ws, Built()
         self.crashes = []
-        self.session = LiveWorkspace((str(ws),), Options(), None, self.hear)
+        self.workspace = LiveWorkspace((str(ws),), Options(), None)
 
-    def hear(self, news):
-        if isinstance(news, Built):
-            self.built = news
-        elif isinstance(news, Crashed):
-            self.crashes.append(news.error)
+    def follow(self):
+        try:
+            for built in self.workspace.rebuilds():
+                self.built = built
+        except Exception as error:
+            self.crashes.append(error)
 
     def catches_up(self):
         fresh = load(self.ws)
@@ -39,12 +41,12 @@ class Live:
 @contextlib.contextmanager
 def watching(ws):
     live = Live(ws)
-    live.session.start()
+    threading.Thread(target=live.follow).start()
     try:
         assert live.catches_up()
         yield live
     finally:
-        live.session.close()
+        live.workspace.close()
 
 
 def atomic_save(ws, name, text):

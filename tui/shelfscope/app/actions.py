@@ -1,84 +1,62 @@
-"""The app's actions that leave the screen or ask a question: the editor, servers and buildings."""
+"""Every action, found from the bindings themselves, for the help page and the palette."""
 
-import contextlib
-import os
-import subprocess
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
-from rich.text import Text
-from textual.app import App, SuspendNotSupported
+from textual.app import App
+from textual.binding import Binding
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.dom import DOMNode
+from textual.message import Message
 
-from shelfscope.app import look
-from shelfscope.app.desk import Desk
-from shelfscope.app.detail import launch_rows
-from shelfscope.app.dialogs import Choice
-from shelfscope.app.editor import editor_command
-from shelfscope.app.lines import Row
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.snapshot import BUILT_IN
+from shelfscope.app.panes import PANES, pane_class
 
 
-def edit(app: App[Any], file: str, line: int) -> None:
-    if file == BUILT_IN or os.path.isdir(file):
-        app.notify("There is no file to edit: it is built in, or a folder.", severity="warning")
-        return
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(SuspendNotSupported):
-            stack.enter_context(app.suspend())
-        try:
-            subprocess.run(editor_command(file, line), check=False)
-        except (OSError, ValueError) as error:
-            app.notify(f"The editor did not start ({error}). Set $EDITOR.", severity="error")
+class Action(NamedTuple):
+    """A binding with a tooltip, the class that has it, and the pane and view where it works."""
+
+    binding: Binding
+    owner: type[DOMNode]
+    pane: str = ""
+    view: str = ""
 
 
-def choose_server(app: App[Any], desk: Desk) -> None:
-    specs = list(desk.snapshot.plan.servers.values()) if desk.snapshot else []
-    if not specs:
-        app.notify("No servers: declare one with [[mcp]] in shelfscope.toml, or in .mcp.json.")
-    elif len(specs) == 1:
-        offer_server(app, desk, specs[0])
-    else:
-        options = [f"{spec.label}  ({desk.connections.state(spec.label)})" for spec in specs]
-        app.push_screen(
-            Choice("Which server?", options),
-            lambda n: None if n is None else offer_server(app, desk, specs[n]),
-        )
+@dataclass
+class Perform(Message):
+    """The user has chosen an action from the palette."""
+
+    action: Action
 
 
-def offer_server(app: App[Any], desk: Desk, spec: ServerSpec) -> None:
-    """Nothing starts until the user has seen what it is."""
-
-    async def connect() -> None:
-        await desk.connections.connect(spec)
-        if server := desk.connections.servers.get(spec.label):
-            for finding in server.live.findings:
-                app.notify(f"{finding.message}. {finding.fix}", severity="warning")
-            if server.state == "connected":
-                app.notify(f"{spec.label} is connected, and its tools are in the Catalog.")
-
-    def chosen(answer: int | None) -> None:
-        if answer == 0:
-            app.run_worker(connect())
-        elif answer == 1 and is_on:
-            app.run_worker(desk.connections.disconnect(spec.label))
-
-    what = (
-        "This contacts the address below." if spec.url else "This starts the program below, as you."
-    )
-    body: list[Row | Text] = [look.line(what), *launch_rows(spec)]
-    is_on = spec.label in desk.connections.servers
-    if is_on:
-        title = f"{spec.label}: {desk.connections.state(spec.label)}"
-        app.push_screen(Choice(title, ["Connect again", "Disconnect"], body), chosen)
-    else:
-        app.push_screen(Choice.yes_or_no(f"Connect {spec.label}?", body, "Connect"), chosen)
+def actions(app: App[Any]) -> Iterator[Action]:
+    """The app's own, then each pane's."""
+    owners: list[tuple[type[DOMNode], str, str]] = [(type(app), "", "")]
+    for name in PANES:
+        pane = pane_class(name)
+        owners += [(part, name, view) for part, view in {pane: "", **pane.KEYED_PARTS}.items()]
+    for owner, name, view in owners:
+        for binding in vars(owner).get("BINDINGS", ()):
+            if binding.tooltip:
+                yield Action(binding, owner, name, view)
 
 
-def choose_building(app: App[Any], desk: Desk) -> None:
-    plan = desk.snapshot.plan if desk.snapshot else None
-    if plan and plan.building:
-        names = plan.buildings
-        choice = Choice("Which building?", names, at=names.index(plan.building))
-        app.push_screen(
-            choice, lambda n: None if n is None else desk.session.set_building(names[n])
-        )
+class Commands(Provider):
+    """Offers every action in the palette."""
+
+    def _hint(self, action: Action) -> str:
+        first_key = action.binding.with_key(action.binding.key.split(",")[0])
+        return f"{self.app.get_key_display(first_key)}  {action.pane}".strip()
+
+    async def discover(self) -> Hits:
+        for action in actions(self.app):
+            perform = partial(self.app.post_message, Perform(action))
+            yield DiscoveryHit(action.binding.tooltip, perform, help=self._hint(action))
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        async for hit in self.discover():
+            score = matcher.match(hit.text or "")
+            if score:
+                yield Hit(score, matcher.highlight(hit.text or ""), hit.command, help=hit.help)

@@ -2,7 +2,7 @@
 
 from textual.binding import Binding, BindingType
 
-from shelfscope.app.desk import PANES
+from shelfscope.app.panes import PANES
 
 MOVE_FOCUS = ("pane", "filter")
 
@@ -26,14 +26,14 @@ APP_KEYS: list[BindingType] = [
     _key("e", "edit", "Edit the selected entry in $EDITOR", "edit"),
     _key("y", "copy", "Copy the pane's exact text", "copy"),
     _key("d", "view('diff')", "Show what the last edit changed", "diff"),
-    _key("h", "view('hosts')", "Show the skills under Claude Code and Codex", "hosts"),
+    _key("h", "view('hosts')", "Show the skills under each host, side by side", "hosts"),
     _key("c", "connect", "Connect or disconnect an MCP server", "connect"),
     _key("b", "building", "Choose a building of the city", "building"),
     _key("p", "provider", "Hold the tools against the next provider's limits", "provider"),
     *(_key(str(n), f"pane('{name}')", f"Go to {name.title()}") for n, name in enumerate(PANES, 1)),
     _key("t", "theme", "Change between the dark and the light theme"),
     _key("ctrl+p", "command_palette", "Open the command palette"),
-    _key("question_mark,f1", "help", "Show every key", "help"),
-    _key("q", "quit", "Quit", "quit"),
+    _key("question_mark,f1", "help", "Show every key"),
+    _key("q", "quit", "Quit"),
     Binding("ctrl+c", "quit", show=False),
 ]

@@ -20,6 +20,7 @@ from shelfscope.core import errors
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
+from shelfscope.core.log import log
 from shelfscope.core.text import clip
 from shelfscope.core.values import Effect, ToolCall
 from shelfscope.runs.model import answer_text
@@ -102,6 +103,7 @@ class Pipeline:
         except asyncio.CancelledError:
             self._settle(cancelled(attempt))
             raise
+        log.debug("%r at position %s: %s", call.name, attempt.seq, attempt.outcome)
         took_ms = round((time.perf_counter() - started) * 1000, 3)
         return await asyncio.to_thread(self._settle, replace(attempt, took_ms=took_ms))
 

@@ -14,9 +14,28 @@ from shelfscope.core.errors import E_CONFIG, AxError
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
+def _start_log(file: str, command: str) -> None:
+    import logging
+
+    from shelfscope.core.log import log
+
+    try:
+        handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        subject, recovery = f"{file}: {error.strerror}", "Give --log a file that you may write."
+        raise AxError(E_CONFIG, "open the log", subject, recovery) from None
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(module)s: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG)
+    log.info("%s, on Python %s", command, sys.version)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
+        if args.log:
+            _start_log(args.log, args.command)
         module = importlib.import_module(f"shelfscope.cli.{args.module}")
         status: int = getattr(module, f"{args.command}_command")(args)
         return status

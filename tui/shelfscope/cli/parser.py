@@ -105,6 +105,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         action="store_true",
         help="start the workspace's MCP servers, and use their tools",
     )
+    add("--log", metavar="FILE", help="append a debug log to this file")
     if name in ("list", "check", "diff", "hosts", "call", "runs", "replay"):
         add("--json", action="store_true", help="print JSON")
     if name == "tools":

@@ -51,7 +51,13 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
-    """Aligned columns; the last is left ragged."""
+    """Aligned columns; the last is left ragged. rich's Table is too slow for 10,000 rows."""
+    from rich.cells import cell_len
+
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+    widths = [min(max(map(cell_len, column)), 48) for column in zip(*cells, strict=True)]
+
+    def pad(cell: str, width: int) -> str:
+        return cell + " " * (width - cell_len(cell))
+
+    return "".join("  ".join(map(pad, row, widths)).rstrip() + "\n" for row in cells)

@@ -37,9 +37,11 @@ class _GiveUp(BaseException):
 
 
 class Follower:
-    """Run `work` on a thread. It calls `tell` from there whenever `found` is new."""
+    """One thread runs `work`, which calls `tell` from there with each new state."""
 
-    def __init__(self, store: Store, named: Sequence[str], tell: Callable[[], object]) -> None:
+    def __init__(
+        self, store: Store, named: Sequence[str], tell: Callable[[Followed], object]
+    ) -> None:
         self.found = Followed()
         self.in_view = True
         self._archive, self._named, self._tell = Archive(store, registry.run_formats()), named, tell
@@ -67,8 +69,8 @@ class Follower:
                 return
             started = time.thread_time()
             with contextlib.suppress(_GiveUp):
-                if snapshot := self._snapshot:
-                    self._step(snapshot, self._chosen)
+                if self._snapshot:
+                    self._step(self._snapshot, self._chosen)
             pause = min(max(_LEAST_PAUSE, (time.thread_time() - started) * 30), 2)
 
     def _step(self, snapshot: Snapshot, chosen: tuple[str, str] | None) -> None:
@@ -96,7 +98,10 @@ class Follower:
                 self._say(replace(self.found, replay=replay(run, snapshot, pause) if run else None))
             except AxError as error:
                 self._say(replace(self.found, store_error=error))
-            self._done = snapshot, chosen
+            finally:
+                # A replay that fails is not tried again until something changes.
+                if self._snapshot is snapshot and self._chosen == chosen:
+                    self._done = snapshot, chosen
 
     def _progress(self) -> None:
         if self._closed:
@@ -106,4 +111,4 @@ class Follower:
 
     def _say(self, found: Followed) -> None:
         self.found, self._told = found, time.monotonic()
-        self._tell()
+        self._tell(found)

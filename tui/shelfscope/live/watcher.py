@@ -46,7 +46,7 @@ class Watcher:
                 folders.append(folder)
         folders = _outermost(folders)
         retry = self.degraded is not None and time.monotonic() > self._retry_at
-        if folders != self._watched or retry:
+        if (folders != self._watched or retry) and not self._cache.closed:
             self._stop.set()
             self._watched, self._stop = folders, threading.Event()
             self._thread = threading.Thread(

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 from shelfscope.calls.attempt import Attempt
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.keys import IdemGuard
+from shelfscope.core.log import log
 from shelfscope.core.text import clip
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.sources.findings import Finding, Severity
@@ -86,6 +87,7 @@ class Server:
                 finally:
                     self.stderr()
         except Exception as error:
+            log.debug("the server %r failed with %s", self.spec.label, type(error).__name__)
             self.state = ServerState.FAILED
             self._find(Severity.ERROR, "server-failed", *self._explain(error))
         finally:

@@ -18,6 +18,10 @@ _COARSE_NS = 10_000_000
 _UNSURE: Stamp = ()
 
 
+class Closed(Exception):
+    """The cache was closed while a load was using it."""
+
+
 class Listing(NamedTuple):
     """One folder. `links` are among its `folders`, and `dangling` links among its `files`."""
 
@@ -41,7 +45,10 @@ def _stamp(found: os.stat_result | None) -> Stamp:
 
 
 class FileCache:
+    """It belongs to one thread. Another may set `closed`, which ends a long load."""
+
     def __init__(self) -> None:
+        self.closed = False
         self.stamps: dict[str, Stamp] = {}
         self.links: dict[str, str] = {}
         self._listings: dict[str, Listing | None] = {}
@@ -49,6 +56,8 @@ class FileCache:
         self._walks: dict[Hashable, Any] = {}
 
     def _look(self, path: str) -> os.stat_result | None:
+        if self.closed:
+            raise Closed
         found = _stat(path)
         recent = found and abs(time.time_ns() - found.st_ctime_ns) < _COARSE_NS
         # An older stamp stays: something that is cached still rests on it.
@@ -83,7 +92,8 @@ class FileCache:
                         links.append(entry.name)
                     else:
                         files.append(entry.name)
-                        dangling += [] if target else [entry.name]
+                        if target is None:
+                            dangling.append(entry.name)
         except OSError as error:
             return Listing(identity, error=error.strerror)
         return Listing(

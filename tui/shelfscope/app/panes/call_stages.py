@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from shelfscope.app import look
-from shelfscope.app.lines import Row, field
-from shelfscope.calls.attempt import Attempt
+from shelfscope.app import styled
+from shelfscope.app.widgets.page import Row, field
+from shelfscope.calls.attempt import Attempt, Outcome
 from shelfscope.core.text import clip
 from shelfscope.runs.model import answer_text
 
@@ -14,42 +14,43 @@ _MOST = 4000
 
 
 def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
+    """From resolving to the answer. `key` marks the first row."""
     call = attempt.call
     outcome = "running" if attempt.is_running else attempt.outcome
-    took = (
-        f"{attempt.took_ms:,.1f} ms"
-        if attempt.took_ms is not None and outcome != "duplicate"
-        else ""
-    )
+    took = ""
+    if attempt.took_ms is not None and outcome is not Outcome.DUPLICATE:
+        took = f"{attempt.took_ms:,.1f} ms"
     seq = "?" if attempt.seq is None else attempt.seq
-    title = look.line(
-        (f"#{seq} ", look.MUTED),
+    title = styled.line(
+        (f"#{seq} ", styled.MUTED),
         (call.name or str(call.args)[:40], "bold"),
         "  ",
-        look.word(outcome),
+        styled.word(outcome),
     )
-    yield Row(title, look.line((took, look.MUTED)), key)
+    yield Row(title, styled.line((took, styled.MUTED)), key)
     if attempt.resolved:
         how = "through call" if attempt.asked.name == "call" else "directly"
-        yield field("resolved", look.line(call.name, (f" {how}, id {call.id}", look.MUTED)))
+        yield field("resolved", styled.line(call.name, (f" {how}, id {call.id}", styled.MUTED)))
     if attempt.action:
         action = clip(attempt.action.decode(), _MOST)
         yield field(
-            "action", look.line(action, (f"  {look.in_bytes(len(attempt.action))}", look.MUTED))
+            "action",
+            styled.line(action, (f"  {styled.in_bytes(len(attempt.action))}", styled.MUTED)),
         )
     if attempt.key:
         yield field("key", str(attempt.key))
     for note in attempt.notes():
-        yield field("claim", look.line((note, "yellow")))
+        yield field("claim", styled.line((note, "yellow")))
     if error := attempt.error:
         yield field(
-            "error", look.line((error.code, "red"), " ") + look.block(clip(error.subject, _MOST))
+            "error",
+            styled.line((error.code, "red"), " ") + styled.block(clip(error.subject, _MOST)),
         )
         yield field("next", clip(error.recovery, _MOST))
         if error.nearby:
             yield field("nearby", ", ".join(error.nearby))
     elif attempt.is_running:
-        yield field("answer", look.line(("waiting… ctrl+t cancels", look.MUTED)))
+        yield field("answer", styled.line(("waiting… ctrl+t cancels", styled.MUTED)))
     else:
         yield field("answer", clip(answer_text(attempt.answer), _MOST))
     yield None

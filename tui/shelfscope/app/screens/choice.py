@@ -8,8 +8,9 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from shelfscope.app import look
-from shelfscope.app.lines import Page, Picker, Row
+from shelfscope.app import styled
+from shelfscope.app.widgets.page import Page, Row
+from shelfscope.app.widgets.picker import Picker
 
 
 class Choice(ModalScreen[int | None]):
@@ -25,7 +26,7 @@ class Choice(ModalScreen[int | None]):
         self._question, self._body, self._at = title, list(body), at
         self._asks_yes = False
         self.picker = Picker[int](
-            lambda n, width: look.column(look.line(options[n]), width), lambda n: n
+            lambda n, width: styled.column(styled.line(options[n]), width), lambda n: n
         )
         self.picker.show(range(len(options)))
 
@@ -38,7 +39,7 @@ class Choice(ModalScreen[int | None]):
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title, box.border_subtitle = (
-                look.line(self._question),
+                styled.line(self._question),
                 "Enter chooses · Esc cancels",
             )
             if self._body:

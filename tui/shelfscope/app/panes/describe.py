@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Iterator
 
+from rich.cells import cell_len
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from shelfscope.analysis.probes import ProbeResult, probe_block
-from shelfscope.app import look
-from shelfscope.app.desk import Desk, Pane, Select
-from shelfscope.app.inputs import LineInput
-from shelfscope.app.lines import Page, Row
+from shelfscope.app import styled
+from shelfscope.app.messages import Select
+from shelfscope.app.panes.pane import Pane
+from shelfscope.app.widgets.inputs import LineInput
+from shelfscope.app.widgets.page import Page, Row
 from shelfscope.core.catalog import Lookup
 from shelfscope.core.text import clip, size
 from shelfscope.sources.snapshot import Entry, Snapshot
@@ -23,6 +26,8 @@ _HOW = {
 
 
 class DescribePane(Pane):
+    """It looks up again on each keystroke and each rebuild."""
+
     BINDINGS = [
         Binding(
             "ctrl+t",
@@ -43,8 +48,8 @@ class DescribePane(Pane):
         Binding("escape", "leave", "back"),
     ]
 
-    def __init__(self, desk: Desk, name: str) -> None:
-        super().__init__(desk, name)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.input = LineInput(placeholder="a name, or a few words, as the model would ask")
         self.page = Page()
         self.lookup: Lookup | None = None
@@ -88,76 +93,80 @@ class DescribePane(Pane):
             self._show(snapshot)
         elif not self._looking:
             self._looking = True
-            self.run_worker(self._look_up())
+            self._look_up()
 
     def _is_answered(self) -> bool:
         asked = self._asked
-        return bool(asked and asked[0] is self.desk.snapshot and asked[1] == self.input.value)
+        return bool(asked and asked[0] is self.state.snapshot and asked[1] == self.input.value)
 
+    @work(exit_on_error=False)
     async def _look_up(self) -> None:
         """One lookup at a time, off the screen's thread: the first may have an index to build."""
-        while (snapshot := self.desk.snapshot) and not self._is_answered():
-            asked = self.input.value
-            slow = self.set_timer(0.2, lambda: setattr(self.input, "border_subtitle", "indexing…"))
-            self.lookup = (
-                await asyncio.to_thread(snapshot.view.look_up, asked) if asked.strip() else None
-            )
+        slow = self.set_timer(0.2, lambda: setattr(self.input, "border_subtitle", "indexing…"))
+        try:
+            while self.state.snapshot and not self._is_answered():
+                snapshot, asked, lookup = self.state.snapshot, self.input.value, None
+                if asked.strip():
+                    lookup = await asyncio.to_thread(snapshot.view.look_up, asked)
+                self._asked, self.lookup = (snapshot, asked), lookup
+                self._show(snapshot)
+        finally:
             slow.stop()
-            self._asked, self.input.border_subtitle = (snapshot, asked), ""
-            self._show(snapshot)
-        self._looking = False
+            self._looking, self.input.border_subtitle = False, ""
 
     def _show(self, snapshot: Snapshot) -> None:
         self.page.show([*self._answer(snapshot), None, *self._probes(snapshot)])
-        self.page.choose(self._marked if self._marked else None)
+        self.page.choose(self._marked or None)
 
     def _answer(self, snapshot: Snapshot) -> Iterator[Row | Text | None]:
         if self.lookup is None:
-            yield look.line(("Type to see what the model would get back.", look.MUTED))
+            yield styled.line(("Type to see what the model would get back.", styled.MUTED))
             return
-        yield look.heading("The model gets", look.in_bytes(size(self.lookup.text)))
-        yield look.block(self.lookup.text)
+        yield styled.heading("The model gets", styled.in_bytes(size(self.lookup.text)))
+        yield styled.block(self.lookup.text)
         if hits := self.lookup.hits:
-            yield from (None, look.heading("Scores", _HOW[snapshot.view.settings.ranking]))
-            width = min(max(len(hit.entry.label) for hit in hits), 32) + 1
+            yield from (None, styled.heading("Scores", _HOW[snapshot.view.settings.ranking]))
+            width = min(max(cell_len(hit.entry.label) for hit in hits), 32) + 1
             for n, hit in enumerate(hits):
-                lead = look.line(
-                    look.column(look.line(hit.entry.label), width),
+                lead = styled.line(
+                    styled.column(styled.line(hit.entry.label), width),
                     (f"{hit.score:5.1f}", "bold"),
                     " = ",
                 )
-                parts = (look.line(word, (f" {points:.1f}", "green")) for word, points in hit.parts)
+                parts = (
+                    styled.line(word, (f" {points:.1f}", "green")) for word, points in hit.parts
+                )
                 yield Row(Text(" + ").join(parts), key=n, lead=lead)
 
     def _probes(self, snapshot: Snapshot) -> Iterator[Row | Text]:
         if not snapshot.plan.probes:
-            yield look.heading("Probes", "none yet: ctrl+t copies one for shelfscope.toml")
+            yield styled.heading("Probes", "none yet: ctrl+t copies one for shelfscope.toml")
             return
-        yield look.heading("Probes", "asked again on every rebuild")
-        for result in self.desk.report.probes:
+        yield styled.heading("Probes", "asked again on every rebuild")
+        for result in self.state.report.probes:
             probe = result.probe
-            mark = look.line(("✓ pass ", "green") if result.passed else ("✗ fail ", "red"))
-            text = look.line(f'"{clip(probe.ask, 80)}"', (" → ", look.MUTED), probe.expect)
+            mark = styled.line(("✓ pass ", "green") if result.passed else ("✗ fail ", "red"))
+            text = styled.line(f'"{clip(probe.ask, 80)}"', (" → ", styled.MUTED), probe.expect)
             yield Row(text, self._rank(result), probe.ask, mark)
 
     def _rank(self, result: ProbeResult) -> Text:
         now = result.rank
-        was = self.desk.earlier_ranks.get(result.probe[:2], now)
-        text = look.line(
-            f"rank {now}" if now else "not listed", (f" (within {result.probe.within})", look.MUTED)
+        was = self.state.earlier_ranks.get(result.probe[:2], now)
+        text = styled.line(
+            f"rank {now}" if now else "not listed",
+            (f" (within {result.probe.within})", styled.MUTED),
         )
         if was == now:
             return text
         arrow = ("↑", "green") if now and (not was or now < was) else ("↓", "red")
-        return look.line((f"{arrow[0]} was {was or 'not listed'}", arrow[1]), "  ", text)
+        return styled.line((f"{arrow[0]} was {was or 'not listed'}", arrow[1]), "  ", text)
 
     def _label(self) -> str | None:
-        hits = self.lookup.hits if self.lookup else ()
-        return (
-            hits[min(self._marked, len(hits) - 1)].entry.label
-            if hits
-            else self.lookup and self.lookup.exact
-        )
+        if self.lookup is None:
+            return None
+        if self.lookup.hits:
+            return self.lookup.hits[min(self._marked, len(self.lookup.hits) - 1)].entry.label
+        return self.lookup.exact
 
     def action_hit(self, by: int) -> None:
         if self.lookup and self.lookup.hits:
@@ -165,8 +174,9 @@ class DescribePane(Pane):
             self.page.choose(self._marked)
 
     def action_probe(self) -> None:
-        if (label := self._label()) and self._asked and self.desk.snapshot:
-            self.app.copy_to_clipboard(probe_block(self.desk.snapshot, self._asked[1], label))
+        label = self._label()
+        if label and self._asked and self.state.snapshot:
+            self.app.copy_to_clipboard(probe_block(self.state.snapshot, self._asked[1], label))
             self.notify(f"Copied a [[probe]] that expects {label}. Paste it into shelfscope.toml.")
         else:
             self.notify("Look something up first: a probe needs a hit.", severity="warning")

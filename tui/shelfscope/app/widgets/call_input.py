@@ -9,13 +9,15 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
-from shelfscope.app.desk import Desk
-from shelfscope.app.inputs import edit_in_order
+from shelfscope.app.widgets.inputs import edit_in_order
 from shelfscope.calls.syntax import skeleton
+from shelfscope.core.catalog import CatalogView
 from shelfscope.core.text import clip, visible
 
 
-class Prompt(TextArea):
+class CallInput(TextArea):
+    """Tab completes the names of `tools`, which its pane keeps current."""
+
     BINDINGS = [
         Binding("enter", "send", "send", priority=True, id="prompt.send", tooltip="Send the call"),
         Binding(
@@ -42,11 +44,11 @@ class Prompt(TextArea):
     class Recall(Message):
         step: int
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self) -> None:
         super().__init__(
             placeholder="name {json}, or a pasted tool call", highlight_cursor_line=False
         )
-        self.desk = desk
+        self.tools = CatalogView()
         self._offered = ""
 
     async def on_key(self, event: events.Key) -> None:
@@ -64,25 +66,26 @@ class Prompt(TextArea):
 
     def candidates(self) -> list[str]:
         """The tools whose names start with what is typed, or else hold it."""
-        typed, snapshot = self.text.strip(), self.desk.snapshot
-        if not typed or "{" in typed or not snapshot:
+        typed = self.text.strip()
+        if not typed or "{" in typed:
             return []
         names = [
             e.name
-            for e in snapshot.view.listed
+            for e in self.tools.listed
             if e.kind == "tool" and typed in e.name and e.name.isprintable()
         ]
         return [name for name in names if name.startswith(typed)] or names
 
     def action_complete(self) -> None:
         names, typed = self.candidates(), self.text.strip()
+        shared = commonprefix(names)  # noqa: RUF071
         if not typed and self._offered:
             self.put(self._offered)
-        elif not names or not self.desk.snapshot:
+        elif not names:
             self.screen.focus_next()
-        elif len(names) > 1 and len(shared := commonprefix(names)) > len(typed):  # noqa: RUF071
+        elif len(names) > 1 and len(shared) > len(typed):
             self.put(shared)
-        elif tool := self.desk.snapshot.view.tool(names[0]):
+        elif tool := self.tools.tool(names[0]):
             self.put(skeleton(tool))
 
     def action_send(self) -> None:

@@ -3,15 +3,17 @@
 import asyncio
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 from textual.widgets import Static
 
 from shelfscope.analysis.listings import SideBySide, as_text, under_hosts
-from shelfscope.app import look
-from shelfscope.app.desk import Desk, Select
-from shelfscope.app.lines import Page, Picker, field
+from shelfscope.app import styled
+from shelfscope.app.live_app import StateView
+from shelfscope.app.messages import Select
+from shelfscope.app.widgets.page import Page, field
+from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import clip
 from shelfscope.sources.snapshot import Entry, Snapshot
 
@@ -20,7 +22,9 @@ _COLUMN = 13
 _NAMES = 34
 
 
-class HostsView(Vertical):
+class SideBySideView(StateView):
+    """A row for each skill, and what each host does with the marked one."""
+
     BINDINGS = [
         Binding(
             "w",
@@ -31,9 +35,8 @@ class HostsView(Vertical):
         ),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.desk = desk
         self.table = SideBySide([], ())
         self.top, self.detail = Static(classes="top"), Page()
         self.picker = Picker[int](self._draw_skill, lambda n: n)
@@ -45,36 +48,40 @@ class HostsView(Vertical):
 
     def action_window(self) -> None:
         self._turns += 1
-        if self.desk.snapshot:
-            self.draw(self.desk.snapshot)
+        if self.state.snapshot:
+            self.draw(self.state.snapshot)
 
     def draw(self, snapshot: Snapshot) -> None:
         windows = list(dict.fromkeys([snapshot.plan.context_window, *_WINDOWS]))
         window = windows[self._turns % len(windows)]
         if not self._drawn or self._drawn[0] is not snapshot or self._drawn[1] != window:
             self._drawn = snapshot, window
-            self.run_worker(self._work_out(snapshot, window), exclusive=True)
+            self._apply_the_hosts_rules(snapshot, window)
 
-    async def _work_out(self, snapshot: Snapshot, window: int | None) -> None:
+    @work(exclusive=True, exit_on_error=False)
+    async def _apply_the_hosts_rules(self, snapshot: Snapshot, window: int | None) -> None:
         self.table = await asyncio.to_thread(under_hosts, snapshot, window)
         size = f"{window:,} tokens" if window else "unknown"
         titles = (host.title.ljust(_COLUMN) for host in self.table.hosts)
         rows = [
-            look.heading("Skills under each host", f"context window {size}; w changes it"),
-            *(look.line(host.summary()) for host in self.table.hosts),
-            look.line(("skill".ljust(_NAMES) + "".join(titles), "bold")),
+            styled.heading("Skills under each host", f"context window {size}; w changes it"),
+            *(styled.line(host.summary()) for host in self.table.hosts),
+            styled.line(("skill".ljust(_NAMES) + "".join(titles), "bold")),
         ]
         self.top.update(Text("\n").join(rows))
-        self.picker.show(range(len(self.table.skills)) or [look.line(" There are no skills.")])
-        if self.desk.selected:
-            self.follow(self.desk.selected)
+        self.picker.show(range(len(self.table.skills)) or [styled.line(" There are no skills.")])
+        if self.state.selected:
+            self.follow(self.state.selected)
         self._draw_detail()
 
     def _draw_skill(self, n: int, width: int) -> Text:
         fates = (
-            look.word(host.fate(self.table.skills[n]).status, _COLUMN) for host in self.table.hosts
+            styled.word(host.fate(self.table.skills[n]).status, _COLUMN)
+            for host in self.table.hosts
         )
-        return look.line(look.column(look.line(self.table.skills[n].name), _NAMES - 1), " ", *fates)
+        return styled.line(
+            styled.column(styled.line(self.table.skills[n].name), _NAMES - 1), " ", *fates
+        )
 
     def follow(self, entry: Entry) -> None:
         self.picker.find(lambda n: self.table.skills[n].label == entry.label)
@@ -82,16 +89,18 @@ class HostsView(Vertical):
 
     def on_picker_moved(self) -> None:
         self._draw_detail()
-        if (n := self.picker.current) is not None:
-            self.post_message(Select(self.table.skills[n].label))
+        if self.picker.current is not None:
+            self.post_message(Select(self.table.skills[self.picker.current].label))
 
     def _draw_detail(self) -> None:
-        rows = []
-        for host in self.table.hosts if (n := self.picker.current) is not None else ():
-            status, lost, note = host.fate(self.table.skills[n or 0])
-            loss = f' Loses "{clip(lost.strip(), 400)}"' if lost else ""
-            text = look.line(look.word(status), f": {note}." if note else ".", (loss, look.MUTED))
-            rows.append(field(host.title, text, _COLUMN))
+        rows, at = [], self.picker.current
+        if at is not None:
+            for host in self.table.hosts:
+                status, lost, note = host.fate(self.table.skills[at])
+                text = styled.line(styled.word(status), f": {note}." if note else ".")
+                if lost:
+                    text += styled.line((f' Loses "{clip(lost.strip(), 400)}"', styled.MUTED))
+                rows.append(field(host.title, text, _COLUMN))
         self.detail.show(rows)
 
     def exact_text(self) -> str:

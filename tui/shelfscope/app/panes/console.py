@@ -6,17 +6,18 @@ from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 from textual.worker import Worker
 
-from shelfscope.app import look
-from shelfscope.app.desk import Desk, Pane
-from shelfscope.app.dialogs import Choice
-from shelfscope.app.lines import Page, Row, field
-from shelfscope.app.prompt import Prompt
-from shelfscope.app.stages import stages
+from shelfscope.app import styled
+from shelfscope.app.panes.call_stages import stages
+from shelfscope.app.panes.pane import Pane
+from shelfscope.app.screens.choice import Choice
+from shelfscope.app.widgets.call_input import CallInput
+from shelfscope.app.widgets.page import Page, Row, field
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline, cancelled
 from shelfscope.calls.store import Claim
@@ -38,11 +39,16 @@ _WELCOME = (
 
 
 class Sent(NamedTuple):
+    """A line as it was typed, and what came of it."""
+
     line: str
     attempt: Attempt
 
 
 class ConsolePane(Pane):
+    """The calls of one run, its seen set, and the input."""
+
+    KEYED_PARTS = {CallInput: ""}
     BINDINGS = [
         Binding(
             "ctrl+t",
@@ -72,16 +78,17 @@ class ConsolePane(Pane):
         Binding("escape", "leave", "back"),
     ]
 
-    def __init__(self, desk: Desk, name: str) -> None:
-        super().__init__(desk, name)
-        self.pipeline = Pipeline(desk.store, desk.connections, "console", confirm=self._confirm)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        app = self.live_app
+        self.pipeline = Pipeline(app.store, app.connections, "console", confirm=self._confirm)
         self.run = uuid4()
         self.history: list[Sent] = []
         self.top, self.page, self.seen, self.prompt = (
             Static(classes="top"),
             Page(),
             Page("seen"),
-            Prompt(desk),
+            CallInput(),
         )
         self._first = 0
         self._marked: int | None = None
@@ -106,16 +113,17 @@ class ConsolePane(Pane):
         self.page.focus()
 
     def draw(self, snapshot: Snapshot) -> None:
+        self.prompt.tools = snapshot.view
         names = self.prompt.candidates()
         hint = f"Tab: {'  '.join(names[:8])}" if names else ""
-        self.prompt.border_title = look.line(clip(hint, max(self.size.width - 8, 8)) or "call")
+        self.prompt.border_title = styled.line(clip(hint, max(self.size.width - 8, 8)) or "call")
 
     def on_text_area_changed(self) -> None:
         self.redraw()
 
     def follow(self, entry: Entry) -> None:
         if entry.admitted:
-            tool = self.desk.snapshot and self.desk.snapshot.view.tool(entry.label)
+            tool = self.state.snapshot and self.state.snapshot.view.tool(entry.label)
             self.prompt.offer(skeleton(tool) if tool else as_line("read", {"path": entry.name}))
 
     def exact_text(self, snapshot: Snapshot) -> str:
@@ -131,7 +139,7 @@ class ConsolePane(Pane):
             for row in stages(self.history[n].attempt, n)
         ]
         self.page.show(
-            rows[:-1] or [field(key, look.line((text, look.MUTED))) for key, text in _WELCOME]
+            rows[:-1] or [field(key, styled.line((text, styled.MUTED))) for key, text in _WELCOME]
         )
         self._mark(None)
         self.call_after_refresh(self.page.scroll_end, animate=False)
@@ -139,21 +147,21 @@ class ConsolePane(Pane):
     def _show(self, claims: list[Claim], following: int) -> None:
         self._show_log()
         self.top.update(
-            look.line(
-                ("run ", look.MUTED),
+            styled.line(
+                ("run ", styled.MUTED),
                 str(self.run),
-                ("  next position ", look.MUTED),
+                ("  next position ", styled.MUTED),
                 str(following),
             )
         )
         self.seen.border_title = f"seen set: {count(len(claims), 'key')}"
         self.seen.show(
-            Row(look.line((f"#{seq:<3}", look.MUTED), key, "  ", name), look.word(outcome))
+            Row(styled.line((f"#{seq:<3}", styled.MUTED), key, "  ", name), styled.word(outcome))
             for seq, key, name, outcome in claims[::-1][:200]
         )
 
     async def _refresh(self) -> None:
-        store = self.desk.store
+        store = self.live_app.store
         try:
             self._show(
                 *await asyncio.to_thread(
@@ -171,14 +179,14 @@ class ConsolePane(Pane):
         if isinstance(event.key, int):
             self._mark(event.key)
 
-    def on_prompt_recall(self, event: Prompt.Recall) -> None:
+    def on_call_input_recall(self, event: CallInput.Recall) -> None:
         if self._marked is None:
             self._draft = self.prompt.text
         at = max((len(self.history) if self._marked is None else self._marked) + event.step, 0)
         self._mark(at if at < len(self.history) else None)
         self.prompt.put(self._draft if self._marked is None else self.history[at].line)
 
-    def on_prompt_sent(self) -> None:
+    def on_call_input_sent(self) -> None:
         if (line := self.prompt.text).strip() and self._send(line, None):
             self.prompt.clear()
 
@@ -205,12 +213,13 @@ class ConsolePane(Pane):
         return self._calling is not None
 
     def _send(self, line: str, seq: int | None) -> bool:
-        if self._is_busy() or not self.desk.snapshot:
+        if self._is_busy() or not self.state.snapshot:
             return False
-        self._calling = self.run_worker(self._call(self.desk.snapshot, line, seq))
+        self._calling = self._make_the_call(self.state.snapshot, line, seq)
         return True
 
-    async def _call(self, snapshot: Snapshot, line: str, seq: int | None) -> None:
+    @work(exit_on_error=False)
+    async def _make_the_call(self, snapshot: Snapshot, line: str, seq: int | None) -> None:
         at = len(self.history)
 
         def log(attempt: Attempt) -> None:
@@ -219,7 +228,8 @@ class ConsolePane(Pane):
             self.refresh_bindings()
 
         try:
-            log(attempt := await self.pipeline.call(snapshot, self.run, line, seq, log))
+            attempt = await self.pipeline.call(snapshot, self.run, line, seq, log)
+            log(attempt)
             self._point_at_bad_json(line, attempt)
         except asyncio.CancelledError:
             if self.history[at:]:
@@ -230,10 +240,10 @@ class ConsolePane(Pane):
         self.refresh_bindings()
 
     def _point_at_bad_json(self, line: str, attempt: Attempt) -> None:
-        subject = attempt.error.subject if attempt.error and not attempt.resolved else ""
-        if (
-            place := re.match(r"bad JSON at (?:line (\d+), )?column (\d+)", subject)
-        ) and not self.prompt.text:
+        if attempt.error is None or attempt.resolved or self.prompt.text:
+            return
+        place = re.match(r"bad JSON at (?:line (\d+), )?column (\d+)", attempt.error.subject)
+        if place:
             self.prompt.text = line
             self.prompt.move_cursor((int(place[1] or 1) - 1, int(place[2]) - 1))
 
@@ -244,48 +254,36 @@ class ConsolePane(Pane):
     async def _confirm(self, attempt: Attempt) -> bool:
         call = attempt.call
         body: list[Row | Text] = [
-            look.line("It is not marked read-only, so it may change something."),
-            look.json_block(call.args),
+            styled.line("It is not marked read-only, so it may change something."),
+            styled.json_block(call.args),
         ]
-        answer: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
-        self.app.push_screen(
-            Choice.yes_or_no(f"Really run {call.name}?", body, "Run it"), answer.set_result
-        )
-        return await answer == 0
+        question = Choice.yes_or_no(f"Really run {call.name}?", body, "Run it")
+        return await self.app.push_screen_wait(question) == 0
 
-    async def action_new_run(self) -> None:
-        await self.resume(uuid4())
+    def action_new_run(self) -> None:
+        self.resume(uuid4())
 
+    @work(exit_on_error=False)
     async def action_choose_run(self) -> None:
-        try:
-            runs = sorted(
-                await asyncio.to_thread(self.desk.store.runs), key=lambda run: -run.started
-            )
-        except AxError as error:
-            self.notify(str(error), severity="error")
-            return
+        runs = sorted(
+            await asyncio.to_thread(self.live_app.store.runs), key=lambda run: -run.started
+        )
         if not runs:
             self.notify("No run is stored yet.")
             return
-
-        async def chosen(at: int | None) -> None:
-            if at is not None:
-                await self.resume(UUID(runs[at].id))
-
         options = [
             f"{run.id[:8]}  {when(run)}  {count(len(run.calls), 'call'):<9} {run.about}"
             for run in runs
         ]
-        self.app.push_screen(Choice("Resume a stored run", options), chosen)
+        at = await self.app.push_screen_wait(Choice("Resume a stored run", options))
+        if at is not None:
+            self.resume(UUID(runs[at].id))
 
+    @work(exit_on_error=False)
     async def resume(self, run: UUID) -> None:
         if self._is_busy():
             return
-        try:
-            attempts = await asyncio.to_thread(self.desk.store.attempts, run)
-        except AxError as error:
-            self.notify(str(error), severity="error")
-            return
+        attempts = await asyncio.to_thread(self.live_app.store.attempts, run)
         self.run, self._first = run, len(self.history)
         for attempt in attempts:
             name, args = attempt.asked.name, attempt.asked.args

@@ -1,20 +1,26 @@
 """The Runs pane: stored and recorded runs, held against today's Catalog."""
 
+import asyncio
+from dataclasses import dataclass
 from uuid import UUID
 
-from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.message import Message
 from textual.widgets import Static
 
 from shelfscope.analysis.replay import Replay, Verdict, as_today, matching
-from shelfscope.app import look, runviews
-from shelfscope.app.desk import Desk, Pane, Resume, Try
-from shelfscope.app.dialogs import Choice
-from shelfscope.app.inputs import LineInput
-from shelfscope.app.lines import Page, Picker
+from shelfscope.app import styled
+from shelfscope.app.live_app import LASTING
+from shelfscope.app.messages import Resume, Try
+from shelfscope.app.panes import run_rows
+from shelfscope.app.panes.pane import Pane
+from shelfscope.app.screens.choice import Choice
+from shelfscope.app.widgets.inputs import LineInput
+from shelfscope.app.widgets.page import Page
+from shelfscope.app.widgets.picker import Picker
 from shelfscope.calls.syntax import as_line
-from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count
 from shelfscope.live.runs import Followed, Follower
@@ -23,6 +29,8 @@ from shelfscope.sources.snapshot import Entry, Snapshot
 
 
 class RunsPane(Pane):
+    """The runs, the calls of the marked one, and details."""
+
     BINDINGS = [
         Binding(
             "s",
@@ -63,14 +71,22 @@ class RunsPane(Pane):
         Binding("escape", "back", "back"),
     ]
 
-    def __init__(self, desk: Desk, name: str) -> None:
-        super().__init__(desk, name)
+    @dataclass
+    class Read(Message):
+        """The follower has something new."""
+
+        found: Followed
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.top, self.detail = Static(classes="top"), Page()
-        self.runs = Picker[Run](runviews.run_line, lambda run: run.identity, "run-list")
-        self.calls = Picker[Verdict](runviews.call_line, lambda v: (v.call.seq, v.call.id), "calls")
+        self.runs = Picker[Run](run_rows.run_line, lambda run: run.identity, "run-list")
+        self.calls = Picker[Verdict](run_rows.call_line, lambda v: (v.call.seq, v.call.id), "calls")
         self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
         self.found = Followed()
-        self._follower = Follower(desk.store, desk.paths, lambda: self.call_later(self._take))
+        self._follower = Follower(
+            self.live_app.store, self.state.paths, lambda found: self.post_message(self.Read(found))
+        )
         self._only_failures = self._shows_usage = False
 
     def compose(self) -> ComposeResult:
@@ -78,7 +94,11 @@ class RunsPane(Pane):
         yield from (self.top, self.runs, self.filter, self.calls, self.detail)
 
     def on_mount(self) -> None:
-        self.run_worker(self._follower.work, thread=True)
+        self._follow_the_runs()
+
+    @work(thread=True, group=LASTING, exit_on_error=False)
+    def _follow_the_runs(self) -> None:
+        self._follower.work()
 
     def on_unmount(self) -> None:
         self._follower.close()
@@ -98,9 +118,9 @@ class RunsPane(Pane):
         replay, run = self.found.replay, self.runs.current
         return replay if replay and run and replay.run.identity == run.identity else None
 
-    def _take(self) -> None:
-        was, self.found = self.found, self._follower.found
-        self.top.update(runviews.status(self.found))
+    def on_runs_pane_read(self, event: Read) -> None:
+        was, self.found = self.found, event.found
+        self.top.update(run_rows.status(self.found))
         if self.found.runs is not was.runs:
             self.runs.show(self.found.runs)
             self.redraw()
@@ -125,13 +145,13 @@ class RunsPane(Pane):
         replay, verdict = self.replay, self.calls.current
         self.set_class(self._shows_usage, "usage")
         if self._shows_usage:
-            title, rows = "usage across these runs", runviews.usage_rows(self.found.uses)
+            title, rows = "usage across these runs", run_rows.usage_rows(self.found.uses)
         elif replay and verdict and (self.calls.has_focus or self.filter.has_focus):
-            title, rows = f"call #{verdict.call.seq}", runviews.call_rows(replay.run, verdict)
+            title, rows = f"call #{verdict.call.seq}", run_rows.call_rows(replay.run, verdict)
         else:
             title, rows = (
                 "the run against today's Catalog",
-                runviews.run_rows(self.found, replay, self.desk.place),
+                run_rows.run_rows(self.found, replay, self.state.place),
             )
         self.detail.border_title = title
         self.detail.show(rows)
@@ -190,7 +210,7 @@ class RunsPane(Pane):
         (self.detail if self._shows_usage else self.runs).focus()
 
     def action_send(self) -> None:
-        replay, verdict, snapshot = self.replay, self.calls.current, self.desk.snapshot
+        replay, verdict, snapshot = self.replay, self.calls.current, self.state.snapshot
         if replay and verdict and snapshot:
             name, args = as_today(
                 snapshot.view, verdict.call, replay.run.details([verdict.call])[0].args
@@ -201,22 +221,18 @@ class RunsPane(Pane):
         if run := self.runs.current:
             self.post_message(Resume(UUID(run.id)))
 
-    def action_delete(self) -> None:
-        def chosen(answer: int | None) -> None:
-            try:
-                if run and answer == 0:
-                    self.desk.store.delete(run.id)
-                    self.redraw()
-            except AxError as error:
-                self.notify(str(error), severity="error")
-
-        if run := self.runs.current:
-            body: list[Text] = [
-                look.line("Its claims go with it, so its calls could run again under the same id.")
-            ]
-            self.app.push_screen(
-                Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it"), chosen
-            )
+    @work(exit_on_error=False)
+    async def action_delete(self) -> None:
+        run = self.runs.current
+        if run is None:
+            return
+        body = [
+            styled.line("Its claims go with it, so its calls could run again under the same id.")
+        ]
+        question = Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it")
+        if await self.app.push_screen_wait(question) == 0:
+            await asyncio.to_thread(self.live_app.store.delete, run.id)
+            self.redraw()
 
     def exact_text(self, snapshot: Snapshot) -> str:
         return pretty(self.replay.to_json()) if self.replay else ""

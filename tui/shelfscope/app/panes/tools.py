@@ -8,9 +8,10 @@ from textual.binding import Binding
 from textual.widgets import Static
 
 from shelfscope.analysis.cost import tools_text
-from shelfscope.app import look
-from shelfscope.app.desk import Desk, Pane, Select
-from shelfscope.app.lines import Page, Row, field
+from shelfscope.app import styled
+from shelfscope.app.messages import Select
+from shelfscope.app.panes.pane import Pane
+from shelfscope.app.widgets.page import Page, Row, field
 from shelfscope.core.jsontext import compact
 from shelfscope.core.modes import matcher
 from shelfscope.core.text import clip, count, size, tokens
@@ -22,6 +23,8 @@ _MOST = 150
 
 
 class ToolsPane(Pane):
+    """With a provider chosen, it shows the breaches of that provider's limits."""
+
     BINDINGS = [
         Binding(
             "v",
@@ -32,8 +35,8 @@ class ToolsPane(Pane):
         ),
     ]
 
-    def __init__(self, desk: Desk, name: str) -> None:
-        super().__init__(desk, name)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.dialect = DIALECTS[0]
         self._has_opened = False
         self.top, self.page = Static(classes="top"), Page()
@@ -50,18 +53,19 @@ class ToolsPane(Pane):
 
     def draw(self, snapshot: Snapshot) -> None:
         tools, total = snapshot.view.tool_defs(), size(self.exact_text(snapshot))
-        dialects = (look.option(d, d == self.dialect) for d in DIALECTS)
+        dialects = (styled.option(d, d == self.dialect) for d in DIALECTS)
         sent = f"{snapshot.mode.name} sends {count(len(tools), 'tool')}: "
-        figures = look.line(
+        figures = styled.line(
             sent,
-            (look.in_bytes(total), "bold"),
-            (f" (≈{tokens(total):,} tokens) as compact JSON", look.MUTED),
+            (styled.in_bytes(total), "bold"),
+            (f" (≈{tokens(total):,} tokens) as compact JSON", styled.MUTED),
         )
-        self.top.update(Text("\n").join([look.line(("dialect ", look.MUTED), *dialects), figures]))
-        self.page.show(self._provider() if self.desk.provider else self._rows(snapshot, tools))
+        self.top.update(
+            Text("\n").join([styled.line(("dialect ", styled.MUTED), *dialects), figures])
+        )
+        self.page.show(self._provider() if self.state.provider else self._rows(snapshot, tools))
 
     def follow(self, entry: Entry) -> None:
-        self.redraw()
         # The pane opens on what is sent, not on the dormant tool that happens to be selected.
         if self._has_opened or entry.standing == "core":
             self.page.choose(("definition", entry.label), below=20)
@@ -75,67 +79,65 @@ class ToolsPane(Pane):
         for tool in tools[:_MOST]:
             yield from self._definition(tool, "")
         if tools[_MOST:]:
-            yield look.line((f"… {len(tools) - _MOST:,} more; y copies them all", look.MUTED))
-        entry = self.desk.selected
-        dormant = (
-            entry
-            and entry.standing != "core"
-            and entry.admitted
-            and snapshot.view.tool(entry.label)
-        )
-        if dormant:
+            yield styled.line((f"… {len(tools) - _MOST:,} more; y copies them all", styled.MUTED))
+        entry = self.state.selected
+        dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
+        if dormant and not snapshot.view.is_core(dormant.name):
             yield from self._definition(
                 dormant.definition(), f"dormant: {snapshot.mode.name} does not send this"
             )
 
     def _definition(self, tool: ToolDef, note: str) -> Iterator[Row | Text | None]:
         shape = in_dialect(tool, self.dialect)
-        figure = look.line((look.in_bytes(size(compact(shape))), look.MUTED))
+        figure = styled.line((styled.in_bytes(size(compact(shape))), styled.MUTED))
         yield None
-        yield Row(look.heading(tool.name, note), figure, ("definition", tool.name))
-        yield look.json_block(shape)
+        yield Row(styled.heading(tool.name, note), figure, ("definition", tool.name))
+        yield styled.json_block(shape)
 
     def _modes(self, snapshot: Snapshot) -> Iterator[Row | Text]:
         modes = {clip(name, 12): matcher(mode.core) for name, mode in snapshot.plan.modes.items()}
         names = [entry.name for entry in snapshot.view.listed if entry.kind == "tool"]
         sent = sorted({name for is_core in modes.values() for name in filter(is_core, names)})
-        width = min(max(map(len, sent), default=0), 30) + 8
-        yield look.line(
-            look.column(look.heading("sent in"), width), *((f"{m}  ", "bold") for m in modes)
-        )
+        marks = {True: styled.line(("●", "blue")), False: styled.line(("·", styled.MUTED))}
+        rows = [[styled.heading("sent in"), *(styled.line((mode, "bold")) for mode in modes)]]
         for name in sent[:_MOST]:
-            cells = (
-                ("●".center(len(mode)) + "  ", "blue")
-                if is_core(name)
-                else ("·".center(len(mode)) + "  ", look.MUTED)
-                for mode, is_core in modes.items()
+            rows.append(
+                [
+                    styled.line(clip(name, 38)),
+                    *(marks[bool(is_core(name))] for is_core in modes.values()),
+                ]
             )
-            yield Row(look.line(look.column(look.line(name), width), *cells), key=name)
-        rest = count(len(names) - len(sent[:_MOST]), "other tool")
-        yield look.line((f"{rest}{'' if sent[_MOST:] else ': dormant in every mode'}", look.MUTED))
+        heading, *lines = styled.table(rows, self.app.console)
+        yield heading
+        yield from (Row(line, key=name) for line, name in zip(lines, sent, strict=False))
+        rest = count(len(names) - len(lines), "other tool")
+        if len(sent) <= _MOST:
+            rest += ": dormant in every mode"
+        yield styled.line((rest, styled.MUTED))
 
     def _provider(self) -> Iterator[Row | Text | None]:
-        desk = self.desk
-        yield look.heading(
-            f"Against the limits of {desk.provider}", "p goes to the next, then back"
+        state = self.state
+        yield styled.heading(
+            f"Against the limits of {state.provider}", "p goes to the next, then back"
         )
-        found = [f for f in desk.findings if f.code.startswith("provider-")]
+        found = [f for f in state.findings if f.code.startswith("provider-")]
         yield None
-        if desk.checked is None:
-            yield look.line(("Checking…", look.MUTED))
-        elif not found:
-            yield look.line(
+        if state.checked is None:
+            yield styled.line(("Checking…", styled.MUTED))
+            return
+        if not found:
+            yield styled.line(
                 ("✓ ", "green"), "Every admitted tool is within them, under its final name."
             )
-        for finding in found[:_MOST] if desk.checked else ():
-            yield Row(look.line(finding.message), lead=look.word(finding.severity, 9))
+        for finding in found[:_MOST]:
+            yield Row(styled.line(finding.message), lead=styled.word(finding.severity, 9))
             yield field(
                 "",
-                look.line(
-                    (desk.place(finding.file, finding.line), look.ACCENT),
+                styled.line(
+                    (state.place(finding.file, finding.line), styled.ACCENT),
                     "  ",
-                    (finding.fix, look.MUTED),
+                    (finding.fix, styled.MUTED),
                 ),
             )
         if found[_MOST:]:
-            yield look.line((f"… {len(found) - _MOST:,} more, in Findings", look.MUTED))
+            yield styled.line((f"… {len(found) - _MOST:,} more, in Findings", styled.MUTED))

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 
 from shelfscope.analysis.standings import Shortfalls, turn_bytes
-from shelfscope.app import look
-from shelfscope.app.desk import Desk
-from shelfscope.app.detail import entry_rows, server_rows
-from shelfscope.app.lines import Page, Picker
+from shelfscope.app import styled
+from shelfscope.app.live_app import StateView
+from shelfscope.app.widgets.entry_detail import entry_rows, server_rows
+from shelfscope.app.widgets.page import Page
+from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.index import Standing
 from shelfscope.core.text import one_line
 from shelfscope.sources.plan import ServerSpec
@@ -49,17 +49,24 @@ Item: TypeAlias = Entry | Served | ServerSpec
 def _key(item: Item) -> Hashable:
     if isinstance(item, Entry):
         return item.name, item.kind, item.file
-    return (item.entry.name,) if isinstance(item, Served) else item.label
+    if isinstance(item, Served):
+        return (item.entry.name,)
+    return item.label
 
 
-class CatalogList(Vertical):
+class EntryList(StateView):
+    """The list, its filter and the box of details."""
+
     BINDINGS = [
         Binding("down", "to_list", show=False),
         Binding("escape", "back", "back", id="list.back"),
     ]
 
+    @dataclass
     class Changed(Message):
-        """The user has selected something else."""
+        """Something else is selected, or the selected entry has changed."""
+
+        entry: Entry | None
 
     @dataclass
     class Done(Message):
@@ -67,9 +74,8 @@ class CatalogList(Vertical):
 
         server: ServerSpec | None = None
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.desk = desk
         self.picker = Picker[Item](self._draw_item, _key)
         self.detail = Page("detail")
         self.filter: Input | None = None
@@ -89,7 +95,19 @@ class CatalogList(Vertical):
 
     @property
     def server(self) -> ServerSpec | None:
-        return item if isinstance(item := self.picker.current, ServerSpec) else None
+        item = self.picker.current
+        return item if isinstance(item, ServerSpec) else None
+
+    @property
+    def entry(self) -> Entry | None:
+        item = self.picker.current
+        if isinstance(item, Served):
+            return item.entry
+        return item if isinstance(item, Entry) else None
+
+    def state_changed(self) -> None:
+        if self.state.snapshot:
+            self.draw(self.state.snapshot)
 
     def draw(self, snapshot: Snapshot) -> None:
         wanted, drawn = self.filter.value.lower().strip() if self.filter else "", self._drawn
@@ -128,9 +146,10 @@ class CatalogList(Vertical):
             groups[entry.standing].append(entry)
         items: list[Item | Text] = []
         for standing, meaning in _MEANINGS.items():
-            if group := groups[standing]:
-                title = (f"{standing} {len(group):,}", f"bold {look.WORDS[standing]}")
-                items += [look.line(title, (f"  {meaning}", look.MUTED)), *group]
+            group = groups[standing]
+            if group:
+                title = (f"{standing} {len(group):,}", f"bold {styled.WORDS[standing]}")
+                items += [styled.line(title, (f"  {meaning}", styled.MUTED)), *group]
         servers: list[Item] = []
         for label, spec in snapshot.plan.servers.items():
             tools = [
@@ -139,34 +158,43 @@ class CatalogList(Vertical):
             if tools or wanted in f"server {label}".lower():
                 servers += [spec, *tools]
         if servers:
-            items += [look.heading(f"servers {len(snapshot.plan.servers)}", "c connects"), *servers]
-        return items or [look.line(("Nothing matches. Esc clears the filter.", look.MUTED))]
+            items += [
+                styled.heading(f"servers {len(snapshot.plan.servers)}", "c connects"),
+                *servers,
+            ]
+        return items or [styled.line(("Nothing matches. Esc clears the filter.", styled.MUTED))]
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
-            return look.spread(
-                look.line(item.label), look.word(self.desk.connections.state(item.label)), width
+            return styled.spread(
+                styled.line(item.label),
+                styled.word(self.live_app.connections.state(item.label)),
+                width,
             )
         if isinstance(item, Served):
-            return look.spread(
-                look.line("  ", item.entry.name), look.word(item.entry.standing), width
+            return styled.spread(
+                styled.line("  ", item.entry.name), styled.word(item.entry.standing), width
             )
         cost = turn_bytes(self._drawn[0], item) if self._drawn else 0
-        label = look.line(("skill " if item.kind == "skill" else "", look.MUTED), item.name)
-        figure = look.in_bytes(cost) if cost else item.standing
-        return look.spread(label, look.line((figure, look.MUTED)), width)
+        label = styled.line(("skill " if item.kind == "skill" else "", styled.MUTED), item.name)
+        figure = styled.in_bytes(cost) if cost else item.standing
+        return styled.spread(label, styled.line((figure, styled.MUTED)), width)
 
     def draw_detail(self) -> None:
-        item = self.picker.current
-        item = item.entry if isinstance(item, Served) else item
-        self.desk.selected = item if isinstance(item, Entry) else None
-        self.detail.border_title = Content(one_line(item.label) if item else "")
-        if isinstance(item, ServerSpec):
-            self.detail.show(server_rows(self.desk, item))
-        elif item and self._drawn and self._shortfalls:
-            self.detail.show(entry_rows(self.desk, self._drawn[0], item, self._shortfalls.of(item)))
+        server, entry = self.server, self.entry
+        chosen = server or entry
+        self.detail.border_title = Content(one_line(chosen.label) if chosen else "")
+        if server:
+            connected = self.live_app.connections.servers.get(server.label)
+            self.detail.show(server_rows(self.state, server, connected))
+        elif entry and self._drawn and self._shortfalls:
+            self.detail.show(
+                entry_rows(self.state, self._drawn[0], entry, self._shortfalls.of(entry))
+            )
         else:
             self.detail.show(())
+        if entry != self.state.selected:
+            self.post_message(self.Changed(entry))
 
     def select(self, label: Hashable) -> None:
         if self.picker.find(
@@ -177,14 +205,13 @@ class CatalogList(Vertical):
     def on_picker_moved(self) -> None:
         self.draw_detail()
         self.detail.scroll_home(animate=False)
-        self.post_message(self.Changed())
 
     def on_picker_picked(self) -> None:
         self.post_message(self.Done(self.server))
 
     async def start_filter(self) -> None:
         if self.filter is None:
-            from shelfscope.app.inputs import LineInput
+            from shelfscope.app.widgets.inputs import LineInput
 
             self.filter = LineInput(placeholder="filter by name, words or standing", compact=True)
             await self.mount(self.filter, before=0)

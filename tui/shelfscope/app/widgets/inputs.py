@@ -14,5 +14,7 @@ async def edit_in_order(widget: Widget, event: events.Key) -> None:
 
 
 class LineInput(Input):
+    """One line of text."""
+
     async def on_key(self, event: events.Key) -> None:
         await edit_in_order(self, event)

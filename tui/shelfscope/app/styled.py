@@ -1,13 +1,17 @@
-"""Colours, and the only ways in which text gets onto the screen.
+"""Styled text: the only ways in which text gets onto the screen.
 
 Outside text is always a rich `Text` made here, never a `str`, which Textual would read as markup.
 Styles name the terminal's colours, and each theme says what those are.
 """
 
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
 from rich.highlighter import JSONHighlighter
-from rich.terminal_theme import TerminalTheme
+from rich.style import Style
+from rich.table import Table
 from rich.text import Text
-from textual.theme import Theme
 
 from shelfscope.analysis.changes import Piece, marks
 from shelfscope.core.jsontext import pretty
@@ -52,41 +56,6 @@ WORDS = {
     "not connected": MUTED,
 }
 
-DARK = Theme(
-    "shelfscope-dark",
-    primary="#6cc4d4",
-    accent="#e0b465",
-    foreground="#d8dee6",
-    background="#14181e",
-    surface="#14181e",
-    panel="#222933",
-    dark=True,
-)
-LIGHT = Theme(
-    "shelfscope-light",
-    primary="#0b7285",
-    accent="#9a6700",
-    foreground="#24292f",
-    background="#fbfaf7",
-    surface="#fbfaf7",
-    panel="#e9e7e1",
-    dark=False,
-)
-
-
-def _terminal(*colours: str) -> TerminalTheme:
-    back, fore, muted, *hues = ((rgb[0], rgb[1], rgb[2]) for rgb in map(bytes.fromhex, colours))
-    return TerminalTheme(back, fore, [back, *hues, fore], [muted, *hues, fore])
-
-
-# Background, foreground, muted, then red, green, yellow, blue, magenta and cyan.
-DARK_ANSI = _terminal(
-    "14181e", "d8dee6", "8894a4", "f07f84", "8fcf8a", "e0b465", "82aef0", "c9a0f0", "6cc4d4"
-)
-LIGHT_ANSI = _terminal(
-    "fbfaf7", "24292f", "656d76", "c0262d", "1a7332", "8a5c00", "1b5fc1", "7d3cc0", "0b7285"
-)
-
 _JSON = JSONHighlighter()
 
 
@@ -110,12 +79,27 @@ def block(content: str, style: str = "") -> Text:
     return text
 
 
+def padded(text: str, width: int, style: str = "") -> Text:
+    """At least `width` cells. A CJK character takes two."""
+    return line((text + " " * (width - cell_len(text)), style))
+
+
 def word(name: str, width: int = 0) -> Text:
     """A standing, severity, outcome or verdict, in its colour."""
-    return line((name.ljust(width), WORDS[name]))
+    return padded(name, width, WORDS[name])
+
+
+def table(rows: Iterable[Sequence[Text]], console: Console) -> list[Text]:
+    """A short table, as one line for each row."""
+    grid = Table.grid(padding=(0, 2))
+    for row in rows:
+        grid.add_row(*row)
+    drawn = console.render_lines(grid, console.options.update(width=1000), pad=False)
+    return [Text.assemble(*((part.text, part.style or "") for part in row)) for row in drawn]
 
 
 def heading(title: str, note: str = "") -> Text:
+    """A title, with a quieter note after it."""
     return line((title, f"bold {ACCENT}"), (f"  {note}" if note else "", MUTED))
 
 
@@ -125,12 +109,14 @@ def option(title: str, is_chosen: bool) -> Text:
 
 
 def json_block(value: object) -> Text:
+    """Indented and highlighted JSON."""
     text = block(pretty(value))
     _JSON.highlight(text)
     return text
 
 
 def diff_block(pieces: tuple[Piece, ...]) -> Text:
+    """A word diff, marked as well as coloured."""
     styles = {"same": "", "old": "red", "new": "green"}
     whole = Text.assemble(*((visible(marks(p)).replace("\t", " "), styles[p[0]]) for p in pieces))
     whole.rstrip()
@@ -145,13 +131,22 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 
 def column(text: Text, width: int) -> Text:
+    """`text` cut or padded to `width` cells."""
     return spread(text, Text(), width)
 
 
 def gauge(used: int, limit: int, width: int) -> Text:
+    """A bar that shows `used` out of `limit`."""
     filled = min(used * width // max(limit, 1), width)
     return line(("█" * filled, ACCENT), ("░" * (width - filled), MUTED))
 
 
 def in_bytes(number: int) -> str:
+    """Such as "1,024 B"."""
     return f"{number:,} B"
+
+
+def clickable(text: Text, action: str) -> Text:
+    """`action` must be the app's own words: it is parsed."""
+    text.stylize(Style(meta={"@click": action}))
+    return text

@@ -8,9 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from shelfscope.app import look
-from shelfscope.app.desk import Desk, Edit, Pane
-from shelfscope.app.lines import Page, Picker, field
+from shelfscope.app import styled
+from shelfscope.app.messages import Edit
+from shelfscope.app.panes.pane import Pane
+from shelfscope.app.widgets.page import Page, field
+from shelfscope.app.widgets.picker import Picker
 from shelfscope.sources.findings import Finding, finding_text, tally
 from shelfscope.sources.snapshot import Entry, Snapshot
 
@@ -18,6 +20,8 @@ _FOLD_FROM = 3
 
 
 class Fold(NamedTuple):
+    """The findings of one severity and code."""
+
     findings: list[Finding]
 
 
@@ -29,6 +33,8 @@ def _first(item: Item) -> Finding:
 
 
 class FindingsPane(Pane):
+    """The list, and the marked finding in full below it."""
+
     BINDINGS = [
         Binding(
             "enter",
@@ -41,8 +47,8 @@ class FindingsPane(Pane):
         Binding("e", "open", show=False),
     ]
 
-    def __init__(self, desk: Desk, name: str) -> None:
-        super().__init__(desk, name)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.top, self.detail = Static(classes="top"), Page()
         self.picker = Picker[Item](
             self._draw_item, lambda i: _first(i)[:2] if isinstance(i, Fold) else i[:3] + i[4:5]
@@ -53,7 +59,7 @@ class FindingsPane(Pane):
         yield from (self.top, self.picker, self.detail)
 
     def draw(self, snapshot: Snapshot) -> None:
-        findings, provider = self.desk.findings, self.desk.provider
+        findings, provider = self.state.findings, self.state.provider
         kinds = defaultdict(list)
         for finding in findings:
             kinds[finding.severity, finding.code].append(finding)
@@ -63,25 +69,25 @@ class FindingsPane(Pane):
                 items.append(Fold(group))
             if len(group) < _FOLD_FROM or kind in self._unfolded:
                 items += group
-        self.picker.show(items or [look.line((" ✓ ", "green"), "Every file loaded cleanly.")])
+        self.picker.show(items or [styled.line((" ✓ ", "green"), "Every file loaded cleanly.")])
         against = f"against {provider}; p changes it" if provider else "p adds a provider's limits"
-        self.top.update(look.heading(tally(findings).capitalize(), against))
+        self.top.update(styled.heading(tally(findings).capitalize(), against))
         self.on_picker_moved()
 
     def _draw_item(self, item: Item, width: int) -> Text:
         finding = _first(item)
         if isinstance(item, Fold):
             mark = "−" if finding[:2] in self._unfolded else "+"
-            what = look.line(
+            what = styled.line(
                 (f"{mark} all {len(item.findings):,}", "bold"),
-                (f", such as: {finding.message}", look.MUTED),
+                (f", such as: {finding.message}", styled.MUTED),
             )
         else:
             # The end of the path tells findings apart; the whole of it is shown below.
-            place = "/".join(self.desk.place(finding.file, finding.line).split("/")[-2:])
-            what = look.line((place, look.ACCENT), " ", finding.message)
-        return look.column(
-            look.line(look.word(finding.severity, 8), finding.code.ljust(23), " ", what), width
+            place = "/".join(self.state.place(finding.file, finding.line).split("/")[-2:])
+            what = styled.line((place, styled.ACCENT), " ", finding.message)
+        return styled.column(
+            styled.line(styled.word(finding.severity, 8), finding.code.ljust(23), " ", what), width
         )
 
     def on_picker_moved(self) -> None:
@@ -90,12 +96,12 @@ class FindingsPane(Pane):
             self.detail.show(())
             return
         finding = _first(item)
-        place = look.line((self.desk.place(finding.file, finding.line), look.ACCENT))
+        place = styled.line((self.state.place(finding.file, finding.line), styled.ACCENT))
         if isinstance(item, Fold):
-            place += look.line(
+            place += styled.line(
                 (
                     f" and {len(item.findings) - 1:,} more, each with its fix; Enter unfolds",
-                    look.MUTED,
+                    styled.MUTED,
                 )
             )
         self.detail.show(
@@ -125,11 +131,11 @@ class FindingsPane(Pane):
                 and (entry.kind == "skill" or item.line == entry.line)
             )
 
-        if own := next(filter(is_about, self.desk.findings), None):
+        if own := next(filter(is_about, self.state.findings), None):
             self._unfolded.add(own[:2])
             self.redraw()
             self.picker.find(is_about)
             self.on_picker_moved()
 
     def exact_text(self, snapshot: Snapshot) -> str:
-        return "".join(finding_text(f, snapshot.plan.root) + "\n" for f in self.desk.findings)
+        return "".join(finding_text(f, snapshot.plan.root) + "\n" for f in self.state.findings)

@@ -1,0 +1,58 @@
+import pytest
+from rich.cells import cell_len
+
+from tests.app.driver import running
+from tests.helpers import process, tool
+
+
+def broken(*args):
+    raise RuntimeError("[/oops]")
+
+
+@pytest.mark.parametrize(
+    ("target", "keys"),
+    [
+        ("shelfscope.live.workspace.compare", ""),
+        ("shelfscope.app.live_app.check", ""),
+        ("shelfscope.live.runs.replay", "5"),
+        ("shelfscope.core.catalog.CatalogView.look_up", "3 x"),
+        ("shelfscope.calls.pipeline.Pipeline.call", "4 x enter"),
+    ],
+)
+async def test_failed_work_shows_an_error_and_the_app_goes_on(sample, monkeypatch, target, keys):
+    async with running(sample) as ui:
+        with monkeypatch.context() as patch:
+            patch.setattr(target, broken)
+            sample.skill("skills/triage")
+            await ui.press(*keys.split())
+            await ui.sees("shelfscope failed to", "[/oops]")
+        sample.skill("skills/api-review", "After the fault.")
+        await ui.app.show_pane("resident")
+        await ui.sees("- skill api-review: After the fault")
+
+
+@pytest.mark.parametrize("back", ["0", "minus"])
+async def test_a_restored_ceiling_follows_the_configuration_again(ws, back):
+    ws.skill("a")
+    async with running(ws) as ui:
+        await ui.press("plus", back)
+        ws.config("[catalog]\nceiling = 2000")
+        await ui.sees("/ 2,000 B")
+
+
+async def test_columns_line_up_beside_cjk_text(ws, cli):
+    ws.write("tools.json", [tool("翻訳する"), tool("plain")])
+    ws.config("[mode.work]\ncore = ['*']")
+    listed = cli("list", ws).out.splitlines()[1:]
+    assert len({cell_len(line.partition(str(ws))[0]) for line in listed if str(ws) in line}) == 1
+    async with running(ws, (80, 40)) as ui:
+        await ui.press("2")
+        await ui.sees("sent in")
+        rows = [line for line in ui.screen.split("\n") if "·" in line and "●" in line][1:]
+        assert len(rows) == 2 and len({cell_len(row.partition("●")[0]) for row in rows}) == 1
+
+
+def test_the_log_records_what_ran(sample, tmp_path):
+    process("call", "status", sample, "--log", tmp_path / "debug.log")
+    assert "'status' at position 0: granted" in (tmp_path / "debug.log").read_text()
+    assert "cannot open the log" in process("render", sample, "--log", tmp_path / "no/log").err

@@ -1,0 +1,54 @@
+"""What every pane is."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual.dom import DOMNode
+
+from shelfscope.app.live_app import StateView
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+
+class Pane(StateView):
+    """A pane is made when it is first shown, and drawn only while it is in view.
+
+    `KEYED_PARTS` are its widgets that have keys of their own, each with the view that shows it.
+    """
+
+    KEYED_PARTS: ClassVar[Mapping[type[DOMNode], str]] = {}
+
+    def __init__(self, name: str) -> None:
+        super().__init__(id=name)
+        self._followed: tuple[str, str] | None = None
+
+    def draw(self, snapshot: Snapshot) -> None:
+        raise NotImplementedError
+
+    def follow(self, entry: Entry) -> None:
+        """Move to the selected entry."""
+
+    def exact_text(self, snapshot: Snapshot) -> str:
+        """What `y` copies."""
+        raise NotImplementedError
+
+    async def set_view(self, view: str) -> None:
+        """For a pane that has several."""
+
+    def state_changed(self) -> None:
+        if not self.display:
+            return
+        self.redraw()
+        entry = self.state.selected
+        if entry and self._followed != (entry.label, entry.file):
+            self._followed = entry.label, entry.file
+            self.follow(entry)
+
+    def redraw(self) -> None:
+        if self.state.snapshot:
+            self.draw(self.state.snapshot)
+
+    def take_focus(self) -> None:
+        for widget in self.query("*"):
+            if widget.can_focus and widget.display:
+                self.screen.set_focus(widget)
+                return

@@ -1,0 +1,85 @@
+"""What the left side says of the selected entry or server."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from shelfscope.analysis import standings
+from shelfscope.app import styled
+from shelfscope.app.state import State
+from shelfscope.app.widgets.page import Row, field
+from shelfscope.core.index import Standing
+from shelfscope.core.text import clip, count, size
+from shelfscope.core.values import Said
+from shelfscope.mcp.connections import Server, ServerState
+from shelfscope.mcp.launch import as_written
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+_LEAD = 7
+
+
+def entry_rows(
+    state: State, snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None
+) -> Iterator[Row | Text]:
+    """Where the entry is defined, why it stands where it does, and what it costs."""
+    yield styled.line((state.place(entry.file, entry.line), styled.ACCENT))
+    reason = standings.reason(snapshot, entry, lack)
+    yield styled.line(styled.word(entry.standing), "  ", reason)
+    if entry.standing is Standing.REFUSED:
+        fixes = (f.fix for f in snapshot.findings if (f.file, f.message) == (entry.file, entry.why))
+        yield field("fix", next(fixes, ""), _LEAD)
+        return
+    if entry.standing is Standing.HINTED:
+        hint, lost, was_cut = standings.hint_loss(snapshot, entry)
+        cut = f"cut at {size(hint)} B: " if was_cut else ""
+        said = styled.line((cut, styled.MUTED), (f'"{clip(lost, 300)}"', "yellow"))
+        yield field("lost", said if lost else styled.line("nothing"), _LEAD)
+    sizes = f"{standings.turn_bytes(snapshot, entry):,} each turn, {entry.doc.size:,} in full"
+    yield field("bytes", sizes, _LEAD)
+    if entry.hash:
+        yield field("pin", entry.hash[:24] + "…", _LEAD)
+    if entry.admitted:
+        yield field("expand", _expansion(snapshot, entry), _LEAD)
+    is_lost = entry.standing in (Standing.BARE, Standing.OVERFLOW)
+    yield field("lost" if is_lost else "says", clip(entry.disclosure, 1200), _LEAD)
+
+
+def _expansion(snapshot: Snapshot, entry: Entry) -> str:
+    found = snapshot.view.expand(entry.name)
+    if entry.kind == "tool" or found is None:
+        return "None (it is a tool)"
+    if isinstance(found, Said):
+        return f"Said: its {size(found.text):,} B of text, carried in"
+    if found.package:
+        return f"SkillAt {found.addr}, package {found.package}"
+    return f"SkillAt {found.addr}"
+
+
+def server_rows(state: State, spec: ServerSpec, server: Server | None) -> Iterator[Row | Text]:
+    """A server's state, its faults and its stderr. `server` is None if it is not connected."""
+    yield styled.line((state.place(spec.file, spec.line), styled.ACCENT))
+    if server is None:
+        yield styled.line(styled.word(ServerState.NOT_CONNECTED), "  c connects it.")
+    else:
+        tools = count(len(server.tools or ()), "tool")
+        then = {
+            ServerState.CONNECTED: f"{tools}. c reconnects or disconnects it.",
+            ServerState.CONNECTING: "Waiting for its list of tools.",
+        }
+        yield styled.line(styled.word(server.state), "  ", then.get(server.state, "c connects it."))
+        for finding in server.live.findings:
+            yield styled.line(styled.word(finding.severity), f"  {finding.message}. {finding.fix}")
+        stderr = server.stderr()
+        if stderr:
+            yield styled.line(("stderr, newest first", styled.MUTED))
+            yield styled.block("\n".join(stderr.splitlines()[::-1][:200]))
+    yield from launch_rows(spec)
+
+
+def launch_rows(spec: ServerSpec) -> Iterator[Row]:
+    """What connecting would run or reach, with no secret in it."""
+    yield field("url" if spec.url else "runs", as_written(spec), 8)
+    for name, pairs in (("env", spec.env), ("headers", spec.headers)):
+        if pairs:
+            yield field(name, ", ".join(key for key, _ in pairs) + " (values hidden)", 8)

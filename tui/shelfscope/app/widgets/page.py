@@ -1,0 +1,109 @@
+"""A page of wrapped text."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from shelfscope.app import styled
+from shelfscope.app.widgets.line_view import LineView
+
+
+class Row(NamedTuple):
+    """A paragraph of a Page. `lead` stands before its first line and `right` after it."""
+
+    text: Text
+    right: Text | None = None
+    key: Hashable = None
+    lead: Text | None = None
+
+
+def field(name: str, text: Text | str, width: int = 9) -> Row:
+    """A name, and its value beside it."""
+    body = styled.block(text) if isinstance(text, str) else text
+    return Row(body, lead=styled.padded(name, width, styled.MUTED))
+
+
+class Page(LineView):
+    """Wrapped text that keeps its scroll position when it is replaced."""
+
+    @dataclass
+    class Clicked(Message):
+        key: Hashable
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._rows: list[Row] = []
+        self._lines: list[tuple[Text, Hashable, bool]] = []
+        self._chosen: Hashable = None
+        self._width = self._below = 0
+
+    @property
+    def plain(self) -> str:
+        return "\n".join(text.plain.rstrip() for text, _, _ in self._lines)
+
+    def show(self, rows: Iterable[Row | Text | None]) -> None:
+        """None is an empty line."""
+        fresh = [row if isinstance(row, Row) else Row(row or Text()) for row in rows]
+        if fresh != self._rows:
+            self._rows = fresh
+            self._lay_out()
+
+    def choose(self, key: Hashable, below: int = 0) -> None:
+        """Mark the row with this key, and bring it into view with some lines `below` it."""
+        if key != self._chosen:
+            self._chosen, self._below = key, below
+            self._reveal_chosen()
+            self.refresh()
+
+    def _reveal_chosen(self) -> None:
+        found = [n for n, line in enumerate(self._lines) if line[1] == self._chosen]
+        if found and self._chosen is not None:
+            self.reveal(found[0], len(found) + self._below)
+
+    def on_resize(self) -> None:
+        if self.room != self._width:
+            self._lay_out()
+            self._reveal_chosen()
+
+    def on_show(self) -> None:
+        self.on_resize()
+
+    def _lay_out(self) -> None:
+        if not self.size.width:
+            # Hidden: it is laid out when it is shown.
+            self._width = 0
+            return
+        self._width, self._lines = self.room, []
+        for text, right, key, lead in self._rows:
+            indent = lead.cell_len if lead else 0
+            width = max(self._width - indent - (right.cell_len + 1 if right else 0), 8)
+            fits = "\n" not in text.plain and text.cell_len <= width
+            for n, part in enumerate([text] if fits else text.wrap(self.app.console, width)):
+                if not fits:
+                    part.rstrip()
+                if lead:
+                    part = Text.assemble(" " * indent if n else lead, part)
+                if right and not n:
+                    part = styled.spread(part, right, self._width)
+                self._lines.append((part, key, not n))
+        self.virtual_size = Size(0, len(self._lines))
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        if y >= len(self._lines):
+            return self.blank()
+        text, key, is_first = self._lines[y]
+        chosen = key is not None and key == self._chosen
+        return self.strip(text, chosen, chosen and is_first)
+
+    def on_click(self, event: events.Click) -> None:
+        y = self.line_under(event)
+        if y is not None and y < len(self._lines) and self._lines[y][1] is not None:
+            self.post_message(self.Clicked(self._lines[y][1]))

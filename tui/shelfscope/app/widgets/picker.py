@@ -1,0 +1,135 @@
+"""A list to choose from, of any length."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from shelfscope.app.widgets.line_view import LineView
+
+_Item = TypeVar("_Item")
+
+
+class Picker(LineView, Generic[_Item]):
+    """One line an item, with a cursor. An item that is a `Text` is a heading, and is skipped."""
+
+    BINDINGS = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "page(-1000000)", show=False),
+        Binding("end", "page(1000000)", show=False),
+        Binding("enter", "pick", show=False),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        picker: "Picker[Any]"
+
+    @dataclass
+    class Picked(Message):
+        picker: "Picker[Any]"
+
+    def __init__(
+        self,
+        draw: Callable[[_Item, int], Text],
+        key: Callable[[_Item], Hashable],
+        id: str | None = None,
+    ) -> None:
+        super().__init__(id=id)
+        self.items: Sequence[_Item | Text] = ()
+        self._cursor = 0
+        self._draw, self._key = draw, key
+
+    @property
+    def current(self) -> _Item | None:
+        item = self.items[self._cursor] if self._cursor < len(self.items) else None
+        return None if isinstance(item, Text) else item
+
+    def show(self, items: Sequence[_Item | Text]) -> None:
+        """The cursor stays on its item if that is still there, and otherwise near where it was."""
+        was, at = self.current, self._cursor
+        self.items = items
+        self.virtual_size = Size(0, len(items))
+        now = self.current
+        if was is not None and (now is None or self._key(now) != self._key(was)):
+            key = self._key(was)
+            at = self._index(lambda item: self._key(item) == key, at)
+        self._cursor = self._nearest(at, 1)
+        self.refresh()
+
+    def find(self, test: Callable[[_Item], object]) -> bool:
+        """Put the cursor on the first item that passes, with no message."""
+        at = self._index(test, -1)
+        if at >= 0:
+            self._go(at)
+        return at >= 0
+
+    def _index(self, test: Callable[[_Item], object], default: int) -> int:
+        found = (
+            n for n, item in enumerate(self.items) if not isinstance(item, Text) and test(item)
+        )
+        return next(found, default)
+
+    def _nearest(self, at: int, step: int) -> int:
+        at = max(min(at, len(self.items) - 1), 0)
+        forward, backward = (
+            range(at, len(self.items)),
+            range(at, -1, -1) if self.items else range(0),
+        )
+        for way in (forward, backward)[::step]:
+            for n in way:
+                if not isinstance(self.items[n], Text):
+                    return n
+        return 0
+
+    def _go(self, at: int) -> None:
+        self._cursor = at
+        self.reveal_cursor()
+        self.refresh()
+
+    def reveal_cursor(self) -> None:
+        # The line above may be this item's heading.
+        self.reveal(max(self._cursor - 1, 0), 2)
+
+    def on_resize(self) -> None:
+        self.reveal_cursor()
+
+    def on_show(self) -> None:
+        self.reveal_cursor()
+
+    def action_move(self, by: int) -> None:
+        self._go(self._nearest(self._cursor + by, 1 if by >= 0 else -1))
+        self.post_message(self.Moved(self))
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 1, 1))
+
+    def action_pick(self) -> None:
+        if self.current is not None:
+            self.post_message(self.Picked(self))
+
+    def on_click(self, event: events.Click) -> None:
+        y = self.line_under(event)
+        if y is not None and y < len(self.items) and not isinstance(self.items[y], Text):
+            self.action_move(y - self._cursor)
+            if event.chain > 1:
+                self.action_pick()
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        if y >= len(self.items):
+            return self.blank()
+        item = self.items[y]
+        if isinstance(item, Text):
+            return self.strip(item, False, False).crop_extend(
+                1, self.size.width + 1, self.rich_style
+            )
+        return self.strip(self._draw(item, self.room), y == self._cursor, y == self._cursor)
