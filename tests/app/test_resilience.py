@@ -46,7 +46,7 @@ async def test_columns_line_up_beside_cjk_text(ws, cli):
     listed = cli("list", ws).out.splitlines()[1:]
     assert len({cell_len(line.partition(str(ws))[0]) for line in listed if str(ws) in line}) == 1
     async with running(ws, (80, 40)) as ui:
-        await ui.press("2")
+        await ui.press("2", "home")
         await ui.sees("sent in")
         rows = [line for line in ui.screen.split("\n") if "·" in line and "●" in line][1:]
         assert len(rows) == 2 and len({cell_len(row.partition("●")[0]) for row in rows}) == 1

@@ -31,6 +31,8 @@ class Move(NamedTuple):
 
 
 class PinChange(NamedTuple):
+    """A skill's hash before and after. None means that it is not admitted."""
+
     name: str
     old: str | None
     new: str | None
@@ -89,6 +91,7 @@ def _told(entry: Entry) -> tuple[str, str]:
 
 
 def compare(old: Snapshot, new: Snapshot) -> Change:
+    """All that differs for the model between two Snapshots."""
     before, after = _best(old), _best(new)
     differing = [key for key, entry in after.items() if before.get(key) != entry]
     moves, pins, edited = [], [], []
@@ -182,14 +185,17 @@ def marks(piece: Piece) -> str:
 
 
 def marked(pieces: tuple[Piece, ...]) -> str:
+    """A whole diff, in git's marks."""
     return "".join(map(marks, pieces))
 
 
 def move_text(move: Move) -> str:
+    """Such as "skill deploy hinted → bare"."""
     return f"{label(move.kind, move.name)} {move.old or 'absent'} → {move.new or 'absent'}"
 
 
 def pin_text(pin: PinChange) -> str:
+    """The skill, and the start of each hash."""
     return f"{pin.name} {(pin.old or 'absent')[:12]} → {(pin.new or 'absent')[:12]}"
 
 
@@ -212,6 +218,7 @@ def sections(change: Change) -> list[tuple[str, tuple[Piece, ...]]]:
 
 
 def as_text(change: Change) -> str:
+    """The whole account, under headings."""
     if not change:
         return "Nothing changed for the model.\n"
     return "\n".join(f"## {title}\n{marked(pieces)}" for title, pieces in sections(change))

@@ -27,6 +27,7 @@ def tools_text(catalog: CatalogView, dialect: str = "anthropic") -> str:
 
 
 def cost(snapshot: Snapshot) -> Cost:
+    """The bytes of one turn in the Snapshot's mode."""
     tools = sum(kind == "tool" for kind, _ in snapshot.admitted)
     framing = size(snapshot.view.preamble()) + len("[]") + tools - 1
     in_full = framing + sum(entry.doc.size for entry in snapshot.admitted.values())

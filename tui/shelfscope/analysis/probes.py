@@ -25,6 +25,7 @@ class ProbeResult(NamedTuple):
 
 
 def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
+    """Put the probe's question to `describe`."""
     lookup = snapshot.view.look_up(probe.ask)
     labels = [lookup.exact] if lookup.exact else [hit.entry.label for hit in lookup.hits]
     wanted = (probe.expect, index.label("skill", probe.expect))
@@ -33,6 +34,7 @@ def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
 
 
 def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
+    """The finding for a probe that did not pass."""
     probe = result.probe
     place = "does not list it" if result.rank is None else f"puts it at rank {result.rank}"
     message = (

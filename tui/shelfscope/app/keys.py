@@ -2,18 +2,15 @@
 
 from textual.binding import Binding, BindingType
 
+from shelfscope.app.bindings import bind
 from shelfscope.app.panes import PANES
 
 MOVE_FOCUS = ("pane", "filter")
 
 
 def _key(keys: str, action: str, tooltip: str, hint: str = "") -> Binding:
-    name = "".join(filter(str.isalnum, action.replace("-", "minus")))
     # A key that moves the focus is handled before the next is routed, or fast typing goes astray.
-    first = action.startswith(MOVE_FOCUS)
-    return Binding(
-        keys, action, hint, bool(hint), priority=first, id=f"app.{name}", tooltip=tooltip
-    )
+    return bind(keys, action, tooltip, hint, priority=action.startswith(MOVE_FOCUS))
 
 
 APP_KEYS: list[BindingType] = [

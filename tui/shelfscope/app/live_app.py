@@ -1,7 +1,8 @@
 """The app's state, the background work that keeps it current, and what happens when work fails."""
 
+import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -47,6 +48,15 @@ def report_failure(event: Worker.StateChanged) -> None:
     worker.node.app.notify(message, severity="error")
     if worker.group == LASTING:
         worker.node.set_timer(1, getattr(worker.node, worker.name))
+
+
+async def on_a_thread(loop: Callable[[], None], stop: Callable[[], None]) -> None:
+    """A thread cannot be cancelled, so `stop` ends its `loop` when the worker is."""
+    try:
+        await asyncio.to_thread(loop)
+    except asyncio.CancelledError:
+        stop()
+        raise
 
 
 @dataclass
@@ -99,7 +109,6 @@ class LiveApp(App[AxError | None]):
 
     async def on_unmount(self) -> None:
         await self.connections.aclose()
-        self.workspace.close()
         if "store" in vars(self):
             self.store.close()
 
@@ -112,10 +121,13 @@ class LiveApp(App[AxError | None]):
         self.state = replace(self.state, provider=provider, checked=None)
         self._check_soon()
 
-    @work(thread=True, group=LASTING, exit_on_error=False)
-    def rebuild(self) -> None:
-        for built in self.workspace.rebuilds():
-            self.post_message(Rebuilt(built))
+    @work(group=LASTING, exit_on_error=False)
+    async def rebuild(self) -> None:
+        def loop() -> None:
+            for built in self.workspace.rebuilds():
+                self.post_message(Rebuilt(built))
+
+        await on_a_thread(loop, self.workspace.close)
 
     def on_rebuilt(self, event: Rebuilt) -> None:
         snapshot, broken, options = event.built.snapshot, event.built.broken, self.state.options

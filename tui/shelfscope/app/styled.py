@@ -71,6 +71,11 @@ def line(*parts: str | tuple[str, str] | Text) -> Text:
     return text
 
 
+def muted(text: str) -> Text:
+    """One quiet line."""
+    return line((text, MUTED))
+
+
 def block(content: str, style: str = "") -> Text:
     """Any number of lines."""
     text = Text(visible(content[:MOST_SHOWN].removesuffix("\n")).expandtabs(4), style)

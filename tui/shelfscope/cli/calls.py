@@ -19,6 +19,8 @@ from shelfscope.runs.model import answer_text
 
 
 def call_command(args: Namespace) -> int:
+    """Send one call through the claim."""
+
     async def call() -> int:
         with contextlib.closing(Store()) as store:
             async with connected(offline(args, args.paths), args.connect) as (
@@ -45,6 +47,7 @@ def _write(attempt: Attempt) -> None:
 
 
 def snapshot_command(args: Namespace) -> int:
+    """Print a live server's tools as a manifest."""
     servers = offline(args, args.paths).plan.servers
     if args.subject not in servers:
         recovery = (
@@ -71,6 +74,7 @@ def snapshot_command(args: Namespace) -> int:
 
 
 def serve_command(args: Namespace) -> int:
+    """Serve the Catalog over MCP, on stdio."""
     loaded = offline(args, args.paths)
     above, root = os.environ.get(SERVING, ""), os.path.realpath(loaded.plan.root)
     if root in above.split(os.pathsep):

@@ -10,6 +10,7 @@ from shelfscope.core.text import table
 
 
 def list_command(args: Namespace) -> int:
+    """Print every entry with its standing."""
     snapshot = opened(args)
     shortfalls = standings.Shortfalls(snapshot)
     rows = [

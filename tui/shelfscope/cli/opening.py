@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
+    """The Snapshot from files alone."""
     return load(*paths, mode=args.mode, ceiling=args.ceiling, building=args.building)
 
 
@@ -22,6 +23,7 @@ def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
 async def connected(
     snapshot: Snapshot, connect: bool
 ) -> "AsyncIterator[tuple[Snapshot, Connections]]":
+    """The Snapshot with its servers' lists if `connect`, and the open connections."""
     from shelfscope.mcp.connections import Connections
 
     async with contextlib.aclosing(Connections()) as connections:

@@ -17,10 +17,12 @@ def write(text: str, *, exact: bool = False) -> None:
 
 
 def write_json(value: object) -> None:
+    """Indented JSON to stdout."""
     write(pretty(value) + "\n")
 
 
 def say(text: str) -> None:
+    """A line to stderr."""
     sys.stderr.buffer.write(visible(text).encode() + b"\n")
     sys.stderr.buffer.flush()
 
@@ -31,4 +33,5 @@ def here(path: str) -> str:
 
 
 def say_finding(finding: Finding) -> None:
+    """A finding to stderr."""
     say(finding_text(finding, os.getcwd()))

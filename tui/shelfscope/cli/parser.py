@@ -75,6 +75,7 @@ def _epilog() -> str:
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The arguments, with the `module` and `command` that do the work."""
     name = argv[0] if argv and argv[0] in COMMANDS else ""
     command = COMMANDS.get(name, _APP)
     parser = argparse.ArgumentParser(

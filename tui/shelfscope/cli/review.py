@@ -22,6 +22,7 @@ def _write_findings(findings: Iterable[Finding]) -> None:
 
 
 def check_command(args: Namespace) -> int:
+    """Print the findings."""
     try:
         snapshot = opened(args, quiet=True)
     except ConfigError as error:
@@ -38,6 +39,7 @@ def check_command(args: Namespace) -> int:
 
 
 def diff_command(args: Namespace) -> int:
+    """Print what changed for the model."""
     if args.git:
         new = opened(args)
         with at_revision(args.git, existing(args.paths)) as paths:
@@ -54,6 +56,7 @@ def diff_command(args: Namespace) -> int:
 
 
 def hosts_command(args: Namespace) -> int:
+    """Print each skill under every host."""
     snapshot = opened(args)
     window = args.context_window or snapshot.plan.context_window
     found = under_hosts(snapshot, window)

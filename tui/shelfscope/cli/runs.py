@@ -21,6 +21,7 @@ from shelfscope.sources.workspace import existing
 
 
 def runs_command(args: Namespace) -> int:
+    """List runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
         archive = Archive(store, registry.run_formats())
         if args.delete is not None:
@@ -80,6 +81,7 @@ def _summary(run: Run) -> dict[str, object]:
 
 
 def replay_command(args: Namespace) -> int:
+    """Hold one run against today's Catalog."""
     snapshot = opened(args)
     with contextlib.closing(Store()) as store:
         if os.path.isfile(args.subject):
@@ -125,10 +127,7 @@ def _replay_text(result: Replay) -> str:
                 " ".join(filter(None, [repeats, v.reason])),
             )
         )
-    parts = [
-        f"run {run.id} ({run.source}, {when(run)}): {tally or 'no calls'}\n",
-        table(rows),
-    ]
+    parts = [f"run {run.id} ({run.source}, {when(run)}): {tally or 'no calls'}\n", table(rows)]
     if result.pins:
         parts.append(table([("PIN", "TODAY"), *result.pins]))
     if result.resident is not None:

@@ -15,6 +15,7 @@ from shelfscope.sources.workspace import existing
 
 
 def app_command(args: Namespace) -> int:
+    """Open the app."""
     if args.version:
         from importlib.metadata import version
 
@@ -31,6 +32,7 @@ def sample() -> Path:
 
 
 def demo_command(args: Namespace) -> int:
+    """Open the app on a scratch copy of the sample."""
     with tempfile.TemporaryDirectory(prefix="shelfscope-demo-") as scratch:
         copy = shutil.copytree(
             sample(), Path(scratch, "sample_shelves"), copy_function=shutil.copyfile

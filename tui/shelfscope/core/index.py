@@ -75,6 +75,7 @@ class Index:
 
 
 def label(kind: Kind, name: str) -> str:
+    """What the index calls an entry."""
     return f"skill {name}" if kind == "skill" else name
 
 
@@ -85,18 +86,22 @@ def sentence(disclosure: str) -> str:
 
 @lru_cache(maxsize=16384)
 def hint(disclosure: str, hint_bytes: int) -> str:
+    """The first sentence, cut to `hint_bytes` on a character boundary."""
     return sentence(disclosure).encode()[:hint_bytes].decode(errors="ignore")
 
 
 def hinted_line(entry: Listed, hint_bytes: int) -> str:
+    """An entry's line with its hint."""
     return f"- {entry.label}: {hint(entry.disclosure, hint_bytes)}\n"
 
 
 def bare_line(entry: Listed) -> str:
+    """An entry's line with only its label."""
     return f"- {entry.label}\n"
 
 
 def more_line(count: int) -> str:
+    """The line that counts the overflow."""
     return f"+{count} more\n"
 
 
@@ -115,6 +120,7 @@ def fill(entries: Sequence[Listed], room: int, hint_bytes: int) -> tuple[Slot, .
 
 
 def pack(entries: Sequence[Listed], header: str, ceiling: int, hint_bytes: int) -> Index:
+    """The index of `entries`, never larger than `ceiling`."""
     header += "\n"
     room = ceiling - size(header) - size(more_line(len(entries)))
     slots = fill(entries, room, hint_bytes)

@@ -14,6 +14,7 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan
 
 
 def compact(value: object) -> str:
+    """JSON with no spaces, and non-ASCII left raw."""
     return _COMPACT.encode(value)
 
 
@@ -68,6 +69,7 @@ def exact(value: object, *, sort_keys: bool = False) -> str:
 
 
 def repeated_keys(pairs: list[tuple[str, Any]]) -> list[str]:
+    """The keys that occur more than once."""
     return [key for key, times in Counter(key for key, _ in pairs).items() if times > 1]
 
 

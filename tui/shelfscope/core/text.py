@@ -39,14 +39,17 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """Like `visible`, with line ends and tabs spelled out too."""
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def clip(text: str, most: int) -> str:
+    """At most `most` characters, with an ellipsis if it is cut."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """Such as "1 tool" or "1,200 tools"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

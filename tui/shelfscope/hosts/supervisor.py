@@ -11,6 +11,7 @@ import sys
 
 
 def main(parent: int, command: list[str]) -> None:
+    """Run `command` for as long as the process `parent` lives."""
     try:
         server = subprocess.Popen(command)
     except OSError as error:

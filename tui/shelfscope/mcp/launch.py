@@ -30,6 +30,8 @@ def as_written(spec: ServerSpec) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Launch:
+    """All that is needed to start or reach a server."""
+
     command: list[str]
     url: str
     env: dict[str, str]
@@ -43,6 +45,7 @@ class Launch:
 
 
 def prepare(spec: ServerSpec) -> Launch:
+    """Fill the variables in, and find the program. Raises CannotStart."""
     known = {"SHELFSCOPE_PYTHON": sys.executable, **os.environ}
     secrets: set[str] = set()
 

@@ -8,6 +8,7 @@ DIALECTS = ("anthropic", "openai", "openai-responses", "mcp")
 
 
 def in_dialect(tool: ToolDef, dialect: str = "anthropic") -> dict[str, Any]:
+    """`dialect` is one of `DIALECTS`."""
     about = {"name": tool.name, "description": tool.description}
     match dialect:
         case "anthropic":

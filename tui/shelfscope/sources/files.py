@@ -39,6 +39,7 @@ def dangling(path: str) -> tuple[str, str]:
 
 
 def read_bytes(path: str, limit: int) -> bytes:
+    """The whole file. Raises Unreadable, at once if it is over `limit`."""
     with open_regular(path, buffering=0) as file:
         length = os.fstat(file.fileno()).st_size
         if length > limit:
@@ -66,14 +67,17 @@ def decode(data: bytes) -> str:
 
 
 def line_at(text: str, position: int) -> int:
+    """The line, from 1, that holds `position`."""
     return text.count("\n", 0, position) + 1
 
 
 def too_deep(line: int = 1) -> Unreadable:
+    """The refusal of a file that nests past the limit."""
     return Unreadable("too-deep", f"it nests deeper than {MAX_DEPTH} levels", "Flatten it.", line)
 
 
 def check_depth(value: object) -> None:
+    """Raise Unreadable if `value` nests past the limit."""
     try:
         for _ in levels(value):
             pass
@@ -131,6 +135,7 @@ def parse_json(text: str) -> tuple[Any, list[tuple[str, int]]]:
 
 
 def json_start(text: str) -> int:
+    """Where the value of a JSON text begins."""
     return _skip(text, 0)
 
 

@@ -17,6 +17,8 @@ _QUOTE = "Put the value in quotes, or write `>` after the colon and indent the t
 
 @dataclass
 class FrontMatter:
+    """The fields as they were written, and the line of each."""
+
     file: str
     fields: dict[str, Any] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)

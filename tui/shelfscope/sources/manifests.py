@@ -19,11 +19,14 @@ _COMMENTED_JSON = re.compile(r"[jt]sconfig.*\.json")
 
 
 class Manifest(NamedTuple):
+    """The tools of one file or server. `findings` are about the whole."""
+
     tools: tuple[ToolDoc, ...]
     findings: tuple[Finding, ...] = ()
 
 
 def refused_manifest(finding: Finding) -> Manifest:
+    """A file that gave no tools, as one refused entry."""
     name = from_os(os.path.basename(finding.file))
     return Manifest((ToolDoc(name, Place(finding.file, finding.line), None, (finding,)),))
 

@@ -31,6 +31,7 @@ class Scan:
 
 
 def names_tools(file: str) -> bool:
+    """Whether the file's name alone makes it a manifest."""
     base = os.path.basename(file).lower()
     return base == "tools.json" or base.endswith(".tools.json")
 
@@ -105,6 +106,7 @@ def _sort_files(
 
 
 def is_pattern(path: str) -> bool:
+    """Whether a shell would expand `path`."""
     return any(mark in path for mark in "*?[")
 
 

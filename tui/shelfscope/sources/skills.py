@@ -58,11 +58,13 @@ def skill_name(file: str) -> tuple[str, str | None]:
 
 
 def near_miss(file: str) -> Finding:
+    """The finding for `skill.md` and the like."""
     message = f"hosts look for exactly {SKILL_FILE}, and pass over {os.path.basename(file)}"
     return Finding(Severity.WARNING, "near-miss", file, 1, message, f"Rename it to {SKILL_FILE}.")
 
 
 def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
+    """A skill that did not load, because of `finding`."""
     name = skill_name(finding.file)[0]
     return SkillDoc(name, finding.file, finding.line, None, False, (finding, *others))
 

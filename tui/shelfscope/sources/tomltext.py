@@ -121,6 +121,7 @@ class Table:
 
 
 def read_toml(file: str) -> Table:
+    """The file's top-level table. Raises a ConfigError."""
     import tomllib
 
     try:

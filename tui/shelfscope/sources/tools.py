@@ -69,10 +69,12 @@ def definition_size(tool: Tool) -> int:
 
 
 def labelled(label: str | None, name: str) -> str:
+    """A tool's name under its server's or manifest's label."""
     return re.sub("[^A-Za-z0-9]", "_", f"{label}_{name}").lower() if label else name
 
 
 def read_tool(raw: object, place: Place, label: str | None) -> ToolDoc:
+    """A tool that cannot be used comes back refused, with the reason."""
     if isinstance(raw, dict) and isinstance(raw.get("function"), dict):
         raw, place = raw["function"], place._replace(pointer=place.pointer + "/function")
     own_name = raw.get("name") if isinstance(raw, dict) else None

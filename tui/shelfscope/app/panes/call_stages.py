@@ -27,7 +27,7 @@ def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
         "  ",
         styled.word(outcome),
     )
-    yield Row(title, styled.line((took, styled.MUTED)), key)
+    yield Row(title, styled.muted(took), key)
     if attempt.resolved:
         how = "through call" if attempt.asked.name == "call" else "directly"
         yield field("resolved", styled.line(call.name, (f" {how}, id {call.id}", styled.MUTED)))
@@ -50,7 +50,7 @@ def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
         if error.nearby:
             yield field("nearby", ", ".join(error.nearby))
     elif attempt.is_running:
-        yield field("answer", styled.line(("waiting… ctrl+t cancels", styled.MUTED)))
+        yield field("answer", styled.muted("waiting… ctrl+t cancels"))
     else:
         yield field("answer", clip(answer_text(attempt.answer), _MOST))
     yield None

@@ -13,6 +13,7 @@ from textual.widgets import Static
 from textual.worker import Worker
 
 from shelfscope.app import styled
+from shelfscope.app.bindings import bind
 from shelfscope.app.panes.call_stages import stages
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.screens.choice import Choice
@@ -50,31 +51,11 @@ class ConsolePane(Pane):
 
     KEYED_PARTS = {CallInput: ""}
     BINDINGS = [
-        Binding(
-            "ctrl+t",
-            "cancel",
-            "cancel",
-            id="console.cancel",
-            tooltip="Cancel the call that is running",
-        ),
-        Binding(
-            "ctrl+r",
-            "replay",
-            "replay",
-            id="console.replay",
-            tooltip="Replay the marked call at its own position",
-        ),
-        Binding(
-            "ctrl+g",
-            "again",
-            "again",
-            id="console.again",
-            tooltip="Send the marked call again, as a new call",
-        ),
-        Binding("ctrl+n", "new_run", "new run", id="console.new", tooltip="Start a new run"),
-        Binding(
-            "ctrl+o", "choose_run", "resume", id="console.resume", tooltip="Resume a stored run"
-        ),
+        bind("ctrl+t", "cancel", "Cancel the call that is running", "cancel"),
+        bind("ctrl+r", "replay", "Replay the marked call at its own position", "replay"),
+        bind("ctrl+g", "again", "Send the marked call again, as a new call", "again"),
+        bind("ctrl+n", "new_run", "Start a new run", "new run"),
+        bind("ctrl+o", "choose_run", "Resume a stored run", "resume"),
         Binding("escape", "leave", "back"),
     ]
 
@@ -138,9 +119,7 @@ class ConsolePane(Pane):
             for n in range(start, len(self.history))
             for row in stages(self.history[n].attempt, n)
         ]
-        self.page.show(
-            rows[:-1] or [field(key, styled.line((text, styled.MUTED))) for key, text in _WELCOME]
-        )
+        self.page.show(rows[:-1] or [field(key, styled.muted(text)) for key, text in _WELCOME])
         self._mark(None)
         self.call_after_refresh(self.page.scroll_end, animate=False)
 

@@ -11,6 +11,7 @@ from textual.binding import Binding
 
 from shelfscope.analysis.probes import ProbeResult, probe_block
 from shelfscope.app import styled
+from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.widgets.inputs import LineInput
@@ -29,21 +30,8 @@ class DescribePane(Pane):
     """It looks up again on each keystroke and each rebuild."""
 
     BINDINGS = [
-        Binding(
-            "ctrl+t",
-            "probe",
-            "copy probe",
-            id="describe.probe",
-            tooltip="Copy a [[probe]] block for the marked hit",
-        ),
-        Binding(
-            "down",
-            "hit(1)",
-            "hit",
-            key_display="↑↓",
-            id="describe.hit",
-            tooltip="Mark the next hit",
-        ),
+        bind("ctrl+t", "probe", "Copy a [[probe]] block for the marked hit", "copy probe"),
+        bind("down", "hit(1)", "Mark the next hit", "hit", key_display="↑↓"),
         Binding("up", "hit(-1)", show=False),
         Binding("escape", "leave", "back"),
     ]
@@ -120,7 +108,7 @@ class DescribePane(Pane):
 
     def _answer(self, snapshot: Snapshot) -> Iterator[Row | Text | None]:
         if self.lookup is None:
-            yield styled.line(("Type to see what the model would get back.", styled.MUTED))
+            yield styled.muted("Type to see what the model would get back.")
             return
         yield styled.heading("The model gets", styled.in_bytes(size(self.lookup.text)))
         yield styled.block(self.lookup.text)

@@ -1,14 +1,15 @@
 """The Findings pane. Many findings of one kind fold into one row."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from typing import NamedTuple, TypeAlias
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import Static
 
 from shelfscope.app import styled
+from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Edit
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.widgets.page import Page, field
@@ -32,27 +33,29 @@ def _first(item: Item) -> Finding:
     return item.findings[0] if isinstance(item, Fold) else item
 
 
+def _key(item: Item) -> Hashable:
+    if isinstance(item, Fold):
+        return _first(item).severity, _first(item).code
+    return item.code, item.file, item.message
+
+
 class FindingsPane(Pane):
     """The list, and the marked finding in full below it."""
 
     BINDINGS = [
-        Binding(
-            "enter",
+        bind(
+            "enter,e",
             "open",
+            "Open the finding in $EDITOR, or unfold its row",
             "open",
             priority=True,
-            id="findings.open",
-            tooltip="Open the finding in $EDITOR at its line, or unfold its row",
-        ),
-        Binding("e", "open", show=False),
+        )
     ]
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.top, self.detail = Static(classes="top"), Page()
-        self.picker = Picker[Item](
-            self._draw_item, lambda i: _first(i)[:2] if isinstance(i, Fold) else i[:3] + i[4:5]
-        )
+        self.picker = Picker[Item](self._draw_item, _key)
         self._unfolded: set[tuple[str, str]] = set()
 
     def compose(self) -> ComposeResult:
@@ -98,11 +101,8 @@ class FindingsPane(Pane):
         finding = _first(item)
         place = styled.line((self.state.place(finding.file, finding.line), styled.ACCENT))
         if isinstance(item, Fold):
-            place += styled.line(
-                (
-                    f" and {len(item.findings) - 1:,} more, each with its fix; Enter unfolds",
-                    styled.MUTED,
-                )
+            place += styled.muted(
+                f" and {len(item.findings) - 1:,} more, each with its fix; Enter unfolds"
             )
         self.detail.show(
             [

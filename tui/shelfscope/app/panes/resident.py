@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import Static
 
 from shelfscope.analysis import changes
 from shelfscope.analysis.cost import cost
 from shelfscope.app import styled
+from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.panes.side_by_side import SideBySideView
@@ -32,20 +32,13 @@ class ResidentPane(Pane):
 
     KEYED_PARTS = {SideBySideView: "hosts"}
     BINDINGS = [
-        Binding(
+        bind(
             "B",
             "hold",
+            "Hold the present state as the baseline of the diff, or let it go",
             "hold baseline",
-            id="resident.hold",
-            tooltip="Hold the present state as the baseline of the diff, or let it go",
         ),
-        Binding(
-            "escape",
-            "text",
-            "back",
-            id="resident.text",
-            tooltip="Go back to the text from the diff or the hosts",
-        ),
+        bind("escape", "text", "Go back to the text from the diff or the hosts", "back"),
     ]
 
     def __init__(self, name: str) -> None:

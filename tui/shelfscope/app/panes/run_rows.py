@@ -132,10 +132,7 @@ def run_rows(
     if passed := dict(run.passed_over):
         kinds = ", ".join(f"{kind} {number:,}" for kind, number in passed.items())
         yield field(
-            "skipped",
-            styled.line(
-                (f"{count(sum(passed.values()), 'line')}: {clip(kinds, 300)}", styled.MUTED)
-            ),
+            "skipped", styled.muted(f"{count(sum(passed.values()), 'line')}: {clip(kinds, 300)}")
         )
 
 

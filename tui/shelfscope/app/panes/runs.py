@@ -12,7 +12,8 @@ from textual.widgets import Static
 
 from shelfscope.analysis.replay import Replay, Verdict, as_today, matching
 from shelfscope.app import styled
-from shelfscope.app.live_app import LASTING
+from shelfscope.app.bindings import bind
+from shelfscope.app.live_app import LASTING, on_a_thread
 from shelfscope.app.messages import Resume, Try
 from shelfscope.app.panes import run_rows
 from shelfscope.app.panes.pane import Pane
@@ -32,42 +33,12 @@ class RunsPane(Pane):
     """The runs, the calls of the marked one, and details."""
 
     BINDINGS = [
-        Binding(
-            "s",
-            "send",
-            "to console",
-            id="runs.send",
-            tooltip="Put the marked call into the console",
-        ),
-        Binding(
-            "f",
-            "filter",
-            "filter calls",
-            id="runs.filter",
-            tooltip="Filter the calls by words, or by tool:NAME",
-        ),
-        Binding(
-            "x",
-            "failures",
-            "failures",
-            id="runs.failures",
-            tooltip="Show only the calls that failed or have no answer",
-        ),
-        Binding(
-            "u",
-            "usage",
-            "usage",
-            id="runs.usage",
-            tooltip="Show which entries the runs used, and which only cost bytes",
-        ),
-        Binding(
-            "r",
-            "resume",
-            "resume",
-            id="runs.resume",
-            tooltip="Resume the stored run in the console",
-        ),
-        Binding("delete,X", "delete", "delete", id="runs.delete", tooltip="Delete the stored run"),
+        bind("s", "send", "Put the marked call into the console", "to console"),
+        bind("f", "filter", "Filter the calls by words, or by tool:NAME", "filter calls"),
+        bind("x", "failures", "Show only the calls that failed or have no answer", "failures"),
+        bind("u", "usage", "Show which entries the runs used, and which only cost bytes", "usage"),
+        bind("r", "resume", "Resume the stored run in the console", "resume"),
+        bind("delete,X", "delete", "Delete the stored run", "delete"),
         Binding("escape", "back", "back"),
     ]
 
@@ -96,12 +67,9 @@ class RunsPane(Pane):
     def on_mount(self) -> None:
         self._follow_the_runs()
 
-    @work(thread=True, group=LASTING, exit_on_error=False)
-    def _follow_the_runs(self) -> None:
-        self._follower.work()
-
-    def on_unmount(self) -> None:
-        self._follower.close()
+    @work(group=LASTING, exit_on_error=False)
+    async def _follow_the_runs(self) -> None:
+        await on_a_thread(self._follower.work, self._follower.close)
 
     def on_show(self) -> None:
         self._follower.in_view = True

@@ -5,11 +5,11 @@ import asyncio
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import Static
 
 from shelfscope.analysis.listings import SideBySide, as_text, under_hosts
 from shelfscope.app import styled
+from shelfscope.app.bindings import bind
 from shelfscope.app.live_app import StateView
 from shelfscope.app.messages import Select
 from shelfscope.app.widgets.page import Page, field
@@ -25,15 +25,7 @@ _NAMES = 34
 class SideBySideView(StateView):
     """A row for each skill, and what each host does with the marked one."""
 
-    BINDINGS = [
-        Binding(
-            "w",
-            "window",
-            "context window",
-            id="hosts.window",
-            tooltip="Hosts: try the next size of context window",
-        ),
-    ]
+    BINDINGS = [bind("w", "window", "Hosts: try the next size of context window", "context window")]
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,7 +91,7 @@ class SideBySideView(StateView):
                 status, lost, note = host.fate(self.table.skills[at])
                 text = styled.line(styled.word(status), f": {note}." if note else ".")
                 if lost:
-                    text += styled.line((f' Loses "{clip(lost.strip(), 400)}"', styled.MUTED))
+                    text += styled.muted(f' Loses "{clip(lost.strip(), 400)}"')
                 rows.append(field(host.title, text, _COLUMN))
         self.detail.show(rows)
 

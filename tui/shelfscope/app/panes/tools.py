@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import Static
 
 from shelfscope.analysis.cost import tools_text
 from shelfscope.app import styled
+from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.widgets.page import Page, Row, field
@@ -25,15 +25,7 @@ _MOST = 150
 class ToolsPane(Pane):
     """With a provider chosen, it shows the breaches of that provider's limits."""
 
-    BINDINGS = [
-        Binding(
-            "v",
-            "dialect",
-            "dialect",
-            id="tools.dialect",
-            tooltip="Show the definitions in the next dialect",
-        ),
-    ]
+    BINDINGS = [bind("v", "dialect", "Show the definitions in the next dialect", "dialect")]
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -79,7 +71,7 @@ class ToolsPane(Pane):
         for tool in tools[:_MOST]:
             yield from self._definition(tool, "")
         if tools[_MOST:]:
-            yield styled.line((f"… {len(tools) - _MOST:,} more; y copies them all", styled.MUTED))
+            yield styled.muted(f"… {len(tools) - _MOST:,} more; y copies them all")
         entry = self.state.selected
         dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
         if dormant and not snapshot.view.is_core(dormant.name):
@@ -89,7 +81,7 @@ class ToolsPane(Pane):
 
     def _definition(self, tool: ToolDef, note: str) -> Iterator[Row | Text | None]:
         shape = in_dialect(tool, self.dialect)
-        figure = styled.line((styled.in_bytes(size(compact(shape))), styled.MUTED))
+        figure = styled.muted(styled.in_bytes(size(compact(shape))))
         yield None
         yield Row(styled.heading(tool.name, note), figure, ("definition", tool.name))
         yield styled.json_block(shape)
@@ -98,7 +90,7 @@ class ToolsPane(Pane):
         modes = {clip(name, 12): matcher(mode.core) for name, mode in snapshot.plan.modes.items()}
         names = [entry.name for entry in snapshot.view.listed if entry.kind == "tool"]
         sent = sorted({name for is_core in modes.values() for name in filter(is_core, names)})
-        marks = {True: styled.line(("●", "blue")), False: styled.line(("·", styled.MUTED))}
+        marks = {True: styled.line(("●", "blue")), False: styled.muted("·")}
         rows = [[styled.heading("sent in"), *(styled.line((mode, "bold")) for mode in modes)]]
         for name in sent[:_MOST]:
             rows.append(
@@ -113,7 +105,7 @@ class ToolsPane(Pane):
         rest = count(len(names) - len(lines), "other tool")
         if len(sent) <= _MOST:
             rest += ": dormant in every mode"
-        yield styled.line((rest, styled.MUTED))
+        yield styled.muted(rest)
 
     def _provider(self) -> Iterator[Row | Text | None]:
         state = self.state
@@ -123,7 +115,7 @@ class ToolsPane(Pane):
         found = [f for f in state.findings if f.code.startswith("provider-")]
         yield None
         if state.checked is None:
-            yield styled.line(("Checking…", styled.MUTED))
+            yield styled.muted("Checking…")
             return
         if not found:
             yield styled.line(
@@ -140,4 +132,4 @@ class ToolsPane(Pane):
                 ),
             )
         if found[_MOST:]:
-            yield styled.line((f"… {len(found) - _MOST:,} more, in Findings", styled.MUTED))
+            yield styled.muted(f"… {len(found) - _MOST:,} more, in Findings")

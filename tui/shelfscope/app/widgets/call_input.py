@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from textual import events
-from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
+from shelfscope.app.bindings import bind
 from shelfscope.app.widgets.inputs import edit_in_order
 from shelfscope.calls.syntax import skeleton
 from shelfscope.core.catalog import CatalogView
@@ -19,22 +19,9 @@ class CallInput(TextArea):
     """Tab completes the names of `tools`, which its pane keeps current."""
 
     BINDINGS = [
-        Binding("enter", "send", "send", priority=True, id="prompt.send", tooltip="Send the call"),
-        Binding(
-            "tab",
-            "complete",
-            "complete",
-            id="prompt.complete",
-            tooltip="Complete the tool's name, then its arguments",
-        ),
-        Binding(
-            "ctrl+j,shift+enter",
-            "new_line",
-            "new line",
-            show=False,
-            id="prompt.line",
-            tooltip="Start a new line",
-        ),
+        bind("enter", "send", "Send the call", "send", priority=True),
+        bind("tab", "complete", "Complete the tool's name, then its arguments", "complete"),
+        bind("ctrl+j,shift+enter", "new_line", "Start a new line"),
     ]
 
     class Sent(Message):

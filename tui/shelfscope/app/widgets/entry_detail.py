@@ -72,7 +72,7 @@ def server_rows(state: State, spec: ServerSpec, server: Server | None) -> Iterat
             yield styled.line(styled.word(finding.severity), f"  {finding.message}. {finding.fix}")
         stderr = server.stderr()
         if stderr:
-            yield styled.line(("stderr, newest first", styled.MUTED))
+            yield styled.muted("stderr, newest first")
             yield styled.block("\n".join(stderr.splitlines()[::-1][:200]))
     yield from launch_rows(spec)
 

@@ -162,7 +162,7 @@ class EntryList(StateView):
                 styled.heading(f"servers {len(snapshot.plan.servers)}", "c connects"),
                 *servers,
             ]
-        return items or [styled.line(("Nothing matches. Esc clears the filter.", styled.MUTED))]
+        return items or [styled.muted("Nothing matches. Esc clears the filter.")]
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
@@ -178,7 +178,7 @@ class EntryList(StateView):
         cost = turn_bytes(self._drawn[0], item) if self._drawn else 0
         label = styled.line(("skill " if item.kind == "skill" else "", styled.MUTED), item.name)
         figure = styled.in_bytes(cost) if cost else item.standing
-        return styled.spread(label, styled.line((figure, styled.MUTED)), width)
+        return styled.spread(label, styled.muted(figure), width)
 
     def draw_detail(self) -> None:
         server, entry = self.server, self.entry

@@ -14,11 +14,12 @@ class PaneTabs(Tabs, can_focus=False):
     """A numbered tab for each pane. The number keys and the mouse choose one."""
 
     def __init__(self, names: Sequence[str], active: str) -> None:
-        self._titles = {name: f"{n} {name.title()}" for n, name in enumerate(names, 1)}
-        super().__init__(*(Tab(self._titles[name], id=name) for name in names), active=active)
+        tabs = {name: Tab(f"{n} {name.title()}", id=name) for n, name in enumerate(names, 1)}
+        super().__init__(*tabs.values(), active=active)
+        self._findings, self._title = tabs["findings"], tabs["findings"].label_text
 
     def count_findings(self, findings: Sequence[Finding]) -> None:
-        title, tab = self._titles["findings"], self.query_one("#findings", Tab)
+        title, tab = self._title, self._findings
         if findings:
             title += f" ({len(findings):,}{'!' * (findings[0].severity is Severity.ERROR)})"
         if tab.label_text != title:

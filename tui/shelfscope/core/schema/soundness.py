@@ -51,6 +51,8 @@ _SUBSCHEMAS = {
 
 
 class Fault(NamedTuple):
+    """What is wrong with a schema, and where in it."""
+
     pointer: str
     message: str
 
@@ -62,6 +64,7 @@ def dialect(schema: object) -> str:
 
 
 def validator(schema: Any) -> Any:
+    """A jsonschema validator in the schema's own dialect."""
     # With a registry of our own, a `$ref` is never fetched.
     return _DIALECTS[dialect(schema)](schema, registry=referencing.Registry())
 
@@ -69,11 +72,7 @@ def validator(schema: Any) -> Any:
 @lru_cache(maxsize=1024)
 def ecma(pattern: str) -> regress.Regex:
     """Unicode mode, for `\\p{L}`; failing that the web's older syntax, which allows `\\:`."""
-    needless = re.sub(
-        r"\\([\W_])",
-        lambda escape: f"\\u{{{ord(escape[1]):x}}}",
-        pattern,
-    )
+    needless = re.sub(r"\\([\W_])", lambda escape: f"\\u{{{ord(escape[1]):x}}}", pattern)
     try:
         return regress.Regex(needless, "u")
     except regress.RegressError:
@@ -101,6 +100,7 @@ def subschemas(node: object, path: Path = ()) -> Iterator[tuple[Path, dict[str, 
 
 
 def patterns_of(node: dict[str, Any]) -> Iterator[tuple[Path, str]]:
+    """Each pattern of one subschema, with its path."""
     if isinstance(node.get("pattern"), str):
         yield ("pattern",), node["pattern"]
     if isinstance(node.get("patternProperties"), dict):

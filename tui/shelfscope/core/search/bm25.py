@@ -47,6 +47,8 @@ def _within_a_typo(word: str, choices: Sequence[str]) -> list[tuple[str, int, in
 
 
 class Bm25:
+    """An index of some entries. Threads may share it."""
+
     def __init__(self, entries: Sequence[Listed]) -> None:
         # Rows are in label order, so the lower row wins a tie.
         self._entries = sorted(entries, key=lambda entry: entry.label)

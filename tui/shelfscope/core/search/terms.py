@@ -47,6 +47,7 @@ def terms(text: str, *, identifiers: bool = False) -> list[str]:
 
 
 def content(words: list[str]) -> list[str]:
+    """The words that are not stop words."""
     return [word for word in words if word not in STOP_WORDS]
 
 
