@@ -102,7 +102,8 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
         untouched = was is not None and now is not None and _told(was) == _told(now)
         if was and now and was.admitted and now.admitted and not untouched:
             edited.append(now.label)
-        if (standings := (was and was.standing, now and now.standing))[0] != standings[1]:
+        standings = was and was.standing, now and now.standing
+        if standings[0] != standings[1]:
             dormant = all(s in ("hinted", "bare", "overflow") for s in standings)
             moves.append(Move(name, kind, *standings, untouched and dormant))
         hashes = [entry.hash if entry and entry.admitted else None for entry in (was, now)]
@@ -112,18 +113,15 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
     tools = [tools_text(snapshot.view) for snapshot in (old, new)]
     resident = [snapshot.view.render() for snapshot in (old, new)]
     prompts = [(tools[n] + resident[n]).encode() for n in (0, 1)]
-    first = None
+    first, after_it = None, 0
     if prompts[0] != prompts[1]:
         first = next(n for n, (was, now) in enumerate(zip_longest(*prompts)) if was != now)
-    return Change(
-        tuple(moves),
-        tuple(pins),
-        tuple(edited),
-        first,
-        0 if first is None else len(prompts[1]) - first,
-        word_diff(*resident),
-        () if tools[0] == tools[1] else word_diff(_tools_in_lines(old), _tools_in_lines(new)),
-    )
+        after_it = len(prompts[1]) - first
+    tools_diff: tuple[Piece, ...] = ()
+    if tools[0] != tools[1]:
+        tools_diff = word_diff(_tools_in_lines(old), _tools_in_lines(new))
+    diffs = word_diff(*resident), tools_diff
+    return Change(tuple(moves), tuple(pins), tuple(edited), first, after_it, *diffs)
 
 
 def _tools_in_lines(snapshot: Snapshot) -> str:

@@ -37,15 +37,16 @@ def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
     """The finding for a probe that did not pass."""
     probe = result.probe
     place = "does not list it" if result.rank is None else f"puts it at rank {result.rank}"
-    message = (
-        f"the probe {clip(probe.ask, 80)!r} expects {probe.expect} within {probe.within}, "
-        f"but describe {place}" + (f"; first is {result.first}" if result.first else "")
-    )
+    message = f"the probe {clip(probe.ask, 80)!r} expects {probe.expect} within {probe.within}, "
+    message += f"but describe {place}"
+    if result.first:
+        message += f"; first is {result.first}"
     fix = f"Put the words that people ask with into the description of {probe.expect}."
     named = [entry for entry in snapshot.entries if probe.expect in (entry.name, entry.label)]
     if not named:
-        close = nearest(probe.expect, {entry.name for entry in snapshot.entries}, limit=1)
-        fix = "No entry has that name." + (f" Did you mean {close[0]!r}?" if close else "")
+        fix = "No entry has that name."
+        for close in nearest(probe.expect, {entry.name for entry in snapshot.entries}, limit=1):
+            fix += f" Did you mean {close!r}?"
     elif not named[0].admitted:
         fix = f"Admit it first. It is {named[0].standing}: {named[0].why}."
     return Finding(Severity.ERROR, "probe-failed", probe.file, probe.line, message, fix)

@@ -133,17 +133,9 @@ def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: Non
             tool, args = as_today(catalog, call, detail.args)
             shown = clip(compact(args) if action else repr(args), _SEARCHED)
             result = answer_text(detail.error or detail.answer or "")[:_SEARCHED]
-            verdicts.append(
-                Verdict(
-                    call,
-                    tool,
-                    *key_of(run, call, action),
-                    None if first == call.seq else first,
-                    *_today(catalog, tool, args),
-                    shown,
-                    result,
-                )
-            )
+            repeats = None if first == call.seq else first
+            keyed, judged = key_of(run, call, action), _today(catalog, tool, args)
+            verdicts.append(Verdict(call, tool, *keyed, repeats, *judged, shown, result))
     today = dict(catalog.skill_pins())
     pins = [_pin_today(pin, today) for pin in run.pins]
     return Replay(run, verdicts, pins, _resident_diff(run, snapshot))

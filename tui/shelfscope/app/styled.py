@@ -22,39 +22,15 @@ ACCENT = "cyan"
 # Enough to read; the rest is still copied, and wrapping megabytes would stall the screen.
 MOST_SHOWN = 12_000
 
-WORDS = {
-    "core": "blue",
-    "hinted": "green",
-    "bare": "yellow",
-    "overflow": "magenta",
-    "unadmitted": MUTED,
-    "shadowed": MUTED,
-    "refused": "red",
-    "error": "red",
-    "warning": "yellow",
-    "note": "blue",
-    "granted": "green",
-    "duplicate": "yellow",
-    "unknown": "magenta",
-    "running": "blue",
-    "answered": "green",
-    "failed": "red",
-    "no answer": "magenta",
-    "fits": "green",
-    "misfit": "red",
-    "absent": MUTED,
-    "same": "green",
-    "changed": "yellow",
-    "gone": "red",
-    "whole": "green",
-    "cut": "yellow",
-    "name only": "magenta",
-    "left out": "red",
-    "at risk": "yellow",
-    "connected": "green",
-    "connecting": "yellow",
-    "not connected": MUTED,
+_BY_COLOUR = {
+    "green": ("hinted", "granted", "answered", "fits", "same", "whole", "connected"),
+    "yellow": ("bare", "warning", "duplicate", "changed", "cut", "at risk", "connecting"),
+    "red": ("refused", "error", "failed", "misfit", "gone", "left out"),
+    "magenta": ("overflow", "unknown", "no answer", "name only"),
+    "blue": ("core", "note", "running"),
+    MUTED: ("unadmitted", "shadowed", "absent", "not connected"),
 }
+WORDS = {word: colour for colour, words in _BY_COLOUR.items() for word in words}
 
 _JSON = JSONHighlighter()
 

@@ -1,30 +1,19 @@
 """The dark and the light theme."""
 
+from typing import Any
+
 from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme
 
-DARK = Theme(
-    "shelfscope-dark",
-    primary="#6cc4d4",
-    accent="#e0b465",
-    foreground="#d8dee6",
-    background="#14181e",
-    surface="#14181e",
-    panel="#222933",
-    dark=True,
-    variables={"footer-key-foreground": "#6cc4d4"},
-)
-LIGHT = Theme(
-    "shelfscope-light",
-    primary="#0b7285",
-    accent="#9a6700",
-    foreground="#24292f",
-    background="#fbfaf7",
-    surface="#fbfaf7",
-    panel="#e9e7e1",
-    dark=False,
-    variables={"footer-key-foreground": "#0b7285"},
-)
+
+def _theme(name: str, primary: str, accent: str, text: str, back: str, panel: str) -> Theme:
+    colours: dict[str, Any] = {"foreground": text, "background": back, "surface": back}
+    colours |= {"accent": accent, "panel": panel, "variables": {"footer-key-foreground": primary}}
+    return Theme(f"shelfscope-{name}", primary, dark=name == "dark", **colours)
+
+
+DARK = _theme("dark", "#6cc4d4", "#e0b465", "#d8dee6", "#14181e", "#222933")
+LIGHT = _theme("light", "#0b7285", "#9a6700", "#24292f", "#fbfaf7", "#e9e7e1")
 
 
 def _terminal(*colours: str) -> TerminalTheme:

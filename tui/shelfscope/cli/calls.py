@@ -50,11 +50,9 @@ def snapshot_command(args: Namespace) -> int:
     """Print a live server's tools as a manifest."""
     servers = offline(args, args.paths).plan.servers
     if args.subject not in servers:
-        recovery = (
-            f"Its servers are: {', '.join(servers)}."
-            if servers
-            else "Declare one with [[mcp]] in shelfscope.toml, or in .mcp.json."
-        )
+        recovery = "Declare one with [[mcp]] in shelfscope.toml, or in .mcp.json."
+        if servers:
+            recovery = f"Its servers are: {', '.join(servers)}."
         subject = f"the workspace has no server {args.subject!r}"
         raise AxError(
             E_CONFIG, "take a snapshot", subject, recovery, nearest(args.subject, servers)

@@ -118,15 +118,8 @@ def _replay_text(result: Replay) -> str:
     rows = [("SEQ", "TOOL", "THEN", "TODAY", "")]
     for v in result.calls:
         repeats = "" if v.repeats is None else f"repeats {v.repeats}"
-        rows.append(
-            (
-                str(v.call.seq),
-                v.tool,
-                v.call.result,
-                v.today,
-                " ".join(filter(None, [repeats, v.reason])),
-            )
-        )
+        remark = f"{repeats} {v.reason}".strip()
+        rows.append((str(v.call.seq), v.tool, v.call.result, v.today, remark))
     parts = [f"run {run.id} ({run.source}, {when(run)}): {tally or 'no calls'}\n", table(rows)]
     if result.pins:
         parts.append(table([("PIN", "TODAY"), *result.pins]))

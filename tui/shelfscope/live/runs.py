@@ -83,15 +83,8 @@ class Follower:
         if grew or self._done[0] is not snapshot:
             runs = archive.runs
             self._done = snapshot, None
-            self._say(
-                Followed(
-                    runs,
-                    archive.problems,
-                    archive.store_error,
-                    usage(runs, snapshot),
-                    self.found.replay,
-                )
-            )
+            found = Followed(runs, archive.problems, archive.store_error, usage(runs, snapshot))
+            self._say(replace(found, replay=self.found.replay))
         if self._done[1] != chosen:
             run = next((run for run in self.found.runs if run.identity == chosen), None)
             try:

@@ -56,7 +56,8 @@ def prepare(spec: ServerSpec) -> Launch:
             if filled is None:
                 fix = f"Set it, or write ${{{name}:-default}}."
                 raise CannotStart(f"the variable {name} is not set", fix)
-            secrets.update([filled] if is_secret else [])
+            if is_secret:
+                secrets.add(filled)
             return filled
 
         return _VARIABLE.sub(value, text)
@@ -65,11 +66,13 @@ def prepare(spec: ServerSpec) -> Launch:
     # A server may log a token without the "Bearer" before it.
     secrets.update(env.values(), headers.values(), (v.rpartition(" ")[2] for v in headers.values()))
     url = expand(spec.url, True)
-    command = [expand(word, False) for word in (spec.command, *spec.args)] if spec.command else []
-    if command:
+    command = []
+    if spec.command:
+        command = [expand(word, False) for word in (spec.command, *spec.args)]
         command[0] = _find(command[0], spec, env)
     hidden = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
-    env |= {SERVING: os.environ[SERVING]} if SERVING in os.environ else {}
+    if SERVING in os.environ:
+        env[SERVING] = os.environ[SERVING]
     return Launch(command, url, env, headers, hidden)
 
 
@@ -79,14 +82,12 @@ def _find(program: str, spec: ServerSpec, env: dict[str, str]) -> str:
         [env.get("PATH") or os.environ.get("PATH", ""), os.path.dirname(sys.executable)]
     )
     program = os.path.expanduser(program)
-    found = shutil.which(
-        os.path.join(spec.cwd, program) if os.path.dirname(program) else program, path=path
-    )
+    if os.path.dirname(program):
+        program = os.path.join(spec.cwd, program)
+    found = shutil.which(program, path=path)
     if found is None:
-        fix = (
-            "Put its arguments in `args`."
-            if " " in program
-            else "Install it, or give its full path."
-        )
+        fix = "Install it, or give its full path."
+        if " " in spec.command:
+            fix = "Put its arguments in `args`."
         raise CannotStart(f"the command {spec.command!r} is not found", fix)
     return found

@@ -96,13 +96,8 @@ class FileCache:
                             dangling.append(entry.name)
         except OSError as error:
             return Listing(identity, error=error.strerror)
-        return Listing(
-            identity,
-            tuple(sorted(folders)),
-            tuple(sorted(files)),
-            tuple(sorted(links)),
-            tuple(sorted(dangling)),
-        )
+        folders, files, links, dangling = map(sorted, (folders, files, links, dangling))
+        return Listing(identity, tuple(folders), tuple(files), tuple(links), tuple(dangling))
 
     def holds(self, folder: str, name: str) -> bool:
         listing = self.listing(folder)

@@ -68,8 +68,9 @@ def _take_plain(matter: FrontMatter, source: str, first: int) -> bool:
         and all(map(str.isprintable, lines))
         and not any(": " in f"{value} " or " #" in value for _, value in found)
     )
-    for number, (key, value) in enumerate(found if is_plain else (), first):
-        _set(matter, key, value.rstrip(), number)
+    if is_plain:
+        for number, (key, value) in enumerate(found, first):
+            _set(matter, key, value.rstrip(), number)
     return is_plain
 
 

@@ -63,7 +63,8 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
             page, value, path = value, value[key], (*path, key)
     if isinstance(value, list):
         has_tools = any(_is_tool(item) or (expected and isinstance(item, dict)) for item in value)
-        if not (has_tools if value else expected or path):
+        is_empty_manifest = not value and (expected or path)
+        if not has_tools and not is_empty_manifest:
             return None
         lines = _yaml_lines(document, path) if document else _json_lines(text, path)
         places = [Place(file, next(lines, 1), pointer(*path, n)) for n in range(len(value))]

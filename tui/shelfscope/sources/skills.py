@@ -101,13 +101,11 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
     if not hidden and (hidden := first_hidden(name + disclosure)):
         findings.append(hidden_warning(hidden, "its name or description", file, line))
     findings += lookalike_notes(disclosure, "its description", file, line)
-    entry = CatalogEntry(
-        name,
-        disclosure,
-        text if carried else shown(file, root),
-        blake3(data).hexdigest(),
-        None if carried or package is None else "." if package == root else shown(package, root),
-    )
+    expansion, address = text, None
+    if not carried:
+        expansion = shown(file, root)
+        address = package and (os.path.dirname(expansion) or ".")
+    entry = CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), address)
     matter = matter or FrontMatter(file)
     return SkillDoc(
         name,

@@ -163,7 +163,9 @@ class _Reading:
         key = self.schema_key
         if not key:
             other = [k for k in self.raw if k.lower().replace("_", "") in _MISNAMED_SCHEMA]
-            fix = f"Put a JSON Schema under `inputSchema`{f', not `{other[0]}`' if other else ''}."
+            fix = "Put a JSON Schema under `inputSchema`."
+            if other:
+                fix = f"Put a JSON Schema under `inputSchema`, not `{other[0]}`."
             # OpenAI's shapes may leave the parameters out.
             if other or not (self.raw.get("type") or self.place.pointer.endswith("/function")):
                 self.warn("no-schema", "", "has no input schema, so any arguments fit", fix)

@@ -65,14 +65,10 @@ class ConsolePane(Pane):
         self.pipeline = Pipeline(app.store, app.connections, "console", confirm=self._confirm)
         self.run = uuid4()
         self.history: list[Sent] = []
-        self.top, self.page, self.seen, self.prompt = (
-            Static(classes="top"),
-            Page(),
-            Page("seen"),
-            CallInput(),
-        )
+        self.top, self.prompt = Static(classes="top"), CallInput()
+        self.page, self.seen = Page(), Page("seen")
         self._first = 0
-        self._marked: int | None = None
+        self._marked = 0
         self._draft = ""
         self._calling: Worker[None] | None = None
 
@@ -120,19 +116,13 @@ class ConsolePane(Pane):
             for row in stages(self.history[n].attempt, n)
         ]
         self.page.show(rows[:-1] or [field(key, styled.muted(text)) for key, text in _WELCOME])
-        self._mark(None)
+        self._mark(len(self.history))
         self.call_after_refresh(self.page.scroll_end, animate=False)
 
     def _show(self, claims: list[Claim], following: int) -> None:
         self._show_log()
-        self.top.update(
-            styled.line(
-                ("run ", styled.MUTED),
-                str(self.run),
-                ("  next position ", styled.MUTED),
-                str(following),
-            )
-        )
+        run = styled.line(styled.muted("run "), str(self.run))
+        self.top.update(styled.line(run, styled.muted("  next position "), str(following)))
         self.seen.border_title = f"seen set: {count(len(claims), 'key')}"
         self.seen.show(
             Row(styled.line((f"#{seq:<3}", styled.MUTED), key, "  ", name), styled.word(outcome))
@@ -150,20 +140,20 @@ class ConsolePane(Pane):
         except AxError:
             self._show([], 0)
 
-    def _mark(self, at: int | None) -> None:
-        self._marked = at
-        self.page.choose(len(self.history) - 1 if at is None else at)
+    def _mark(self, at: int) -> None:
+        """One past the last call stands for the line that is being typed."""
+        self._marked = min(max(at, 0), len(self.history))
+        self.page.choose(min(self._marked, len(self.history) - 1))
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
         if isinstance(event.key, int):
             self._mark(event.key)
 
     def on_call_input_recall(self, event: CallInput.Recall) -> None:
-        if self._marked is None:
+        if self._marked == len(self.history):
             self._draft = self.prompt.text
-        at = max((len(self.history) if self._marked is None else self._marked) + event.step, 0)
-        self._mark(at if at < len(self.history) else None)
-        self.prompt.put(self._draft if self._marked is None else self.history[at].line)
+        self._mark(self._marked + event.step)
+        self.prompt.put([*(sent.line for sent in self.history), self._draft][self._marked])
 
     def on_call_input_sent(self) -> None:
         if (line := self.prompt.text).strip() and self._send(line, None):
@@ -173,7 +163,7 @@ class ConsolePane(Pane):
         if not self.history:
             self.notify("Send a call first.", severity="warning")
             return None
-        return self.history[-1 if self._marked is None else self._marked]
+        return self.history[min(self._marked, len(self.history) - 1)]
 
     def action_replay(self) -> None:
         if sent := self._current():

@@ -43,13 +43,7 @@ class FindingsPane(Pane):
     """The list, and the marked finding in full below it."""
 
     BINDINGS = [
-        bind(
-            "enter,e",
-            "open",
-            "Open the finding in $EDITOR, or unfold its row",
-            "open",
-            priority=True,
-        )
+        bind("enter,e", "open", "Edit the finding's file, or unfold its row", "open", priority=True)
     ]
 
     def __init__(self, name: str) -> None:
@@ -101,16 +95,9 @@ class FindingsPane(Pane):
         finding = _first(item)
         place = styled.line((self.state.place(finding.file, finding.line), styled.ACCENT))
         if isinstance(item, Fold):
-            place += styled.muted(
-                f" and {len(item.findings) - 1:,} more, each with its fix; Enter unfolds"
-            )
-        self.detail.show(
-            [
-                field("where", place, 7),
-                field("what", finding.message, 7),
-                field("fix", finding.fix, 7),
-            ]
-        )
+            place += styled.muted(f" and {len(item.findings) - 1:,} more; Enter unfolds")
+        what, fix = field("what", finding.message, 7), field("fix", finding.fix, 7)
+        self.detail.show([field("where", place, 7), what, fix])
 
     def on_picker_picked(self) -> None:
         self.action_open()

@@ -32,12 +32,7 @@ class ResidentPane(Pane):
 
     KEYED_PARTS = {SideBySideView: "hosts"}
     BINDINGS = [
-        bind(
-            "B",
-            "hold",
-            "Hold the present state as the baseline of the diff, or let it go",
-            "hold baseline",
-        ),
+        bind("B", "hold", "Hold this as the diff's baseline, or let it go", "hold baseline"),
         bind("escape", "text", "Go back to the text from the diff or the hosts", "back"),
     ]
 

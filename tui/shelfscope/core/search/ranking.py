@@ -27,23 +27,9 @@ class Keywords:
 
     def search(self, asked: str, limit: int) -> list[Hit]:
         words = [word.lower() for word in WORD.findall(asked)]
-        points = [
-            [3 if word in label else int(word in text) for _, label, text in self._rows]
-            for word in words
-        ]
-        scores = [sum(row) for row in zip(*points, strict=True)]
-        best = heapq.nsmallest(
-            limit,
-            (row for row, score in enumerate(scores) if score),
-            key=lambda row: (-scores[row], self._rows[row][0].label),
-        )
-        return [
-            Hit(
-                self._rows[row][0],
-                scores[row],
-                tuple(
-                    (w, given[row]) for w, given in zip(words, points, strict=True) if given[row]
-                ),
-            )
-            for row in best
-        ]
+        hits = []
+        for entry, label, text in self._rows:
+            parts = tuple((w, 3 if w in label else 1) for w in words if w in label or w in text)
+            if parts:
+                hits.append(Hit(entry, sum(points for _, points in parts), parts))
+        return heapq.nsmallest(limit, hits, key=lambda hit: (-hit.score, hit.entry.label))
