@@ -8,6 +8,8 @@ from typing import Any
 from shelfscope.core.text import HIDDEN
 
 MAX_DEPTH = 126
+
+Record = dict[str, Any]
 TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels"
 
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
@@ -92,3 +94,31 @@ def parse_strictly(text: str) -> Any:
 def pointer(*path: str | int) -> str:
     """An RFC 6901 JSON pointer."""
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def text_of(value: object) -> str:
+    """`value` if it is text, and otherwise empty text."""
+    return value if isinstance(value, str) else ""
+
+
+def record_of(value: object) -> Record:
+    """`value` if it is an object, and otherwise an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def records_of(value: object) -> list[Record]:
+    """The objects in `value`, if it is a list."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def strings_of(value: object) -> tuple[str, ...]:
+    """The texts in `value` if it is a list, or `value` itself if it is one."""
+    items = value if isinstance(value, list) else [value]
+    return tuple(item for item in items if isinstance(item, str))
+
+
+def dig(value: object, *path: str) -> Any:
+    """What lies at `path` in nested objects, or None."""
+    for key in path:
+        value = record_of(value).get(key)
+    return value

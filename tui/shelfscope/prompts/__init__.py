@@ -1,1 +1,1 @@
-"""What goes to a provider: the shapes of tool definitions, and each provider's rules."""
+"""What goes to a provider: requests, their parts and their cost, and each provider's rules."""

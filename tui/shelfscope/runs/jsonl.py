@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, BinaryIO, NamedTuple
 
-from shelfscope.core.jsontext import MAX_DEPTH, pruned
+from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned, text_of
 from shelfscope.core.values import SkillPin
 from shelfscope.runs.model import Call, Detail, Run, reaches
 from shelfscope.sources.files import MANIFEST_LIMIT, open_regular
@@ -22,7 +22,6 @@ LINE_LIMIT = MANIFEST_LIMIT
 _KEPT_DEPTH = MAX_DEPTH + 2
 _LF = ord("\n")
 _DECODE = json.JSONDecoder().raw_decode
-Record = dict[str, Any]
 
 
 class Asked(NamedTuple):
@@ -52,21 +51,6 @@ def parse(line: bytes) -> Record | None:
     except (ValueError, RecursionError):
         return None
     return record if type(record) is dict and end == len(text) else None
-
-
-def text_of(value: object) -> str:
-    """`value` if it is text, and otherwise empty text."""
-    return value if isinstance(value, str) else ""
-
-
-def record_of(value: object) -> Record:
-    """`value` if it is an object, and otherwise an empty one."""
-    return value if isinstance(value, dict) else {}
-
-
-def records_of(value: object) -> list[Record]:
-    """The objects in `value`, if it is a list."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def moment(value: object) -> float | None:

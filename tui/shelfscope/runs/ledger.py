@@ -7,8 +7,9 @@ from functools import partial
 
 from blake3 import blake3
 
+from shelfscope.core.jsontext import Record, records_of, text_of
 from shelfscope.core.values import SkillPin
-from shelfscope.runs.jsonl import Answered, Asked, Draft, Reader, Record, records_of, text_of
+from shelfscope.runs.jsonl import Answered, Asked, Draft, Reader
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 

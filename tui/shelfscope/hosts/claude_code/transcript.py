@@ -2,16 +2,8 @@
 
 from collections.abc import Sequence
 
-from shelfscope.runs.jsonl import (
-    Answered,
-    Asked,
-    Draft,
-    OneRunReader,
-    Record,
-    record_of,
-    records_of,
-    text_of,
-)
+from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.runs.jsonl import Answered, Asked, Draft, OneRunReader
 
 
 class Transcript(OneRunReader):

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from shelfscope.runs.jsonl import Answered, Asked, Draft, OneRunReader, Record, record_of, text_of
+from shelfscope.core.jsontext import Record, record_of, text_of
+from shelfscope.runs.jsonl import Answered, Asked, Draft, OneRunReader
 
 
 class Rollout(OneRunReader):
