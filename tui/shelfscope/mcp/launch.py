@@ -2,30 +2,21 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from dataclasses import dataclass
 
 from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.serverlist import VARIABLE
 
 # The workspaces that `serve` processes above this one are serving.
 SERVING = "SHELFSCOPE_SERVING"
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 # Blanking "1" or "on" wherever it occurs would garble a log, and hide nothing.
 _SHORTEST_SECRET = 4
 
 
 class CannotStart(Exception):
     """Its arguments are the cause and the fix."""
-
-
-def as_written(spec: ServerSpec) -> str:
-    """What connecting would run or reach, with no variable filled in."""
-    return spec.url or " ".join(
-        word if _VARIABLE.fullmatch(word) else shlex.quote(word)
-        for word in (spec.command, *spec.args)
-    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +51,7 @@ def prepare(spec: ServerSpec) -> Launch:
                 secrets.add(filled)
             return filled
 
-        return _VARIABLE.sub(value, text)
+        return VARIABLE.sub(value, text)
 
     env, headers = ({k: expand(v, True) for k, v in pairs} for pairs in (spec.env, spec.headers))
     # A server may log a token without the "Bearer" before it.

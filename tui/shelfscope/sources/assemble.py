@@ -18,7 +18,7 @@ from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.plan import ReadingRoom
 from shelfscope.sources.skills import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Live, Options, Snapshot
-from shelfscope.sources.tools import Place, ToolDoc, definition_size
+from shelfscope.sources.tools import ToolDoc, ToolPlace, definition_size
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
 
 
@@ -118,7 +118,7 @@ class _Admission:
                 )
             else:
                 self.tools[name] = ToolDoc(
-                    name, Place(BUILT_IN, 1), door, size=definition_size(door)
+                    name, ToolPlace(BUILT_IN, 1), door, size=definition_size(door)
                 )
                 self.catalog.admit_checked(door)
 

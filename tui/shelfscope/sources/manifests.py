@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from shelfscope.core.jsontext import pointer
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Severity, Unreadable, from_os
-from shelfscope.sources.tools import SCHEMA_KEYS, Place, ToolDoc, read_tool
+from shelfscope.sources.tools import SCHEMA_KEYS, ToolDoc, ToolPlace, read_tool
 
 if TYPE_CHECKING:
     from shelfscope.sources.yamltext import Document
@@ -28,7 +28,7 @@ class Manifest(NamedTuple):
 def refused_manifest(finding: Finding) -> Manifest:
     """A file that gave no tools, as one refused entry."""
     name = from_os(os.path.basename(finding.file))
-    return Manifest((ToolDoc(name, Place(finding.file, finding.line), None, (finding,)),))
+    return Manifest((ToolDoc(name, ToolPlace(finding.file, finding.line), None, (finding,)),))
 
 
 def read_manifest(file: str, label: str | None, expected: bool) -> Manifest:
@@ -67,9 +67,9 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         if not has_tools and not is_empty_manifest:
             return None
         lines = _yaml_lines(document, path) if document else _json_lines(text, path)
-        places = [Place(file, next(lines, 1), pointer(*path, n)) for n in range(len(value))]
+        places = [ToolPlace(file, next(lines, 1), pointer(*path, n)) for n in range(len(value))]
     elif _is_tool(value) or (expected and _could_be_tool(value)):
-        value, places = [value], [Place(file, 1, pointer(*path))]
+        value, places = [value], [ToolPlace(file, 1, pointer(*path))]
     else:
         return None
 
@@ -144,5 +144,5 @@ def _json_lines(text: str, path: tuple[str, ...]) -> Iterator[int]:
 
 def live_manifest(tools: list[Any], label: str, file: str, line: int) -> Manifest:
     """A server's tools. Their place is the row that declares the server."""
-    places = (Place(file, line, pointer("tools", n)) for n in range(len(tools)))
+    places = (ToolPlace(file, line, pointer("tools", n)) for n in range(len(tools)))
     return Manifest(tuple(read_tool(raw, at, label) for raw, at in zip(tools, places, strict=True)))

@@ -58,7 +58,9 @@ class Probe(NamedTuple):
 
 @dataclass(frozen=True)
 class ServerSpec:
-    """An MCP server as it is written down: `${VAR}` is expanded only on connecting."""
+    """An MCP server as it is written down: `${VAR}` is expanded only on connecting.
+    An empty `transport` means stdio for a command and HTTP for a URL. `off` says why its host would
+    not start it."""
 
     label: str
     file: str
@@ -71,6 +73,16 @@ class ServerSpec:
     cwd: str = "."
     timeout_ms: int = 60_000
     connect_timeout_ms: int = 20_000
+    transport: str = ""
+    off: str = ""
+    only_tools: tuple[str, ...] | None = None
+    without_tools: tuple[str, ...] = ()
+    plugin: str = ""
+
+    def offers(self, tool: str) -> bool:
+        """Whether the declaration's filters let this tool through."""
+        allowed = self.only_tools is None or tool in self.only_tools
+        return allowed and tool not in self.without_tools
 
     def is_same_server(self, other: "ServerSpec | None") -> bool:
         return other is not None and replace(other, line=self.line) == self

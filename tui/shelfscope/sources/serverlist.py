@@ -1,5 +1,7 @@
 """MCP servers as `[[mcp]]` rows and `.mcp.json` declare them. Nothing here starts one."""
 
+import re
+import shlex
 from collections.abc import Iterator
 
 from shelfscope.sources import files
@@ -9,6 +11,14 @@ from shelfscope.sources.tomltext import ConfigError, Table
 
 MCP_JSON = ".mcp.json"
 ROW_KEYS = ("label", "command", "args", "env", "url", "headers", "timeout_ms", "connect_timeout_ms")
+
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def as_written(spec: ServerSpec) -> str:
+    """What connecting would run or reach, with no variable filled in."""
+    words = (w if VARIABLE.fullmatch(w) else shlex.quote(w) for w in (spec.command, *spec.args))
+    return spec.url or " ".join(words)
 
 
 def _pairs(row: Table, key: str) -> tuple[tuple[str, str], ...]:

@@ -120,20 +120,25 @@ class Table:
         ]
 
 
-def read_toml(file: str) -> Table:
-    """The file's top-level table. Raises a ConfigError."""
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises Unreadable."""
     import tomllib
 
     try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise files.too_deep() from None
+    except ValueError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = int(place[1]) if place else text.count("\n") + 1
+        fix = files.syntax_fix(text, line, "TOML")
+        raise Unreadable("bad-config", f"it is not valid TOML: {error}", fix, line) from None
+
+
+def read_toml(file: str) -> Table:
+    """The file's top-level table. Raises a ConfigError."""
+    try:
         text = files.decode(files.read_bytes(file, files.SKILL_LIMIT))
-        try:
-            return Table(tomllib.loads(text), file, text)
-        except RecursionError:
-            raise files.too_deep() from None
-        except ValueError as error:
-            place = re.search(r"at line (\d+)", str(error))
-            line = int(place[1]) if place else text.count("\n") + 1
-            fix = files.syntax_fix(text, line, "TOML")
-            raise Unreadable("bad-config", f"it is not valid TOML: {error}", fix, line) from None
+        return Table(parse_toml(text), file, text)
     except Unreadable as error:
         raise ConfigError(error.at(file)) from None

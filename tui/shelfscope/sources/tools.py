@@ -26,7 +26,7 @@ _ESCAPE = re.compile(r"\\(u....|.)")
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
-class Place(NamedTuple):
+class ToolPlace(NamedTuple):
     """Where a tool is defined. `pointer` leads to it inside the file."""
 
     file: str
@@ -41,7 +41,7 @@ class ToolDoc(NamedTuple):
     """
 
     name: str
-    place: Place
+    place: ToolPlace
     tool: Tool | None
     findings: tuple[Finding, ...] = ()
     label: str | None = None
@@ -73,7 +73,7 @@ def labelled(label: str | None, name: str) -> str:
     return re.sub("[^A-Za-z0-9]", "_", f"{label}_{name}").lower() if label else name
 
 
-def read_tool(raw: object, place: Place, label: str | None) -> ToolDoc:
+def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
     """A tool that cannot be used comes back refused, with the reason."""
     if isinstance(raw, dict) and isinstance(raw.get("function"), dict):
         raw, place = raw["function"], place._replace(pointer=place.pointer + "/function")
@@ -99,7 +99,7 @@ def read_tool(raw: object, place: Place, label: str | None) -> ToolDoc:
     return ToolDoc(name, place, tool, findings, label, own_name, key, definition_size(tool))
 
 
-def _refused(name: str, place: Place, message: str, fix: str) -> ToolDoc:
+def _refused(name: str, place: ToolPlace, message: str, fix: str) -> ToolDoc:
     finding = Finding(
         Severity.ERROR, "bad-tool", place.file, place.line, message, fix, place.pointer
     )
@@ -109,7 +109,7 @@ def _refused(name: str, place: Place, message: str, fix: str) -> ToolDoc:
 class _Reading:
     """Fills in what a shape lacks, and notes what a host would mind."""
 
-    def __init__(self, raw: dict[str, Any], name: str, place: Place) -> None:
+    def __init__(self, raw: dict[str, Any], name: str, place: ToolPlace) -> None:
         self.raw, self.name, self.place = raw, name, place
         self.findings: list[Finding] = []
         self.schema_key = next((key for key in SCHEMA_KEYS if raw.get(key) is not None), "")

@@ -1,5 +1,10 @@
 """What the left side says of the selected entry or server."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shelfscope.prompts.context import Account
+
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -12,8 +17,8 @@ from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, count, size
 from shelfscope.core.values import Said
 from shelfscope.mcp.connections import Server, ServerState
-from shelfscope.mcp.launch import as_written
 from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.serverlist import as_written
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 _LEAD = 7
@@ -83,3 +88,18 @@ def launch_rows(spec: ServerSpec) -> Iterator[Row]:
     for name, pairs in (("env", spec.env), ("headers", spec.headers)):
         if pairs:
             yield field(name, ", ".join(key for key, _ in pairs) + " (values hidden)", 8)
+
+
+def account_rows(state: State, entry: "Account") -> Iterator[Row | Text]:
+    """What a host made of an entry, and what to do about it."""
+    reason, fix = entry.cause.reason, entry.cause.fix
+    yield styled.line(
+        styled.word(entry.status), "  ", f"{reason or 'the model gets all of its description'}."
+    )
+    if fix:
+        yield field("fix", fix, _LEAD)
+    yield styled.line((state.place(entry.file, entry.line), styled.ACCENT))
+    if entry.shown:
+        yield field("says", clip(entry.shown, 1200), _LEAD)
+    if entry.lost:
+        yield field("lost", styled.line((clip(entry.lost, 1200), "yellow")), _LEAD)

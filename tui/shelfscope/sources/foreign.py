@@ -1,0 +1,98 @@
+"""Another program's settings file. What is wrong in it is a finding, and costs only itself."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from shelfscope.core.jsontext import Record, dig, record_of, strings_of
+from shelfscope.sources import files
+from shelfscope.sources.findings import Finding, Unreadable
+from shelfscope.sources.tomltext import parse_toml
+
+
+@dataclass(frozen=True, repr=False)
+class Config:
+    """The values of a JSON or TOML file. A missing or broken file has none."""
+
+    file: str
+    values: Record = field(default_factory=dict)
+    text: str = ""
+    problem: Finding | None = None
+
+    def get(self, *path: str) -> Any:
+        return dig(self.values, *path)
+
+    def table(self, *path: str) -> Record:
+        return record_of(self.get(*path))
+
+    def strings(self, *path: str) -> tuple[str, ...]:
+        return strings_of(self.get(*path))
+
+    def line_of(self, *path: str) -> int:
+        """The line of the last of these keys, each looked for after the one before."""
+        at = 0
+        for key in path:
+            pattern = rf"""(?<![\w-]){re.escape(key)}["']?\s*[:=.\]]"""
+            found = re.compile(pattern).search(self.text, at)
+            if found:
+                at = found.end() - 1
+        return files.line_at(self.text, at)
+
+
+def parse_config(file: str, text: str, comments: bool = False) -> Config:
+    """With `comments`, JSON may hold comments and trailing commas. Raises Unreadable."""
+    if file.endswith(".toml"):
+        return Config(file, parse_toml(text), text)
+    if not text.strip():
+        return Config(file)
+    if comments and re.search(r"(^|\s)//|/\*|,\s*[\]}]|[,{\[]//", text):
+        import json5
+
+        try:
+            value = json5.loads(text)
+        except (ValueError, RecursionError) as error:
+            place = re.search(r":(\d+) ", str(error))
+            line = int(place[1]) if place else 1
+            fix = files.syntax_fix(text, line, "JSON with comments")
+            raise Unreadable("bad-json", "it is not valid JSON", fix, line) from None
+    else:
+        value = files.parse_json(text)[0]
+    if not isinstance(value, dict):
+        raise Unreadable("bad-json", "it is not a JSON object", "Put its keys inside { and }.")
+    return Config(file, value, text)
+
+
+def read_config(file: str, comments: bool = False) -> Config:
+    """Never raises."""
+    if not os.path.lexists(file):
+        return Config(file)
+    try:
+        return parse_config(
+            file, files.decode(files.read_bytes(file, files.MANIFEST_LIMIT)), comments
+        )
+    except Unreadable as error:
+        return Config(file, problem=error.at(file))
+
+
+def merged(configs: Iterable[Config]) -> Config:
+    """Tables are merged at every depth. For anything else, the later file wins."""
+
+    def merge(weaker: Record, stronger: Record) -> Record:
+        both = {
+            key
+            for key in stronger
+            if isinstance(weaker.get(key), dict) and isinstance(stronger[key], dict)
+        }
+        return weaker | stronger | {key: merge(weaker[key], stronger[key]) for key in both}
+
+    values: Record = {}
+    for config in configs:
+        values = merge(values, config.values)
+    return Config("", values)
+
+
+def last_with(configs: Sequence[Config], *path: str) -> Config | None:
+    """The strongest file that sets `path`."""
+    return next((config for config in reversed(configs) if config.get(*path) is not None), None)
