@@ -1,34 +1,95 @@
-"""Runs a server so that it cannot outlive shelfscope: `python supervisor.py PARENT_PID COMMAND...`.
+"""Runs a program so that neither it nor anything that it starts can outlive shelfscope.
 
-The SDK starts this as the leader of a new process group. It ends that whole group when the server
-exits or when shelfscope is gone, even by SIGKILL. It imports only the standard library.
+    python supervisor.py OPTIONS COMMAND...
+
+It ends them all when the program exits, when it is told to stop, or when shelfscope is gone, even
+by SIGKILL. It is a script that starts without site-packages, to start quickly.
 """
 
+import contextlib
+import importlib
+import json
 import os
 import signal
 import subprocess
 import sys
+import threading
+from collections.abc import Callable
 
 
-def main(parent: int, command: list[str]) -> None:
-    """Run `command` for as long as the process `parent` lives."""
+def supervised(
+    command: list[str], *, lifeline: bool = False, grace: float = 0, scratch: str = ""
+) -> list[str]:
+    """The command that runs `command` under this script.
+
+    With `lifeline`, stdin is not the program's, and closing it says stop. `grace` is the seconds
+    between SIGTERM and SIGKILL. The folder `scratch` is removed at the end.
+    """
+    options = [os.getpid(), [str(path) for path in sys.path], lifeline, grace, scratch]
+    return [sys.executable, "-I", "-S", __file__, json.dumps(options), *command]
+
+
+def _adopt_orphans() -> None:
+    """A process that leaves its parent then stays our descendant, and so can be found."""
+    if sys.platform == "linux":
+        import ctypes
+
+        set_child_subreaper = 36
+        ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
+
+
+def _end_all(program: "subprocess.Popen[bytes]", grace: float) -> None:
+    import psutil
+
+    family = psutil.Process().children(recursive=True)
+    if grace:
+        program.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            program.wait(grace)
+    while family:
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(family, timeout=1)
+        # One may have been started while the others were being ended.
+        family = [p for p in psutil.Process().children(recursive=True) if p not in family]
+
+
+def main(options: str, command: list[str]) -> None:
+    """Run `command` until there is a reason to stop."""
+    parent, sys.path[:], lifeline, grace, scratch = json.loads(options)
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    _adopt_orphans()
     try:
-        server = subprocess.Popen(command)
+        program = subprocess.Popen(command, stdin=subprocess.DEVNULL if lifeline else None)
     except OSError as error:
         sys.exit(f"cannot start it: {error.strerror}")
-    # The server alone holds the pipes, so that shelfscope sees them close.
-    os.close(0)
+
+    def stop_after(wait: "Callable[[], object]") -> None:
+        wait()
+        stop.set()
+
+    # The program alone holds its pipes, so that shelfscope sees them close.
     os.close(1)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    while os.getppid() == parent:
-        try:
-            if status := server.wait(0.25):
-                print(f"(exit status {status})", file=sys.stderr, flush=True)
-            break
-        except subprocess.TimeoutExpired:
-            continue
-    os.killpg(0, signal.SIGKILL)
+    if lifeline:
+        threading.Thread(target=stop_after, args=(lambda: os.read(0, 1),), daemon=True).start()
+    else:
+        os.close(0)
+    threading.Thread(target=stop_after, args=(program.wait,), daemon=True).start()
+    # Imported while the program starts, so that ending it does not wait for this.
+    importlib.import_module("psutil")
+    while not stop.wait(0.25) and (lifeline or os.getppid() == parent):
+        pass
+    if program.returncode:
+        with contextlib.suppress(OSError):
+            print(f"(exit status {program.returncode})", file=sys.stderr, flush=True)
+    _end_all(program, grace)
+    if scratch:
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    main(sys.argv[1], sys.argv[2:])

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import os
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextvars import ContextVar
 from importlib.metadata import version
@@ -90,7 +89,7 @@ class Conversation:
         command = launch.command
         # On Windows the SDK's job object does what the supervisor does.
         if os.name == "posix":
-            command = [sys.executable, "-I", "-S", supervisor.__file__, str(os.getpid()), *command]
+            command = supervisor.supervised(command)
         server = StdioServerParameters(
             command=command[0], args=command[1:], env=launch.env, cwd=self._spec.cwd
         )
