@@ -1,69 +1,142 @@
-"""What every host can tell."""
+"""What every host can tell. Only `predict` must be written; the rest has defaults."""
 
-from collections.abc import Mapping, Sequence
-from enum import StrEnum
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.core.jsontext import Record
+from shelfscope.hosts.place import Place
+from shelfscope.prompts.context import Account, Part, PartKind
+from shelfscope.sources.findings import Finding
+from shelfscope.sources.foreign import Config
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.server_dialects import Declared
 
 if TYPE_CHECKING:
+    from shelfscope.prompts.attribution import Division
+    from shelfscope.prompts.request import Request
     from shelfscope.runs.jsonl import Reader
 
 
-class Status(StrEnum):
-    """What a host makes of an entry."""
+class Program(NamedTuple):
+    """Something that starting the host runs. `what` is such as "SessionStart hook"."""
 
-    WHOLE = "whole"
-    CUT = "cut"
-    NAME_ONLY = "name only"
-    LEFT_OUT = "left out"
-    AT_RISK = "at risk"
+    what: str
+    command: str
+    file: str
 
 
-class Fate(NamedTuple):
-    """What becomes of one skill. `lost` is the text that the model does not get."""
+class Budget(NamedTuple):
+    """`needed` is what every skill in full would take. `limit` is None if there is none."""
 
-    status: Status
-    lost: str = ""
-    note: str = ""
+    limit: int | None = None
+    needed: int = 0
+    unit: str = "characters"
 
 
-class SkillListing(NamedTuple):
-    """`needed` is what every skill in full would take. `fates` are by the skill's file."""
+class Prediction(NamedTuple):
+    """What the files say that a host will send. `configs` are the settings files that it read."""
 
-    budget: int
-    needed: int
-    unit: str
-    fates: Mapping[str, Fate]
+    entries: tuple[Account, ...] = ()
+    instructions: tuple[Part, ...] = ()
+    budget: Budget = Budget()
+    programs: tuple[Program, ...] = ()
+    configs: tuple[Config, ...] = ()
+    model: str | None = None
+    notes: tuple[str, ...] = ()
+    servers: tuple[ServerSpec, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class Start(NamedTuple):
+    """How to start a host against the stand-in.
+
+    `env` is laid over the user's, and None removes a variable. `grace` is the seconds that it
+    gets to tidy up. `stand_for` maps scratch paths in its request to the user's own.
+    """
+
+    args: Sequence[str]
+    env: Mapping[str, str | None]
+    grace: float = 0.0
+    stand_for: Mapping[str, str] = MappingProxyType({})
+    notes: tuple[str, ...] = ()
+
+
+class ListedRow(NamedTuple):
+    """An entry as a request lists it. `shown` is None if only its name is there."""
+
+    kind: PartKind
+    name: str
+    shown: str | None
+    span: tuple[int, int]
+    location: str | None = None
 
 
 class Host(Protocol):
     """A program that builds a model's prompt. Its folder gives one of these as `HOST`."""
 
     title: str
+    version: str
     rules_date: str
+    program: str = ""
+    # Where a project's skill goes, and folders of the host's own skills inside the user's roots.
+    skills_folder: str = ""
+    bundled_folders: tuple[str, ...] = ()
+    # What the stand-in says to a request that the host makes for itself.
+    side_answer: str = "ok"
 
-    def list_skills(self, skills: Sequence[SkillDoc], window: int | None) -> SkillListing:
-        """`skills` run from the strongest shelf to the weakest, and may share names."""
+    def predict(self, place: Place) -> Prediction:
+        """From the files alone. It starts nothing."""
+
+    def skill_roots(self, place: Place) -> Sequence[str]:
+        """The folders that it reads skills from."""
+        return ()
+
+    def servers(self, place: Place) -> Declared:
+        """The MCP servers that it would start, and those that it has turned off."""
+        return Declared()
+
+    def tool_name(self, server: ServerSpec, tool: str) -> str:
+        """What the model knows a server's tool as."""
+        return f"{server.label}_{tool}"
+
+    def start(self, place: Place, url: str, scratch: str) -> Start:
+        """Raises an AxError if the request could reach anything but `url`."""
+        raise cannot_ask(self.title, "shelfscope has no way to start it", "Leave --ask out.")
+
+    def rows(self, text: "Division") -> Iterable[ListedRow]:
+        """The entries that one block of its request lists."""
+        return ()
+
+    def frame(self, text: "Division", seen: Prediction) -> None:
+        """Claim what its own headings and tags mark out."""
+
+    def unnamed_tools(self, request: "Request") -> Sequence[str]:
+        """Searches that find the tools which its request holds back without naming them."""
+        return ()
+
+    def search_call(self, asked: str, limit: int) -> tuple[str, Record] | None:
+        """The name and the arguments of a call to its tool search, if it has one."""
+        return None
+
+    def search_results(self, body: Record) -> list[list[str]]:
+        """The names that each search found, from the request that follows the calls."""
+        return []
+
+    def set_up_in(self, place: Place) -> Sequence[str]:
+        """The files and folders, the project's or the user's, any of which shows it is in use."""
+        return ()
+
+    def last_used(self, place: Place) -> float:
+        """When it last ran in the folder, in Unix seconds, or 0."""
+        return 0.0
 
     def run_formats(self) -> "Sequence[type[Reader]]":
         """The readers of the runs that it records."""
         return ()
 
 
-def cut_at(text: str, characters: int, note: str) -> Fate:
-    """The fate of a text of which only the start is kept."""
-    if characters >= len(text):
-        return Fate(Status.WHOLE)
-    if characters:
-        return Fate(Status.CUT, text[characters:], note)
-    return Fate(Status.NAME_ONLY, text, note)
-
-
-def unless_malformed(skill: SkillDoc, fate: Fate) -> Fate:
-    """Files cannot say how lenient a host's parser is."""
-    codes = ("lenient-yaml", "text-above-front-matter", "repeated-key")
-    if fate.status is Status.LEFT_OUT or not any(f.code in codes for f in skill.findings):
-        return fate
-    note = "its front matter is malformed, so the whole skill may be dropped"
-    return Fate(Status.AT_RISK, fate.lost, note)
+def cannot_ask(title: str, why: str, recovery: str) -> AxError:
+    """The error of a capture that is refused, or that fails."""
+    return AxError(E_TOOL_UNAVAILABLE, f"ask {title}", why, recovery)

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import shelfscope.hosts
@@ -21,6 +22,12 @@ def host(name: str) -> "Host":
     """`name` is one of `names()`."""
     found: Host = importlib.import_module(f"shelfscope.hosts.{name.replace('-', '_')}").HOST
     return found
+
+
+@lru_cache
+def title(name: str) -> str:
+    """A host's name for a person."""
+    return host(name).title
 
 
 def run_formats() -> "list[type[Reader]]":

@@ -1,0 +1,178 @@
+"""Where a host would be started, and reading the files that it would read there."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
+
+from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.sources.findings import Unreadable, from_os, shown
+from shelfscope.sources.foreign import Config, read_config
+from shelfscope.sources.plan import is_within
+
+_DEEPEST = 12
+_MOST_FOLDERS = 20_000
+
+_IN_A_HOSTS_FOLDER = re.compile(r"[/\\]\.[^/\\]+[/\\]skills?([/\\]|$)")
+
+
+def project_of(path: str) -> str:
+    """The folder in which a host would be started to read what is at `path`."""
+    return _IN_A_HOSTS_FOLDER.split(path)[0] or os.sep
+
+
+class Found(NamedTuple):
+    """A file below a root. `steps` are the folders between; `real` has every link resolved."""
+
+    path: str
+    real: str
+    steps: tuple[str, ...]
+    name: str
+    is_link: bool = False
+
+    @property
+    def folder(self) -> str:
+        """The name of the folder that holds it."""
+        return from_os(os.path.basename(os.path.dirname(self.path)))
+
+    @property
+    def is_in_dot_folder(self) -> bool:
+        return any(step.startswith(".") for step in self.steps)
+
+
+def _walk(cache: FileCache, root: str) -> tuple[Found, ...]:
+    found = []
+    above: frozenset[tuple[int, int]] = frozenset()
+    stack = [(root, os.path.realpath(root), cast(tuple[str, ...], ()), above)]
+    for _ in range(_MOST_FOLDERS):
+        if not stack:
+            break
+        folder, real, steps, above = stack.pop()
+        listing = cache.listing(folder)
+        if listing is None or listing.identity in above or len(steps) > _DEEPEST:
+            continue
+        for name in listing.files:
+            if name.lower().endswith((".md", ".toml", ".md.txt", ".markdown")):
+                path = folder + os.sep + name
+                target = cache.links.get(path)
+                found.append(Found(path, target or real + os.sep + name, steps, name, bool(target)))
+        for name in reversed(listing.folders):
+            if name != ".git":
+                path = folder + os.sep + name
+                target = cache.links.get(path) or real + os.sep + name
+                stack.append((path, target, (*steps, name), above | {listing.identity}))
+    return tuple(found)
+
+
+def _real_path(cache: FileCache, path: str) -> str:
+    """Like `os.path.realpath`, but each folder is resolved once for all that lies in it."""
+    folder, name = os.path.split(path)
+    if not name or os.path.islink(path):
+        return os.path.realpath(path)
+    return os.path.join(cache.walk(_real_path, folder), name)
+
+
+def _bytes_or_none(path: str) -> bytes | None:
+    try:
+        return read_bytes(path, MANIFEST_LIMIT)
+    except Unreadable:
+        return None
+
+
+@dataclass(frozen=True)
+class Place:
+    """A folder, an environment and a command line.
+
+    `loose` are skill files in no host's folder, to be judged as if they were the project's.
+    All reading goes through `cache`, so that whatever a prediction rests on is watched.
+    """
+
+    folder: str
+    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
+    model: str | None = None
+    args: tuple[str, ...] = ()
+    window: int | None = None
+    loose: tuple[Found, ...] = ()
+    cache: FileCache = field(default_factory=FileCache, compare=False)
+
+    @property
+    def home(self) -> str:
+        return os.path.abspath(self.env.get("HOME") or os.path.expanduser("~"))
+
+    def path(self, written: str, base: str = "") -> str:
+        """A path from a settings file: absolute, from `~`, or from `base` or the folder."""
+        if written == "~" or written.startswith("~/"):
+            written = self.home + written[1:]
+        return os.path.normpath(os.path.join(base or self.folder, written))
+
+    def moved_by(self, variable: str, default: str) -> str:
+        return self.path(self.env.get(variable) or default)
+
+    def shown(self, path: str) -> str:
+        """From the folder or from `~`, whichever it lies in."""
+        if is_within(path, self.folder) and self.folder != self.home:
+            return shown(path, self.folder)
+        if is_within(path, self.home):
+            return os.path.join("~", shown(path, self.home))
+        return from_os(path)
+
+    def option(self, *names: str) -> list[str]:
+        """Each value that the command line gives to one of these options."""
+        values = []
+        for word, following in zip(self.args, (*self.args[1:], ""), strict=False):
+            name, equals, value = word.partition("=")
+            if name in names:
+                values.append(value if equals else following)
+            elif word[:2] in names:
+                values.append(word[2:])
+        return values
+
+    def chosen_model(self, *defaults: object) -> str:
+        choices = [*self.option("--model", "-m")[-1:], self.model, *defaults]
+        return next((choice for choice in choices if choice and isinstance(choice, str)), "")
+
+    def real_path(self, path: str) -> str:
+        return self.cache.walk(_real_path, path)
+
+    def exists(self, path: str) -> bool:
+        return self.cache.read(os.path.exists, path)
+
+    def folders_in(self, path: str) -> list[str]:
+        listing = self.cache.listing(path)
+        return [os.path.join(path, name) for name in listing.folders] if listing else []
+
+    def files_in(self, path: str, *endings: str) -> list[str]:
+        listing = self.cache.listing(path)
+        return (
+            [os.path.join(path, n) for n in listing.files if n.endswith(endings)] if listing else []
+        )
+
+    def walk(self, root: str) -> tuple[Found, ...]:
+        """The Markdown and TOML files below `root`, through links."""
+        return self.cache.walk(_walk, root)
+
+    def config(self, *path: str, comments: bool = False) -> Config:
+        return self.cache.read(read_config, os.path.join(*path), comments)
+
+    def data(self, path: str) -> bytes | None:
+        return self.cache.read(_bytes_or_none, path)
+
+    def text(self, path: str) -> str:
+        """As hosts read a file: UTF-8 with bad bytes replaced. A missing file is empty."""
+        return (self.data(path) or b"").decode("utf-8", "replace")
+
+    def upward(self, *, past_git: bool = False) -> list[str]:
+        """The folder and those above it, nearest first, as far as the top of its repository."""
+        folders = [self.folder]
+        while os.path.dirname(folders[-1]) != folders[-1]:
+            if not past_git and self.exists(os.path.join(folders[-1], ".git")):
+                break
+            folders.append(os.path.dirname(folders[-1]))
+        return folders
+
+    def repository(self) -> list[str]:
+        """Like `upward`, but outside a repository only the folder itself."""
+        folders = self.upward()
+        return folders if self.exists(os.path.join(folders[-1], ".git")) else folders[:1]

@@ -1,0 +1,157 @@
+"""A host's context from the files alone, with an account of every skill that one could expect."""
+
+from collections.abc import Iterator, Sequence
+
+from shelfscope.core.text import count
+from shelfscope.hosts import registry
+from shelfscope.hosts.place import Found, Place
+from shelfscope.hosts.protocol import Host, Prediction, Program
+from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind
+from shelfscope.sources.findings import from_os
+from shelfscope.sources.plan import ServerSpec, is_within
+from shelfscope.sources.serverlist import as_written
+
+_SKILL_NAMES = ("skill.md", "skill.md.txt", "skill.markdown")
+
+
+def looks_like_a_skill(found: Found) -> bool:
+    """A package's file by any spelling, or Markdown that lies directly in a folder of skills."""
+    name = found.name.lower()
+    if name in _SKILL_NAMES:
+        return True
+    is_note = name.startswith(
+        ("readme", "license", "changelog", "contributing", "agents.", "claude.", ".")
+    )
+    return not found.steps and name.endswith(".md") and not is_note
+
+
+def expected_skills(place: Place) -> dict[str, list[Found]]:
+    """The skills in the folders that any host reads, by folder."""
+    hosts = [registry.host(name) for name in registry.names()]
+    bundled = {folder for host in hosts for folder in host.bundled_folders}
+    return {
+        root: [
+            f for f in place.walk(root) if looks_like_a_skill(f) and bundled.isdisjoint(f.steps[:1])
+        ]
+        for host in hosts
+        for root in host.skill_roots(place)
+    }
+
+
+def predict(name: str, place: Place) -> Prediction:
+    """The host's own prediction, with its servers, and with the skills that it never opens."""
+    host = registry.host(name)
+    seen, declared = host.predict(place), host.servers(place)
+    expected, own_roots = expected_skills(place), set(host.skill_roots(place))
+    real = {
+        found.path: found.real for files in [*expected.values(), place.loose] for found in files
+    }
+    accounted = {real.get(entry.source, entry.source) for entry in seen.entries}
+    entries = list(seen.entries)
+    # The host's own folders come first: what is wrong there says more than "wrong folder".
+    roots = sorted(expected, key=lambda root: root not in own_roots)
+    for root, files in [*((root, expected[root]) for root in roots), ("", list(place.loose))]:
+        for found in files:
+            if found.real not in accounted:
+                accounted.add(found.real)
+                entries.append(_unopened(host, place, found, root, not root or root in own_roots))
+    for spec in declared.servers:
+        entries += _held_back_tools(host, spec, declared.servers)
+    problems = [config.problem for config in seen.configs if config.problem]
+    return seen._replace(
+        entries=tuple(entries),
+        servers=declared.servers,
+        findings=tuple(dict.fromkeys([*seen.findings, *problems, *declared.findings])),
+    )
+
+
+def _unopened(host: Host, place: Place, found: Found, root: str, is_own_root: bool) -> Account:
+    is_package = found.name.lower() in _SKILL_NAMES
+    name = found.folder if is_package else from_os(found.name[:-3])
+    here = place.shown(root) if root and is_own_root else host.skills_folder
+    move = f"Move it to {here}/{name}/SKILL.md."
+    if not is_own_root:
+        reason = f"{host.title} does not read {place.shown(root)}"
+        cause = Cause(reason, f"Link it into {host.skills_folder}.", "wrong-folder")
+    elif not is_package:
+        cause = Cause(f"{host.title} passes over a flat file", move, "misplaced-skill")
+    elif found.name != "SKILL.md":
+        reason = f"{host.title} looks for exactly SKILL.md, and passes over {found.name}"
+        cause = Cause(reason, "Rename it to SKILL.md.", "near-miss")
+    elif not place.exists(found.path):
+        cause = Cause("it is a link that leads nowhere", "Mend the link.", "dangling-link")
+    elif found.is_in_dot_folder:
+        cause = Cause(
+            f"{host.title} passes over a folder whose name starts with a dot",
+            "Rename the folder.",
+            "misplaced-skill",
+        )
+    elif len(found.steps) == 1:
+        cause = Cause(
+            f"{host.title} passes over a folder of this name",
+            "Rename the folder.",
+            "misplaced-skill",
+        )
+    else:
+        cause = Cause(
+            f"{host.title} does not look for a skill at this depth", move, "misplaced-skill"
+        )
+    return Account(name, PartKind.SKILL, found.path).left_out(cause)
+
+
+def all_tools_of(host: Host, spec: ServerSpec, cause: Cause) -> Account:
+    """One entry for a server that gave the host no list: its tools' names cannot be known."""
+    name = host.tool_name(spec, "X").removesuffix("X") + "*"
+    account = Account(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}")
+    return account.left_out(cause._replace(line=spec.line))
+
+
+def _held_back_tools(
+    host: Host, spec: ServerSpec, servers: Sequence[ServerSpec]
+) -> Iterator[Account]:
+    if spec.off:
+        if not any(other.label == spec.label and not other.off for other in servers):
+            yield all_tools_of(
+                host, spec, Cause(f"its server is not started: {spec.off}", "Change that.")
+            )
+        return
+    cause = Cause("the server's settings filter it out", "Take it off that list.", line=spec.line)
+    for tool in spec.without_tools:
+        name = host.tool_name(spec, tool)
+        yield Account(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}").left_out(cause)
+
+
+def predicted_context(name: str, seen: Prediction) -> Context:
+    """Only the user's own text: the host's, its hooks' and its servers' are not in any file."""
+    host = registry.host(name)
+    rows = [Part(e.kind, e.name, e.source, e.listed, e.owner) for e in seen.entries if e.listed]
+    unknown = [f"{host.title}'s own prompt and tools"]
+    running = [spec.label for spec in seen.servers if not spec.off]
+    if running:
+        unknown.append(f"the tools of {count(len(running), 'server')} ({', '.join(running)})")
+    if any(program.what.endswith(" hook") for program in seen.programs):
+        unknown.append("what its hooks print")
+    notes = (f"Not counted, because files cannot tell: {'; '.join(unknown)}.", *seen.notes)
+    parts = (*seen.instructions, *rows)
+    return Context(
+        name, host.title, host.version, Evidence.PREDICTED, parts, seen.entries, seen.model, notes
+    )
+
+
+def what_starting_runs(seen: Prediction) -> tuple[Program, ...]:
+    """The hooks, helpers and servers, with no secret in them."""
+    servers = [
+        Program(f"server {s.label}", as_written(s), s.file) for s in seen.servers if not s.off
+    ]
+    return (*seen.programs, *servers)
+
+
+def likeliest_host(place: Place) -> str | None:
+    """The host last used in the folder, else the first that is set up, the project's first."""
+    hosts = {name: registry.host(name) for name in registry.names()}
+    used = {name: host.last_used(place) for name, host in hosts.items()}
+    if any(used.values()):
+        return max(used, key=lambda name: used[name])
+    signs = [(name, path) for name, host in hosts.items() for path in host.set_up_in(place)]
+    signs.sort(key=lambda sign: not is_within(sign[1], place.folder))
+    return next((name for name, path in signs if place.exists(path)), None)
