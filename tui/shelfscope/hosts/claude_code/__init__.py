@@ -1,24 +1,71 @@
-"""Claude Code."""
+"""Claude Code. docs/hosts.md gives its rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from shelfscope.hosts.claude_code import listing
-from shelfscope.hosts.claude_code.transcript import Transcript
-from shelfscope.hosts.protocol import Host, SkillListing
-from shelfscope.runs.jsonl import Reader
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.hosts.claude_code import budget, framing, servers, settings, skills, start
+from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
+from shelfscope.hosts.common import newest
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
+from shelfscope.prompts.attribution import Division
+from shelfscope.sources.foreign import merged
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.server_dialects import Declared
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
 
 
 class ClaudeCode(Host):
-    """See docs/hosts.md for its rules."""
+    """Anthropic's command-line agent."""
 
-    title = "Claude Code"
-    rules_date = "2026-12-25"
+    title, program, skills_folder = settings.TITLE, "claude", ".claude/skills"
+    version, rules_date = "2.1.358", "2026-12-26"
 
-    def list_skills(self, skills: Sequence[SkillDoc], window: int | None) -> SkillListing:
-        return listing.list_skills(skills, window)
+    def predict(self, place: Place) -> Prediction:
+        layers = settings.layers(place)
+        defaults = settings.variables(place).get("ANTHROPIC_MODEL"), merged(layers).get("model")
+        model = place.chosen_model(*defaults, budget.DEFAULT_MODEL)
+        entries, spent = budget.apply_budget(place, skills.skills_and_commands(place), model)
+        entries += skills.agents(place)
+        programs = tuple(dict.fromkeys(settings.programs(place)))
+        return Prediction(
+            tuple(entries), tuple(instruction_files(place)), spent, programs, tuple(layers), model
+        )
 
-    def run_formats(self) -> Sequence[type[Reader]]:
+    def skill_roots(self, place: Place) -> Sequence[str]:
+        loaded = [plugin for plugin in settings.plugins(place) if not plugin.off]
+        of_plugins = [root for plugin in loaded for root in skills.plugin_roots(place, plugin)]
+        return [*skills.folders(place, "skills"), *of_plugins]
+
+    def servers(self, place: Place) -> Declared:
+        return servers.declared(place)
+
+    def tool_name(self, server: ServerSpec, tool: str) -> str:
+        return f"mcp__{servers.clean(server.label)}__{servers.clean(tool)}"
+
+    def start(self, place: Place, url: str, scratch: str) -> Start:
+        return start.start(place, url, scratch)
+
+    def rows(self, text: Division) -> Iterable[ListedRow]:
+        return framing.rows(text)
+
+    def frame(self, text: Division, seen: Prediction) -> None:
+        framing.frame(text, seen)
+
+    def set_up_in(self, place: Place) -> Sequence[str]:
+        return [
+            *map(place.path, (".claude", "CLAUDE.md", ".mcp.json")),
+            settings.config_folder(place),
+        ]
+
+    def last_used(self, place: Place) -> float:
+        return newest(place.files_in(history_folder(place, place.folder), ".jsonl"))
+
+    def run_formats(self) -> "Sequence[type[Reader]]":
+        from shelfscope.hosts.claude_code.transcript import Transcript
+
         return (Transcript,)
 
 

@@ -1,0 +1,147 @@
+"""Claude Code's listing under its budget: names always stay, and whole descriptions go."""
+
+import math
+import re
+import time
+from collections.abc import Mapping, Sequence
+
+from shelfscope.core.jsontext import dig
+from shelfscope.hosts.claude_code import settings
+from shelfscope.hosts.claude_code.settings import TITLE
+from shelfscope.hosts.claude_code.skills import Candidate
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Budget
+from shelfscope.prompts.context import Account, Cause, Status
+from shelfscope.sources.foreign import Config, merged
+
+DEFAULT_MODEL = "claude-opus-5-6"
+_CAP = 1536
+# The width of each line of the host's own skills, which share the budget and are never cut.
+_BUNDLED = {
+    "dataviz": 1447,
+    "update-config": 707,
+    "keybindings-help": 248,
+    "code-review": 1075,
+    "simplify": 188,
+    "fewer-permission-prompts": 191,
+    "loop": 344,
+    "claude-api": 1184,
+    "workflow-authoring": 252,
+    "run": 368,
+    "plugin-authoring": 275,
+}
+# Two more of its own, which lose their descriptions before any of the user's.
+_BUNDLED_LAST = {"init": 67, "security-review": 90}
+# The host's own lines differ by about this much between models.
+_UNSURE = 60
+_SMALL_WINDOW = re.compile(r"claude-3|-4(-[0-6])?(-\d{8}|-v\d.*|@.*)?$")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _number(value: object, default: float) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        return default
+    return number if 0 < number < 10**12 else default
+
+
+def _limit(place: Place, model: str, config: Config, env: Mapping[str, str]) -> int:
+    is_older = bool(_SMALL_WINDOW.search(model.removesuffix("[1m]")))
+    window = 1_000_000
+    if env.get("CLAUDE_CODE_DISABLE_1M_CONTEXT") or (is_older and not model.endswith("[1m]")):
+        window = 200_000
+    if place.window:
+        window, is_older = place.window, is_older or place.window < 1_000_000
+    characters = window * (4 if is_older else 3)
+    share = _number(config.get("skillListingBudgetFraction"), 0.01)
+    return int(_number(env.get("SLASH_COMMAND_TOOL_CHAR_BUDGET"), characters * share))
+
+
+def _use(record: object) -> float:
+    """How much a skill has been used. A use counts half as much each week."""
+    days = (time.time() - _number(dig(record, "lastUsedAt"), 0) / 1000) / 86400
+    return _number(dig(record, "usageCount"), 0) * max(math.pow(0.5, max(days, 0) / 7), 0.1)
+
+
+def _fitting(costs: Mapping[str, int], room: int) -> set[str]:
+    kept = set()
+    for source, cost in costs.items():
+        if cost <= room:
+            kept.add(source)
+            room -= cost
+    return kept
+
+
+def _capped(account: Account, cap: int) -> Account:
+    if len(account.shown or account.text) <= cap:
+        return account._replace(shown=account.shown or account.text)
+    cause = Cause(
+        f"{TITLE} cuts a description at {cap:,} characters",
+        "Move the detail into the body.",
+        "host-cuts",
+    )
+    return account._replace(status=Status.CUT, cause=cause, shown=account.text[: cap - 1] + "…")
+
+
+def apply_budget(
+    place: Place, candidates: Sequence[Candidate], model: str
+) -> tuple[list[Account], Budget]:
+    """Each candidate with its row, and how the budget stands."""
+    config, env = merged(settings.layers(place)), settings.variables(place)
+    limit, cap = (
+        _limit(place, model, config, env),
+        int(_number(config.get("skillListingMaxDescChars"), _CAP)),
+    )
+    taken = {c.account.name for c in candidates if c.account.status is not Status.LEFT_OUT}
+    gone = taken | {name for name, how in config.table("skillOverrides").items() if how != "on"}
+    if env.get("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"):
+        gone |= {*_BUNDLED, *_BUNDLED_LAST} - {"plugin-authoring"}
+    taken |= {*_BUNDLED, *_BUNDLED_LAST}
+    last = {name: width for name, width in _BUNDLED_LAST.items() if name not in gone}
+    fixed = sum(width + 1 for name, width in _BUNDLED.items() if name not in gone) - 1
+    fixed += sum(len(f"- {name}\n") for name in last)
+
+    accounts, heads, costs = [], {}, {}
+    for account, alias in candidates:
+        if account.status is not Status.LEFT_OUT:
+            heads[account.source] = f"- {account.name}"
+            if alias and alias not in taken:
+                taken.add(alias)
+                heads[account.source] += f" ({alias})"
+            fixed += _width(heads[account.source]) + 1
+            if account.status is not Status.NAME_ONLY:
+                account = _capped(account, cap)
+                costs[account.source] = _width(f": {account.shown}")
+        accounts.append(account)
+    needed = (
+        fixed + sum(costs.values()) + sum(width - len(f"- {name}") for name, width in last.items())
+    )
+
+    used = settings.state(place).table("skillUsage")
+    use = {account.source: _use(used[account.name]) for account in accounts if account.name in used}
+    costs = dict(sorted(costs.items(), key=lambda item: -use.get(item[0], 0)))
+    fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_UNSURE, _UNSURE))
+    over = f"the listing needs {needed:,} characters and its budget is {limit:,}"
+    fix = "Shorten or remove descriptions, or raise `skillListingBudgetFraction`."
+    for n, account in enumerate(accounts):
+        source = account.source
+        if source in costs and source not in fits:
+            cause = Cause(f"{over}, so the least used lose their descriptions", fix, "over-budget")
+            account = account._replace(status=Status.NAME_ONLY, cause=cause, shown=None)
+        if any((source in fits) != (source in other) for other in nearly):
+            cause = Cause(f"{over}, and this one is at the edge", fix, "over-budget")
+            account = account._replace(status=Status.AT_RISK, cause=cause)
+        if source in heads:
+            account = account._replace(
+                listed=": ".join(filter(None, [heads[source], account.shown])) + "\n"
+            )
+        accounts[n] = account
+    return accounts, Budget(limit, needed)

@@ -1,0 +1,71 @@
+"""CLAUDE.md and its kin: which files Claude Code loads, with their imports."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+
+from shelfscope.core.jsontext import dig
+from shelfscope.hosts.claude_code import settings
+from shelfscope.hosts.claude_code.front_matter import split
+from shelfscope.hosts.common import file_part
+from shelfscope.hosts.place import Place
+from shelfscope.prompts.context import Part
+from shelfscope.sources.foreign import merged
+from shelfscope.sources.plan import is_within
+
+_MOST_HOPS = 4
+_CODE = re.compile(r"^(```|~~~).*?^\1|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+_COMMENT = re.compile(r"^ {0,3}<!--.*?-->[ \t]*(\r?\n)*", re.DOTALL | re.MULTILINE)
+_IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")
+_PROJECT_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+
+
+def history_folder(place: Place, folder: str) -> str:
+    """Where the transcripts and the memory of `folder` are kept."""
+    return os.path.join(
+        settings.config_folder(place), "projects", re.sub("[^A-Za-z0-9]", "-", folder)
+    )
+
+
+def _rules(place: Place, base: str) -> list[str]:
+    """Those with `paths` come only once a matching file is read."""
+    files = [f.path for f in place.walk(os.path.join(base, "rules")) if f.name.endswith(".md")]
+    return [file for file in files if not dig(split(place.text(file))[0], "paths")]
+
+
+def instruction_files(place: Place) -> list[Part]:
+    """In the order that they are sent. An import follows the file that names it."""
+    user, chain = settings.config_folder(place), place.upward(past_git=True)[::-1]
+    excluded = merged(settings.layers(place)).strings("claudeMdExcludes")
+    may_leave = settings.project_state(place).get("hasClaudeMdExternalIncludesApproved") is True
+    parts: dict[str, Part] = {}
+
+    def load(path: str, goes_anywhere: bool, hops: int = 0) -> None:
+        text = _COMMENT.sub("", split(place.text(path).removeprefix("\ufeff"))[1]).strip()
+        real = os.path.realpath(path) if text else ""
+        if not text or "\0" in text or real in parts or any(fnmatchcase(path, p) for p in excluded):
+            return
+        parts[real] = file_part(path, text)
+        for written in _IMPORT.findall(_CODE.sub("", text)):
+            target = place.path(written.replace("\\ ", " "), os.path.dirname(path))
+            if hops < _MOST_HOPS and (goes_anywhere or is_within(target, place.folder)):
+                load(target, goes_anywhere, hops + 1)
+
+    own = [os.path.join(base, "CLAUDE.md") for base in (settings.MANAGED_FOLDER, user)]
+    for path in [*own, *_rules(place, user)]:
+        load(path, True)
+    theirs = {os.path.join(folder, name) for folder in chain for name in _PROJECT_FILES} - set(own)
+    fallbacks = (
+        ()
+        if any(place.text(path).strip() for path in theirs)
+        else ("AGENTS.md", ".claude/AGENTS.md")
+    )
+    for folder in chain:
+        rules = _rules(place, os.path.join(folder, ".claude"))
+        for name in (*_PROJECT_FILES[:2], *rules, *fallbacks, _PROJECT_FILES[2]):
+            load(os.path.join(folder, name), may_leave)
+    memory = os.path.join(history_folder(place, place.repository()[-1]), "memory", "MEMORY.md")
+    lines = place.text(memory).strip().splitlines()[:200]
+    if lines:
+        parts[memory] = file_part(memory, "\n".join(f"> {line}" for line in lines))
+    return list(parts.values())

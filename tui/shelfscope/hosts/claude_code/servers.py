@@ -1,0 +1,116 @@
+"""Where Claude Code finds MCP servers."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shelfscope.core.jsontext import strings_of
+from shelfscope.core.text import count
+from shelfscope.hosts.claude_code import settings
+from shelfscope.hosts.claude_code.settings import TITLE
+from shelfscope.hosts.place import Place
+from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.foreign import Config
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.server_dialects import (
+    COMMON_KEYS,
+    Declared,
+    Dialect,
+    declared_in,
+    first_wins,
+)
+
+DIALECT = Dialect(TITLE, "mcpServers", COMMON_KEYS, url_needs_type=True)
+
+
+def clean(name: str) -> str:
+    """A name as it stands in a tool's."""
+    return re.sub("[^A-Za-z0-9_-]", "_", name)
+
+
+def in_plugin(config: Config, root: str, folder: str) -> Declared:
+    """A plugin's file may leave the wrapper out. `root` is the plugin's folder."""
+    dialect = DIALECT._replace(
+        variables=lambda text, _: text.replace("${CLAUDE_PLUGIN_ROOT}", root)
+    )
+    is_bare = "mcpServers" not in config.values and not config.file.endswith("plugin.json")
+    return declared_in(config, dialect, folder, () if is_bare else None)
+
+
+def declared(place: Place) -> Declared:
+    """Local, then project, then user, then plugins."""
+    state, folder = settings.state(place), place.folder
+    found = [
+        declared_in(place.config(place.path(f)), DIALECT, folder)
+        for f in place.option("--mcp-config")
+    ]
+    if "--strict-mcp-config" in place.args:
+        return first_wins(found)
+    for key in (folder, place.repository()[-1]):
+        found.append(declared_in(state, DIALECT, folder, ("projects", key, "mcpServers")))
+    files = [place.config(above, ".mcp.json") for above in place.upward(past_git=True)]
+    if place.exists(os.path.join(folder, settings.MANIFEST)):
+        found.append(in_plugin(files.pop(0), folder, folder))
+    found += [declared_in(config, DIALECT, folder) for config in files]
+    found.append(declared_in(state, DIALECT, folder))
+    for plugin in settings.plugins(place):
+        names = (".mcp.json", *plugin.manifest.strings("mcpServers"))
+        for config in (
+            plugin.manifest,
+            *(place.config(place.path(n, plugin.folder)) for n in names),
+        ):
+            servers, findings = in_plugin(config, plugin.folder, folder)
+            off = plugin.off.reason if plugin.off else ""
+            named = (
+                replace(s, label=f"plugin:{plugin.name}:{s.label}", off=s.off or off)
+                for s in servers
+            )
+            found.append(Declared(tuple(named), findings))
+    servers, findings = first_wins(found)
+    problems = [config.problem for config in (state, *files) if config.problem]
+    return Declared(
+        tuple(_switched(place, spec) for spec in servers),
+        (*findings, *problems, *_misplaced(place)),
+    )
+
+
+def _switched(place: Place, spec: ServerSpec) -> ServerSpec:
+    project, layers = settings.project_state(place), settings.layers(place)
+    lists = {"disabledMcpServers": strings_of(project.get("disabledMcpServers"))}
+    if os.path.basename(spec.file) == ".mcp.json":
+        key = "disabledMcpjsonServers"
+        lists[key] = (
+            *strings_of(project.get(key)),
+            *(n for config in layers for n in config.strings(key)),
+        )
+    for key, labels in lists.items():
+        if spec.label in labels:
+            return replace(spec, off=f"`{key}` names it")
+    prefix = f"mcp__{clean(spec.label)}__"
+    denied = [rule for config in layers for rule in config.strings("permissions", "deny")]
+    if prefix[:-2] in denied or f"{prefix}*" in denied:
+        return replace(spec, only_tools=())
+    return replace(
+        spec, without_tools=tuple(r.removeprefix(prefix) for r in denied if r.startswith(prefix))
+    )
+
+
+def _misplaced(place: Place) -> Iterator[Finding]:
+    for name in (".mcp.json", "mcp.json", "settings.json", "settings.local.json"):
+        config = place.config(place.folder, ".claude", name)
+        labels = list(config.table("mcpServers"))
+        if labels:
+            message = (
+                f"{TITLE} reads .mcp.json at the project's root, so it does not load "
+                f"{count(len(labels), 'server')} from here: {', '.join(labels)}"
+            )
+            fix = "Move `mcpServers` up, into .mcp.json beside the .claude folder."
+            yield Finding(
+                Severity.WARNING,
+                "bad-server",
+                config.file,
+                config.line_of("mcpServers"),
+                message,
+                fix,
+            )

@@ -1,0 +1,87 @@
+"""Starting Claude Code so that its request can reach only the stand-in."""
+
+import json
+import os
+import re
+
+from shelfscope.hosts.claude_code import settings
+from shelfscope.hosts.claude_code.settings import TITLE
+from shelfscope.hosts.common import (
+    PLACEHOLDER_KEY,
+    PROMPT,
+    past_proxies,
+    refuse_arguments,
+    refuse_setting,
+)
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.sources.foreign import Config, merged
+
+_CLOUDS = (
+    "BEDROCK",
+    "VERTEX",
+    "FOUNDRY",
+    "MANTLE",
+    "ANTHROPIC_AWS",
+    "ANTHROPIC_GOOGLE_CLOUD",
+    "GATEWAY",
+)
+_REFUSED = (
+    "-[crw]|--(cloud|environment|teleport|remote.*|desktop|bg|tmux|worktree|plugin-url|file|from-pr"
+    "|resume|continue|fork-session|input-format|managed-settings|sdk-url)"
+)
+_ROUTES = re.compile("ANTHROPIC_.*(URL|SOCKET)|CLAUDE_CODE_USE_.*|.*_PROXY", re.IGNORECASE)
+
+
+def _refuse_policy(place: Place) -> None:
+    """An administrator's choice of provider is not ours to override."""
+    for config in settings.managed(place):
+        if config.problem:
+            raise cannot_ask(
+                TITLE,
+                f"{config.file} cannot be checked: {config.problem.message}",
+                config.problem.fix,
+            )
+        if config.get("forceLoginMethod"):
+            raise refuse_setting(TITLE, config, "forceLoginMethod")
+        for name in filter(_ROUTES.fullmatch, config.table("env")):
+            raise refuse_setting(TITLE, config, "env", name)
+
+
+def start(place: Place, url: str, scratch: str) -> Start:
+    """The overrides go in twice, because `env` in any settings file beats the environment."""
+    refuse_arguments(place, TITLE, _REFUSED)
+    _refuse_policy(place)
+    variables = settings.variables(place)
+    switches = {*(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS), "CLAUDE_CODE_ENABLE_TELEMETRY"}
+    overrides = {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
+        **dict.fromkeys(
+            ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_TOKEN"), ""
+        ),
+        **dict.fromkeys(sorted(switches), "0"),
+        **past_proxies(variables),
+    }
+    # A second --settings would replace ours, so the user's is merged into it.
+    ours = Config("", {"apiKeyHelper": "", "env": overrides})
+    file = os.path.join(scratch, "settings.json")
+    with open(file, "w", encoding="utf-8") as out:
+        json.dump(merged([settings.from_arguments(place), ours]).values, out)
+    args = ["-p", PROMPT, *(["--model", place.model] if place.model else []), *place.args]
+    env: dict[str, str | None] = {
+        # Told that its provider is managed, it ignores the models that settings name in `env`.
+        **{
+            name: value
+            for name, value in variables.items()
+            if re.fullmatch("ANTHROPIC_.*MODEL.*", name)
+        },
+        **overrides,
+        **dict.fromkeys(("ANTHROPIC_UNIX_SOCKET", "ANTHROPIC_PROFILE", "CLAUDECODE")),
+        "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+        "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "15000",
+    }
+    # It needs a moment after SIGTERM to take itself off its list of running sessions.
+    return Start([*args, "--no-session-persistence", "--settings", file], env, grace=1.0)
