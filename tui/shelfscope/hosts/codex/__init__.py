@@ -1,24 +1,81 @@
-"""Codex."""
+"""Codex. docs/hosts.md gives its rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from shelfscope.hosts.codex import listing
-from shelfscope.hosts.codex.rollout import Rollout
-from shelfscope.hosts.protocol import Host, SkillListing
-from shelfscope.runs.jsonl import Reader
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.core.jsontext import Record
+from shelfscope.hosts.codex import budget, framing, settings, skills, start
+from shelfscope.hosts.codex.instructions import instruction_files
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
+from shelfscope.prompts.attribution import Division
+from shelfscope.prompts.request import Request
+from shelfscope.sources.foreign import merged
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.server_dialects import Declared
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
 
 
 class Codex(Host):
-    """See docs/hosts.md for its rules."""
+    """OpenAI's command-line agent."""
 
-    title = "Codex"
-    rules_date = "2026-12-25"
+    title, program, skills_folder = settings.TITLE, "codex", ".agents/skills"
+    version, rules_date = "0.177.3", "2026-12-26"
+    bundled_folders = (".system",)
 
-    def list_skills(self, skills: Sequence[SkillDoc], window: int | None) -> SkillListing:
-        return listing.list_skills(skills, window)
+    def predict(self, place: Place) -> Prediction:
+        layers = settings.layers(place)
+        config = merged(layers)
+        model = place.chosen_model(config.get("model"), budget.DEFAULT_MODEL)
+        entries, spent = budget.apply_budget(place, skills.located_skills(place), config, model)
+        entries += skills.agents(place)
+        files, cuts = instruction_files(place, config)
+        programs = tuple(settings.programs(place))
+        return Prediction(
+            tuple(entries),
+            tuple(files),
+            spent,
+            programs,
+            tuple(layers),
+            model,
+            findings=tuple(cuts),
+        )
 
-    def run_formats(self) -> Sequence[type[Reader]]:
+    def skill_roots(self, place: Place) -> Sequence[str]:
+        return [root.path for root in skills.roots(place) if not (root.plugin and root.plugin.off)]
+
+    def servers(self, place: Place) -> Declared:
+        return settings.servers(place)
+
+    def tool_name(self, server: ServerSpec, tool: str) -> str:
+        return f"mcp__{framing.clean(server.label)}__{framing.clean(tool)}"
+
+    def start(self, place: Place, url: str, scratch: str) -> Start:
+        return start.start(place, url)
+
+    def rows(self, text: Division) -> Iterable[ListedRow]:
+        return framing.rows(text)
+
+    def frame(self, text: Division, seen: Prediction) -> None:
+        framing.frame(text, seen)
+
+    def unnamed_tools(self, request: Request) -> Sequence[str]:
+        return framing.deferred_servers(request)
+
+    def search_call(self, asked: str, limit: int) -> tuple[str, Record]:
+        return "tool_search", {"query": asked, "limit": limit}
+
+    def search_results(self, body: Record) -> list[list[str]]:
+        return framing.search_results(body)
+
+    def set_up_in(self, place: Place) -> Sequence[str]:
+        return [place.path(".codex"), settings.home(place)]
+
+    def run_formats(self) -> "Sequence[type[Reader]]":
+        from shelfscope.hosts.codex.rollout import Rollout
+
         return (Rollout,)
 
 

@@ -1,0 +1,142 @@
+"""Codex's listing under its budget: names only by default, else descriptions dealt out in turn."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shelfscope.core.text import size
+from shelfscope.hosts.codex import settings
+from shelfscope.hosts.codex.settings import TITLE
+from shelfscope.hosts.codex.skills import Located
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Budget
+from shelfscope.prompts.context import Account, Cause, Status
+from shelfscope.sources.foreign import Config
+
+DEFAULT_MODEL = "gpt-6.3-astra"
+_CAP = 1024
+
+_FREE_TABLE_BYTES = 142
+_WINDOWS = {"gpt-6.2-sol": 500_000, "gpt-6.1-sol": 500_000, "gpt-6.1-terra": 500_000}
+# The host's own skills, which are listed first, and the bytes of each one's whole line.
+_BUNDLED = {"imagegen": 611, "openai-docs": 671, "skill-creator": 157, "skill-installer": 280}
+
+
+class _Line(NamedTuple):
+    name: str
+    text: str
+    location: str
+
+    def written(self, characters: int) -> str:
+        about = f"{self.text[:characters]} " if characters else ""
+        return f"- {self.name}: {about}(file: {self.location})\n"
+
+    def cost(self, characters: int) -> int:
+        return math.ceil(size(self.written(characters)) / 4)
+
+
+def _limit(place: Place, config: Config, model: str) -> int:
+    tokens, window = config.get("skills", "max_context_tokens"), config.get("model_context_window")
+    if isinstance(tokens, int):
+        return min(tokens, 10_000)
+    if not isinstance(window, int):
+        window = _WINDOWS.get(model, 272_000)
+    return max((place.window or min(window, 872_000)) * 2 // 100, 1)
+
+
+def _deal(lines: Sequence[_Line], left: int) -> list[int | None]:
+    """How many characters of its description each skill gets; None if it gets no line at all."""
+    costs = [line.cost(0) for line in lines]
+    if sum(costs) > left:
+        bare: list[int | None] = [None] * len(lines)
+        for n, cost in enumerate(costs):
+            if cost <= left:
+                bare[n], left = 0, left - cost
+        return bare
+    left, shares = left - sum(costs), [0] * len(lines)
+    hungry = list(range(len(lines)))
+    while hungry:
+        fed = []
+        for n in hungry:
+            more = lines[n].cost(shares[n] + 1) - costs[n]
+            if shares[n] < len(lines[n].text) and more <= left:
+                shares[n], costs[n], left = shares[n] + 1, costs[n] + more, left - more
+                fed.append(n)
+        hungry = fed
+    return list(shares)
+
+
+def _locations(place: Place, skills: Sequence[Located]) -> tuple[dict[str, str], int]:
+    """Each skill's path under its root's alias, and the tokens that the table of aliases costs.
+
+    A plugin with one skill shares its marketplace's root. The host's own root is numbered among
+    the others; here it is r0, which is as long.
+    """
+    sizes = Counter(root.path for _, root in skills)
+    aliases = {os.path.join(settings.home(place), "skills", ".system"): 0}
+    locations = {}
+    for account, root in skills:
+        path = root.path
+        if root.plugin and sizes[path] == 1:
+            path = os.path.dirname(os.path.dirname(root.plugin.folder))
+        alias = aliases.setdefault(path, len(aliases))
+        locations[account.source] = f"r{alias}{account.source.removeprefix(path)}"
+    table = sum(size(f"- `r{alias}` = `{path}`\n") for path, alias in aliases.items())
+    return locations, max(math.ceil((table - _FREE_TABLE_BYTES) / 4), 0)
+
+
+def apply_budget(
+    place: Place, skills: Sequence[Located], config: Config, model: str
+) -> tuple[list[Account], Budget]:
+    """Each skill with its row, and how the budget stands."""
+    is_described = config.get("features", "omit_skill_descriptions") is False
+    loaded = [skill for skill in skills if skill.account.status is not Status.LEFT_OUT]
+    locations, table = _locations(place, loaded)
+    loaded.sort(key=lambda skill: (skill.root.scope, skill.account.name, skill.account.source))
+    lines = []
+    if config.get("skills", "bundled", "enabled") is not False:
+        for name, length in _BUNDLED.items():
+            line = _Line(name, "", f"r0/{name}/SKILL.md")
+            lines.append(line._replace(text="x" * (length - len(line.written(0).rstrip()) - 1)))
+    own = len(lines)
+    for account, _ in loaded:
+        text = account.text if len(account.text) <= _CAP else account.text[: _CAP - 3] + "..."
+        lines.append(_Line(account.name, text, locations[account.source]))
+    if not is_described:
+        lines = [line._replace(text="") for line in lines]
+    spent = Budget(
+        _limit(place, config, model),
+        table + sum(line.cost(len(line.text)) for line in lines),
+        "tokens",
+    )
+    shares: Sequence[int | None] = [len(line.text) for line in lines]
+    if spent.limit is not None and spent.needed > spent.limit:
+        shares = _deal(lines, spent.limit - table)
+    rows = zip(loaded, lines[own:], shares[own:], strict=True)
+    accounts = [_listed(skill.account, line, share, spent) for skill, line, share in rows]
+    return accounts + [s.account for s in skills if s.account.status is Status.LEFT_OUT], spent
+
+
+def _listed(account: Account, line: _Line, share: int | None, spent: Budget) -> Account:
+    reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
+    cause = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")
+    if share is None:
+        return account.left_out(cause)
+    account = account._replace(shown=line.text[:share] or None, listed=line.written(share))
+    if not line.text:
+        fix = "Make the name say when to use it, or set `features.omit_skill_descriptions = false`."
+        return account._replace(
+            status=Status.NAME_ONLY, cause=Cause(f"{TITLE} sends no descriptions by default", fix)
+        )
+    if share < len(line.text):
+        return account._replace(status=Status.CUT if share else Status.NAME_ONLY, cause=cause)
+    if line.text != account.text:
+        cause = Cause(
+            f"{TITLE} cuts a description at {_CAP:,} characters",
+            "Move the detail into the body.",
+            "host-cuts",
+        )
+        return account._replace(status=Status.CUT, cause=cause)
+    return account

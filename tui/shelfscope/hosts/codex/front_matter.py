@@ -1,0 +1,79 @@
+"""How Codex reads a skill. It is strict, but repairs an unquoted colon."""
+
+import re
+
+from shelfscope.core.jsontext import dig, text_of
+from shelfscope.hosts.codex.settings import TITLE
+from shelfscope.hosts.front_matter import (
+    QUOTE_IT,
+    SkillText,
+    Yaml,
+    drops,
+    drops_without,
+    drops_without_front_matter,
+    line_of_key,
+    load_yaml,
+)
+from shelfscope.prompts.context import Cause
+from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.sources.findings import Unreadable
+
+_FENCES = re.compile(r"[ \t]*---[ \t]*\r?\n(.*?)^[ \t]*---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_PAIR = re.compile(r"^(\s*[^\s:#][^:\n]*:)[ \t]+([^'\"|>\s].*?)(?:[ \t]+#.*)?\r?$", re.MULTILINE)
+_LONGEST_NAME = 64
+
+
+def _repaired(line: re.Match[str]) -> str:
+    value = line[2].rstrip()
+    is_odd = value[0] in "[{@`" and load_yaml(f"key: {value}").fields is None
+    if is_odd or re.search(r":\s", value):
+        return f"{line[1]} '" + value.replace("'", "''") + "'"
+    return line[0]
+
+
+def _is_sound(yaml: Yaml) -> bool:
+    fields = yaml.fields
+    if fields is None or {"name", "description"} & set(yaml.repeated):
+        return False
+    are_text = all(isinstance(fields.get(key), str | None) for key in ("name", "description"))
+    return are_text and isinstance(fields.get("metadata") or {}, dict)
+
+
+def read_skill_text(path: str) -> SkillText | None:
+    """None if the file cannot be read. An empty name stands for the folder's."""
+    try:
+        text = read_bytes(path, MANIFEST_LIMIT).decode()
+    except Unreadable:
+        return None
+    except UnicodeDecodeError:
+        return drops(TITLE, "is not UTF-8", "Save it as UTF-8.")
+    if text.startswith("\ufeff"):
+        cause = Cause(
+            f"{TITLE} drops a file that starts with a byte-order mark",
+            "Save it as UTF-8 without the mark.",
+            "byte-order-mark",
+        )
+        return SkillText(dropped=cause)
+    fenced = _FENCES.match(text)
+    if not fenced:
+        return drops_without_front_matter(TITLE, text)
+    yaml = first = load_yaml(fenced[1], typed=False)
+    if not _is_sound(yaml):
+        yaml = load_yaml(_PAIR.sub(_repaired, fenced[1]), typed=False)
+    if first.repeated and not _is_sound(yaml):
+        return drops(TITLE, f"gives `{first.repeated[0]}` twice", "Keep one of them.")
+    if not _is_sound(yaml):
+        return drops(TITLE, "has front matter that it cannot parse", QUOTE_IT, first.line + 1)
+    name, description = (
+        " ".join(text_of(dig(yaml.fields, key)).split()) for key in ("name", "description")
+    )
+    if not description:
+        return drops_without(TITLE, "description", text)
+    if len(name) > _LONGEST_NAME:
+        return drops(
+            TITLE,
+            f"has a name of over {_LONGEST_NAME} characters",
+            "Shorten it.",
+            line_of_key(text, "name"),
+        )
+    return SkillText(name, description)

@@ -1,0 +1,86 @@
+"""Starting Codex so that its request can reach only the stand-in."""
+
+import os
+import re
+import sys
+
+from shelfscope.hosts.codex import settings
+from shelfscope.hosts.codex.settings import TITLE
+from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.sources.foreign import Config
+
+_REFUSED = (
+    "-[oC].*|--(oss|local-provider|cloud|env|remote.*|worktree|trust|cd"
+    "|output.*|dangerously.*)|resume|fork|review"
+)
+_ROUTES = ("model_provider", "model_providers", "allowed_model_providers")
+_QUIET = (
+    "analytics.enabled=false",
+    "check_for_update_on_startup=false",
+    'otel.exporter="none"',
+    'otel.trace_exporter="none"',
+    'otel.metrics_exporter="none"',
+    "notify=[]",
+    # This leaves the sign-in unread, so that nothing is fetched for the account.
+    'cli_auth_credentials_store="ephemeral"',
+    "mcp_optional_startup_grace_ms=15000",
+    "features.shell_snapshot=false",
+    "features.respect_system_proxy=false",
+    "features.system_proxy_fallback=false",
+)
+
+
+def _refuse_what_beats_our_flags(place: Place) -> None:
+    managed = [
+        place.config(settings.SYSTEM_FOLDER, n)
+        for n in ("managed_config.toml", "requirements.toml")
+    ]
+    for config in managed:
+        if config.problem:
+            raise cannot_ask(
+                TITLE,
+                f"{config.file} cannot be checked: {config.problem.message}",
+                config.problem.fix,
+            )
+        for key in config.values.keys() & _ROUTES:
+            raise refuse_setting(TITLE, config, key)
+    if sys.platform == "darwin" and place.exists(
+        "/Library/Managed Preferences/com.openai.codex.plist"
+    ):
+        raise cannot_ask(
+            TITLE, "its managed preferences could send the request elsewhere", "Leave --ask out."
+        )
+    file = os.path.join(settings.home(place), ".env")
+    text = place.text(file)
+    # That file beats the environment, so it could take the stand-in off the proxy's exemptions.
+    for name, hosts in re.findall(r"(?im)^\s*(?:export\s+)?(no_proxy)\s*=(.*)", text):
+        if "127.0.0.1" not in re.split(r"""[\s,"']+""", hosts.partition("#")[0]):
+            raise refuse_setting(TITLE, Config(file, text=text), name)
+
+
+def start(place: Place, url: str) -> Start:
+    """Our settings come last, because the last `-c` wins."""
+    refuse_arguments(place, TITLE, _REFUSED)
+    _refuse_what_beats_our_flags(place)
+    # A provider of the user's that had the same name would be merged with ours.
+    name = f"shelfscope_{os.urandom(4).hex()}"
+    provider = (
+        f'{{name="stand-in",base_url="{url}/v1",env_key="SHELFSCOPE_KEY",wire_api="responses",'
+        "request_max_retries=0,stream_max_retries=0}"
+    )
+    args = ["exec", "--skip-git-repo-check", "--ephemeral", *place.args]
+    if place.model:
+        args += ["-m", place.model]
+    for setting in (f"model_provider={name}", f"model_providers.{name}={provider}", *_QUIET):
+        args += ["-c", setting]
+    unset = [
+        n
+        for n in place.env
+        if re.fullmatch("CODEX_(EXEC_SERVER.*|API_KEY|ACCESS_TOKEN|ROLLOUT.*)", n)
+    ]
+    notes = ("An account's apps and remote plugins are missing, because the sign-in is not used.",)
+    return Start(
+        [*args, PROMPT], {"SHELFSCOPE_KEY": PLACEHOLDER_KEY, **dict.fromkeys(unset)}, notes=notes
+    )
