@@ -1,0 +1,72 @@
+"""How Gemini CLI reads a skill: as YAML, and failing that line by line."""
+
+import codecs
+import re
+
+from shelfscope.hosts.front_matter import (
+    SkillText,
+    drops_without,
+    drops_without_front_matter,
+    load_yaml,
+)
+from shelfscope.hosts.gemini_cli.settings import TITLE
+from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.sources.findings import Unreadable
+
+FENCES = re.compile(r"---[ \t]*\r?\n(.*?)\r?\n---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+_KEY = re.compile(r"([ \t]*)([\w-]+)[ \t]*:(.*)")
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
+def _line_by_line(source: str) -> dict[str, str]:
+    fields: dict[str, list[str]] = {}
+    indent = None
+    for line in source.splitlines():
+        pair = _KEY.match(line)
+        key = pair[2].lower() if pair else ""
+        if pair and key in ("name", "description"):
+            fields[key] = [pair[3].strip()]
+            indent = len(pair[1]) if key == "description" else None
+        elif (
+            indent is None
+            or not line.strip()
+            or line.lstrip()[0] == "#"
+            or (pair and len(pair[1]) <= indent)
+        ):
+            indent = None
+        else:
+            fields["description"].append(line.strip())
+    kept = {
+        key: [p for p in pieces if p and not re.fullmatch("[>|][-+]?", p)]
+        for key, pieces in fields.items()
+    }
+    return {key: _unquoted(" ".join(pieces)) for key, pieces in kept.items()}
+
+
+def read_skill_text(path: str) -> SkillText | None:
+    """None if the file cannot be read."""
+    try:
+        data = read_bytes(path, MANIFEST_LIMIT)
+    except Unreadable:
+        return None
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    fenced = FENCES.match(text)
+    if not fenced:
+        return drops_without_front_matter(TITLE, text)
+    yaml = load_yaml(fenced[1] + "\n", dates=True)
+    fields = yaml.fields or {}
+    if yaml.repeated or not all(
+        isinstance(fields.get(key), str) for key in ("name", "description")
+    ):
+        fields = _line_by_line(fenced[1])
+    for key in ("description", "name"):
+        if key not in fields:
+            return drops_without(TITLE, key, text)
+    return SkillText(
+        re.sub(r'[:\\/<>*?"|]', "-", fields["name"]),
+        re.sub(r"\n{3,}", "\n\n", fields["description"]),
+    )

@@ -1,0 +1,50 @@
+"""GEMINI.md and its kin: which files Gemini CLI loads, with their imports."""
+
+import os
+import re
+
+from shelfscope.hosts.common import file_part
+from shelfscope.hosts.gemini_cli import settings
+from shelfscope.hosts.place import Place
+from shelfscope.prompts.context import Part
+from shelfscope.sources.foreign import merged
+from shelfscope.sources.plan import is_within
+
+_MOST_HOPS = 5
+_CODE = re.compile(r"(`+).*?\1", re.DOTALL)
+_IMPORT = re.compile(r"(?:^|\s)@([./A-Za-z]\S*)")
+
+
+def instruction_files(place: Place) -> list[Part]:
+    """The host puts an import in place of its name. Here it follows the file that names it."""
+    names = dict.fromkeys(
+        [*merged(settings.layers(place)).strings("context", "fileName"), "GEMINI.md"]
+    )
+    home, history = settings.home(place), settings.history_folder(place)
+    files = [(os.path.join(home, name), home) for name in names]
+    if history:
+        files.append((os.path.join(history, "memory", "MEMORY.md"), history))
+    for extension in settings.extensions(place):
+        if not extension.off:
+            own = extension.manifest.strings("contextFileName") or ("GEMINI.md",)
+            files += [(os.path.join(extension.folder, name), extension.folder) for name in own]
+    folders = place.repository()
+    files += sorted(
+        (os.path.join(folder, name), folders[-1]) for folder in folders for name in names
+    )
+    parts: dict[str, Part] = {}
+
+    def load(path: str, root: str, hops: int) -> None:
+        text = place.text(path).removeprefix("\ufeff").strip()
+        if text and path not in parts:
+            parts[path] = file_part(path, text)
+            for written in _IMPORT.findall(_CODE.sub("", text)):
+                target = os.path.normpath(os.path.join(os.path.dirname(path), written))
+                if hops < _MOST_HOPS and is_within(
+                    os.path.realpath(target), os.path.realpath(root)
+                ):
+                    load(target, root, hops + 1)
+
+    for path, root in files:
+        load(path, root, 0)
+    return list(parts.values())

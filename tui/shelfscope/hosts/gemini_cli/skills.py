@@ -1,0 +1,128 @@
+"""Which skills and agents Gemini CLI lists. It has no budget, and cuts nothing."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+
+from shelfscope.core.jsontext import text_of
+from shelfscope.hosts.common import hidden_by, turned_off, xml_skill
+from shelfscope.hosts.front_matter import load_yaml
+from shelfscope.hosts.gemini_cli import settings
+from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
+from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
+from shelfscope.hosts.place import Found, Place
+from shelfscope.prompts.context import Account, Cause, PartKind
+from shelfscope.sources.foreign import last_with, merged
+
+_AGENT_KEYS = {
+    "name",
+    "description",
+    "kind",
+    "display_name",
+    "tools",
+    "mcp_servers",
+    "model",
+    "temperature",
+    "max_turns",
+    "timeout_mins",
+}
+
+
+def roots(place: Place) -> dict[str, Extension | None]:
+    """Strongest first. Only the folder itself counts as the project, not those above it."""
+    bases = (place.folder, settings.user_home(place))
+    own = [os.path.join(base, name, "skills") for base in bases for name in (".agents", ".gemini")]
+    extensions = list(settings.extensions(place))[::-1]
+    return {**dict.fromkeys(own), **{os.path.join(e.folder, "skills"): e for e in extensions}}
+
+
+def _is_opened(found: Found) -> bool:
+    is_passed_over = found.is_in_dot_folder or "node_modules" in found.steps
+    return found.name == "SKILL.md" and len(found.steps) <= 1 and not is_passed_over
+
+
+def skills(place: Place) -> Iterator[Account]:
+    """Within one root, the first folder wins a name."""
+    layers = settings.layers(place)
+    disabled = {
+        name.lower(): config for config in layers for name in config.strings("skills", "disabled")
+    }
+    switch = last_with(layers, "skills", "enabled")
+    places = [(extension, place.walk(root)) for root, extension in roots(place).items()]
+    winners: dict[str, str] = {}
+    taken = set()
+    for extension, files in [(None, place.loose), *places]:
+        for found in sorted(filter(_is_opened, files), key=lambda found: not found.steps):
+            text = place.cache.read(read_skill_text, found.path)
+            if text is None or found.real in taken:
+                continue
+            taken.add(found.real)
+            account = Account(
+                text.name or found.folder, PartKind.SKILL, found.path, text=text.description
+            )
+            cause = text.dropped
+            if extension:
+                filled = account.text.replace("${extensionPath}", extension.folder)
+                account = account._replace(owner=f"extension {extension.name}", text=filled)
+                cause = cause or extension.off
+            if cause:
+                yield account.left_out(cause)
+            elif switch and switch.get("skills", "enabled") is False:
+                yield account.left_out(turned_off(place, switch, "skills", "enabled"))
+            elif text.name.lower() in disabled:
+                yield account.left_out(
+                    turned_off(place, disabled[text.name.lower()], "skills", "disabled")
+                )
+            elif winners.setdefault(text.name, found.path) != found.path:
+                yield account.left_out(hidden_by(place, winners[text.name]))
+            else:
+                yield xml_skill(account, found.path)
+
+
+def agents(place: Place) -> Iterator[Account]:
+    """A project's agent is listed only once the user has acknowledged its text."""
+    project, config = place.path(".gemini"), merged(settings.layers(place))
+    known = place.config(settings.home(place), "acknowledgments", "agents.json").table(place.folder)
+    folders = [
+        project,
+        settings.home(place),
+        *(e.folder for e in settings.extensions(place) if not e.off),
+    ]
+    winners: dict[str, str] = {}
+    for folder in dict.fromkeys(folders):
+        for file in place.files_in(os.path.join(folder, "agents"), ".md"):
+            text = place.text(file)
+            fenced = FENCES.match(text)
+            fields = (fenced and load_yaml(fenced[1] + "\n").fields) or {}
+            name, about = text_of(fields.get("name")), text_of(fields.get("description"))
+            account = Account(name or os.path.basename(file)[:-3], PartKind.AGENT, file, text=about)
+            is_new = (
+                folder == project != settings.home(place)
+                and known.get(name) != hashlib.sha256(text.encode()).hexdigest()
+            )
+            if not re.fullmatch("[a-z0-9_-]+", name) or not about or fields.keys() - _AGENT_KEYS:
+                fix = (
+                    "Give it a lower-case `name` and a `description`, and "
+                    "no key that is not Gemini CLI's."
+                )
+                yield account.left_out(
+                    Cause(f"{TITLE} drops an agent with front matter like this", fix, "host-drops")
+                )
+            elif is_new:
+                yield account.left_out(
+                    Cause("it has not been acknowledged yet", f"Start {TITLE} here, and accept it.")
+                )
+            elif False in (
+                config.get("agents", "overrides", name, "enabled"),
+                config.get("experimental", "enableAgents"),
+            ):
+                yield account.left_out(Cause("the settings turn it off", "Change that setting."))
+            elif winners.setdefault(name, file) != file:
+                yield account.left_out(hidden_by(place, winners[name]))
+            else:
+                listed = (
+                    f"  <subagent>\n    <name>{name}</name>\n    "
+                    f"<description>{about}</description>\n  </subagent>\n"
+                )
+                yield account._replace(shown=about, listed=listed)

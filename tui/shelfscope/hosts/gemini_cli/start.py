@@ -1,0 +1,151 @@
+"""Starting Gemini CLI so that its request can reach only the stand-in.
+
+No flag overrides its settings, and it always keeps a session. So it gets a scratch home folder,
+with settings of ours and links to the user's other files.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Collection
+from typing import Any
+
+from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
+from shelfscope.hosts.gemini_cli import settings
+from shelfscope.hosts.gemini_cli.instructions import instruction_files
+from shelfscope.hosts.gemini_cli.settings import TITLE
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.sources.files import SKILL_LIMIT
+from shelfscope.sources.foreign import Config, merged
+from shelfscope.sources.plan import is_within
+
+_REFUSED = (
+    "-[a-z]?[swipr][a-z]?|--(sandbox|worktree|(experimental-)?acp|prompt.*|resume"
+    "|.*-session|session.*|list.*|.*-responses.*)"
+)
+_BY_KEY = "gemini-api-key"
+_LEFT_OUT = {
+    "settings.json",
+    "tmp",
+    "history",
+    "oauth_creds.json",
+    "google_accounts.json",
+    "gemini-credentials.json",
+}
+
+
+def _diverts(config: Config) -> tuple[str, ...] | None:
+    """The first setting that would send the request, or a copy of it, elsewhere."""
+    for key in ("selectedType", "enforcedType"):
+        if config.get("security", "auth", key) not in (None, _BY_KEY):
+            return "security", "auth", key
+    if '"httpOptions"' in json.dumps(config.get("modelConfigs")):
+        return ("modelConfigs",)
+    for path in (("experimental", "gemmaModelRouter", "enabled"), ("telemetry", "enabled")):
+        if config.get(*path):
+            return path
+    return None
+
+
+def _without_addresses(value: object) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: _without_addresses(item) for key, item in value.items() if key != "httpOptions"
+        }
+    return list(map(_without_addresses, value)) if isinstance(value, list) else value
+
+
+def _mirror(
+    source: str, target: str, copied: Collection[str], left_out: Collection[str] = ()
+) -> None:
+    """Folders are linked. Files are copied, because the host rewrites some and checks where
+    imports really lie; so is a folder that holds one of `copied`."""
+    os.makedirs(target, exist_ok=True)
+    for name in set(os.listdir(source) if os.path.isdir(source) else ()) - set(left_out):
+        path, mirrored = os.path.join(source, name), os.path.join(target, name)
+        if (
+            os.path.isfile(path)
+            and not name.startswith("mcp-oauth")
+            and os.path.getsize(path) < SKILL_LIMIT
+        ):
+            shutil.copyfile(path, mirrored)
+        elif name != "extensions" and any(is_within(file, path) for file in copied):
+            _mirror(path, mirrored, copied)
+        else:
+            os.symlink(path, mirrored, os.path.isdir(path))
+
+
+def _lay_out_home(place: Place, user: Config, overlay: str) -> None:
+    home, copied = settings.home(place), [part.source or "" for part in instruction_files(place)]
+    _mirror(home, os.path.join(overlay, ".gemini"), copied, _LEFT_OUT)
+    history = settings.history_folder(place)
+    if history:
+        _mirror(
+            history,
+            history.replace(settings.user_home(place), overlay, 1),
+            copied,
+            ("chats", "logs.json"),
+        )
+    for name in (".agents", ".env"):
+        path = os.path.join(settings.user_home(place), name)
+        if os.path.exists(path):
+            os.symlink(path, os.path.join(overlay, name), os.path.isdir(path))
+    off = {"enabled": False}
+    ours = {
+        "security": {"auth": {"selectedType": _BY_KEY, "enforcedType": _BY_KEY}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "experimental": {"gemmaModelRouter": off},
+        "telemetry": off,
+        "ide": off,
+    }
+    values = merged([user, Config("", ours)]).values
+    values["modelConfigs"] = _without_addresses(values.get("modelConfigs", {}))
+    with open(os.path.join(overlay, ".gemini", "settings.json"), "w", encoding="utf-8") as file:
+        json.dump(values, file)
+
+
+def start(place: Place, url: str, scratch: str) -> Start:
+    """The project's and the system's settings beat the scratch home's, so they are checked."""
+    refuse_arguments(place, TITLE, _REFUSED)
+    defaults, user, project, system = layers = settings.layers(place)
+    for config in layers:
+        if config.problem:
+            raise cannot_ask(
+                TITLE,
+                f"{config.file}:{config.problem.line}: {config.problem.message}",
+                config.problem.fix,
+            )
+    for config in (defaults, project, system):
+        path = _diverts(config)
+        if path:
+            raise refuse_setting(TITLE, config, *path)
+    _lay_out_home(place, user, scratch)
+    args, notes = ["-p", PROMPT, *place.args], []
+    if place.model:
+        args += ["-m", place.model]
+    if merged(layers).get("security", "disableYoloMode"):
+        notes.append("Its writing tools and MCP tools are missing: `disableYoloMode` is set.")
+    elif not any(word.startswith(("--approval-mode", "--yolo", "-y")) for word in place.args):
+        # With no terminal it leaves out each tool that needs approval. The stand-in calls none.
+        args += ["--approval-mode", "yolo"]
+    env = {
+        "GEMINI_CLI_HOME": scratch,
+        "GOOGLE_GEMINI_BASE_URL": url,
+        "GEMINI_API_KEY": PLACEHOLDER_KEY,
+        "GEMINI_CLI_AUTH_OVERRIDE": _BY_KEY,
+        # A `.env` file fills in only what is not set at all.
+        **dict.fromkeys(("GOOGLE_API_KEY", "GEMINI_CLI_CUSTOM_HEADERS"), ""),
+        **dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"), "true"),
+        **dict.fromkeys(
+            (
+                "GEMINI_SANDBOX",
+                "GEMINI_TELEMETRY_ENABLED",
+                "GOOGLE_GENAI_USE_VERTEXAI",
+                "GOOGLE_GENAI_USE_GCA",
+            ),
+            "false",
+        ),
+    }
+    return Start(args, env, stand_for={scratch: settings.user_home(place)}, notes=tuple(notes))
