@@ -1,0 +1,34 @@
+"""AGENTS.md and its kin: which files OpenCode loads. It follows no imports."""
+
+import glob
+import os
+
+from shelfscope.hosts.common import file_part
+from shelfscope.hosts.opencode import settings
+from shelfscope.hosts.place import Place
+from shelfscope.prompts.context import Part
+
+
+def instruction_files(place: Place) -> list[Part]:
+    """One AGENTS.md anywhere in the project hides every CLAUDE.md."""
+    users, names = (
+        [os.path.join(settings.user_folder(place), "AGENTS.md")],
+        ["AGENTS.md", "CONTEXT.md"],
+    )
+    if not settings.is_on(place, "DISABLE_CLAUDE_CODE", "DISABLE_CLAUDE_CODE_PROMPT"):
+        users.append(place.path("~/.claude/CLAUDE.md"))
+        names.insert(1, "CLAUDE.md")
+    paths, chain = list(filter(place.exists, users))[:1], settings.project_chain(place)
+    for name in names:
+        found = list(filter(place.exists, (os.path.join(folder, name) for folder in chain)))
+        if found:
+            paths += found
+            break
+    for pattern in (p for config in settings.layers(place) for p in config.strings("instructions")):
+        # Outside a repository, a search of every folder from the root down would never end.
+        for folder in place.repository() if "**" in pattern else chain:
+            paths += sorted(glob.glob(place.path(pattern, glob.escape(folder)), recursive=True))
+    parts = (
+        file_part(path, place.text(path).removeprefix("\ufeff")) for path in dict.fromkeys(paths)
+    )
+    return [part for part in parts if part.text]

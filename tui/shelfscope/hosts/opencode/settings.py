@@ -1,0 +1,146 @@
+"""OpenCode's configuration, its permissions and its MCP servers."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from shelfscope.core.jsontext import record_of, strings_of, text_of
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.protocol import Program
+from shelfscope.sources.findings import Unreadable
+from shelfscope.sources.foreign import Config, merged, parse_config
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.server_dialects import Declared, Dialect, declared_in, first_wins
+
+TITLE = "OpenCode"
+_NAMES = ("opencode.json", "opencode.jsonc")
+_MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": r"C:\ProgramData\opencode"}
+_KEYS = {key: key for key in ("type", "command", "cwd", "url", "headers", "enabled")} | {
+    "env": "environment"
+}
+
+
+def _variables(text: str, folder: str) -> str:
+    return re.sub(r"\{env:(\w+)\}", r"${\1:-}", text)
+
+
+DIALECT = Dialect(TITLE, "mcp", _KEYS, url_needs_type=True, variables=_variables)
+
+
+def user_folder(place: Place, kind: str = "CONFIG") -> str:
+    """`kind` is CONFIG, DATA or STATE, as in the XDG variables."""
+    usual = {"CONFIG": "~/.config", "DATA": "~/.local/share", "STATE": "~/.local/state"}[kind]
+    return os.path.join(place.moved_by(f"XDG_{kind}_HOME", usual), "opencode")
+
+
+def is_on(place: Place, *switches: str) -> bool:
+    """Whether any of these `OPENCODE_…` variables is set to true."""
+    return any(place.env.get(f"OPENCODE_{name}", "").lower() in ("1", "true") for name in switches)
+
+
+def project_chain(place: Place) -> list[str]:
+    """The folder and those above it, as far as the repository's top or else the root."""
+    return [] if is_on(place, "DISABLE_PROJECT_CONFIG") else place.upward()
+
+
+def config_folders(place: Place) -> list[str]:
+    """The folders that hold skills, agents and plugins. Weakest first."""
+    folders = [
+        user_folder(place),
+        *(os.path.join(f, ".opencode") for f in (*project_chain(place), place.home)),
+    ]
+    return list(dict.fromkeys([*folders, place.moved_by("OPENCODE_CONFIG_DIR", folders[0])]))
+
+
+def managed(place: Place) -> list[Config]:
+    """An administrator's files, which beat all others."""
+    folder = place.moved_by(
+        "OPENCODE_TEST_MANAGED_CONFIG_DIR", _MANAGED.get(sys.platform, "/etc/opencode")
+    )
+    return [place.config(folder, name, comments=True) for name in _NAMES]
+
+
+def from_environment(place: Place) -> Config:
+    """What OPENCODE_CONFIG_CONTENT holds."""
+    name = "OPENCODE_CONFIG_CONTENT"
+    try:
+        return parse_config(name, place.env.get(name, ""), comments=True)
+    except Unreadable as error:
+        return Config(name, problem=error.at(name))
+
+
+def layers(place: Place) -> list[Config]:
+    """Weakest first."""
+    user, *others = config_folders(place)
+    files = [os.path.join(user, name) for name in ("config.json", *_NAMES)]
+    files.append(place.moved_by("OPENCODE_CONFIG", files[0]))
+    files += [
+        os.path.join(f, name) for f in (*project_chain(place)[::-1], *others) for name in _NAMES
+    ]
+    configs = [place.config(file, comments=True) for file in dict.fromkeys(files)]
+    return [*configs, from_environment(place), *managed(place)]
+
+
+def is_denied(config: Config, tool: str, subject: str = "*") -> bool:
+    """The last rule that matches wins."""
+    agent = config.table("agent", text_of(config.get("default_agent")) or "build")
+    rules: list[tuple[str, str, object]] = []
+    for scope in (config.values, agent):
+        rules += [
+            (key, "*", "allow" if on else "deny")
+            for key, on in record_of(scope.get("tools")).items()
+        ]
+        permission = scope.get("permission")
+        for key, rule in (
+            {"*": permission} if isinstance(permission, str) else record_of(permission)
+        ).items():
+            rules += [
+                (key, pattern, verdict)
+                for pattern, verdict in (record_of(rule) or {"*": rule}).items()
+            ]
+    verdicts = [
+        v for key, pattern, v in rules if fnmatchcase(tool, key) and fnmatchcase(subject, pattern)
+    ]
+    return verdicts[-1:] == ["deny"]
+
+
+def clean(name: str) -> str:
+    """A name as it stands in a tool's."""
+    return re.sub("[^A-Za-z0-9_-]", "_", name)
+
+
+def servers(place: Place) -> Declared:
+    """A server's keys are merged across files. It is shown as the strongest file's."""
+    configs = layers(place)
+    config, found = merged(configs), []
+    for layer in reversed(configs):
+        whole = {label: config.get("mcp", label) for label in layer.table("mcp")}
+        found.append(
+            declared_in(replace(layer, values=layer.values | {"mcp": whole}), DIALECT, place.folder)
+        )
+    declared = first_wins(found)
+
+    def filtered(spec: ServerSpec) -> ServerSpec:
+        prefix, named = (
+            f"{clean(spec.label)}_",
+            [*config.table("tools"), *config.table("permission")],
+        )
+        denied = [name for name in named if name.startswith(prefix) and is_denied(config, name)]
+        return replace(spec, without_tools=tuple(name.removeprefix(prefix) for name in denied))
+
+    return declared._replace(servers=tuple(map(filtered, declared.servers)))
+
+
+def programs(place: Place) -> Iterator[Program]:
+    """Plugins and custom tools are code that it loads."""
+    for config in layers(place):
+        listed = config.get("plugin")
+        for plugin in listed if isinstance(listed, list) else ():
+            yield Program("plugin", " ".join(strings_of(plugin)), config.file)
+    for folder in config_folders(place):
+        for kind in ("plugin", "plugins", "tool", "tools"):
+            for file in place.files_in(os.path.join(folder, kind), ".js", ".ts"):
+                yield Program(kind.removesuffix("s"), place.shown(file), file)
