@@ -1,15 +1,16 @@
 """What an edit changed for the model."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from shelfscope.analysis.cost import tools_text
 from shelfscope.core.index import Kind, label
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import count, split_lines
+from shelfscope.core.text import count, split_lines, tokens
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Entry, Snapshot
 from shelfscope.sources.tools import ToolDoc
@@ -65,6 +66,19 @@ class Change:
             f"First changed byte {self.first_changed_byte:,} of tools-then-system; "
             f"{count(self.bytes_after, 'byte')} from there on must be cached again."
         )
+
+    def sections(self) -> list[tuple[str, tuple[Piece, ...]]]:
+        """The whole account, as titled parts. The command and the app both show exactly this."""
+        parts = [
+            ("Prompt cache", as_lines([self.cache_impact()])),
+            ("Edited", as_lines(self.edited)),
+            ("Standings", as_lines(move_text(m) for m in self.standings if not m.knock_on)),
+            ("Knock-on effects", as_lines(move_text(m) for m in self.standings if m.knock_on)),
+            ("Pins", as_lines(map(pin_text, self.pins))),
+            ("Resident segment", self.resident),
+            ("tool_defs", self.tools),
+        ]
+        return [(title, pieces) for title, pieces in parts if pieces]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -197,26 +211,28 @@ def pin_text(pin: PinChange) -> str:
     return f"{pin.name} {(pin.old or 'absent')[:12]} → {(pin.new or 'absent')[:12]}"
 
 
-def sections(change: Change) -> list[tuple[str, tuple[Piece, ...]]]:
-    """The whole account, as titled parts. The command and the app both show exactly this."""
-
-    def lines(texts: list[str]) -> tuple[Piece, ...]:
-        return (("same", "".join(f"{text}\n" for text in texts)),) if texts else ()
-
-    parts = [
-        ("Prompt cache", lines([change.cache_impact()])),
-        ("Edited", lines(list(change.edited))),
-        ("Standings", lines([move_text(m) for m in change.standings if not m.knock_on])),
-        ("Knock-on effects", lines([move_text(m) for m in change.standings if m.knock_on])),
-        ("Pins", lines([pin_text(pin) for pin in change.pins])),
-        ("Resident segment", change.resident),
-        ("tool_defs", change.tools),
-    ]
-    return [(title, pieces) for title, pieces in parts if pieces]
+def as_lines(texts: Iterable[str]) -> tuple[Piece, ...]:
+    """Plain lines, as the pieces of a section."""
+    return tuple(("same", f"{text}\n") for text in texts)
 
 
-def as_text(change: Change) -> str:
+def cost_change(before: int, after: int) -> str:
+    """What each turn costs, given its bytes before and after."""
+    difference = f"{tokens(after) - tokens(before):+,}"
+    return (
+        f"About {tokens(before):,} → {tokens(after):,} tokens each turn "
+        f"({difference}); {after - before:+,} bytes."
+    )
+
+
+class Sectioned(Protocol):
+    """A change of the Catalog, or of a host's context. It is false if nothing changed."""
+
+    def sections(self) -> list[tuple[str, tuple[Piece, ...]]]: ...
+
+
+def change_text(change: Sectioned) -> str:
     """The whole account, under headings."""
     if not change:
         return "Nothing changed for the model.\n"
-    return "\n".join(f"## {title}\n{marked(pieces)}" for title, pieces in sections(change))
+    return "\n".join(f"## {title}\n{marked(pieces)}" for title, pieces in change.sections())

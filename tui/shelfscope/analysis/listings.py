@@ -1,81 +1,131 @@
 """Each skill under our index and under every host, side by side."""
 
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from shelfscope.analysis.standings import hint_loss
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.hosts import registry
-from shelfscope.hosts.protocol import Fate, SkillListing, Status
+from shelfscope.hosts.place import Found, Place
+from shelfscope.hosts.prediction import expected_skills, predict
+from shelfscope.hosts.protocol import Budget
+from shelfscope.prompts.context import Account, Cause, PartKind, Status
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 
 class Column(NamedTuple):
-    """One host's side. `as_of` is the date of its rules."""
+    """One host's side. `accounts` are by the real path of each skill's file."""
 
     key: str
     title: str
-    listing: SkillListing
+    budget: Budget
+    accounts: Mapping[str, Account]
     as_of: str | None = None
+    version: str | None = None
 
     def summary(self) -> str:
-        budget, needed, unit, _ = self.listing
-        text = f"{self.title}: {needed:,} of {budget:,} {unit}"
-        if needed > budget:
-            text += f", {needed - budget:,} over"
+        limit, needed, unit = self.budget
+        text = f"{self.title}: {needed:,} {unit}, with no limit"
+        if limit is not None:
+            text = f"{self.title}: {needed:,} of {limit:,} {unit}"
+            text += f", {needed - limit:,} over" * (needed > limit)
         if self.as_of:
-            text += f" (rules as of {self.as_of})"
+            text += f" (rules as of {self.as_of}, {self.version})"
         return text
 
-    def fate(self, skill: Entry) -> Fate:
-        return self.listing.fates[skill.file]
+    def account(self, skill: "Skill") -> Account:
+        unread = Account(skill.name, PartKind.SKILL, skill.file).left_out(
+            Cause(f"{self.title} does not read its folder")
+        )
+        return self.accounts.get(skill.real, unread)
+
+
+class Skill(NamedTuple):
+    """One row: a file, whatever each host calls it."""
+
+    name: str
+    file: str
+    real: str
 
 
 class SideBySide(NamedTuple):
     """A row for each skill, and a column for each host."""
 
-    skills: list[Entry]
+    skills: list[Skill]
     hosts: tuple[Column, ...]
 
 
-def under_hosts(snapshot: Snapshot, window: int | None) -> SideBySide:
-    """`window` is in tokens. Hosts have no reading room, and settle clashes in their own way."""
-    docs = [doc for shelf in reversed(snapshot.workspace.shelves) for doc in shelf if doc.entry]
-    skills = [
-        e for e in snapshot.entries if e.kind == "skill" and e.standing is not Standing.REFUSED
-    ]
-    skills.sort(key=lambda entry: (entry.name, entry.standing is not Standing.SHADOWED))
-    fates = {skill.file: _our_fate(snapshot, skill) for skill in skills}
-    ours = SkillListing(
-        snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes", fates
-    )
-    columns = [Column("shelfscope", "Our index", ours)]
+def with_loose_skills(place: Place, snapshot: Snapshot) -> Place:
+    """A skill of the workspace that is in no host's folder is judged as if it were installed."""
+    placed = {found.real for files in expected_skills(place).values() for found in files}
+    loose = []
+    for doc in (doc for shelf in reversed(snapshot.workspace.shelves) for doc in shelf):
+        real = place.real_path(doc.file)
+        if real not in placed:
+            loose.append(Found(doc.file, real, (doc.name,), os.path.basename(doc.file)))
+    return replace(place, loose=tuple(loose))
+
+
+def under_hosts(snapshot: Snapshot | None, place: Place) -> SideBySide:
+    """With a Snapshot, its skills count too, and its index is the first column."""
+    columns, rows = [], {}
+    if snapshot:
+        place = with_loose_skills(place, snapshot)
+        entries = [entry for entry in snapshot.entries if entry.kind == "skill"]
+        # Of the rows with one name, the one that our index lists comes last.
+        entries.sort(key=lambda entry: entry.admitted or entry.standing is Standing.UNADMITTED)
+        ours = {place.real_path(entry.file): _ours(snapshot, entry) for entry in entries}
+        spent = Budget(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
+        columns.append(Column("shelfscope", "Our index", spent, ours))
+        rows = {real: Skill(account.name, account.source, real) for real, account in ours.items()}
+    others: dict[str, Skill] = {}
     for name in registry.names():
-        host = registry.host(name)
-        columns.append(Column(name, host.title, host.list_skills(docs, window), host.rules_date))
+        host, seen = registry.host(name), predict(name, place)
+        accounts = {place.real_path(a.source): a for a in seen.entries if a.kind is PartKind.SKILL}
+        columns.append(
+            Column(name, host.title, seen.budget, accounts, host.rules_date, host.version)
+        )
+        for real in accounts.keys() - rows.keys():
+            others.setdefault(real, Skill(accounts[real].name, accounts[real].source, real))
+    skills = sorted([*sorted(others.values()), *rows.values()], key=lambda skill: skill.name)
     return SideBySide(skills, tuple(columns))
 
 
-def _our_fate(snapshot: Snapshot, entry: Entry) -> Fate:
+def _ours(snapshot: Snapshot, entry: Entry) -> Account:
+    account = Account(entry.name, PartKind.SKILL, entry.file, text=entry.disclosure)
     if entry.standing is Standing.HINTED:
-        lost = hint_loss(snapshot, entry).lost
-        return Fate(Status.CUT if lost else Status.WHOLE, lost)
+        hint, lost, _ = hint_loss(snapshot, entry)
+        return account._replace(
+            status=Status.CUT if lost else Status.WHOLE, shown=hint, text=hint + lost
+        )
     if entry.standing is Standing.BARE:
-        return Fate(Status.NAME_ONLY, entry.disclosure)
-    return Fate(Status.LEFT_OUT, entry.disclosure, entry.why or "describe still finds it")
+        return account._replace(status=Status.NAME_ONLY)
+    return account.left_out(Cause(entry.why or "describe still finds it"))
 
 
 def as_text(found: SideBySide) -> str:
-    """The budgets, the table, and the words that are cut."""
+    """The budgets, the table, and why each skill that is not whole is not."""
     skills, hosts = found
     lines = [("SKILL", *(host.title.upper() for host in hosts))]
-    lines += [(skill.name, *(host.fate(skill).status for host in hosts)) for skill in skills]
-    cuts = "".join(
-        one_line(f"{host.title} cuts from {skill.name}: {clip(host.fate(skill).lost.strip(), 100)}")
-        + "\n"
-        for host in hosts
-        for skill in skills
-        if host.fate(skill).status is Status.CUT
+    lines += [(skill.name, *(host.account(skill).status for host in hosts)) for skill in skills]
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for host in hosts:
+        for skill in skills:
+            account = host.account(skill)
+            if account.status is Status.CUT:
+                remarks[f"{host.title} cuts {clip(account.lost.strip(), 100)!r} from"].append(
+                    skill.name
+                )
+            elif account.status is not Status.WHOLE and host.as_of:
+                remarks[f"{host.title}, {account.status}: {account.cause.reason}:"].append(
+                    skill.name
+                )
+    said = "".join(
+        one_line(f"{what} {clip(', '.join(names), 100)}") + "\n" for what, names in remarks.items()
     )
     summary = "".join(host.summary() + "\n" for host in hosts)
-    return "\n".join(filter(None, [summary, table(lines), cuts]))
+    return "\n".join(filter(None, [summary, table(lines), said]))

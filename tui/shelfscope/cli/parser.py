@@ -2,52 +2,91 @@
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
 
+from shelfscope.core.errors import nearest
 from shelfscope.core.keys import LAST_SEQ
+from shelfscope.core.text import visible
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.findings import from_os
 
 
 class Command(NamedTuple):
-    """`module` is the one in this package whose function `name_command` does the work."""
+    """`module` is the one in this package whose function `name_command` does the work.
+
+    `options` names its own, from `_options`. `subject` is its first argument, if it has one.
+    """
 
     module: str
     summary: str
     example: str
+    options: str = ""
+    subject: tuple[str, str] | None = None
 
 
+_RUN = ("RUN", "a run's id, the start of one, or a file that holds one run")
+_ASKING = "host ask model timeout"
 COMMANDS = {
     "demo": Command("screen", "open the app on a scratch copy of the sample", "demo"),
-    "render": Command("catalog", "print the Resident segment, byte for byte", "render --mode chat"),
-    "tools": Command("catalog", "print tool_defs as JSON", "tools --dialect openai"),
-    "list": Command("listing", "list every skill and tool, and its standing", "list --json"),
-    "describe": Command("catalog", "print what describe answers", "describe 'cut a release'"),
-    "check": Command("review", "print the findings; exit 1 on an error", "check --provider openai"),
-    "diff": Command("review", "print what changed for the model", "diff --git main"),
-    "hosts": Command(
-        "review", "show each skill under other hosts' budgets", "hosts ~/.claude/skills"
+    "context": Command(
+        "context",
+        "print what a host sends, and what each file costs",
+        "context --host codex --ask",
+        f"{_ASKING} max-tokens json raw",
     ),
-    "call": Command("calls", "send one call through the claim", """call 'read {"path": "dev"}'"""),
-    "runs": Command("runs", "list stored and recorded runs", "runs ~/.claude/projects"),
-    "replay": Command("runs", "hold a run against today's Catalog", "replay 0198f6a2 ."),
-    "snapshot": Command("calls", "print a live server's tools as a manifest", "snapshot time"),
+    "hosts": Command("review", "show each skill under every host", "hosts", "context-window json"),
+    "render": Command("catalog", "print the Resident segment, byte for byte", "render --mode chat"),
+    "tools": Command("catalog", "print tool_defs as JSON", "tools --dialect openai", "dialect"),
+    "list": Command("listing", "list every skill and tool, and its standing", "list", "json"),
+    "describe": Command(
+        "catalog",
+        "print what describe answers",
+        "describe 'cut a release'",
+        "",
+        ("ASKED", "a name, or words to search for"),
+    ),
+    "check": Command(
+        "review",
+        "print the findings; exit 1 on an error",
+        "check --provider openai",
+        "provider json",
+    ),
+    "diff": Command(
+        "review", "print what changed for the model", "diff --git main", "git exit-code json"
+    ),
+    "call": Command(
+        "calls",
+        "send one call through the claim",
+        """call 'read {"path": "dev"}'""",
+        "run seq json",
+        ("LINE", "`name {json}`, a bare name, or a pasted tool_use or tool-call object"),
+    ),
+    "runs": Command("runs", "list stored and recorded runs", "runs", "usage delete json"),
+    "replay": Command(
+        "runs", "hold a run against today's Catalog", "replay 0198f6a2 .", "json", _RUN
+    ),
+    "snapshot": Command(
+        "calls",
+        "print a live server's tools as a manifest",
+        "snapshot time",
+        "",
+        ("LABEL", "the server's label"),
+    ),
     "serve": Command("calls", "serve the Catalog over MCP, on stdio", "serve --connect"),
 }
 _APP = Command(
-    "screen", "Show what an agent's model will really be told about its skills and tools.", ""
+    "screen",
+    "Show what an agent's model is really told about its skills and tools.",
+    "",
+    "host version",
 )
-_FIRST = {
-    "describe": ("ASKED", "a name, or words to search for"),
-    "call": ("LINE", "`name {json}`, a bare name, or a pasted tool_use or tool-call object"),
-    "replay": ("RUN", "a run's id, the start of one, or a file that holds one run"),
-    "snapshot": ("LABEL", "the server's label"),
-}
+_EVERYWHERE = "mode ceiling building connect log"
 
 
-def _whole(least: int, most: int) -> Callable[[str], int]:
+def _whole(least: int = 1, most: int = 2**31) -> Callable[[str], int]:
     def parse(text: str) -> int:
         digits = text.replace(",", "").replace("_", "")
         if not digits.isdecimal() or not least <= int(digits) <= most:
@@ -57,82 +96,144 @@ def _whole(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
-def _epilog() -> str:
-    commands = "".join(f"  {name:<10}{command.summary}\n" for name, command in COMMANDS.items())
-    examples = "".join(
-        f"  shelfscope {example}\n"
-        for example in (
-            "demo",
-            "~/.claude/skills tools.json",
-            *(COMMANDS[n].example for n in ("render", "describe", "check", "diff", "call")),
-        )
-    )
+def _uuid(text: str) -> object:
+    from uuid import UUID
+
+    try:
+        return UUID(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("give a UUID") from None
+
+
+def _flag(about: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": about}
+
+
+def _value(
+    metavar: str, about: str, kind: Callable[[str], object] = from_os, **more: Any
+) -> dict[str, Any]:
+    return {"metavar": metavar, "help": about, "type": kind, **more}
+
+
+def _options(name: str) -> dict[str, dict[str, Any]]:
+    return {
+        "mode": _value("MODE", "the mode (default: work)", default="work"),
+        "ceiling": _value("BYTES", "the dormant index's ceiling", _whole()),
+        "building": _value("NAME", "in a city (default: the first)"),
+        "connect": _flag("start the workspace's MCP servers, and use their tools"),
+        "log": _value("FILE", "append a debug log to this file", str),
+        "version": _flag("print the version"),
+        "json": _flag("print JSON"),
+        "host": {
+            "choices": _Hosts(),
+            "required": name == "context",
+            "metavar": "NAME",
+            "help": "%(choices)s",
+        },
+        "ask": _flag("start the host against a stand-in; this runs the folder's hooks and servers"),
+        "model": _value("MODEL", "the model that the host is to use"),
+        "timeout": _value(
+            "SECONDS", "how long to wait for the host (default: 45)", _whole(), default=45
+        ),
+        "max-tokens": _value("N", "exit 1 if the estimate is over this", _whole(0)),
+        "raw": _flag("with --ask, print the request's body as it came"),
+        "context-window": _value("TOKENS", "the model's window", _whole()),
+        "dialect": {"choices": DIALECTS, "default": DIALECTS[0], "help": "default: anthropic"},
+        "provider": {"choices": PROVIDERS, "help": "also hold the tools against its limits"},
+        "git": _value("REV", "take OLD from this revision; give only the PATHs of NEW", str),
+        "exit-code": _flag("exit 1 if anything changed"),
+        "run": _value("UUID", "the run; a new UUID starts one", _uuid),
+        "seq": _value("N", "the position (default: the next)", _whole(0, LAST_SEQ)),
+        "usage": _flag("show which entries the runs used, and which not"),
+        "delete": _value("RUN", "delete a stored run, and its claims with it"),
+    }
+
+
+@dataclass
+class _Hosts:
+    """The names of the hosts, which are looked for only if one is given."""
+
+    more: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[str]:
+        from shelfscope.hosts import registry
+
+        return iter((*registry.names(), *self.more))
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
+
+
+def _epilog(name: str) -> str:
+    if name:
+        return f"example:\n  shelfscope {COMMANDS[name].example}"
+    commands = "".join(f"  {name:<13}{command.summary}\n" for name, command in COMMANDS.items())
+    shown = ("demo", "context", "render", "describe", "check", "diff", "call")
+    examples = "".join(f"  shelfscope {COMMANDS[name].example}\n" for name in shown)
     return (
         f"commands (with none, the app opens; `shelfscope COMMAND --help` says more):\n{commands}\n"
-        f"examples:\n{examples}\n"
+        f"examples:\n  shelfscope ~/.claude/skills tools.json\n{examples}\n"
         "exit status: 0 done, 1 refused or a check failed, 2 bad usage or configuration"
     )
+
+
+def parser_of(name: str) -> argparse.ArgumentParser:
+    """The parser of one command, or with an empty name of the app."""
+    command = COMMANDS.get(name, _APP)
+    parser = _Parser(f"shelfscope {name}".strip(), description=command.summary, allow_abbrev=False)
+    parser.epilog, parser.formatter_class = _epilog(name), argparse.RawDescriptionHelpFormatter
+    parser.set_defaults(
+        module=command.module, command=name or "app", host_args=(), host=None, model=None
+    )
+    if command.subject:
+        parser.add_argument(
+            "subject", metavar=command.subject[0], help=command.subject[1], type=from_os
+        )
+    metavar, about = {
+        "diff": ("OLD [NEW]", "two workspaces; NEW is . by default"),
+        "context": (
+            "FOLDER",
+            "where the host starts (default: .); arguments after -- go to the host",
+        ),
+    }.get(name, ("PATH", "a folder, shelfscope.toml, manifest, skill or recorded run (default: .)"))
+    if name != "demo":
+        parser.add_argument("paths", nargs="*", metavar=metavar, help=about)
+    options = _options(name)
+    for option in f"{command.options} {'log' if name == 'context' else _EVERYWHERE}".split():
+        parser.add_argument(f"--{option}", **options[option])
+    return parser
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The arguments, with the `module` and `command` that do the work."""
     name = argv[0] if argv and argv[0] in COMMANDS else ""
-    command = COMMANDS.get(name, _APP)
-    parser = argparse.ArgumentParser(
-        prog=f"shelfscope {name}".strip(),
-        description=command.summary,
-        epilog=f"example:\n  shelfscope {command.example}" if name else _epilog(),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.set_defaults(module=command.module, command=name or "app")
-    add = parser.add_argument
-    if name in _FIRST:
-        add("subject", metavar=_FIRST[name][0], help=_FIRST[name][1], type=from_os)
-    if name == "diff":
-        add("paths", nargs="*", metavar="OLD [NEW]", help="two workspaces; NEW is . by default")
-        add("--git", metavar="REV", help="take OLD from this revision; give only the PATHs of NEW")
-        add("--exit-code", action="store_true", help="exit 1 if anything changed")
-    elif name != "demo":
-        about = "a folder, shelfscope.toml, manifest, skill file or recorded run (default: .)"
-        add("paths", nargs="*", metavar="PATH", help=about)
-    if not name:
-        add("--version", action="store_true", help="print the version")
-    add("--mode", default="work", type=from_os, help="the mode (default: work)")
-    add("--ceiling", type=_whole(1, 2**31), metavar="BYTES", help="the dormant index's ceiling")
-    add("--building", type=from_os, metavar="NAME", help="in a city (default: the first)")
-    add(
-        "--connect",
-        action="store_true",
-        help="start the workspace's MCP servers, and use their tools",
-    )
-    add("--log", metavar="FILE", help="append a debug log to this file")
-    if name in ("list", "check", "diff", "hosts", "call", "runs", "replay"):
-        add("--json", action="store_true", help="print JSON")
-    if name == "tools":
-        add("--dialect", choices=DIALECTS, default=DIALECTS[0], help="default: anthropic")
-    if name == "check":
-        add("--provider", choices=PROVIDERS, help="also hold the tools against its limits")
-    if name == "hosts":
-        add("--context-window", type=_whole(1, 2**31), metavar="TOKENS", help="the model's window")
-    if name == "call":
-        from uuid import UUID
-
-        add("--run", type=UUID, metavar="UUID", help="the run; a new UUID starts one")
-        add("--seq", type=_whole(0, LAST_SEQ), metavar="N", help="the position (default: the next)")
-    if name == "runs":
-        add("--usage", action="store_true", help="show which entries the runs used, and which not")
-        add("--delete", metavar="RUN", help="delete a stored run, and its claims with it")
-    rest = argv[bool(name) :]
-    # Intermixed parsing lets flags stand between PATHs, but mishandles `--` before Python 3.13.
-    args = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
-    if not name and args.paths and args.paths[0].isalpha() and not os.path.lexists(args.paths[0]):
-        from shelfscope.core.errors import nearest
-
-        for close in nearest(args.paths[0], COMMANDS, limit=1):
-            parser.error(
-                f"{args.paths[0]!r} is no PATH, and a command comes first: shelfscope {close} …"
-            )
-    if name == "diff" and not args.git and len(args.paths) not in (1, 2):
-        parser.error("give OLD and NEW, or --git REV")
+    parser, rest = parser_of(name), list(argv[bool(name) :])
+    if "--" not in rest:
+        args = parser.parse_intermixed_args(rest)
+    elif name == "context" or "--ask" in rest[: rest.index("--")]:
+        args = parser.parse_intermixed_args(rest[: rest.index("--")])
+        args.host_args = rest[rest.index("--") + 1 :]
+    else:
+        # Intermixed parsing lets flags stand between PATHs, but mishandles `--` before Python 3.13.
+        args = parser.parse_args(rest)
+    misuse = _misuse(name, args)
+    if misuse:
+        parser.error(misuse)
     return args
+
+
+def _misuse(name: str, args: argparse.Namespace) -> str | None:
+    if not name and args.paths and args.paths[0].isalpha() and not os.path.lexists(args.paths[0]):
+        for close in nearest(args.paths[0], COMMANDS, limit=1):
+            return f"{args.paths[0]!r} is no PATH, and a command comes first: shelfscope {close} …"
+    if name == "diff" and not args.git and len(args.paths) not in (1, 2):
+        return "give OLD and NEW, or --git REV"
+    if name == "context" and len(args.paths) > 1:
+        return "give one FOLDER"
+    if name == "context" and args.raw and (args.json or not args.ask):
+        return "--raw goes with --ask, and without --json"
+    if getattr(args, "ask", False) and not args.host:
+        return "--ask needs --host"
+    return None

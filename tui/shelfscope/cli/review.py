@@ -10,6 +10,7 @@ from shelfscope.analysis.listings import as_text, under_hosts
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
+from shelfscope.hosts.place import Place, project_of
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.findings import Finding, Severity, finding_text, tally
 from shelfscope.sources.gitrev import at_revision
@@ -51,7 +52,7 @@ def diff_command(args: Namespace) -> int:
     if args.json:
         output.write_json(change.to_json())
     else:
-        output.write(changes.as_text(change))
+        output.write(changes.change_text(change))
     return int(args.exit_code and bool(change))
 
 
@@ -59,22 +60,21 @@ def hosts_command(args: Namespace) -> int:
     """Print each skill under every host."""
     snapshot = opened(args)
     window = args.context_window or snapshot.plan.context_window
-    found = under_hosts(snapshot, window)
-    if args.json:
-        budgets = {
-            host.key: {
-                "budget": host.listing.budget,
-                "needed": host.listing.needed,
-                "unit": host.listing.unit,
-                "as_of": host.as_of,
-            }
-            for host in found.hosts
-        }
-        rows = [
-            {"name": skill.name, **{host.key: host.fate(skill)._asdict() for host in found.hosts}}
-            for skill in found.skills
-        ]
-        output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
+    found = under_hosts(snapshot, Place(project_of(snapshot.plan.root), window=window))
+    if not args.json:
+        output.write(as_text(found))
         return 0
-    output.write(as_text(found))
+    budgets = {}
+    for host in found.hosts:
+        limit, needed, unit = host.budget
+        budgets[host.key] = {"budget": limit, "needed": needed, "unit": unit, "as_of": host.as_of}
+    rows = []
+    for skill in found.skills:
+        row: dict[str, object] = {"name": skill.name, "source": skill.file}
+        for host in found.hosts:
+            account = host.account(skill)
+            fate = {"status": account.status, "lost": account.lost, "note": account.cause.reason}
+            row[host.key] = fate | {"name": account.name, "fix": account.cause.fix}
+        rows.append(row)
+    output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
     return 0

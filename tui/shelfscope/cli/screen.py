@@ -21,7 +21,10 @@ def app_command(args: Namespace) -> int:
 
         output.write(f"shelfscope {version('shelfscope')}\n")
         return 0
-    return _open(args, existing(args.paths))
+    host = args.host
+    if not (host or args.paths or any(map(os.path.exists, ("shelfscope.toml", ".sprawling")))):
+        host = "?"
+    return _open(args, existing(args.paths), host)
 
 
 def sample() -> Path:
@@ -40,10 +43,12 @@ def demo_command(args: Namespace) -> int:
         # The demo leaves nothing behind.
         os.environ.setdefault("SHELFSCOPE_STORE", os.path.join(scratch, "runs.sqlite3"))
         os.environ.setdefault("PAGER_LOG", os.path.join(scratch, "pages.log"))
-        return _open(args, (str(copy),))
+        return _open(args, (str(copy),), None, Path(copy, "hosts"))
 
 
-def _open(args: Namespace, paths: tuple[str, ...]) -> int:
+def _open(
+    args: Namespace, paths: tuple[str, ...], host: str | None, sample: Path | None = None
+) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
@@ -58,6 +63,10 @@ def _open(args: Namespace, paths: tuple[str, ...]) -> int:
     from shelfscope.app.main import Shelfscope
 
     app = Shelfscope(paths, Options(args.mode, args.ceiling), args.building, args.connect)
-    if isinstance(error := app.run(), AxError):
+    app.host_at_start = host
+    if sample:
+        app.host_folder, app.host_home = str(sample / "shop"), str(sample / "home")
+    error = app.run()
+    if error:
         raise error
     return app.return_code or 0

@@ -1,0 +1,94 @@
+"""The `context` command: what a host sends, and which file each byte came from."""
+
+import os
+from argparse import Namespace
+from collections import defaultdict
+
+from shelfscope.cli import output
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.core.text import clip, one_line, table, tokens
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.prediction import predict, predicted_context
+from shelfscope.prompts.bill import bar, bill
+from shelfscope.prompts.context import Context, Evidence, Status
+from shelfscope.sources.findings import from_os
+from shelfscope.sources.workspace import existing
+
+_BAR = 24
+_MOST_NAMES = 200
+
+
+def place_of(args: Namespace, path: str | None = None) -> Place:
+    """Where the host would be started."""
+    (folder,) = existing([path or next(iter(args.paths), ".")])
+    if not os.path.isdir(folder):
+        raise AxError(
+            E_CONFIG,
+            "read a host's context",
+            f"{folder} is not a folder",
+            "Give the folder that you start the host in.",
+        )
+    # A host knows its folder only as the system reports it, with links resolved.
+    return Place(os.path.realpath(folder), model=args.model, args=tuple(args.host_args))
+
+
+def context_command(args: Namespace) -> int:
+    """Print a prediction or, with --ask, a capture."""
+    place = place_of(args)
+    if args.ask:
+        from shelfscope.hosts.capture import asking
+
+        # The files are read while the host starts.
+        with asking(args.host, place, args.timeout) as wait:
+            from shelfscope.hosts.reading import captured_context
+
+            seen = predict(args.host, place)
+            captured = wait()
+            context = captured_context(args.host, captured, seen)
+    else:
+        seen = predict(args.host, place)
+        context = predicted_context(args.host, seen)
+    if args.raw:
+        output.write(captured.raw.decode("utf-8", "replace"), exact=True)
+    elif args.json:
+        output.write_json(context.to_json())
+    else:
+        output.write(context_text(context, place))
+    for finding in seen.findings:
+        output.say_finding(finding)
+    if args.max_tokens is not None and tokens(context.bytes) > args.max_tokens:
+        output.say(
+            f"shelfscope: about {tokens(context.bytes):,} tokens, over "
+            f"the limit of {args.max_tokens:,}"
+        )
+        return 1
+    return 0
+
+
+def context_text(context: Context, place: Place) -> str:
+    """The bill, then the entries that are not whole, grouped by their reason."""
+    charges = bill(context)
+    heading = f"{context.title} in {from_os(place.folder)}: {context.provenance}\n"
+    total = f"{context.bytes:,} bytes, about {tokens(context.bytes):,} tokens\n\n"
+    rows = [("SOURCE", "BYTES", "≈TOKENS", "")]
+    for title, amount, _, file in charges:
+        drawn = bar(amount, charges[0].bytes, _BAR)
+        rows.append(
+            (place.shown(file) if file else title, f"{amount:>7,}", f"{tokens(amount):>7,}", drawn)
+        )
+    lines = []
+    for status in Status:
+        entries = [entry for entry in context.entries if entry.status is status]
+        if entries:
+            lines += ["", f"{status} {len(entries):,}"]
+        names = defaultdict(list)
+        for entry in entries:
+            names[entry.cause.reason, entry.cause.fix].append(entry.name)
+        for (reason, fix), group in names.items():
+            lines.append("  " + clip(", ".join(group), _MOST_NAMES))
+            if reason:
+                lines.append(f"    {reason}. {fix}".rstrip())
+    lines += ["", *context.notes]
+    if context.evidence is Evidence.PREDICTED:
+        lines.append("--ask starts the host against a stand-in, and shows all that it sends.")
+    return heading + total + table(rows) + "".join(one_line(line) + "\n" for line in lines)
