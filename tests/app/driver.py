@@ -46,8 +46,9 @@ class Driver:
 
 
 @contextlib.asynccontextmanager
-async def running(path, size=(140, 40), **options):
+async def running(path, size=(140, 40), host=None, **options):
     app = Shelfscope((str(path),), Options(), **options)
+    app.host_at_start = host
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(app, pilot)
         await driver.until(lambda: app.state.snapshot or app.state.built.broken)

@@ -90,7 +90,7 @@ async def test_the_runs_pane_holds_a_run_against_each_save_filters_and_sends(sam
         await ui.sees("1 of 7 calls", "'environment' is a required")
         await ui.press("s")
         assert (
-            await ui.until(lambda: ui.app.pane.id == "console" and ui.app.pane.prompt.text)
+            await ui.until(lambda: ui.app.pane.name == "console" and ui.app.pane.prompt.text)
             == 'deploy_start {"env": "staging", "version": "2.4.0"}'
         )
         assert not ui.app.pane.history

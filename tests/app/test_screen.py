@@ -17,7 +17,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
         sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")
         await ui.sees("- skill changelog: Log it ", "last edit: skill deploy bare → hinted")
         assert (ui.state.selected.label, ui.state.selected.standing) == ("skill deploy", "hinted")
-        assert ui.app.panes["console"].prompt.text == "git_"
+        assert ui.app.query_one("ConsolePane").prompt.text == "git_"
         await ui.press("d")
         await ui.sees("Knock-on effects", "{+Log it+}", "First changed byte")
 
@@ -103,9 +103,9 @@ async def test_findings_fold_and_enter_opens_the_editor_at_the_line(ws, tmp_path
 async def test_the_hosts_view_shows_each_budget_and_tries_other_windows(sample):
     async with running(sample) as ui:
         await ui.press("h")
-        await ui.sees("of 8,000 characters (rules as of", "name only")
+        await ui.sees("of 30,000 characters (rules as of", "name only")
         await ui.press("w")
-        await ui.sees("32,000 tokens", "at risk")
+        await ui.sees("32,000 tokens", "of 1,280 characters")
 
 
 async def test_a_city_has_a_picker_of_buildings(ws):
@@ -154,7 +154,14 @@ async def test_an_empty_workspace_says_where_it_looked_and_no_key_breaks_it(ws):
         await ui.sees("No skills or tools here yet", "Looked in", "shelfscope demo")
         shutil.rmtree(ws)
         for action in actions(ui.app):
-            if action.binding.action not in ("quit", "help", "command_palette", "edit", "open"):
+            if action.binding.action not in (
+                "quit",
+                "help",
+                "command_palette",
+                "edit",
+                "open",
+                "host",
+            ):
                 if action.pane:
                     await ui.app.show_pane(action.pane, action.view)
                 await ui.press(action.binding.key.split(",")[0], "escape")

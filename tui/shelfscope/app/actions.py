@@ -30,12 +30,16 @@ class Perform(Message):
     action: Action
 
 
-def actions(app: App[Any]) -> Iterator[Action]:
+def actions(app: App[Any], under_host: bool = False) -> Iterator[Action]:
     """The app's own, then each pane's."""
     owners: list[tuple[type[DOMNode], str, str]] = [(type(app), "", "")]
     for name in PANES:
-        pane = pane_class(name)
-        owners += [(part, name, view) for part, view in {pane: "", **pane.KEYED_PARTS}.items()]
+        pane = pane_class(name, under_host)
+        parts = pane.keyed_parts()
+        owners += [
+            (part, name, view)
+            for part, view in {pane: next(iter(parts.values()), ""), **parts}.items()
+        ]
     for owner, name, view in owners:
         for binding in vars(owner).get("BINDINGS", ()):
             if binding.tooltip:
@@ -50,7 +54,7 @@ class Commands(Provider):
         return f"{self.app.get_key_display(first_key)}  {action.pane}".strip()
 
     async def discover(self) -> Hits:
-        for action in actions(self.app):
+        for action in actions(self.app, self.app.has_class("under-host")):
             perform = partial(self.app.post_message, Perform(action))
             yield DiscoveryHit(action.binding.tooltip, perform, help=self._hint(action))
 

@@ -14,6 +14,8 @@ def _key(keys: str, action: str, tooltip: str, hint: str = "") -> Binding:
 
 
 APP_KEYS: list[BindingType] = [
+    _key("o,f3", "host", "Switch between the Catalog and each host", "host"),
+    _key("a", "ask", "Ask the host what it really sends", "ask"),
     _key("m,f2", "mode", "Change to the next mode", "mode"),
     _key("plus,equals_sign", "ceiling(1)", "Raise the ceiling", "ceiling"),
     _key("minus", "ceiling(-1)", "Lower the ceiling"),
@@ -23,7 +25,7 @@ APP_KEYS: list[BindingType] = [
     _key("e", "edit", "Edit the selected entry in $EDITOR", "edit"),
     _key("y", "copy", "Copy the pane's exact text", "copy"),
     _key("d", "view('diff')", "Show what the last edit changed", "diff"),
-    _key("h", "view('hosts')", "Show the skills under each host, side by side", "hosts"),
+    _key("h", "view('hosts')", "Show the skills under each host, side by side", "compare"),
     _key("c", "connect", "Connect or disconnect an MCP server", "connect"),
     _key("b", "building", "Choose a building of the city", "building"),
     _key("p", "provider", "Hold the tools against the next provider's limits", "provider"),

@@ -12,8 +12,8 @@ from textual.widgets import Static
 
 from shelfscope.app import styled, themes
 from shelfscope.app.editor import edit
+from shelfscope.app.host_app import HostApp
 from shelfscope.app.keys import APP_KEYS, MOVE_FOCUS
-from shelfscope.app.live_app import LiveApp
 from shelfscope.app.messages import Edit, Resume, Select, Try
 from shelfscope.app.panes import PANES, pane_class
 from shelfscope.app.panes.pane import Pane
@@ -40,7 +40,7 @@ def _commands() -> type[Provider]:
     return Commands
 
 
-class Shelfscope(LiveApp):
+class Shelfscope(HostApp):
     """The list stands beside the panes, or on a narrow screen instead of them."""
 
     TITLE = "shelfscope"
@@ -59,7 +59,7 @@ class Shelfscope(LiveApp):
         super().__init__(paths, options, building, connect)
         self.list, self.banner = EntryList(), Static(id="banner")
         self.pane: Pane = pane_class(PANES[0])(PANES[0])
-        self.panes = {PANES[0]: self.pane}
+        self.panes = {type(self.pane): self.pane}
         self._tabs: PaneTabs | None = None
         self.animation_level = "none"
         self.register_theme(themes.DARK)
@@ -84,11 +84,12 @@ class Shelfscope(LiveApp):
         from shelfscope.app.widgets.navigation import KeyHints, PaneTabs
 
         self.rebuild()
-        self._tabs = PaneTabs(PANES, str(self.pane.id))
+        self._tabs = PaneTabs(PANES, str(self.pane.name))
         await self.query_one("#panes").mount(Vertical(self._tabs, id="tabs"), before=0)
         await self.screen_stack[0].mount(KeyHints())
         self.refresh_bindings()
         self.watch_state()
+        self.open_on_a_host()
 
     def watch_state(self) -> None:
         error = self.state.built.broken
@@ -141,10 +142,11 @@ class Shelfscope(LiveApp):
     # The panes.
 
     async def show_pane(self, name: str, view: str = "") -> Any:
-        if name not in self.panes:
-            self.panes[name] = pane_class(name)(name)
-            await self.query_one("#panes").mount(self.panes[name])
-        self.pane = self.panes[name]
+        kind = pane_class(name, bool(self.state.host))
+        if kind not in self.panes:
+            self.panes[kind] = kind(name)
+            await self.query_one("#panes").mount(self.panes[kind])
+        self.pane = self.panes[kind]
         for pane in self.panes.values():
             pane.display = pane is self.pane
         if self._tabs and self._tabs.is_mounted:
@@ -157,8 +159,16 @@ class Shelfscope(LiveApp):
         self.pane.take_focus()
         return self.pane
 
+    async def set_host(self, name: str | None) -> None:
+        await super().set_host(name)
+        self.set_class(name is not None, "under-host")
+        was_in_the_list = self.list.has_focus_within
+        await self.show_pane(str(self.pane.name), getattr(self.pane, "view", ""))
+        if was_in_the_list:
+            self._show_list(True)
+
     async def on_tabs_tab_activated(self, event: "PaneTabs.TabActivated") -> None:
-        if event.tab.id == event.tabs.active != self.pane.id:
+        if event.tab.id == event.tabs.active != self.pane.name:
             await self.action_pane(event.tabs.active)
 
     async def action_pane(self, name: str) -> None:
@@ -190,7 +200,9 @@ class Shelfscope(LiveApp):
             is_typing = self.focused is not None and self.focused.check_consume_key("slash", "/")
             return not self.screen.is_modal and not (action == "filter" and is_typing)
         if (action, parameters) == ("ceiling", (0,)):
-            return self.state.options.ceiling is not None
+            return self.state.options.ceiling is not None and not self.state.host
+        if action in ("ask", "mode", "ceiling", "provider"):
+            return (action == "ask") == bool(self.state.host)
         if action == "building":
             return bool(self.state.snapshot and self.state.snapshot.plan.building)
         return True
@@ -220,14 +232,14 @@ class Shelfscope(LiveApp):
     async def action_provider(self) -> None:
         cycle = (*PROVIDERS, None)
         self.set_provider(cycle[(cycle.index(self.state.provider) + 1) % len(cycle)])
-        if self.pane.id != "findings":
+        if self.pane.name != "findings":
             await self.show_pane("tools")
 
     def action_copy(self) -> None:
         text = self.state.snapshot and self.pane.exact_text(self.state.snapshot)
         if text:
             self.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
-            self.notify(f"Copied {styled.in_bytes(size(text))} from {str(self.pane.id).title()}.")
+            self.notify(f"Copied {styled.in_bytes(size(text))} from {str(self.pane.name).title()}.")
         else:
             self.notify("There is nothing here to copy yet.", severity="warning")
 
@@ -265,4 +277,6 @@ class Shelfscope(LiveApp):
         from shelfscope.app.actions import actions
         from shelfscope.app.screens.help import Help
 
-        self.push_screen(Help((action.pane, action.binding) for action in actions(self)))
+        self.push_screen(
+            Help((action.pane, action.binding) for action in actions(self, bool(self.state.host)))
+        )

@@ -1,5 +1,11 @@
 """The one value that the whole screen is a view of."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shelfscope.live.host import HostBuilt
+    from shelfscope.prompts.context import Account
+
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -24,7 +30,26 @@ class State:
     checked: Snapshot | None = None
     provider: str | None = None
     earlier_ranks: Mapping[tuple[str, str], int | None] = field(default_factory=dict)
-    selected: Entry | None = None
+    selected: "Entry | Account | None" = None
+    host: str | None = None
+    capture: "HostBuilt | None" = None
+    is_asking: bool = False
+    ask_error: AxError | None = None
+
+    @property
+    def under_host(self) -> "HostBuilt | None":
+        """The chosen host's capture if that is of today's files, and otherwise its prediction."""
+        predicted = self.built.host
+        if predicted is None or predicted.context.host != self.host:
+            return None
+        if self.capture and self.capture.seen is predicted.seen:
+            return self.capture
+        return predicted
+
+    @property
+    def entry(self) -> Entry | None:
+        """The selected entry, if it is the Catalog's."""
+        return self.selected if isinstance(self.selected, Entry) else None
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -32,6 +57,8 @@ class State:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
+        if self.under_host:
+            return self.under_host.findings
         findings = self.report.findings
         if self.snapshot and self.checked is not self.snapshot:
             # Until the checks catch up, their last findings stay, so that rows do not flicker.
@@ -54,6 +81,8 @@ class State:
     def place(self, file: str, line: int) -> str:
         if file == BUILT_IN:
             return "built in"
+        if self.under_host:
+            return f"{self.under_host.place.shown(file)}:{line}"
         root = self.snapshot.plan.root if self.snapshot else self.paths[0]
         if len(self.paths) > 1:
             root = os.path.commonpath([root, *self.paths])

@@ -118,7 +118,11 @@ class Watcher:
             moved += self._cache.moved(paths[at : at + 256])
         pause = (time.thread_time() - started) * (_DEGRADED_PAUSE if self.degraded else _IDLE_PAUSE)
         self._sweep_at = time.monotonic() + max(_LEAST_PAUSE, pause)
-        if any(map(self._cache.was_folder, moved)) and not self.degraded:
+        heard = tuple(os.path.join(folder, "") for folder in self._watched or ())
+        listened_to = [
+            path for path in moved if os.path.join(os.path.realpath(path), "").startswith(heard)
+        ]
+        if any(map(self._cache.was_folder, listened_to)) and not self.degraded:
             # A folder changed unheard, so the listener has lost it.
             self._watched = None
         return self._cache.refresh(moved)

@@ -1,5 +1,14 @@
 """A workspace that is built again whenever its files change."""
 
+from typing import TYPE_CHECKING
+
+from shelfscope.hosts import registry
+from shelfscope.sources.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shelfscope.hosts.place import Place
+    from shelfscope.live.host import HostBuilt
+
 import contextlib
 import queue
 import threading
@@ -27,6 +36,7 @@ class Built:
     broken: AxError | None = None
     degraded: str | None = None
     took_ms: float = 0.0
+    host: "HostBuilt | None" = None
 
 
 class LiveWorkspace:
@@ -41,8 +51,10 @@ class LiveWorkspace:
         self._jobs.put(self._reload)
         self._watcher = Watcher(self._cache, self._jobs.put)
         self._built = Built()
+        self._roots = list(paths)
         self._baseline: Snapshot | None = None
         self._started = 0.0
+        self._host: tuple[str, Place] | None = None
 
     @property
     def paths_seen(self) -> int:
@@ -57,13 +69,14 @@ class LiveWorkspace:
                 if self._built is not told:
                     told = self._built
                     yield told
-                self._watch()
+                    self._roots = self._roots_to_watch()
+                self._watcher.watch(self._roots)
+        self._watcher.close()
 
     def close(self) -> None:
         self._cache.closed = True
         self._jobs.put(set())
         self.idle.set()
-        self._watcher.close()
 
     def set_options(self, options: Options) -> None:
         """Another way of looking is not an edit, so the baseline is looked at in that way too."""
@@ -78,7 +91,20 @@ class LiveWorkspace:
 
     def set_building(self, building: str) -> None:
         def job() -> None:
-            self._building, self._baseline, self._built = building, None, Built()
+            self._building, self._baseline, self._built = (
+                building,
+                None,
+                Built(host=self._built.host),
+            )
+            self._reload()
+
+        self._jobs.put(job)
+
+    def set_host(self, name: str | None, place: "Place") -> None:
+        """Predict this host's context with each rebuild, or with None no longer."""
+
+        def job() -> None:
+            self._host = (name, replace(place, cache=self._cache)) if name else None
             self._reload()
 
         self._jobs.put(job)
@@ -129,14 +155,39 @@ class LiveWorkspace:
         if self._watcher.degraded != self._built.degraded:
             self._built = replace(self._built, degraded=self._watcher.degraded)
 
-    def _watch(self) -> None:
-        snapshot = self._built.snapshot
-        self._watcher.watch([*self._paths, *(snapshot.plan.roots if snapshot else ())])
+    def _roots_to_watch(self) -> list[str]:
+        roots = list(self._paths)
+        if self._built.snapshot:
+            roots += self._built.snapshot.plan.roots
+        if self._host:
+            name, place = self._host
+            # The sweep notices the single files: a whole home folder is too much to listen to.
+            roots += [place.folder] * (place.folder != place.home)
+            roots += registry.host(name).skill_roots(place)
+        return roots
+
+    def _predict(self) -> None:
+        host = None
+        if self._host:
+            from shelfscope.live.host import predicted
+
+            host = predicted(*self._host, self._built.host)
+        if host is not self._built.host:
+            self._built = replace(self._built, host=host)
+
+    def _read(self) -> Workspace:
+        workspace = read_workspace(self._cache, self._paths, self._building)
+        if self._built.host:
+            from shelfscope.live.host import with_servers_of
+
+            return with_servers_of(self._built.host, workspace)
+        return workspace
 
     def _reload(self) -> None:
         previous = self._built.snapshot
+        self._predict()
         try:
-            workspace = read_workspace(self._cache, self._paths, self._building)
+            workspace = self._read()
             if previous and self._options.mode not in workspace.plan.modes:
                 self._options = self._options._replace(mode="work")
             if previous and (workspace, self._live) == (previous.workspace, previous.live):

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
@@ -9,6 +10,7 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.dom import DOMNode
 from textual.widgets import Static
 from textual.worker import Worker
 
@@ -49,7 +51,6 @@ class Sent(NamedTuple):
 class ConsolePane(Pane):
     """The calls of one run, its seen set, and the input."""
 
-    KEYED_PARTS = {CallInput: ""}
     BINDINGS = [
         bind("ctrl+t", "cancel", "Cancel the call that is running", "cancel"),
         bind("ctrl+r", "replay", "Replay the marked call at its own position", "replay"),
@@ -71,6 +72,10 @@ class ConsolePane(Pane):
         self._marked = 0
         self._draft = ""
         self._calling: Worker[None] | None = None
+
+    @classmethod
+    def keyed_parts(cls) -> Mapping[type[DOMNode], str]:
+        return {CallInput: ""}
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.page, self.seen, self.prompt)

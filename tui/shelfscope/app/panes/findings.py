@@ -1,5 +1,10 @@
 """The Findings pane. Many findings of one kind fold into one row."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shelfscope.prompts.context import Account
+
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple, TypeAlias
@@ -122,6 +127,10 @@ class FindingsPane(Pane):
             self._unfolded.add(own[:2])
             self.redraw()
             self.picker.find(is_about)
+            self.on_picker_moved()
+
+    def follow_account(self, entry: "Account") -> None:
+        if self.picker.find(lambda item: isinstance(item, Finding) and item.file == entry.file):
             self.on_picker_moved()
 
     def exact_text(self, snapshot: Snapshot) -> str:

@@ -1,7 +1,11 @@
 """What every pane is."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shelfscope.prompts.context import Account
+
 from collections.abc import Mapping
-from typing import ClassVar
 
 from textual.dom import DOMNode
 
@@ -10,15 +14,15 @@ from shelfscope.sources.snapshot import Entry, Snapshot
 
 
 class Pane(StateView):
-    """A pane is made when it is first shown, and drawn only while it is in view.
+    """A pane is made when it is first shown, and drawn only while it is in view."""
 
-    `KEYED_PARTS` are its widgets that have keys of their own, each with the view that shows it.
-    """
-
-    KEYED_PARTS: ClassVar[Mapping[type[DOMNode], str]] = {}
+    @classmethod
+    def keyed_parts(cls) -> Mapping[type[DOMNode], str]:
+        """Its widgets that have keys of their own, each with the view that shows it."""
+        return {}
 
     def __init__(self, name: str) -> None:
-        super().__init__(id=name)
+        super().__init__(name=name)
         self._followed: tuple[str, str] | None = None
 
     def draw(self, snapshot: Snapshot) -> None:
@@ -26,6 +30,9 @@ class Pane(StateView):
 
     def follow(self, entry: Entry) -> None:
         """Move to the selected entry."""
+
+    def follow_account(self, entry: "Account") -> None:
+        """The same, under a host."""
 
     def exact_text(self, snapshot: Snapshot) -> str:
         """What `y` copies."""
@@ -41,7 +48,10 @@ class Pane(StateView):
         entry = self.state.selected
         if entry and self._followed != (entry.label, entry.file):
             self._followed = entry.label, entry.file
-            self.follow(entry)
+            if isinstance(entry, Entry):
+                self.follow(entry)
+            else:
+                self.follow_account(entry)
 
     def redraw(self) -> None:
         if self.state.snapshot:

@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.widgets import Static
 
 from shelfscope.analysis import changes
+from shelfscope.analysis.changes import Sectioned
 from shelfscope.analysis.cost import cost
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
-from shelfscope.app.panes.pane import Pane
-from shelfscope.app.panes.side_by_side import SideBySideView
+from shelfscope.app.panes.views import PaneWithViews
 from shelfscope.app.widgets.page import Page, Row
 from shelfscope.core.index import Standing
 from shelfscope.core.text import size, tokens
@@ -27,69 +25,30 @@ _LEGEND = (
 )
 
 
-class ResidentPane(Pane):
-    """Its views are `text`, `diff` and `hosts`."""
+class ResidentPane(PaneWithViews):
+    """The Catalog's text, with what each line costs."""
 
-    KEYED_PARTS = {SideBySideView: "hosts"}
     BINDINGS = [
-        bind("B", "hold", "Hold this as the diff's baseline, or let it go", "hold baseline"),
-        bind("escape", "text", "Go back to the text from the diff or the hosts", "back"),
+        bind("B", "hold", "Hold this as the diff's baseline, or let it go", "hold baseline")
     ]
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self.view = "text"
-        self.top, self.page, self.last_edit = (
-            Static(classes="top"),
-            Page(),
-            Static(classes="bottom"),
-        )
-        self.hosts: SideBySideView | None = None
-
-    def compose(self) -> ComposeResult:
-        yield from (self.top, self.page, self.last_edit)
-
-    async def set_view(self, view: str) -> None:
-        if view == "hosts" and self.hosts is None:
-            self.hosts = SideBySideView()
-            await self.mount(self.hosts)
-        self.remove_class(f"view-{self.view}").add_class(f"view-{view}")
-        self.view = view
-        for widget in self.children:
-            widget.display = (widget is self.hosts) == (view == "hosts")
-        self.page.scroll_home(animate=False)
-        self.redraw()
-        if self.state.selected:
-            self.follow(self.state.selected)
-        self.take_focus()
-        self.refresh_bindings()
-
-    def take_focus(self) -> None:
-        (self.hosts.picker if self.hosts and self.view == "hosts" else self.page).focus()
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return {"text": self.view != "text", "hold": self.view == "diff"}.get(action, True)
-
-    async def action_text(self) -> None:
-        await self.set_view("text")
 
     def action_hold(self) -> None:
         self.live_app.workspace.hold(not self.state.built.held)
 
     def draw(self, snapshot: Snapshot) -> None:
-        if self.hosts and self.view == "hosts":
-            self.hosts.draw(snapshot)
-            return
         self.top.update(self._figures(snapshot), layout=False)
-        self.page.show(self._diff() if self.view == "diff" else self._text(snapshot))
         self.last_edit.update(self._last_edit(), layout=False)
-        if self.state.selected:
-            self.follow(self.state.selected)
+        if self.view == "text":
+            self.page.show(self._text(snapshot))
+        elif self.state.built.held:
+            self.page.show(self.diff_rows("the held baseline; B lets it go"))
+        else:
+            self.page.show(self.diff_rows("the rebuild before; B holds a baseline"))
+        if self.state.entry:
+            self.follow(self.state.entry)
 
     def follow(self, entry: Entry) -> None:
         self.page.choose(_MORE if entry.standing is Standing.OVERFLOW else entry.label)
-        if self.hosts and self.view == "hosts":
-            self.hosts.follow(entry)
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
         if event.key == _MORE and self.state.snapshot:
@@ -97,12 +56,10 @@ class ResidentPane(Pane):
         else:
             self.post_message(Select(event.key))
 
-    def exact_text(self, snapshot: Snapshot) -> str:
-        if self.hosts and self.view == "hosts":
-            return self.hosts.exact_text()
-        change = self.state.built.change
-        if self.view == "diff":
-            return "" if change is None else changes.as_text(change)
+    def change(self) -> Sectioned | None:
+        return self.state.built.change
+
+    def prompt_text(self, snapshot: Snapshot) -> str:
         return snapshot.view.render()
 
     def _figures(self, snapshot: Snapshot) -> Text:
@@ -164,21 +121,6 @@ class ResidentPane(Pane):
         yield styled.line(
             "Save one there and it appears at once. Or try ", ("shelfscope demo", "bold"), "."
         )
-
-    def _diff(self) -> Iterator[Text | None]:
-        built = self.state.built
-        baseline = "the rebuild before; B holds a baseline"
-        if built.held:
-            baseline = "the held baseline; B lets it go"
-        yield styled.heading("What changed", f"against {baseline}")
-        yield None
-        if not built.change:
-            yield styled.line(
-                "Nothing has changed for the model. Edit an entry with e, and save it."
-            )
-            return
-        for title, pieces in changes.sections(built.change):
-            yield from (styled.line((title, "bold")), styled.diff_block(pieces), None)
 
     def _last_edit(self) -> Text:
         built = self.state.built

@@ -1,25 +1,31 @@
-"""The Resident pane's view of each skill under other hosts' budgets."""
+"""Each skill under every host, side by side."""
 
 import asyncio
+from dataclasses import replace
+from typing import cast
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from shelfscope.analysis.listings import SideBySide, as_text, under_hosts
+from shelfscope.analysis.listings import SideBySide, Skill, as_text, under_hosts
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.host_app import HostApp
 from shelfscope.app.live_app import StateView
 from shelfscope.app.messages import Select
 from shelfscope.app.widgets.page import Page, field
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import clip
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.hosts.place import Place, project_of
+from shelfscope.live.workspace import Built
+from shelfscope.prompts.context import Status
+from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.snapshot import Snapshot
 
 _WINDOWS = (None, 32_000, 128_000, 200_000, 400_000, 1_000_000)
-_COLUMN = 13
-_NAMES = 34
+_COLUMN = 12
 
 
 class SideBySideView(StateView):
@@ -31,68 +37,79 @@ class SideBySideView(StateView):
         super().__init__()
         self.table = SideBySide([], ())
         self.top, self.detail = Static(classes="top"), Page()
-        self.picker = Picker[int](self._draw_skill, lambda n: n)
+        self.picker = Picker[Skill](self._draw_skill, lambda skill: skill.real)
         self._turns = 0
-        self._drawn: tuple[Snapshot, int | None] | None = None
+        self._drawn: tuple[Built, int | None] | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.picker, self.detail)
 
     def action_window(self) -> None:
         self._turns += 1
-        if self.state.snapshot:
-            self.draw(self.state.snapshot)
+        self.draw()
 
-    def draw(self, snapshot: Snapshot) -> None:
-        windows = list(dict.fromkeys([snapshot.plan.context_window, *_WINDOWS]))
+    def draw(self) -> None:
+        built = self.state.built
+        if built.snapshot is None:
+            return
+        windows = list(dict.fromkeys([built.snapshot.plan.context_window, *_WINDOWS]))
         window = windows[self._turns % len(windows)]
-        if not self._drawn or self._drawn[0] is not snapshot or self._drawn[1] != window:
-            self._drawn = snapshot, window
-            self._apply_the_hosts_rules(snapshot, window)
+        if self._drawn and self._drawn[0] is built and self._drawn[1] == window:
+            self._follow()
+            return
+        self._drawn = built, window
+        place = replace(cast(HostApp, self.app).place, window=window, cache=FileCache())
+        if self.state.host:
+            self._apply_the_hosts_rules(None, place)
+        else:
+            self._apply_the_hosts_rules(
+                built.snapshot, replace(place, folder=project_of(built.snapshot.plan.root))
+            )
 
     @work(exclusive=True, exit_on_error=False)
-    async def _apply_the_hosts_rules(self, snapshot: Snapshot, window: int | None) -> None:
-        self.table = await asyncio.to_thread(under_hosts, snapshot, window)
-        size = f"{window:,} tokens" if window else "unknown"
-        titles = (host.title.ljust(_COLUMN) for host in self.table.hosts)
+    async def _apply_the_hosts_rules(self, snapshot: Snapshot | None, place: Place) -> None:
+        self.table = await asyncio.to_thread(under_hosts, snapshot, place)
+        window = f"{place.window:,} tokens" if place.window else "each host's default"
+        titles = (styled.padded(host.title, _COLUMN, "bold") for host in self.table.hosts)
         rows = [
-            styled.heading("Skills under each host", f"context window {size}; w changes it"),
+            styled.heading("Skills under each host", f"predicted; context window: {window}"),
             *(styled.line(host.summary()) for host in self.table.hosts),
-            styled.line(("skill".ljust(_NAMES) + "".join(titles), "bold")),
+            styled.line(styled.padded("skill", self._names + 1, "bold"), *titles),
         ]
         self.top.update(Text("\n").join(rows))
-        self.picker.show(range(len(self.table.skills)) or [styled.line(" There are no skills.")])
-        if self.state.selected:
-            self.follow(self.state.selected)
-        self._draw_detail()
+        self.picker.show(self.table.skills or [styled.line(" There are no skills.")])
+        self._follow()
 
-    def _draw_skill(self, n: int, width: int) -> Text:
-        fates = (
-            styled.word(host.fate(self.table.skills[n]).status, _COLUMN)
-            for host in self.table.hosts
-        )
-        return styled.line(
-            styled.column(styled.line(self.table.skills[n].name), _NAMES - 1), " ", *fates
-        )
+    @property
+    def _names(self) -> int:
+        return min(max(self.size.width - 3 - _COLUMN * len(self.table.hosts), 12), 34)
 
-    def follow(self, entry: Entry) -> None:
-        self.picker.find(lambda n: self.table.skills[n].label == entry.label)
+    def _draw_skill(self, skill: Skill, width: int) -> Text:
+        statuses = (styled.word(host.account(skill).status, _COLUMN) for host in self.table.hosts)
+        return styled.line(styled.column(styled.line(skill.name), self._names), " ", *statuses)
+
+    def _follow(self) -> None:
+        selected = self.state.selected
+        if selected and not self.picker.has_focus:
+            self.picker.find(lambda skill: skill.file == selected.file)
         self._draw_detail()
 
     def on_picker_moved(self) -> None:
         self._draw_detail()
-        if self.picker.current is not None:
-            self.post_message(Select(self.table.skills[self.picker.current].label))
+        if self.picker.current:
+            self.post_message(Select(self.picker.current.file))
 
     def _draw_detail(self) -> None:
-        rows, at = [], self.picker.current
-        if at is not None:
+        rows, skill = [], self.picker.current
+        if skill:
             for host in self.table.hosts:
-                status, lost, note = host.fate(self.table.skills[at])
-                text = styled.line(styled.word(status), f": {note}." if note else ".")
-                if lost:
-                    text += styled.muted(f' Loses "{clip(lost.strip(), 400)}"')
-                rows.append(field(host.title, text, _COLUMN))
+                account = host.account(skill)
+                text = styled.word(account.status)
+                if account.cause.reason:
+                    text += styled.line(f": {account.cause.reason}. {account.cause.fix}")
+                if account.status is Status.CUT:
+                    text += styled.muted(f' Loses "{clip(account.lost.strip(), 400)}"')
+                rows.append(field(host.title, text, _COLUMN + 1))
         self.detail.show(rows)
 
     def exact_text(self) -> str:

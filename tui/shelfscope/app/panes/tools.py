@@ -72,7 +72,7 @@ class ToolsPane(Pane):
             yield from self._definition(tool, "")
         if tools[_MOST:]:
             yield styled.muted(f"… {len(tools) - _MOST:,} more; y copies them all")
-        entry = self.state.selected
+        entry = self.state.entry
         dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
         if dormant and not snapshot.view.is_core(dormant.name):
             yield from self._definition(

@@ -18,6 +18,11 @@ _WORDS = (
     ("unadmitted", "outside the reading room; the model never hears of it"),
     ("shadowed", "another skill won its name"),
     ("refused", "it could not be loaded; Findings says why"),
+    ("whole", "under a host: the model gets its whole description"),
+    ("cut", "the model gets the start of its description"),
+    ("name only", "the model gets its name and no description"),
+    ("left out", "the model never sees it"),
+    ("at risk", "the files cannot tell; a asks the host"),
 )
 
 
@@ -50,6 +55,6 @@ class Help(ModalScreen[None]):
                 styled.line(binding.tooltip),
                 lead=styled.line((" ".join(list(keys)[:2]).ljust(16), "bold")),
             )
-        yield from (None, styled.heading("Standings"))
+        yield from (None, styled.heading("Standings and statuses"))
         for standing, meaning in _WORDS:
             yield Row(styled.line(meaning), lead=styled.word(standing, 16))

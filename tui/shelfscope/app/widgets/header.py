@@ -1,17 +1,26 @@
 """The top line: the workspace, its mode, and how the watching goes."""
 
 import os
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.live_app import StateView
 from shelfscope.core.text import clip
+from shelfscope.hosts import registry
 from shelfscope.sources.findings import from_os
 
 
-def _choice(title: str, is_chosen: bool, action: str) -> Text:
-    return styled.clickable(styled.option(title, is_chosen), action)
+def _switch(action: str, titles: Sequence[str], at: int, room: int) -> Text:
+    """Every option if there is room, and otherwise the chosen one."""
+    options = [
+        styled.clickable(styled.option(t, n == at), f"app.{action}({n})")
+        for n, t in enumerate(titles)
+    ]
+    if sum(option.cell_len for option in options) + 2 > room:
+        options = [styled.clickable(styled.option(f"{titles[at]} ▾", True), f"app.{action}")]
+    return styled.line("  ", *options)
 
 
 class Header(StateView):
@@ -30,8 +39,8 @@ class Header(StateView):
 
     def render(self) -> Text:
         snapshot, paths, width = self.state.snapshot, self.state.paths, self.size.width
-        name = clip(from_os(os.path.basename(paths[0])), 24)
-        left = styled.line((" shelfscope ", f"bold {styled.ACCENT}"), " ", name)
+        name = clip(from_os(os.path.basename(paths[0])), 24 if width >= 110 else 14)
+        left = styled.line((" shelfscope ", f"bold {styled.ACCENT}"), name)
         if len(paths) > 1:
             left += f" +{len(paths) - 1}"
         status = self._status(brief=width < 110)
@@ -41,13 +50,16 @@ class Header(StateView):
                     " / ", clip(snapshot.plan.building, 16), (" ▾", styled.MUTED)
                 )
                 left += styled.clickable(building, "app.building")
-            modes = [
-                _choice(mode, mode == snapshot.mode.name, f"app.mode({n})")
-                for n, mode in enumerate(snapshot.plan.modes)
-            ]
-            if left.cell_len + status.cell_len + sum(m.cell_len for m in modes) + 9 > width:
-                modes = [_choice(snapshot.mode.name, True, "app.mode")]
-            left += styled.line(("   mode ", styled.MUTED), *modes)
+            room = width - 3 - left.cell_len - status.cell_len
+            modes = Text()
+            if not self.state.host:
+                names = list(snapshot.plan.modes)
+                modes = _switch("mode", names, names.index(snapshot.mode.name), room - 20)
+            hosts = [None, *registry.names()]
+            titles = [registry.title(name) if name else "Catalog" for name in hosts]
+            left += (
+                _switch("host", titles, hosts.index(self.state.host), room - modes.cell_len) + modes
+            )
         return styled.spread(left, status, width - 1)
 
     def _status(self, brief: bool) -> Text:
@@ -59,6 +71,17 @@ class Header(StateView):
         if built.snapshot is None:
             return styled.line(
                 (f"◌ reading… {self.live_app.workspace.paths_seen:,} paths", "yellow")
+            )
+        if self.state.is_asking:
+            return styled.line(("◌ asking…", "yellow"))
+        host = self.state.under_host
+        if host and host.seconds:
+            return styled.line(
+                (f"● {host.context.provenance}", "green"), styled.muted(f", {host.seconds:.1f} s")
+            )
+        if host:
+            return styled.line(
+                ("◐ predicted", "yellow"), styled.muted(f", rules of {host.context.version}")
             )
         if built.degraded and brief:
             return styled.line(("▲ degraded: polling", "yellow"))

@@ -1,0 +1,72 @@
+"""A host's context, kept current beside the workspace."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from shelfscope.analysis.context_changes import ContextChange, compare_contexts
+from shelfscope.analysis.host_findings import host_findings
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.prediction import predict, predicted_context
+from shelfscope.hosts.protocol import Prediction
+from shelfscope.prompts.context import Context
+from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.findings import Finding, in_order
+from shelfscope.sources.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class HostBuilt:
+    """A prediction or a capture. `change` is against the one before it of the same kind."""
+
+    place: Place
+    seen: Prediction
+    context: Context
+    change: ContextChange | None = None
+    seconds: float = 0.0
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return in_order(host_findings(self.context, self.seen))
+
+    @cached_property
+    def consent(self) -> tuple[object, ...]:
+        """All that the user agrees to by a yes. A server's variables can change what it does."""
+        return self.seen.programs, tuple(
+            replace(spec, line=0) for spec in self.seen.servers if not spec.off
+        )
+
+    def after(self, before: "HostBuilt | None") -> "HostBuilt":
+        if before is None or before.context.host != self.context.host:
+            return self
+        folder = self.place.folder
+        return replace(self, change=compare_contexts(before.context, self.context, folder, folder))
+
+
+def predicted(name: str, place: Place, before: HostBuilt | None) -> HostBuilt:
+    """`before` itself, if nothing that the host reads has changed."""
+    seen = predict(name, place)
+    if before and (before.context.host, before.seen) == (name, seen):
+        return before
+    return HostBuilt(place, seen, predicted_context(name, seen)).after(before)
+
+
+def captured(prediction: HostBuilt, before: HostBuilt | None, stop: threading.Event) -> HostBuilt:
+    """Starts the host. Raises an AxError."""
+    from shelfscope.hosts.capture import capture
+    from shelfscope.hosts.reading import captured_context
+
+    # The prediction's cache belongs to the thread that rebuilds.
+    name, place = prediction.context.host, replace(prediction.place, cache=FileCache())
+    result = capture(name, place, stop=stop)
+    context = captured_context(name, result, prediction.seen)
+    return HostBuilt(place, prediction.seen, context, seconds=result.seconds).after(before)
+
+
+def with_servers_of(host: HostBuilt, workspace: Workspace) -> Workspace:
+    """The console calls the host's servers, so they join the workspace's and win their labels."""
+    servers = (
+        *(spec for spec in host.seen.servers if not spec.off),
+        *workspace.plan.declared_servers,
+    )
+    return replace(workspace, plan=replace(workspace.plan, declared_servers=servers))
