@@ -4,11 +4,13 @@ import argparse
 import compileall
 import os
 import platform
+import re
+import shutil
 import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import commands, retrieval, screen
+from benchmarks import commands, hosts, retrieval, screen
 
 SECTIONS = {
     "render": commands.render,
@@ -17,6 +19,8 @@ SECTIONS = {
     "live": screen.live,
     "ledger": commands.ledger,
     "serve": commands.serve,
+    "predict": hosts.predict,
+    "ask": hosts.ask,
 }
 
 
@@ -36,6 +40,16 @@ def main() -> None:
         retrieval.score(args.retrieval)
     with tempfile.TemporaryDirectory(prefix="shelfscope-bench-") as scratch:
         os.environ["SHELFSCOPE_STORE"] = f"{scratch}/runs.sqlite3"
+        # No benchmark meets this machine's own hosts, or their files.
+        os.mkdir(f"{scratch}/bin")
+        for program in filter(None, map(shutil.which, ("node", "unshare", "git"))):
+            os.symlink(program, f"{scratch}/bin/{os.path.basename(program)}")
+        for name in [
+            name for name in os.environ if re.match("CLAUDE|CODEX|GEMINI|OPENCODE|XDG_", name)
+        ]:
+            del os.environ[name]
+        os.environ.update(HOME=f"{scratch}/home", PATH=f"{scratch}/bin")
+        os.mkdir(os.environ["HOME"])
         for name in args.sections or ([] if args.retrieval else SECTIONS):
             SECTIONS[name](Path(scratch))
 

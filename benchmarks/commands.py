@@ -18,7 +18,7 @@ for name in sorted(glob.glob(sys.argv[1] + "/*.jsonl")):
 """
 
 
-def _measure(*commands: list[str], times: int = 5) -> list[tuple[float, float]]:
+def measure(*commands: list[str], times: int = 5) -> list[tuple[float, float]]:
     """Each command's median seconds and peak megabytes. They take turns, to share the noise."""
     samples: list[list[tuple[float, float]]] = [[] for _ in commands]
     for _ in range(times):
@@ -37,14 +37,14 @@ def render(scratch: Path) -> None:
         sys.exit("This needs skills-ref: pip install -e '.[bench]'")
     root = workspace(scratch, 1000, 0)
     reference = [str(BIN / "agentskills"), "to-prompt", *map(str, (root / "skills").iterdir())]
-    (ours, _), (theirs, _) = _measure([SHELFSCOPE, "render", str(root)], reference, times=7)
+    (ours, _), (theirs, _) = measure([SHELFSCOPE, "render", str(root)], reference, times=7)
     note = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
     report("render, 1,000 skills / agentskills to-prompt", ours / theirs, "x", 0.15, note)
 
 
 def scale(scratch: Path) -> None:
     roots = [workspace(scratch, size // 2, size // 2) for size in SIZES]
-    results = _measure(*([SHELFSCOPE, "render", str(root)] for root in roots))
+    results = measure(*([SHELFSCOPE, "render", str(root)] for root in roots))
     for size, (seconds, _) in zip(SIZES, results, strict=True):
         report(f"render, {size:,} entries", seconds * 1000, "ms")
     report("render, 10,000 / 1,000 entries", results[2][0] / results[1][0], "x", 12)
@@ -53,7 +53,7 @@ def scale(scratch: Path) -> None:
 
 def ledger(scratch: Path) -> None:
     folder = str(ledger_folder(scratch, 200))
-    ours, bare = _measure(
+    ours, bare = measure(
         [SHELFSCOPE, "runs", folder], [sys.executable, "-c", _BARE_LOOP, folder], times=3
     )
     note = f"{ours[0]:.1f} s against {bare[0]:.1f} s"

@@ -1,10 +1,14 @@
+import os
+import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from shelfscope.cli.main import main
-from tests.helpers import DATA, SAMPLE, Done, Folder
+from tests.helpers import DATA, ROOT, SAMPLE, Done, Folder
 
 settings.register_profile(
     "seeded",
@@ -15,6 +19,22 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+_WANTED = (
+    "git",
+    "ps",
+    "sh",
+    "bash",
+    "node",
+    "true",
+    "unshare",
+    "sleep",
+    "echo",
+    "cat",
+    "env",
+    "ls",
+    "touch",
+)
+SYSTEM_PROGRAMS = {name: shutil.which(name) for name in _WANTED if shutil.which(name)}
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +43,21 @@ def store_path(tmp_path, monkeypatch):
     monkeypatch.setenv("SHELFSCOPE_STORE", str(path))
     monkeypatch.setenv("PAGER_LOG", str(tmp_path / "pages.log"))
     return path
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test reads this machine's hosts: not their folders, their variables or their programs."""
+    scratch = Folder(tmp_path / "home")
+    for name in list(os.environ):
+        if re.match("CLAUDE|ANTHROPIC|CODEX|OPENAI|GEMINI|GOOGLE|OPENCODE|XDG_", name):
+            monkeypatch.delenv(name)
+    tools = Folder(tmp_path / "bin")
+    for name, path in SYSTEM_PROGRAMS.items():
+        (tools / name).symlink_to(path)
+    monkeypatch.setenv("HOME", str(scratch))
+    monkeypatch.setenv("PATH", str(tools))
+    return scratch
 
 
 @pytest.fixture
@@ -53,3 +88,15 @@ def cli(capfdbinary):
         return Done(status, out.decode(), err.decode())
 
     return run
+
+
+@pytest.fixture
+def fake_host(home):
+    """Puts fake_host.py on the scratch PATH as `claude`.
+
+    Gives the ids of all that it has started.
+    """
+    program = Path(os.environ["PATH"], "claude")
+    program.write_text(f'#!/bin/sh\nexec {sys.executable} {ROOT}/tests/hosts/fake_host.py "$@"\n')
+    program.chmod(0o755)
+    return lambda: (home / "pids").read_text().split() if (home / "pids").exists() else []

@@ -92,7 +92,7 @@ def test_the_docs_list_exactly_the_codes_that_the_source_uses():
             r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text("utf-8"), re.MULTILINE
         )
     )
-    before = r'"(?:error|warning|note)",|severity,|Unreadable\(|warn\(|report\(|code, fix = \(?'
+    before = r"Severity\.[A-Z]+,|severity,|Unreadable\(|warn\(|report\(|code, fix = \(?"
     made = rf'(?:{before})\s*"([a-z0-9-]+)",\s'
-    assert set(re.findall(made, source)) - {"warning", "note"} <= listed
+    assert set(re.findall(made, source)) <= listed
     assert [code for code in listed if f'"{code}"' not in source] == []

@@ -1,69 +1,157 @@
-def fates(cli, ws, host, *flags):
-    return {row["name"]: row[host] for row in cli("hosts", ws, "--json", *flags).json["skills"]}
+"""Predictions, which need no host. test_differential.py holds the same rules against real ones."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+HOSTS = ("claude-code", "codex", "gemini-cli", "opencode")
 
 
-def line(ws, name, about=""):
-    return f"- {name}: {about}{' ' * bool(about)}(file: {ws}/{name}/SKILL.md)\n"
+def rows(cli, ws, *flags):
+    return {row["name"]: row for row in cli("hosts", ws, "--json", *flags).json["skills"]}
 
 
-def test_within_budget_only_the_caps_cut(ws, cli):
-    ws.skill("short", "One. Two.")
-    ws.skill("long", "x" * 1500 + "\nwhen_to_use: " + "y" * 100)
-    ws.skill("manual", "Hidden.\ndisable-model-invocation: true")
-    claude, codex = fates(cli, ws, "claude-code"), fates(cli, ws, "codex")
-    assert {name: (f["status"], len(f["lost"])) for name, f in claude.items()} == {
-        "short": ("whole", 0),
-        "long": ("cut", 1601 - 1536),
-        "manual": ("left out", 7),
+def entries(cli, ws, host, *flags):
+    return cli("context", ws, "--host", host, "--json", *flags).json["entries"]
+
+
+@pytest.mark.parametrize(
+    ("text", "statuses"),
+    [
+        ("---\nname: s\ndescription: Sows.\n---\n", "whole,name only,whole,whole"),
+        ("\ufeff---\nname: s\ndescription: Sows.\n---\n", "whole,left out,whole,whole"),
+        (
+            "---\r\nname: s\r\ndescription: Use when: sowing\r\n---\r\n",
+            "whole,name only,whole,whole",
+        ),
+        ("---\ndescription: Sows.\n---\n", "whole,name only,left out,left out"),
+        ("---\nname: s\ndescription: A\ndescription: B\n---\n", "whole,left out,whole,left out"),
+        ("---\nname: s\ndescription: " + "x" * 1600 + "\n---\n", "cut,name only,whole,whole"),
+        ("---\nname: s\ndescription: A\npaths: '*.c'\n---\n", "left out,name only,whole,whole"),
+        ("# Sows\n", "whole,left out,left out,left out"),
+    ],
+)
+def test_a_skill_in_no_hosts_folder_is_judged_as_if_it_were_installed(ws, cli, text, statuses):
+    ws.write("s/SKILL.md", text)
+    assert ",".join(rows(cli, ws)["s"][host]["status"] for host in HOSTS) == statuses
+
+
+def test_each_loss_has_its_reason_and_its_fix(ws, home, cli):
+    ws.skill(".agents/skills/deploy")
+    ws.skill(".claude/skills/review")
+    home.skill(".claude/skills/review")
+    ws.skill(".claude/skills/group/nested")
+    ws.write(".claude/skills/flat.md", "Flat.")
+    found = {
+        (e["name"], e["status"]): (e["reason"], e["fix"]) for e in entries(cli, ws, "claude-code")
     }
-    assert (codex["long"]["lost"], codex["manual"]["status"]) == ("x" * (1500 - 1021), "whole")
-    assert fates(cli, ws, "shelfscope")["short"]["lost"] == "Two."
+    assert found["deploy", "left out"] == (
+        "Claude Code does not read .agents/skills",
+        "Link it into .claude/skills.",
+    )
+    assert found["review", "left out"][0] == "hidden by ~/.claude/skills/review"
+    assert found["nested", "left out"][1] == "Move it to .claude/skills/nested/SKILL.md."
+    assert found["flat", "left out"][1] == "Move it to .claude/skills/flat/SKILL.md."
+    assert {e["status"] for e in entries(cli, ws, "opencode") if e["name"] == "review"} == {
+        "at risk"
+    }
 
 
-def test_over_budget_claude_code_is_at_risk_by_an_exact_amount_never_a_guess(ws, cli):
+def test_plugins_name_their_skills_and_only_the_installed_version_counts(ws, home, cli):
+    for name in ("kiln", "wheel"):
+        ws.write(f"{name}/.claude-plugin/plugin.json", {"name": name})
+        ws.skill(f"{name}/skills/setup")
+    listed = cli("hosts", ws, "--json").json["skills"]
+    assert {(row["claude-code"]["name"], row["claude-code"]["status"]) for row in listed} == {
+        ("kiln:setup", "whole"),
+        ("wheel:setup", "whole"),
+    }
+
+    for version in ("1.0.0", "1.1.0"):
+        home.skill(f".claude/plugins/cache/m/p/{version}/skills/mix", f"Version {version}.")
+    home.write(".claude/settings.json", {"enabledPlugins": {"p@m": True}})
+    home.write(
+        ".claude/plugins/installed_plugins.json",
+        {"plugins": {"p@m": [{"installPath": "~/.claude/plugins/cache/m/p/1.1.0"}]}},
+    )
+    home.write(".claude/plugins/known_marketplaces.json", {"m": {"installLocation": "~/m"}})
+    home.write("m/.claude-plugin/marketplace.json", {"plugins": [{"name": "p"}]})
+    assert [(e["name"], e["shown"]) for e in entries(cli, ws, "claude-code")] == [
+        ("p:mix", "Version 1.1.0.")
+    ]
+
+
+def test_over_budget_claude_code_keeps_the_descriptions_of_the_most_used(ws, home, cli):
     for n in range(10):
-        ws.skill(f"s{n}", "x" * 1000)
-    found = fates(cli, ws, "claude-code").values()
-    assert {(f["status"], f["note"].split()[0]) for f in found} == {
-        ("at risk", f"{10 * 7 + 2000:,}")
-    }
-    ws.config("[hosts]\ncontext_window = 1_000_000")
-    assert {f["status"] for f in fates(cli, ws, "claude-code").values()} == {"whole"}
+        ws.skill(f".claude/skills/s{n}", "x" * 1000)
+    home.write(".claude.json", {"skillUsage": {"s7": {"usageCount": 3, "lastUsedAt": 1}}})
+    small = entries(cli, ws, "claude-code", "--model", "claude-sonnet-4-6")
+    assert [e["name"] for e in small if e["status"] != "name only"] == ["s7"]
+    assert {e["status"] for e in entries(cli, ws, "claude-code")} == {"whole"}
+    ws.config("[hosts]\ncontext_window = 200_000")
+    assert cli("hosts", ws, "--json").json["hosts"]["claude-code"]["budget"] == 8000
 
 
-def test_codex_deals_characters_round_robin(ws, cli):
-    names = [f"s{n}" for n in range(9)]
-    ws.skill("a", "Tiny")
-    for name in names:
-        ws.skill(name, "x" * 1000)
-    left = 8000 - len(line(ws, "a", "Tiny")) - sum(len(line(ws, name)) + 1 for name in names)
-    found = fates(cli, ws, "codex")
-    assert found["a"]["status"] == "whole"
-    assert [1000 - len(found[name]["lost"]) for name in names] == [
-        left // 9 + (n < left % 9) for n in range(9)
-    ]
+def test_codex_points_to_the_file_that_hides_a_skill(ws, cli):
+    ws.skill(".agents/skills/s")
+    ws.write(".agents/skills/s/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n")
+    assert (
+        "`allow_implicit_invocation` at .agents/skills/s/agents/openai.yaml:2"
+        in rows(cli, ws)["s"]["codex"]["note"]
+    )
 
 
-def test_codex_leaves_skills_out_when_names_alone_do_not_fit(ws, cli):
-    for name in "abc":
-        ws.skill(name)
-    tokens = -(-len(line(ws, "a")) // 4)
-    found = fates(cli, ws, "codex", "--context-window", 2 * tokens * 50)
-    assert [f["status"] for f in found.values()] == ["name only", "name only", "left out"]
-    assert "rules as of 20" in cli("hosts", ws).out
+def test_the_bill_is_largest_first_and_a_limit_fails_the_command(ws, cli):
+    ws.write("CLAUDE.md", "Be kind.\n" * 100)
+    ws.skill(".claude/skills/s")
+    done = cli("context", ws, "--host", "claude-code")
+    assert re.search(
+        r"predicted, by the rules of 2\.1.*CLAUDE.md +899 +200 +█{24}\n1 skill ",
+        done.out,
+        re.DOTALL,
+    )
+    assert [
+        cli("context", ws, "--host", "claude-code", "--max-tokens", n).status for n in (204, 203)
+    ] == [0, 1]
 
 
-def test_malformed_front_matter_is_at_risk_in_other_hosts(ws, cli):
-    ws.skill("s", "Use when: sowing")
-    found = [fates(cli, ws, host)["s"]["status"] for host in ("shelfscope", "claude-code", "codex")]
-    assert found == ["whole", "at risk", "at risk"]
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["", "x", "~", "a@b", "\0"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(
+                ["x", "a@b", "command", "hooks", "enabled", "paths", "url", "type", "args", "skill"]
+            ),
+            inner,
+            max_size=3,
+        )
+    ),
+    max_leaves=8,
+)
+KEYS = (
+    "mcpServers mcp hooks skills enabledPlugins plugins skillOverrides env model projects "
+    "permission tools context instructions plugin agent"
+)
 
 
-def test_each_host_settles_a_clash_of_names_in_its_own_way(ws, cli):
-    ws.skill("a/same", "First.")
-    ws.skill("b/same", "Second.")
-    rows = cli("hosts", ws, "--json").json["skills"]
-    assert [(row["claude-code"]["status"], row["codex"]["status"]) for row in rows] == [
-        ("left out", "whole"),
-        ("whole", "whole"),
-    ]
+@given(st.dictionaries(st.sampled_from(KEYS.split()), json_values, max_size=6))
+def test_odd_settings_never_break_a_prediction(ws, home, cli, values):
+    for name in (
+        ".claude/settings.json",
+        ".claude.json",
+        ".claude/plugins/installed_plugins.json",
+        ".gemini/settings.json",
+        ".config/opencode/opencode.json",
+    ):
+        home.write(name, values)
+    ws.write(".mcp.json", values)
+    ws.skill(".agents/skills/x")
+    assert [cli("context", ws, "--host", host).status for host in HOSTS] == [0] * 4
+
+
+def test_a_broken_settings_file_is_named_with_its_line(ws, cli):
+    ws.write(".claude/settings.json", '{\n"model": "x",\n}')
+    assert "settings.json:3: error bad-json" in cli("context", ws, "--host", "claude-code").err

@@ -19,8 +19,13 @@ def toy(tmp_path, monkeypatch):
 
 
 def test_a_host_is_added_by_one_file_and_no_other_edit(toy, ws, cli):
-    ws.skill("s", "Sorts seeds.")
+    ws.skill(".toy/seeds")
+    ws.skill(".claude/skills/other")
     ws.write("diary.jsonl", jsonl({"toy_call": "read"}))
-    (row,) = cli("hosts", ws, "--json").json["skills"]
-    assert row["toy"] == {"status": "cut", "lost": "s seeds.", "note": "toys are brief"}
+    rows = cli("hosts", ws, "--json").json["skills"]
+    assert [(row["toy"]["status"], row["claude-code"]["note"]) for row in rows] == [
+        ("left out", ""),
+        ("name only", "Claude Code does not read .toy"),
+    ]
+    assert cli("context", ws, "--host", "toy", "--json").json["bytes"] == len("seeds")
     assert [(run["source"], run["calls"]) for run in cli("runs", ws, "--json").json] == [("toy", 1)]

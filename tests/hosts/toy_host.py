@@ -1,6 +1,7 @@
 """A whole host in one file. test_registry.py puts it among the others."""
 
-from shelfscope.hosts.protocol import Host, SkillListing, cut_at
+from shelfscope.hosts.protocol import Host, Prediction
+from shelfscope.prompts.context import Account, PartKind, Status
 from shelfscope.runs.jsonl import Asked, OneRunReader
 
 
@@ -19,12 +20,17 @@ class Diary(OneRunReader):
 
 
 class Toy(Host):
-    title = "Toy"
-    rules_date = "2026-01-01"
+    title, version, rules_date = "Toy", "1.0", "2026-01-01"
 
-    def list_skills(self, skills, window):
-        fates = {skill.file: cut_at(skill.description, 4, "toys are brief") for skill in skills}
-        return SkillListing(4, 4, "characters", fates)
+    def skill_roots(self, place):
+        return [place.path(".toy")]
+
+    def predict(self, place):
+        skills = [
+            Account(found.folder, PartKind.SKILL, found.path, Status.NAME_ONLY, listed=found.folder)
+            for found in place.walk(place.path(".toy"))
+        ]
+        return Prediction(tuple(skills))
 
     def run_formats(self):
         return [Diary]

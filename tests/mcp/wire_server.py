@@ -62,6 +62,8 @@ with open(ACTS + ".pid", "w") as pid_file:
 print("\x1b[2J[/x] token is", os.environ.get("TOKEN"), file=sys.stderr, flush=True)
 if "banner" in FLAGS:
     print("Welcome!", flush=True)
+if "slow" in FLAGS:
+    time.sleep(2.5)
 if "crash" in FLAGS:
     sys.exit(2)
 for line in sys.stdin:
@@ -71,6 +73,7 @@ for line in sys.stdin:
         continue
     if method == "initialize":
         about = {"serverInfo": {"name": "wire", "version": "1"}, "protocolVersion": "2025-06-18"}
+        about["instructions"] = "Mind the heat."
         send(id=request["id"], result={**about, "capabilities": {"tools": {"listChanged": True}}})
     elif method == "tools/list":
         send(id=request["id"], result=page(params.get("cursor")))

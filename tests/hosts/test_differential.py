@@ -1,0 +1,172 @@
+"""The rules and the attribution, held against what the real hosts send."""
+
+import json
+import os
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from shelfscope.hosts import registry
+from tests.helpers import WIRE_SERVER
+from tests.hosts import awkward, real
+
+pytestmark = real.needs_hosts
+SEEDS = range(int(os.environ.get("SHELFSCOPE_TEST_SEEDS", "1")))
+
+
+def both(host, ws, *args):
+    done = real.run(sys.executable, Path(__file__).with_name("capture_both.py"), host, ws, *args)
+    assert done.status == 0, done.err
+    return done.json
+
+
+def by_file(context):
+    return {os.path.realpath(entry["source"]): entry for entry in context["entries"]}
+
+
+def possible(skill, sent, skills):
+    """The statuses that the request allows. Only a name that is shared leaves a doubt."""
+    if skill.last in sent:
+        return {"whole"}
+    if re.search(rf"(?<!\w){skill.first}", sent):
+        return (
+            {"cut", "whole"}
+            if skill.last not in skill.file.read_text()[:2000].partition("\n---")[0]
+            else {"cut"}
+        )
+    if not re.search(rf"(- \.?|<name>|\d:){skill.name}\b", sent):
+        return {"left out"}
+    is_shared = sum(other.name == skill.name for other in skills) > 1
+    # With no description that it can read, Claude Code lists a file by its first line.
+    return {"name only", "whole", "cut"} | ({"left out"} if is_shared else set())
+
+
+def hold(host, ws, skills, *args):
+    found = both(host, ws, *args)
+    sent, predicted, captured = (
+        json.dumps(found["raw"]).replace("\\n", " "),
+        by_file(found["predicted"]),
+        by_file(found["captured"]),
+    )
+    wrong, at_risk = [], 0
+    for skill in skills:
+        real_entry, guess = captured.get(str(skill.file)), predicted.get(str(skill.file))
+        if real_entry is None:
+            assert possible(skill, sent, skills) == {"left out"} and "kit" in str(skill.file)
+            continue
+        assert real_entry["status"] in possible(skill, sent, skills), (
+            real_entry,
+            skill.file.read_text()[:200],
+        )
+        at_risk += guess["status"] == "at risk"
+        if guess["status"] != "at risk" and [guess[k] for k in ("status", "shown")] != [
+            real_entry[k] for k in ("status", "shown")
+        ]:
+            wrong.append(
+                (guess, real_entry["status"], real_entry["shown"], skill.file.read_text()[:120])
+            )
+        if real_entry["status"] != "whole":
+            assert real_entry["reason"] and real_entry["fix"]
+        for part in found["captured"]["parts"]:
+            if re.search(rf"(?<!\w){skill.first}", part["text"]):
+                assert os.path.realpath(part["source"]) == str(skill.file)
+    assert not wrong, "\n".join(map(str, wrong))
+    assert [
+        part["text"][:200] for part in found["captured"]["parts"] if part["kind"] == "other"
+    ] == []
+    return at_risk / len(skills), Counter(entry["status"] for entry in captured.values())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("host", real.HOSTS)
+def test_every_status_is_right_in_an_awkward_workspace(ws, home, host, seed):
+    at_risk, statuses = hold(host, ws, awkward.build(ws, home, seed, 150))
+    assert at_risk <= 0.05 and statuses["left out"] > 10
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("host", "count", "args", "status"),
+    [
+        ("claude-code", 100, ("--model", "claude-sonnet-4-6"), "name only"),
+        ("claude-code", 400, (), "name only"),
+        ("codex", 200, ("--disable", "omit_skill_descriptions"), "cut"),
+        ("codex", 1500, ("--enable", "omit_skill_descriptions"), "left out"),
+    ],
+)
+def test_every_status_is_right_over_budget(ws, home, host, count, args, status, seed):
+    _, statuses = hold(host, ws, awkward.build(ws, home, seed + 10, count, words=50), *args)
+    assert statuses[status] > 5
+
+
+INSTRUCTIONS = {
+    "claude-code": ["~/.claude/CLAUDE.md", "CLAUDE.md", "docs/style.md", ".claude/rules/a.md"],
+    "codex": ["~/.codex/AGENTS.md", "AGENTS.md"],
+    "gemini-cli": ["~/.gemini/GEMINI.md", "GEMINI.md", "docs/style.md"],
+    "opencode": ["~/.claude/CLAUDE.md", "AGENTS.md"],
+}
+AGENTS = {
+    "claude-code": (
+        ".claude/agents/potter.md",
+        "---\nname: potter\ndescription: Throws pots.\n---\nGo.",
+    ),
+    "codex": (
+        ".codex/agents/potter.toml",
+        'name="potter"\ndescription="Throws pots."\ndeveloper_instructions="Go."',
+    ),
+    "gemini-cli": (
+        ".gemini/agents/potter.md",
+        "---\nname: potter\ndescription: Throws pots.\n---\nGo.",
+    ),
+    "opencode": (".config/opencode/agents/potter.md", "---\ndescription: Throws pots.\n---\nGo."),
+}
+
+
+@pytest.mark.parametrize("host", real.HOSTS)
+def test_instructions_agents_hooks_and_servers_are_traced_to_their_files(ws, home, host):
+    files = {}
+    for n, name in enumerate(
+        dict.fromkeys(name for names in INSTRUCTIONS.values() for name in names)
+    ):
+        text = f"Rule {n}: glaze twice.\n" + "See @docs/style.md for more.\n" * (
+            name in ("CLAUDE.md", "GEMINI.md")
+        )
+        files[name] = (
+            (home if name[0] == "~" else ws).write(name.removeprefix("~/"), text),
+            f"Rule {n}:",
+        )
+    agent = home.write(*AGENTS[host])
+    hooks = ws.write(
+        ".claude/settings.json",
+        {
+            "hooks": {
+                "SessionStart": [{"hooks": [{"type": "command", "command": "echo kiln is hot"}]}]
+            }
+        },
+    )
+    declared = real.declare_server(host, ws, home, "my-kiln", WIRE_SERVER, ws.acts_file, "slow")
+    real.declare_server(host, ws, home, "broken", WIRE_SERVER, ws.acts_file, "crash")
+    found = both(host, ws)
+    parts, entries = found["captured"]["parts"], found["captured"]["entries"]
+
+    for context in (found["predicted"], found["captured"]):
+        sources = {part["source"] for part in context["parts"] if part["kind"] == "instructions"}
+        assert sources == {str(files[name][0]) for name in INSTRUCTIONS[host]}
+        assert by_file(context)[str(agent)]["status"] == "whole"
+    for name in INSTRUCTIONS[host]:
+        file, words = files[name]
+        assert [part["source"] for part in parts if words in part["text"]] == [str(file)]
+    assert [(p["kind"], p["source"]) for p in parts if "Mind the heat" in p["text"]] == [
+        ("server", str(declared))
+    ]
+    assert [p["source"] for p in parts if "kiln is hot" in p["text"]] == [str(hooks)] * (
+        host == "claude-code"
+    )
+    tools = [entry for entry in entries if entry["kind"] == "tool"]
+    status = {"claude-code": "name only", "codex": "left out"}.get(host, "whole")
+    assert {tool["status"] for tool in tools if "kiln" in tool["name"]} == {status}
+    assert ["is missing" in tool["reason"] for tool in tools if "broken" in tool["name"]] == [True]
+    assert ws.acts == [] and found["captured"]["version"] == registry.host(host).version
