@@ -97,7 +97,7 @@ def sql(path, statement):
 @pytest.mark.parametrize(
     ("harm", "says"),
     [
-        (lambda path: sql(path, "PRAGMA user_version = 2"), "newer"),
+        (lambda path: sql(path, "PRAGMA user_version = 3"), "newer"),
         (lambda path: sql(path, "PRAGMA application_id = 7"), "not a run store"),
         (lambda path: path.write_bytes(b"not a database" * 99), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:8192] + b"\xff" * 28672), "damaged"),

@@ -5,9 +5,11 @@ import os
 import sqlite3
 import time
 
+from blake3 import blake3
+
 from shelfscope.core.errors import E_STORE, AxError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUSY_SECONDS = 5.0
 _APPLICATION_ID = int.from_bytes(b"shsc")
 
@@ -27,8 +29,23 @@ _SCHEMA = (
     "CREATE INDEX calls_by_position ON calls (run, seq)",
     "CREATE INDEX calls_by_action ON calls (run, action_hash)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+    "PRAGMA user_version = 1",
 )
+
+
+def _to_version_2(db: sqlite3.Connection) -> None:
+    """Equal pins are stored once, and a call says whether it went through `call`."""
+    db.create_function("digest", 1, pins_digest)
+    db.execute("CREATE TABLE pins (digest TEXT PRIMARY KEY, pins TEXT NOT NULL)")
+    db.execute("INSERT OR IGNORE INTO pins SELECT digest(pins), pins FROM prompts")
+    db.execute("UPDATE prompts SET pins = digest(pins)")
+    db.execute("ALTER TABLE calls ADD COLUMN through_call INTEGER")
+    db.execute("PRAGMA user_version = 2")
+
+
+def pins_digest(pins: str) -> str:
+    """The name under which a run's pins are stored."""
+    return blake3(pins.encode()).hexdigest()
 
 
 def store_path() -> str:
@@ -72,7 +89,7 @@ def _is_blank(db: sqlite3.Connection, path: str) -> bool:
         )
     if (version, owner, tables) == (0, 0, 0):
         return True
-    if owner != _APPLICATION_ID or version != FORMAT_VERSION:
+    if owner != _APPLICATION_ID or version < 1:
         recovery = "It is left as it is. Point SHELFSCOPE_STORE at another file."
         raise refusal(path, "is a database, but not a run store", recovery)
     return False
@@ -103,6 +120,7 @@ def connect(path: str, create: bool) -> sqlite3.Connection | None:
         elif (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             recovery = "It is left as it is. Move it away, or set SHELFSCOPE_STORE."
             raise refusal(path, f"is damaged ({' '.join(verdict.split())})", recovery)
+        db = _upgraded(db)
         unless_kept.pop_all()
         return db
 
@@ -124,3 +142,32 @@ def _lay_out(db: sqlite3.Connection, path: str) -> None:
         if _is_blank(db, path):
             for statement in _SCHEMA:
                 db.execute(statement)
+
+
+def _is_current(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,))
+
+
+def _upgrade(db: sqlite3.Connection) -> None:
+    """One transaction, so a store is at one version or the other whatever happens."""
+    if not _is_current(db):
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            if not _is_current(db):
+                _to_version_2(db)
+
+
+def _upgraded(db: sqlite3.Connection) -> sqlite3.Connection:
+    """An old store that may not be written is read through a copy in memory."""
+    try:
+        _upgrade(db)
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith("SQLITE_READONLY"):
+            raise
+        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        db.backup(copy)
+        db.close()
+        _upgrade(copy)
+        copy.execute("PRAGMA query_only = ON")
+        return copy
+    return db

@@ -6,7 +6,6 @@ import os
 import sqlite3
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +19,11 @@ from shelfscope.calls.attempt import NO_ANSWER, Attempt, Outcome, outcome_unknow
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemKey
 from shelfscope.core.values import SkillPin, ToolCall
-from shelfscope.runs.model import STORE, Call, Detail, Run, reaches
+from shelfscope.prompts.request import parse_request
+from shelfscope.runs.draft import Draft, parsed_arguments
+from shelfscope.runs.model import STORE, CallResult, Recorded, Run, Turn
+
+_RESULTS = {Outcome.REFUSED: CallResult.REFUSED, Outcome.UNKNOWN: CallResult.UNANSWERED}
 
 
 class Prompt(NamedTuple):
@@ -56,13 +59,6 @@ def _inode(path: str) -> int | None:
 
 def _dump(value: object) -> str | None:
     return None if value is None else json.dumps(value)
-
-
-def _with_result(attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
-    if error is None and attempt.outcome is Outcome.UNKNOWN:
-        return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
-    refusal = AxError(**json.loads(error)) if error else None
-    return replace(attempt, error=refusal, answer=answer and json.loads(answer))
 
 
 class Store:
@@ -120,7 +116,9 @@ class Store:
             )
             last = "SELECT digest FROM prompts WHERE run = ? ORDER BY rowid DESC LIMIT 1"
             if db.execute(last, (str(run),)).fetchone() != (prompt.digest,):
-                values = (str(run), _position(seq), *prompt)
+                pins = database.pins_digest(prompt.pins)
+                db.execute("INSERT OR IGNORE INTO pins VALUES (?,?)", (pins, prompt.pins))
+                values = (str(run), _position(seq), *prompt._replace(pins=pins))
                 db.execute("INSERT INTO prompts VALUES (?,?,?,?,?,?,?)", values)
             return seq
 
@@ -138,11 +136,12 @@ class Store:
             time.time(),
             json.dumps(call.args),
             _dump(attempt.error and attempt.error.to_json()),
+            attempt.asked.name == "call" != call.name,
         )
         with self._writing() as db:
             if attempt.key and attempt.key in self:
                 raise Duplicate(attempt.key)
-            db.execute("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,?,?,NULL)", row)
+            db.execute("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,?,?,NULL,?)", row)
 
     def settle(self, attempt: Attempt) -> None:
         """Write down what came of a claim."""
@@ -167,7 +166,7 @@ class Store:
         attempt = replace(
             attempt, outcome=Outcome.DUPLICATE if outcome == "granted" else Outcome.UNKNOWN
         )
-        return _with_result(replace(attempt, took_ms=took_ms), error, answer)
+        return self._with_result(replace(attempt, took_ms=took_ms), error, answer)
 
     def among_earlier(self, attempt: Attempt) -> Attempt:
         """`attempt` marked if it repeats an action of its run, or diverges at its position."""
@@ -195,21 +194,52 @@ class Store:
         ]
 
     def attempts(self, run: UUID) -> list[Attempt]:
-        """The run's calls as they were stored, for a console that resumes it."""
+        """The run's calls as they were made, for a console that resumes it."""
         found = []
-        for seq, call_id, name, args, key, outcome, took_ms, error, answer in self._rows(
-            "SELECT seq, id, name, args, key, outcome, took_ms, error, answer FROM calls"
-            " WHERE run = ? ORDER BY rowid",
+        for (
+            seq,
+            call_id,
+            name,
+            args,
+            key,
+            outcome,
+            took_ms,
+            error,
+            answer,
+            through_call,
+        ) in self._rows(
+            # Version 1 did not record the way. A tool that was not sent went through `call`.
+            "SELECT seq, id, name, args, key, outcome, took_ms, error, "
+            "answer, coalesce(through_call,"
+            " (SELECT NOT instr(tool_defs, '{\"name\":' || calls.name "
+            "|| ',\"description\"') FROM prompts"
+            "  WHERE run = calls.run AND seq <= calls.seq ORDER BY rowid DESC))"
+            " FROM calls WHERE run = ? ORDER BY rowid",
             str(run),
         ):
-            call = ToolCall(*map(json.loads, (call_id, name, args)))
-            attempt = Attempt(run, int(seq), call, Outcome(outcome), took_ms=took_ms)
+            asked = call = ToolCall(*(self._load(text, run) for text in (call_id, name, args)))
+            if through_call and call.name:
+                asked = ToolCall(call.id, "call", {"name": call.name, "args": call.args})
+            attempt = Attempt(run, int(seq), asked, Outcome(outcome), took_ms=took_ms)
             if key:
                 attempt = replace(
                     attempt, resolved=call, action=call.action(), key=IdemKey.parse(key)
                 )
-            found.append(_with_result(attempt, error, answer))
+            found.append(self._with_result(attempt, error, answer))
         return found
+
+    def _load(self, text: str | None, run: object) -> Any:
+        try:
+            return text and json.loads(text)
+        except (ValueError, TypeError):
+            recovery = "It is left as it is. `shelfscope runs --delete` removes that run."
+            raise database.refusal(self.path, f"is damaged in the run {run}", recovery) from None
+
+    def _with_result(self, attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
+        if error is None and attempt.outcome is Outcome.UNKNOWN:
+            return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
+        refusal = AxError(**self._load(error, attempt.run)) if error else None
+        return replace(attempt, error=refusal, answer=self._load(answer, attempt.run))
 
     def next_position(self, run: UUID) -> int:
         rows = self._rows("SELECT next_seq FROM runs WHERE id = ?", str(run))
@@ -219,6 +249,7 @@ class Store:
         with self._writing() as db:
             for table, column in (("calls", "run"), ("prompts", "run"), ("runs", "id")):
                 db.execute(f"DELETE FROM {table} WHERE {column} = ?", (run,))
+            db.execute("DELETE FROM pins WHERE digest NOT IN (SELECT pins FROM prompts)")
 
     def version(self) -> object:
         """A value that differs after any process has written."""
@@ -230,45 +261,101 @@ class Store:
             )
 
     def runs(self) -> list[Run]:
-        calls = defaultdict(list)
-        for row, run, seq, call_id, name, outcome, took_ms, failed, args in self._rows(
-            "SELECT rowid, run, seq, id, name, outcome, took_ms, error NOT NULL,"
-            """ CASE name WHEN '"read"' THEN args ELSE 'null' END FROM calls ORDER BY seq, rowid"""
+        """A stored run has no model, so each of its calls stands as a turn."""
+        drafts = {}
+        for run, started, origin, workspace, mode in self._rows(
+            "SELECT id, started, origin, workspace, mode FROM runs JOIN prompts"
+            " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
         ):
-            name, known = json.loads(name), outcome != Outcome.UNKNOWN
-            call = Call(int(seq), json.loads(call_id), name, reaches(name, json.loads(args)), row)
-            refused, failed = outcome == Outcome.REFUSED, known and bool(failed)
-            calls[run].append(
-                call._replace(answered=known, failed=failed, refused=refused, took_ms=took_ms)
+            about = f"{origin} in {os.path.basename(workspace)}"
+            drafts[run] = Draft(
+                run, started, {"about": about, "mode": mode, "workspace": workspace}
             )
+        for (
+            row,
+            run,
+            seq,
+            call_id,
+            name,
+            outcome,
+            started,
+            took_ms,
+            failed,
+            length,
+            args,
+        ) in self._rows(
+            "SELECT rowid, run, seq, id, name, outcome, started, took_ms, error NOT NULL,"
+            " coalesce(length(answer), 0), substr(args, 1, 2000) FROM calls ORDER BY seq, rowid"
+        ):
+            if run in drafts:
+                draft, (call_id, name) = drafts[run], (self._load(t, run) for t in (call_id, name))
+                draft.turn(Turn("", len(draft.calls) + 1, started * 1000, request=(run, seq)))
+                draft.ask(
+                    call_id,
+                    name,
+                    parsed_arguments(args),
+                    (row, "args"),
+                    len(draft.turns),
+                    started * 1000,
+                )
+                result = _RESULTS.get(outcome, CallResult.FAILED if failed else CallResult.OK)
+                draft.calls[-1] = draft.calls[-1]._replace(
+                    seq=int(seq),
+                    result=result,
+                    answered_at=(row, "coalesce(error, answer)"),
+                    took_ms=took_ms,
+                    size=length,
+                    is_unresolved=outcome == Outcome.REFUSED,
+                )
+        common: dict[str, Any] = {
+            "source": STORE,
+            "file": self.path,
+            "fetch": self._fetch,
+            "requests": self._requests,
+        }
         return [
-            Run(
-                run,
-                STORE,
-                self.path,
-                self._details,
-                started,
-                f"{origin} in {os.path.basename(workspace)}",
-                mode,
-                workspace,
-                tuple(calls[run]),
-                tuple(SkillPin(*pin) for pin in json.loads(pins)),
-                partial(self._resident, run),
+            draft.finished(
+                **common, pins=partial(self._pins, run), resident=partial(self._resident, run)
             )
-            for run, started, origin, workspace, mode, pins in self._rows(
-                "SELECT id, started, origin, workspace, mode, pins FROM runs JOIN prompts"
-                " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
-            )
+            for run, draft in drafts.items()
         ]
+
+    def _pins(self, run: str) -> tuple[SkillPin, ...]:
+        query = (
+            "SELECT pins.pins FROM prompts JOIN pins ON pins.digest = prompts.pins "
+            "WHERE run = ? ORDER BY prompts.rowid LIMIT 1"
+        )
+        return tuple(
+            SkillPin(*pin) for (pins,) in self._rows(query, run) for pin in self._load(pins, run)
+        )
+
+    def _requests(self, turns: Sequence[Turn]) -> list[Recorded | None]:
+        query = (
+            "SELECT resident, tool_defs FROM prompts WHERE run = ? ORDER "
+            "BY seq <= ? DESC, rowid DESC LIMIT 1"
+        )
+        found: list[Recorded | None] = []
+        for turn in turns:
+            resident, tools = self._rows(query, *turn.request)[0]
+            body = {"system": resident, "tools": self._load(tools, turn.request[0])}
+            found.append(Recorded(parse_request(body), "a conversation"))
+        return found
 
     def _resident(self, run: str) -> str | None:
         rows = self._rows("SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run)
         return str(rows[0][0]) if rows else None
 
-    def _details(self, calls: Sequence[Call]) -> list[Detail]:
-        query = "SELECT args, answer, error FROM calls WHERE rowid = ?"
-        rows = (self._rows(query, call.asked_at) or [["{}"]] for call in calls)
-        return [Detail(*(text and json.loads(text) for text in row[0])) for row in rows]
+    def _fetch(self, places: Sequence[Any]) -> list[Any]:
+        """A place is a row of `calls`, and one of this module's own expressions for its column."""
+        values = []
+        for place in places:
+            rows = (
+                self._rows(f"SELECT {place[1]}, run FROM calls WHERE rowid = ?", place[0])
+                if place
+                else []
+            )
+            values.append(self._load(*rows[0]) if rows else None)
+        return values
 
 
 @dataclass(frozen=True)
