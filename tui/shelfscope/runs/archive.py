@@ -1,21 +1,26 @@
 """Every run within reach: the store's, and those in recorded files, followed as they grow."""
 
+import contextlib
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from blake3 import blake3
 
 from shelfscope.core.errors import AxError, invalid, nearest
-from shelfscope.core.log import log
-from shelfscope.runs.jsonl import LINE_LIMIT, Reader, parse
-from shelfscope.runs.ledger import SEGMENT, Ledger
-from shelfscope.runs.model import Run
-from shelfscope.sources.files import open_regular
+from shelfscope.runs.formats import Group, read_once
+from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.ledger import SEGMENT
+from shelfscope.runs.model import STORE, Run
+from shelfscope.runs.summary import Index, Reading, Summary, summarise
 from shelfscope.sources.findings import Finding, Unreadable
 
-_SNIFFED_LINES = 50
-
 _UNMISTAKABLE = 8
+_KEPT_OPEN = 4
+# Below this many bytes, reading again is as quick as the index, and as starting processes.
+_WORTH_INDEXING, _WORTH_PROCESSES = 256 * 1024, 32 * 1024 * 1024
 
 
 class StoredRuns(Protocol):
@@ -28,52 +33,68 @@ class StoredRuns(Protocol):
         """Every stored run."""
 
 
-def _reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader | None:
-    """Raises Unreadable. None if the file is in no format that is known."""
-    if segment := SEGMENT.fullmatch(os.path.basename(files[0])):
-        return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
-    known: list[type[Reader]] = [Ledger, *formats]
-    with open_regular(files[0]) as file:
-        for _ in range(_SNIFFED_LINES):
-            record = parse(file.readline(LINE_LIMIT)) or {}
-            for reader in known:
-                if reader.recognises(record):
-                    return reader()
-    return None
+class _Stamp(NamedTuple):
+    modified: int
+    size: int
+    inode: int
 
 
-def _stamp(path: str) -> tuple[int, int, int]:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return 0, 0, 0
-    return found.st_size, found.st_mtime_ns, found.st_ino
+def _stamp(files: Sequence[str]) -> _Stamp:
+    found = []
+    # A database's newest rows are in its write-ahead log.
+    for path in [*files, *(f"{file}-wal" for file in files if file.endswith(".db"))]:
+        with contextlib.suppress(OSError):
+            found.append(os.stat(path))
+    return _Stamp(
+        max((s.st_mtime_ns for s in found), default=0),
+        sum(s.st_size for s in found),
+        sum(s.st_ino for s in found),
+    )
 
 
 class Archive:
-    """`store_error` says why the store's runs are missing; the others still show."""
+    """`runs` are newest first. `store_error` says why the store's are missing; the others show.
 
-    def __init__(self, store: StoredRuns | None, formats: Sequence[type[Reader]] = ()) -> None:
+    With several `processes`, a large first listing is shared among them.
+    """
+
+    def __init__(
+        self, store: StoredRuns | None, formats: Sequence[type[Reader]] = (), processes: int = 1
+    ) -> None:
         self.store_error: AxError | None = None
         self.done = self.total = 0
-        self._store, self._formats = store, formats
-        self._recorded: dict[str, list[Run]] = {}
-        self._stored: list[Run] = []
+        self._store, self._formats, self._processes, self._index = (
+            store,
+            formats,
+            processes,
+            Index(),
+        )
+        self._stored: dict[str, tuple[Run, Summary]] = {}
         self._version: object = None
-        self._readers: dict[str, Reader] = {}
-        self._unread: dict[str, Finding] = {}
-        self._stamps: dict[str, list[tuple[int, int, int]]] = {}
+        self._files: dict[str, list[str]] = {}
+        self._stamps: dict[str, _Stamp] = {}
+        self._named: Sequence[str] = ()
+        # Each group as it stands alone, and those that hold copies as they stand without them.
+        self._readings: dict[str, Reading] = {}
+        self._own: dict[str, tuple[frozenset[str], Reading]] = {}
+        self._open: dict[tuple[str, frozenset[str]], tuple[_Stamp, Group, Reading]] = {}
 
     @property
-    def runs(self) -> list[Run]:
-        """Newest first."""
-        recorded = [run for runs in self._recorded.values() for run in runs]
-        return sorted([*self._stored, *recorded], key=lambda run: run.started)[::-1]
+    def runs(self) -> list[Summary]:
+        readings = self._readings | {name: own[1] for name, own in self._own.items()}
+        recorded = [run for reading in readings.values() for run in reading.runs]
+        stored = [summary for _, summary in self._stored.values()]
+        return sorted([*stored, *recorded], key=lambda run: (run.started, run.file))[::-1]
 
     @property
     def problems(self) -> list[Finding]:
-        found = (problem for reader in self._readers.values() for problem in reader.problems)
-        return [*self._unread.values(), *found]
+        """A file in no known format is one only if it was named: folders hold other JSONL."""
+        found = [problem for reading in self._readings.values() for problem in reading.problems]
+        fix = "Give a ledger, OTLP JSON, or a run that a host recorded, in UTF-8."
+        unknown = Unreadable("not-a-run", "it is in no known format for runs", fix)
+        return found + [
+            unknown.at(n) for n, r in self._readings.items() if not r.is_known and n in self._named
+        ]
 
     def refresh(
         self,
@@ -81,65 +102,113 @@ class Archive:
         named: Sequence[str] = (),
         tick: Callable[[], None] = lambda: None,
     ) -> bool:
-        """Read what is new; says whether anything was. `tick` is called as `done` grows.
-
-        A file in no known format is a problem only if it is `named`: folders hold other JSONL.
-        """
+        """Read what is new, newest first; says whether anything was. `tick` marks progress."""
         groups: dict[str, list[str]] = defaultdict(list)
         for file in sorted(set(files)):
             folder, name = os.path.split(file)
             groups[folder if SEGMENT.fullmatch(name) else file].append(file)
-        stamps = {key: [_stamp(file) for file in group] for key, group in groups.items()}
-        moved = [
-            key
-            for key in stamps.keys() | self._stamps.keys()
-            if stamps.get(key) != self._stamps.get(key)
-        ]
-        self.done, self.total = 0, sum(size for key in moved for size, _, _ in stamps.get(key, ()))
+        stamps = {name: _stamp(group) for name, group in groups.items()}
+        kept = {n: r for n, r in self._readings.items() if stamps.get(n) == self._stamps[n]}
+        moved = sorted(stamps.keys() - kept.keys(), key=stamps.__getitem__, reverse=True)
+        has_changed = bool(moved) or len(kept) < len(self._readings)
+        self._files, self._stamps, self._named, self._readings = groups, stamps, named, kept
+        has_changed |= self._refresh_store()
+        if has_changed:
+            self._read_all(moved, tick)
+            self._settle_copies()
+        return has_changed
+
+    def _read_all(self, names: list[str], tick: Callable[[], None]) -> None:
+        self._readings |= self._index.get({name: str(self._stamps[name]) for name in names})
+        unread = [name for name in names if name not in self._readings]
+        self.done, self.total = 0, sum(self._stamps[name].size for name in unread)
+        is_first = [name for name in unread if (name, frozenset()) not in self._open]
 
         def progress(more: int) -> None:
             self.done += more
             tick()
 
-        for key in moved:
-            self._unread.pop(key, None)
-            self._recorded.pop(key, None)
-            reader, group = self._readers.pop(key, None), groups.get(key)
-            if not group:
-                continue
-            # A file that changed without growing was edited, not appended to.
-            grew = sum(s[0] for s in stamps[key]) > sum(s[0] for s in self._stamps.get(key, ()))
-            try:
-                if not (reader and grew and reader.is_current(group)):
-                    reader = _reader_for(group, self._formats)
-                if reader:
-                    for file in group:
-                        reader.follow(file, progress)
-                    self._readers[key], self._recorded[key] = reader, reader.runs()
-                elif key in named and stamps[key][0][0]:
-                    fix = "Give a ledger, or a run that a host recorded, in UTF-8."
-                    raise Unreadable("not-a-run", "it is in no known format for runs", fix)
-            except Unreadable as error:
-                self._unread[key] = error.at(key)
-            except Exception as error:
-                log.exception("the reader of %s failed", key)
-                message = f"shelfscope failed to read it: {error!r}"
-                fix = "The other runs still show. `--log FILE` records the details."
-                self._unread[key] = Unreadable("reader-failed", message, fix).at(key)
-        self._stamps = stamps
-        return self._refresh_store() or bool(moved)
+        try:
+            if self._processes > 1 and self.total > _WORTH_PROCESSES and len(unread) > _KEPT_OPEN:
+                from concurrent.futures import ProcessPoolExecutor
+
+                with ProcessPoolExecutor(self._processes) as pool:
+                    read = partial(read_once, formats=self._formats)
+                    readings = pool.map(
+                        read, unread, map(self._files.__getitem__, unread), chunksize=8
+                    )
+                    self._readings.update(zip(unread, readings, strict=True))
+            for name in unread:
+                if name not in self._readings:
+                    self._readings[name] = self._follow(name, frozenset(), progress)[1]
+        finally:
+            if self.total > _WORTH_INDEXING:
+                sound = [n for n in is_first if n in self._readings and self._readings[n].runs]
+                self._index.put((n, str(self._stamps[n]), self._readings[n]) for n in sound)
+
+    def _follow(
+        self, name: str, copied: frozenset[str], progress: Callable[[int], None]
+    ) -> tuple[Group, Reading]:
+        """The last few groups stay open, so that a line appended to one costs only that line."""
+        stamp, group, reading = self._open.pop(
+            (name, copied), (None, Group(name, self._formats, copied), None)
+        )
+        if reading is None or stamp != self._stamps[name]:
+            reading = group.read(self._files[name], progress)
+        self._open[name, copied] = self._stamps[name], group, reading
+        if len(self._open) > _KEPT_OPEN:
+            del self._open[next(iter(self._open))]
+        return group, reading
+
+    def _settle_copies(self) -> None:
+        """A request counts once: for the run that started first, or else was written first."""
+        owners: dict[str, str] = {}
+        self._own = {}
+        runs = [run for reading in self._readings.values() for run in reading.runs if run.turn_ids]
+        for run in sorted(runs, key=lambda r: (r.started, self._stamps[r.group].modified, r.turns)):
+            copied = frozenset(owners.keys() & run.turn_ids)
+            if copied:
+                key = f"{run.group}\0own"
+                stamp = (
+                    f"{self._stamps[run.group]} "
+                    f"{blake3(ascii(sorted(copied)).encode()).hexdigest(8)}"
+                )
+                reading = self._index.get({key: stamp}).get(key)
+                if reading is None:
+                    reading = self._follow(run.group, copied, lambda more: None)[1]
+                    self._index.put(
+                        [(key, stamp, reading)] * (self._stamps[run.group].size > 50_000)
+                    )
+                parent = owners[min(copied)]
+                own = [
+                    summary._replace(parent=summary.parent or parent) for summary in reading.runs
+                ]
+                self._own[run.group] = copied, reading._replace(runs=own)
+            owners.update(dict.fromkeys(set(run.turn_ids) - copied, run.id))
 
     def _refresh_store(self) -> bool:
         before = self._version, str(self.store_error)
         try:
-            if self._store and (version := self._store.version()) != self._version:
-                self._stored, self._version = self._store.runs(), version
-            self.store_error = None
+            version = self._store and self._store.version()
+            if self._store and version != self._version:
+                self._stored = {run.id: (run, summarise(run, STORE)) for run in self._store.runs()}
+            self._version, self.store_error = version, None
         except AxError as error:
-            self._stored, self._version, self.store_error = [], None, error
+            self._stored, self._version, self.store_error = {}, None, error
         return before != (self._version, str(self.store_error))
 
-    def find_to_delete(self, prefix: str) -> Run:
+    def open(self, summary: Summary, tick: Callable[[], None] = lambda: None) -> Run:
+        """The whole run, as of the last refresh. Raises an AxError if it is gone."""
+        runs = [run for run, _ in self._stored.values()]
+        if summary.group in self._files:
+            copied, _ = self._own.get(summary.group, (frozenset(), None))
+            runs = self._follow(summary.group, copied, lambda more: tick())[0].runs
+        for run in runs:
+            if run.identity == summary.identity:
+                return run
+        raise invalid("open the run", f"{summary.file} no longer holds it", "List the runs again.")
+
+    def find_to_delete(self, prefix: str) -> Summary:
         """A short start of an id could be a slip, or an unset variable."""
         if len(prefix) < _UNMISTAKABLE:
             recovery = (
@@ -148,7 +217,7 @@ class Archive:
             raise invalid("delete a run", f"{prefix!r} is too little of an id", recovery)
         return self.find(prefix)
 
-    def find(self, prefix: str) -> Run:
+    def find(self, prefix: str) -> Summary:
         runs = self.runs
         found = [r for r in runs if r.id == prefix] or [r for r in runs if r.id.startswith(prefix)]
         ids = list(dict.fromkeys(run.id for run in found))
@@ -160,6 +229,6 @@ class Archive:
         raise self.store_error or invalid(
             "find the run",
             f"no run has an id that starts with {prefix!r}",
-            "`shelfscope runs` lists them. For a recorded run, give its file or folder as a PATH.",
+            "`shelfscope runs` lists them. For a recorded run, give --host, or its file as a PATH.",
             nearest(prefix, (run.id for run in runs)),
         )

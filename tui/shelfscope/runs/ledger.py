@@ -4,19 +4,25 @@ import os
 import re
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from blake3 import blake3
 
-from shelfscope.core.jsontext import Record, records_of, text_of
+from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.core.values import SkillPin
-from shelfscope.runs.jsonl import Answered, Asked, Draft, Reader
+from shelfscope.prompts.request import Block, Request
+from shelfscope.runs.draft import Answered, Draft, Held, amount, size_of
+from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
-from shelfscope.sources.findings import Unreadable
+from shelfscope.sources.findings import Severity, Unreadable
 
 SEGMENT = re.compile(r"ledger-(\d{20})\.jsonl")
 _CITY = "00000000-0000-0000-0000-000000000000"
 # A simulated city counts ticks from 0; a real one counts Unix milliseconds.
 _REAL_TIMES = range(10**12, 10**13)
+
+_UNREPORTED = Tokens()
 
 
 class Ledger(Reader):
@@ -31,47 +37,74 @@ class Ledger(Reader):
         self._prev: str | None = None if is_excerpt else "0" * 64
         self._seq = 0
         self._broken = False
+        self._segments: dict[str, tuple[tuple[str, str], ...]] = {}
 
     @staticmethod
     def recognises(record: Record) -> bool:
         return {"prev", "seq", "kind"} <= record.keys()
 
-    def events(self, record: Record) -> Sequence[Asked | Answered]:
-        data = record.get("data")
-        if not isinstance(data, dict):
-            return ()
-        if record.get("kind") == "tool_called":
-            # The call is recorded as it was resolved, so one that is still `call` was refused.
-            name = text_of(data.get("name"))
-            return (Asked(text_of(data.get("id")), name, data.get("args", {}), name == "call"),)
-        failed, took = data.get("error") is not None, data.get("took_us")
-        took_ms = took / 1000 if type(took) is int and 0 <= took < 2**63 else None
-        value = data["error"] if failed else data.get("result")
-        return (Answered(text_of(data.get("tool_use_id")), value, failed, took_ms),)
-
-    def take(self, record: Record | None, line: bytes) -> None:
+    def take(self, record: Record, line: bytes) -> None:
         if not self._broken:
-            if record is None or record.get("prev") != self._prev or record.get("seq") != self._seq:
+            if record.get("prev") != self._prev or record.get("seq") != self._seq:
                 self._check_link(record, line)
             self._prev, self._seq = blake3(line[:-1]).hexdigest(), self._seq + 1
-        if record is None:
-            self.bad_line(line)
-            return
-        kind, run_id = record.get("kind"), record.get("run")
+        kind, run_id, data = record.get("kind"), record.get("run"), record.get("data")
         if run_id == _CITY or not isinstance(run_id, str) or record.get("v") not in (1, 2):
             self.passed_over[str(kind) if run_id == _CITY else "(unknown version)"] += 1
             return
         run = self.drafts.get(run_id) or self._start(run_id, record)
-        if kind == "tool_called" or kind == "tool_result":
-            time = record.get("t")
-            self.add_events(
-                run, record, time if type(time) is int and time in _REAL_TIMES else None
-            )
-
-        elif kind in ("run_started", "prompt_assembled") and isinstance(record.get("data"), dict):
-            self._describe(run, record["data"])
-        elif kind != "run_frozen":
+        time = record.get("t")
+        time_ms = time if type(time) is int and time in _REAL_TIMES else None
+        if type(data) is not dict:
             self.passed_over[str(kind)] += 1
+        elif kind == "tool_called":
+            self._called(run, data, time_ms)
+        elif kind == "tool_result":
+            self._answered(run, data, time_ms)
+        elif kind == "model_returned":
+            usage = record_of(data.get("usage"))
+            used = (
+                Tokens(*[amount(usage.get(f"{key}_tokens")) for key in Tokens._fields])
+                if usage
+                else _UNREPORTED
+            )
+            run.turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
+            run.say(EventKind.ASSISTANT, self.line, _said(data), self.at("data", "message"))
+        elif kind in ("run_started", "prompt_assembled"):
+            self._describe(run, data)
+        elif kind not in ("run_frozen", "model_called"):
+            self.passed_over[str(kind)] += 1
+
+    def bad_line(self, line: bytes) -> None:
+        if not self._broken:
+            self._check_link(None, line)
+        super().bad_line(line)
+
+    def _called(self, run: Draft, data: Record, time_ms: float | None) -> None:
+        name, at = (
+            text_of(data.get("name")),
+            self.at("data", "args") if "args" in data else Held({}),
+        )
+        run.ask(text_of(data.get("id")), name, data.get("args"), at, self.line, time_ms)
+        if name == "call":
+            # The call is recorded as it was resolved, so one that is still `call` was refused.
+            run.calls[-1] = run.calls[-1]._replace(is_unresolved=True)
+
+    def _answered(self, run: Draft, data: Record, time_ms: float | None) -> None:
+        call_id, took = text_of(data.get("tool_use_id")), data.get("took_us")
+        key, result = "result", CallResult.OK
+        if data.get("error") is not None:
+            key, result = "error", CallResult.FAILED
+            if call_id in run.call_at and run.calls[run.call_at[call_id]].is_unresolved:
+                result = CallResult.REFUSED
+        value = data.get(key)
+        length = size_of(dig(value, "content") or value)
+        took_ms = took / 1000 if amount(took) and took else None
+        at = None if value is None else self.at("data", key)
+        run.answer(call_id, Answered(at, self.line, result, length, time_ms, "", "", took_ms))
+
+    def facts(self, draft: Draft) -> dict[str, Any]:
+        return {"verified": not self._broken, "requests": partial(_requests, self.file)}
 
     def _check_link(self, record: Record | None, line: bytes) -> None:
         if record and self._prev is None and type(record.get("seq")) is int:
@@ -87,25 +120,33 @@ class Ledger(Reader):
         if line.endswith(b"\r\n"):
             fix = "The file has CRLF line ends, which change its hashes: restore it with LF."
         self._broken = True
-        self.report("broken-chain", f"the hash chain breaks at line {self.line}: {why}", fix)
+        self.report(
+            Severity.ERROR, "broken-chain", f"the hash chain breaks at line {self.line}: {why}", fix
+        )
 
     def _start(self, run_id: str, record: Record) -> Draft:
-        run = self.run(run_id)
+        run = self.draft(run_id)
         if type(time := record.get("t")) is int and time in _REAL_TIMES:
             run.started = time / 1000
         return run
 
     def _describe(self, run: Draft, data: Record) -> None:
-        run.about = text_of(data.get("task")) or run.about
-        if isinstance(policy := data.get("policy"), dict):
-            run.mode = text_of(policy.get("mode")) or None
-        if skills := records_of(data.get("skills")):
-            run.pins = tuple(
-                SkillPin(text_of(s.get("name")), text_of(s.get("hash"))) for s in skills
-            )
-        for segment in records_of(data.get("segments")):
-            if segment.get("slot") == "resident":
-                run.resident = partial(_from_cas, self.file, text_of(segment.get("hash")))
+        run.say(EventKind.USER, self.line, text_of(data.get("task")))
+        if text_of(dig(data, "policy", "mode")):
+            run.facts["mode"] = data["policy"]["mode"]
+        pins = tuple(
+            SkillPin(text_of(s.get("name")), text_of(s.get("hash")))
+            for s in records_of(data.get("skills"))
+        )
+        if pins:
+            run.facts["pins"] = lambda: pins
+        segments = {
+            text_of(s.get("slot")): text_of(s.get("hash")) for s in records_of(data.get("segments"))
+        }
+        if segments:
+            self._segments[run.id] = tuple(segments.items())
+        if "resident" in segments:
+            run.facts["resident"] = partial(_from_cas, self.file, segments["resident"])
 
 
 def _from_cas(ledger_file: str, digest: str) -> str | None:
@@ -118,3 +159,22 @@ def _from_cas(ledger_file: str, digest: str) -> str | None:
     except Unreadable:
         return None
     return data.decode(errors="replace") if blake3(data).hexdigest() == digest else None
+
+
+def _said(data: Record) -> str:
+    content = dig(data, "message", "content")
+    if type(content) is str:
+        return content
+    return "\n".join(text_of(block.get("text")) for block in records_of(content))
+
+
+def _requests(ledger_file: str, turns: Sequence[Turn]) -> list[Recorded | None]:
+    """A ledger holds the segments of the system prompt, by their hashes."""
+    found: list[Recorded | None] = []
+    for turn in turns:
+        texts = {slot: _from_cas(ledger_file, digest) for slot, digest in turn.request or ()}
+        blocks = tuple(Block("system", text) for text in texts.values() if text)
+        lost = [f"the segment {slot}" for slot, text in texts.items() if text is None]
+        missing = ", ".join(["the tools", "the conversation", *lost])
+        found.append(Recorded(Request(blocks), missing) if blocks else None)
+    return found

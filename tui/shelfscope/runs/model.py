@@ -1,36 +1,107 @@
 """A run and its calls, wherever they were recorded."""
 
+import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import pretty
+from shelfscope.core.jsontext import pretty, strings_of
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import SkillPin, ToolCall
+from shelfscope.prompts.request import Request, SentTool
 from shelfscope.sources.findings import Finding
 
 STORE = "store"
-_SKILL_ARGUMENTS = {"Skill": ("skill", "command"), "read": ("path",)}
 
 
 class CallResult(StrEnum):
-    """What came of a recorded call."""
+    """What came of a recorded call.
 
-    ANSWERED = "answered"
+    It is `refused` by the user or by a rule, and then never ran.
+    """
+
+    OK = "ok"
     FAILED = "failed"
     REFUSED = "refused"
-    NO_ANSWER = "no answer"
+    UNANSWERED = "unanswered"
+
+
+class EventKind(StrEnum):
+    """What a step of the timeline is."""
+
+    TURN = "turn"
+    USER = "user"
+    ASSISTANT = "assistant"
+    REASONING = "reasoning"
+    CALL = "call"
+    HOOK = "hook"
+    COMPACTION = "compaction"
+    ERROR = "error"
+
+
+class Tokens(NamedTuple):
+    """As the provider reported them. `input` leaves out what the cache read or wrote."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def sent(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    @classmethod
+    def total(cls, some: Iterable["Tokens"]) -> "Tokens":
+        return cls(*map(sum, zip(*some, strict=True)))
+
+
+class Turn(NamedTuple):
+    """One request and its answer. An `id` is the same in every file that holds a copy of it.
+
+    `request` means something only to its reader. `cache_life` is in seconds, if it is recorded.
+    """
+
+    id: str
+    line: int
+    time_ms: float | None = None
+    model: str = ""
+    tokens: Tokens = Tokens()
+    request: Any = None
+    cache_life: int | None = None
+
+
+class Event(NamedTuple):
+    """A step of the timeline. `text` is its start, and `Run.fetch` gets the whole from `at`.
+
+    `turn` is -1 before the first. For a call, `at` is its index among the run's calls.
+    """
+
+    kind: EventKind
+    turn: int
+    line: int
+    text: str = ""
+    at: Any = None
+
+
+class Recorded(NamedTuple):
+    """A turn's request, as far as the record holds it. `missing` says what it does not."""
+
+    request: Request
+    missing: str = ""
+    has_listing: bool = True
 
 
 class Call(NamedTuple):
     """A call less its arguments and answer, which `Run.details` fetches when they are wanted.
 
-    `asked_at` and `answered_at` mean something only to the reader that made the call. `reaches` is
-    the tool or path that a door was given.
+    `reaches` is the tool, skill or agent that it opens. `size` is the bytes of its result, and
+    `fault` the code of what the host said was wrong with it. `child` is the run that it started.
     """
 
     seq: int
@@ -39,19 +110,23 @@ class Call(NamedTuple):
     reaches: str | None = None
     asked_at: Any = None
     time_ms: float | None = None
-    refused: bool = False
+    turn: int = 0
+    line: int = 1
+    result: CallResult = CallResult.UNANSWERED
     answered_at: Any = None
-    answered: bool = False
-    failed: bool = False
     took_ms: float | None = None
+    size: int = 0
+    fault: str = ""
+    child: str = ""
+    is_unresolved: bool = False
 
     @property
-    def result(self) -> CallResult:
-        if not self.answered:
-            return CallResult.NO_ANSWER
-        if self.refused:
-            return CallResult.REFUSED
-        return CallResult.FAILED if self.failed else CallResult.ANSWERED
+    def answered(self) -> bool:
+        return self.result is not CallResult.UNANSWERED
+
+    @property
+    def failed(self) -> bool:
+        return self.result is CallResult.FAILED
 
 
 class Detail(NamedTuple):
@@ -64,35 +139,64 @@ class Detail(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A run as it stood when it was read. `source` is its format, `started` in Unix seconds."""
+    """A run as it stood when it was read. `source` is its format, `started` in Unix seconds.
+
+    `parent` is the run that it was forked from, or that started it by the call `parent_call`.
+    `orphans` are the id and line of each result that no call asked for. `invoked` are the skills
+    that the user called for by name, and when. `verified` says that a hash chain held.
+    """
 
     id: str
     source: str
     file: str
-    details: Callable[[Sequence[Call]], list[Detail]]
+    fetch: Callable[[Sequence[Any]], list[Any]]
     started: float = 0.0
     about: str = ""
     mode: str | None = None
     workspace: str | None = None
+    parent: str | None = None
+    parent_call: str = ""
     calls: tuple[Call, ...] = ()
-    pins: tuple[SkillPin, ...] = ()
-    resident: Callable[[], str | None] = lambda: None
+    turns: tuple[Turn, ...] = ()
+    events: tuple[Event, ...] = ()
+    orphans: tuple[tuple[str, int], ...] = ()
+    invoked: tuple[tuple[str, float | None], ...] = ()
+    verified: bool = False
     problems: tuple[Finding, ...] = ()
     passed_over: tuple[tuple[str, int], ...] = ()
+    pins: Callable[[], tuple[SkillPin, ...]] = lambda: ()
+    resident: Callable[[], str | None] = lambda: None
+    requests: Callable[[Sequence[Turn]], Sequence[Recorded | None]] = lambda turns: (
+        [None] * len(turns)
+    )
+    tools_at: Callable[[Turn], Sequence[SentTool] | None] = lambda turn: None
 
     @property
     def identity(self) -> tuple[str, str]:
         """It outlasts reading the run again. Two files may hold runs with one id."""
         return self.id, self.file
 
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens.total(turn.tokens for turn in self.turns)
+
     @property
-    def verified(self) -> bool:
-        return not any(problem.code == "broken-chain" for problem in self.problems)
+    def has_broken_chain(self) -> bool:
+        return any(problem.code == "broken-chain" for problem in self.problems)
+
+    def details(self, calls: Sequence[Call]) -> list[Detail]:
+        values = iter(
+            self.fetch([at for call in calls for at in (call.asked_at, call.answered_at)])
+        )
+        return [
+            Detail(args, value) if call.result is CallResult.OK else Detail(args, None, value)
+            for call, args, value in zip(calls, values, values, strict=True)
+        ]
 
 
-def when(run: Run) -> str:
-    """When the run started, in local time."""
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
+def when(started: float) -> str:
+    """A time in Unix seconds, as local time."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(started))
 
 
 def unwrapped(name: str, args: Any) -> tuple[str, Any]:
@@ -102,14 +206,30 @@ def unwrapped(name: str, args: Any) -> tuple[str, Any]:
     return name, args
 
 
+_OPENERS = {
+    "call": ("name",),
+    "read": ("path",),
+    "Skill": ("skill", "command"),
+    **dict.fromkeys(("skill", "activate_skill"), ("name",)),
+    **dict.fromkeys(("Agent", "Task", "task"), ("subagent_type",)),
+    "invoke_agent": ("agent_name",),
+    "spawn_agent": ("agent_type",),
+}
+_SKILL_FILE = re.compile(r"""([^/\\\s'"]+)[/\\]+SKILL\.md""")
+_WRITES = re.compile("write|edit|patch|replace", re.IGNORECASE)
+
+
 def reaches(name: str, args: object) -> str | None:
-    """What a call opens or runs, if it is to a door or to a host's tool for skills."""
-    if not isinstance(args, dict):
+    """The tool, skill or agent that a call opens. A skill's file may be read by any tool."""
+    if type(args) is not dict:
         return None
-    door = name.rpartition("__")[2]
-    for key in ("name",) if door == "call" else _SKILL_ARGUMENTS.get(door, ()):
-        if isinstance(value := args.get(key), str):
-            return value
+    for key in _OPENERS.get(name.rpartition("__")[2], ()):
+        if isinstance(args.get(key), str):
+            return str(args[key])
+    for value in args.values():
+        text = " ".join(strings_of(value)) if type(value) is list else value
+        if type(text) is str and "SKILL.md" in text and not _WRITES.search(name):
+            return next(iter(_SKILL_FILE.findall(text)), None)
     return None
 
 
@@ -130,7 +250,7 @@ class Keyed(NamedTuple):
 
 def key_of(run: Run, call: Call, action: bytes | None) -> Keyed:
     """Keys are not recorded, so this derives the call's again."""
-    if call.refused:
+    if call.is_unresolved:
         return Keyed(None, "it was refused, so it claimed nothing")
     if action is None:
         return Keyed(None, "it is not JSON")

@@ -1,13 +1,15 @@
 """Finding the skills, manifests and recorded runs below a folder."""
 
+import contextlib
 import os
+import re
 from collections import deque
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from shelfscope.sources.file_cache import FileCache, Listing
-from shelfscope.sources.files import dangling
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.files import dangling, open_regular
+from shelfscope.sources.findings import Finding, Severity, Unreadable
 from shelfscope.sources.manifests import SUFFIXES
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills import SKILL_FILE
@@ -15,6 +17,8 @@ from shelfscope.sources.skills import SKILL_FILE
 FOLDER_LIMIT = 200_000
 _SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}
 _NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
+
+_RUN_NAME = re.compile(r"(^session-|trace|span|otel|otlp).*\.json$")
 
 
 @dataclass
@@ -28,6 +32,15 @@ class Scan:
     data: list[tuple[str, bool]] = field(default_factory=list)
     runs: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+
+
+def is_a_record(file: str) -> bool:
+    """Whether a file that is given by name holds runs."""
+    if file.lower().endswith((".jsonl", ".ndjson", ".zst", ".db")):
+        return True
+    with contextlib.suppress(Unreadable, OSError), open_regular(file) as opened:
+        return bool(re.search(rb'"(resourceSpans|projectHash)"\s*:', opened.read(4096)))
+    return False
 
 
 def names_tools(file: str) -> bool:
@@ -95,11 +108,13 @@ def _sort_files(
             found.near_misses.append(path)
         elif lower.endswith(SUFFIXES) and not in_package:
             found.data.append((path, in_tools))
+            if _RUN_NAME.search(lower):
+                found.runs.append(path)
         elif name in listing.dangling:
             found.findings.append(
                 Finding(Severity.WARNING, "dangling-link", path, 1, *dangling(path))
             )
-        elif lower.endswith(".jsonl") and not in_package:
+        elif lower.endswith((".jsonl", ".jsonl.zst", "opencode.db")) and not in_package:
             found.runs.append(path)
         elif lower.endswith(".md") and not in_package and not lower.startswith("readme"):
             found.loose.append(path)

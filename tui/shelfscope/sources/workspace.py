@@ -11,7 +11,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, ServerSpec, Shelf
-from shelfscope.sources.scan import Scan, names_tools, scan
+from shelfscope.sources.scan import Scan, is_a_record, names_tools, scan
 from shelfscope.sources.serverlist import MCP_JSON, label_clashes, read_mcp_json
 from shelfscope.sources.skills import SKILL_FILE, SkillDoc, near_miss, read_skill, refused_skill
 from shelfscope.sources.tomltext import read_toml
@@ -74,7 +74,7 @@ def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) ->
         if name != SKILL_FILE and name.lower() == SKILL_FILE.lower():
             plan = plan.adding(findings=[near_miss(path)])
         return plan.adding(shelves=[Shelf(path, Holds.ONE_FILE)])
-    if name.lower().endswith(".jsonl"):
+    if cache.read(is_a_record, path):
         return plan.adding(run_files=[path])
     if name == MCP_JSON:
         return _with_mcp_json(cache, plan, path)

@@ -1,0 +1,95 @@
+"""Finding the reader for a file, and reading a group of files with it."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from shelfscope.core.log import log
+from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
+from shelfscope.runs.ledger import SEGMENT, Ledger
+from shelfscope.runs.model import Run
+from shelfscope.runs.summary import Reading, summarise
+from shelfscope.runs.telemetry import Telemetry
+from shelfscope.sources.findings import Unreadable
+
+_SNIFFED_LINES = 50
+
+
+def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader | None:
+    """Raises Unreadable. None if the file is in no format that is known."""
+    segment = SEGMENT.fullmatch(os.path.basename(files[0]))
+    if segment:
+        return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
+    known: list[type[Reader]] = [Ledger, Telemetry, *formats]
+    with open_record(files[0]) as file:
+        start = file.read(4096)
+        for reader in known:
+            if reader.recognises_start(start):
+                return reader()
+        file.seek(0)
+        for _ in range(_SNIFFED_LINES):
+            line = file.readline(LINE_LIMIT)
+            if len(line) >= LINE_LIMIT:
+                message = f"a line near its start is over the limit of {LINE_LIMIT >> 20} MiB"
+                raise Unreadable(
+                    "too-large", message, "Give a file with one JSON object on each line."
+                )
+            record = parse(line) or {}
+            for reader in known:
+                if reader.recognises(record):
+                    return reader()
+    return None
+
+
+class Group:
+    """One file, or the segments of one ledger. Reading it again costs only what is new."""
+
+    def __init__(
+        self, name: str, formats: Sequence[type[Reader]], copied: frozenset[str] = frozenset()
+    ) -> None:
+        self.name, self.copied, self.runs = name, copied, list[Run]()
+        self._formats = formats
+        self._reader: Reader | None = None
+        self._size = 0
+
+    def read(
+        self, files: Sequence[str], progress: Callable[[int], None] = lambda more: None
+    ) -> Reading:
+        """Whatever goes wrong is a finding, and costs only this group."""
+        reader, self._reader, self.runs = self._reader, None, []
+        try:
+            # A file that changed without growing was edited, not appended to.
+            before, self._size = (
+                self._size,
+                sum(os.path.getsize(f) for f in files if os.path.exists(f)),
+            )
+            if not (
+                reader
+                and reader.is_current(files)
+                and (self._size > before or reader.is_edited_in_place)
+            ):
+                reader = reader_for(files, self._formats)
+            if reader is None:
+                return Reading([], [], is_known=not self._size)
+            reader.copied = self.copied
+            for file in files:
+                reader.follow(file, progress)
+            self._reader, self.runs = reader, reader.runs()
+            return Reading([summarise(run, self.name) for run in self.runs], list(reader.problems))
+        except Unreadable as error:
+            fault = error
+        except MemoryError:
+            fault = Unreadable("too-large", "there is not enough memory to read it", "Free some.")
+        except (OSError, EOFError) as error:
+            fault = Unreadable(
+                "unreadable", f"it cannot be read: {error}", "Check the file and its disk."
+            )
+        except Exception as error:
+            log.exception("the reader of %s failed", self.name)
+            fix = "The other runs still show. `--log FILE` records the details."
+            fault = Unreadable("reader-failed", f"shelfscope failed to read it: {error!r}", fix)
+        return Reading([], [fault.at(self.name)])
+
+
+def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> Reading:
+    """For another process to call."""
+    return Group(name, formats).read(files)
