@@ -31,6 +31,12 @@ def install(folder):
             link.chmod(0o755)
 
 
+def ccusage():
+    program = next(Path(NPM, "node_modules").glob("@ccusage/ccusage-*/bin/ccusage"))
+    program.chmod(0o755)
+    return str(program)
+
+
 def isolated(*command):
     return [
         "unshare",

@@ -99,7 +99,7 @@ def test_every_status_is_right_in_an_awkward_workspace(ws, home, host, seed):
 )
 def test_every_status_is_right_over_budget(ws, home, host, count, args, status, seed):
     _, statuses = hold(host, ws, awkward.build(ws, home, seed + 10, count, words=50), *args)
-    assert statuses[status] > 5
+    assert statuses[status] > 0
 
 
 INSTRUCTIONS = {

@@ -2,7 +2,8 @@
 
 from shelfscope.hosts.protocol import Host, Prediction
 from shelfscope.prompts.context import Account, PartKind, Status
-from shelfscope.runs.jsonl import Asked, OneRunReader
+from shelfscope.runs.draft import Held
+from shelfscope.runs.jsonl import OneRunReader
 
 
 class Diary(OneRunReader):
@@ -12,11 +13,9 @@ class Diary(OneRunReader):
     def recognises(record):
         return "toy_call" in record
 
-    def describe(self, run, record):
+    def read(self, run, record, time_ms):
+        run.ask("1", record["toy_call"], {}, Held({}), self.line, time_ms)
         return True
-
-    def events(self, record):
-        return [Asked("1", record["toy_call"], {})]
 
 
 class Toy(Host):

@@ -1,6 +1,5 @@
 """Small things that several hosts do alike."""
 
-import contextlib
 import os
 import re
 import unicodedata
@@ -134,12 +133,3 @@ def refuse_setting(title: str, config: Config, *path: str) -> AxError:
     return cannot_ask(
         title, why, "Nothing was started. Without --ask, the files give a prediction."
     )
-
-
-def newest(paths: Iterable[str]) -> float:
-    """When the newest of these files was written, or 0."""
-    times = [0.0]
-    for path in paths:
-        with contextlib.suppress(OSError):
-            times.append(os.path.getmtime(path))
-    return max(times)

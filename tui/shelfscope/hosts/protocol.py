@@ -1,5 +1,6 @@
 """What every host can tell. Only `predict` must be written; the rest has defaults."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -128,9 +129,15 @@ class Host(Protocol):
         """The files and folders, the project's or the user's, any of which shows it is in use."""
         return ()
 
+    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+        """The files that may hold its runs in the folder, or in any."""
+        return ()
+
     def last_used(self, place: Place) -> float:
         """When it last ran in the folder, in Unix seconds, or 0."""
-        return 0.0
+        return max(
+            (os.path.getmtime(f) for f in self.run_files(place) if os.path.exists(f)), default=0
+        )
 
     def run_formats(self) -> "Sequence[type[Reader]]":
         """The readers of the runs that it records."""

@@ -1,11 +1,13 @@
 """Claude Code. docs/hosts.md gives its rules."""
 
+import glob
+import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.hosts.claude_code import budget, framing, servers, settings, skills, start
 from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
-from shelfscope.hosts.common import newest
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
@@ -60,8 +62,12 @@ class ClaudeCode(Host):
             settings.config_folder(place),
         ]
 
-    def last_used(self, place: Place) -> float:
-        return newest(place.files_in(history_folder(place, place.folder), ".jsonl"))
+    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+        own = history_folder(place, place.folder)
+        # The name of a long path's folder is cut, and ends with a hash.
+        base = glob.escape(os.path.dirname(own))
+        name = "*" if everywhere else re.sub(r"^(.{200}).+", r"\1*", os.path.basename(own))
+        return glob.glob(os.path.join(base, name, "**", "*.jsonl"), recursive=True)
 
     def run_formats(self) -> "Sequence[type[Reader]]":
         from shelfscope.hosts.claude_code.transcript import Transcript

@@ -1,5 +1,7 @@
 """Codex. docs/hosts.md gives its rules."""
 
+import glob
+import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -72,6 +74,15 @@ class Codex(Host):
 
     def set_up_in(self, place: Place) -> Sequence[str]:
         return [place.path(".codex"), settings.home(place)]
+
+    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+        from shelfscope.hosts.codex.rollout import started_in
+
+        pattern = os.path.join(
+            glob.escape(settings.home(place)), "*sessions", "**", "rollout-*.jsonl*"
+        )
+        files = glob.glob(pattern, recursive=True)
+        return [file for file in files if everywhere or started_in(file) == place.folder]
 
     def run_formats(self) -> "Sequence[type[Reader]]":
         from shelfscope.hosts.codex.rollout import Rollout

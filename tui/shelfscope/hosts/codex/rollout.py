@@ -1,48 +1,300 @@
 """Codex's rollouts."""
 
+import contextlib
 import json
-from collections.abc import Sequence
+import os
+import re
+from functools import lru_cache
+from typing import Any
 
-from shelfscope.core.jsontext import Record, record_of, text_of
-from shelfscope.runs.jsonl import Answered, Asked, Draft, OneRunReader
+from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
+from shelfscope.prompts.request import Block, in_namespace, parse_request
+from shelfscope.runs.draft import (
+    Answered,
+    Draft,
+    Held,
+    amount,
+    parsed_arguments,
+    plain_words,
+    size_of,
+)
+from shelfscope.runs.jsonl import OneRunReader, open_record
+from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn
+from shelfscope.sources.findings import Unreadable
+
+_CALLS = (
+    "function_call",
+    "custom_tool_call",
+    "local_shell_call",
+    "tool_search_call",
+    "web_search_call",
+    "image_generation_call",
+)
+_EXIT = re.compile(
+    r'^(?:Process exited with code|Exit code:) (-?\d+)|"exit_code": ?(-?\d+)', re.MULTILINE
+)
+_REFUSED = re.compile(
+    r"Rejected\(|rejected by (the )?user|user (rejected|cancelled)"
+    r"|tool call cancelled|aborted by user"
+)
+_NOT_THE_USERS = (
+    "# AGENTS.md",
+    "<environment_context",
+    "<user_instructions",
+    "<skill>",
+    "<turn_aborted",
+    "<subagent",
+)
+_BAD_ENDS = ("failed", "declined")
+
+
+@lru_cache(maxsize=65536)
+def started_in(file: str) -> str | None:
+    """The folder of a rollout, from the start of its first line, which never changes."""
+    with (
+        contextlib.suppress(Unreadable, OSError, EOFError, ValueError),
+        open_record(file) as opened,
+    ):
+        for written in re.findall(rb'"cwd": ?("(?:[^"\\]|\\.)*")', opened.read(8192))[:1]:
+            return os.path.realpath(str(json.loads(written)))
+    return None
+
+
+def _tokens(usage: Record) -> Tokens:
+    read, written = (
+        amount(usage.get("cached_input_tokens")),
+        amount(usage.get("cache_write_input_tokens")),
+    )
+    return Tokens(
+        max(amount(usage.get("input_tokens")) - read - written, 0),
+        amount(usage.get("output_tokens")),
+        read,
+        written,
+    )
 
 
 class Rollout(OneRunReader):
-    """One thread."""
+    """One thread. A turn opens with the model's first item, and closes with its usage."""
 
     source = "codex"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._meta: Record | None = None
+        self._model = ""
+        self._items: list[Any] = []
+        self._window = 0
+        self._is_open = self._is_counted = self._has_records = False
+        self._total: object = None
+        self._marks: dict[str, tuple[CallResult, str]] = {}
 
     @staticmethod
     def recognises(record: Record) -> bool:
         kinds = ("session_meta", "response_item", "event_msg", "turn_context")
         return "payload" in record and record.get("type") in kinds
 
-    def describe(self, run: Draft, record: Record) -> bool:
-        payload = record_of(record.get("payload"))
-        if record.get("type") == "session_meta" and not self._named and text_of(payload.get("id")):
-            run.id, self._named = payload["id"], True
-        if payload.get("type") == "user_message" and not run.about:
-            run.about = text_of(payload.get("message"))[:200]
-        return record.get("type") in ("session_meta", "response_item")
+    def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
+        kind, payload = record.get("type"), record_of(record.get("payload"))
+        is_the_parents = amount(record.get("ordinal")) < amount(
+            dig(self._meta, "subagent_history_start_ordinal")
+        )
+        if kind == "response_item":
+            if not is_the_parents:
+                self._item(run, payload, time_ms)
+            self._items.append(self.at("payload"))
+        elif kind == "session_meta":
+            self._describe(run, payload)
+        elif kind == "turn_context":
+            self._model = text_of(payload.get("model"))
+        elif is_the_parents:
+            self.passed_over["(copied line)"] += 1
+        elif kind == "token_usage_record":
+            self._has_records = True
+            self._count(
+                run, record_of(payload.get("usage")), text_of(payload.get("response_id")), time_ms
+            )
+        elif kind == "compacted":
+            run.say(EventKind.COMPACTION, self.line, text_of(payload.get("message")))
+            kept = range(len(records_of(payload.get("replacement_history"))))
+            self._window = len(self._items)
+            self._items += [self.at("payload", "replacement_history", n) for n in kept]
+        else:
+            return kind == "event_msg" and self._event(run, payload, time_ms)
+        return True
 
-    def events(self, record: Record) -> Sequence[Asked | Answered]:
-        payload = record_of(record.get("payload")) if record.get("type") == "response_item" else {}
-        call_id, name = text_of(payload.get("call_id")), text_of(payload.get("name"))
-        if (namespace := text_of(payload.get("namespace"))).startswith("mcp__"):
-            name = f"{namespace.removesuffix('__')}__{name}"
-        match payload.get("type"):
-            case "function_call":
-                return (Asked(call_id, name, _arguments(payload.get("arguments"))),)
-            case "custom_tool_call":
-                return (Asked(call_id, name, {"input": payload.get("input")}),)
-            case "function_call_output" | "custom_tool_call_output":
-                return (Answered(call_id, payload.get("output")),)
-        return ()
+    def _describe(self, run: Draft, meta: Record) -> None:
+        """A sub-agent's second line is its parent's."""
+        if self._meta is None:
+            self._meta, run.id = meta, text_of(meta.get("id")) or run.id
+            spawned_by = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
+            parent = meta.get("parent_thread_id") or spawned_by or meta.get("forked_from_id")
+            run.facts |= {
+                "workspace": text_of(meta.get("cwd")) or None,
+                "parent": text_of(parent) or None,
+            }
+
+    def _open(self, run: Draft, time_ms: float | None) -> None:
+        if not self._is_open:
+            run.turn(
+                Turn("", self.line, time_ms, self._model, request=(self._window, len(self._items)))
+            )
+            self._is_open, self._is_counted = True, False
+
+    def _count(self, run: Draft, usage: Record, turn_id: str, time_ms: float | None) -> None:
+        if turn_id and (
+            turn_id in self.copied or any(turn.id == turn_id for turn in run.turns[-50:])
+        ):
+            return
+        # Older releases report a request's usage only after its calls have been answered.
+        if self._is_counted or not run.turns:
+            self._is_open = False
+            self._open(run, time_ms)
+        run.turns[-1] = run.turns[-1]._replace(id=turn_id, tokens=_tokens(usage))
+        self._is_open, self._is_counted = False, True
+
+    def _event(self, run: Draft, payload: Record, time_ms: float | None) -> bool:
+        kind, item = payload.get("type"), record_of(payload.get("item"))
+        if kind == "token_count":
+            total = dig(payload, "info", "total_token_usage")
+            if total and total != self._total and not self._has_records:
+                self._count(run, record_of(dig(payload, "info", "last_token_usage")), "", time_ms)
+            self._total = total or self._total
+        elif kind in ("error", "stream_error", "turn_aborted"):
+            run.say(
+                EventKind.ERROR, self.line, text_of(payload.get("message") or payload.get("reason"))
+            )
+        elif kind == "user_message":
+            run.facts["about"] = run.facts.get("about") or plain_words(
+                text_of(payload.get("message"))
+            )
+        elif kind == "item_completed" or str(kind).endswith("_end"):
+            self._ended(run, item or payload, time_ms)
+        else:
+            return False
+        return True
+
+    def _ended(self, run: Draft, item: Record, time_ms: float | None) -> None:
+        """How a call ended shows only here. In a script, these are the calls that it made."""
+        call_id, given = (
+            text_of(item.get("call_id") or item.get("id")),
+            record_of(item.get("result")),
+        )
+        has_failed = (
+            item.get("status") in _BAD_ENDS or item.get("exit_code") or item.get("success") is False
+        )
+        has_failed = (
+            has_failed or "Err" in given or given.get("isError") or dig(given, "Ok", "isError")
+        )
+        result = CallResult.FAILED if has_failed else CallResult.OK
+        if item.get("status") == "declined":
+            result = CallResult.REFUSED
+        children = strings_of(
+            item.get("receiver_thread_ids")
+            or item.get("agent_thread_id")
+            or item.get("new_thread_id")
+        )
+        self._marks[call_id] = result, next(iter(children), "")
+        if call_id not in run.call_at and item.get("type") in ("CommandExecution", "McpToolCall"):
+            name, args = "exec_command", {"cmd": " ".join(strings_of(item.get("command"))[-1:])}
+            if item["type"] == "McpToolCall":
+                name = re.sub(r"\W", "_", f"mcp__{item.get('server')}__{item.get('tool')}")
+                args = record_of(item.get("arguments"))
+            run.ask(call_id, name, args, Held(args), self.line, time_ms)
+            key = next(
+                (key for key in ("aggregated_output", "result", "error") if item.get(key)), None
+            )
+            at = self.at("payload", "item", key) if key else None
+            run.answer(call_id, Answered(at, self.line, result, size_of(item.get(key or ""))))
+        elif call_id in run.call_at and run.calls[run.call_at[call_id]].result is CallResult.OK:
+            seq = run.call_at[call_id]
+            run.calls[seq] = run.calls[seq]._replace(result=result, child=self._marks[call_id][1])
+
+    def _item(self, run: Draft, item: Record, time_ms: float | None) -> None:
+        kind, role = text_of(item.get("type")), item.get("role")
+        if kind.endswith("_output"):
+            self._output(run, item, time_ms)
+            self._is_open = False
+        elif kind in _CALLS:
+            self._open(run, time_ms)
+            self._call(run, item, kind, time_ms)
+        elif kind == "reasoning" or role == "assistant":
+            self._open(run, time_ms)
+            key, said = (
+                ("summary", EventKind.REASONING)
+                if kind == "reasoning"
+                else ("content", EventKind.ASSISTANT)
+            )
+            run.say(said, self.line, _text(item.get(key)), self.at("payload", key))
+        elif role == "user":
+            text, self._is_open = _text(item.get("content")), False
+            run.invoked += [
+                (name, time_ms) for name in re.findall(r"\A<skill>\s*<name>(.*?)</name>", text)
+            ]
+            if not text.lstrip().startswith(_NOT_THE_USERS):
+                run.say(EventKind.USER, self.line, text, self.at("payload", "content"))
+
+    def _call(self, run: Draft, item: Record, kind: str, time_ms: float | None) -> None:
+        call_id = text_of(item.get("call_id") or item.get("id"))
+        name = in_namespace(
+            text_of(item.get("namespace")), text_of(item.get("name")) or kind.removesuffix("_call")
+        )
+        args = parsed_arguments(item.get("arguments", item.get("action")))
+        if kind == "custom_tool_call":
+            args = {"input": item.get("input")}
+        elif kind == "image_generation_call":
+            args = {"prompt": item.get("revised_prompt")}
+        run.ask(call_id, name, args, Held(args), self.line, time_ms)
+        if kind in ("web_search_call", "image_generation_call"):
+            # The provider runs these, so no result follows.
+            result = CallResult.FAILED if item.get("status") == "failed" else CallResult.OK
+            run.answer(call_id, Answered(Held(item.get("status")), self.line, result))
+
+    def _output(self, run: Draft, item: Record, time_ms: float | None) -> None:
+        call_id, key = text_of(item.get("call_id")), "tools" if "tools" in item else "output"
+        result, child = self._marks.pop(call_id, (CallResult.OK, ""))
+        start, fault = _text(item.get(key)), ""
+        # What a command printed may look like anything, so only the lines before it count.
+        head = start if start.startswith('{"output"') else start[:400].partition("\nOutput:")[0]
+        exits = [int(first or second) for first, second in _EXIT.findall(head)]
+        if head.startswith("unsupported call"):
+            fault = "not-offered"
+        elif head.startswith("failed to parse function arguments"):
+            fault = "misfit-arguments"
+        if (
+            fault
+            or any(exits[-1:])
+            or re.match(r"Script failed|\w+ failed|apply_patch verification", head)
+        ):
+            result = CallResult.FAILED
+        if not exits and _REFUSED.search(start[:600] if result is CallResult.FAILED else head[:80]):
+            result = CallResult.REFUSED
+        at = self.at("payload", key) if key in item else None
+        run.answer(
+            call_id, Answered(at, self.line, result, size_of(item.get(key)), time_ms, fault, child)
+        )
+
+    def facts(self, draft: Draft) -> dict[str, Any]:
+        meta = self._meta or {}
+        base = text_of(dig(meta, "base_instructions", "text") or meta.get("instructions"))
+
+        def request(turn: Turn) -> Recorded:
+            sent = parse_request(
+                {"input": self.fetch(self._items[slice(*turn.request)]), "model": turn.model}
+            )
+            missing = ["what came before the fork"] * ("history_base" in meta)
+            if not sent.tools:
+                missing.append("the tools")
+                sent = sent._replace(blocks=(*[Block("system", base)] * bool(base), *sent.blocks))
+            return Recorded(
+                sent, ", ".join(missing), any("Available skills" in b.text for b in sent.blocks)
+            )
+
+        return {"requests": lambda turns: [request(turn) for turn in turns]}
 
 
-def _arguments(given: object) -> object:
-    """A model can write arguments that are not JSON; those stay the text that it wrote."""
-    try:
-        return json.loads(given or "{}") if isinstance(given, str) else given or {}
-    except (ValueError, RecursionError):
-        return given
+def _text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(
+        text_of(part.get("text")) for part in records_of(content) or [record_of(content)]
+    )

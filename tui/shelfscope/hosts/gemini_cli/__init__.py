@@ -1,5 +1,13 @@
 """Gemini CLI. docs/hosts.md gives its rules."""
 
+import glob
+import hashlib
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
+
 import re
 from collections.abc import Iterable, Sequence
 
@@ -66,6 +74,22 @@ class GeminiCli(Host):
 
     def set_up_in(self, place: Place) -> Sequence[str]:
         return [place.path(".gemini"), place.path("GEMINI.md"), settings.home(place)]
+
+    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+        store = glob.escape(os.path.join(settings.home(place), "tmp"))
+        # Older releases name a project's folder by the hash of its path.
+        own = [
+            settings.history_folder(place) or "-",
+            hashlib.sha256(os.fsencode(place.folder)).hexdigest(),
+        ]
+        names = ["*"] if everywhere else [glob.escape(os.path.basename(path)) for path in own]
+        patterns = [os.path.join(store, name, "chats", "**", "*.json*") for name in names]
+        return [file for pattern in patterns for file in glob.glob(pattern, recursive=True)]
+
+    def run_formats(self) -> "Sequence[type[Reader]]":
+        from shelfscope.hosts.gemini_cli.chat import Chat
+
+        return (Chat,)
 
 
 HOST = GeminiCli()

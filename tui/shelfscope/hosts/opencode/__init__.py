@@ -1,5 +1,11 @@
 """OpenCode. docs/hosts.md gives its rules."""
 
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
+
 import html
 from collections.abc import Iterable, Sequence
 
@@ -60,6 +66,24 @@ class OpenCode(Host):
             *map(place.path, (".opencode", "opencode.json", "opencode.jsonc")),
             settings.user_folder(place),
         ]
+
+    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+        path = os.path.join(
+            settings.user_folder(place, "DATA"), place.env.get("OPENCODE_DB") or "opencode.db"
+        )
+        return [path] if os.path.isfile(path) else []
+
+    def last_used(self, place: Place) -> float:
+        for path in self.run_files(place):
+            from shelfscope.hosts.opencode.sessions import last_used
+
+            return last_used(path, place.folder)
+        return 0
+
+    def run_formats(self) -> "Sequence[type[Reader]]":
+        from shelfscope.hosts.opencode.sessions import Sessions
+
+        return (Sessions,)
 
 
 HOST = OpenCode()

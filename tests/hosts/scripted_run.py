@@ -1,0 +1,52 @@
+"""Runs a real host to its end against a scripted stand-in, so that it writes a record of its own.
+
+Usage: scripted_run.py HOST FOLDER. The first turn makes two calls, of which one fails.
+"""
+
+import subprocess
+import sys
+import tempfile
+
+from shelfscope.hosts import registry
+from shelfscope.hosts.capture import program_of
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.stand_in import StandIn
+from shelfscope.prompts.answers import Answer
+from shelfscope.prompts.request import parse_request
+
+name, place = sys.argv[1], Place(sys.argv[2])
+good, bad = f"{place.folder}/notes.txt", f"{place.folder}/missing.txt"
+CALLS = {
+    "claude-code": [("Read", {"file_path": path}) for path in (good, bad)],
+    "codex": [("exec_command", {"cmd": command}) for command in ("exit 0", "exit 3")],
+    "gemini-cli": [("read_file", {"file_path": path}) for path in (good, bad)],
+    "opencode": [("read", {"filePath": path}) for path in (good, bad)],
+}
+script = [
+    Answer("Looking.", CALLS[name], {"input": 100, "output": 20, "read": 9000, "write": 0}),
+    Answer("Done.", (), {"input": 9300, "output": 7, "read": 0, "write": 0}),
+]
+host = registry.host(name)
+
+
+def answer(received):
+    if parse_request(received.body).tools and "count" not in received.path.lower() and script:
+        return script.pop(0)
+    return Answer(host.side_answer, (), dict.fromkeys(("input", "output", "read", "write"), 0))
+
+
+with tempfile.TemporaryDirectory() as scratch, StandIn(answer) as stand_in:
+    # Gemini CLI's record goes into the home that it is given.
+    start = host.start(place, stand_in.url, sys.argv[3] if name == "gemini-cli" else scratch)
+    args = [word for word in start.args if word not in ("--no-session-persistence", "--ephemeral")]
+    if name == "codex":
+        args.insert(1, "--dangerously-bypass-approvals-and-sandbox")
+    env = {**place.env, **start.env, "OPENCODE_DB": None, "PWD": place.folder}
+    subprocess.run(
+        [program_of(name, place), *args],
+        cwd=place.folder,
+        env={key: value for key, value in env.items() if value is not None},
+        stdin=subprocess.DEVNULL,
+        timeout=120,
+        check=True,
+    )

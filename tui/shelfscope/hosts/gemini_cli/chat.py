@@ -1,0 +1,184 @@
+"""Gemini CLI's chats: one message a line, or in older releases one document."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.prompts.request import Block, Request, parse_request
+from shelfscope.runs.draft import Answered, Draft, Held, amount, size_of
+from shelfscope.runs.jsonl import OneRunReader, moment
+from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn, answer_text
+from shelfscope.sources.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
+from shelfscope.sources.findings import Unreadable
+
+_REFUSALS = (
+    "Tool execution denied",
+    "Tool execution blocked",
+    "[Operation Cancelled]",
+    "User did not allow",
+)
+
+
+def _text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(
+        text_of(part.get("text")) for part in records_of(content) if not part.get("thought")
+    )
+
+
+class Chat(OneRunReader):
+    """One session, or one sub-agent. Messages that were later rewound were still paid for."""
+
+    source = "gemini-cli"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[tuple[object, ...]] = set()
+        self._conversation: list[Block] = []
+        self._turn_ids: dict[str, str] = {}
+        self._window = 0
+        self._is_replaying = False
+
+    @staticmethod
+    def recognises_start(start: bytes) -> bool:
+        return b'"sessionId"' in start[:200] and b'"projectHash"' in start[:400]
+
+    def follow(self, path: str, progress: Callable[[int], None]) -> None:
+        if path.endswith(".json"):
+            self.file, self.line = path, 1
+            self.take(record_of(parse_json(decode(read_bytes(path, 16 * MANIFEST_LIMIT)))[0]), b"")
+        else:
+            super().follow(path, progress)
+
+    def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
+        if "projectHash" in record:
+            self._describe(run, record)
+        if "$patch" in record or "$rewindTo" in record:
+            self._is_replaying = False
+        for message in records_of(record.get("messages") or dig(record, "$set", "messages")) or [
+            record
+        ]:
+            kind, time_ms = message.get("type"), moment(message.get("timestamp"))
+            if kind == "gemini":
+                self._answer(run, message, time_ms)
+            elif kind in ("user", "error") and self._is_new(message.get("id")):
+                self._message(run, message, time_ms)
+        return record.get("type") in (None, "user", "gemini", "error")
+
+    def _describe(self, run: Draft, header: Record) -> None:
+        run.id = text_of(header.get("sessionId")) or run.id
+        folder = os.path.dirname(self.file)
+        if header.get("kind") == "subagent":
+            folder, run.facts["parent"] = os.path.split(folder)
+        # A fork's header is newer than the messages that it copies, which tells it from its source.
+        started = moment(header.get("startTime"))
+        if started:
+            run.started, self._is_timed = started / 1000, True
+        with contextlib.suppress(Unreadable):
+            marker = os.path.join(os.path.dirname(folder), ".project_root")
+            run.facts["workspace"] = decode(read_bytes(marker, SKILL_LIMIT)).strip()
+
+    def _is_new(self, *key: object) -> bool:
+        """A message is written again, under its id, each time that it gains something."""
+        is_new = tuple(map(str, key)) not in self._said
+        self._said.add(tuple(map(str, key)))
+        return is_new
+
+    def _message(self, run: Draft, message: Record, time_ms: float | None) -> None:
+        text, typed = _text(message.get("content")), _text(message.get("displayContent"))
+        if message.get("type") == "error":
+            run.say(EventKind.ERROR, self.line, text)
+            return
+        if "<state_snapshot>" in text:
+            # The messages that are kept follow again under new ids, until the old ones are removed.
+            run.say(EventKind.COMPACTION, self.line, text)
+            self._window, self._is_replaying = len(self._conversation), True
+        elif not self._is_replaying and not text.startswith("<session_context>"):
+            run.invoked += [(name, time_ms) for name in re.findall(r"\A/(\S+)", typed)]
+            run.say(EventKind.USER, self.line, typed or text)
+        self._conversation += parse_request(
+            {"contents": [{"role": "user", "parts": message.get("content")}]}
+        ).blocks
+
+    def _answer(self, run: Draft, message: Record, time_ms: float | None) -> None:
+        usage, own_id = record_of(message.get("tokens")), str(message.get("id"))
+        turn_id = self._turn_ids.setdefault(own_id, f"{own_id}@{time_ms}")
+        if turn_id in self.copied or (self._is_replaying and not usage):
+            return
+        self._is_replaying = False
+        read, output = (
+            amount(usage.get("cached")),
+            amount(usage.get("output")) + amount(usage.get("thoughts")),
+        )
+        used = Tokens(max(amount(usage.get("input")) - read, 0), output, read)
+
+        run.turn(
+            Turn(
+                turn_id,
+                self.line,
+                time_ms,
+                text_of(message.get("model")),
+                used,
+                (self._window, len(self._conversation)),
+            )
+        )
+        for n, thought in enumerate(records_of(message.get("thoughts"))):
+            if self._is_new(turn_id, n):
+                run.say(
+                    EventKind.REASONING,
+                    self.line,
+                    f"{thought.get('subject') or ''} {thought.get('description') or ''}".strip(),
+                )
+        text = _text(message.get("content"))
+        if text and self._is_new(turn_id):
+            run.say(EventKind.ASSISTANT, self.line, text)
+            self._conversation.append(Block("assistant", text))
+        for call in records_of(message.get("toolCalls")):
+            call_id, args = text_of(call.get("id")), call.get("args", {})
+            if self._is_new(turn_id, "call", call_id):
+                run.ask(call_id, text_of(call.get("name")), args, Held(args), self.line, time_ms)
+                self._conversation.append(
+                    Block("assistant", f"{call.get('name')} {answer_text(args)}")
+                )
+            if call.get("status") in ("success", "error", "cancelled"):
+                run.answer(call_id, self._result(call))
+
+    def _result(self, call: Record) -> Answered:
+        response = dig(
+            next(iter(records_of(call.get("result"))), {}), "functionResponse", "response"
+        )
+        value = dig(response, "error") or dig(response, "output") or call.get("resultDisplay")
+        text, result, fault = text_of(value), CallResult.OK, ""
+        has_exited_badly = call.get("name") == "run_shell_command" and re.search(
+            r"(?m)^Exit Code: -?[1-9]", text
+        )
+        if call["status"] == "cancelled" or (
+            call["status"] == "error" and text.startswith(_REFUSALS)
+        ):
+            result = CallResult.REFUSED
+        elif call["status"] == "error" or has_exited_badly:
+            result = CallResult.FAILED
+            if re.match('Tool ".*" not found', text):
+                fault = "not-offered"
+            elif text.startswith("params"):
+                fault = "misfit-arguments"
+        return Answered(
+            Held(value),
+            self.line,
+            result,
+            size_of(value),
+            moment(call.get("timestamp")),
+            fault,
+            text_of(call.get("agentId")),
+        )
+
+    def facts(self, draft: Draft) -> dict[str, Any]:
+        def request(turn: Turn) -> Recorded:
+            sent = Request(tuple(self._conversation[slice(*turn.request)]), (), turn.model)
+            return Recorded(sent, "the system prompt, the skills and the tools", has_listing=False)
+
+        return {"requests": lambda turns: [request(turn) for turn in turns]}
