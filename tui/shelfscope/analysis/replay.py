@@ -1,7 +1,7 @@
 """A run held against today's Catalog. Nothing here performs an action."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -11,26 +11,25 @@ from shelfscope.analysis.changes import Piece, marked, word_diff
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import compact
 from shelfscope.core.keys import IdemKey
-from shelfscope.core.text import clip
 from shelfscope.core.values import SkillPin, ToolCall
-from shelfscope.runs.model import STORE, Call, Run, action_of, answer_text, key_of, unwrapped
+from shelfscope.hosts import registry
+from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools import labelled
 
 _BATCH = 256
-_SEARCHED = 2000
 _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
 
 
 class Today(StrEnum):
-    """What today's Catalog makes of a recorded call, or of a pin."""
+    """What today's Catalog makes of a recorded call, or of a pin. `own` is a host's own tool."""
 
     FITS = "fits"
     MISFIT = "misfit"
     ABSENT = "absent"
+    OWN = "own"
     SAME = "same"
     CHANGED = "changed"
     GONE = "gone"
@@ -52,7 +51,7 @@ class PinToday(NamedTuple):
 
 class Verdict(NamedTuple):
     """`tool` is our name for what was called; `no_key` says why `key` is None; `repeats` is the
-    earlier position with the same action; `args` and `text` start the arguments and the answer."""
+    earlier position with the same action, whose hash is `action`."""
 
     call: Call
     tool: str
@@ -61,8 +60,7 @@ class Verdict(NamedTuple):
     repeats: int | None
     today: Today
     reason: str
-    args: str
-    text: str
+    action: bytes | None
 
 
 class Replay(NamedTuple):
@@ -81,7 +79,8 @@ class Replay(NamedTuple):
                 "name": v.call.name,
                 "key": v.key and str(v.key),
                 "answered": v.call.answered,
-                "failed": v.call.failed,
+                "failed": v.call.failed or (v.call.is_unresolved and v.call.answered),
+                "outcome": v.call.result,
                 "today": v.today,
                 "reason": v.reason or None,
                 "tool": v.tool,
@@ -117,42 +116,45 @@ def as_today(catalog: CatalogView, call: Call, args: Any) -> tuple[str, Any]:
     return unwrapped(our_name(catalog, call.name), args)
 
 
-def replay(run: Run, snapshot: Snapshot, pause: Callable[[], None] = lambda: None) -> Replay:
-    """`pause` is called between steps, so that a caller can give up by raising."""
-    catalog, calls = snapshot.view, run.calls
-    first_at: dict[bytes, int] = {}
-    verdicts = []
-    for start in range(0, len(calls), _BATCH):
+def replay(
+    run: Run,
+    snapshot: Snapshot,
+    pause: Callable[[], None] = lambda: None,
+    earlier: Sequence[Verdict] = (),
+) -> Replay:
+    """`earlier` are this Snapshot's verdicts on the run when it was shorter. `pause` is called
+    between steps, so that a caller can give up by raising."""
+    catalog = snapshot.view
+    kept = zip(earlier, run.calls, strict=False)
+    verdicts = [
+        v if v.call is call else v._replace(call=call) for v, call in kept if v.call.id == call.id
+    ]
+    first_at = {verdict.action: verdict.call.seq for verdict in reversed(verdicts)}
+    is_a_hosts = run.source in registry.names()
+    for start in range(len(verdicts), len(run.calls), _BATCH):
         pause()
-        batch = calls[start : start + _BATCH]
-        for call, detail in zip(batch, run.details(batch), strict=True):
-            action = action_of(call, detail.args)
-            first = call.seq
-            if action and not call.refused:
-                first = first_at.setdefault(blake3(action).digest(16), call.seq)
-            tool, args = as_today(catalog, call, detail.args)
-            shown = clip(compact(args) if action else repr(args), _SEARCHED)
-            result = answer_text(detail.error or detail.answer or "")[:_SEARCHED]
-            repeats = None if first == call.seq else first
-            keyed, judged = key_of(run, call, action), _today(catalog, tool, args)
-            verdicts.append(Verdict(call, tool, *keyed, repeats, *judged, shown, result))
+        batch = run.calls[start : start + _BATCH]
+        for call, given in zip(batch, run.fetch([call.asked_at for call in batch]), strict=True):
+            action = action_of(call, given)
+            digest = blake3(action).digest(16) if action and not call.is_unresolved else None
+            repeats = first_at.get(digest) if digest else None
+            first_at.setdefault(digest, call.seq)
+            tool, args = as_today(catalog, call, given)
+            judged = _today(catalog, tool, args)
+            # A host's `read` is not our door, and a tool with no server's mark is the host's own.
+            if (
+                is_a_hosts
+                and not call.name.startswith("mcp_")
+                and (judged.today is Today.ABSENT or tool in DOORS)
+            ):
+                judged = Judged(Today.OWN)
+            verdicts.append(
+                Verdict(call, tool, *key_of(run, call, action), repeats, *judged, digest)
+            )
     today = dict(catalog.skill_pins())
-    pins = [_pin_today(pin, today) for pin in run.pins]
-    return Replay(run, verdicts, pins, _resident_diff(run, snapshot))
-
-
-def matching(verdicts: list[Verdict], query: str, only_failures: bool) -> list[Verdict]:
-    """The calls that hold every word of `query`. `tool:NAME` looks at the tool's name alone."""
-    if only_failures:
-        verdicts = [v for v in verdicts if v.call.failed or not v.call.answered]
-    for word in query.lower().split():
-        if word.startswith("tool:"):
-            verdicts = [v for v in verdicts if word[5:] in f"{v.tool} {v.call.name}".lower()]
-        else:
-            verdicts = [
-                v for v in verdicts if word in f"{v.tool} {v.today} {v.args} {v.text}".lower()
-            ]
-    return verdicts
+    return Replay(
+        run, verdicts, [_pin_today(pin, today) for pin in run.pins()], _resident_diff(run, snapshot)
+    )
 
 
 def _today(catalog: CatalogView, tool: str, args: Any) -> Judged:

@@ -1,0 +1,49 @@
+"""Where the runs of a folder are: its own recorded files, and each host's."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from shelfscope.analysis.usage import belongs_to
+from shelfscope.hosts import registry
+from shelfscope.hosts.place import Place
+from shelfscope.runs.model import STORE, Call, Run
+from shelfscope.runs.summary import Summary
+from shelfscope.sources.file_cache import FileCache
+
+
+class Sought(NamedTuple):
+    """`own` are the workspace's files. `hosts` are searched for `place`, or `everywhere`."""
+
+    own: Sequence[str]
+    hosts: Sequence[str]
+    place: Place
+    everywhere: bool = False
+
+    def files(self) -> list[str]:
+        place = replace(self.place, cache=FileCache())
+        found = (registry.host(name).run_files(place, self.everywhere) for name in self.hosts)
+        return [*self.own, *itertools.chain(*found)]
+
+    def keeps(self, runs: Iterable[Summary]) -> list[Summary]:
+        """A host may keep several folders' runs in one place."""
+        own = set(self.own)
+        return [
+            run
+            for run in runs
+            if self.everywhere
+            or run.file in own
+            or run.source == STORE
+            or belongs_to(run, self.place.folder)
+        ]
+
+
+def child_of(run: Run, call: Call, runs: Iterable[Summary]) -> Summary | None:
+    """The run of the sub-agent that `call` started."""
+    for other in runs:
+        if other.id == call.child or (
+            call.id and (other.parent, other.parent_call) == (run.id, call.id)
+        ):
+            return other
+    return None

@@ -1,0 +1,105 @@
+"""A run's steps in words, and its context drawn as a chart. Commands and the app share these."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from shelfscope.analysis.cache_breaks import CacheBreak
+from shelfscope.core.jsontext import pretty
+from shelfscope.runs.draft import plain_words
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Tokens, answer_text
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_LARGEST = 3
+
+
+def tokens_text(used: Tokens) -> str:
+    """All four counts."""
+    return (
+        f"{used.input:,} in, {used.output:,} out, {used.cache_read:,} "
+        f"read, {used.cache_write:,} written"
+    )
+
+
+def step_text(run: Run, event: Event) -> str:
+    """One line for an event."""
+    if event.kind is EventKind.TURN:
+        turn = run.turns[event.turn]
+        return tokens_text(turn.tokens) if any(turn.tokens) else "no tokens recorded"
+    text = plain_words(event.text) if event.kind is EventKind.USER else " ".join(event.text.split())
+    return f"{run.calls[event.at].name} {text}" if event.kind is EventKind.CALL else text
+
+
+def is_problem(run: Run, event: Event, breaks: Mapping[int, CacheBreak]) -> bool:
+    """A call that is not `ok`, an error, or a turn whose cache broke."""
+    if event.kind is EventKind.CALL:
+        return run.calls[event.at].result is not CallResult.OK
+    return event.kind is EventKind.ERROR or (event.kind is EventKind.TURN and event.turn in breaks)
+
+
+def whole_texts(run: Run, events: Sequence[Event]) -> list[str]:
+    """All that each event holds: for a call, its name, its arguments and its result."""
+    calls = [run.calls[event.at] for event in events if event.kind is EventKind.CALL]
+    details = zip(calls, run.details(calls), strict=True)
+    others = iter(run.fetch([event.at for event in events if event.kind is not EventKind.CALL]))
+    texts = []
+    for event in events:
+        if event.kind is EventKind.CALL:
+            call, (args, answer, error) = next(details)
+            texts.append(
+                f"{call.name} {call.result} {pretty(args)} {answer_text(error or answer or '')}"
+            )
+        else:
+            texts.append(answer_text(next(others) or ""))
+    return texts
+
+
+def search(run: Run, query: str, pause: Callable[[], None] = lambda: None) -> list[Event]:
+    """The events that hold every word of `query`. `tool:NAME` looks at a call's name alone."""
+    events, words = list(run.events), []
+    for word in query.lower().split():
+        if word.startswith("tool:"):
+            events = [
+                e
+                for e in events
+                if e.kind is EventKind.CALL and word[5:] in run.calls[e.at].name.lower()
+            ]
+        else:
+            words.append(word)
+    found: list[Event] = []
+    for start in range(0, len(events), 256):
+        pause()
+        batch = events[start : start + 256]
+        texts = whole_texts(run, batch) if words else [""] * len(batch)
+        found += [
+            e for e, text in zip(batch, texts, strict=True) if all(w in text.lower() for w in words)
+        ]
+    return found
+
+
+def largest_results(run: Run) -> list[Call]:
+    """The few calls that added most to the context."""
+    return [call for call in heapq.nlargest(_LARGEST, run.calls, key=lambda c: c.size) if call.size]
+
+
+def chart(run: Run, breaks: Mapping[int, CacheBreak], width: int) -> tuple[str, str]:
+    """The tokens sent at each turn as a row of bars, and a row of marks to go under it.
+
+    `c` is a compaction, `!` a cache break, and `1` to `3` the largest results.
+    """
+    sent = [turn.tokens.sent for turn in run.turns]
+    if not any(sent):
+        return "", ""
+    cells = min(width, len(sent) * 3)
+    starts = [cell * len(sent) // cells for cell in range(cells + 1)]
+    heights = [max(sent[start : max(end, start + 1)]) for start, end in itertools.pairwise(starts)]
+    top = max(heights)
+    marked = [(call.turn, str(rank)) for rank, call in enumerate(largest_results(run), 1)][::-1]
+    marked += [(turn, "!") for turn in breaks]
+    marked += [(event.turn + 1, "c") for event in run.events if event.kind is EventKind.COMPACTION]
+    marks = [" "] * cells
+    for turn, mark in marked:
+        cell = min(math.ceil(max(turn, 0) * cells / len(sent)), cells - 1)
+        marks[min(cell + (marks[cell] != " "), cells - 1)] = mark
+    return "".join(_LEVELS[height * 7 // top] for height in heights), "".join(marks)

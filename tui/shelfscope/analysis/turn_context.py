@@ -1,0 +1,73 @@
+"""What the model saw at one turn of a recorded run, against today's files."""
+
+import os
+from dataclasses import replace
+
+from shelfscope.core.errors import invalid
+from shelfscope.core.text import count
+from shelfscope.hosts import registry
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.prediction import predict
+from shelfscope.hosts.reading import read_request
+from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind, Status
+from shelfscope.prompts.request import Request
+from shelfscope.runs.model import Run
+from shelfscope.sources.file_cache import FileCache
+
+
+def turn_context(run: Run, turn: int, place: Place) -> Context:
+    """Raises an AxError that says so if the record does not hold the request."""
+    if not 0 <= turn < len(run.turns):
+        raise invalid(
+            "show the turn", f"the run has {count(len(run.turns), 'turn')}", "Turns count from 0."
+        )
+    (recorded,) = run.requests([run.turns[turn]])
+    if recorded is None:
+        recovery = "`shelfscope context --host NAME --ask` shows what would be sent today."
+        raise invalid(
+            "show the turn", f"this record of {run.source} does not hold what was sent", recovery
+        )
+    notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
+    if run.source not in registry.names():
+        return Context(
+            run.source,
+            run.source,
+            None,
+            Evidence.RECORDED,
+            _plain_parts(recorded.request),
+            (),
+            recorded.request.model,
+            tuple(notes),
+        )
+    if run.workspace and os.path.isdir(run.workspace):
+        place = replace(place, folder=run.workspace)
+    seen = predict(
+        run.source, replace(place, model=run.turns[turn].model or None, cache=FileCache())
+    )
+    context = read_request(run.source, recorded.request, seen, Evidence.RECORDED)
+    entries = [_against_today(entry) for entry in context.entries] if recorded.has_listing else []
+    return replace(context, entries=tuple(entries), notes=tuple(notes))
+
+
+def _against_today(entry: Account) -> Account:
+    if entry.predicted:
+        return entry._replace(
+            cause=Cause(
+                f"`{entry.name}` was {entry.status} in this run; today it is {entry.predicted}"
+            )
+        )
+    if entry.status is Status.WHOLE and entry.shown and entry.shown.split() != entry.text.split():
+        return entry._replace(cause=Cause("its description has changed since this run"))
+    return entry
+
+
+def _plain_parts(request: Request) -> tuple[Part, ...]:
+    tools = [Part(PartKind.TOOL, tool.name, None, tool.text) for tool in request.tools]
+    kinds = {"system": PartKind.SYSTEM}
+    return (
+        *tools,
+        *(
+            Part(kinds.get(role, PartKind.MESSAGE), role, None, text)
+            for role, text in request.blocks
+        ),
+    )
