@@ -123,12 +123,12 @@ def test_a_transcript_pairs_by_id_and_maps_mcp_names(ws, cli):
     assert [
         (c["answered"], c["failed"], c["today"], c["duration_ms"]) for c in done.json["calls"]
     ] == [
-        (True, False, "absent", None),
+        (True, False, "own", None),
         (True, True, "misfit", None),
         (True, False, "fits", 500),
         (False, False, "fits", None),
-        (False, False, "absent", None),
-        (False, False, "absent", None),
+        (False, False, "own", None),
+        (False, False, "own", None),
     ]
     assert (done.status, done.err.count("bad-line"), "t.jsonl:2:" in done.err) == (0, 1, True)
     used = {row["name"]: row for row in cli("runs", SAMPLE, file, "--usage", "--json").json}
@@ -171,7 +171,7 @@ def test_a_folder_gives_a_run_a_file_newest_first_and_passes_over_other_files(ws
     )
     assert [
         (c["today"], c["answered"]) for c in cli("replay", rollout, SAMPLE, "--json").json["calls"]
-    ] == [("fits", False), ("misfit", False), ("absent", True)]
+    ] == [("fits", False), ("misfit", False), ("own", True)]
     assert "not-a-run" in cli("runs", other).err
     assert cli("replay", other, ws).status == 1
 
@@ -186,7 +186,7 @@ def test_a_folder_gives_a_run_a_file_newest_first_and_passes_over_other_files(ws
 @given(cuts=st.lists(st.integers(0, 1500), max_size=4))
 def test_a_growing_file_reads_as_the_finished_one_does(ws, whole, cuts):
     def state(archive):
-        (run,) = archive.runs
+        (run,) = map(archive.open, archive.runs)
         return run.calls, run.details(run.calls), run.problems
 
     followed, fresh = Archive(None, registry.run_formats()), Archive(None, registry.run_formats())
@@ -227,7 +227,12 @@ def test_odd_values_in_known_lines_never_raise(ws, a, b):
     )
     archive, snapshot = Archive(None, registry.run_formats()), load(ws)
     archive.refresh(snapshot.plan.run_files)
-    assert len([json.dumps(replay(run, snapshot).to_json()) for run in archive.runs]) == 3
+    assert (
+        len(
+            [json.dumps(replay(run, snapshot).to_json()) for run in map(archive.open, archive.runs)]
+        )
+        == 3
+    )
 
 
 def test_the_samples_run_shows_changed_pins_a_misfit_and_an_index_diff(cli):
@@ -256,14 +261,13 @@ def test_the_real_recordings_open(data, cli):
 def test_a_run_that_was_handed_out_stays_as_it_was_while_its_file_grows(ws):
     archive = Archive(None, registry.run_formats())
     archive.refresh([str(ws.write("t.jsonl", jsonl(use("a", "x", {}))))])
-    (before,) = archive.runs
+    (before,) = map(archive.open, archive.runs)
     archive.refresh(
         [str(ws.write("t.jsonl", jsonl(use("a", "x", {}), result("a"), use("b", "x", {}))))]
     )
-    assert [[call.answered for call in run.calls] for run in (before, *archive.runs)] == [
-        [False],
-        [True, False],
-    ]
+    assert [
+        [call.answered for call in run.calls] for run in (before, *map(archive.open, archive.runs))
+    ] == [[False], [True, False]]
 
 
 def test_a_ledger_whose_hashes_hold_but_whose_seq_skips_is_broken(ws, cli):

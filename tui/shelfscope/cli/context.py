@@ -9,6 +9,7 @@ from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import clip, one_line, table, tokens
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict, predicted_context
+from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence, Status
 from shelfscope.sources.findings import from_os
@@ -32,24 +33,27 @@ def place_of(args: Namespace, path: str | None = None) -> Place:
     return Place(os.path.realpath(folder), model=args.model, args=tuple(args.host_args))
 
 
+def host_context(name: str, place: Place, args: Namespace) -> tuple[Context, Prediction, bytes]:
+    """The prediction or, with --ask, the capture and the body that it came from."""
+    if not args.ask:
+        seen = predict(name, place)
+        return predicted_context(name, seen), seen, b""
+    from shelfscope.hosts.capture import asking
+
+    # The files are read while the host starts.
+    with asking(name, place, args.timeout) as wait:
+        from shelfscope.hosts.reading import captured_context
+
+        seen, captured = predict(name, place), wait()
+        return captured_context(name, captured, seen), seen, captured.raw
+
+
 def context_command(args: Namespace) -> int:
-    """Print a prediction or, with --ask, a capture."""
+    """Print a prediction or a capture."""
     place = place_of(args)
-    if args.ask:
-        from shelfscope.hosts.capture import asking
-
-        # The files are read while the host starts.
-        with asking(args.host, place, args.timeout) as wait:
-            from shelfscope.hosts.reading import captured_context
-
-            seen = predict(args.host, place)
-            captured = wait()
-            context = captured_context(args.host, captured, seen)
-    else:
-        seen = predict(args.host, place)
-        context = predicted_context(args.host, seen)
+    context, seen, raw = host_context(args.host, place, args)
     if args.raw:
-        output.write(captured.raw.decode("utf-8", "replace"), exact=True)
+        output.write(raw.decode("utf-8", "replace"), exact=True)
     elif args.json:
         output.write_json(context.to_json())
     else:

@@ -64,9 +64,25 @@ COMMANDS = {
         "run seq json",
         ("LINE", "`name {json}`, a bare name, or a pasted tool_use or tool-call object"),
     ),
-    "runs": Command("runs", "list stored and recorded runs", "runs", "usage delete json"),
+    "runs": Command(
+        "runs",
+        "list stored and recorded runs",
+        "runs --host all",
+        f"{_ASKING} everywhere usage delete json",
+    ),
+    "show": Command(
+        "show",
+        "print a run's timeline, tokens and findings",
+        "show 0198f6a2 --host all",
+        "host everywhere turn json",
+        _RUN,
+    ),
     "replay": Command(
-        "runs", "hold a run against today's Catalog", "replay 0198f6a2 .", "json", _RUN
+        "runs",
+        "hold a run against today's Catalog",
+        "replay 0198f6a2 .",
+        "host everywhere json",
+        _RUN,
     ),
     "snapshot": Command(
         "calls",
@@ -125,7 +141,7 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "version": _flag("print the version"),
         "json": _flag("print JSON"),
         "host": {
-            "choices": _Hosts(),
+            "choices": _Hosts(("all",) * (name in ("runs", "show", "replay"))),
             "required": name == "context",
             "metavar": "NAME",
             "help": "%(choices)s",
@@ -145,6 +161,8 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "run": _value("UUID", "the run; a new UUID starts one", _uuid),
         "seq": _value("N", "the position (default: the next)", _whole(0, LAST_SEQ)),
         "usage": _flag("show which entries the runs used, and which not"),
+        "everywhere": _flag("the hosts' runs in all folders, not only in this one"),
+        "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
         "delete": _value("RUN", "delete a stored run, and its claims with it"),
     }
 

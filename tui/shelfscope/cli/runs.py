@@ -1,61 +1,108 @@
-"""The commands on past runs: runs and replay."""
+"""The commands that list runs, and that replay one."""
 
 import contextlib
 import os
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from shelfscope.analysis.changes import marked
-from shelfscope.analysis.replay import Replay, replay
-from shelfscope.analysis.usage import usage
+from shelfscope.analysis.finding_runs import Sought
+from shelfscope.analysis.replay import Replay, Today, replay
+from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
+from shelfscope.hosts.place import Place
 from shelfscope.runs.archive import Archive
-from shelfscope.runs.model import STORE, Run, when
-from shelfscope.sources.workspace import existing
+from shelfscope.runs.model import STORE, CallResult, Run, when
+from shelfscope.runs.summary import Summary
+from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.workspace import existing, read_workspace
+
+
+def sought(args: Namespace, own: Sequence[str]) -> Sought:
+    """What the PATHs, --host and --everywhere ask for."""
+    hosts = (
+        registry.names()
+        if args.host == "all" or (args.everywhere and not args.host)
+        else [args.host]
+    )
+    folder = next(filter(os.path.isdir, existing(args.paths)), os.getcwd())
+    return Sought(own, list(filter(None, hosts)), Place(os.path.realpath(folder)), args.everywhere)
+
+
+def own_files(args: Namespace) -> Sequence[str]:
+    """With one host named, a folder stands for where it ran, and is not searched."""
+    if args.host not in (None, "all"):
+        return list(filter(os.path.isfile, existing(args.paths)))
+    return read_workspace(FileCache(), existing(args.paths), args.building).plan.run_files
+
+
+def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, list[Summary]]:
+    """The store is left out if only recorded files, or one host's runs, were asked about."""
+    wanted, paths = sought(args, own), existing(args.paths)
+    has_store = args.host in (None, "all") and not set(paths) <= set(own)
+    archive = Archive(
+        store if has_store else None, registry.run_formats(), min(os.cpu_count() or 1, 4)
+    )
+    archive.refresh(wanted.files(), paths)
+    runs = wanted.keeps(archive.runs)
+    if args.host and not args.everywhere:
+        runs = [run for run in runs if run.source != STORE or belongs_to(run, wanted.place.folder)]
+    return archive, runs
+
+
+def named_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
+    """The run that RUN names: by its id, the start of that, or its file."""
+    if not os.path.isfile(args.subject):
+        archive = Archive(store, registry.run_formats(), min(os.cpu_count() or 1, 4))
+        archive.refresh(sought(args, own_files(args)).files())
+        return archive.open(archive.find(args.subject)), archive
+    file, archive = os.path.abspath(args.subject), Archive(None, registry.run_formats())
+    archive.refresh([file], [file])
+    ids = {run.id for run in archive.runs}
+    runs = [run for run in archive.runs if run.parent not in ids or run.parent == run.id]
+    if len(runs) == 1:
+        return archive.open(runs[0]), archive
+    for problem in archive.problems:
+        output.say_finding(problem)
+    recovery = "Give a run's id, then this file as a PATH. `shelfscope runs FILE` lists them."
+    subject = f"{output.here(file)} holds {count(len(runs), 'run')}"
+    raise invalid(args.command, subject, recovery, [run.id for run in runs[:5]])
 
 
 def runs_command(args: Namespace) -> int:
     """List runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
-        archive = Archive(store, registry.run_formats())
         if args.delete is not None:
+            archive = Archive(store)
             archive.refresh([])
             run_id = archive.find_to_delete(args.delete).id
             store.delete(run_id)
             output.say(f"Deleted the run {run_id}, and its claims.")
             return 0
-        snapshot = opened(args, quiet=not args.usage)
-        paths = existing(args.paths)
-        if set(paths) <= set(snapshot.plan.run_files):
-            # Only recorded files were asked about.
-            archive = Archive(None, registry.run_formats())
-        archive.refresh(snapshot.plan.run_files, paths)
-    runs = archive.runs
-    lines: list[tuple[str, ...]]
+        archive, runs = listed(args, store, own_files(args))
     if args.usage:
-        uses = usage(runs, snapshot)
-        rows = [
-            {"name": u.entry.name, "kind": u.entry.kind, "calls": u.calls, "bytes": u.cost}
-            for u in uses
-        ]
-        lines = [(u.entry.label, str(u.calls or "never"), str(u.cost)) for u in uses]
-        header: tuple[str, ...] = ("ENTRY", "USED", "BYTES EACH TURN")
-    else:
-        rows = [_summary(run) for run in runs]
-        lines = [(r.id, r.source, when(r), str(len(r.calls)), clip(r.about, 50)) for r in runs]
-        header = ("RUN", "SOURCE", "STARTED", "CALLS", "ABOUT")
-    if args.json:
-        output.write_json(rows)
-    elif lines:
-        output.write(table([header, *lines]))
-    else:
-        output.say("No runs yet. Make one with `shelfscope call`, or give a folder of transcripts.")
+        _write_usage(args, runs)
+    elif args.json:
+        output.write_json([summary_json(run) for run in runs])
+    elif runs:
+        output.write(
+            table(
+                [
+                    ("RUN", "SOURCE", "STARTED", "TURNS", "TOKENS", "CALLS", "ABOUT"),
+                    *map(_line, runs),
+                ]
+            )
+        )
+    elif not archive.store_error:
+        output.say("No runs yet. Try --host all or --everywhere, or give a folder of transcripts.")
     for problem in archive.problems:
         output.say_finding(problem)
     if archive.store_error:
@@ -63,53 +110,91 @@ def runs_command(args: Namespace) -> int:
     return int(archive.store_error is not None)
 
 
-def _summary(run: Run) -> dict[str, object]:
+def _line(run: Summary) -> tuple[str, ...]:
+    amiss = [f"{n} {result}" for result, n in run.results.items() if result != CallResult.OK]
+    calls = f"{run.calls} ({', '.join(amiss)})" if amiss else str(run.calls)
+    return (
+        run.id,
+        run.source,
+        when(run.started),
+        str(run.turns),
+        f"{sum(run.tokens):,}",
+        calls,
+        clip(run.about, 50),
+    )
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def summary_json(run: Summary) -> dict[str, object]:
+    """One row of `runs --json`."""
+    kept = ("about", "mode", "workspace", "verified", "passed_over", "turns", "parent")
     return {
         "run": run.id,
         "source": run.source,
-        "calls": len(run.calls),
-        "failed": sum(call.failed for call in run.calls),
-        "unanswered": sum(not call.answered for call in run.calls),
-        "started": datetime.fromtimestamp(run.started, UTC).isoformat(timespec="seconds"),
-        "about": run.about,
-        "mode": run.mode,
+        "calls": run.calls,
+        **{result: run.results.get(result, 0) for result in ("failed", "refused", "unanswered")},
+        "started": _iso(run.started),
         "file": output.here(run.file),
-        "workspace": run.workspace,
-        "verified": run.verified,
-        "passed_over": dict(run.passed_over),
+        **{key: getattr(run, key) for key in kept},
+        "tokens": run.tokens._asdict(),
     }
+
+
+def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
+    from shelfscope.cli.context import host_context
+
+    wanted, named = sought(args, ()), existing(args.paths)
+    found: list[tuple[str | None, Usage]] = []
+    for name in wanted.hosts if args.host else ():
+        if args.host != "all" or any(run.source == name for run in runs):
+            context, seen, _ = host_context(name, replace(wanted.place, model=args.model), args)
+            found += [(name, usage) for usage in host_usage(runs, context, seen)]
+    if not args.host:
+        snapshot = opened(args)
+        ours = [
+            run
+            for run in runs
+            if args.everywhere or run.file in named or belongs_to(run, snapshot.plan.root)
+        ]
+        found = [(None, usage) for usage in catalog_usage(ours, snapshot)]
+    if args.json:
+        rows = [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
+        output.write_json(rows)
+        return
+    lines = [
+        ("ENTRY", "KIND", "USED", "LAST", "BYTES EACH TURN", "HOST" if args.host == "all" else "")
+    ]
+    for host, (name, kind, calls, cost, last) in found:
+        figures = (
+            str(calls or "never"),
+            when(last) if last else "",
+            "?" if cost is None else f"{cost:,}",
+        )
+        lines.append((name, kind, *figures, str(host) if args.host == "all" else ""))
+    output.write(table(lines))
+    if any(usage.bytes is None for _, usage in found):
+        output.say("Files cannot tell what a tool costs; --ask asks the host.")
 
 
 def replay_command(args: Namespace) -> int:
     """Hold one run against today's Catalog."""
     snapshot = opened(args)
     with contextlib.closing(Store()) as store:
-        if os.path.isfile(args.subject):
-            run = _only_run(os.path.abspath(args.subject))
-        else:
-            archive = Archive(store, registry.run_formats())
-            archive.refresh(snapshot.plan.run_files)
-            run = archive.find(args.subject)
+        run, _ = named_run(args, store)
         result = replay(run, snapshot)
+        if run.source == STORE:
+            # Reading each answer is what shows a damaged one.
+            run.details(run.calls)
     if args.json:
         output.write_json(result.to_json())
     else:
         output.write(_replay_text(result))
     for problem in run.problems:
         output.say_finding(problem)
-    return int(not run.verified)
-
-
-def _only_run(file: str) -> Run:
-    archive = Archive(None, registry.run_formats())
-    archive.refresh([file], [file])
-    if len(runs := archive.runs) == 1:
-        return runs[0]
-    for problem in archive.problems:
-        output.say_finding(problem)
-    recovery = "Give a run's id, then this file as a PATH. `shelfscope runs FILE` lists them."
-    subject = f"{output.here(file)} holds {count(len(runs), 'run')}"
-    raise invalid("replay", subject, recovery, [run.id for run in runs[:5]])
+    return int(run.has_broken_chain)
 
 
 def _replay_text(result: Replay) -> str:
@@ -118,9 +203,14 @@ def _replay_text(result: Replay) -> str:
     rows = [("SEQ", "TOOL", "THEN", "TODAY", "")]
     for v in result.calls:
         repeats = "" if v.repeats is None else f"repeats {v.repeats}"
-        remark = f"{repeats} {v.reason}".strip()
-        rows.append((str(v.call.seq), v.tool, v.call.result, v.today, remark))
-    parts = [f"run {run.id} ({run.source}, {when(run)}): {tally or 'no calls'}\n", table(rows)]
+        today = "the host's own" if v.today is Today.OWN else v.today
+        rows.append(
+            (str(v.call.seq), v.tool, v.call.result, today, f"{repeats} {v.reason}".strip())
+        )
+    parts = [
+        f"run {run.id} ({run.source}, {when(run.started)}): {tally or 'no calls'}\n",
+        table(rows),
+    ]
     if result.pins:
         parts.append(table([("PIN", "TODAY"), *result.pins]))
     if result.resident is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.sources.scan import is_a_record
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.workspace import existing
 
@@ -64,6 +65,8 @@ def _open(
 
     app = Shelfscope(paths, Options(args.mode, args.ceiling), args.building, args.connect)
     app.host_at_start = host
+    if args.command == "app" and all(os.path.isfile(path) and is_a_record(path) for path in paths):
+        app.pane_at_start = "runs"
     if sample:
         app.host_folder, app.host_home = str(sample / "shop"), str(sample / "home")
     error = app.run()

@@ -1,0 +1,115 @@
+"""The `show` command: one run as the model lived it."""
+
+import contextlib
+import os
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from shelfscope.analysis import timeline
+from shelfscope.analysis.cache_breaks import CacheBreak, cache_breaks
+from shelfscope.analysis.diagnoses import diagnoses
+from shelfscope.analysis.finding_runs import child_of
+from shelfscope.analysis.turn_context import turn_context
+from shelfscope.calls.store import Store
+from shelfscope.cli import output
+from shelfscope.cli.context import context_text
+from shelfscope.cli.runs import named_run, sought
+from shelfscope.core.jsontext import pretty
+from shelfscope.core.text import clip, count, one_line
+from shelfscope.runs.archive import Archive
+from shelfscope.runs.model import EventKind, Run, Turn, when
+from shelfscope.runs.summary import Summary
+from shelfscope.sources.findings import Finding, finding_text
+
+_WIDTH = 110
+
+
+def show_command(args: Namespace) -> int:
+    """Print a run's timeline, tokens and findings, or one turn's context."""
+    with contextlib.closing(Store()) as store:
+        run, archive = named_run(args, store)
+        if args.turn is not None:
+            place = sought(args, ()).place
+            context = turn_context(run, args.turn, place)
+            output.write(
+                pretty(context.to_json()) + "\n" if args.json else context_text(context, place)
+            )
+            return 0
+        breaks = cache_breaks(run)
+        findings = diagnoses(run, breaks)
+        if args.json:
+            output.write_json(_as_json(run, breaks, findings, archive.runs))
+        else:
+            lines = [*_heading(run, breaks), "", *_steps(run, breaks, archive, 0), ""]
+            output.write("".join(one_line(line) + "\n" for line in lines))
+            output.write("".join(finding_text(finding, os.getcwd()) + "\n" for finding in findings))
+    return 0
+
+
+def _as_json(
+    run: Run,
+    breaks: Mapping[int, CacheBreak],
+    findings: Sequence[Finding],
+    others: Sequence[Summary],
+) -> dict[str, object]:
+    turns: list[dict[str, Any]] = []
+    # Calls that a record holds without any request stand in a turn of their own.
+    for n, turn in enumerate(run.turns or [Turn("", 1)] * bool(run.calls)):
+        broken = breaks[n]._asdict() if n in breaks else None
+        turns.append(
+            {
+                "tokens": turn.tokens._asdict(),
+                "cache_break": broken,
+                "calls": [],
+                "model": turn.model,
+                "line": turn.line,
+            }
+        )
+    children = [other for other in others if other.parent == run.id]
+    for call in run.calls:
+        child = child_of(run, call, children)
+        facts = {
+            "id": call.id,
+            "name": call.name,
+            "outcome": call.result,
+            "bytes": call.size,
+            "line": call.line,
+        }
+        turns[max(call.turn, 0)]["calls"].append(
+            facts | {"run": child.id if child else call.child or None}
+        )
+    rows = [finding._replace(file=output.here(finding.file))._asdict() for finding in findings]
+    facts = {"run": run.id, "source": run.source, "about": run.about, "parent": run.parent}
+    return {**facts, "tokens": run.tokens._asdict(), "turns": turns, "findings": rows}
+
+
+def _heading(run: Run, breaks: Mapping[int, CacheBreak]) -> Iterator[str]:
+    yield f"run {run.id} ({run.source}, {when(run.started)}): {run.about}"
+    yield f"{count(len(run.turns), 'turn')}; tokens: {timeline.tokens_text(run.tokens)}"
+    bars, marks = timeline.chart(run, breaks, 70)
+    if bars:
+        yield f"context  {bars}  up to {max(turn.tokens.sent for turn in run.turns):,} tokens"
+        yield f"         {marks}  c compaction, ! cache break, 1-3 largest results"
+    for rank, call in enumerate(timeline.largest_results(run), 1):
+        yield f"{rank}  {call.size:,} bytes from {call.name}, line {call.line}"
+
+
+def _steps(
+    run: Run, breaks: Mapping[int, CacheBreak], archive: Archive, depth: int
+) -> Iterator[str]:
+    indent, children = "    " * depth, [other for other in archive.runs if other.parent == run.id]
+    for event in run.events:
+        text = clip(timeline.step_text(run, event), _WIDTH)
+        if event.kind is EventKind.TURN:
+            broken = breaks.get(event.turn)
+            mark = f"; cache break: {broken.tokens:,} lost ({broken.cause})" if broken else ""
+            yield f"{indent}turn {event.turn}: {text}{mark}"
+        elif event.kind is EventKind.CALL:
+            call = run.calls[event.at]
+            yield f"{indent}  {call.result:<11}{text}  ({call.size:,} B)"
+            child = child_of(run, call, children)
+            if child and depth < 8:
+                yield from _steps(archive.open(child), {}, archive, depth + 1)
+        else:
+            yield f"{indent}  {event.kind:<11}{text}"
