@@ -79,15 +79,15 @@ async def test_a_server_starts_only_when_asked_and_its_calls_are_confirmed_and_c
 async def test_the_runs_pane_holds_a_run_against_each_save_filters_and_sends(sample):
     async with running(sample) as ui:
         await ui.press("5")
-        await ui.sees("5 fits, 1 misfit, 1 absent", "changelog changed", "repeats #4", "no answer")
+        await ui.sees("5 fits, 1 misfit, 1 absent", "changelog changed", "repeats #4", "unanswered")
         sample.edit("tools/git.json", '"since"', '"after"')
         await ui.sees("4 fits, 2 misfit")
         await ui.press("x")
-        await ui.sees("2 of 7 calls")
+        await ui.sees("of 8 steps")
         await ui.press("x", "u")
         await ui.sees("Never used", "skill release-notes")
         await ui.press("u", "f", *"tool:deploy", "enter")
-        await ui.sees("1 of 7 calls", "'environment' is a required")
+        await ui.sees("1 of 8 steps", "'environment' is a required")
         await ui.press("s")
         assert (
             await ui.until(lambda: ui.app.pane.name == "console" and ui.app.pane.prompt.text)

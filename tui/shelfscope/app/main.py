@@ -48,6 +48,7 @@ class Shelfscope(HostApp):
     BINDINGS = APP_KEYS
     COMMANDS = {_commands}
     AUTO_FOCUS = None
+    pane_at_start = ""
 
     def __init__(
         self,
@@ -90,6 +91,8 @@ class Shelfscope(HostApp):
         self.refresh_bindings()
         self.watch_state()
         self.open_on_a_host()
+        if self.pane_at_start:
+            await self.show_pane(self.pane_at_start)
 
     def watch_state(self) -> None:
         error = self.state.built.broken

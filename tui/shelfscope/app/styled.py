@@ -23,12 +23,12 @@ ACCENT = "cyan"
 MOST_SHOWN = 12_000
 
 _BY_COLOUR = {
-    "green": ("hinted", "granted", "answered", "fits", "same", "whole", "connected"),
+    "green": ("hinted", "granted", "ok", "fits", "same", "whole", "connected"),
     "yellow": ("bare", "warning", "duplicate", "changed", "cut", "at risk", "connecting"),
     "red": ("refused", "error", "failed", "misfit", "gone", "left out"),
-    "magenta": ("overflow", "unknown", "no answer", "name only"),
+    "magenta": ("overflow", "unknown", "unanswered", "name only"),
     "blue": ("core", "note", "running"),
-    MUTED: ("unadmitted", "shadowed", "absent", "not connected"),
+    MUTED: ("unadmitted", "shadowed", "absent", "own", "not connected"),
 }
 WORDS = {word: colour for colour, words in _BY_COLOUR.items() for word in words}
 

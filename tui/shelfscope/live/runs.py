@@ -1,35 +1,63 @@
-"""Keeps the runs, and the replay of one of them, current on a background thread."""
+"""Keeps the runs, and all that is shown of one of them, current."""
 
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
 
+from shelfscope.analysis import timeline
+from shelfscope.analysis.cache_breaks import CacheBreak, cache_breaks
+from shelfscope.analysis.diagnoses import diagnoses
+from shelfscope.analysis.finding_runs import Sought, child_of
 from shelfscope.analysis.replay import Replay, replay
-from shelfscope.analysis.usage import Use, usage
+from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
+from shelfscope.live.host import HostBuilt
 from shelfscope.runs.archive import Archive
-from shelfscope.runs.model import Run
+from shelfscope.runs.model import Event, Run
+from shelfscope.runs.summary import Summary
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
-_LEAST_PAUSE = 0.25
-_PROGRESS_EVERY = 0.15
+_LEAST_PAUSE = 0.05
+_PROGRESS_EVERY = 0.2
+_LOOK_FOR_FILES_EVERY = 1.0
+
+
+class Wanted(NamedTuple):
+    """What the pane is looking at. `unfolded` are the ids of calls whose sub-agents it shows."""
+
+    snapshot: Snapshot
+    sought: Sought
+    host: HostBuilt | None = None
+    chosen: tuple[str, str] | None = None
+    unfolded: frozenset[str] = frozenset()
+    query: str = ""
+
+    def is_same(self, other: "Wanted | None") -> bool:
+        return other is not None and other.snapshot is self.snapshot and other[1:] == self[1:]
 
 
 @dataclass(frozen=True)
 class Followed:
-    """`progress` is the bytes read and the bytes to read, while that takes a while."""
+    """`progress` is the bytes read and to read. What is known of `run` arrives after it."""
 
-    runs: list[Run] = field(default_factory=list)
-    problems: list[Finding] = field(default_factory=list)
+    runs: Sequence[Summary] = ()
+    problems: Sequence[Finding] = ()
     store_error: AxError | None = None
-    uses: list[Use] = field(default_factory=list)
-    replay: Replay | None = None
+    usage: Sequence[Usage] = ()
     progress: tuple[int, int] | None = None
+    run: Run | None = None
+    children: Mapping[str, Run] = field(default_factory=dict)
+    matches: Sequence[Event] | None = None
+    breaks: Mapping[int, CacheBreak] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+    replay: Replay | None = None
 
 
 class _GiveUp(BaseException):
@@ -42,18 +70,19 @@ class Follower:
     def __init__(
         self, store: Store, named: Sequence[str], tell: Callable[[Followed], object]
     ) -> None:
-        self.found = Followed()
-        self.in_view = True
+        self.found, self.in_view = Followed(), True
         self._archive, self._named, self._tell = Archive(store, registry.run_formats()), named, tell
-        self._snapshot: Snapshot | None = None
-        self._chosen: tuple[str, str] | None = None
-        self._done: tuple[Snapshot | None, tuple[str, str] | None] = (None, None)
+        self._wanted: Wanted | None = None
+        self._done: Wanted | None = None
+        self._files: tuple[Sought | None, float, list[str]] = None, 0.0, []
+        self._replayed: Snapshot | None = None
         self._wake = threading.Event()
         self._closed = False
         self._told = 0.0
 
-    def want(self, snapshot: Snapshot, run: Run | None) -> None:
-        self._snapshot, self._chosen = snapshot, run.identity if run else None
+    def want(self, wanted: Wanted) -> None:
+        if not wanted.is_same(self._wanted):
+            self._wanted = wanted
         self._wake.set()
 
     def close(self) -> None:
@@ -62,46 +91,110 @@ class Follower:
 
     def work(self) -> None:
         pause = _LEAST_PAUSE
-        while True:
+        while not self._closed:
             self._wake.wait(pause if self.in_view else None)
             self._wake.clear()
-            if self._closed:
-                return
-            started = time.thread_time()
+            started, wanted = time.thread_time(), self._wanted
             with contextlib.suppress(_GiveUp):
-                if self._snapshot:
-                    self._step(self._snapshot, self._chosen)
-            pause = min(max(_LEAST_PAUSE, (time.thread_time() - started) * 30), 2)
+                # Looking takes at most a hundredth of the time, unless a run is growing.
+                has_grown = wanted and not self._closed and self._step(wanted)
+                pause = (
+                    _LEAST_PAUSE
+                    if has_grown
+                    else min(max(_LEAST_PAUSE, (time.thread_time() - started) * 100), 1)
+                )
 
-    def _step(self, snapshot: Snapshot, chosen: tuple[str, str] | None) -> None:
+    def _step(self, wanted: Wanted) -> bool:
+        self._told = time.monotonic()
+        if self._files[0] != wanted.sought or self._told - self._files[1] > _LOOK_FOR_FILES_EVERY:
+            self._files = wanted.sought, self._told, wanted.sought.files()
+        has_grown = self._archive.refresh(
+            self._files[2], self._named, partial(self._progress, wanted)
+        )
+        if has_grown or self._done is not wanted:
+            # What fails is not tried again until something changes.
+            self._done = wanted
+            try:
+                self._look(wanted)
+            except AxError as error:
+                self._say(store_error=error)
+            except _GiveUp:
+                self._done = None
+                raise
+        return has_grown
+
+    def _listed(self, wanted: Wanted) -> list[Summary]:
+        runs = wanted.sought.keeps(self._archive.runs)
+        if wanted.host:
+            runs = [run for run in runs if run.source == wanted.host.context.host]
+        return runs
+
+    def _look(self, wanted: Wanted) -> None:
+        """The quickest things first, so that the screen never waits for the slowest."""
+
         def pause() -> None:
-            if self._closed or self._snapshot is not snapshot or self._chosen != chosen:
+            if self._closed or self._wanted is not wanted:
                 raise _GiveUp
 
-        archive, self._told = self._archive, time.monotonic()
-        grew = archive.refresh(snapshot.plan.run_files, self._named, self._progress)
-        if grew or self._done[0] is not snapshot:
-            runs = archive.runs
-            self._done = snapshot, None
-            found = Followed(runs, archive.problems, archive.store_error, usage(runs, snapshot))
-            self._say(replace(found, replay=self.found.replay))
-        if self._done[1] != chosen:
-            run = next((run for run in self.found.runs if run.identity == chosen), None)
-            try:
-                self._say(replace(self.found, replay=replay(run, snapshot, pause) if run else None))
-            except AxError as error:
-                self._say(replace(self.found, store_error=error))
-            finally:
-                # A replay that fails is not tried again until something changes.
-                if self._snapshot is snapshot and self._chosen == chosen:
-                    self._done = snapshot, chosen
+        archive, runs, before = self._archive, self._listed(wanted), self.found
+        listing: dict[str, Any] = {
+            "runs": runs,
+            "problems": archive.problems,
+            "store_error": archive.store_error,
+        }
+        chosen = next(
+            (run for run in runs if run.identity == wanted.chosen), next(iter(runs), None)
+        )
+        if not (chosen and before.run and before.run.identity == chosen.identity):
+            before = self.found = Followed(usage=before.usage)
+            self._say(**listing)
+        run = archive.open(chosen, pause) if chosen else None
+        self._say(
+            **listing, run=run, progress=None, children=self._children(run, runs, wanted.unfolded)
+        )
+        if wanted.host:
+            self._say(usage=host_usage(runs, wanted.host.context, wanted.host.seen))
+        else:
+            ours = [
+                r for r in runs if r.file in self._named or belongs_to(r, wanted.snapshot.plan.root)
+            ]
+            self._say(usage=catalog_usage(ours, wanted.snapshot))
+        if run:
+            self._say(matches=timeline.search(run, wanted.query, pause) if wanted.query else None)
+            breaks = cache_breaks(
+                run, {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
+            )
+            pause()
+            self._say(breaks=breaks, findings=diagnoses(run, breaks))
+            earlier = (
+                before.replay.calls if before.replay and self._replayed is wanted.snapshot else ()
+            )
+            self._say(replay=replay(run, wanted.snapshot, pause, earlier))
+            self._replayed = wanted.snapshot
 
-    def _progress(self) -> None:
+    def _children(
+        self, run: Run | None, runs: Sequence[Summary], unfolded: frozenset[str]
+    ) -> dict[str, Run]:
+        children: dict[str, Run] = {}
+        parents = [run] if run and unfolded else []
+        for parent in parents:
+            for call in parent.calls:
+                child = (
+                    child_of(parent, call, runs)
+                    if call.id in unfolded and call.id not in children
+                    else None
+                )
+                if child:
+                    children[call.id] = self._archive.open(child)
+                    parents.append(children[call.id])
+        return children
+
+    def _progress(self, wanted: Wanted) -> None:
         if self._closed:
             raise _GiveUp
         if time.monotonic() - self._told > _PROGRESS_EVERY:
-            self._say(replace(self.found, progress=(self._archive.done, self._archive.total)))
+            self._say(runs=self._listed(wanted), progress=(self._archive.done, self._archive.total))
 
-    def _say(self, found: Followed) -> None:
-        self.found, self._told = found, time.monotonic()
-        self._tell(found)
+    def _say(self, **news: Any) -> None:
+        self.found, self._told = replace(self.found, **news), time.monotonic()
+        self._tell(self.found)

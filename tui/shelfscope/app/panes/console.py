@@ -246,7 +246,7 @@ class ConsolePane(Pane):
             self.notify("No run is stored yet.")
             return
         options = [
-            f"{run.id[:8]}  {when(run)}  {count(len(run.calls), 'call'):<9} {run.about}"
+            f"{run.id[:8]}  {when(run.started)}  {count(len(run.calls), 'call'):<9} {run.about}"
             for run in runs
         ]
         at = await self.app.push_screen_wait(Choice("Resume a stored run", options))

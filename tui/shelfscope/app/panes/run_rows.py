@@ -1,21 +1,25 @@
-"""How the Runs pane draws a run, a call and the usage of entries."""
+"""How the Runs pane draws the list of runs, one run as a whole, and the usage of entries."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.text import Text
 
-from shelfscope.analysis.replay import Replay, Verdict
-from shelfscope.analysis.usage import Use
+from shelfscope.analysis import timeline
+from shelfscope.analysis.replay import Replay, Today
+from shelfscope.analysis.usage import Usage
 from shelfscope.app import styled
 from shelfscope.app.widgets.page import Row, field
-from shelfscope.core.errors import AxError
-from shelfscope.core.text import clip, count
+from shelfscope.core.text import clip, count, tokens
 from shelfscope.live.runs import Followed
-from shelfscope.runs.model import STORE, Run, answer_text, when
+from shelfscope.runs.model import CallResult, when
+from shelfscope.runs.summary import Summary
+
+_MOST = 300
 
 
-def status(found: Followed) -> Text:
+def status(found: Followed, everywhere: bool) -> Text:
     """The line above the runs."""
     if found.progress:
         done, total = found.progress
@@ -24,131 +28,122 @@ def status(found: Followed) -> Text:
             styled.gauge(done, total, 24),
             f" {done / 1e6:,.0f} of {total / 1e6:,.0f} MB",
         )
-    text = styled.heading(count(len(found.runs), "run"), "newest first, followed live")
+    text = styled.heading(
+        count(len(found.runs), "run"),
+        "in all folders" if everywhere else "newest first, followed live",
+    )
     trouble = len(found.problems) + bool(found.store_error)
-    return styled.line(text, (f"  ▲ {count(trouble, 'problem')}" if trouble else "", "yellow"))
+    if trouble:
+        text += styled.line((f"  ▲ {count(trouble, 'problem')}", "yellow"))
+    return text
 
 
-def run_line(run: Run, width: int) -> Text:
+def run_line(run: Summary, width: int) -> Text:
     """One run of the list."""
     left = styled.line(
-        styled.column(styled.line(run.id), 14),
-        (f"{when(run)} {run.source:<12}", styled.MUTED),
-        run.about,
+        styled.muted(f"{when(run.started)[5:]} {run.source:<12}{'↳ ' * bool(run.parent)}"),
+        run.about or run.id,
     )
-    broken = (
-        ("▲ chain broken  ", "red") if not run.verified else ("▲  " * bool(run.problems), "yellow")
-    )
-    return styled.spread(
-        left, styled.line(broken, (count(len(run.calls), "call"), styled.MUTED)), width
-    )
-
-
-def call_line(verdict: Verdict, width: int) -> Text:
-    """One call of the list."""
-    call = verdict.call
-    left = styled.line(
-        (f"#{call.seq:<3}", styled.MUTED),
-        verdict.tool or "(bad line)",
-        " ",
-        (verdict.args[:width], styled.MUTED),
-    )
-    repeats = "" if verdict.repeats is None else f"repeats #{verdict.repeats} "
+    failed = run.results.get(CallResult.FAILED)
     right = styled.line(
-        (repeats, "yellow"), styled.word(call.result, 10), styled.word(verdict.today, 6)
+        (f"{failed} failed  " if failed else "", "red"), styled.muted(count(run.calls, "call"))
     )
+    if any(run.tokens):
+        right += styled.muted(f" {sum(run.tokens):>9,} tokens")
     return styled.spread(left, right, width)
 
 
-def call_rows(run: Run, verdict: Verdict) -> Iterator[Row | Text | None]:
-    """One call in full."""
-    call = verdict.call
-    try:
-        args, answer, error = run.details([call])[0]
-    except AxError as refusal:
-        yield styled.block(str(refusal), "red")
-        return
-    why = verdict.reason or (
-        "no such tool is admitted; it may be the host's own" if verdict.today == "absent" else ""
+def chart_lines(found: Followed, width: int) -> Text:
+    """The context as it grew."""
+    bars, marks = (
+        timeline.chart(found.run, found.breaks, max(width - 30, 10)) if found.run else ("", "")
     )
-    yield field("today", styled.line(styled.word(verdict.today), "  ", why))
-    took = "" if call.took_ms is None else f" in {call.took_ms:,.1f} ms"
-    yield field(
-        "then",
-        styled.line(styled.word(call.result), took, (f"  {call.name}, id {call.id}", styled.MUTED)),
-    )
-    if verdict.repeats is not None:
-        yield field(
-            "repeats",
-            f"the action of #{verdict.repeats}; at a new position the claim does not stop that",
-        )
-    yield field("key", str(verdict.key or f"none: {verdict.no_key}"))
-    yield field("args", styled.json_block(args))
-    if error is not None:
-        yield field("error", answer_text(error))
-    elif call.answered:
-        yield field("answer", answer_text(answer))
+    if not (bars and found.run):
+        return Text()
+    peak = max(turn.tokens.sent for turn in found.run.turns)
+    top = styled.line(styled.muted("context "), (bars, styled.ACCENT), f" {peak:,} tokens")
+    legend = styled.muted("c compaction  ! cache break  1-3 largest results")
+    return Text("\n").join([top, styled.line(" " * 8, (marks + "  ", "yellow"), legend)])
 
 
-def run_rows(
-    found: Followed, replay: Replay | None, place: Callable[[str, int], str]
-) -> Iterator[Row | Text | None]:
-    """The marked run against today's Catalog, after the problems of reading."""
+def run_rows(found: Followed, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
+    """What went wrong first, then what the run cost, then the run against today's Catalog."""
+    run, replay = found.run, found.replay
     if found.store_error:
         yield Row(styled.block(str(found.store_error)), lead=styled.word("error", 9))
-    # A run's own problems matter most; then those of files that gave no run at all.
-    shown = {id(problem) for run in found.runs for problem in run.problems}
-    for problem in [
-        *(replay.run.problems if replay else ()),
-        *(p for p in found.problems if id(p) not in shown),
-    ][:30]:
-        text = styled.line(
-            (place(problem.file, problem.line), styled.ACCENT), f" {problem.message}. {problem.fix}"
+    with_runs = {summary.file for summary in found.runs}
+    for finding in [*found.findings, *(p for p in found.problems if p.file not in with_runs)][:30]:
+        where = styled.muted(f"  {os.path.basename(place(finding.file, finding.line))}")
+        yield Row(
+            styled.line(f"{finding.message}. ", styled.muted(finding.fix), where),
+            lead=styled.word(finding.severity, 9),
         )
-        yield Row(text, lead=styled.word(problem.severity, 9))
     if not found.runs and not found.progress:
-        yield styled.line("No runs yet. Send a call from the Console, or open recorded ones:")
-        yield styled.line(("shelfscope . ~/.claude/projects ~/.codex/sessions", "bold"))
-    if replay is None:
+        yield styled.line("No runs yet in this folder, from any host or from the Console.")
+        yield styled.line("Press w to look in all folders, or give a recorded run as a PATH.")
+    if run is None:
         return
-    run, today = replay.run, Counter(verdict.today for verdict in replay.calls)
-    verdicts = [styled.line(f"{number:,} ", styled.word(word)) for word, number in today.items()]
-    yield field("calls", Text(", ").join(verdicts) or "none")
+    if any(run.tokens):
+        yield field(
+            "tokens", f"{timeline.tokens_text(run.tokens)}, in {count(len(run.turns), 'turn')}"
+        )
+    for rank, call in enumerate(timeline.largest_results(run) if any(run.tokens) else (), 1):
+        yield field(
+            f"largest {rank}",
+            f"{styled.in_bytes(call.size)} from {call.name}, turn {call.turn}",
+            10,
+        )
+    if replay:
+        yield from _today_rows(replay)
+    about = [
+        run.id,
+        run.mode and f"mode {run.mode}",
+        run.verified and "hash chain verified",
+        run.parent and f"from {run.parent}",
+    ]
+    yield field("run", ", ".join(str(fact) for fact in about if fact))
+    yield field("file", place(run.file, 1).removesuffix(":1"))
+    if run.passed_over:
+        yield field(
+            "skipped",
+            styled.muted(clip(", ".join(f"{kind} {n:,}" for kind, n in run.passed_over), _MOST)),
+        )
+
+
+def _today_rows(replay: Replay) -> Iterator[Row]:
+    today = Counter(verdict.today for verdict in replay.calls if verdict.today is not Today.OWN)
+    if today:
+        yield field(
+            "today",
+            Text(", ").join(styled.line(f"{n:,} ", styled.word(word)) for word, n in today.items()),
+        )
     if replay.pins:
         moved = [
             styled.line(name, " ", styled.word(word))
             for name, word in replay.pins
-            if word != "same"
+            if word is not Today.SAME
         ]
         same = styled.line(f"{len(replay.pins) - len(moved):,} ", styled.word("same"))
-        yield field("pins", Text(", ").join([*moved[:50], same]))
+        yield field("skills", Text(", ").join([*moved[:50], same]))
     if replay.resident is not None:
-        what = "Resident" if run.source == STORE else "index"
-        yield field(what, styled.diff_block(replay.resident) or styled.word("same"))
-    chain = ", hash chain verified" if run.source == "sprawling" and run.verified else ""
-    mode = f", mode {run.mode}" if run.mode else ""
-    yield field("run", f"{run.id}{mode}{chain}")
-    yield field("file", place(run.file, 1).removesuffix(":1"))
-    if passed := dict(run.passed_over):
-        kinds = ", ".join(f"{kind} {number:,}" for kind, number in passed.items())
-        yield field(
-            "skipped", styled.muted(f"{count(sum(passed.values()), 'line')}: {clip(kinds, 300)}")
-        )
+        yield field("prompt", styled.diff_block(replay.resident) or styled.word("same"))
 
 
-def usage_rows(uses: list[Use]) -> Iterator[Row | Text | None]:
-    """What was used, then what only costs bytes."""
-    used, idle = [use for use in uses if use.calls], [use for use in uses if not use.calls]
-    yield styled.heading(f"Used {len(used):,}")
-    for entry, calls, cost in used[:300]:
-        yield Row(
-            styled.line(entry.label),
-            styled.line(count(calls, "call"), (f"{styled.in_bytes(cost):>9}", styled.MUTED)),
+def usage_rows(usage: Sequence[Usage]) -> Iterator[Row | Text | None]:
+    """What was only paid for, then what was used."""
+    used, idle = [row for row in usage if row.calls], [row for row in usage if not row.calls]
+
+    def row_of(row: Usage) -> Row:
+        cost = "a asks" if row.bytes is None else styled.in_bytes(row.bytes)
+        use = f"{count(row.calls, 'use')}, last {when(row.last)}" if row.last else ""
+        return Row(
+            styled.line(styled.muted(f"{row.kind} "), row.name),
+            styled.line(styled.muted(use), f"{cost:>10}"),
         )
-    yield None
+
+    wasted = sum(row.bytes or 0 for row in idle if row.kind != "server")
     yield styled.heading(
-        f"Never used {len(idle):,}",
-        f"{styled.in_bytes(sum(use.cost for use in idle))} in every request",
+        f"Never used {len(idle):,}", f"about {tokens(wasted):,} tokens in every request"
     )
-    for entry, _, cost in idle[:300]:
-        yield Row(styled.line(entry.label), styled.line((styled.in_bytes(cost), "yellow")))
+    yield from map(row_of, idle[:_MOST])
+    yield from (None, styled.heading(f"Used {len(used):,}"), *map(row_of, used[:_MOST]))

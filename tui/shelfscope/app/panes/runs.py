@@ -1,7 +1,8 @@
-"""The Runs pane: stored and recorded runs, held against today's Catalog."""
+"""The Runs pane: a run as the model lived it, and held against today's files."""
 
 import asyncio
 from dataclasses import dataclass
+from typing import cast
 from uuid import UUID
 
 from textual import work
@@ -10,35 +11,46 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Static
 
-from shelfscope.analysis.replay import Replay, Verdict, as_today, matching
+from shelfscope.analysis.finding_runs import Sought, child_of
+from shelfscope.analysis.replay import as_today
+from shelfscope.analysis.turn_context import turn_context
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.host_app import HostApp
 from shelfscope.app.live_app import LASTING, on_a_thread
 from shelfscope.app.messages import Resume, Try
 from shelfscope.app.panes import run_rows
+from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.panes.timeline import Timeline
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.calls.syntax import as_line
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import count
-from shelfscope.live.runs import Followed, Follower
-from shelfscope.runs.model import STORE, Run
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.core.text import tokens
+from shelfscope.hosts import registry
+from shelfscope.live.runs import Followed, Follower, Wanted
+from shelfscope.runs.model import STORE, Event, EventKind
+from shelfscope.runs.summary import Summary
+from shelfscope.sources.snapshot import Snapshot
 
 
 class RunsPane(Pane):
-    """The runs, the calls of the marked one, and details."""
+    """The runs, the timeline of the marked one, and details."""
 
     BINDINGS = [
-        bind("s", "send", "Put the marked call into the console", "to console"),
-        bind("f", "filter", "Filter the calls by words, or by tool:NAME", "filter calls"),
-        bind("x", "failures", "Show only the calls that failed or have no answer", "failures"),
-        bind("u", "usage", "Show which entries the runs used, and which only cost bytes", "usage"),
+        bind("n", "problem", "Go to the next problem in the run", "next problem"),
+        bind("v", "seen", "Show what the model saw at this turn", "what it saw"),
+        bind("f", "filter", "Search the run by words, or by tool:NAME", "search"),
+        bind("u", "usage", "Show what the runs used, and what was only paid for", "usage"),
+        bind("x", "problems", "Show only the problems"),
+        bind("z", "fold", "Fold or unfold every turn; Enter does one, or a sub-agent"),
+        bind("w", "everywhere", "List the hosts' runs in all folders, or in this one"),
+        bind("s", "send", "Put the marked call into the console"),
         bind("r", "resume", "Resume the stored run in the console", "resume"),
-        bind("delete,X", "delete", "Delete the stored run", "delete"),
+        bind("delete,X", "delete", "Delete the stored run"),
         Binding("escape", "back", "back"),
     ]
 
@@ -46,23 +58,24 @@ class RunsPane(Pane):
     class Read(Message):
         """The follower has something new."""
 
-        found: Followed
-
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.top, self.detail = Static(classes="top"), Page()
-        self.runs = Picker[Run](run_rows.run_line, lambda run: run.identity, "run-list")
-        self.calls = Picker[Verdict](run_rows.call_line, lambda v: (v.call.seq, v.call.id), "calls")
+        self.top, self.chart, self.detail = Static(classes="top"), Static(classes="top"), Page()
+        self.runs = Picker[Summary](run_rows.run_line, lambda run: run.identity, "run-list")
+        self.timeline = Timeline()
         self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
         self.found = Followed()
         self._follower = Follower(
-            self.live_app.store, self.state.paths, lambda found: self.post_message(self.Read(found))
+            self.live_app.store, self.state.paths, lambda _: self.post_message(self.Read())
         )
-        self._only_failures = self._shows_usage = False
+        self._unfolded: frozenset[str] = frozenset()
+        self._everywhere = False
+        # What the details show in place of the run or the step: `usage`, or `seen`.
+        self._whole_page = ""
 
     def compose(self) -> ComposeResult:
         self.filter.display = False
-        yield from (self.top, self.runs, self.filter, self.calls, self.detail)
+        yield from (self.top, self.runs, self.chart, self.filter, self.timeline, self.detail)
 
     def on_mount(self) -> None:
         self._follow_the_runs()
@@ -79,50 +92,54 @@ class RunsPane(Pane):
         self._follower.in_view = False
 
     def draw(self, snapshot: Snapshot) -> None:
-        self._follower.want(snapshot, self.runs.current)
+        hosts = [self.state.host] if self.state.host else registry.names()
+        if set(self.state.paths) <= set(snapshot.plan.run_files):
+            hosts = []
+        sought = Sought(
+            snapshot.plan.run_files, hosts, cast(HostApp, self.app).place, self._everywhere
+        )
+        chosen = self.runs.current.identity if self.runs.current else None
+        self._follower.want(
+            Wanted(
+                snapshot,
+                sought,
+                self.state.under_host,
+                chosen,
+                self._unfolded,
+                self.filter.value.strip(),
+            )
+        )
 
-    @property
-    def replay(self) -> Replay | None:
-        replay, run = self.found.replay, self.runs.current
-        return replay if replay and run and replay.run.identity == run.identity else None
-
-    def on_runs_pane_read(self, event: Read) -> None:
-        was, self.found = self.found, event.found
-        self.top.update(run_rows.status(self.found))
-        if self.found.runs is not was.runs:
-            self.runs.show(self.found.runs)
-            self.redraw()
-        if self.found.runs is not was.runs or self.found.replay is not was.replay:
-            self._show_calls()
-
-    def _show_calls(self) -> None:
-        verdicts = self.replay.calls if self.replay else []
-        kept = matching(verdicts, self.filter.value, self._only_failures)
-        # The cursor on the last call stays on the last call as a run grows.
-        follows = len(self.calls.items) > 1 and self.calls.current is self.calls.items[-1]
-        self.calls.show(kept)
-        if follows and kept:
-            self.calls.find(lambda verdict: verdict is kept[-1])
-        some = f"{len(kept):,} of " if len(kept) < len(verdicts) else ""
-        only = ", failures only" if self._only_failures else ""
-        self.calls.border_title = f"{some}{count(len(verdicts), 'call')}{only}: then, and today"
+    def on_runs_pane_read(self) -> None:
+        was, self.found = self.found, self._follower.found
+        if was is self.found:
+            return
+        self.top.update(run_rows.status(self.found, self._everywhere), layout=False)
+        self.runs.show(self.found.runs)
+        self.timeline.take(self.found)
+        if was.run is not self.found.run or was.breaks != self.found.breaks:
+            drawn = run_rows.chart_lines(self.found, self.size.width)
+            self.chart.display = bool(drawn)
+            self.chart.update(drawn)
         self._show_detail()
-        self.refresh_bindings()
+        if len(was.runs) != len(self.found.runs):
+            self.redraw()
+            self.refresh_bindings()
 
     def _show_detail(self) -> None:
-        replay, verdict = self.replay, self.calls.current
-        self.set_class(self._shows_usage, "usage")
-        if self._shows_usage:
-            title, rows = "usage across these runs", run_rows.usage_rows(self.found.uses)
-        elif replay and verdict and (self.calls.has_focus or self.filter.has_focus):
-            title, rows = f"call #{verdict.call.seq}", run_rows.call_rows(replay.run, verdict)
+        step = self.timeline.current
+        self.set_class(bool(self._whole_page), "whole-page")
+        if self._whole_page == "usage":
+            self.detail.border_title = "usage across these runs"
+            self.detail.show(run_rows.usage_rows(self.found.usage))
+        elif self._whole_page:
+            return
+        elif step and (self.timeline.has_focus or self.filter.has_focus or self.detail.has_focus):
+            self.detail.border_title = f"line {self.timeline.of(step).event.line}"
+            self.detail.show(self.timeline.detail_rows(step))
         else:
-            title, rows = (
-                "the run against today's Catalog",
-                run_rows.run_rows(self.found, replay, self.state.place),
-            )
-        self.detail.border_title = title
-        self.detail.show(rows)
+            self.detail.border_title = "the run"
+            self.detail.show(run_rows.run_rows(self.found, self.state.place))
 
     def on_descendant_focus(self) -> None:
         if not self.detail.has_focus:
@@ -131,63 +148,110 @@ class RunsPane(Pane):
     def on_picker_moved(self, event: Picker.Moved) -> None:
         if event.picker is self.runs:
             self.redraw()
-            self._show_calls()
-        else:
-            self._show_detail()
+            self.refresh_bindings()
+        self._show_detail()
         self.detail.scroll_home(animate=False)
 
     def on_picker_picked(self, event: Picker.Picked) -> None:
-        (self.calls if event.picker is self.runs else self.detail).focus()
+        step, call = self.timeline.current, self.timeline.call
+        if event.picker is self.runs or step is None:
+            self.timeline.focus()
+        elif isinstance(step, Event) and step.kind is EventKind.TURN:
+            self.timeline.folded ^= {step.turn}
+            self.timeline.take(self.found)
+        elif call and child_of(self.timeline.of(step).run, call, self.found.runs):
+            self._unfolded ^= {call.id}
+            self.redraw()
+        else:
+            self.detail.focus()
 
     def on_input_changed(self) -> None:
-        self._show_calls()
+        self.redraw()
 
     def on_input_submitted(self) -> None:
-        self.calls.focus()
-
-    def follow(self, entry: Entry) -> None:
-        self.calls.find(lambda v: entry.name in (v.tool, (v.call.reaches or "").partition("/")[0]))
-        self._show_detail()
+        self.timeline.focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        stored = self.runs.current is not None and self.runs.current.source == STORE
-        can_leave = self.filter.display or self._shows_usage or not self.runs.has_focus
-        return {
-            "resume": stored,
-            "delete": stored,
-            "send": self.calls.current is not None,
-            "back": can_leave,
-        }.get(action, True)
+        if action in ("resume", "delete"):
+            return self.runs.current is not None and self.runs.current.source == STORE
+        return action != "back" or bool(self.filter.display or not self.runs.has_focus)
+
+    def _show_whole(self, page: str) -> None:
+        self._whole_page = page
+        self._show_detail()
+        self.detail.scroll_home(animate=False)
+        (self.detail if page else self.timeline).focus()
+
+    def action_problem(self) -> None:
+        if self.timeline.next_problem():
+            self._show_whole("")
+            self._show_detail()
+        else:
+            self.notify("No call failed, and the cache held.")
+
+    @work(exclusive=True, group="seen", exit_on_error=False)
+    async def action_seen(self) -> None:
+        if self.timeline.current is None:
+            return
+        (run, event, _), place = (
+            self.timeline.of(self.timeline.current),
+            cast(HostApp, self.app).place,
+        )
+        turn = max(min(event.turn + (event.kind is EventKind.USER), len(run.turns) - 1), 0)
+        context = await asyncio.to_thread(turn_context, run, turn, place)
+        self._show_whole("seen")
+        self.detail.border_title = (
+            f"what the model saw at turn {turn}: about {tokens(context.bytes):,} tokens"
+        )
+        changed = [
+            styled.line((f"{e.name}: {e.cause.reason}.", "yellow"))
+            for e in context.entries
+            if e.predicted
+        ]
+        notes = [styled.muted(note) for note in context.notes]
+        bill = bill_rows(context, place.shown, self.size.width)
+        self.detail.show(
+            [*bill, None, *changed[:100], *notes, *part_rows(context, place.shown, False)]
+        )
 
     def action_filter(self) -> None:
         self.filter.display = True
         self.screen.set_focus(self.filter)
 
     def action_back(self) -> None:
-        self.filter.value, self.filter.display, self._shows_usage = "", False, False
-        self._show_detail()
-        self.runs.focus()
+        if self._whole_page:
+            self._show_whole("")
+        else:
+            self.filter.value, self.filter.display = "", False
+            self.runs.focus()
 
-    def action_failures(self) -> None:
-        self._only_failures = not self._only_failures
-        self._show_calls()
+    def action_problems(self) -> None:
+        self.timeline.only_problems = not self.timeline.only_problems
+        self.timeline.take(self.found)
+
+    def action_fold(self) -> None:
+        turns = len(self.found.run.turns) if self.found.run else 0
+        self.timeline.folded = set() if self.timeline.folded else set(range(turns))
+        self.timeline.take(self.found)
 
     def action_usage(self) -> None:
-        self._shows_usage = not self._shows_usage
-        self._show_detail()
-        (self.detail if self._shows_usage else self.runs).focus()
+        self._show_whole("" if self._whole_page == "usage" else "usage")
+
+    def action_everywhere(self) -> None:
+        self._everywhere = not self._everywhere
+        self.redraw()
 
     def action_send(self) -> None:
-        replay, verdict, snapshot = self.replay, self.calls.current, self.state.snapshot
-        if replay and verdict and snapshot:
+        step, call, snapshot = self.timeline.current, self.timeline.call, self.state.snapshot
+        if step and call and snapshot:
             name, args = as_today(
-                snapshot.view, verdict.call, replay.run.details([verdict.call])[0].args
+                snapshot.view, call, self.timeline.of(step).run.details([call])[0].args
             )
             self.post_message(Try(as_line(name, args) if name else str(args)))
 
     def action_resume(self) -> None:
-        if run := self.runs.current:
-            self.post_message(Resume(UUID(run.id)))
+        if self.runs.current:
+            self.post_message(Resume(UUID(self.runs.current.id)))
 
     @work(exit_on_error=False)
     async def action_delete(self) -> None:
@@ -203,4 +267,4 @@ class RunsPane(Pane):
             self.redraw()
 
     def exact_text(self, snapshot: Snapshot) -> str:
-        return pretty(self.replay.to_json()) if self.replay else ""
+        return pretty(self.found.replay.to_json()) if self.found.replay else ""

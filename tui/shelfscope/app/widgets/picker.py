@@ -45,31 +45,31 @@ class Picker(LineView, Generic[_Item]):
     ) -> None:
         super().__init__(id=id)
         self.items: Sequence[_Item | Text] = ()
-        self._cursor = 0
+        self.cursor = 0
         self._draw, self._key = draw, key
 
     @property
     def current(self) -> _Item | None:
-        item = self.items[self._cursor] if self._cursor < len(self.items) else None
+        item = self.items[self.cursor] if self.cursor < len(self.items) else None
         return None if isinstance(item, Text) else item
 
     def show(self, items: Sequence[_Item | Text]) -> None:
         """The cursor stays on its item if that is still there, and otherwise near where it was."""
-        was, at = self.current, self._cursor
+        was, at = self.current, self.cursor
         self.items = items
         self.virtual_size = Size(0, len(items))
         now = self.current
         if was is not None and (now is None or self._key(now) != self._key(was)):
             key = self._key(was)
             at = self._index(lambda item: self._key(item) == key, at)
-        self._cursor = self._nearest(at, 1)
+        self.cursor = self._nearest(at, 1)
         self.refresh()
 
     def find(self, test: Callable[[_Item], object]) -> bool:
         """Put the cursor on the first item that passes, with no message."""
         at = self._index(test, -1)
         if at >= 0:
-            self._go(at)
+            self.go_to(at)
         return at >= 0
 
     def _index(self, test: Callable[[_Item], object], default: int) -> int:
@@ -90,14 +90,14 @@ class Picker(LineView, Generic[_Item]):
                     return n
         return 0
 
-    def _go(self, at: int) -> None:
-        self._cursor = at
+    def go_to(self, at: int) -> None:
+        self.cursor = at
         self.reveal_cursor()
         self.refresh()
 
     def reveal_cursor(self) -> None:
         # The line above may be this item's heading.
-        self.reveal(max(self._cursor - 1, 0), 2)
+        self.reveal(max(self.cursor - 1, 0), 2)
 
     def on_resize(self) -> None:
         self.reveal_cursor()
@@ -106,7 +106,7 @@ class Picker(LineView, Generic[_Item]):
         self.reveal_cursor()
 
     def action_move(self, by: int) -> None:
-        self._go(self._nearest(self._cursor + by, 1 if by >= 0 else -1))
+        self.go_to(self._nearest(self.cursor + by, 1 if by >= 0 else -1))
         self.post_message(self.Moved(self))
 
     def action_page(self, pages: int) -> None:
@@ -119,7 +119,7 @@ class Picker(LineView, Generic[_Item]):
     def on_click(self, event: events.Click) -> None:
         y = self.line_under(event)
         if y is not None and y < len(self.items) and not isinstance(self.items[y], Text):
-            self.action_move(y - self._cursor)
+            self.action_move(y - self.cursor)
             if event.chain > 1:
                 self.action_pick()
 
@@ -132,4 +132,4 @@ class Picker(LineView, Generic[_Item]):
             return self.strip(item, False, False).crop_extend(
                 1, self.size.width + 1, self.rich_style
             )
-        return self.strip(self._draw(item, self.room), y == self._cursor, y == self._cursor)
+        return self.strip(self._draw(item, self.room), y == self.cursor, y == self.cursor)
