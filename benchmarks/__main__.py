@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import commands, hosts, retrieval, screen
+from benchmarks import commands, hosts, retrieval, runs, screen
 
 SECTIONS = {
     "render": commands.render,
@@ -21,6 +21,7 @@ SECTIONS = {
     "serve": commands.serve,
     "predict": hosts.predict,
     "ask": hosts.ask,
+    "transcripts": runs.transcripts,
 }
 
 
