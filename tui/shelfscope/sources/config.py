@@ -8,9 +8,11 @@ from shelfscope.core.index import more_line
 from shelfscope.core.modes import Mode
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.core.text import size
+from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import (
+    CheckSettings,
     Holds,
     ManifestFile,
     Plan,
@@ -37,12 +39,16 @@ def least_ceiling(settings: Settings) -> int:
 def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
     """`plan` with all that one shelfscope.toml says. Raises a ConfigError."""
     folder = os.path.dirname(config.file)
-    config.only("reading_room", "catalog", "hosts", "shelf", "manifest", "mcp", "mode", "probe")
+    config.only(
+        "reading_room", "catalog", "hosts", "shelf", "manifest", "mcp", "mode", "probe", "check"
+    )
     names = config.strings("reading_room")
     if names is not None:
         room = ReadingRoom(names, config.file, config.line_of("reading_room"))
         plan = replace(plan, reading_room=room)
     plan = _with_catalog(plan, config.table("catalog"))
+    if "check" in config.values:
+        plan = replace(plan, check=_check_settings(config.table("check"), folder))
     hosts, modes = config.table("hosts"), config.table("mode")
     hosts.only("context_window")
     plan = replace(plan, context_window=hosts.number("context_window", 0) or plan.context_window)
@@ -54,6 +60,22 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
         declared_modes=[_mode(n, modes.table(n), plan.modes.get(n)) for n in modes.values],
         probes=[_probe(row) for row in config.rows("probe")],
     )
+
+
+def _check_settings(table: Table, folder: str) -> CheckSettings:
+    table.only("exclude", "ignore", "severity")
+    levels = table.table("severity")
+    chosen = {code: levels.choice(code, (*map(str, Severity), "off"), "") for code in levels.values}
+    ignored = table.strings("ignore") or ()
+    for holder, key, code in [
+        *((table, "ignore", c) for c in ignored),
+        *((levels, c, c) for c in chosen),
+    ]:
+        if code not in CODES:
+            raise holder.error(key, f"no finding has the code {code!r}", code_advice(code))
+    ignored += tuple(code for code, level in chosen.items() if level == "off")
+    severities = tuple((code, Severity(level)) for code, level in chosen.items() if level != "off")
+    return CheckSettings(folder, table.strings("exclude") or (), ignored, severities)
 
 
 def _shelf(row: Table, folder: str) -> Shelf:

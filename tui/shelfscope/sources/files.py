@@ -1,5 +1,6 @@
 """Reading one file within its limits, and parsing JSON with its lines."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.jsontext import MAX_DEPTH, levels, repeated_keys
 from shelfscope.sources.findings import Unreadable
 
@@ -50,6 +52,27 @@ def read_bytes(path: str, limit: int) -> bytes:
         except OSError as error:
             message = f"it cannot be read: {error.strerror}"
             raise Unreadable("unreadable", message, "Check the disk that it is on.") from None
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Write all of `data` or none of it, through a link, keeping the file's permissions."""
+    import shutil
+
+    path = os.path.realpath(path)
+    scratch = os.path.join(os.path.dirname(path), f".#{os.urandom(6).hex()}")
+    try:
+        with open(scratch, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.exists(path):
+            shutil.copymode(path, scratch)
+        os.replace(scratch, path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.remove(scratch)
+        recovery = "Check that you may write in its folder."
+        raise AxError(E_CONFIG, f"write {path}", str(error.strerror), recovery) from None
 
 
 def decode(data: bytes) -> str:

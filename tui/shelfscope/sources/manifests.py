@@ -2,19 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shelfscope.core.jsontext import pointer
+from shelfscope.core.jsontext import dig, pointer, text_of
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Severity, Unreadable, from_os
-from shelfscope.sources.tools import SCHEMA_KEYS, ToolDoc, ToolPlace, read_tool
+from shelfscope.sources.tools import SCHEMA_KEYS, WRAPPERS, ToolDoc, ToolPlace, read_tool
 
 if TYPE_CHECKING:
     from shelfscope.sources.yamltext import Document
 
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".json", *YAML_SUFFIXES)
+_DECLARATIONS = ("functionDeclarations", "function_declarations")
+_Path = tuple[str | int, ...]
 _COMMENTED_JSON = re.compile(r"[jt]sconfig.*\.json")
 
 
@@ -58,18 +61,22 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
 
     page = value
     path: tuple[str, ...] = ()
-    for key in ("result", "tools"):
+    for key in ("result", "toolConfig", "tools", *_DECLARATIONS):
         if isinstance(value, dict) and key in value and not _is_tool(value):
             page, value, path = value, value[key], (*path, key)
     if isinstance(value, list):
-        has_tools = any(_is_tool(item) or (expected and isinstance(item, dict)) for item in value)
+        has_tools = any(
+            _is_tool(item) or _group_key(item) or (expected and isinstance(item, dict))
+            for item in value
+        )
         is_empty_manifest = not value and (expected or path)
         if not has_tools and not is_empty_manifest:
             return None
-        lines = _yaml_lines(document, path) if document else _json_lines(text, path)
-        places = [ToolPlace(file, next(lines, 1), pointer(*path, n)) for n in range(len(value))]
+        lines_at = partial(_yaml_lines, document) if document else partial(_json_lines, text)
+        namespace = text_of(page.get("name")) if dig(page, "type") == "namespace" else ""
+        found = list(_ungrouped(value, path, file, lines_at, namespace))
     elif _is_tool(value) or (expected and _could_be_tool(value)):
-        value, places = [value], [ToolPlace(file, 1, pointer(*path))]
+        found = [(value, ToolPlace(file, 1, pointer(*path)))]
     else:
         return None
 
@@ -85,13 +92,39 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         message = "it has a `nextCursor`: this is one page, so the list of tools is incomplete"
         fix = "Save every page, for example with `shelfscope snapshot`."
         findings.append(Finding(Severity.WARNING, "incomplete-list", file, line, message, fix))
-    if not value:
+    if not found:
         fix = "Save the list again if there should be some."
         findings.append(
             Finding(Severity.NOTE, "no-tools", file, 1, "its list of tools is empty", fix)
         )
-    tools = tuple(read_tool(raw, place, label) for raw, place in zip(value, places, strict=True))
+    tools = tuple(read_tool(raw, place, label) for raw, place in found)
     return Manifest(tools, tuple(findings))
+
+
+def _group_key(item: object) -> str | None:
+    """The key under which Gemini's declarations, or an OpenAI namespace, hold several tools."""
+    keys = ("tools",) if dig(item, "type") == "namespace" else _DECLARATIONS
+    return next((key for key in keys if isinstance(dig(item, key), list)), None)
+
+
+def _ungrouped(
+    items: list[Any],
+    path: _Path,
+    file: str,
+    lines_at: Callable[[_Path], Iterator[int]],
+    namespace: str,
+) -> Iterator[tuple[object, ToolPlace]]:
+    lines = lines_at(path)
+    for n, item in enumerate(items):
+        place, key = ToolPlace(file, next(lines, 1), pointer(*path, n)), _group_key(item)
+        if key:
+            yield from _ungrouped(
+                item[key], (*path, n, key), file, lines_at, text_of(item.get("name"))
+            )
+        elif namespace and text_of(dig(item, "name")):
+            yield item | {"name": f"{namespace.removesuffix('__')}__{item['name']}"}, place
+        elif not (isinstance(item, dict) and item.keys() == {"cachePoint"}):
+            yield item, place
 
 
 def _parse_yaml(text: str) -> "Document":
@@ -110,7 +143,7 @@ def _could_be_tool(value: object) -> bool:
 def _is_tool(value: object) -> bool:
     if not isinstance(value, dict):
         return False
-    if isinstance(value.get("function"), dict):
+    if any(isinstance(value.get(wrapper), dict) for wrapper in WRAPPERS):
         return True
     if "name" not in value:
         return False
@@ -121,21 +154,21 @@ def _is_tool(value: object) -> bool:
     )
 
 
-def _yaml_lines(document: "Document", path: tuple[str, ...]) -> Iterator[int]:
+def _yaml_lines(document: "Document", path: _Path) -> Iterator[int]:
     index = 0
     while event := document.events.get((*path, index)):
         yield document.events.get((*path, index, "name"), event).start_mark.line + 1
         index += 1
 
 
-def _json_lines(text: str, path: tuple[str, ...]) -> Iterator[int]:
+def _json_lines(text: str, path: _Path) -> Iterator[int]:
     """The line of each tool's name, in the array at `path`."""
     start = files.json_start(text)
     for step in path:
         start = dict(files.json_children(text, start))[step]
     line, counted = 1, 0
     for _, position in files.json_children(text, start):
-        for wanted in ("function", "name"):
+        for wanted in (*WRAPPERS, "name"):
             members = files.json_children(text, position)
             position = next((at for key, at in members if key == wanted), position)
         line, counted = line + text.count("\n", counted, position), position

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from shelfscope.core.catalog import Settings
 from shelfscope.core.modes import CHAT, WORK, Mode
-from shelfscope.sources.findings import Finding
+from shelfscope.sources.findings import Finding, Severity
 
 
 class Holds(Enum):
@@ -54,6 +54,15 @@ class Probe(NamedTuple):
     within: int
     file: str
     line: int
+
+
+class CheckSettings(NamedTuple):
+    """The `[check]` table. `exclude` holds patterns as in .gitignore, from `folder`."""
+
+    folder: str = ""
+    exclude: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    severities: tuple[tuple[str, Severity], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,8 @@ class Plan:
     manifests: tuple[ManifestFile, ...] = ()
     declared_servers: tuple[ServerSpec, ...] = ()
     probes: tuple[Probe, ...] = ()
+    check: CheckSettings = field(default_factory=CheckSettings)
+    plugin_files: tuple[str, ...] = ()
     run_files: tuple[str, ...] = ()
     buildings: tuple[str, ...] = ()
     building: str | None = None

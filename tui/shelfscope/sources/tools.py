@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import compact, pointer
+from shelfscope.core.jsontext import compact, dig, pointer
 from shelfscope.core.text import size
 from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, ToolMeta
 from shelfscope.sources.files import parse_json
@@ -19,7 +19,15 @@ from shelfscope.sources.findings import (
     lookalike_notes,
 )
 
-SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters", "params")
+SCHEMA_KEYS = (
+    "inputSchema",
+    "input_schema",
+    "parameters",
+    "params",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+)
+WRAPPERS = ("function", "toolSpec")
 _MISNAMED_SCHEMA = {"inputschema", "schema", "arguments", "args", "parameter", "properties"}
 _NEVER_NULL = ("type", "properties", "required", "additionalProperties", "description", "title")
 _ESCAPE = re.compile(r"\\(u....|.)")
@@ -48,6 +56,8 @@ class ToolDoc(NamedTuple):
     own_name: str = ""
     schema_key: str = ""
     size: int = 0
+    output_schema: str = ""
+    is_strict: bool = False
 
     @property
     def file(self) -> str:
@@ -75,8 +85,9 @@ def labelled(label: str | None, name: str) -> str:
 
 def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
     """A tool that cannot be used comes back refused, with the reason."""
-    if isinstance(raw, dict) and isinstance(raw.get("function"), dict):
-        raw, place = raw["function"], place._replace(pointer=place.pointer + "/function")
+    for wrapper in WRAPPERS:
+        if isinstance(raw, dict) and isinstance(raw.get(wrapper), dict):
+            raw, place = raw[wrapper], place._replace(pointer=place.pointer + pointer(wrapper))
     own_name = raw.get("name") if isinstance(raw, dict) else None
     if not isinstance(raw, dict) or not isinstance(own_name, str) or not own_name.strip():
         where = place.pointer or "the root"
@@ -96,7 +107,25 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
         reading.findings.append(hidden_warning(hidden, name, place.file, place.line))
     reading.findings += lookalike_notes(tool.description, name, place.file, place.line)
     findings, key = tuple(reading.findings), reading.schema_key
-    return ToolDoc(name, place, tool, findings, label, own_name, key, definition_size(tool))
+    output = "" if raw.get("outputSchema") is None else json.dumps(raw["outputSchema"], default=str)
+    is_strict = raw.get("strict") is True
+    return ToolDoc(
+        name, place, tool, findings, label, own_name, key, definition_size(tool), output, is_strict
+    )
+
+
+def _with_lower_case_types(node: Any) -> Any:
+    """Gemini's `parameters` spell types in capitals."""
+    if isinstance(node, list):
+        return [_with_lower_case_types(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: value.lower()
+        if key == "type" and isinstance(value, str)
+        else _with_lower_case_types(value)
+        for key, value in node.items()
+    }
 
 
 def _refused(name: str, place: ToolPlace, message: str, fix: str) -> ToolDoc:
@@ -166,11 +195,15 @@ class _Reading:
             fix = "Put a JSON Schema under `inputSchema`."
             if other:
                 fix = f"Put a JSON Schema under `inputSchema`, not `{other[0]}`."
-            # OpenAI's shapes may leave the parameters out.
-            if other or not (self.raw.get("type") or self.place.pointer.endswith("/function")):
+            # OpenAI's and Gemini's shapes may leave the parameters out.
+            if other or not (self.raw.get("type") or "/function" in self.place.pointer):
                 self.warn("no-schema", "", "has no input schema, so any arguments fit", fix)
             return {"type": "object", "properties": {}}
         schema = self.raw[key]
+        if self.place.pointer.endswith("/toolSpec"):
+            schema = dig(schema, "json") or schema
+        elif dig(schema, "type") == "OBJECT":
+            schema = _with_lower_case_types(schema)
         if isinstance(schema, str):
             try:
                 schema = parse_json(schema)[0]

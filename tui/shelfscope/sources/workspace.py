@@ -120,7 +120,8 @@ def _with_folder(
             if (in_tools or names_tools(file)) and os.path.basename(file) != MCP_JSON
         ]
         plan = plan.adding(manifests=manifests, findings=found.findings)
-    return plan.adding(run_files=found.runs)
+    plugin_files = [file for file, _ in found.data if os.path.dirname(file).endswith("-plugin")]
+    return plan.adding(run_files=found.runs, plugin_files=plugin_files)
 
 
 def _with_mcp_json(cache: FileCache, plan: Plan, file: str) -> Plan:
@@ -139,9 +140,14 @@ def _shelf_findings(cache: FileCache, shelf: Shelf) -> Iterator[Finding]:
     yield from cache.walk(scan, shelf.path).findings
 
 
+def _is_alias(file: str, other: str) -> bool:
+    return file != other and os.path.realpath(file) == os.path.realpath(other)
+
+
 def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], ...]:
-    """A file that two shelves share counts once, on the later."""
+    """A file that two shelves share counts once, on the later. So do a link and its target."""
     taken: set[str] = set()
+    first_of_name: dict[str, str] = {}
     shelves = []
     for shelf in reversed(plan.shelves):
         found = Scan(skills=[shelf.path])
@@ -152,6 +158,10 @@ def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], .
             files.update(found.loose)
         how = (plan.root, shelf.carried, plan.by_first_line)
         docs = [cache.read(read_skill, file, *how) for file in sorted(files - taken)]
+        if cache.links:
+            docs = [
+                d for d in docs if not _is_alias(d.file, first_of_name.setdefault(d.name, d.file))
+            ]
         docs += [refused_skill(near_miss(file)) for file in sorted(set(found.near_misses) - taken)]
         taken.update(files, found.near_misses)
         shelves.append(tuple(docs))
