@@ -36,7 +36,7 @@ def test_a_broken_schema_is_an_error_on_that_tool_alone(ws, cli):
             tool("a", schema=with_a({}, "x/y")),
             [("warning", "/0/inputSchema/properties/x~1y")],
         ),
-        ("openai", tool("a" * 65), [("error", "/0/name")]),
+        ("openai", tool("a" * 65, schema=with_a({})), [("error", "/0/name")]),
         (
             "openai",
             tool("a", schema=with_a({"pattern": r"\p{L}"})),
@@ -56,7 +56,7 @@ def test_providers_limits_point_into_the_source(ws, provider, raw, expected):
 
 
 def test_providers_see_final_names_and_count_every_admitted_tool(ws):
-    ws.write("m.json", [tool(f"a.{n}") for n in range(510)])
+    ws.write("m.json", [tool(f"a.{n}", schema=with_a({})) for n in range(510)])
     ws.config("[[manifest]]\npath = 'm.json'\nlabel = 'x'")
     found = {
         p: [(f.severity, f.code) for f in check(ws.load(), p).found]

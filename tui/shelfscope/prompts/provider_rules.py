@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from shelfscope.core.jsontext import pointer
-from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools import ToolDoc
@@ -15,16 +14,22 @@ _PLAIN = "letters, digits, `_` and `-`"
 _NAMES = {
     "mcp": (r"[A-Za-z0-9_.-]{1,128}", "1 to 128 letters, digits, `_`, `.` and `-`"),
     "anthropic": (r"[A-Za-z0-9_-]{1,128}", f"1 to 128 {_PLAIN}"),
-    "openai": (r"[A-Za-z0-9_-]{1,128}", f"1 to 64 {_PLAIN} (128 in Responses)"),
+    **dict.fromkeys(
+        ("openai", "openai-strict"),
+        (r"[A-Za-z0-9_-]{1,128}", f"1 to 64 {_PLAIN} (128 in Responses)"),
+    ),
+    "bedrock": (r"[A-Za-z0-9_-]{1,64}", f"1 to 64 {_PLAIN}"),
     "gemini": (
         r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}",
         "a letter or `_`, then up to 127 letters, digits, `_`, `.`, `:` and `-`",
     ),
 }
 PROVIDERS = tuple(_NAMES)
+_MOST_STRICT = 20
 # Limits that are known only at second hand are warnings.
 _MOST_TOOLS: dict[str, tuple[int, Severity]] = {
     "openai": (128, Severity.WARNING),
+    "openai-strict": (128, Severity.WARNING),
     "gemini": (512, Severity.ERROR),
 }
 
@@ -56,69 +61,45 @@ def provider_findings(snapshot: Snapshot, provider: str) -> list[Finding]:
         )
         fix = "A host that sends them all is refused. Admit fewer, or keep most of them dormant."
         findings.append(Finding(severity, "provider-count", file, line, message, fix, at))
+    strict = [doc for doc in docs if doc.is_strict]
+    if provider == "anthropic" and len(strict) > _MOST_STRICT:
+        message = (
+            f"anthropic: {len(strict)} tools are `strict`, and a request may hold {_MOST_STRICT}"
+        )
+        file, line, at = strict[_MOST_STRICT].place
+        findings.append(
+            Finding(
+                Severity.WARNING, "provider-count", file, line, message, "Make fewer strict.", at
+            )
+        )
     return findings
 
 
 def _breaches(doc: ToolDoc, provider: str) -> Iterator[_Breach]:
+    from shelfscope.prompts.provider_schemas import schema_breaches
+
     pattern, rule = _NAMES[provider]
     fix = "Rename it; a manifest's `label` also turns other characters into `_`."
     if not re.fullmatch(pattern, doc.name):
         # MCP says "should" of names.
         severity: Severity = Severity.WARNING if provider == "mcp" else Severity.ERROR
         yield _Breach(severity, "provider-name", "/name", f"has a name that is not {rule}", fix)
-    elif provider == "openai" and len(doc.name) > 64:
+    elif provider.startswith("openai") and len(doc.name) > 64:
         message = "has a name of over 64 characters, which Chat rejects and Responses takes"
         yield _Breach(
             Severity.ERROR, "provider-name", "/name", message, "Shorten the name or its label."
         )
-    if doc.tool and doc.schema_key:
-        for severity, path, message, fix in _schema_breaches(json.loads(doc.tool.schema), provider):
-            yield _Breach(severity, "provider-schema", pointer(doc.schema_key, *path), message, fix)
-
-
-def _schema_breaches(
-    schema: dict[str, Any], provider: str
-) -> Iterator[tuple[Severity, tuple[str | int, ...], str, str]]:
-    from shelfscope.core.schema.soundness import patterns_of, subschemas
-
-    if provider == "mcp" and schema.get("type") != "object":
-        yield (
+    if provider == "bedrock" and any(f.code == "no-tool-description" for f in doc.findings):
+        yield _Breach(
             Severity.ERROR,
-            (),
-            "has a schema whose root is not an object",
-            'Add `"type": "object"`.',
+            "provider-schema",
+            "/description",
+            "has an empty description",
+            "Write one.",
         )
-    if provider == "anthropic":
-        for key in ("oneOf", "anyOf", "allOf"):
-            if key in schema:
-                yield (
-                    Severity.WARNING,
-                    (key,),
-                    f"has `{key}` at its schema's root",
-                    "Move it into a property.",
-                )
-    for path, node in subschemas(schema):
-        kind, properties = node.get("type"), node.get("properties")
-        is_array = kind == "array" or (isinstance(kind, list) and "array" in kind)
-        if provider in ("openai", "gemini") and is_array and "items" not in node:
-            yield (
-                Severity.WARNING,
-                path,
-                "has an array with no `items`",
-                "Say what the array holds.",
-            )
-        if provider == "openai":
-            for step, pattern in patterns_of(node):
-                if re.search(r"\\[pP]\{", pattern):
-                    yield (
-                        Severity.WARNING,
-                        path + step,
-                        "has `\\p{…}` in a pattern",
-                        "List the characters.",
-                    )
-        if provider == "anthropic" and isinstance(properties, dict):
-            for key in properties:
-                if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key):
-                    fix = "Use 1 to 64 letters, digits, `_`, `.` and `-`."
-                    message = f"has the property key {clip(key, 80)!r}"
-                    yield Severity.WARNING, (*path, "properties", key), message, fix
+    takes_any_schema = provider == "gemini" and "json" in doc.schema_key.lower()
+    if doc.tool and doc.schema_key and not takes_any_schema:
+        for path, message, fix, severity in schema_breaches(
+            json.loads(doc.tool.schema), provider, doc.is_strict
+        ):
+            yield _Breach(severity, "provider-schema", pointer(doc.schema_key, *path), message, fix)
