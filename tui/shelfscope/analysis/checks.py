@@ -1,14 +1,16 @@
-"""The findings that cost more than loading does: schemas, providers and probes."""
+"""The findings that cost more than loading does: skills, tools, providers and probes."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from shelfscope.analysis import probes
+from shelfscope.analysis.descriptions import description_findings
+from shelfscope.analysis.plugin_checks import plugin_findings
 from shelfscope.analysis.probes import ProbeResult
-from shelfscope.core.jsontext import pointer
+from shelfscope.analysis.skill_checks import skill_findings
 from shelfscope.prompts.provider_rules import provider_findings
-from shelfscope.sources.findings import Finding, Severity, in_order
-from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.findings import Finding, in_order
+from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 from shelfscope.sources.tools import ToolDoc
 
 
@@ -24,24 +26,32 @@ def check(
     snapshot: Snapshot, provider: str | None = None, pause: Callable[[], None] = lambda: None
 ) -> Report:
     """`pause` is called between steps, so that a caller can give way, or give up by raising."""
-    from shelfscope.core.schema.soundness import fault
-
-    findings = []
-    for entry in snapshot.admitted.values():
-        if isinstance(doc := entry.doc, ToolDoc) and doc.tool:
-            pause()
-            if found := fault(doc.tool.schema):
-                file, line, at = doc.place
-                at += pointer(doc.schema_key) + found.pointer
-                message = f"{doc.name} has a broken schema: {found.message} (at {at})"
-                fix = "Mend the schema: until then, every call to the tool is refused."
-                findings.append(Finding(Severity.ERROR, "bad-schema", file, line, message, fix, at))
+    findings: list[Finding] = []
+    plan, skills = snapshot.plan, []
+    for entry in snapshot.entries:
+        pause()
+        if isinstance(entry.doc, ToolDoc):
+            findings += _of_tool(entry.doc, provider) if entry.admitted else ()
+        elif entry.doc.entry:
+            findings += skill_findings(entry.file, entry.hash, plan.root)
+            skills += [entry.doc] * entry.admitted
+    findings += description_findings(skills, plan.root)
+    findings += [finding for file in plan.plugin_files for finding in plugin_findings(file)]
     if provider:
         pause()
         findings += provider_findings(snapshot, provider)
     results = []
-    for probe in snapshot.plan.probes:
+    for probe in plan.probes:
         pause()
         results.append(probes.ask(snapshot, probe))
     findings += [probes.failure(snapshot, result) for result in results if not result.passed]
     return Report(in_order([*snapshot.findings, *findings]), tuple(findings), tuple(results))
+
+
+def _of_tool(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
+    if doc.file == BUILT_IN:
+        return ()
+    # jsonschema is slow to import, and a shelf of skills has no need of it.
+    from shelfscope.analysis.tool_checks import tool_findings
+
+    return tool_findings(doc, provider)

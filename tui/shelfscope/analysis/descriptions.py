@@ -1,0 +1,88 @@
+"""Descriptions that a model cannot pick by: too vague, or too like another's."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from zlib import crc32
+
+from shelfscope.core.search.terms import content, terms
+from shelfscope.core.text import clip
+from shelfscope.sources.findings import Finding, Severity, shown
+from shelfscope.sources.skills import SkillDoc
+
+_EMPTY_WORDS = frozenset(
+    word.removesuffix("s")
+    for word in terms("""
+    anything appropriate asked asks assist assistance assistant basic code common data description
+    different documents done everything files fixme general generic goes good handles help helper
+    helpful helping job kinds lots manages many misc miscellaneous necessary need needed operations
+    placeholder processes project provides purpose relevant required several skill something stuff
+    support tasks tbd things todo tool use used useful user utilities utility variety various want
+    whatever whenever work works
+    """)
+)
+_ALIKE = 0.75
+# Descriptions are compared only if their first words agree in one of several fixed shuffles, and
+# then only with a few others. That keeps the time linear, and misses about 1 pair in 100.
+_SHUFFLES, _FIRST_WORDS, _MOST_COMPARED = 8, 3, 4
+
+
+@lru_cache(maxsize=32_768)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in content(terms(text)))
+
+
+@lru_cache(maxsize=65_536)
+def _ranks(word: str) -> tuple[int, ...]:
+    seed = crc32(word.encode("utf-8", "replace"))
+    return tuple(hash((seed, shuffle, seed)) for shuffle in range(_SHUFFLES))
+
+
+@lru_cache(maxsize=32_768)
+def _signatures(words: frozenset[str]) -> list[tuple[int, ...]]:
+    shuffles = zip(*map(_ranks, words), strict=True)
+    return [tuple(sorted(ranks)[:_FIRST_WORDS]) for ranks in shuffles]
+
+
+def _are_alike(
+    one: SkillDoc, other: SkillDoc, words: frozenset[str], others: frozenset[str]
+) -> bool:
+    shared = len(words & others)
+    if shared < _ALIKE * (len(words) + len(others) - shared):
+        return False
+    # Texts from one template are told apart if each names its own subject.
+    return not (_words(one.name) & (words - others) and _words(other.name) & (others - words))
+
+
+def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Finding]:
+    """Only for the skills that a model may pick."""
+    earlier: dict[tuple[int, ...], list[tuple[SkillDoc, frozenset[str]]]] = defaultdict(list)
+    for doc in docs:
+        if not doc.description or not doc.for_model:
+            continue
+        words = _words(f"{doc.description} {doc.when_to_use}")
+        if words <= _EMPTY_WORDS:
+            message = (
+                f"{doc.name} has a description too vague to pick it "
+                f"by: {clip(doc.description, 60)!r}"
+            )
+            fix = "Say what it does and when to use it, in the words that people ask with."
+            yield Finding(Severity.WARNING, "vague-description", doc.file, doc.line, message, fix)
+            continue
+        buckets = [earlier[signature] for signature in _signatures(words)]
+        alike = (
+            other
+            for bucket in buckets
+            for other, others in bucket[-_MOST_COMPARED:]
+            if _are_alike(doc, other, words, others)
+        )
+        twin = next(alike, None)
+        for bucket in buckets:
+            bucket.append((doc, words))
+        if twin:
+            message = (
+                f"a model could not tell {doc.name} from {twin.name} "
+                f"({shown(twin.file, root)}) by their descriptions"
+            )
+            fix = "Say in each when to use it, and not the other."
+            yield Finding(Severity.WARNING, "same-description", doc.file, doc.line, message, fix)

@@ -1,0 +1,54 @@
+"""Plugin and marketplace files that point at nothing."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from shelfscope.core.jsontext import Record, records_of, strings_of, text_of
+from shelfscope.sources.files import line_at
+from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.foreign import read_config
+
+_PATH_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", "outputStyles", "lspServers")
+
+
+def plugin_of(file: str, plugin_files: Sequence[str]) -> str | None:
+    """The name of the innermost plugin that holds `file`."""
+    for manifest in sorted(plugin_files, key=len, reverse=True):
+        root = os.path.dirname(os.path.dirname(manifest))
+        if manifest.endswith("plugin.json") and file.startswith(root + os.sep):
+            return text_of(read_config(manifest).get("name")) or root
+    return None
+
+
+def _paths(values: Record, folder: str) -> Iterator[tuple[str, str, str]]:
+    for key in _PATH_KEYS:
+        for written in strings_of(values.get(key)):
+            yield key, written, folder
+
+
+def plugin_findings(file: str) -> Iterator[Finding]:
+    """`file` lies in a folder such as `.claude-plugin`."""
+    if os.path.basename(file) not in ("plugin.json", "marketplace.json"):
+        return
+    config, root = read_config(file), os.path.dirname(os.path.dirname(file))
+    if config.problem:
+        yield config.problem
+    paths = list(_paths(config.values, root))
+    for plugin in records_of(config.get("plugins")):
+        source = text_of(plugin.get("source"))
+        if source and ":" not in source:
+            prefix = (
+                ""
+                if os.path.exists(os.path.join(root, source))
+                else text_of(config.get("metadata", "pluginRoot"))
+            )
+            paths.append(("source", source, os.path.join(root, prefix)))
+            if os.path.isdir(os.path.join(root, prefix, source)):
+                paths += _paths(plugin, os.path.join(root, prefix, source))
+    for key, written, folder in paths:
+        path = os.path.join(folder, written.replace("${CLAUDE_PLUGIN_ROOT}", "."))
+        if "*" not in written and not os.path.exists(path):
+            line = line_at(config.text, max(config.text.find(f'"{written}"'), 0))
+            message = f"`{key}` points at {written}, which does not exist"
+            fix = "Correct the path; it starts from the folder above this file's."
+            yield Finding(Severity.WARNING, "plugin-path", file, line, message, fix)
