@@ -1,24 +1,17 @@
 """What an edit changed for the model."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from shelfscope.analysis.cost import tools_text
+from shelfscope.analysis.entry_changes import EntryChange, reorderings, schema_of
+from shelfscope.analysis.word_diff import Piece, as_lines, marked, word_diff
 from shelfscope.core.index import Kind, label
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import count, split_lines, tokens
+from shelfscope.core.text import count, tokens
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Entry, Snapshot
-from shelfscope.sources.tools import ToolDoc
-
-Piece: TypeAlias = tuple[Literal["same", "old", "new"], str]
-_TOKEN = re.compile(r"\w+|\s+|.")
-# Matching words takes quadratic time, so a larger block is shown as whole lines.
-_MOST_TOKENS = 3000
 
 
 class Move(NamedTuple):
@@ -53,13 +46,25 @@ class Change:
     bytes_after: int
     resident: tuple[Piece, ...]
     tools: tuple[Piece, ...]
+    entries: tuple[EntryChange, ...]
+    reordered: tuple[str, ...]
+    bytes_each_turn: tuple[int, int]
 
     def __bool__(self) -> bool:
         return bool(
-            self.standings or self.pins or self.edited or self.first_changed_byte is not None
+            self.standings
+            or self.pins
+            or self.edited
+            or self.reordered
+            or self.first_changed_byte is not None
         )
 
     def cache_impact(self) -> str:
+        if self.first_changed_byte is None and (self.entries or self.reordered):
+            return (
+                "The Catalog's prompt is the same, so its cached prefix still holds. "
+                "A host that sends these entries as given loses its cache from the first change on."
+            )
         if self.first_changed_byte is None:
             return "The edit never reaches the prompt, so a cached prefix still holds."
         return (
@@ -71,7 +76,9 @@ class Change:
         """The whole account, as titled parts. The command and the app both show exactly this."""
         parts = [
             ("Prompt cache", as_lines([self.cache_impact()])),
-            ("Edited", as_lines(self.edited)),
+            ("Cost", as_lines([cost_change(*self.bytes_each_turn)])),
+            ("Edited", tuple(piece for entry in self.entries for piece in entry.pieces())),
+            ("Order", as_lines(self.reordered)),
             ("Standings", as_lines(move_text(m) for m in self.standings if not m.knock_on)),
             ("Knock-on effects", as_lines(move_text(m) for m in self.standings if m.knock_on)),
             ("Pins", as_lines(map(pin_text, self.pins))),
@@ -89,6 +96,9 @@ class Change:
             "bytes_after": self.bytes_after,
             "resident_diff": marked(self.resident),
             "tools_diff": marked(self.tools),
+            "entries": [entry.to_json() for entry in self.entries],
+            "reordered": list(self.reordered),
+            "tokens": dict(zip(("old", "new"), map(tokens, self.bytes_each_turn), strict=True)),
         }
 
 
@@ -100,15 +110,14 @@ def _best(snapshot: Snapshot) -> dict[tuple[Kind, str], Entry]:
 
 
 def _told(entry: Entry) -> tuple[str, str]:
-    schema = entry.doc.tool.schema if isinstance(entry.doc, ToolDoc) and entry.doc.tool else ""
-    return entry.disclosure, schema
+    return entry.disclosure, schema_of(entry)
 
 
 def compare(old: Snapshot, new: Snapshot) -> Change:
     """All that differs for the model between two Snapshots."""
     before, after = _best(old), _best(new)
     differing = [key for key, entry in after.items() if before.get(key) != entry]
-    moves, pins, edited = [], [], []
+    moves, pins, edited, entries = [], [], [], []
     for kind, name in sorted(
         {*differing, *(before.keys() - after.keys())}, key=lambda k: (k[0] != "tool", k[1])
     ):
@@ -116,6 +125,9 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
         untouched = was is not None and now is not None and _told(was) == _told(now)
         if was and now and was.admitted and now.admitted and not untouched:
             edited.append(now.label)
+        told = [entry if entry and entry.admitted else None for entry in (was, now)]
+        if any(told) and not (all(told) and untouched):
+            entries.append(EntryChange(told[0], told[1], (new if told[1] else old).plan.root))
         standings = was and was.standing, now and now.standing
         if standings[0] != standings[1]:
             dormant = all(s in ("hinted", "bare", "overflow") for s in standings)
@@ -135,70 +147,22 @@ def compare(old: Snapshot, new: Snapshot) -> Change:
     if tools[0] != tools[1]:
         tools_diff = word_diff(_tools_in_lines(old), _tools_in_lines(new))
     diffs = word_diff(*resident), tools_diff
-    return Change(tuple(moves), tuple(pins), tuple(edited), first, after_it, *diffs)
+    order, cost = tuple(reorderings(old, new)), (len(prompts[0]), len(prompts[1]))
+    return Change(
+        tuple(moves),
+        tuple(pins),
+        tuple(edited),
+        first,
+        after_it,
+        *diffs,
+        tuple(entries),
+        order,
+        cost,
+    )
 
 
 def _tools_in_lines(snapshot: Snapshot) -> str:
     return pretty([in_dialect(tool) for tool in snapshot.view.tool_defs()]) + "\n"
-
-
-def word_diff(old: str, new: str) -> tuple[Piece, ...]:
-    """The changed lines with one line around them, cut into words that stay, go and come."""
-    before, after = split_lines(old), split_lines(new)
-    pieces: list[Piece] = []
-    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
-        if pieces:
-            pieces.append(("same", "…\n"))
-        for tag, i, j, k, m in group:
-            if tag == "equal":
-                pieces.append(("same", "".join(before[i:j])))
-            else:
-                pieces += _block(before[i:j], after[k:m])
-    return tuple(piece for piece in pieces if piece[1])
-
-
-def _block(old: list[str], new: list[str]) -> list[Piece]:
-    """Lines about the same thing are compared word by word; others go or come whole."""
-
-    def subjects(lines: list[str]) -> list[str]:
-        return ["+" if line[:1] == "+" else line.partition(": ")[0].rstrip() for line in lines]
-
-    pieces: list[Piece] = []
-    for tag, i, j, k, m in SequenceMatcher(None, subjects(old), subjects(new)).get_opcodes():
-        if tag == "equal":
-            for was, now in zip(old[i:j], new[k:m], strict=True):
-                pieces += [*_words(was.rstrip("\n"), now.rstrip("\n")), ("same", "\n")]
-        else:
-            pieces += [("old", "".join(old[i:j])), ("new", "".join(new[k:m]))]
-    return pieces
-
-
-def _words(old: str, new: str) -> list[Piece]:
-    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
-    if len(before) + len(after) > _MOST_TOKENS:
-        return [("same", new)] if old == new else [("old", old), ("new", new)]
-    pieces: list[Piece] = []
-    gone = come = ""
-    for tag, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        was, now = "".join(before[i:j]), "".join(after[k:m])
-        # A lone space between two changes belongs to them, or a rewording reads as confetti.
-        if tag != "equal" or (was == " " and (gone or come) and j < len(before) and m < len(after)):
-            gone, come = gone + was, come + now
-        else:
-            pieces += [("old", gone), ("new", come), ("same", now)]
-            gone = come = ""
-    return [*pieces, ("old", gone), ("new", come)]
-
-
-def marks(piece: Piece) -> str:
-    """A piece as git's word diff writes it: `[-gone-]` and `{+new+}`, never across a line's end."""
-    form = {"same": "{}", "old": "[-{}-]", "new": "{{+{}+}}"}[piece[0]]
-    return "\n".join(line and form.format(line) for line in piece[1].split("\n"))
-
-
-def marked(pieces: tuple[Piece, ...]) -> str:
-    """A whole diff, in git's marks."""
-    return "".join(map(marks, pieces))
 
 
 def move_text(move: Move) -> str:
@@ -209,11 +173,6 @@ def move_text(move: Move) -> str:
 def pin_text(pin: PinChange) -> str:
     """The skill, and the start of each hash."""
     return f"{pin.name} {(pin.old or 'absent')[:12]} → {(pin.new or 'absent')[:12]}"
-
-
-def as_lines(texts: Iterable[str]) -> tuple[Piece, ...]:
-    """Plain lines, as the pieces of a section."""
-    return tuple(("same", f"{text}\n") for text in texts)
 
 
 def cost_change(before: int, after: int) -> str:

@@ -1,0 +1,78 @@
+"""Two texts as the words that stay, go and come."""
+
+import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from typing import Literal, TypeAlias
+
+from shelfscope.core.text import split_lines
+
+Piece: TypeAlias = tuple[Literal["same", "old", "new"], str]
+_TOKEN = re.compile(r"\w+|\s+|.")
+# Matching words takes quadratic time, so a larger block is shown as whole lines.
+_MOST_TOKENS = 3000
+
+
+def word_diff(old: str, new: str) -> tuple[Piece, ...]:
+    """The changed lines with one line around them, cut into words that stay, go and come."""
+    before, after = split_lines(old), split_lines(new)
+    pieces: list[Piece] = []
+    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
+        if pieces:
+            pieces.append(("same", "…\n"))
+        for tag, i, j, k, m in group:
+            if tag == "equal":
+                pieces.append(("same", "".join(before[i:j])))
+            else:
+                pieces += _block(before[i:j], after[k:m])
+    return tuple(piece for piece in pieces if piece[1])
+
+
+def _block(old: list[str], new: list[str]) -> list[Piece]:
+    """Lines about the same thing are compared word by word; others go or come whole."""
+
+    def subjects(lines: list[str]) -> list[str]:
+        return ["+" if line[:1] == "+" else line.partition(": ")[0].rstrip() for line in lines]
+
+    pieces: list[Piece] = []
+    for tag, i, j, k, m in SequenceMatcher(None, subjects(old), subjects(new)).get_opcodes():
+        if tag == "equal":
+            for was, now in zip(old[i:j], new[k:m], strict=True):
+                pieces += [*words_diff(was.rstrip("\n"), now.rstrip("\n")), ("same", "\n")]
+        else:
+            pieces += [("old", "".join(old[i:j])), ("new", "".join(new[k:m]))]
+    return pieces
+
+
+def words_diff(old: str, new: str) -> list[Piece]:
+    """One passage, whole."""
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    if len(before) + len(after) > _MOST_TOKENS:
+        return [("same", new)] if old == new else [("old", old), ("new", new)]
+    pieces: list[Piece] = []
+    gone = come = ""
+    for tag, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        was, now = "".join(before[i:j]), "".join(after[k:m])
+        # A lone space between two changes belongs to them, or a rewording reads as confetti.
+        if tag != "equal" or (was == " " and (gone or come) and j < len(before) and m < len(after)):
+            gone, come = gone + was, come + now
+        else:
+            pieces += [("old", gone), ("new", come), ("same", now)]
+            gone = come = ""
+    return [*pieces, ("old", gone), ("new", come)]
+
+
+def marks(piece: Piece) -> str:
+    """A piece as git's word diff writes it: `[-gone-]` and `{+new+}`, never across a line's end."""
+    form = {"same": "{}", "old": "[-{}-]", "new": "{{+{}+}}"}[piece[0]]
+    return "\n".join(line and form.format(line) for line in piece[1].split("\n"))
+
+
+def marked(pieces: tuple[Piece, ...]) -> str:
+    """A whole diff, in git's marks."""
+    return "".join(map(marks, pieces))
+
+
+def as_lines(texts: Iterable[str]) -> tuple[Piece, ...]:
+    """Plain lines, as the pieces of a section."""
+    return tuple(("same", f"{text}\n") for text in texts)
