@@ -11,6 +11,7 @@ from shelfscope.core.keys import LAST_SEQ
 from shelfscope.core.text import visible
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
+from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.findings import from_os
 
 
@@ -49,13 +50,17 @@ COMMANDS = {
         ("ASKED", "a name, or words to search for"),
     ),
     "check": Command(
-        "review",
+        "check",
         "print the findings; exit 1 on an error",
         "check --provider openai",
-        "provider json",
+        f"{_ASKING} provider format json all strict exclude ignore "
+        "baseline write-baseline fix diff",
     ),
     "diff": Command(
-        "review", "print what changed for the model", "diff --git main", "git exit-code json"
+        "review",
+        "print what changed for the model",
+        "diff --git main",
+        "git host model exit-code format json",
     ),
     "call": Command(
         "calls",
@@ -99,6 +104,7 @@ _APP = Command(
     "",
     "host version",
 )
+_FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
 _EVERYWHERE = "mode ceiling building connect log"
 
 
@@ -119,6 +125,13 @@ def _uuid(text: str) -> object:
         return UUID(text)
     except ValueError:
         raise argparse.ArgumentTypeError("give a UUID") from None
+
+
+def _codes(text: str) -> list[str]:
+    codes = text.replace(",", " ").split()
+    for code in set(codes) - CODES:
+        raise argparse.ArgumentTypeError(f"no finding has the code {code!r}. {code_advice(code)}")
+    return codes
 
 
 def _flag(about: str) -> dict[str, Any]:
@@ -158,6 +171,22 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "provider": {"choices": PROVIDERS, "help": "also hold the tools against its limits"},
         "git": _value("REV", "take OLD from this revision; give only the PATHs of NEW", str),
         "exit-code": _flag("exit 1 if anything changed"),
+        "format": {"choices": _FORMATS.get(name), "default": "text", "help": "default: text"},
+        "all": _flag("show every finding, with no repeats folded"),
+        "strict": _flag("exit 1 on a warning too"),
+        "exclude": _value(
+            "PATTERN",
+            "leave these files out, as in .gitignore; may be repeated",
+            action="append",
+            default=[],
+        ),
+        "ignore": _value(
+            "CODE", "leave these findings out; may be repeated", _codes, action="extend", default=[]
+        ),
+        "baseline": _value("FILE", "leave out the findings that this file accepts", str),
+        "write-baseline": _value("FILE", "accept today's findings, in this file", str),
+        "fix": _flag("make the repairs that have one right answer"),
+        "diff": _flag("with --fix, only show the repairs"),
         "run": _value("UUID", "the run; a new UUID starts one", _uuid),
         "seq": _value("N", "the position (default: the next)", _whole(0, LAST_SEQ)),
         "usage": _flag("show which entries the runs used, and which not"),
@@ -252,6 +281,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "give one FOLDER"
     if name == "context" and args.raw and (args.json or not args.ask):
         return "--raw goes with --ask, and without --json"
+    if name == "check" and args.diff and not args.fix:
+        return "--diff goes with --fix"
     if getattr(args, "ask", False) and not args.host:
         return "--ask needs --host"
     return None

@@ -1,42 +1,19 @@
-"""The commands for a code review and for CI: check, diff and hosts."""
+"""The commands for a code review: diff and hosts."""
 
-import os
 from argparse import Namespace
-from collections.abc import Iterable
 
 from shelfscope.analysis import changes
-from shelfscope.analysis.checks import check
-from shelfscope.analysis.listings import as_text, under_hosts
+from shelfscope.analysis.context_changes import ContextChange, compare_contexts
+from shelfscope.analysis.listings import as_text, under_hosts, with_loose_skills
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
-from shelfscope.core.text import count
+from shelfscope.gate.comment import comment
 from shelfscope.hosts.place import Place, project_of
+from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.sources.assemble import assemble
-from shelfscope.sources.findings import Finding, Severity, finding_text, tally
 from shelfscope.sources.gitrev import at_revision
-from shelfscope.sources.tomltext import ConfigError
+from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.workspace import existing
-
-
-def _write_findings(findings: Iterable[Finding]) -> None:
-    output.write_json([f._replace(file=output.here(f.file))._asdict() for f in findings])
-
-
-def check_command(args: Namespace) -> int:
-    """Print the findings."""
-    try:
-        snapshot = opened(args, quiet=True)
-    except ConfigError as error:
-        if args.json:
-            _write_findings([error.finding])
-        raise
-    findings = check(snapshot, args.provider).findings
-    if args.json:
-        _write_findings(findings)
-    else:
-        output.write("".join(finding_text(finding, os.getcwd()) + "\n" for finding in findings))
-        output.say(f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}")
-    return int(any(finding.severity == Severity.ERROR for finding in findings))
 
 
 def diff_command(args: Namespace) -> int:
@@ -45,15 +22,30 @@ def diff_command(args: Namespace) -> int:
         new = opened(args)
         with at_revision(args.git, existing(args.paths)) as paths:
             # An old revision's commands are not run: it gets the lists that the servers give today.
-            old = assemble(offline(args, paths).workspace, new.options, new.live)
+            change = _compared(
+                args, assemble(offline(args, paths).workspace, new.options, new.live), new
+            )
     else:
-        old, new = opened(args, args.paths[:1], quiet=True), opened(args, args.paths[1:])
-    change = changes.compare(old, new)
-    if args.json:
+        change = _compared(
+            args, opened(args, args.paths[:1], quiet=True), opened(args, args.paths[1:])
+        )
+    if args.json or args.format == "json":
         output.write_json(change.to_json())
     else:
-        output.write(changes.change_text(change))
+        output.write(comment(change) if args.format == "markdown" else changes.change_text(change))
     return int(args.exit_code and bool(change))
+
+
+def _compared(args: Namespace, old: Snapshot, new: Snapshot) -> changes.Change | ContextChange:
+    if not args.host:
+        return changes.compare(old, new)
+    folders, contexts = [project_of(side.plan.root) for side in (old, new)], []
+    for side, folder in zip((old, new), folders, strict=True):
+        place = with_loose_skills(
+            Place(folder, model=args.model, window=side.plan.context_window), side
+        )
+        contexts.append(predicted_context(args.host, predict(args.host, place)))
+    return compare_contexts(contexts[0], contexts[1], *folders)
 
 
 def hosts_command(args: Namespace) -> int:

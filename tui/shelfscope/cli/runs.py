@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from shelfscope.analysis.changes import marked
 from shelfscope.analysis.finding_runs import Sought
 from shelfscope.analysis.replay import Replay, Today, replay
 from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
+from shelfscope.analysis.word_diff import marked
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened

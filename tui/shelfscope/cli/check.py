@@ -1,0 +1,117 @@
+"""The `check` command."""
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+
+from shelfscope.cli import output
+from shelfscope.cli.opening import offline, opened
+from shelfscope.core.text import count
+from shelfscope.gate import formats
+from shelfscope.gate.baseline import not_in_baseline, write_baseline
+from shelfscope.gate.losses import with_losses
+from shelfscope.gate.scope import Scope
+from shelfscope.gate.selection import counted, findings_in_scope
+from shelfscope.hosts.place import project_of
+from shelfscope.sources.findings import Finding, Severity, in_order, tally
+from shelfscope.sources.plan import is_within
+from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.tomltext import ConfigError
+from shelfscope.sources.workspace import existing
+
+
+def check_command(args: Namespace) -> int:
+    """Print the findings that count."""
+    try:
+        if args.fix:
+            _fix(args, offline(args, args.paths))
+        if args.diff:
+            return 0
+        whole = opened(args, quiet=True)
+    except ConfigError as error:
+        if args.json or args.format != "text":
+            _write(args, [error.finding])
+        raise
+    scope, settings, root = _scope(args, whole), whole.plan.check, whole.plan.root
+    snapshot = scope.narrowed(whole)
+    found = _with_hosts(args, snapshot, findings_in_scope(whole, snapshot, args.provider))
+    findings: Sequence[Finding] = in_order(
+        counted(found, scope, settings._replace(ignore=(*settings.ignore, *args.ignore)))
+    )
+    if args.write_baseline:
+        write_baseline(args.write_baseline, findings, root)
+        output.say(f"Wrote {count(len(findings), 'finding')} to {args.write_baseline}.")
+        return 0
+    before = len(findings)
+    if args.baseline:
+        findings = not_in_baseline(args.baseline, findings, root)
+    _write(args, findings)
+    if not args.json and args.format in ("text", "github"):
+        summary = f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}"
+        summary += f"; {before - len(findings):,} in the baseline" * bool(args.baseline)
+        output.say(
+            summary + " (--all unfolds them)" * (len(findings) > formats.FEW and not args.all)
+        )
+    failing = (Severity.ERROR, Severity.WARNING) if args.strict else (Severity.ERROR,)
+    return int(any(finding.severity in failing for finding in findings))
+
+
+def _scope(args: Namespace, snapshot: Snapshot) -> Scope:
+    """--exclude may be written from the current folder, or from the workspace."""
+    plan, given = snapshot.plan, [pattern.removeprefix("./") for pattern in args.exclude]
+    given = [p.removeprefix(plan.root) if os.path.isabs(p) else p for p in given]
+    exclude = [(plan.check.folder, plan.check.exclude), (os.getcwd(), given), (plan.root, given)]
+    return Scope(existing(args.paths), exclude)
+
+
+def _with_hosts(args: Namespace, snapshot: Snapshot, findings: list[Finding]) -> list[Finding]:
+    folder = project_of(snapshot.plan.root)
+    if args.host:
+        from shelfscope.cli.host_checks import under_one_host
+
+        found = under_one_host(args, snapshot, folder, findings)
+    elif snapshot.plan.by_first_line:
+        return findings
+    else:
+        found = with_losses(findings, snapshot, folder)
+    # A host also reads folders that were not asked about.
+    asked, files = (
+        existing(args.paths),
+        {entry.file for entry in snapshot.entries} | {f.file for f in findings},
+    )
+    return [f for f in found if f.file in files or any(is_within(f.file, path) for path in asked)]
+
+
+def _fix(args: Namespace, snapshot: Snapshot) -> None:
+    from shelfscope.gate.repairs import repairs
+
+    scope, asked = _scope(args, snapshot), (snapshot.plan.root, *existing(args.paths))
+    files = [
+        doc.file for shelf in snapshot.workspace.shelves for doc in shelf if scope.holds(doc.file)
+    ]
+    own = [
+        f
+        for f in files
+        if any(is_within(os.path.realpath(f), os.path.realpath(path)) for path in asked)
+    ]
+    for repair in repairs(own, (*snapshot.plan.check.ignore, *args.ignore)):
+        if args.diff:
+            output.write(repair.diff(os.getcwd()))
+        else:
+            repair.apply()
+            args.paths = [
+                repair.target if path == repair.file else path for path in existing(args.paths)
+            ]
+            output.say(f"Fixed {output.here(repair.target)}")
+
+
+def _write(args: Namespace, findings: Sequence[Finding]) -> None:
+    base = os.getcwd()
+    if args.json or args.format == "json":
+        output.write_json([f._replace(file=output.here(f.file))._asdict() for f in findings])
+    elif args.format == "sarif":
+        output.write_json(formats.as_sarif(findings, base))
+    elif args.format == "github":
+        output.write("".join(f"{line}\n" for line in formats.as_github(findings, base)))
+    else:
+        output.write("".join(f"{line}\n" for line in formats.as_text(findings, base, not args.all)))

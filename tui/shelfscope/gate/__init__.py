@@ -1,0 +1,1 @@
+"""`check` as a gate for CI: which findings count, how they are printed, and their repairs."""

@@ -1,0 +1,43 @@
+"""A change as a pull-request comment. Text from files stands only inside code fences."""
+
+import re
+
+from shelfscope.analysis.changes import Sectioned
+from shelfscope.analysis.word_diff import Piece
+from shelfscope.core.text import one_line
+
+# GitHub refuses a comment of over 65,536 characters.
+_MOST, _MOST_IN_A_SECTION = 50_000, 12_000
+
+
+def _as_diff(pieces: tuple[Piece, ...]) -> str:
+    lines: list[list[Piece]] = [[]]
+    for side, text in pieces:
+        first, *rest = text.split("\n")
+        lines[-1].append((side, first))
+        lines += [[(side, more)] for more in rest]
+    rows = []
+    for line in lines:
+        old, new = (
+            "".join(text for side, text in line if side != other) for other in ("new", "old")
+        )
+        changed = [f"{mark} {text}" for mark, text in (("-", old), ("+", new)) if text.strip()]
+        rows += changed if old != new else [f"  {old}"]
+    return "\n".join(rows).rstrip()
+
+
+def comment(change: Sectioned) -> str:
+    """Markdown, cut to what a comment may hold."""
+    if not change:
+        return "### Nothing changed for the model\n"
+    text = "### What changed for the model\n"
+    for title, pieces in change.sections():
+        if len(text) > _MOST:
+            return text + "\nThere is more. `shelfscope diff` shows it all.\n"
+        body = _as_diff(pieces)
+        if len(body) > _MOST_IN_A_SECTION:
+            body = body[:_MOST_IN_A_SECTION] + "\n  … `shelfscope diff` shows the rest"
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+        heading = one_line(title).replace("`", "'")
+        text += f"\n**`{heading}`**\n\n{fence}diff\n{body}\n{fence}\n"
+    return text

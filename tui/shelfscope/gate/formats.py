@@ -1,0 +1,73 @@
+"""Findings as text, as SARIF and as GitHub's annotations. Files are named from `base`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from blake3 import blake3
+
+from shelfscope.core.text import one_line
+from shelfscope.gate.baseline import fingerprint
+from shelfscope.sources.findings import Finding, Severity, finding_text, shown
+
+# Up to this many findings, all are shown. Past it, each code shows only so many.
+FEW = 10
+_SHOWN = {Severity.ERROR: 10, Severity.WARNING: 1, Severity.NOTE: 1}
+
+
+def as_text(findings: Sequence[Finding], base: str, fold: bool) -> Iterator[str]:
+    """Grouped by code, worst first. A fix that the next finding shares is said once."""
+    groups: dict[tuple[Severity, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.severity, finding.code].append(finding)
+    is_folded = fold and len(findings) > FEW
+    for (severity, code), group in groups.items():
+        some = group[: _SHOWN[severity]] if is_folded else group
+        for finding, following in zip(some, [*some[1:], None], strict=True):
+            place, fix = finding_text(finding, base).split("\n")
+            yield place
+            if following is None and len(group) > len(some):
+                yield f"{fix}  (+{len(group) - len(some):,} more {code})"
+            elif following is None or following.fix != finding.fix:
+                yield fix
+
+
+def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
+    """Workflow commands. No text can end its line, so none can start a command of its own."""
+
+    def escaped(text: str, marks: str = "") -> str:
+        return "".join(f"%{ord(c):02X}" if c in f"%{marks}" else c for c in one_line(text))
+
+    for severity, code, file, line, message, fix, _ in findings:
+        level = "notice" if severity is Severity.NOTE else severity
+        where = f"file={escaped(shown(file, base), ':,')},line={line},title={code}"
+        yield f"::{level} {where}::{escaped(message)}%0A{escaped(fix)}"
+
+
+def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:
+    """SARIF 2.1.0."""
+    from importlib.metadata import version
+
+    results = []
+    for finding in findings:
+        uri = quote(os.fsencode(os.path.relpath(finding.file, base).replace(os.sep, "/")))
+        place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
+        identity = blake3(ascii(fingerprint(finding, base)).encode()).hexdigest(16)
+        results.append(
+            {
+                "ruleId": finding.code,
+                "level": finding.severity,
+                "message": {"text": f"{finding.message}. {finding.fix}"},
+                "locations": [{"physicalLocation": place}],
+                "partialFingerprints": {"shelfscope/v1": identity},
+            }
+        )
+    rules = [{"id": code} for code in sorted({finding.code for finding in findings})]
+    driver = {"name": "shelfscope", "version": version("shelfscope"), "rules": rules}
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return {
+        "$schema": schema,
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": results}],
+    }

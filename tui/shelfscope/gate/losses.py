@@ -1,0 +1,74 @@
+"""Which hosts lose a skill to a fault in it, from the same rules as `context`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from shelfscope.analysis.listings import with_loose_skills
+from shelfscope.analysis.skill_checks import is_plain
+from shelfscope.hosts import registry
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.prediction import predict
+from shelfscope.prompts.context import Account, PartKind
+from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.snapshot import Entry, Snapshot
+
+_FAULTS = ("host-drops", "byte-order-mark", "misplaced-skill", "near-miss")
+# Findings of loading that already name such a fault.
+_SAME_FAULT = (
+    "lenient-yaml", "no-front-matter", "text-above-front-matter", "no-description", "near-miss",
+    "repeated-key", "unclosed-front-matter", "not-utf8", "bad-yaml", "wrong-type", "spec-name",
+    "spec-description", "too-large", "dangling-link", "too-deep", "alias-explosion", "not-a-file",
+)  # fmt: skip
+
+
+def with_losses(findings: Sequence[Finding], snapshot: Snapshot, folder: str) -> list[Finding]:
+    """The findings, with the hosts that each fault affects. The user's own files play no part."""
+    place = with_loose_skills(
+        Place(folder, {"HOME": os.path.join(folder, os.devnull, "home")}), snapshot
+    )
+    sound = {e.file for e in snapshot.admitted.values() if _is_surely_read(e)}
+    place = replace(place, loose=tuple(file for file in place.loose if file.path not in sound))
+    lost: dict[tuple[str, str], dict[str, Account]] = defaultdict(dict)
+    for name in registry.names():
+        for entry in predict(name, place).entries:
+            if entry.kind is PartKind.SKILL and entry.cause.code in (*_FAULTS, "skill-hidden"):
+                lost[place.real_path(entry.source), entry.cause.code][registry.host(name).title] = (
+                    entry
+                )
+    found, named = list(findings), _by_file(findings, place)
+    for (file, code), hosts in lost.items():
+        entry, titles = next(iter(hosts.values())), ", ".join(hosts)
+        is_explained = file in named and (
+            code in ("host-drops", "near-miss") or found[named[file]].severity is Severity.ERROR
+        )
+        if is_explained:
+            known = found[named[file]]
+            found[named[file]] = known._replace(message=f"{known.message}; lost in {titles}")
+        else:
+            severity, verb = (
+                (Severity.NOTE, "hidden") if code == "skill-hidden" else (Severity.WARNING, "lost")
+            )
+            message = f"{entry.name} is {verb} in {titles}: {entry.cause.reason}"
+            found.append(
+                Finding(severity, code, entry.source, entry.cause.line, message, entry.cause.fix)
+            )
+    return found
+
+
+def _is_surely_read(entry: Entry) -> bool:
+    """Such a skill need not be put to four hosts, which is most of a check's time."""
+    if entry.kind != "skill" or entry.doc.findings or not is_plain(entry.file, entry.hash):
+        return False
+    return not os.path.exists(os.path.join(os.path.dirname(entry.file), "agents"))
+
+
+def _by_file(findings: Iterable[Finding], place: Place) -> dict[str, int]:
+    """For each file, the index of the finding that best explains why a host drops it."""
+    ranked = [
+        (_SAME_FAULT.index(f.code), n, f.file)
+        for n, f in enumerate(findings)
+        if f.code in _SAME_FAULT
+    ]
+    return {place.real_path(file): n for _, n, file in sorted(ranked, reverse=True)}

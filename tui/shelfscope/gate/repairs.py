@@ -1,0 +1,111 @@
+"""The repairs that have one right answer. Every other byte of a file stays as it is."""
+
+import codecs
+import difflib
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from shelfscope.analysis.skill_checks import TEXT_FIELDS, wrong_types
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes, replace_file
+from shelfscope.sources.findings import Unreadable, shown
+from shelfscope.sources.frontmatter import read_front_matter
+from shelfscope.sources.skills import SKILL_FILE
+
+_FIELD = re.compile(rb"([\w-]+:[ \t]+)(\S.*?)([ \t]*)(\r\n|\r|\n)")
+# A value that starts like this may have been meant as YAML, so its author must decide.
+_UNCLEAR = (b">", b"|", b"&", b"!")
+
+
+class Repair(NamedTuple):
+    """`target` is where the file will be."""
+
+    file: str
+    target: str
+    old: bytes
+    new: bytes
+
+    def diff(self, base: str) -> str:
+        old, new = (
+            re.findall(r".*\n|.+", data.decode().replace("\r\n", "\n"))
+            for data in (self.old, self.new)
+        )
+        names = shown(self.file, base), shown(self.target, base)
+        lines = difflib.unified_diff(old, new, f"a/{names[0]}", f"b/{names[1]}", n=1)
+        renamed = f"rename from {names[0]}\nrename to {names[1]}\n" * (self.file != self.target)
+        return renamed + "".join(line.removesuffix("\n") + "\n" for line in lines)
+
+    def apply(self) -> None:
+        """Raises an AxError if the file may not be written."""
+        if self.new != self.old:
+            replace_file(self.file, self.new)
+        try:
+            os.rename(self.file, self.target)
+        except OSError as error:
+            raise AxError(
+                E_CONFIG, f"rename {self.file}", str(error.strerror), "Rename it yourself."
+            ) from None
+
+
+def _lines_to_quote(data: bytes, file: str, ignored: Collection[str]) -> set[int]:
+    matter = read_front_matter(decode(data), file)
+    if matter is None:
+        return set()
+    faults = [f for f in matter.warnings if f.code == "lenient-yaml"] + [
+        f for _, f in wrong_types(matter)
+    ]
+    texts = {matter.lines.get(key) for key in (*TEXT_FIELDS, "description")}
+    return {f.line for f in faults if f.line in texts and f.code not in ignored}
+
+
+def _quoted(lines: list[bytes], first: int) -> list[bytes]:
+    """With the value that starts at index `first` in quotes. It may go on over indented lines."""
+    field, last = _FIELD.fullmatch(lines[first]), first
+    if not field or field[2].startswith(_UNCLEAR) or b" #" in field[2]:
+        return lines
+    while lines[last + 1].startswith((b" ", b"\t")) and lines[last + 1].strip():
+        last += 1
+    whole = b"".join(lines[first : last + 1])
+    value = whole[len(field[1]) :].rstrip()
+    if value[:1] in b"'\"" and (value[-1:] == value[:1] or value.count(value[:1]) % 2):
+        return lines
+    quoted = b'"' + value + b'"'
+    if b'"' in value or b"\\" in value:
+        quoted = b"'" + value.replace(b"'", b"''") + b"'"
+    mended = field[1] + quoted + whole[len(field[1]) + len(value) :]
+    return [*lines[:first], *mended.splitlines(keepends=True), *lines[last + 1 :]]
+
+
+def _mended(data: bytes, file: str, ignored: Collection[str]) -> bytes:
+    if "byte-order-mark" not in ignored:
+        data = data.removeprefix(codecs.BOM_UTF8)
+    for line in sorted(_lines_to_quote(data, file, ignored)):
+        trial = b"".join(_quoted(data.splitlines(keepends=True), line - 1))
+        if line not in _lines_to_quote(trial, file, ignored):
+            data = trial
+    return data
+
+
+def _target(file: str) -> str:
+    folder, name = os.path.split(file)
+    spellings = [other for other in os.listdir(folder) if other.lower().startswith("skill.m")]
+    return os.path.join(folder, SKILL_FILE) if spellings == [name] else file
+
+
+def repairs(files: Iterable[str], ignored: Collection[str]) -> Iterator[Repair]:
+    """Nothing is written. A file that cannot be read is left to its finding."""
+    for file in dict.fromkeys(files):
+        try:
+            old = read_bytes(file, SKILL_LIMIT)
+            repair = Repair(
+                file,
+                file if "near-miss" in ignored else _target(file),
+                old,
+                _mended(old, file, ignored),
+            )
+        except (Unreadable, OSError):
+            continue
+        if repair.new != old or repair.target != file:
+            yield repair
