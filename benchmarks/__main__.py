@@ -15,6 +15,7 @@ from benchmarks import commands, hosts, retrieval, runs, screen
 SECTIONS = {
     "render": commands.render,
     "scale": commands.scale,
+    "check": commands.check,
     "frame": screen.first_frame,
     "live": screen.live,
     "ledger": commands.ledger,

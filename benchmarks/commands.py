@@ -51,6 +51,26 @@ def scale(scratch: Path) -> None:
     report("render, 10,000 entries: peak memory", results[2][1], "MB", 300)
 
 
+def check(scratch: Path) -> None:
+    small, large = (str(workspace(scratch, skills, 0)) for skills in (1000, 10_000))
+    (ours, _), (tenfold, _) = measure(
+        [SHELFSCOPE, "check", small], [SHELFSCOPE, "check", large], times=3
+    )
+    report("check, 10,000 / 1,000 skills", tenfold / ours, "x", 12)
+    for peer, arguments, most in (("agnix", [], 0.5), ("skillsaw", ["lint"], None)):
+        started = time.perf_counter()
+        # Each exits 1 for what it finds.
+        subprocess.run([BIN / peer, *arguments, small], capture_output=True)
+        theirs = time.perf_counter() - started
+        report(
+            f"check, 1,000 skills / {peer}",
+            ours / theirs,
+            "x",
+            most,
+            f"{ours:.2f} against {theirs:.2f} s",
+        )
+
+
 def ledger(scratch: Path) -> None:
     folder = str(ledger_folder(scratch, 200))
     ours, bare = measure(

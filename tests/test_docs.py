@@ -46,7 +46,8 @@ def test_python_examples_hold_their_own_assertions(text):
 @pytest.mark.parametrize("text", blocks("toml"))
 def test_configurations_load(ws, text):
     ws.config(text)
-    assert "time" in ws.load().plan.servers
+    plan = ws.load().plan
+    assert "time" in plan.servers or plan.check.ignore or plan.probes
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():

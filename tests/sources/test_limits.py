@@ -18,7 +18,7 @@ def cap_memory():
 
 
 def test_each_limit_refuses_its_file_alone_under_a_memory_cap(ws):
-    ws.skill("fine")
+    ws.skill("fine", "Fires the kiln.")
     os.truncate(ws.skill("huge"), 4 * 2**20 + 1)
     os.truncate(ws.write("tools/huge.json", "[]"), 2**32)
     ws.write("tools/deep.json", "[" * 127 + "]" * 127)

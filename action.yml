@@ -1,0 +1,27 @@
+name: shelfscope
+description: Check what of a repository's skills and tools reaches the model.
+inputs:
+  path:
+    description: The workspace to check.
+    default: .
+  args:
+    description: Further flags of `shelfscope check`, set apart by spaces.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-python@v5
+      id: python
+      with:
+        python-version: "3.13"
+        update-environment: false
+    - shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        CHECKED: ${{ inputs.path }}
+        FLAGS: ${{ inputs.args }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/shelfscope"
+        "$RUNNER_TEMP/shelfscope/bin/pip" install -q "$GITHUB_ACTION_PATH"
+        read -ra flags <<< "$FLAGS"
+        "$RUNNER_TEMP/shelfscope/bin/shelfscope" check --format github "${flags[@]}" -- "$CHECKED"
