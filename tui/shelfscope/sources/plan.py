@@ -69,7 +69,7 @@ class CheckSettings(NamedTuple):
 class ServerSpec:
     """An MCP server as it is written down: `${VAR}` is expanded only on connecting.
     An empty `transport` means stdio for a command and HTTP for a URL. `off` says why its host would
-    not start it."""
+    not start it. `program` is whose file declares it, if not ours."""
 
     label: str
     file: str
@@ -86,7 +86,9 @@ class ServerSpec:
     off: str = ""
     only_tools: tuple[str, ...] | None = None
     without_tools: tuple[str, ...] = ()
-    plugin: str = ""
+    program: str = ""
+    env_file: str = ""
+    watch: tuple[str, ...] | None = None
 
     def offers(self, tool: str) -> bool:
         """Whether the declaration's filters let this tool through."""
@@ -105,6 +107,9 @@ class Plan:
     roots: tuple[str, ...] = ()
     settings: Settings = field(default_factory=Settings)
     by_first_line: bool = False
+    ranking_at: tuple[str, int] | None = None
+    # Of tools, and of namespaces: core, dormant or off, by name. The strongest pair is first.
+    exposures: tuple[tuple[Mapping[str, str], Mapping[str, str]], ...] = ()
     context_window: int | None = None
     declared_modes: tuple[Mode, ...] = (CHAT, WORK)
     reading_room: ReadingRoom | None = None
@@ -131,10 +136,11 @@ class Plan:
 
     @cached_property
     def servers(self) -> Mapping[str, ServerSpec]:
-        """By label. The first declaration wins."""
+        """Those that are not turned off, by label. The first declaration wins."""
         first: dict[str, ServerSpec] = {}
         for spec in self.declared_servers:
-            first.setdefault(spec.label, spec)
+            if not spec.off:
+                first.setdefault(spec.label, spec)
         return MappingProxyType(first)
 
 

@@ -1,6 +1,7 @@
 """MCP servers as other programs declare them. Each program describes its own way as a Dialect."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ _TRANSPORTS = {
     "http": "http",
     "streamable-http": "http",
     "sse": "sse",
+    "ws": "ws",
 }
 # What people write, when they have another program's format in mind, and what it stands for.
 _MEANS = {
@@ -36,6 +38,7 @@ class Dialect(NamedTuple):
     """`keys` maps our name for a field to the program's; a field that it lacks is absent.
 
     `variables` rewrites the program's variables as `${NAME}`, given the project's folder.
+    `unexpanded` matches other programs' variables, which this one passes on as they are written.
     """
 
     title: str
@@ -43,6 +46,7 @@ class Dialect(NamedTuple):
     keys: Mapping[str, str]
     url_needs_type: bool = False
     variables: Callable[[str, str], str] = lambda text, folder: text
+    unexpanded: str = ""
 
 
 COMMON_KEYS = {key: key for key in ("type", "command", "args", "env", "url", "headers")}
@@ -122,7 +126,7 @@ class _Row:
             )
         if self.url and not kind and self.dialect.url_needs_type:
             return f"has a `url` and no `type`, so {title} drops it", 'Add `"type": "http"`.'
-        if kind and str(kind) not in (*_TRANSPORTS, "remote", "ws"):
+        if kind and str(kind) not in (*_TRANSPORTS, "remote"):
             return f"has a `type` that {title} does not know", "Use stdio, http or sse."
         for ours, wanted in (("args", list), ("env", dict), ("headers", dict)):
             if not isinstance(self.get(ours), wanted | None):
@@ -137,6 +141,25 @@ class _Row:
         for key in sorted(self.values.keys() & _MEANS.keys() - set(keys.values())):
             fix = f"Write `{keys[_MEANS[key]]}`." if _MEANS[key] in keys else "Remove it."
             yield f"has the key `{key}`, which {self.dialect.title} ignores", fix
+        for ours in ("env", "headers") if self.dialect.unexpanded else ():
+            for name, value in record_of(self.get(ours)).items():
+                if re.search(self.dialect.unexpanded, str(value)):
+                    message = (
+                        f"has a variable in `{name}` that {self.dialect.title} does not fill in"
+                    )
+                    yield message, "Write it as this program does, or give the value."
+
+    def milliseconds(self, ours: str, in_seconds: str, default: int) -> int:
+        """Our own key, or Codex's."""
+        for key, unit in ((ours, 1), (in_seconds, 1000)):
+            if type(self.values.get(key)) in (int, float) and 0 < self.values[key] < 2**31:
+                return max(int(self.values[key] * unit), 1)
+        return default
+
+    def path(self, ours: str) -> str:
+        return os.path.normpath(
+            os.path.join(self.folder, os.path.expanduser(self.filled(self.get(ours) or "")))
+        )
 
     def spec(self, label: str, file: str, line: int) -> ServerSpec:
         arguments = self.get("args") if isinstance(self.get("args"), list) else []
@@ -163,8 +186,14 @@ class _Row:
             self.filled(self.url),
             env,
             headers,
-            os.path.join(self.folder, os.path.expanduser(self.filled(self.get("cwd") or ""))),
-            transport=_TRANSPORTS.get(str(self.get("type")), text_of(self.get("type"))),
+            self.path("cwd"),
+            self.milliseconds("timeout_ms", "tool_timeout_sec", ServerSpec.timeout_ms),
+            self.milliseconds(
+                "connect_timeout_ms", "startup_timeout_sec", ServerSpec.connect_timeout_ms
+            ),
+            program=self.dialect.title,
+            env_file=self.path("env_file") if self.get("env_file") else "",
+            transport=_TRANSPORTS.get(str(self.get("type")), ""),
             off=off,
             only_tools=None if only in (None, ["*"]) else strings_of(only),
             without_tools=strings_of(self.get("without")),

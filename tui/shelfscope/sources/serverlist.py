@@ -1,16 +1,27 @@
-"""MCP servers as `[[mcp]]` rows and `.mcp.json` declare them. Nothing here starts one."""
+"""MCP servers as `[[mcp]]` rows declare them. Nothing here starts one."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
 
-from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Severity, Unreadable
-from shelfscope.sources.plan import Plan, ServerSpec
-from shelfscope.sources.tomltext import ConfigError, Table
+from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.plan import Plan, ServerSpec, written_path
+from shelfscope.sources.tomltext import Table
 
-MCP_JSON = ".mcp.json"
-ROW_KEYS = ("label", "command", "args", "env", "url", "headers", "timeout_ms", "connect_timeout_ms")
+ROW_KEYS = (
+    "label",
+    "transport",
+    "cwd",
+    "watch",
+    "command",
+    "args",
+    "env",
+    "url",
+    "headers",
+    "timeout_ms",
+    "connect_timeout_ms",
+)
 
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
@@ -44,50 +55,22 @@ def server_spec(row: Table, label: str, cwd: str) -> ServerSpec:
         url,
         _pairs(row, "env"),
         _pairs(row, "headers"),
-        cwd,
+        os.path.join(cwd, written_path(row.string("cwd"))) if "cwd" in row.values else cwd,
         row.number("timeout_ms", ServerSpec.timeout_ms),
         row.number("connect_timeout_ms", ServerSpec.connect_timeout_ms),
+        row.choice("transport", ("http", "sse"), "http") if "transport" in row.values else "",
+        watch=row.strings("watch"),
     )
 
 
 def label_clashes(plan: Plan) -> Iterator[Finding]:
-    """A finding for each server whose label an earlier one has."""
+    """A finding for each server that loses its label to a row. Two programs may well share one."""
     for spec in plan.declared_servers:
-        first = plan.servers[spec.label]
-        if (first.file, first.line) != (spec.file, spec.line):
+        first = plan.servers.get(spec.label, spec)
+        is_ours = not first.program and (not spec.program or spec.file.endswith(".mcp.json"))
+        if is_ours and not spec.off and (first.file, first.line) != (spec.file, spec.line):
             message = (
                 f"the label {spec.label!r} is taken by the server at {first.file}:{first.line}"
             )
             fix = "Remove one of the two, or give it another label."
             yield Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)
-
-
-def read_mcp_json(file: str, cwd: str) -> list[ServerSpec | Finding]:
-    """The file belongs to another program too, so a fault in it costs only the server it is in."""
-    try:
-        text = files.decode(files.read_bytes(file, files.SKILL_LIMIT))
-        value = files.parse_json(text)[0]
-    except Unreadable as error:
-        return [error.at(file)]
-    if not isinstance(value, dict) or not isinstance(value.get("mcpServers"), dict):
-        fix = 'Write {"mcpServers": {"<label>": {"command": "…"}}}.'
-        return [
-            Finding(Severity.WARNING, "bad-server", file, 1, "it has no `mcpServers` object", fix)
-        ]
-    start = dict(files.json_children(text, files.json_start(text)))["mcpServers"]
-    found: list[ServerSpec | Finding] = []
-    for label, position in dict(files.json_children(text, start)).items():
-        values = value["mcpServers"][label]
-        row = Table(values if isinstance(values, dict) else {}, file, text, str(label), position)
-        if row.values.get("disabled") is True:
-            message, fix = f"the server {label!r} is disabled", "To use it, remove `disabled`."
-            found.append(Finding(Severity.NOTE, "bad-server", file, row.line, message, fix))
-            continue
-        try:
-            if row.values.get("type") in ("sse", "ws"):
-                message = f"the server {label!r} uses a transport that shelfscope does not speak"
-                raise row.error("", message, 'Use "type": "http" (streamable HTTP) or stdio.')
-            found.append(server_spec(row, str(label), cwd))
-        except ConfigError as error:
-            found.append(error.finding._replace(code="bad-server"))
-    return found

@@ -58,6 +58,7 @@ class ToolDoc(NamedTuple):
     size: int = 0
     output_schema: str = ""
     is_strict: bool = False
+    is_idempotent: bool = False
 
     @property
     def file(self) -> str:
@@ -108,9 +109,22 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
     reading.findings += lookalike_notes(tool.description, name, place.file, place.line)
     findings, key = tuple(reading.findings), reading.schema_key
     output = "" if raw.get("outputSchema") is None else json.dumps(raw["outputSchema"], default=str)
-    is_strict = raw.get("strict") is True
+    is_strict, is_idempotent = (
+        raw.get("strict") is True,
+        dig(raw, "annotations", "idempotentHint") is True,
+    )
     return ToolDoc(
-        name, place, tool, findings, label, own_name, key, definition_size(tool), output, is_strict
+        name,
+        place,
+        tool,
+        findings,
+        label,
+        own_name,
+        key,
+        definition_size(tool),
+        output,
+        is_strict,
+        is_idempotent,
     )
 
 

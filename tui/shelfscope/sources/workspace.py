@@ -10,9 +10,18 @@ from shelfscope.sources.config import CONFIG_FILE, with_config
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import Manifest, read_manifest
-from shelfscope.sources.plan import Holds, ManifestFile, Plan, ServerSpec, Shelf
+from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import Scan, is_a_record, names_tools, scan
-from shelfscope.sources.serverlist import MCP_JSON, label_clashes, read_mcp_json
+from shelfscope.sources.server_dialects import Declared
+from shelfscope.sources.server_files import (
+    MCP_JSON,
+    MISPLACED_FILES,
+    PROJECT_FILES,
+    dialect_of,
+    misplaced,
+    read_server_file,
+)
+from shelfscope.sources.serverlist import label_clashes
 from shelfscope.sources.skills import SKILL_FILE, SkillDoc, near_miss, read_skill, refused_skill
 from shelfscope.sources.tomltext import read_toml
 
@@ -68,6 +77,8 @@ def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) ->
         fix = "Put it back: it is still watched."
         gone = Finding(Severity.ERROR, "missing-path", path, 1, "it is gone", fix)
         return plan.adding(findings=[gone])
+    if name != CONFIG_FILE and not names_tools(path) and cache.read(dialect_of, path):
+        return _with_servers(plan, cache.read(read_server_file, path))
     if name.lower().endswith(".toml"):
         return _with_folder(cache, plan, folder, path, building)
     if name.lower().endswith((".md", ".markdown")):
@@ -76,8 +87,7 @@ def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) ->
         return plan.adding(shelves=[Shelf(path, Holds.ONE_FILE)])
     if cache.read(is_a_record, path):
         return plan.adding(run_files=[path])
-    if name == MCP_JSON:
-        return _with_mcp_json(cache, plan, path)
+
     return plan.adding(manifests=[ManifestFile(path)])
 
 
@@ -103,8 +113,7 @@ def _with_folder(
     if config_file:
         config = cache.read(read_toml, config_file)
         plan, declared = with_config(cache, plan, config), config.values
-    if cache.holds(folder, MCP_JSON):
-        plan = _with_mcp_json(cache, plan, os.path.join(folder, MCP_JSON))
+    plan = _with_projects_servers(cache, plan, folder)
     if is_city:
         return plan
     if declared.get("shelf") and declared.get("manifest"):
@@ -124,12 +133,22 @@ def _with_folder(
     return plan.adding(run_files=found.runs, plugin_files=plugin_files)
 
 
-def _with_mcp_json(cache: FileCache, plan: Plan, file: str) -> Plan:
-    found = cache.read(read_mcp_json, file, os.path.dirname(file))
-    return plan.adding(
-        findings=[item for item in found if isinstance(item, Finding)],
-        declared_servers=[item for item in found if isinstance(item, ServerSpec)],
-    )
+def _with_servers(plan: Plan, declared: Declared) -> Plan:
+    return plan.adding(findings=declared.findings, declared_servers=declared.servers)
+
+
+def _with_projects_servers(cache: FileCache, plan: Plan, folder: str) -> Plan:
+    for name in (*PROJECT_FILES, *MISPLACED_FILES):
+        file = os.path.join(folder, *name.split("/"))
+        if cache.holds(folder, name.partition("/")[0]) and cache.holds(*os.path.split(file)):
+            servers, findings = cache.read(
+                read_server_file if name in PROJECT_FILES else misplaced, file
+            )
+            if name != MCP_JSON:
+                # Another program's broken file loses the Catalog nothing.
+                findings = tuple(f._replace(severity=Severity.WARNING) for f in findings)
+            plan = _with_servers(plan, Declared(servers, findings))
+    return plan
 
 
 def _shelf_findings(cache: FileCache, shelf: Shelf) -> Iterator[Finding]:

@@ -11,17 +11,9 @@ from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.place import Place
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.foreign import Config
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import (
-    COMMON_KEYS,
-    Declared,
-    Dialect,
-    declared_in,
-    first_wins,
-)
-
-DIALECT = Dialect(TITLE, "mcpServers", COMMON_KEYS, url_needs_type=True)
+from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
+from shelfscope.sources.server_files import CLAUDE_CODE, in_plugin
 
 
 def clean(name: str) -> str:
@@ -29,31 +21,22 @@ def clean(name: str) -> str:
     return re.sub("[^A-Za-z0-9_-]", "_", name)
 
 
-def in_plugin(config: Config, root: str, folder: str) -> Declared:
-    """A plugin's file may leave the wrapper out. `root` is the plugin's folder."""
-    dialect = DIALECT._replace(
-        variables=lambda text, _: text.replace("${CLAUDE_PLUGIN_ROOT}", root)
-    )
-    is_bare = "mcpServers" not in config.values and not config.file.endswith("plugin.json")
-    return declared_in(config, dialect, folder, () if is_bare else None)
-
-
 def declared(place: Place) -> Declared:
     """Local, then project, then user, then plugins."""
     state, folder = settings.state(place), place.folder
     found = [
-        declared_in(place.config(place.path(f)), DIALECT, folder)
+        declared_in(place.config(place.path(f)), CLAUDE_CODE, folder)
         for f in place.option("--mcp-config")
     ]
     if "--strict-mcp-config" in place.args:
         return first_wins(found)
     for key in (folder, place.repository()[-1]):
-        found.append(declared_in(state, DIALECT, folder, ("projects", key, "mcpServers")))
+        found.append(declared_in(state, CLAUDE_CODE, folder, ("projects", key, "mcpServers")))
     files = [place.config(above, ".mcp.json") for above in place.upward(past_git=True)]
     if place.exists(os.path.join(folder, settings.MANIFEST)):
         found.append(in_plugin(files.pop(0), folder, folder))
-    found += [declared_in(config, DIALECT, folder) for config in files]
-    found.append(declared_in(state, DIALECT, folder))
+    found += [declared_in(config, CLAUDE_CODE, folder) for config in files]
+    found.append(declared_in(state, CLAUDE_CODE, folder))
     for plugin in settings.plugins(place):
         names = (".mcp.json", *plugin.manifest.strings("mcpServers"))
         for config in (

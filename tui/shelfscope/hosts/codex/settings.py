@@ -15,26 +15,12 @@ from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.foreign import Config, merged, parse_config
-from shelfscope.sources.server_dialects import (
-    COMMON_KEYS,
-    Declared,
-    Dialect,
-    declared_in,
-    first_wins,
-)
+from shelfscope.sources.server_dialects import COMMON_KEYS, Declared, declared_in, first_wins
+from shelfscope.sources.server_files import CODEX
 
 TITLE = "Codex"
 SYSTEM_FOLDER = "/etc/codex"
 _MANIFESTS = (".codex-plugin", ".claude-plugin", ".cursor-plugin")
-_KEYS = {key: key for key in ("command", "args", "env", "cwd", "url", "enabled")} | {
-    "headers": "http_headers",
-    "header_names": "env_http_headers",
-    "env_names": "env_vars",
-    "bearer_name": "bearer_token_env_var",
-    "only": "enabled_tools",
-    "without": "disabled_tools",
-}
-DIALECT = Dialect(TITLE, "mcp_servers", _KEYS)
 
 
 class Plugin(NamedTuple):
@@ -129,9 +115,9 @@ def plugins(place: Place) -> Iterator[Plugin]:
 
 def servers(place: Place) -> Declared:
     """A project's servers count only once it is trusted."""
-    found = [declared_in(config, DIALECT, place.folder) for config in reversed(layers(place))]
+    found = [declared_in(config, CODEX, place.folder) for config in reversed(layers(place))]
     for folder in set(project_folders(place)) - set(trusted_folders(place)):
-        untrusted = declared_in(place.config(folder, "config.toml"), DIALECT, place.folder)
+        untrusted = declared_in(place.config(folder, "config.toml"), CODEX, place.folder)
         off = (replace(spec, off="the project is not trusted") for spec in untrusted.servers)
         found.append(untrusted._replace(servers=tuple(off)))
     for plugin in plugins(place):
@@ -140,7 +126,12 @@ def servers(place: Place) -> Declared:
             path = ("mcpServers",) if "mcpServers" in config.values else ()
             found.append(
                 declared_in(
-                    config, Dialect(TITLE, "mcpServers", _KEYS | COMMON_KEYS), plugin.folder, path
+                    config,
+                    CODEX._replace(
+                        wrapper="mcpServers", keys={**CODEX.keys, **COMMON_KEYS}, unexpanded=""
+                    ),
+                    plugin.folder,
+                    path,
                 )
             )
     return first_wins(found)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,28 +14,14 @@ from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.foreign import Config, merged
 from shelfscope.sources.plan import ServerSpec, is_within
-from shelfscope.sources.server_dialects import (
-    COMMON_KEYS,
-    Declared,
-    Dialect,
-    declared_in,
-    first_wins,
-)
+from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
+from shelfscope.sources.server_files import GEMINI_CLI
 
 TITLE = "Gemini CLI"
 _SYSTEM = {
     "darwin": "/Library/Application Support/GeminiCli",
     "win32": r"C:\ProgramData\gemini-cli",
 }
-_KEYS = COMMON_KEYS | {
-    "cwd": "cwd",
-    "http_url": "httpUrl",
-    "only": "includeTools",
-    "without": "excludeTools",
-}
-DIALECT = Dialect(
-    TITLE, "mcpServers", _KEYS, variables=lambda text, _: re.sub(r"\$(\w+)", r"${\1}", text)
-)
 
 
 class Extension(NamedTuple):
@@ -115,7 +100,7 @@ def extensions(place: Place) -> Iterator[Extension]:
 def servers(place: Place) -> Declared:
     """The settings' servers, then the extensions'."""
     configs = layers(place)
-    found = [declared_in(config, DIALECT, place.folder) for config in reversed(configs)]
+    found = [declared_in(config, GEMINI_CLI, place.folder) for config in reversed(configs)]
     for extension in extensions(place):
         if not extension.off:
             text = json.dumps(extension.manifest.values).replace("${/}", "/")
@@ -126,7 +111,7 @@ def servers(place: Place) -> Declared:
                 text = text.replace(f"${{{name}}}", json.dumps(path)[1:-1])
             found.append(
                 declared_in(
-                    replace(extension.manifest, values=json.loads(text)), DIALECT, place.folder
+                    replace(extension.manifest, values=json.loads(text)), GEMINI_CLI, place.folder
                 )
             )
     switches = place.config(home(place), "mcp-server-enablement.json")

@@ -13,21 +13,12 @@ from shelfscope.hosts.protocol import Program
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.foreign import Config, merged, parse_config
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import Declared, Dialect, declared_in, first_wins
+from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
+from shelfscope.sources.server_files import OPENCODE
 
 TITLE = "OpenCode"
 _NAMES = ("opencode.json", "opencode.jsonc")
 _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": r"C:\ProgramData\opencode"}
-_KEYS = {key: key for key in ("type", "command", "cwd", "url", "headers", "enabled")} | {
-    "env": "environment"
-}
-
-
-def _variables(text: str, folder: str) -> str:
-    return re.sub(r"\{env:(\w+)\}", r"${\1:-}", text)
-
-
-DIALECT = Dialect(TITLE, "mcp", _KEYS, url_needs_type=True, variables=_variables)
 
 
 def user_folder(place: Place, kind: str = "CONFIG") -> str:
@@ -119,7 +110,9 @@ def servers(place: Place) -> Declared:
     for layer in reversed(configs):
         whole = {label: config.get("mcp", label) for label in layer.table("mcp")}
         found.append(
-            declared_in(replace(layer, values=layer.values | {"mcp": whole}), DIALECT, place.folder)
+            declared_in(
+                replace(layer, values=layer.values | {"mcp": whole}), OPENCODE, place.folder
+            )
         )
     declared = first_wins(found)
 
