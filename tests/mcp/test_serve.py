@@ -23,7 +23,7 @@ async def test_a_host_gets_the_catalog_and_its_calls_make_one_run(ws, cli, tmp_p
     ws.write("tools.json", [tool("paper"), tool("status", schema={})])
     resident = await asyncio.to_thread(lambda: cli("render", ws, "--connect").out)
     async with host(ws, mode) as client:
-        assert client.instructions == resident
+        assert client.instructions == resident + "\n## t\nMind the heat.\n"
         ws.skill("later")
         assert [t.name for t in (await client.list_tools()).tools] == [
             "call",

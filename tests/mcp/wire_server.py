@@ -5,12 +5,14 @@ Usage: wire_server.py ACTS_FILE [FLAG...]. Each `act` appends a line to the file
 
 import json
 import os
+import queue
 import signal
 import sys
 import threading
 import time
 
 ACTS, FLAGS = sys.argv[1], sys.argv[2:]
+ANSWERS = queue.Queue()
 RICH = {
     "content": [
         {"type": "text", "text": "hello", "annotations": {"priority": 0.5}},
@@ -23,6 +25,8 @@ TOOLS = [
     {"name": name, "description": f"Does {name}.", "inputSchema": {"type": "object"}}
     for name in ("act", "fail", "error", "die", "grow", "Rich.Result")
 ]
+TOOLS[-1]["outputSchema"] = {"type": "object", "required": ["kiln"]}
+TOOLS[1]["inputSchema"] = {"type": "object", "properties": {"n": {"type": "integer"}}}
 TOOLS[-1]["annotations"] = {"readOnlyHint": True}
 
 
@@ -37,6 +41,25 @@ def call(request_id, params):
             print(json.dumps({"args": args, "meta": params.get("_meta")}), file=file)
         while args.get("until") and not os.path.exists(args["until"]):
             time.sleep(0.01)
+        if "raw" in args:
+            os.write(
+                1,
+                b'{"jsonrpc": "2.0", "id": %d, "result": %s}\n'
+                % (request_id, args["raw"].encode()),
+            )
+            return
+        if "ask" in args:
+            schema = {"type": "object", "properties": {"cone": {"type": "integer"}}}
+            send(
+                id="q",
+                method="elicitation/create",
+                params={"message": args["ask"], "requestedSchema": schema},
+            )
+            send(
+                id=request_id,
+                result={"content": [{"type": "text", "text": f"got {ANSWERS.get()}"}]},
+            )
+            return
     elif name == "die":
         os._exit(3)
     elif name == "error":
@@ -64,6 +87,13 @@ if "banner" in FLAGS:
     print("Welcome!", flush=True)
 if "slow" in FLAGS:
     time.sleep(2.5)
+if "endless" in FLAGS:
+    while True:
+        os.write(1, b"x" * 2**20)
+if "flood" in FLAGS:
+    threading.Thread(
+        target=lambda: [os.write(2, b"noise\n" * 9999) for _ in range(10**6)], daemon=True
+    ).start()
 if "crash" in FLAGS:
     sys.exit(2)
 for line in sys.stdin:
@@ -71,7 +101,11 @@ for line in sys.stdin:
     method, params = request.get("method"), request.get("params") or {}
     if "id" not in request or "mute" in FLAGS:
         continue
-    if method == "initialize":
+    if method is None:
+        ANSWERS.put(request["result"])
+    elif method == "server/discover" and "old" in FLAGS:
+        sys.exit("unknown method")
+    elif method == "initialize":
         about = {"serverInfo": {"name": "wire", "version": "1"}, "protocolVersion": "2025-06-18"}
         about["instructions"] = "Mind the heat."
         send(id=request["id"], result={**about, "capabilities": {"tools": {"listChanged": True}}})

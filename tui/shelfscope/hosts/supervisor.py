@@ -29,6 +29,18 @@ def supervised(
     return [sys.executable, "-I", "-S", __file__, json.dumps(options), *command]
 
 
+def stop(pid: int) -> None:
+    """End a supervisor, and all that it runs. Windows has no signal that it could act on."""
+    if sys.platform == "win32":
+        import psutil
+
+        for process in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+    else:
+        os.kill(pid, signal.SIGTERM)
+
+
 def _adopt_orphans() -> None:
     """A process that leaves its parent then stays our descendant, and so can be found."""
     if sys.platform == "linux":
@@ -58,8 +70,8 @@ def _end_all(program: "subprocess.Popen[bytes]", grace: float) -> None:
 def main(options: str, command: list[str]) -> None:
     """Run `command` until there is a reason to stop."""
     parent, sys.path[:], lifeline, grace, scratch = json.loads(options)
-    stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     _adopt_orphans()
     try:
         program = subprocess.Popen(command, stdin=subprocess.DEVNULL if lifeline else None)
@@ -68,7 +80,7 @@ def main(options: str, command: list[str]) -> None:
 
     def stop_after(wait: "Callable[[], object]") -> None:
         wait()
-        stop.set()
+        stopping.set()
 
     # The program alone holds its pipes, so that shelfscope sees them close.
     os.close(1)
@@ -79,7 +91,7 @@ def main(options: str, command: list[str]) -> None:
     threading.Thread(target=stop_after, args=(program.wait,), daemon=True).start()
     # Imported while the program starts, so that ending it does not wait for this.
     importlib.import_module("psutil")
-    while not stop.wait(0.25) and (lifeline or os.getppid() == parent):
+    while not stopping.wait(0.25) and (lifeline or os.getppid() == parent):
         pass
     if program.returncode:
         with contextlib.suppress(OSError):

@@ -2,33 +2,41 @@
 
 import asyncio
 import contextlib
+import json
 import logging
-import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from importlib.metadata import version
-from typing import IO, Any, TextIO, cast
+from typing import Any
 
 import anyio
-import httpx2
 import mcp_types as types
 from mcp.client import Client, MCPMessage, SendNext
-from mcp.client.stdio import StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+from mcp.shared.exceptions import (
+    ConnectionClosedError,
+    MCPError,
+    RequestTimeoutError,
+    SessionNotFoundError,
+)
 from pydantic import ValidationError
 
 from shelfscope.calls.attempt import Attempt, outcome_unknown
 from shelfscope.core.errors import E_TOOL_FAILED, AxError
+from shelfscope.core.jsontext import Record
 from shelfscope.core.keys import IdemGuard
-from shelfscope.hosts import supervisor
 from shelfscope.mcp.http_replies import HttpReplies
 from shelfscope.mcp.launch import Launch
+from shelfscope.mcp.peer import Listener, Offer, SessionExpired, Way
+from shelfscope.mcp.server_log import Channel
+from shelfscope.mcp.stdio import stdio
 from shelfscope.sources.plan import ServerSpec
 
 KEY_IN_META = "shelfscope/idempotency-key"
 MOST_PAGES = 1000
+_MOST_QUESTIONS = 10
+_SECONDS_FOR_EXTRAS = 3
 
 
 # With no handler, logging writes the SDK's tracebacks over the screen.
@@ -47,22 +55,30 @@ async def _keep_raw(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
 
 
 class Conversation:
-    """`stale` is set when the list of tools must be fetched, `ended` when the server is gone."""
+    """`stale` is set when the list of tools must be fetched, `ended` when the server is gone.
 
-    def __init__(self, spec: ServerSpec, launch: Launch, warn: Callable[[str, str], None]) -> None:
+    `grace` is the seconds that a process gets to exit by itself.
+    """
+
+    def __init__(self, spec: ServerSpec, launch: Launch, way: Way, listener: Listener) -> None:
         self.stale = asyncio.Event()
         self.ended = asyncio.Event()
-        self._spec, self._launch, self._warn = spec, launch, warn
+        self.grace = 2.0
+        self.replies = HttpReplies()
+        self._spec, self._launch, self._way, self._listener = spec, launch, way, listener
+        self._warn = listener.warn
         self._client: Client
-        self._replies = HttpReplies()
 
     @contextlib.asynccontextmanager
-    async def opened(self, stderr: IO[bytes]) -> AsyncIterator[None]:
+    async def opened(self) -> AsyncIterator[None]:
         self._client = Client(
-            self._watched(stderr),
+            self._watched(),
+            mode="legacy" if self._way.is_legacy else "auto",
             message_handler=self._on_message,
             middleware=[_keep_raw],
             client_info=types.Implementation(name="shelfscope", version=version("shelfscope")),
+            elicitation_callback=self._elicit if self._listener.ask_user else None,
+            log_level="debug",
             validate_tool_results=False,
             cache=None,
         )
@@ -71,54 +87,98 @@ class Conversation:
             yield
             tasks.cancel_scope.cancel()
 
-    @contextlib.asynccontextmanager
-    async def _transport(self, stderr: IO[bytes]) -> AsyncIterator[Any]:
-        launch = self._launch
-        if launch.url:
-            timeout = httpx2.Timeout(self._spec.connect_timeout_ms / 1000, read=None)
-            async with (
-                httpx2.AsyncClient(
-                    headers=launch.headers,
-                    timeout=timeout,
-                    event_hooks={"response": [self._replies.hear]},
-                ) as http,
-                streamable_http_client(launch.url, http_client=http) as streams,
-            ):
-                yield streams
-            return
-        command = launch.command
-        # On Windows the SDK's job object does what the supervisor does.
-        if os.name == "posix":
-            command = supervisor.supervised(command)
-        server = StdioServerParameters(
-            command=command[0], args=command[1:], env=launch.env, cwd=self._spec.cwd
+    def _transport(self) -> AbstractAsyncContextManager[Any]:
+        launch, listener = self._launch, self._listener
+        if not launch.url:
+            return stdio(launch, self._spec.cwd, listener.log, lambda: self.grace)
+        from shelfscope.mcp.web import over_http
+
+        return over_http(
+            launch,
+            self._way.is_sse,
+            self._spec.connect_timeout_ms / 1000,
+            self.replies,
+            listener.sign_in,
         )
-        async with stdio_client(server, errlog=cast(TextIO, stderr)) as streams:
-            yield streams
 
     @contextlib.asynccontextmanager
-    async def _watched(self, stderr: IO[bytes]) -> AsyncIterator[Any]:
-        """The SDK tells nobody when an idle server dies, so its messages are relayed here."""
-        send, receive = anyio.create_memory_object_stream[Any](0)
+    async def _watched(self) -> AsyncIterator[Any]:
+        """Messages are relayed, to log them, and since the SDK tells nobody of an idle death."""
+        arrived, reading = anyio.create_memory_object_stream[Any](0)
+        writing, to_send = anyio.create_memory_object_stream[Any](0)
+        closed = anyio.BrokenResourceError, anyio.ClosedResourceError
 
-        async def relay(source: Any) -> None:
-            with send, contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+        async def inward(source: Any) -> None:
+            with arrived, contextlib.suppress(*closed):
                 async for message in source:
+                    self._log(Channel.RECEIVED, message)
                     if isinstance(message, ValueError) and not self._launch.url:
                         self._warn(
                             "it writes other text than JSON-RPC to stdout, which hosts may reject",
                             "Make it write banners and logs to stderr.",
                         )
                     else:
-                        await send.send(message)
-            self.ended.set()
-            self.stale.set()
+                        await arrived.send(message)
+            self.end()
 
-        async with self._transport(stderr) as (source, sink), anyio.create_task_group() as tasks:
-            tasks.start_soon(relay, source)
-            with receive:
-                yield receive, sink
+        async def outward(sink: Any) -> None:
+            with to_send, contextlib.suppress(*closed):
+                async for message in to_send:
+                    self._log(Channel.SENT, message)
+                    await sink.send(message)
+
+        async with self._transport() as (source, sink), anyio.create_task_group() as tasks:
+            tasks.start_soon(inward, source)
+            tasks.start_soon(outward, sink)
+            with reading, writing:
+                yield reading, writing
             tasks.cancel_scope.cancel()
+
+    def end(self) -> None:
+        self.ended.set()
+        self.stale.set()
+
+    def _log(self, channel: Channel, message: Any) -> None:
+        text = str(message)
+        if not isinstance(message, Exception):
+            text = json.dumps(
+                message.message.model_dump(by_alias=True, exclude_unset=True, exclude={"jsonrpc"}),
+                ensure_ascii=False,
+            )
+        self._listener.log.add(channel, text)
+
+    async def _elicit(self, context: object, params: Any) -> types.ElicitResult:
+        assert self._listener.ask_user
+        message = " ".join(filter(None, [params.message, getattr(params, "url", "")]))
+        answer = await self._listener.ask_user(
+            self._spec.label, message, getattr(params, "requested_schema", {})
+        )
+        return types.ElicitResult(
+            action="decline" if answer is None else "accept", content=answer or None
+        )
+
+    @property
+    def greeting(self) -> Offer:
+        return Offer(self._client.protocol_version, self._client.instructions or "")
+
+    async def offer(self) -> Offer:
+        """A list that fails or is slow is left out, and the log says why."""
+        client, can = self._client, self._client.server_capabilities
+        found: dict[str, list[Record]] = {"resources": [], "resource_templates": [], "prompts": []}
+        with anyio.move_on_after(_SECONDS_FOR_EXTRAS):
+            for kind, items in found.items():
+                has_more, cursor = bool(can.prompts if kind == "prompts" else can.resources), None
+                with contextlib.suppress(MCPError, ValidationError):
+                    while has_more:
+                        page = await getattr(client, f"list_{kind}")(cursor=cursor)
+                        items += [
+                            item.model_dump(mode="json", by_alias=True, exclude_none=True)
+                            for item in getattr(page, kind)
+                        ]
+                        has_more, cursor = page.next_cursor not in (None, cursor), page.next_cursor
+        return self.greeting._replace(
+            resources=found["resources"] + found["resource_templates"], prompts=found["prompts"]
+        )
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -170,23 +230,57 @@ class Conversation:
     async def call(
         self, guard: IdemGuard, attempt: Attempt, name: str, timeout_ms: int
     ) -> dict[str, Any]:
-        """Send `attempt` to the tool that the server knows as `name`."""
+        """Send `attempt` to the tool that the server knows as `name`. May raise SessionExpired."""
         args, key = attempt.allowed_by(guard).args, str(guard.key)
         results: list[dict[str, Any]] = []
         _results.set(results)
-        meta: Any = {KEY_IN_META: key}
-        with self._replies.watching(key):
+        with self.replies.watching(key):
             try:
-                await self._client.call_tool(name, args, timeout_ms / 1000, meta=meta)
+                await self._send(name, args, key, timeout_ms)
             except ValidationError:
                 pass
             except RequestTimeoutError:
                 raise outcome_unknown(name, f"it gave no answer within {timeout_ms:,} ms") from None
+            except SessionNotFoundError:
+                raise SessionExpired from None
             except Exception as error:
-                raise self._failure(name, error, self._replies.unreadable(key)) from None
+                raise self._failure(name, error, self.replies.unreadable(key)) from None
+            finally:
+                self._listener.progress("")
         if not results:
             raise outcome_unknown(name, "its answer could not be read")
+        if results[-1].get("resultType") == "input_required":
+            raise outcome_unknown(
+                name, "it wants more input, which only the app's console can give"
+            )
         return results[-1]
+
+    async def _send(self, name: str, args: Any, key: str, timeout_ms: int) -> None:
+        """The session never sends a call again. This does, only with the user's answers."""
+
+        async def progress(progress: float, total: float | None, message: str | None) -> None:
+            self._listener.progress(
+                f"{progress:g}{f' of {total:g}' if total else ''} {message or ''}".strip()
+            )
+
+        more: dict[str, Any] = {"meta": {KEY_IN_META: key}, "allow_input_required": True}
+        for _ in range(_MOST_QUESTIONS):
+            result = await self._client.session.call_tool(
+                name, args, timeout_ms / 1000, progress, **more
+            )
+            questions = getattr(result, "input_requests", None) or {}
+            can_answer = self._listener.ask_user and all(
+                isinstance(q, types.ElicitRequest) for q in questions.values()
+            )
+            if not questions or not can_answer:
+                return
+            answers = {
+                label: await self._elicit(None, asked.params) for label, asked in questions.items()
+            }
+            more |= {
+                "input_responses": answers,
+                "request_state": getattr(result, "request_state", None),
+            }
 
     def _failure(self, name: str, error: Exception, unreadable: str | None) -> AxError:
         """Only the server's own error shows that a call has failed."""

@@ -1,11 +1,14 @@
 """A server's row with its variables filled in, and keeping its secrets off the screen."""
 
+import io
 import os
 import re
 import shutil
 import sys
 from dataclasses import dataclass
 
+from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
+from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.serverlist import VARIABLE
 
@@ -40,6 +43,11 @@ def prepare(spec: ServerSpec) -> Launch:
     known = {"SHELFSCOPE_PYTHON": sys.executable, **os.environ}
     secrets: set[str] = set()
 
+    def from_file(found: re.Match[str]) -> str:
+        text = _text_of(found[1]).strip()
+        secrets.add(text)
+        return text
+
     def expand(text: str, is_secret: bool) -> str:
         def value(found: re.Match[str]) -> str:
             name, default = found.groups()
@@ -51,9 +59,18 @@ def prepare(spec: ServerSpec) -> Launch:
                 secrets.add(filled)
             return filled
 
-        return VARIABLE.sub(value, text)
+        return re.sub(r"\$\{file:([^}]+)\}", from_file, VARIABLE.sub(value, text))
 
     env, headers = ({k: expand(v, True) for k, v in pairs} for pairs in (spec.env, spec.headers))
+    if spec.env_file:
+        from dotenv import dotenv_values
+
+        listed = dotenv_values(stream=io.StringIO(_text_of(spec.env_file)))
+        env = {name: value or "" for name, value in listed.items()} | env
+    if spec.transport == "ws":
+        raise CannotStart(
+            "it uses WebSocket, which shelfscope does not speak", "Use http, sse or stdio."
+        )
     # A server may log a token without the "Bearer" before it.
     secrets.update(env.values(), headers.values(), (v.rpartition(" ")[2] for v in headers.values()))
     url = expand(spec.url, True)
@@ -65,6 +82,13 @@ def prepare(spec: ServerSpec) -> Launch:
     if SERVING in os.environ:
         env[SERVING] = os.environ[SERVING]
     return Launch(command, url, env, headers, hidden)
+
+
+def _text_of(file: str) -> str:
+    try:
+        return decode(read_bytes(file, SKILL_LIMIT))
+    except Unreadable as error:
+        raise CannotStart(f"{file}: {error.message}", error.fix) from None
 
 
 def _find(program: str, spec: ServerSpec, env: dict[str, str]) -> str:

@@ -1,6 +1,7 @@
 """An MCP server on stdio that puts one fixed Catalog in front of a host."""
 
 import json
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
@@ -8,6 +9,8 @@ from uuid import uuid4
 import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
 
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline
@@ -23,7 +26,7 @@ def _text(text: str, **more: Any) -> dict[str, Any]:
     return {"content": [{"type": "text", "text": text}], **more}
 
 
-def _result(attempt: Attempt) -> dict[str, Any]:
+def _result(attempt: Attempt, protocol: str) -> dict[str, Any]:
     answer = attempt.answer
     if answer is None:
         return _text(str(attempt.error), isError=True)
@@ -34,11 +37,28 @@ def _result(attempt: Attempt) -> dict[str, Any]:
     result = {"content": [], **answer}
     if isinstance(meta := result.pop("_meta", None), dict) and meta.keys() - {_ENVELOPE}:
         result["_meta"] = {key: value for key, value in meta.items() if key != _ENVELOPE}
+    if not _can_carry(result, protocol):
+        # An error of the protocol would invite the host to send the call again.
+        said = "The call ran, so do not send it again, but MCP cannot carry its result. It gave: "
+        return _text(said + json.dumps(answer, ensure_ascii=False), isError=True)
     return result
 
 
-async def serve(snapshot: Snapshot, pipeline: Pipeline) -> None:
-    """Serves until the host closes stdin. The connection is one run."""
+def _can_carry(result: dict[str, Any], protocol: str) -> bool:
+    try:
+        types.CallToolResult.model_validate(result)
+    except ValidationError:
+        return False
+    return protocol in MODERN_PROTOCOL_VERSIONS or isinstance(
+        result.get("structuredContent"), dict | None
+    )
+
+
+async def serve(snapshot: Snapshot, pipeline: Pipeline, instructions: Mapping[str, str]) -> None:
+    """Serves until the host closes stdin.
+
+    The connection is one run. `instructions` are by label.
+    """
     run = uuid4()
     tools = [in_dialect(tool, "mcp") for tool in snapshot.view.tool_defs()]
     for tool in tools:
@@ -50,12 +70,16 @@ async def serve(snapshot: Snapshot, pipeline: Pipeline) -> None:
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> Any:
         call = ToolCall(str(context.request_id), params.name, params.arguments or {})
-        return {**_result(await pipeline.call(snapshot, run, call)), "resultType": "complete"}
+        return {
+            **_result(await pipeline.call(snapshot, run, call), context.protocol_version),
+            "resultType": "complete",
+        }
 
     server: Server[Any] = Server(
         "shelfscope",
         version=version("shelfscope"),
-        instructions=snapshot.view.render(),
+        instructions=snapshot.view.render()
+        + "".join(f"\n## {label}\n{text}\n" for label, text in instructions.items() if text),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
