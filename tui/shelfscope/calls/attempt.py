@@ -37,6 +37,7 @@ class Attempt:
 
     `repeats` is an earlier position with the same action; `diverges` says that this position
     already held another. `seq` is None only if the store could not give one.
+    `remarks` are about the answer, and are not stored.
     """
 
     run: UUID
@@ -51,6 +52,7 @@ class Attempt:
     took_ms: float | None = None
     repeats: int | None = None
     diverges: bool = False
+    remarks: tuple[str, ...] = ()
 
     @property
     def call(self) -> ToolCall:
@@ -84,7 +86,7 @@ class Attempt:
             )
         if self.diverges:
             notes.append("It diverges: this position already held a different call.")
-        return notes
+        return [*notes, *self.remarks]
 
     def to_json(self) -> dict[str, Any]:
         found: dict[str, Any] = {"outcome": self.outcome, "run": str(self.run), "seq": self.seq}
@@ -97,4 +99,5 @@ class Attempt:
             "repeats": self.repeats,
             "diverges": self.diverges,
             "duration_ms": self.took_ms,
+            "notes": self.notes(),
         }

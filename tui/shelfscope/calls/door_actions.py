@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from shelfscope.calls.attempt import Attempt
+from shelfscope.core.catalog import CatalogView
 from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
 from shelfscope.core.keys import IdemGuard
 from shelfscope.core.text import size, split_lines
@@ -18,8 +19,10 @@ MOST_BYTES = 64 * 1024
 
 
 def open_door(guard: IdemGuard, attempt: Attempt, snapshot: Snapshot) -> object:
-    """The answer of `describe` or `read`."""
+    """The answer of `describe`, `tool` or `read`."""
     call = attempt.allowed_by(guard)
+    if call.name == "tool":
+        return _tool(snapshot.view, call.args)
     # A manifest may have replaced the door's schema, so nothing about the arguments is assumed.
     key = "name" if call.name == "describe" else "path"
     asked = call.args.get(key)
@@ -31,6 +34,30 @@ def open_door(guard: IdemGuard, attempt: Attempt, snapshot: Snapshot) -> object:
     if not all(isinstance(n, int | float) for n in (offset, limit)) or offset < 0 or limit < 1:
         raise invalid("read", "`offset` or `limit` is out of range", "Send an offset from 0.")
     return _page(asked, _text(snapshot, asked), int(offset), min(int(limit), MOST_LINES))
+
+
+def _tool(catalog: CatalogView, args: dict[str, Any]) -> str:
+    assert catalog.namespaces
+    op, wanted = args.get("op"), args.get("namespace")
+    if op == "list":
+        dormant = [e for e in catalog.listed if e.kind == "skill" or not catalog.is_core(e.name)]
+        groups = catalog.namespaces.grouped(dormant)
+        if wanted is not None and str(wanted) not in groups:
+            raise invalid(
+                "list",
+                f"no namespace is named {wanted!r}",
+                "Leave it out, to list all.",
+                nearest(str(wanted), groups),
+            )
+        return catalog.namespaces.listing(
+            groups[wanted] if wanted else dormant, catalog.settings.hint_bytes
+        )
+    key = "query" if op == "find" else "name"
+    if op not in ("find", "detail") or not isinstance(args.get(key), str):
+        raise invalid(
+            "call tool", f"the op {op!r} needs `{key}`", f'Send {{"{key}": "…"}} with it.'
+        )
+    return catalog.search(args[key]).text if op == "find" else catalog.describe(args[key])
 
 
 def _text(snapshot: Snapshot, path: str) -> str:

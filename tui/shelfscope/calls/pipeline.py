@@ -14,17 +14,17 @@ from blake3 import blake3
 from shelfscope.analysis.cost import tools_text
 from shelfscope.calls.attempt import Attempt, Outcome, outcome_unknown
 from shelfscope.calls.door_actions import open_door
+from shelfscope.calls.remarks import remarks
 from shelfscope.calls.store import Prompt, Store
-from shelfscope.calls.syntax import parse_line
+from shelfscope.calls.syntax import our_name, parse_line
 from shelfscope.core import errors
-from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
 from shelfscope.core.log import log
 from shelfscope.core.text import clip
 from shelfscope.core.values import Effect, ToolCall
-from shelfscope.runs.model import answer_text
-from shelfscope.sources.snapshot import Snapshot
+from shelfscope.runs.model import answer_text, is_a_wrapper
+from shelfscope.sources.snapshot import Live, Snapshot
 from shelfscope.sources.tools import ToolDoc, labelled
 
 
@@ -43,7 +43,8 @@ async def _agree(attempt: Attempt) -> bool:
 
 @dataclass
 class Pipeline:
-    """`origin` is recorded with each run. Without `dry_runs`, a tool that nothing runs is refused.
+    """`origin` is recorded with each run. `for_a_model` is for `serve`: a tool that nothing runs is
+    refused, a name must be exact, and the repeat of a call that may have acted is held back once.
 
     `confirm` is asked before a server's tool that is not read-only is claimed.
     """
@@ -51,9 +52,10 @@ class Pipeline:
     store: Store
     runner: Runner
     origin: str
-    dry_runs: bool = True
+    for_a_model: bool = False
     confirm: Callable[[Attempt], Awaitable[bool]] = _agree
     _prompt: tuple[Snapshot, Prompt] | None = field(default=None, init=False, repr=False)
+    _in_doubt: set[tuple[UUID, bytes | None]] = field(default_factory=set, init=False, repr=False)
 
     async def call(
         self,
@@ -62,50 +64,101 @@ class Pipeline:
         asked: ToolCall | str,
         seq: int | None = None,
         on_claim: Callable[[Attempt], None] = lambda attempt: None,
+        *,
+        unchecked: bool = False,
     ) -> Attempt:
-        """`asked` may be a line in the console's syntax. Every failure comes back as an Attempt."""
-        attempt = await asyncio.to_thread(self._resolve, snapshot, run, asked, seq)
+        """`asked` may be a line in the console's syntax. Every failure comes back as an Attempt.
+
+        `unchecked` sends a server's tool arguments that do not fit its schema.
+        """
+        attempt = await asyncio.to_thread(self._resolve, snapshot, run, asked, seq, unchecked)
         if attempt.key is None or attempt.resolved is None:
             return attempt
-        call = attempt.resolved
-        doc = snapshot.admitted["tool", call.name].doc
-        assert isinstance(doc, ToolDoc) and doc.tool
-        is_live = doc.label in snapshot.plan.servers
-        if (
-            is_live
-            and doc.tool.effect is not Effect.READ
-            and attempt.outcome is not Outcome.DUPLICATE
-            and not await self.confirm(attempt)
-        ):
-            error = AxError(
-                errors.E_GATE_DENIED, f"call {call.name}", "you declined", "Nothing ran."
-            )
-            return await asyncio.to_thread(self._refuse, attempt, error)
-        attempt, guard = await asyncio.to_thread(self._claim, attempt)
+        doc = snapshot.admitted["tool", attempt.resolved.name].doc
+        assert isinstance(doc, ToolDoc)
+        objection = (
+            await self._objection(attempt, doc) if doc.label in snapshot.plan.servers else None
+        )
+        if objection:
+            return await asyncio.to_thread(self._refuse, attempt, objection)
+        claiming = asyncio.ensure_future(asyncio.to_thread(self._claim, attempt))
+        try:
+            attempt, guard = await asyncio.shield(claiming)
+        except asyncio.CancelledError:
+            claiming.add_done_callback(self._never_sent)
+            raise
         if guard is None:
             return attempt
         on_claim(attempt)
         started = time.perf_counter()
         try:
-            if is_live:
-                attempt = _answered(attempt, await self.runner.run(guard, attempt, doc))
-            elif call.name in DOORS:
-                answer = await asyncio.to_thread(open_door, guard, attempt, snapshot)
-                attempt = replace(attempt, outcome=Outcome.GRANTED, answer=answer)
-            else:
-                attempt = replace(
-                    attempt, outcome=Outcome.GRANTED, answer=_dry_run(attempt.allowed_by(guard))
-                )
-        except AxError as error:
-            attempt = replace(attempt, error=error)
-            if error.code != errors.E_TOOL_OUTCOME_UNKNOWN:
-                attempt = replace(attempt, outcome=Outcome.GRANTED)
+            attempt = await self._act(guard, attempt, doc, snapshot)
         except asyncio.CancelledError:
             self._settle(cancelled(attempt))
             raise
-        log.debug("%r at position %s: %s", call.name, attempt.seq, attempt.outcome)
+        log.debug("%r at position %s: %s", doc.name, attempt.seq, attempt.outcome)
         took_ms = round((time.perf_counter() - started) * 1000, 3)
-        return await asyncio.to_thread(self._settle, replace(attempt, took_ms=took_ms))
+        try:
+            attempt = await asyncio.to_thread(self._settle, replace(attempt, took_ms=took_ms))
+        except asyncio.CancelledError:
+            # It acted, and its caller never heard.
+            self._in_doubt.add((run, attempt.action))
+            raise
+        if isinstance(attempt.answer, dict) and not self.for_a_model:
+            more = await asyncio.to_thread(tuple, remarks(attempt.answer, doc))
+            attempt = replace(attempt, remarks=(*attempt.remarks, *more))
+        return attempt
+
+    async def _objection(self, attempt: Attempt, doc: ToolDoc) -> AxError | None:
+        assert doc.tool
+        if doc.tool.effect is Effect.READ or attempt.outcome is Outcome.DUPLICATE:
+            return None
+        if (
+            self.for_a_model
+            and not doc.is_idempotent
+            and (attempt.run, attempt.action) in self._in_doubt
+        ):
+            self._in_doubt.remove((attempt.run, attempt.action))
+            subject = (
+                "it was held back: the same call was sent before with no known "
+                "outcome, and the first may have acted"
+            )
+            recovery = "Check its effect. Sending it again will run it."
+            return AxError(errors.E_GATE_DENIED, f"call {doc.name}", subject, recovery)
+        if not await self.confirm(attempt):
+            return AxError(errors.E_GATE_DENIED, f"call {doc.name}", "you declined", "Nothing ran.")
+        return None
+
+    async def _act(
+        self, guard: IdemGuard, attempt: Attempt, doc: ToolDoc, snapshot: Snapshot
+    ) -> Attempt:
+        answer: object
+        try:
+            if doc.label in snapshot.plan.servers:
+                return _answered(attempt, await self.runner.run(guard, attempt, doc))
+            if doc.name in snapshot.view.doors:
+                answer = await asyncio.to_thread(open_door, guard, attempt, snapshot)
+            else:
+                answer = _dry_run(attempt.allowed_by(guard))
+        except AxError as error:
+            is_unknown = error.code == errors.E_TOOL_OUTCOME_UNKNOWN
+            return replace(
+                attempt, error=error, outcome=Outcome.UNKNOWN if is_unknown else Outcome.GRANTED
+            )
+        return replace(attempt, outcome=Outcome.GRANTED, answer=answer)
+
+    def _never_sent(self, claiming: "asyncio.Future[tuple[Attempt, IdemGuard | None]]") -> None:
+        if claiming.cancelled():
+            return
+        attempt, guard = claiming.result()
+        if guard:
+            error = AxError(
+                errors.E_GATE_DENIED,
+                f"call {attempt.call.name}",
+                "it was cancelled, and never sent",
+                "Nothing ran.",
+            )
+            self._settle(replace(attempt, outcome=Outcome.REFUSED, error=error))
 
     def _given(self, snapshot: Snapshot) -> Prompt:
         if self._prompt is None or self._prompt[0] is not snapshot:
@@ -116,7 +169,7 @@ class Pipeline:
         return self._prompt[1]
 
     def _resolve(
-        self, snapshot: Snapshot, run: UUID, asked: ToolCall | str, seq: int | None
+        self, snapshot: Snapshot, run: UUID, asked: ToolCall | str, seq: int | None, unchecked: bool
     ) -> Attempt:
         """An attempt with a key, marked `duplicate` if that is taken; or a refused one."""
         attempt = Attempt(run, seq, ToolCall("", "", asked) if isinstance(asked, str) else asked)
@@ -129,12 +182,26 @@ class Pipeline:
             attempt = replace(attempt, seq=seq)
             call = parse_line(asked) if isinstance(asked, str) else asked
             call = replace(call, id=call.id or f"call-{seq}")
+            if not self.for_a_model:
+                call = replace(call, name=our_name(call.name, snapshot.view))
             wrapped = call
-            if call.name != "call":
+            if call.name != "call" and not (
+                snapshot.view.namespaces and is_a_wrapper(call.name, call.args)
+            ):
                 wrapped = ToolCall(call.id, "call", {"name": call.name, "args": call.args})
             attempt = replace(attempt, asked=call if snapshot.view.is_core(call.name) else wrapped)
             self._check_server(snapshot, wrapped)
-            resolved = snapshot.view.resolve_call(wrapped)
+            entry = snapshot.admitted.get(("tool", attempt.call.name))
+            is_live = (
+                entry
+                and isinstance(entry.doc, ToolDoc)
+                and entry.doc.label in snapshot.plan.servers
+            )
+            resolved = (
+                attempt.call
+                if unchecked and is_live and isinstance(attempt.call.args, dict)
+                else snapshot.view.resolve_call(wrapped)
+            )
             action = resolved.action()
             attempt = replace(attempt, resolved=resolved, action=action)
             key = IdemKey.derive(run, seq, action)
@@ -151,14 +218,14 @@ class Pipeline:
         if isinstance(name, str) and not snapshot.view.tool(name):
             for label in snapshot.plan.servers:
                 if name.startswith(labelled(label, "")) and not self.runner.is_connected(label):
-                    raise _not_connected(name, label)
+                    raise _not_connected(name, label, snapshot)
 
     def _check_runnable(self, snapshot: Snapshot, name: str) -> None:
         doc = snapshot.admitted["tool", name].doc
         if isinstance(doc, ToolDoc) and doc.label and doc.label in snapshot.plan.servers:
             if not self.runner.is_connected(doc.label):
-                raise _not_connected(name, doc.label)
-        elif name not in DOORS and not self.dry_runs:
+                raise _not_connected(name, doc.label, snapshot)
+        elif name not in snapshot.view.doors and self.for_a_model:
             subject = "it is known only from a manifest, and nothing here can run it"
             recovery = "Use another tool, or tell the user that this one has no server."
             raise AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)
@@ -182,17 +249,14 @@ class Pipeline:
             return self._refuse(attempt, error), None
 
     def _settle(self, attempt: Attempt) -> Attempt:
-        """No answer is shown as granted until it is safe in the store."""
+        """An answer that the store cannot take is still shown, since this is its only copy."""
+        if attempt.outcome is Outcome.UNKNOWN:
+            self._in_doubt.add((attempt.run, attempt.action))
         try:
             self.store.settle(attempt)
         except AxError as error:
-            why = f"it ran, but its answer could not be stored: {error.subject}"
-            return replace(
-                attempt,
-                outcome=Outcome.UNKNOWN,
-                answer=None,
-                error=outcome_unknown(attempt.call.name, why),
-            )
+            remark = f"This is not stored, so a replay would say `unknown`: {error.subject}"
+            return replace(attempt, remarks=(remark,))
         return attempt
 
 
@@ -202,7 +266,10 @@ def cancelled(attempt: Attempt) -> Attempt:
     return replace(attempt, error=outcome_unknown(name, "it was cancelled after it was sent"))
 
 
-def _not_connected(name: str, label: str) -> AxError:
+def _not_connected(name: str, label: str, snapshot: Snapshot) -> AxError:
+    for finding in snapshot.live.get(label, Live()).findings:
+        if finding.code == "server-failed":
+            return AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", finding.message, finding.fix)
     recovery = "Connect the server (`c` in the app, or --connect), then call again."
     subject = f"its server {label!r} is not connected"
     return AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)

@@ -164,7 +164,7 @@ class Store:
         rows = self._rows(query, str(attempt.key))
         outcome, took_ms, error, answer = rows[0] if rows else ("unknown", None, None, None)
         attempt = replace(
-            attempt, outcome=Outcome.DUPLICATE if outcome == "granted" else Outcome.UNKNOWN
+            attempt, outcome=Outcome.UNKNOWN if outcome == Outcome.UNKNOWN else Outcome.DUPLICATE
         )
         return self._with_result(replace(attempt, took_ms=took_ms), error, answer)
 

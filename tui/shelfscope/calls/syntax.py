@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
+from shelfscope.core.catalog import CatalogView
 from shelfscope.core.errors import AxError, invalid
-from shelfscope.core.jsontext import parse_strictly, pretty
+from shelfscope.core.jsontext import parse_strictly, pretty, record_of
 from shelfscope.core.values import Tool, ToolCall
 
 _FORMS = "Write `name {json}` or a bare `name`, or paste a tool_use or tool-call object."
@@ -61,6 +62,43 @@ def as_line(name: str, args: object) -> str:
     if not name.isprintable():
         name, args = "call", {"name": name, "args": args}
     return f"{name} {pretty(args, indent=None)}"
+
+
+def our_name(name: str, catalog: CatalogView) -> str:
+    """The tool that a host's spelling stands for, such as `mcp__server__tool`; or else `name`."""
+
+    def words(text: str) -> str:
+        return re.sub("[^a-z0-9]+", "_", text.lower())
+
+    if catalog.tool(name) or not re.match(r"mcp_|\w+[-.]", name):
+        return name
+    bare = words(name).removeprefix("mcp_")
+    spellings = (bare, re.sub("^plugin_[a-z0-9]+_", "", bare))
+    found = [e.name for e in catalog.listed if e.kind == "tool" and words(e.name) in spellings]
+    return found[0] if len(found) == 1 else name
+
+
+def with_next_argument(line: str, catalog: CatalogView) -> str | None:
+    """`line` with a blank for one more of its tool's arguments, if there is one."""
+    try:
+        call = parse_line(line)
+    except AxError:
+        return None
+    tool = catalog.tool(our_name(call.name, catalog))
+    root = json.loads(tool.schema) if tool and isinstance(call.args, dict) else {}
+    for key, schema in record_of(root.get("properties")).items():
+        if key not in call.args:
+            return as_line(call.name, {**call.args, key: _blank(schema, root, 1)})
+    return None
+
+
+def blank_answer(schema: dict[str, Any]) -> object:
+    """A blank for every field that a server asks for."""
+    return _blank(
+        {**schema, "type": "object", "required": list(record_of(schema.get("properties")))},
+        schema,
+        0,
+    )
 
 
 def skeleton(tool: Tool) -> str:

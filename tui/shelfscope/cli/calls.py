@@ -15,6 +15,7 @@ from shelfscope.cli.opening import connected, count_findings, offline
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.launch import SERVING
+from shelfscope.mcp.server import Owner
 from shelfscope.runs.model import answer_text
 
 
@@ -29,7 +30,9 @@ def call_command(args: Namespace) -> int:
             ):
                 count_findings(snapshot)
                 pipeline = Pipeline(store, connections, "call")
-                attempt = await pipeline.call(snapshot, args.run or uuid4(), args.subject, args.seq)
+                attempt = await pipeline.call(
+                    snapshot, args.run or uuid4(), args.subject, args.seq, unchecked=args.unchecked
+                )
                 if args.json:
                     output.write_json(attempt.to_json())
                 else:
@@ -59,7 +62,7 @@ def snapshot_command(args: Namespace) -> int:
         )
 
     async def snapshot() -> int:
-        async with contextlib.aclosing(Connections()) as connections:
+        async with contextlib.aclosing(Connections(Owner(notice=output.say))) as connections:
             await connections.connect(servers[args.subject])
             server = connections.servers[args.subject]
             for finding in server.live.findings:
@@ -85,11 +88,16 @@ def serve_command(args: Namespace) -> int:
 
     async def run() -> None:
         with contextlib.closing(Store()) as store:
-            async with connected(loaded, args.connect) as (snapshot, connections):
+            async with connected(loaded, args.connect, revives=True) as (snapshot, connections):
                 count_findings(snapshot)
                 if snapshot.plan.servers and not args.connect:
                     output.say("shelfscope: without --connect, no server's tools can run")
-                await serve(snapshot, Pipeline(store, connections, "serve", dry_runs=False))
+                instructions = {
+                    label: s.offer.instructions for label, s in connections.servers.items()
+                }
+                await serve(
+                    snapshot, Pipeline(store, connections, "serve", for_a_model=True), instructions
+                )
 
     # The SDK reads stdin on a thread that cannot be cancelled, so Ctrl-C would wait for a line.
     # Dying at once is safe: claims are durable, and the supervisor ends the servers.

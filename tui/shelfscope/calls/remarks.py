@@ -1,0 +1,49 @@
+"""What a person should know of a tool's result: whether it fits its schema, and its files."""
+
+import base64
+import mimetypes
+import os
+from collections.abc import Iterator
+
+from blake3 import blake3
+from platformdirs import user_cache_dir
+
+from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.core.schema.arguments import check_fit
+from shelfscope.sources.tools import ToolDoc
+
+
+def remarks(result: Record, doc: ToolDoc) -> Iterator[str]:
+    """Binary content is saved into the cache folder, under a name made from its bytes."""
+    if doc.tool and doc.output_schema and result.get("isError") is not True:
+        if result.get("structuredContent") is None:
+            yield "It has an `outputSchema`, but gave no `structuredContent`; clients reject that."
+        else:
+            try:
+                check_fit(doc.tool._replace(schema=doc.output_schema), result["structuredContent"])
+                yield "Its structured result fits its `outputSchema`."
+            except AxError as error:
+                why = error.subject.removeprefix("the arguments do not fit: ")
+                yield f"Its structured result does not fit its `outputSchema`: {why}"
+    for block in records_of(result.get("content")):
+        inner = record_of(block.get("resource")) or block
+        if encoded := text_of(inner.get("data") or inner.get("blob")):
+            yield _saved(encoded, text_of(inner.get("mimeType")))
+
+
+def _saved(encoded: str, kind: str) -> str:
+    is_media = kind.startswith(("image/", "audio/", "video/", "application/pdf"))
+    folder = os.path.join(user_cache_dir("shelfscope", appauthor=False), "results")
+    try:
+        data = base64.b64decode(encoded)
+        file = os.path.join(
+            folder,
+            blake3(data).hexdigest(8) + ((is_media and mimetypes.guess_extension(kind)) or ".bin"),
+        )
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        with open(file, "wb") as out:
+            out.write(data)
+    except (ValueError, OSError) as error:
+        return f"Its {kind or 'binary'} content could not be saved: {error}"
+    return f"Its {kind or 'binary'} content is saved as {file}"

@@ -1,0 +1,90 @@
+"""The `servers` command: what is declared, by which file, and its state."""
+
+import asyncio
+import contextlib
+import os
+from argparse import Namespace
+from typing import Any
+
+from shelfscope.cli import output
+from shelfscope.cli.context import place_of
+from shelfscope.cli.opening import offline
+from shelfscope.core.text import count, table
+from shelfscope.hosts import registry
+from shelfscope.mcp.connections import Connections
+from shelfscope.mcp.server import Owner, Server, ServerState
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.server_dialects import Declared, first_wins
+from shelfscope.sources.server_files import OTHER_PROGRAMS, files_of, read_server_file
+
+
+def _declared(args: Namespace) -> Declared:
+    if args.host in OTHER_PROGRAMS:
+        folder = place_of(args).folder
+        return first_wins(
+            read_server_file(file, folder)
+            for file in files_of(args.host, folder)
+            if os.path.exists(file)
+        )
+    if args.host:
+        return registry.host(args.host).servers(place_of(args))
+    plan = offline(args, args.paths).plan
+    found = [
+        Declared((spec,)) for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off))
+    ]
+    faults = [
+        f for f in plan.findings if f.code in ("bad-server", "bad-json", "bad-config", "not-utf8")
+    ]
+    return first_wins([*found, Declared(findings=tuple(faults))])
+
+
+async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
+    async with contextlib.aclosing(Connections(Owner(notice=output.say))) as connections:
+        await connections.connect(*specs)
+        return {server.spec: server for server in connections.servers.values()}
+
+
+def _row(spec: ServerSpec, server: Server | None) -> dict[str, Any]:
+    transport = (spec.transport or "http") if spec.url else "stdio"
+    row = {"label": spec.label, "source": spec.file, "line": spec.line, "transport": transport}
+    if server is None:
+        return row | {
+            "state": "disabled" if spec.off else ServerState.NOT_CONNECTED,
+            "reason": spec.off,
+        }
+    tools = [doc.own_name for doc in server.live.manifest.tools] if server.live.manifest else []
+    row |= {
+        "transport": "sse" if server.way.is_sse else transport,
+        "state": server.state,
+        "reason": "",
+    }
+    return row | {"tools": tools, **server.offer._asdict()}
+
+
+def servers_command(args: Namespace) -> int:
+    """With --connect, the exit status is 1 if one fails."""
+    specs, findings = _declared(args)
+    servers = (
+        asyncio.run(_connected([spec for spec in specs if not spec.off])) if args.connect else {}
+    )
+    rows = [_row(spec, servers.get(spec)) for spec in specs]
+    if args.json:
+        output.write_json(rows)
+    elif rows:
+        lines = [("SERVER", "TRANSPORT", "STATE", "SOURCE", "")]
+        for row in rows:
+            offers = ", ".join(
+                count(len(row[f"{k}s"]), k)
+                for k in ("tool", "resource", "prompt")
+                if row.get(f"{k}s")
+            )
+            source = f"{output.here(row['source'])}:{row['line']}"
+            lines.append(
+                (row["label"], row["transport"], row["state"], source, row["reason"] or offers)
+            )
+        output.write(table(lines))
+    else:
+        output.say("No server is declared here. --host NAME adds a program's own settings.")
+    for finding in (*findings, *(f for server in servers.values() for f in server.live.findings)):
+        output.say_finding(finding)
+    return int(any(server.state is ServerState.FAILED for server in servers.values()))
