@@ -22,6 +22,7 @@ SECTIONS = {
     "serve": commands.serve,
     "predict": hosts.predict,
     "ask": hosts.ask,
+    "hybrid": retrieval.hybrid,
     "transcripts": runs.transcripts,
 }
 

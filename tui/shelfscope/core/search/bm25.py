@@ -69,7 +69,8 @@ class Bm25:
         self._db.executemany("INSERT INTO t(rowid, name, about, params) VALUES (?,?,?,?)", rows)
         self._db.commit()
 
-    def search(self, asked: str, limit: int) -> list[Hit]:
+    def _parts(self, asked: str, kept: set[int]) -> dict[str, dict[int, float]]:
+        """What each word gives each row. The rows in `kept` will be listed whatever they score."""
         words = terms(asked, identifiers=True)
         parts: dict[str, dict[int, float]] = {}
         with self._lock:
@@ -81,6 +82,11 @@ class Bm25:
                     parts[f"{word}≈{meant}"] = {
                         row: given * _TYPO_WEIGHT for row, given in self._points(meant).items()
                     }
+        return parts
+
+    def search(self, asked: str, limit: int) -> list[Hit]:
+        named, mentioned = self._named(asked)
+        parts = self._parts(asked, mentioned.union(*named.values()))
         scores: dict[int, float] = defaultdict(float)
         for points in parts.values():
             for row, given in points.items():
@@ -89,7 +95,6 @@ class Bm25:
         def rank(row: int) -> tuple[float, int]:
             return -scores[row], row
 
-        named, mentioned = self._named(asked)
         top = max(scores.values(), default=0.0) + 1
         for why, rows in named.items():
             parts[why] = dict.fromkeys(rows, top * (2 if why == "the name" else 1))

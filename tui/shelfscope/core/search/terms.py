@@ -7,7 +7,7 @@ import unicodedata
 from shelfscope.core.jsontext import levels
 from shelfscope.core.search.ranking import WORD
 
-_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Kana, Han, Hangul and Thai: words are not set apart by spaces, or carry endings with no stemmer.
 _UNSPACED = re.compile(
     "[\u0e01-\u0e30\u3041-\u3096\u30a1-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
@@ -40,9 +40,9 @@ def terms(text: str, *, identifiers: bool = False) -> list[str]:
     if not text.isascii():
         text = _UNSPACED.sub(_grams, unicodedata.normalize("NFKC", text))
     words = WORD.findall(text.lower())
-    if identifiers and _CAMEL.search(text):
+    if identifiers and CAMEL.search(text):
         whole = set(words)
-        words += [w for w in WORD.findall(_CAMEL.sub(" ", text).lower()) if w not in whole]
+        words += [w for w in WORD.findall(CAMEL.sub(" ", text).lower()) if w not in whole]
     return words
 
 
