@@ -1,14 +1,17 @@
 """Everything one run can reach, and what the model is told of it."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, Self
 
 from shelfscope.core import index
+from shelfscope.core.door_definitions import DOORS, NAMESPACED_DOORS
 from shelfscope.core.errors import invalid, nearest
 from shelfscope.core.index import Index, Listed
 from shelfscope.core.modes import Mode, matcher
+from shelfscope.core.namespaces import FLAT, NAMESPACED, Find, Namespaces
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
 from shelfscope.core.text import count
 from shelfscope.core.values import (
@@ -24,7 +27,7 @@ from shelfscope.core.values import (
     check_entry,
 )
 
-RANKINGS = ("bm25", "keywords")
+RANKINGS = ("bm25", "keywords", "hybrid")
 _one_build = threading.Lock()
 _CALL_SHAPE = 'Send {"name": "<tool>", "args": {...}}.'
 
@@ -46,6 +49,8 @@ class Settings:
         "among them. Start each description with what the entry does: only its first sentence "
         "reaches the index. After an edit, run `shelfscope check` and `shelfscope diff`."
     )
+    rules: str = FLAT
+    model: str = ""
 
 
 class Lookup(NamedTuple):
@@ -63,10 +68,14 @@ class Ranking(Protocol):
 
 
 @lru_cache(maxsize=1)
-def _ranking(name: str, entries: tuple[Listed, ...]) -> Ranking:
+def _ranking(name: str, model: str, entries: tuple[Listed, ...]) -> Ranking:
     """Cached, because a change of mode or of a skill's body leaves the searched text as it was."""
     if name == "keywords":
         return Keywords(entries)
+    if name == "hybrid" and model:
+        from shelfscope.core.search.hybrid import Hybrid
+
+        return Hybrid(entries, model)
     from shelfscope.core.search.bm25 import Bm25
 
     return Bm25(entries)
@@ -80,6 +89,7 @@ class CatalogView:
         self._tools: dict[str, Tool] = {}
         self._skills: dict[str, CatalogEntry] = {}
         self._carried: set[str] = set()
+        self._labels: dict[str, str] = {}
         self._mode: Mode | None = None
         self._is_core = matcher(())
 
@@ -89,11 +99,21 @@ class CatalogView:
         copy = cls(other.settings)
         copy._tools, copy._skills = dict(other._tools), dict(other._skills)
         copy._carried, copy._mode, copy._is_core = set(other._carried), other._mode, other._is_core
+        copy._labels = dict(other._labels)
         return copy
 
     def __repr__(self) -> str:
         held = f"{count(len(self._tools), 'tool')}, {count(len(self._skills), 'skill')}"
         return f"<{type(self).__name__}: {held}, mode {self._mode and self._mode.name}>"
+
+    @property
+    def namespaces(self) -> Namespaces | None:
+        """None under the rules of 0.0.12."""
+        return Namespaces(self._labels) if self.settings.rules == NAMESPACED else None
+
+    @property
+    def doors(self) -> Mapping[str, Tool]:
+        return NAMESPACED_DOORS if self.namespaces else DOORS
 
     @cached_property
     def listed(self) -> tuple[Listed, ...]:
@@ -108,12 +128,16 @@ class CatalogView:
     def index(self) -> Index:
         dormant = [e for e in self.listed if e.kind == "skill" or not self._is_core(e.name)]
         settings = self.settings
+        if self.namespaces:
+            dormant = self.namespaces.index_entries(dormant)
         return index.pack(dormant, settings.index_header, settings.ceiling, settings.hint_bytes)
 
     @cached_property
     def ranking(self) -> Ranking:
+        if self.namespaces and self.settings.ranking == "keywords":
+            return Find(self.listed, self.namespaces)
         with _one_build:
-            return _ranking(self.settings.ranking, self.listed)
+            return _ranking(self.settings.ranking, self.settings.model, self.listed)
 
     def tool(self, name: str) -> Tool | None:
         return self._tools.get(name)
@@ -159,7 +183,8 @@ class CatalogView:
     def look_up(self, asked: str) -> Lookup:
         asked = asked.strip()
         if tool := self._tools.get(asked):
-            how = f'Run it through `call`, with the name "{asked}" and your arguments as `args`.'
+            door = "`tool` with the op `run`" if self.namespaces else "`call`"
+            how = f'Run it through {door}, with the name "{asked}" and your arguments as `args`.'
             if self.is_core(asked):
                 how = "It is in your tool list: run it directly."
             text = f"tool {asked}\n{tool.description}\nInput schema: {tool.schema}\n{how}"
@@ -171,9 +196,17 @@ class CatalogView:
         said = self.expand(asked)
         if isinstance(said, Said):
             return Lookup(said.text, exact=asked)
+        return self.search(asked)
+
+    def search(self, asked: str) -> Lookup:
         hits = tuple(self.ranking.search(asked, MOST_HITS))
         if not hits:
             return Lookup("Nothing matches. Try other words, or a name from the Catalog.")
+        if self.namespaces:
+            lines = self.namespaces.listing((hit.entry for hit in hits), self.settings.hint_bytes)
+            return Lookup(
+                lines + "Give the op `detail` one of these names to get its full guide.", hits
+            )
         lines = "".join(index.hinted_line(hit.entry, self.settings.hint_bytes) for hit in hits)
         return Lookup(lines + "Give `describe` one of these names to get its full guide.", hits)
 
@@ -187,11 +220,12 @@ class CatalogView:
             raise invalid("resolve a call", "it has no `name` that is a string", _CALL_SHAPE)
         if not isinstance(args, dict):
             raise invalid(f"call {name}", "`args` is not an object", _CALL_SHAPE)
-        if name == "call":
+        if name == "call" and not self.namespaces:
             raise invalid("call call", "`call` cannot run itself", "Name the tool that you want.")
         tool = self._tools.get(name)
         if tool is None:
-            recovery = "Use `describe` with a few words to find the tool's name."
+            door = "`tool` with the op `find`, and" if self.namespaces else "`describe` with"
+            recovery = f"Use {door} a few words to find the tool's name."
             if name in self._skills:
                 recovery = f"That is a skill: open it with `read`, by the path {name!r}."
             close = nearest(name, self._tools.keys() - {"call"})
@@ -209,12 +243,14 @@ class Catalog(CatalogView):
         """Refuses a blank disclosure, and a name that is taken."""
         self.admit_checked(Tool.of(meta))
 
-    def admit_checked(self, tool: Tool) -> None:
+    def admit_checked(self, tool: Tool, namespace: str = "") -> None:
         """Admit a tool that was checked when its file was read."""
         if tool.name in self._tools:
             subject = f"the name {tool.name!r} is taken"
             raise invalid("admit a tool", subject, "Rename one of the two tools.")
         self._tools[tool.name] = tool
+        if namespace:
+            self._labels[tool.name] = namespace
         self._changed()
 
     def admit_skill(self, entry: CatalogEntry) -> None:

@@ -38,3 +38,20 @@ DOORS = {
         ),
     )
 }
+
+
+# Under the rules of 0.0.13, `tool` takes the place of `describe` and `call`.
+NAMESPACED_DOORS = {
+    "read": DOORS["read"],
+    "tool": _door(
+        "tool",
+        "Reach what is not in your tool list: list a namespace, "
+        "find by words, get one detail, run.",
+        Effect.CONNECTOR,
+        {
+            "op": {"type": "string", "enum": ["list", "find", "detail", "run"]},
+            **{key: {"type": "string"} for key in ("namespace", "query", "name")},
+            "args": {"type": "object"},
+        },
+    ),
+}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import pretty, strings_of
+from shelfscope.core.jsontext import dig, pretty, strings_of
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import SkillPin, ToolCall
 from shelfscope.prompts.request import Request, SentTool
@@ -199,9 +199,14 @@ def when(started: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(started))
 
 
+def is_a_wrapper(name: str, args: object) -> bool:
+    """Whether this is `call`, or the `tool` that took its place, set to run another tool."""
+    return name == "call" or (name == "tool" and dig(args, "op") == "run")
+
+
 def unwrapped(name: str, args: Any) -> tuple[str, Any]:
     """The tool and arguments inside a `call` that names one, unchecked. Others stay as they are."""
-    if name == "call" and isinstance(args, dict) and isinstance(args.get("name"), str):
+    if is_a_wrapper(name, args) and isinstance(args, dict) and isinstance(args.get("name"), str):
         return args["name"], args.get("args", {})
     return name, args
 

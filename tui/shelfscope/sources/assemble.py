@@ -6,19 +6,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 
-from shelfscope.core.catalog import Catalog, CatalogView
+from shelfscope.core.catalog import RANKINGS, Catalog, CatalogView, Settings
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
-from shelfscope.core.modes import Mode, matcher
+from shelfscope.core.modes import CHAT, WORK, Mode, matcher
+from shelfscope.core.namespaces import RESERVED
+from shelfscope.core.search import model_files
 from shelfscope.sources.config import least_ceiling
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, shown
 from shelfscope.sources.manifests import Manifest
-from shelfscope.sources.plan import ReadingRoom
+from shelfscope.sources.plan import Plan, ReadingRoom
 from shelfscope.sources.skills import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Live, Options, Snapshot
-from shelfscope.sources.tools import ToolDoc, ToolPlace, definition_size
+from shelfscope.sources.tools import ToolDoc, ToolPlace, definition_size, labelled
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
 
 
@@ -27,13 +29,14 @@ def load(
     mode: str | Mode = "work",
     ceiling: int | None = None,
     building: str | None = None,
+    ranking: str | None = None,
 ) -> Snapshot:
     """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
     workspace = read_workspace(FileCache(), existing(paths), building)
     if isinstance(mode, Mode):
         workspace = replace(workspace, plan=workspace.plan.adding(declared_modes=[mode]))
         mode = mode.name
-    return assemble(workspace, Options(mode, ceiling))
+    return assemble(workspace, Options(mode, ceiling, ranking))
 
 
 def assemble(
@@ -53,24 +56,76 @@ def assemble(
             raise AxError(E_CONFIG, "set the ceiling", subject, f"Make it {least} or more.")
         settings = replace(settings, ceiling=options.ceiling)
 
+    settings, missing_model = _with_ranking(
+        replace(settings, ranking=options.ranking or settings.ranking), plan
+    )
     admission = _Admission(workspace, Catalog(settings))
+    admission.findings += missing_model
     admission.admit_tools(live)
     admission.admit_skills()
-    mode = plan.modes[options.mode]
+    mode = admission.with_exposures(plan.modes[options.mode])
     admission.catalog.set_mode(mode)
     catalog = CatalogView.copy_of(admission.catalog)
 
     listed = {slot.entry[:2]: slot.standing for slot in catalog.index.slots}
     core = {("tool", name): Standing.CORE for name in admission.tools if catalog.is_core(name)}
     standing = (listed | core).get
+    why = (
+        "Dormant. Its namespace has one line of the index, and `tool` finds it."
+        if catalog.namespaces
+        else ""
+    )
     tools, skills, rest = admission.tools, admission.skills, Standing.OVERFLOW
     entries = (
-        *[Entry("tool", n, standing(("tool", n), rest), tools[n]) for n in sorted(tools)],
+        *[
+            Entry(
+                "tool",
+                n,
+                standing(("tool", n), rest),
+                tools[n],
+                why if ("tool", n) not in core else "",
+            )
+            for n in sorted(tools)
+        ],
         *[Entry("skill", n, standing(("skill", n), rest), skills[n]) for n in sorted(skills)],
         *sorted(admission.others, key=lambda e: (e.kind != "tool", e.name, e.file, e.line)),
     )
     findings = in_order([*admission.findings, *admission.hiding_built_ins()])
     return Snapshot(catalog, entries, findings, mode, options, workspace, live)
+
+
+def _with_ranking(settings: Settings, plan: Plan) -> tuple[Settings, list[Finding]]:
+    """Without its model, `hybrid` gives way to BM25."""
+    if settings.ranking not in RANKINGS:
+        raise AxError(
+            E_CONFIG,
+            "set the ranking",
+            f"there is no ranking {settings.ranking!r}",
+            f"Use {', '.join(RANKINGS)}.",
+        )
+    if settings.ranking != "hybrid":
+        return settings, []
+    folder = settings.model or model_files.default_folder()
+    if not model_files.is_installed():
+        why, fix = (
+            "the extra `semantic`",
+            f"{model_files.INSTALL} Then run `shelfscope fetch-model`.",
+        )
+    elif not model_files.weights_in(folder):
+        why, fix = (
+            f"a model in {folder}",
+            "Run `shelfscope fetch-model`, or correct `model` in [catalog].",
+        )
+    else:
+        return replace(settings, model=folder), []
+    message = f"the ranking `hybrid` needs {why}, so BM25 serves"
+    return replace(settings, ranking="bm25"), [
+        Finding(Severity.WARNING, "no-model", *(plan.ranking_at or (plan.root, 1)), message, fix)
+    ]
+
+
+def _namespace(doc: ToolDoc) -> str:
+    return labelled(doc.label, "").removesuffix("_")
 
 
 def _nfc(name: str) -> str:
@@ -88,7 +143,12 @@ class _Admission:
 
     def _manifests(self, live: Mapping[str, Live]) -> Iterator[Manifest]:
         lists = {}
-        for label in self.plan.servers:
+        for label, spec in self.plan.servers.items():
+            if self.catalog.namespaces and label in RESERVED:
+                subject = f"{spec.file}:{spec.line}: sprawling keeps the label {label!r} for itself"
+                raise AxError(
+                    E_CONFIG, "open the workspace", subject, "Give the server another label."
+                )
             manifest, findings = live.get(label, Live())
             self.findings += findings
             if manifest is not None:
@@ -103,12 +163,18 @@ class _Admission:
                 self.findings += doc.findings
                 if doc.tool is None:
                     self._refuse_tool(doc, doc.findings[0])
+                elif self._exposure(doc) == "off":
+                    self.others.append(
+                        Entry("tool", doc.name, Standing.UNADMITTED, doc, "[catalog] turns it off")
+                    )
                 elif (first := self.tools.setdefault(doc.name, doc)) is not doc:
                     self.findings.append(clash := self._clash(first, doc))
                     self._refuse_tool(doc, clash)
                 else:
-                    self.catalog.admit_checked(doc.tool)
-        for name, door in DOORS.items():
+                    self.catalog.admit_checked(
+                        doc.tool, _namespace(doc) if self.catalog.namespaces else ""
+                    )
+        for name, door in self.catalog.doors.items():
             if own := self.tools.get(name):
                 message = f"{name} replaces the definition of the door of that name"
                 fix = "If it is meant as a tool of its own, give its manifest a `label`."
@@ -121,6 +187,32 @@ class _Admission:
                     name, ToolPlace(BUILT_IN, 1), door, size=definition_size(door)
                 )
                 self.catalog.admit_checked(door)
+
+    def _exposure(self, doc: ToolDoc) -> str | None:
+        """What the city's `[catalog]` tables say of a tool. They have no say over the doors."""
+        if self.plan.exposures and self.catalog.namespaces and doc.name not in self.catalog.doors:
+            for tools, namespaces in self.plan.exposures:
+                if (
+                    said := tools.get(doc.name)
+                    or namespaces.get(_namespace(doc) or "sprawling")
+                    or namespaces.get(doc.label or "")
+                ):
+                    return said
+        return None
+
+    def with_exposures(self, mode: Mode) -> Mode:
+        """Under 0.0.13 both built-in modes have one core, which the city may change."""
+        if not self.catalog.namespaces:
+            return mode
+        usual = WORK.core if mode.core == CHAT.core else mode.core
+        is_usual = matcher([*(name for name in usual if name not in DOORS), *self.catalog.doors])
+        exposed = {name: self._exposure(doc) for name, doc in self.tools.items()}
+        return replace(
+            mode,
+            core=tuple(
+                n for n, said in exposed.items() if said == "core" or (not said and is_usual(n))
+            ),
+        )
 
     def _refuse_tool(self, doc: ToolDoc, cause: Finding) -> None:
         self.others.append(Entry("tool", doc.name, Standing.REFUSED, doc, cause.message))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
+from shelfscope.sources.city_rules import with_its_rules
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.findings import Finding, Severity, from_os
 from shelfscope.sources.plan import Holds, Plan, ReadingRoom, Shelf, written_path
@@ -35,19 +36,21 @@ def with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> Pl
     config = _table(cache, city, "CONFIG.toml")
     plan = _with_carried_shelves(plan, config.table("skills"))
     shelves = [Shelf(os.path.join(mark, "library"), Holds.PACKAGES_AND_FILES)]
-    rows, room = config.rows("mcp"), ReadingRoom((), mark, 1)
+    rows, room, tables = config.rows("mcp"), ReadingRoom((), mark, 1), [config]
     if building is not None:
         home = os.path.join(city, folders[building])
         shelves.append(Shelf(os.path.join(home, MARK, "skills"), Holds.PACKAGES_AND_FILES))
         rows = _table(cache, home, "CONFIG.toml").rows("mcp") or rows
         rules = _table(cache, home, "RULES.toml")
+        tables = [_table(cache, home, "CONFIG.toml"), config, rules]
         names = rules.strings("reading_room") or ()
         room = ReadingRoom(names, rules.file, rules.line_of("reading_room"))
 
-    plan = plan.adding(
+    ledger = cache.walk(scan, os.path.join(mark, "ledger")).runs
+    plan = with_its_rules(cache, plan, tables, ledger).adding(
         shelves=shelves,
         declared_servers=[server_spec(row, row.string("label"), city) for row in rows],
-        run_files=cache.walk(scan, os.path.join(mark, "ledger")).runs,
+        run_files=ledger,
         findings=_notes(mark, room),
     )
     return replace(

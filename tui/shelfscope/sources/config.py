@@ -3,9 +3,11 @@
 import os
 from dataclasses import replace
 
+from shelfscope.core import index, namespaces
 from shelfscope.core.catalog import RANKINGS, Settings
 from shelfscope.core.index import more_line
 from shelfscope.core.modes import Mode
+from shelfscope.core.namespaces import FLAT, NAMESPACED, RULES
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.core.text import size
 from shelfscope.sources.codes import CODES, code_advice
@@ -78,6 +80,14 @@ def _check_settings(table: Table, folder: str) -> CheckSettings:
     return CheckSettings(folder, table.strings("exclude") or (), ignored, severities)
 
 
+def under_rules(plan: Plan, rules: str) -> Plan:
+    """`plan` with the index and the ranking of that version of sprawling."""
+    settings = replace(plan.settings, rules=rules, index_header=index.INDEX_HEADER)
+    if rules == NAMESPACED:
+        settings = replace(settings, index_header=namespaces.INDEX_HEADER, ranking="keywords")
+    return replace(plan, settings=settings)
+
+
 def _shelf(row: Table, folder: str) -> Shelf:
     row.only("path", "carried")
     path = os.path.normpath(os.path.join(folder, written_path(row.string("path"))))
@@ -108,9 +118,24 @@ def _line(table: Table, key: str, default: str | None) -> str:
 
 
 def _with_catalog(plan: Plan, table: Table) -> Plan:
-    table.only("ceiling", "hint_bytes", "ranking", "disclosure", "header", "index_header", "dev")
+    table.only(
+        "ceiling",
+        "hint_bytes",
+        "ranking",
+        "disclosure",
+        "header",
+        "index_header",
+        "dev",
+        "rules",
+        "model",
+    )
     dev = table.table("dev")
     dev.only("disclosure", "text")
+    if "rules" in table.values:
+        plan = under_rules(plan, table.choice("rules", RULES, FLAT))
+    if "model" in table.values:
+        model = os.path.join(os.path.dirname(table.file), written_path(table.string("model")))
+        plan = replace(plan, settings=replace(plan.settings, model=model))
     old = plan.settings
     new = replace(
         old,
@@ -124,7 +149,12 @@ def _with_catalog(plan: Plan, table: Table) -> Plan:
     new = replace(new, ceiling=table.number("ceiling", old.ceiling, least_ceiling(new)))
     choices = ("front-matter", "first-line")
     disclosure = table.choice("disclosure", choices, choices[plan.by_first_line])
-    return replace(plan, settings=new, by_first_line=disclosure == "first-line")
+    return replace(
+        plan,
+        settings=new,
+        by_first_line=disclosure == "first-line",
+        ranking_at=(table.file, table.line_of("ranking")),
+    )
 
 
 def _mode(name: str, table: Table, built_in: Mode | None) -> Mode:

@@ -21,10 +21,11 @@ BUILT_IN = "(built in)"
 
 
 class Options(NamedTuple):
-    """How a workspace is looked at. `ceiling` overrides the configured one."""
+    """How a workspace is looked at. `ceiling` and `ranking` override the configured ones."""
 
     mode: str = "work"
     ceiling: int | None = None
+    ranking: str | None = None
 
 
 class Live(NamedTuple):
@@ -35,7 +36,7 @@ class Live(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A tool or a skill file, whatever became of it. `why` is set if it was not admitted."""
+    """A tool or a skill file, whatever became of it. `why` is set if it has no line of its own."""
 
     kind: Kind
     name: str
