@@ -1,10 +1,13 @@
 """Questions that `describe` must keep answering well."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shelfscope.core import index
 from shelfscope.core.errors import nearest
+from shelfscope.core.index import Listed
+from shelfscope.core.search.terms import content, terms
 from shelfscope.core.text import HIDDEN, clip
 from shelfscope.sources.config import DEFAULT_WITHIN
 from shelfscope.sources.findings import Finding, Severity
@@ -13,11 +16,11 @@ from shelfscope.sources.snapshot import Snapshot
 
 
 class ProbeResult(NamedTuple):
-    """`rank` counts from 1, and is None if the entry is not listed. `first` is the label on top."""
+    """`rank` counts from 1, and is None if the entry is not among the labels in `listed`."""
 
     probe: Probe
     rank: int | None
-    first: str | None
+    listed: Sequence[str]
 
     @property
     def passed(self) -> bool:
@@ -30,7 +33,33 @@ def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
     labels = [lookup.exact] if lookup.exact else [hit.entry.label for hit in lookup.hits]
     wanted = (probe.expect, index.label("skill", probe.expect))
     rank = next((n for n, label in enumerate(labels, 1) if label in wanted), None)
-    return ProbeResult(probe, rank, labels[0] if labels else None)
+    return ProbeResult(probe, rank, labels)
+
+
+def why_it_missed(result: ProbeResult, expected: Listed | None) -> str:
+    """The entries that beat the expected one, and the words of the query that it lacks."""
+    from shelfscope.core.search.bm25 import Bm25
+
+    ahead = result.listed[: result.rank - 1 if result.rank else None]
+    reasons = (
+        [f"first is {ahead[0]}" + f", then {', '.join(ahead[1:])}" * bool(ahead[1:])]
+        if ahead
+        else []
+    )
+    if expected:
+        held = {
+            word for hit in Bm25([expected]).search(result.probe.ask, 1) for word, _ in hit.parts
+        }
+        lacking = [
+            word for word in dict.fromkeys(content(terms(result.probe.ask))) if word not in held
+        ]
+        reasons += [f"it lacks the words {clip(', '.join(lacking), 200)}"] * bool(lacking)
+    return "; ".join(reasons)
+
+
+def expected_entry(snapshot: Snapshot, probe: Probe) -> Listed | None:
+    """The admitted entry that the probe expects."""
+    return next((e for e in snapshot.view.listed if probe.expect in (e.name, e.label)), None)
 
 
 def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
@@ -39,8 +68,8 @@ def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
     place = "does not list it" if result.rank is None else f"puts it at rank {result.rank}"
     message = f"the probe {clip(probe.ask, 80)!r} expects {probe.expect} within {probe.within}, "
     message += f"but describe {place}"
-    if result.first:
-        message += f"; first is {result.first}"
+    if why := why_it_missed(result, expected_entry(snapshot, probe)):
+        message += f"; {why}"
     fix = f"Put the words that people ask with into the description of {probe.expect}."
     named = [entry for entry in snapshot.entries if probe.expect in (entry.name, entry.label)]
     if not named:

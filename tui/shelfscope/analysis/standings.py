@@ -35,7 +35,7 @@ class Shortfalls:
         return hinted, [0, *accumulate(hinted)], max(hinted)
 
     def of(self, entry: Entry) -> Shortfall | None:
-        if entry.standing not in (Standing.BARE, Standing.OVERFLOW):
+        if entry.standing not in (Standing.BARE, Standing.OVERFLOW) or entry.why:
             return None
         order = (entry.kind == "skill", entry.name)
         place = bisect_left(self._dormant, order, key=lambda e: (e.kind == "skill", e.name))

@@ -1,9 +1,10 @@
-"""The commands that print what the model gets: render, tools and describe."""
+"""The commands that print what the model gets: render, tools and describe; and fetch-model."""
 
 from argparse import Namespace
 
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
+from shelfscope.core.search import model_files
 from shelfscope.prompts.dialects import in_dialect
 
 
@@ -20,6 +21,30 @@ def tools_command(args: Namespace) -> int:
 
 
 def describe_command(args: Namespace) -> int:
-    """Print what `describe` answers."""
-    output.write(opened(args).view.describe(args.subject) + "\n", exact=True)
+    """Print what `describe` answers, or a host's own search."""
+    if args.host:
+        from shelfscope.cli.context import place_of
+        from shelfscope.hosts.capture import search
+
+        names = search(args.host, place_of(args), args.subject, args.timeout)
+        text, hits = (
+            "\n".join(names) or "Nothing matches.",
+            [dict[str, object](name=name) for name in names],
+        )
+    else:
+        lookup = opened(args).view.look_up(args.subject)
+        text, hits = lookup.text, [{"name": lookup.exact}] if lookup.exact else []
+        hits += [
+            {"name": h.entry.label, "score": h.score, "parts": dict(h.parts)} for h in lookup.hits
+        ]
+    if args.json:
+        output.write_json({"hits": hits, "text": text})
+    else:
+        output.write(text + "\n", exact=True)
+    return 0
+
+
+def fetch_model_command(args: Namespace) -> int:
+    """Download the model of the `hybrid` ranking."""
+    output.say(f"{model_files.MODEL} is in {model_files.fetch()}")
     return 0

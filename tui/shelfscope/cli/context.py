@@ -3,6 +3,8 @@
 import os
 from argparse import Namespace
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
@@ -14,6 +16,9 @@ from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence, Status
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing
+
+if TYPE_CHECKING:
+    from shelfscope.hosts.capture import Capture
 
 _BAR = 24
 _MOST_NAMES = 200
@@ -33,27 +38,29 @@ def place_of(args: Namespace, path: str | None = None) -> Place:
     return Place(os.path.realpath(folder), model=args.model, args=tuple(args.host_args))
 
 
-def host_context(name: str, place: Place, args: Namespace) -> tuple[Context, Prediction, bytes]:
-    """The prediction or, with --ask, the capture and the body that it came from."""
+def host_context(
+    name: str, place: Place, args: Namespace, asks: Mapping[str, int] | None = None
+) -> "tuple[Context, Prediction, Capture | None]":
+    """The prediction or, with --ask, what was captured and the Capture that it came from."""
     if not args.ask:
         seen = predict(name, place)
-        return predicted_context(name, seen), seen, b""
+        return predicted_context(name, seen), seen, None
     from shelfscope.hosts.capture import asking
 
     # The files are read while the host starts.
-    with asking(name, place, args.timeout) as wait:
+    with asking(name, place, args.timeout, asks=asks) as wait:
         from shelfscope.hosts.reading import captured_context
 
         seen, captured = predict(name, place), wait()
-        return captured_context(name, captured, seen), seen, captured.raw
+        return captured_context(name, captured, seen), seen, captured
 
 
 def context_command(args: Namespace) -> int:
     """Print a prediction or a capture."""
     place = place_of(args)
-    context, seen, raw = host_context(args.host, place, args)
-    if args.raw:
-        output.write(raw.decode("utf-8", "replace"), exact=True)
+    context, seen, captured = host_context(args.host, place, args)
+    if args.raw and captured:
+        output.write(captured.raw.decode("utf-8", "replace"), exact=True)
     elif args.json:
         output.write_json(context.to_json())
     else:

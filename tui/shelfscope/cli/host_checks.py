@@ -3,8 +3,10 @@
 from argparse import Namespace
 
 from shelfscope.analysis.host_findings import host_findings
+from shelfscope.analysis.host_probes import host_probe_findings
 from shelfscope.analysis.listings import with_loose_skills
 from shelfscope.cli.context import host_context
+from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.hosts.place import Place
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
@@ -13,11 +15,18 @@ from shelfscope.sources.snapshot import Snapshot
 def under_one_host(
     args: Namespace, snapshot: Snapshot, folder: str, findings: list[Finding]
 ) -> list[Finding]:
-    """`findings`, with the host's."""
+    """`findings`, with the host's. With --ask, its search takes the probes from ours."""
     place = Place(
         folder, model=args.model, args=tuple(args.host_args), window=snapshot.plan.context_window
     )
-    context, seen, _ = host_context(
-        args.host, place if args.ask else with_loose_skills(place, snapshot), args
+    asks = {probe.ask: MOST_HITS for probe in snapshot.plan.probes}
+    context, seen, captured = host_context(
+        args.host, place if args.ask else with_loose_skills(place, snapshot), args, asks
     )
+    if captured:
+        of_the_host = list(host_probe_findings(snapshot, context, captured.hits))
+        skipped = {(f.file, f.line) for f in of_the_host if f.code == "probe-skipped"}
+        findings = [
+            f for f in findings if f.code != "probe-failed" or (f.file, f.line) in skipped
+        ] + of_the_host
     return [*findings, *host_findings(context, seen)]

@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.log:
             _start_log(args.log, args.command)
         module = importlib.import_module(f"shelfscope.cli.{args.module}")
-        status: int = getattr(module, f"{args.command}_command")(args)
+        status: int = getattr(module, f"{args.command.replace('-', '_')}_command")(args)
         return status
     except AxError as error:
         output.say(f"shelfscope: {error}")

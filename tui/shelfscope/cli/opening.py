@@ -1,11 +1,15 @@
 """From a command's arguments to its Snapshot, with the servers connected if it asks."""
 
 import contextlib
+import threading
+import time
 from argparse import Namespace
 from collections.abc import AsyncIterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from shelfscope.cli import output
+from shelfscope.core.search.model_files import Progress
 from shelfscope.sources.assemble import assemble, load
 from shelfscope.sources.findings import tally
 from shelfscope.sources.snapshot import Snapshot
@@ -16,17 +20,36 @@ if TYPE_CHECKING:
 
 def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
     """The Snapshot from files alone."""
-    return load(*paths, mode=args.mode, ceiling=args.ceiling, building=args.building)
+    snapshot = load(
+        *paths, mode=args.mode, ceiling=args.ceiling, building=args.building, ranking=args.ranking
+    )
+    if snapshot.view.settings.ranking == "hybrid":
+        _tell_of_embedding()
+    return snapshot
+
+
+@cache
+def _tell_of_embedding() -> None:
+    def tell() -> None:
+        while True:
+            time.sleep(1)
+            if Progress.total:
+                output.say(f"shelfscope: embedding {Progress.done:,} of {Progress.total:,} entries")
+
+    threading.Thread(target=tell, daemon=True).start()
 
 
 @contextlib.asynccontextmanager
 async def connected(
-    snapshot: Snapshot, connect: bool
+    snapshot: Snapshot, connect: bool, revives: bool = False
 ) -> "AsyncIterator[tuple[Snapshot, Connections]]":
     """The Snapshot with its servers' lists if `connect`, and the open connections."""
     from shelfscope.mcp.connections import Connections
+    from shelfscope.mcp.server import Owner
 
-    async with contextlib.aclosing(Connections()) as connections:
+    async with contextlib.aclosing(
+        Connections(Owner(notice=output.say), revives=revives)
+    ) as connections:
         if connect:
             await connections.connect(*snapshot.plan.servers.values())
             snapshot = assemble(snapshot.workspace, snapshot.options, connections.live())
@@ -52,6 +75,10 @@ def opened(args: Namespace, paths: Sequence[str] | None = None, *, quiet: bool =
 def count_findings(snapshot: Snapshot) -> None:
     """One line, which names the cause if a server failed: `check` alone would not connect it."""
     if snapshot.findings:
-        failed = "".join(f"; {f.message}" for f in snapshot.findings if f.code == "server-failed")
+        failed = "".join(
+            f"; {f.message}. {f.fix}"
+            for f in snapshot.findings
+            if f.code in ("server-failed", "no-model", "newer-city")
+        )
         found = tally(snapshot.findings)
         output.say(f"shelfscope: {found} while loading (`shelfscope check` lists them){failed}")

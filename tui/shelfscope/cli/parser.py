@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
+from shelfscope.core.catalog import RANKINGS
 from shelfscope.core.errors import nearest
 from shelfscope.core.keys import LAST_SEQ
 from shelfscope.core.text import visible
@@ -13,6 +14,7 @@ from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.findings import from_os
+from shelfscope.sources.server_files import OTHER_PROGRAMS
 
 
 class Command(NamedTuple):
@@ -46,7 +48,7 @@ COMMANDS = {
         "catalog",
         "print what describe answers",
         "describe 'cut a release'",
-        "",
+        f"{_ASKING} json",
         ("ASKED", "a name, or words to search for"),
     ),
     "check": Command(
@@ -66,7 +68,7 @@ COMMANDS = {
         "calls",
         "send one call through the claim",
         """call 'read {"path": "dev"}'""",
-        "run seq json",
+        "run seq unchecked json",
         ("LINE", "`name {json}`, a bare name, or a pasted tool_use or tool-call object"),
     ),
     "runs": Command(
@@ -89,6 +91,12 @@ COMMANDS = {
         "host everywhere json",
         _RUN,
     ),
+    "servers": Command(
+        "servers",
+        "list the MCP servers, their files and their states",
+        "servers --host cursor --connect",
+        "host json",
+    ),
     "snapshot": Command(
         "calls",
         "print a live server's tools as a manifest",
@@ -96,6 +104,7 @@ COMMANDS = {
         "",
         ("LABEL", "the server's label"),
     ),
+    "fetch-model": Command("catalog", "download the model of the hybrid ranking", "fetch-model"),
     "serve": Command("calls", "serve the Catalog over MCP, on stdio", "serve --connect"),
 }
 _APP = Command(
@@ -105,7 +114,7 @@ _APP = Command(
     "host version",
 )
 _FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
-_EVERYWHERE = "mode ceiling building connect log"
+_EVERYWHERE = "mode ceiling ranking building connect log"
 
 
 def _whole(least: int = 1, most: int = 2**31) -> Callable[[str], int]:
@@ -148,13 +157,18 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
     return {
         "mode": _value("MODE", "the mode (default: work)", default="work"),
         "ceiling": _value("BYTES", "the dormant index's ceiling", _whole()),
+        "ranking": {"choices": RANKINGS, "help": "how describe searches"},
         "building": _value("NAME", "in a city (default: the first)"),
         "connect": _flag("start the workspace's MCP servers, and use their tools"),
         "log": _value("FILE", "append a debug log to this file", str),
         "version": _flag("print the version"),
         "json": _flag("print JSON"),
         "host": {
-            "choices": _Hosts(("all",) * (name in ("runs", "show", "replay"))),
+            "choices": _Hosts(
+                OTHER_PROGRAMS
+                if name == "servers"
+                else ("all",) * (name in ("runs", "show", "replay"))
+            ),
             "required": name == "context",
             "metavar": "NAME",
             "help": "%(choices)s",
@@ -189,6 +203,7 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "diff": _flag("with --fix, only show the repairs"),
         "run": _value("UUID", "the run; a new UUID starts one", _uuid),
         "seq": _value("N", "the position (default: the next)", _whole(0, LAST_SEQ)),
+        "unchecked": _flag("send a server arguments that do not fit its schema"),
         "usage": _flag("show which entries the runs used, and which not"),
         "everywhere": _flag("the hosts' runs in all folders, not only in this one"),
         "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
@@ -245,10 +260,12 @@ def parser_of(name: str) -> argparse.ArgumentParser:
             "where the host starts (default: .); arguments after -- go to the host",
         ),
     }.get(name, ("PATH", "a folder, shelfscope.toml, manifest, skill or recorded run (default: .)"))
-    if name != "demo":
+    if name not in ("demo", "fetch-model"):
         parser.add_argument("paths", nargs="*", metavar=metavar, help=about)
     options = _options(name)
-    for option in f"{command.options} {'log' if name == 'context' else _EVERYWHERE}".split():
+    for option in (
+        f"{command.options} {'log' if name in ('context', 'fetch-model') else _EVERYWHERE}".split()
+    ):
         parser.add_argument(f"--{option}", **options[option])
     return parser
 
@@ -281,6 +298,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "give one FOLDER"
     if name == "context" and args.raw and (args.json or not args.ask):
         return "--raw goes with --ask, and without --json"
+    if name == "describe" and args.host and not args.ask:
+        return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:
         return "--diff goes with --fix"
     if getattr(args, "ask", False) and not args.host:

@@ -9,9 +9,10 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
 from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
@@ -23,17 +24,22 @@ from shelfscope.prompts.request import Request, parse_request
 
 SECONDS = 45
 _LAST_WORDS = 600
+_ALL = 1000
 
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|HEADERS")
 
 
 class Capture(NamedTuple):
-    """`raw` is the body as it came. `found` holds the names that each search gave, by its words."""
+    """`raw` is the body as it came. `unnamed` are the deferred tools that only a search names.
+
+    `hits` holds what each of the caller's searches gave, best first. It is None with no search.
+    """
 
     raw: bytes
     request: Request
     version: str | None
-    found: Mapping[str, list[str]]
+    unnamed: Sequence[str]
+    hits: Mapping[str, Sequence[str]] | None
     notes: tuple[str, ...]
     seconds: float
 
@@ -41,13 +47,33 @@ class Capture(NamedTuple):
 class _Exchange:
     """The stand-in's side of one start. The only tool that it ever calls is the host's search."""
 
-    def __init__(self, host: Host, searches: Callable[[Request], Mapping[str, int]]) -> None:
+    def __init__(self, host: Host, asks: Mapping[str, int]) -> None:
         self.done = threading.Event()
         self.main: Received | None = None
+        self.is_answered = False
         self.without_tools: Received | None = None
-        self.found: dict[str, list[str]] = {}
-        self._host, self._searches = host, searches
-        self._asked: list[str] = []
+        self.unnamed: list[str] = []
+        self.hits: dict[str, list[str]] | None = None
+        self._host, self._asks = host, asks
+        self._searches: list[tuple[str, int]] = []
+
+    def _plan_searches(self, request: Request) -> None:
+        host = self._host
+        self._searches = [(words, _ALL) for words in host.unnamed_tools(request)]
+        if any(tool.name == host.search_tool for tool in request.tools):
+            self.hits = {asked: [] for asked in self._asks}
+            for asked, limit in self._asks.items():
+                # Where hits come in no order, each longer list shows which is next.
+                self._searches += [
+                    (asked, n) for n in range(limit if host.search_keeps_order else 1, limit + 1)
+                ]
+
+    def _take_results(self, body: Record) -> None:
+        for (asked, limit), names in zip(
+            self._searches, self._host.search_results(body), strict=False
+        ):
+            kept = self.unnamed if limit == _ALL or self.hits is None else self.hits[asked]
+            kept += [name for name in names if name not in kept]
 
     def answer(self, received: Received) -> Answer | None:
         request = parse_request(received.body)
@@ -59,15 +85,14 @@ class _Exchange:
             self.without_tools = received
             return Answer(self._host.side_answer)
         if self.main is None:
-            self.main, searches = received, self._searches(request)
-            calls = [self._host.search_call(asked, limit) for asked, limit in searches.items()]
+            self.main = received
+            self._plan_searches(request)
+            calls = [self._host.search_call(asked, limit) for asked, limit in self._searches]
             if calls:
-                self._asked = list(searches)
                 return Answer("", list(filter(None, calls)))
-        elif self._asked:
-            self.found = dict(
-                zip(self._asked, self._host.search_results(received.body), strict=False)
-            )
+        else:
+            self._take_results(received.body)
+            self.is_answered = True
         self.done.set()
         return None
 
@@ -84,14 +109,19 @@ def program_of(name: str, place: Place) -> str:
 
 @contextlib.contextmanager
 def asking(
-    name: str, place: Place, seconds: float = SECONDS, stop: threading.Event | None = None
+    name: str,
+    place: Place,
+    seconds: float = SECONDS,
+    stop: threading.Event | None = None,
+    asks: Mapping[str, int] | None = None,
 ) -> Iterator[Callable[[], Capture]]:
     """Starts the host, and with it the folder's hooks and servers. Raises an AxError.
 
     It gives a function that waits for the request. On leaving, every process of the host's is gone.
+    `asks` are searches to put to it, each with the most hits that are wanted.
     """
     host, program = registry.host(name), program_of(name, place)
-    exchange = _Exchange(host, lambda request: dict.fromkeys(host.unnamed_tools(request), 1000))
+    exchange = _Exchange(host, asks or {})
     began = time.monotonic()
 
     def wait() -> Capture:
@@ -103,6 +133,12 @@ def asking(
         received = exchange.main
         if received is None and not has_hung and b"(exit status" not in process.output:
             received = exchange.without_tools
+        if exchange.hits and not exchange.is_answered:
+            raise cannot_ask(
+                host.title,
+                "it gave no answer to the search",
+                f"Its last words: {process.last_words() or 'none'}",
+            )
         if received:
             return _capture_of(received, exchange, start, time.monotonic() - began)
         why = "it ended without sending a request"
@@ -125,6 +161,31 @@ def capture(name: str, place: Place, stop: threading.Event | None = None) -> Cap
         return wait()
 
 
+def search(
+    name: str,
+    place: Place,
+    asked: str,
+    seconds: float = SECONDS,
+    stop: threading.Event | None = None,
+) -> Sequence[str]:
+    """What the host's own tool search gives, best first. Raises an AxError if it has none."""
+    host = registry.host(name)
+    if not host.search_tool:
+        raise cannot_ask(
+            host.title,
+            "it has no tool search: it sends every tool in full",
+            "`context` shows them.",
+        )
+    with asking(name, place, seconds, stop, {asked: host.search_limit}) as wait:
+        captured = wait()
+    if captured.hits is None:
+        why = f"it offers the model {captured.request.model} no tool search here"
+        raise cannot_ask(
+            host.title, why, "Declare an MCP server, or try another model with --model."
+        )
+    return captured.hits[asked]
+
+
 def _capture_of(received: Received, exchange: _Exchange, start: Start, seconds: float) -> Capture:
     text = received.raw.decode("utf-8", "replace")
     for scratch_path, own in start.stand_for.items():
@@ -134,7 +195,9 @@ def _capture_of(received: Received, exchange: _Exchange, start: Start, seconds: 
         request = request._replace(model=model)
     version = next(iter(re.findall(r"/(\d+\.\d+\.[\w.-]+)", received.agent)), None)
     log.debug("captured %d bytes in %.2f s", len(received.raw), seconds)
-    return Capture(received.raw, request, version, exchange.found, start.notes, seconds)
+    return Capture(
+        received.raw, request, version, exchange.unnamed, exchange.hits, start.notes, seconds
+    )
 
 
 class _Process:

@@ -86,6 +86,10 @@ class Host(Protocol):
     bundled_folders: tuple[str, ...] = ()
     # What the stand-in says to a request that the host makes for itself.
     side_answer: str = "ok"
+    # Its tool search, if it has one: the hits that it gives by default, and if best first.
+    search_tool: str = ""
+    search_limit: int = 5
+    search_keeps_order: bool = True
 
     def predict(self, place: Place) -> Prediction:
         """From the files alone. It starts nothing."""

@@ -56,7 +56,7 @@ def read_request(
 
 def captured_context(name: str, captured: Capture, seen: Prediction) -> Context:
     """The context of a capture, with what was asked and where the rules were wrong."""
-    unnamed = [tool for tools in captured.found.values() for tool in tools]
+    unnamed = list(captured.unnamed)
     context = read_request(name, captured.request, seen, Evidence.CAPTURED, unnamed)
     notes = [
         f"Asked with no terminal and no sign-in, for the model {context.model}.",

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from shelfscope.core.jsontext import Record
 from shelfscope.hosts.claude_code import budget, framing, servers, settings, skills, start
 from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
 from shelfscope.hosts.place import Place
@@ -23,6 +24,7 @@ class ClaudeCode(Host):
     """Anthropic's command-line agent."""
 
     title, program, skills_folder = settings.TITLE, "claude", ".claude/skills"
+    search_tool = "ToolSearch"
     version, rules_date = "2.1.358", "2026-12-26"
 
     def predict(self, place: Place) -> Prediction:
@@ -46,6 +48,12 @@ class ClaudeCode(Host):
 
     def tool_name(self, server: ServerSpec, tool: str) -> str:
         return f"mcp__{servers.clean(server.label)}__{servers.clean(tool)}"
+
+    def search_call(self, asked: str, limit: int) -> tuple[str, Record]:
+        return self.search_tool, {"query": asked, "max_results": limit}
+
+    def search_results(self, body: Record) -> list[list[str]]:
+        return framing.search_results(body)
 
     def start(self, place: Place, url: str, scratch: str) -> Start:
         return start.start(place, url, scratch)

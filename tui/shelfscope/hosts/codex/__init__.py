@@ -24,6 +24,7 @@ class Codex(Host):
     """OpenAI's command-line agent."""
 
     title, program, skills_folder = settings.TITLE, "codex", ".agents/skills"
+    search_tool, search_limit, search_keeps_order = "tool_search", 8, False
     version, rules_date = "0.177.3", "2026-12-26"
     bundled_folders = (".system",)
 

@@ -1,0 +1,62 @@
+"""Probes, put to a host's own search."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from shelfscope.analysis.probes import ProbeResult, expected_entry, why_it_missed
+from shelfscope.core.index import Listed
+from shelfscope.core.text import clip
+from shelfscope.prompts.context import Context, PartKind
+from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.snapshot import Snapshot
+
+
+def _is_meant(expected: str, name: str) -> bool:
+    """`name` is a host's. A probe may give that, or ours, or the tool's own."""
+
+    def words(text: str) -> str:
+        return re.sub("[^a-z0-9]+", "_", text.lower()).removeprefix("mcp_")
+
+    return words(expected) in (words(name), words(name.split("__", 2)[-1]))
+
+
+def host_probe_findings(
+    snapshot: Snapshot, context: Context, hits: Mapping[str, Sequence[str]] | None
+) -> Iterator[Finding]:
+    """`hits` is None if the host, with this model, has no search."""
+    for probe in snapshot.plan.probes:
+        ours, start = expected_entry(snapshot, probe), f"the probe {clip(probe.ask, 80)!r}"
+        if hits is None or (ours and ours.kind == "skill"):
+            why = "has no tool search with this model" if hits is None else "does not search skills"
+            message = f"{start} was not put: {context.title} {why}"
+            yield Finding(
+                Severity.NOTE,
+                "probe-skipped",
+                probe.file,
+                probe.line,
+                message,
+                "`check` without --ask puts it to our own search.",
+            )
+            continue
+        listed = hits.get(probe.ask, ())
+        result = ProbeResult(
+            probe,
+            next((n for n, name in enumerate(listed, 1) if _is_meant(probe.expect, name)), None),
+            listed,
+        )
+        if not result.passed:
+            told = (
+                Listed("tool", e.name, e.text)
+                for e in context.entries
+                if e.kind is PartKind.TOOL and e.text and _is_meant(probe.expect, e.name)
+            )
+            place = f"puts it at rank {result.rank}" if result.rank else "does not list it"
+            message = (
+                f"{start} expects {probe.expect} within {probe.within}, "
+                f"but {context.title}'s search {place}"
+            )
+            message = "; ".join(
+                filter(None, [message, why_it_missed(result, ours or next(told, None))])
+            )
+            fix = "Put the words that people ask with into its name or description."
+            yield Finding(Severity.ERROR, "probe-failed", probe.file, probe.line, message, fix)
