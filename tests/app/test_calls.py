@@ -85,7 +85,7 @@ async def test_the_runs_pane_holds_a_run_against_each_save_filters_and_sends(sam
         await ui.press("x")
         await ui.sees("of 8 steps")
         await ui.press("x", "u")
-        await ui.sees("Never used", "skill release-notes")
+        await ui.sees("Never used", "Used 7")
         await ui.press("u", "f", *"tool:deploy", "enter")
         await ui.sees("1 of 8 steps", "'environment' is a required")
         await ui.press("s")
@@ -118,3 +118,24 @@ async def test_with_a_damaged_store_the_rest_still_works(sample, store_path):
         assert (await ui.send("status")).error.code == "E_STORE"
         await ui.press("escape", "5")
         await ui.sees("damaged", "Release 2.4.0")
+
+
+async def test_a_servers_question_its_errors_and_its_log_are_on_screen(ws):
+    ws.server()
+    async with running(ws) as ui:
+        await ui.press("c", "y")
+        await ui.sees("t_act")
+        await ui.press("4", *'t_act {"ask": "Which cone?"}', "tab", "enter")
+        await ui.sees("Really run")
+        await ui.press("y")
+        await ui.sees("Which cone?", '{"cone": 0}')
+        await ui.press("enter")
+        assert "'cone': 0" in (await ui.answered(0)).answer["content"][0]["text"]
+        await ui.press(*"t_fail", "enter")
+        await ui.sees("Really run")
+        await ui.press("y")
+        await ui.sees("t_fail  error")
+        await ui.press("escape", "i")
+        await ui.sees("Mind the heat.", "readOnlyHint")
+        await ui.press("tab")
+        await ui.sees("tools/call")

@@ -27,6 +27,7 @@ APP_KEYS: list[BindingType] = [
     _key("d", "view('diff')", "Show what the last edit changed", "diff"),
     _key("h", "view('hosts')", "Show the skills under each host, side by side", "compare"),
     _key("c", "connect", "Connect or disconnect an MCP server", "connect"),
+    _key("i", "inspect", "Show all that a connected server offers, and its log", "server"),
     _key("b", "building", "Choose a building of the city", "building"),
     _key("p", "provider", "Hold the tools against the next provider's limits", "provider"),
     *(_key(str(n), f"pane('{name}')", f"Go to {name.title()}") for n, name in enumerate(PANES, 1)),

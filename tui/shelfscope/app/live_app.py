@@ -18,10 +18,13 @@ from textual.worker import Worker, WorkerState, get_current_worker
 from shelfscope.analysis.checks import Report, check
 from shelfscope.app.state import State
 from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
+from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, visible
 from shelfscope.live.workspace import Built, LiveWorkspace
-from shelfscope.mcp.connections import Connections, ServerState
+from shelfscope.mcp.connections import Connections
+from shelfscope.mcp.server import Owner, ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.tomltext import ConfigError
@@ -90,7 +93,9 @@ class LiveApp(App[AxError | None]):
         super().__init__()
         self.set_reactive(LiveApp.state, State(paths, options))
         self.workspace = LiveWorkspace(paths, options, building)
-        self.connections = Connections(self._servers_changed)
+        self.connections = Connections(
+            Owner(self._servers_changed, self.notify, self.ask_the_user), follows_saves=True
+        )
         self._connect_at_start = connect
         self._settling: Timer | None = None
 
@@ -108,6 +113,7 @@ class LiveApp(App[AxError | None]):
         report_failure(event)
 
     async def on_unmount(self) -> None:
+        Progress.is_abandoned = bool(Progress.total)
         await self.connections.aclose()
         if "store" in vars(self):
             self.store.close()
@@ -173,6 +179,10 @@ class LiveApp(App[AxError | None]):
             self._connect_at_start = False
             for spec in declared.values():
                 self.connect(spec)
+
+    async def ask_the_user(self, label: str, message: str, schema: Record) -> Record | None:
+        """A server's request for input. The class that has the screens answers it."""
+        raise NotImplementedError
 
     def _servers_changed(self) -> None:
         self.workspace.set_live(self.connections.live())

@@ -1,5 +1,6 @@
 """The app: it lays out the screen, and routes keys and requests to the panes."""
 
+import asyncio
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,9 +19,10 @@ from shelfscope.app.messages import Edit, Resume, Select, Try
 from shelfscope.app.panes import PANES, pane_class
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.screens.choice import Choice
-from shelfscope.app.screens.servers import choose_server, offer_server
+from shelfscope.app.screens.servers import choose_server, inspect_server, offer_server
 from shelfscope.app.widgets.entry_list import EntryList
 from shelfscope.app.widgets.header import Header
+from shelfscope.core.jsontext import Record
 from shelfscope.core.text import size
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.config import least_ceiling
@@ -261,6 +263,21 @@ class Shelfscope(HostApp):
             offer_server(self, self.list.server)
         else:
             choose_server(self)
+
+    async def ask_the_user(self, label: str, message: str, schema: Record) -> Record | None:
+        from shelfscope.app.screens.question import Question
+
+        answered: asyncio.Future[Record | None] = asyncio.get_running_loop().create_future()
+
+        def take(answer: Record | None) -> None:
+            if not answered.done():
+                answered.set_result(answer)
+
+        self.call_later(self.push_screen, Question(label, message, schema), take)
+        return await answered
+
+    def action_inspect(self) -> None:
+        inspect_server(self, self.list.server)
 
     def action_building(self) -> None:
         assert self.state.snapshot

@@ -17,6 +17,8 @@ def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
     """From resolving to the answer. `key` marks the first row."""
     call = attempt.call
     outcome = "running" if attempt.is_running else attempt.outcome
+    if outcome is Outcome.GRANTED and attempt.error:
+        outcome = "error"
     took = ""
     if attempt.took_ms is not None and outcome is not Outcome.DUPLICATE:
         took = f"{attempt.took_ms:,.1f} ms"
@@ -40,7 +42,7 @@ def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
     if attempt.key:
         yield field("key", str(attempt.key))
     for note in attempt.notes():
-        yield field("claim", styled.line((note, "yellow")))
+        yield field("note", styled.line((note, "yellow")))
     if error := attempt.error:
         yield field(
             "error",

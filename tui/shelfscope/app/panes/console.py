@@ -37,6 +37,7 @@ _WELCOME = (
     ("Tab", "completes a tool's name, then its arguments"),
     ("ctrl+r", "replays the last call at its own position: a duplicate, and nothing runs"),
     ("ctrl+g", "sends it again at a new position: a new key, so it runs"),
+    ("ctrl+f", "sends arguments that do not fit the schema, to see what the server says"),
     ("↑ ↓", "recall earlier calls; ctrl+j starts a new line"),
 )
 
@@ -46,6 +47,7 @@ class Sent(NamedTuple):
 
     line: str
     attempt: Attempt
+    unchecked: bool = False
 
 
 class ConsolePane(Pane):
@@ -55,6 +57,13 @@ class ConsolePane(Pane):
         bind("ctrl+t", "cancel", "Cancel the call that is running", "cancel"),
         bind("ctrl+r", "replay", "Replay the marked call at its own position", "replay"),
         bind("ctrl+g", "again", "Send the marked call again, as a new call", "again"),
+        bind(
+            "ctrl+f",
+            "force",
+            "Send the call even if its arguments do not fit",
+            "force",
+            priority=True,
+        ),
         bind("ctrl+n", "new_run", "Start a new run", "new run"),
         bind("ctrl+o", "choose_run", "Resume a stored run", "resume"),
         Binding("escape", "leave", "back"),
@@ -97,7 +106,10 @@ class ConsolePane(Pane):
     def draw(self, snapshot: Snapshot) -> None:
         self.prompt.tools = snapshot.view
         names = self.prompt.candidates()
-        hint = f"Tab: {'  '.join(names[:8])}" if names else ""
+        progress = "; ".join(
+            s.progress for s in self.live_app.connections.servers.values() if s.progress
+        )
+        hint = f"Tab: {'  '.join(names[:8])}" if names else progress and f"progress: {progress}"
         self.prompt.border_title = styled.line(clip(hint, max(self.size.width - 8, 8)) or "call")
 
     def on_text_area_changed(self) -> None:
@@ -161,7 +173,13 @@ class ConsolePane(Pane):
         self.prompt.put([*(sent.line for sent in self.history), self._draft][self._marked])
 
     def on_call_input_sent(self) -> None:
-        if (line := self.prompt.text).strip() and self._send(line, None):
+        self._send_what_is_typed(unchecked=False)
+
+    def action_force(self) -> None:
+        self._send_what_is_typed(unchecked=True)
+
+    def _send_what_is_typed(self, unchecked: bool) -> None:
+        if (line := self.prompt.text).strip() and self._send(line, None, unchecked):
             self.prompt.clear()
 
     def _current(self) -> Sent | None:
@@ -173,36 +191,40 @@ class ConsolePane(Pane):
     def action_replay(self) -> None:
         if sent := self._current():
             if sent.attempt.run == self.run:
-                self._send(sent.line, sent.attempt.seq)
+                self._send(sent.line, sent.attempt.seq, sent.unchecked)
             else:
                 self.notify("That call has no position in this run. ctrl+g sends it as a new call.")
 
     def action_again(self) -> None:
         if sent := self._current():
-            self._send(sent.line, None)
+            self._send(sent.line, None, sent.unchecked)
 
     def _is_busy(self) -> bool:
         if self._calling:
             self.notify("A call is still running. ctrl+t cancels it.", severity="warning")
         return self._calling is not None
 
-    def _send(self, line: str, seq: int | None) -> bool:
+    def _send(self, line: str, seq: int | None, unchecked: bool) -> bool:
         if self._is_busy() or not self.state.snapshot:
             return False
-        self._calling = self._make_the_call(self.state.snapshot, line, seq)
+        self._calling = self._make_the_call(self.state.snapshot, line, seq, unchecked)
         return True
 
     @work(exit_on_error=False)
-    async def _make_the_call(self, snapshot: Snapshot, line: str, seq: int | None) -> None:
+    async def _make_the_call(
+        self, snapshot: Snapshot, line: str, seq: int | None, unchecked: bool
+    ) -> None:
         at = len(self.history)
 
         def log(attempt: Attempt) -> None:
-            self.history[at:] = [Sent(line, attempt)]
+            self.history[at:] = [Sent(line, attempt, unchecked)]
             self._show_log()
             self.refresh_bindings()
 
         try:
-            attempt = await self.pipeline.call(snapshot, self.run, line, seq, log)
+            attempt = await self.pipeline.call(
+                snapshot, self.run, line, seq, log, unchecked=unchecked
+            )
             log(attempt)
             self._point_at_bad_json(line, attempt)
         except asyncio.CancelledError:

@@ -9,7 +9,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from shelfscope.analysis.probes import ProbeResult, probe_block
+from shelfscope.analysis.probes import ProbeResult, expected_entry, probe_block, why_it_missed
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
@@ -17,11 +17,15 @@ from shelfscope.app.panes.pane import Pane
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page, Row
 from shelfscope.core.catalog import Lookup
+from shelfscope.core.namespaces import Find
+from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, size
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 _HOW = {
     "bm25": "bm25: rare words count most, and in a name most of all",
+    "hybrid": "hybrid: 0.85 of the likeness in meaning, 0.15 of bm25",
+    "find": "find: 8 for the name, 4 for its start, 2 inside it, 1 in the text",
     "keywords": "keywords: 3 for a word in the name, else 1 in the text",
 }
 
@@ -90,7 +94,7 @@ class DescribePane(Pane):
     @work(exit_on_error=False)
     async def _look_up(self) -> None:
         """One lookup at a time, off the screen's thread: the first may have an index to build."""
-        slow = self.set_timer(0.2, lambda: setattr(self.input, "border_subtitle", "indexing…"))
+        slow = self.set_interval(0.2, self._show_progress)
         try:
             while self.state.snapshot and not self._is_answered():
                 snapshot, asked, lookup = self.state.snapshot, self.input.value, None
@@ -101,6 +105,10 @@ class DescribePane(Pane):
         finally:
             slow.stop()
             self._looking, self.input.border_subtitle = False, ""
+
+    def _show_progress(self) -> None:
+        embedding = f"embedding {Progress.done:,} of {Progress.total:,}…"
+        self.input.border_subtitle = embedding if Progress.total else "indexing…"
 
     def _show(self, snapshot: Snapshot) -> None:
         self.page.show([*self._answer(snapshot), None, *self._probes(snapshot)])
@@ -113,16 +121,23 @@ class DescribePane(Pane):
         yield styled.heading("The model gets", styled.in_bytes(size(self.lookup.text)))
         yield styled.block(self.lookup.text)
         if hits := self.lookup.hits:
-            yield from (None, styled.heading("Scores", _HOW[snapshot.view.settings.ranking]))
+            ranking = (
+                "find"
+                if isinstance(snapshot.view.ranking, Find)
+                else snapshot.view.settings.ranking
+            )
+            places = 2 if ranking == "hybrid" else 1
+            yield from (None, styled.heading("Scores", _HOW[ranking]))
             width = min(max(cell_len(hit.entry.label) for hit in hits), 32) + 1
             for n, hit in enumerate(hits):
                 lead = styled.line(
                     styled.column(styled.line(hit.entry.label), width),
-                    (f"{hit.score:5.1f}", "bold"),
+                    (f"{hit.score:5.{places}f}", "bold"),
                     " = ",
                 )
                 parts = (
-                    styled.line(word, (f" {points:.1f}", "green")) for word, points in hit.parts
+                    styled.line(word, (f" {points:.{places}f}", "green"))
+                    for word, points in hit.parts
                 )
                 yield Row(Text(" + ").join(parts), key=n, lead=lead)
 
@@ -136,6 +151,11 @@ class DescribePane(Pane):
             mark = styled.line(("✓ pass ", "green") if result.passed else ("✗ fail ", "red"))
             text = styled.line(f'"{clip(probe.ask, 80)}"', (" → ", styled.MUTED), probe.expect)
             yield Row(text, self._rank(result), probe.ask, mark)
+            if not result.passed:
+                yield Row(
+                    styled.muted(why_it_missed(result, expected_entry(snapshot, probe))),
+                    lead=styled.line(" " * 7),
+                )
 
     def _rank(self, result: ProbeResult) -> Text:
         now = result.rank

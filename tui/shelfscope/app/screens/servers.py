@@ -46,3 +46,23 @@ def offer_server(app: LiveApp, spec: ServerSpec) -> None:
         app.push_screen(Choice(title, ["Connect again", "Disconnect"], body), chosen)
     else:
         app.push_screen(Choice.yes_or_no(f"Connect {spec.label}?", body, "Connect"), chosen)
+
+
+def inspect_server(app: LiveApp, spec: ServerSpec | None) -> None:
+    """The page of `spec`, or of the one connected server, or of the one that the user picks."""
+    from shelfscope.app.screens.server_page import ServerPage
+
+    labels = list(app.connections.servers)
+    if spec and spec.label in labels:
+        labels = [spec.label]
+
+    def chosen(at: int | None) -> None:
+        if at is not None:
+            app.push_screen(ServerPage(app.connections, labels[at]))
+
+    if not labels:
+        app.notify("No server is connected. c connects one.")
+    elif len(labels) == 1:
+        chosen(0)
+    else:
+        app.push_screen(Choice("Which server?", labels), chosen)

@@ -10,7 +10,7 @@ from textual.widgets import TextArea
 
 from shelfscope.app.bindings import bind
 from shelfscope.app.widgets.inputs import edit_in_order
-from shelfscope.calls.syntax import skeleton
+from shelfscope.calls.syntax import skeleton, with_next_argument
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.text import clip, visible
 
@@ -69,7 +69,9 @@ class CallInput(TextArea):
         if not typed and self._offered:
             self.put(self._offered)
         elif not names:
-            self.screen.focus_next()
+            longer = with_next_argument(self.text, self.tools)
+            if longer:
+                self.put(longer)
         elif len(names) > 1 and len(shared) > len(typed):
             self.put(shared)
         elif tool := self.tools.tool(names[0]):

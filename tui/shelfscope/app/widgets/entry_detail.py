@@ -16,7 +16,7 @@ from shelfscope.app.widgets.page import Row, field
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, count, size
 from shelfscope.core.values import Said
-from shelfscope.mcp.connections import Server, ServerState
+from shelfscope.mcp.server import Server, ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.serverlist import as_written
 from shelfscope.sources.snapshot import Entry, Snapshot
@@ -69,7 +69,9 @@ def server_rows(state: State, spec: ServerSpec, server: Server | None) -> Iterat
     else:
         tools = count(len(server.tools or ()), "tool")
         then = {
-            ServerState.CONNECTED: f"{tools}. c reconnects or disconnects it.",
+            ServerState.CONNECTED: (
+                f"{tools}. i shows all of it, and its log; c reconnects or disconnects it."
+            ),
             ServerState.CONNECTING: "Waiting for its list of tools.",
         }
         yield styled.line(styled.word(server.state), "  ", then.get(server.state, "c connects it."))

@@ -50,6 +50,8 @@ class Header(StateView):
                     " / ", clip(snapshot.plan.building, 16), (" ▾", styled.MUTED)
                 )
                 left += styled.clickable(building, "app.building")
+            if snapshot.plan.building or snapshot.view.namespaces:
+                left += styled.muted(f"  rules {snapshot.view.settings.rules}")
             room = width - 3 - left.cell_len - status.cell_len
             modes = Text()
             if not self.state.host:

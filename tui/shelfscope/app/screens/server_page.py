@@ -1,0 +1,104 @@
+"""All that a server offers, and its log, across the whole screen."""
+
+import time
+from collections.abc import Iterator
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import ModalScreen
+
+from shelfscope.app import styled
+from shelfscope.app.widgets.page import Page, Row
+from shelfscope.core.jsontext import dig, record_of, records_of, text_of
+from shelfscope.core.text import clip
+from shelfscope.mcp.connections import Connections
+from shelfscope.mcp.server import Server
+from shelfscope.mcp.server_log import Channel
+
+_STYLES = {
+    Channel.SENT: styled.ACCENT,
+    Channel.RECEIVED: "green",
+    Channel.STDERR: "yellow",
+    Channel.OURS: "magenta",
+}
+_MOST_LINES, _LONGEST = 300, 600
+
+
+def _item(name: object, marks: str, about: object) -> Row:
+    return Row(
+        styled.line(
+            (str(name), "bold"), (f" {marks}", styled.ACCENT), "  ", clip(text_of(about), 300)
+        )
+    )
+
+
+def _offered(server: Server) -> Iterator[Row | Text | None]:
+    offer = server.offer
+    yield styled.line(
+        styled.word(server.state), styled.muted(f"  protocol {offer.protocol or 'unknown'}")
+    )
+    yield from (styled.line(f"{f.message}. {f.fix}") for f in server.live.findings)
+    yield from (None, styled.heading("Instructions"), styled.block(offer.instructions or "none"))
+    yield from (None, styled.heading("Tools"))
+    for tool in records_of(server.tools):
+        marks = [f"{key}={value}" for key, value in record_of(tool.get("annotations")).items()]
+        marks += ["outputSchema"] * ("outputSchema" in tool)
+        marks += ["(filtered out)"] * (not server.spec.offers(text_of(tool.get("name"))))
+        yield _item(tool.get("name"), " ".join(marks), tool.get("description"))
+    yield from (None, styled.heading("Resources", "" if offer.resources else "none"))
+    for resource in offer.resources:
+        yield _item(
+            resource.get("uri") or resource.get("uriTemplate"),
+            text_of(resource.get("mimeType")),
+            resource.get("description") or resource.get("name"),
+        )
+    yield from (None, styled.heading("Prompts", "" if offer.prompts else "none"))
+    for prompt in offer.prompts:
+        names = (str(dig(argument, "name")) for argument in records_of(prompt.get("arguments")))
+        yield _item(prompt.get("name"), f"({', '.join(names)})", prompt.get("description"))
+
+
+def _logged(server: Server) -> Iterator[Row]:
+    for when, channel, text in list(server.log.lines)[-_MOST_LINES:]:
+        clock = time.strftime("%H:%M:%S", time.localtime(when)) + f".{int(when % 1 * 1000):03d} "
+        yield Row(
+            styled.line(clip(text, _LONGEST)),
+            lead=styled.line((clock, styled.MUTED), (f"{channel:<7}", _STYLES[channel])),
+        )
+
+
+class ServerPage(ModalScreen[None]):
+    """It follows the server through restarts."""
+
+    BINDINGS = [Binding("escape,q,i", "dismiss"), Binding("tab", "switch", priority=True)]
+
+    def __init__(self, connections: Connections, label: str) -> None:
+        super().__init__()
+        self._connections, self._label = connections, label
+        self._page, self._shows_log = Page(), False
+
+    def compose(self) -> ComposeResult:
+        yield self._page
+
+    def on_mount(self) -> None:
+        self._draw()
+        self.set_interval(0.25, self._draw)
+
+    def action_switch(self) -> None:
+        self._shows_log = not self._shows_log
+        self._draw()
+        self.call_after_refresh(
+            self._page.scroll_end if self._shows_log else self._page.scroll_home, animate=False
+        )
+
+    def _draw(self) -> None:
+        page, server = self._page, self._connections.servers.get(self._label)
+        views = ("its log", "what it offers") if self._shows_log else ("what it offers", "its log")
+        page.border_title = styled.line(f"{self._label}: {views[0]}")
+        page.border_subtitle = f"Tab shows {views[1]} · Esc closes"
+        follows = self._shows_log and page.scroll_y >= page.max_scroll_y
+        if server:
+            page.show(_logged(server) if self._shows_log else _offered(server))
+        if follows:
+            page.scroll_end(animate=False)
