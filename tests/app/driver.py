@@ -46,8 +46,8 @@ class Driver:
 
 
 @contextlib.asynccontextmanager
-async def running(path, size=(140, 40), host=None, **options):
-    app = Shelfscope((str(path),), Options(), **options)
+async def running(path, size=(140, 40), host=None, kind=Shelfscope, **options):
+    app = kind((str(path),), Options(), **options)
     app.host_at_start = host
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(app, pilot)

@@ -37,9 +37,9 @@ async def test_the_ceiling_and_the_mode_change_everywhere_and_copy_is_exact(samp
     async with running(sample) as ui:
         await ui.press("plus", "plus", "minus", "m")
         await ui.sees("/ 1,152 B", "- mode:review")
-        await ui.press("y")
+        await ui.press("C")
         assert ui.app.clipboard == sample.load(mode="review", ceiling=1152).catalog.render()
-        await ui.press("2", "v", "y")
+        await ui.press("2", "v", "C")
         await ui.sees("review sends 7 tools", "[openai]", "sent in")
         assert ui.app.clipboard.startswith('[{"type":"function","function":{"name":"call"')
         await ui.press("p")
@@ -77,7 +77,7 @@ async def test_describe_answers_as_you_type_and_probes_show_when_they_move(sampl
         )
         sample.edit("skills/localise/SKILL.md", "画面の文言を翻訳するときに使う。", "")
         await ui.sees("✗ fail", "↓ was 1", "Findings (3!)")
-        await ui.press("escape", "y")
+        await ui.press("escape", "C")
         assert ui.app.clipboard == sample.load().catalog.describe("undo deploy")
 
 
@@ -191,7 +191,7 @@ async def test_help_and_the_palette_hold_every_action_and_the_mouse_works(sample
             await ui.sees(result)
 
 
-async def test_the_readmes_tour_key_by_key(sample, monkeypatch):
+async def test_a_first_visit_key_by_key(sample, monkeypatch):
     monkeypatch.setenv("EDITOR", "true")
     async with running(sample) as ui:
         await ui.sees("+8 more")

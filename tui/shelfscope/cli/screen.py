@@ -63,9 +63,12 @@ def _open(
     os.environ.setdefault("TEXTUAL_FPS", "120")
     from shelfscope.app.main import Shelfscope
 
-    app = Shelfscope(
-        paths, Options(args.mode, args.ceiling, args.ranking), args.building, args.connect
-    )
+    kind = Shelfscope
+    if sample:
+        from shelfscope.app.tour import Demo
+
+        kind = Demo
+    app = kind(paths, Options(args.mode, args.ceiling, args.ranking), args.building, args.connect)
     app.host_at_start = host
     if args.command == "app" and all(os.path.isfile(path) and is_a_record(path) for path in paths):
         app.pane_at_start = "runs"

@@ -1,0 +1,23 @@
+from shelfscope.app.tour import Demo
+from tests.app.driver import running
+
+
+async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeypatch):
+    monkeypatch.setenv("PAGER_LOG", str(tmp_path / "pages.log"))
+    async with running(sample, (80, 24), kind=Demo) as ui:
+        await ui.sees("shelfscope's own Catalog", "> next")
+        for key, *texts in (
+            (">", "1/8", "- skill postmortem"),
+            (">", "2/8", "db-migration"),
+            (">", "3/8", "deploy_rollback"),
+            (">", "Connect pager?"),
+            ("y", "4/8"),
+            (">", "Really run pager_page?"),
+            ("y", "5/8", "granted"),
+            (">", "6/8", "duplicate"),
+            (">", "7/8", "steps"),
+            (">", "8/8", "Claude Code"),
+        ):
+            await ui.press(key)
+            await ui.sees(*texts)
+    assert len((tmp_path / "pages.log").read_text().splitlines()) == 1
