@@ -67,9 +67,14 @@ class Shortfalls:
 def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
     """Why the entry stands where it does, in a sentence or two."""
     if entry.standing is Standing.CORE:
-        return f"In the core of the mode {snapshot.mode.name}: sent in full with each request."
+        door = " It is a door: the model reaches other entries through it." * (
+            entry.name in snapshot.view.doors
+        )
+        return (
+            f"In the core of the mode {snapshot.mode.name}: sent in full with each request.{door}"
+        )
     if entry.standing is Standing.HINTED:
-        return "Dormant. Its name and its hint fit in the index."
+        return "Dormant: not sent in full. Its name and its hint fit in the index."
     if lack is None:
         return entry.why
     lacking = count(lack.lacking, "byte")

@@ -276,6 +276,10 @@ class Shelfscope(HostApp):
         self.call_later(self.push_screen, Question(label, message, schema), take)
         return await answered
 
+    def action_hashes(self) -> None:
+        self.state = replace(self.state, shows_hashes=not self.state.shows_hashes)
+        self.list.draw_detail()
+
     def action_inspect(self) -> None:
         inspect_server(self, self.list.server)
 

@@ -34,6 +34,7 @@ class State:
     host: str | None = None
     capture: "HostBuilt | None" = None
     is_asking: bool = False
+    shows_hashes: bool = False
     ask_error: AxError | None = None
 
     @property

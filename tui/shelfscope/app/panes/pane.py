@@ -35,7 +35,7 @@ class Pane(StateView):
         """The same, under a host."""
 
     def exact_text(self, snapshot: Snapshot) -> str:
-        """What `y` copies."""
+        """What `C` copies."""
         raise NotImplementedError
 
     async def set_view(self, view: str) -> None:

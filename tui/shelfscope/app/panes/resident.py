@@ -18,9 +18,13 @@ from shelfscope.core.text import size, tokens
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Snapshot
 
 _MORE = ("more",)
+_WHOSE = (
+    "The prompt of shelfscope's own Catalog: its Resident segment, the text that stays in every "
+    "request. o shows what Claude Code, Codex, Gemini CLI or OpenCode would send."
+)
 _LEGEND = (
-    "Above is the exact text in the system prompt. Tools outside the mode's core, and all skills, "
-    "share the index: each gets a hint while bytes last, then a bare name, then only a count. "
+    "Above is the exact text. Dormant entries, those not sent in full, share the index. Each one's "
+    "standing is what it got there: a hint while bytes last, then a bare name, then only a count. "
     "Press + to see what a larger ceiling would show, or save a file and watch."
 )
 
@@ -95,6 +99,7 @@ class ResidentPane(PaneWithViews):
             return styled.line(mark, (f"{styled.in_bytes(size(line)):>6}", styled.MUTED))
 
         packed = snapshot.view.index
+        yield styled.line((_WHOSE, f"italic {styled.ACCENT}"))
         for line in (snapshot.view.preamble() + packed.header).split("\n")[:-1]:
             yield Row(styled.line(line), figure(line + "\n"))
         for entry, standing, line in packed.slots:

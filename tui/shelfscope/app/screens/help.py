@@ -11,6 +11,11 @@ from shelfscope.app import styled
 from shelfscope.app.widgets.page import Page, Row
 
 _WORDS = (
+    ("Resident", "the text that stays in every request"),
+    ("dormant", "not sent in full; the model must look it up"),
+    ("door", "a tool through which the model reaches what is dormant"),
+    ("pin", "the hash of a skill's file, kept with a run"),
+    ("standing", "what an entry got in the prompt; one of the next seven"),
     ("core", "a tool that the mode sends in full with each request"),
     ("hinted", "its name and the start of its description are in the index"),
     ("bare", "only its name fit in the index"),
@@ -55,6 +60,6 @@ class Help(ModalScreen[None]):
                 styled.line(binding.tooltip),
                 lead=styled.line((" ".join(list(keys)[:2]).ljust(16), "bold")),
             )
-        yield from (None, styled.heading("Standings and statuses"))
+        yield from (None, styled.heading("Words"))
         for standing, meaning in _WORDS:
             yield Row(styled.line(meaning), lead=styled.word(standing, 16))

@@ -27,33 +27,36 @@ _LEAD = 7
 def entry_rows(
     state: State, snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None
 ) -> Iterator[Row | Text]:
-    """Where the entry is defined, why it stands where it does, and what it costs."""
-    yield styled.line((state.place(entry.file, entry.line), styled.ACCENT))
-    reason = standings.reason(snapshot, entry, lack)
-    yield styled.line(styled.word(entry.standing), "  ", reason)
+    """What became of the entry and what to do, then where it is defined and what it costs."""
+    yield styled.line(styled.word(entry.standing), "  ", standings.reason(snapshot, entry, lack))
+    place = styled.line((state.place(entry.file, entry.line), styled.ACCENT))
     if entry.standing is Standing.REFUSED:
         fixes = (f.fix for f in snapshot.findings if (f.file, f.message) == (entry.file, entry.why))
-        yield field("fix", next(fixes, ""), _LEAD)
+        yield from (field("fix", next(fixes, ""), _LEAD), place)
         return
     if entry.standing is Standing.HINTED:
         hint, lost, was_cut = standings.hint_loss(snapshot, entry)
         cut = f"cut at {size(hint)} B: " if was_cut else ""
         said = styled.line((cut, styled.MUTED), (f'"{clip(lost, 300)}"', "yellow"))
         yield field("lost", said if lost else styled.line("nothing"), _LEAD)
+    if lack:
+        yield field("fix", "Shorten an earlier description, or raise the ceiling (+).", _LEAD)
+    yield place
     sizes = f"{standings.turn_bytes(snapshot, entry):,} each turn, {entry.doc.size:,} in full"
     yield field("bytes", sizes, _LEAD)
-    if entry.hash:
-        yield field("pin", entry.hash[:24] + "…", _LEAD)
-    if entry.admitted:
-        yield field("expand", _expansion(snapshot, entry), _LEAD)
     is_lost = entry.standing in (Standing.BARE, Standing.OVERFLOW)
     yield field("lost" if is_lost else "says", clip(entry.disclosure, 1200), _LEAD)
+    if entry.hash and not state.shows_hashes:
+        yield styled.muted("k shows its pin, the hash of its file")
+    elif entry.hash:
+        yield field("pin", entry.hash[:24] + "…", _LEAD)
+        if entry.admitted:
+            yield field("expand", _expansion(snapshot, entry), _LEAD)
 
 
 def _expansion(snapshot: Snapshot, entry: Entry) -> str:
     found = snapshot.view.expand(entry.name)
-    if entry.kind == "tool" or found is None:
-        return "None (it is a tool)"
+    assert found
     if isinstance(found, Said):
         return f"Said: its {size(found.text):,} B of text, carried in"
     if found.package:
