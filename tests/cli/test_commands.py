@@ -136,3 +136,18 @@ def test_render_imports_nothing_heavy_and_writes_nothing(sample):
         "subprocess",
     } & set(loaded)
     assert sorted(sample.path.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("shelfscope con", "context"),
+        ("shelfscope check --host cod", "codex"),
+        ("shelfscope --host gem", "gemini-cli"),
+    ],
+)
+def test_the_shell_completes_commands_and_hosts(cli, tmp_path, line, expected):
+    assert "_ARGCOMPLETE" in cli("completion", "bash").out
+    asked = {"_ARGCOMPLETE": "1", "COMP_LINE": line, "COMP_POINT": str(len(line))}
+    process(env=os.environ | asked | {"_ARGCOMPLETE_STDOUT_FILENAME": str(tmp_path / "out")})
+    assert (tmp_path / "out").read_text().strip() == expected

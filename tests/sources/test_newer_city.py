@@ -30,7 +30,7 @@ def test_the_index_has_a_line_for_each_namespace_and_the_building_has_the_last_w
         "- skill glaze: Mix a glaze",
     ]
     assert [t.name for t in snapshot.catalog.tool_defs()] == ["kiln_cool", "read", "tool"]
-    assert standings(snapshot, "tool")["kiln_fire"] == "unadmitted"
+    assert ("kiln_fire", "unadmitted") in standings(snapshot, "tool")
 
 
 def test_the_one_door_finds_lists_and_runs(city, cli):

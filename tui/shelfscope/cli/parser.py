@@ -105,6 +105,13 @@ COMMANDS = {
         ("LABEL", "the server's label"),
     ),
     "fetch-model": Command("catalog", "download the model of the hybrid ranking", "fetch-model"),
+    "completion": Command(
+        "completion",
+        "print a script that completes commands and hosts",
+        "completion zsh",
+        "",
+        ("SHELL", "bash, zsh or fish"),
+    ),
     "serve": Command("calls", "serve the Catalog over MCP, on stdio", "serve --connect"),
 }
 _APP = Command(
@@ -114,6 +121,7 @@ _APP = Command(
     "host version",
 )
 _FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
+_NO_WORKSPACE = ("fetch-model", "completion")
 _EVERYWHERE = "mode ceiling ranking building connect log"
 
 
@@ -260,11 +268,11 @@ def parser_of(name: str) -> argparse.ArgumentParser:
             "where the host starts (default: .); arguments after -- go to the host",
         ),
     }.get(name, ("PATH", "a folder, shelfscope.toml, manifest, skill or recorded run (default: .)"))
-    if name not in ("demo", "fetch-model"):
+    if name not in ("demo", *_NO_WORKSPACE):
         parser.add_argument("paths", nargs="*", metavar=metavar, help=about)
     options = _options(name)
     for option in (
-        f"{command.options} {'log' if name in ('context', 'fetch-model') else _EVERYWHERE}".split()
+        f"{command.options} {'log' if name in ('context', *_NO_WORKSPACE) else _EVERYWHERE}".split()
     ):
         parser.add_argument(f"--{option}", **options[option])
     return parser
@@ -298,6 +306,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "give one FOLDER"
     if name == "context" and args.raw and (args.json or not args.ask):
         return "--raw goes with --ask, and without --json"
+    if name == "completion" and args.subject not in ("bash", "zsh", "fish"):
+        return "give bash, zsh or fish"
     if name == "describe" and args.host and not args.ask:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:

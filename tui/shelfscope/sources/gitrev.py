@@ -49,15 +49,19 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[tuple[str, ..
         raise AxError(E_CONFIG, error.action, subject, error.recovery) from None
     with tempfile.TemporaryDirectory(prefix="shelfscope-") as scratch:
         mirror = os.path.join(scratch, "root")
-        _check_out(top, tree, mirror + top, os.path.join(scratch, "index"))
+
+        def mirrored(path: str) -> str:
+            return mirror + os.path.splitdrive(path)[1]
+
+        _check_out(top, tree, mirrored(top), os.path.join(scratch, "index"))
         # Relative paths and links may lead out of the repository, and must find what is there.
         folder = top
         while (parent := os.path.dirname(folder)) != folder:
             with contextlib.suppress(OSError):
                 for name in set(os.listdir(parent)) - {os.path.basename(folder)}:
-                    os.symlink(os.path.join(parent, name), os.path.join(mirror + parent, name))
+                    os.symlink(os.path.join(parent, name), os.path.join(mirrored(parent), name))
             folder = parent
-        old = tuple(mirror + path if is_within(path, top) else path for path in paths)
+        old = tuple(mirrored(path) if is_within(path, top) else path for path in paths)
         for path in old:
             if not os.path.lexists(path):
                 os.makedirs(path)
