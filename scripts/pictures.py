@@ -26,10 +26,26 @@ def save(ui: Driver, name: str) -> None:
 async def main(scratch: str) -> None:
     os.environ.update(SHELFSCOPE_STORE=f"{scratch}/runs.sqlite3", PAGER_LOG=f"{scratch}/pages.log")
     sample = Folder(shutil.copytree(SAMPLE, f"{scratch}/sample_shelves"))
+    os.environ.update(HOME=str(sample / "hosts/home"), PATH=f"{scratch}/bin")
+    async with running(sample / "hosts/shop", (112, 26), "claude-code") as ui:
+        await ui.sees("Your files add")
+        save(ui, "host")
+    async with running(sample, (112, 26)) as ui:
+        await ui.press("c", "y")
+        await ui.until(lambda: ui.state.snapshot.view.tool("pager_page"))
+        await ui.press("4", *'pager_page {"message": "down"}', "enter")
+        await ui.sees("Really run")
+        await ui.press("y")
+        await ui.answered(0)
+        await ui.press("ctrl+r")
+        await ui.answered(1)
+        ui.app.clear_notifications()
+        await ui.sees("duplicate")
+        save(ui, "claim")
+    os.environ.update(SHELFSCOPE_STORE=f"{scratch}/empty.sqlite3")
     async with running(sample, (140, 38)) as ui:
         await ui.select("skill changelog")
         await ui.sees("+8 more", "Findings (2)")
-        save(ui, "resident")
         await ui.press("5")
         await ui.sees("1 misfit")
         save(ui, "runs")

@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+import textwrap
 
 import pytest
 
@@ -12,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def blocks(language):
     return [
-        pytest.param(text, id=page.name)
+        pytest.param(textwrap.dedent(text), id=page.name)
         for page in PAGES
         for text in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     ]
@@ -23,6 +24,7 @@ def beside_the_sample(tmp_path, monkeypatch):
     shutil.copytree(SAMPLE, tmp_path / "sample_shelves")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PAGER_LOG", str(tmp_path / "pages.log"))
 
 
 @pytest.mark.parametrize("text", blocks("console"))
