@@ -5,7 +5,7 @@ from tests.app.driver import running
 from tests.helpers import process, tool
 
 
-def broken(*args):
+def broken(*args, **options):
     raise RuntimeError("[/oops]")
 
 

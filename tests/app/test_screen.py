@@ -12,7 +12,9 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
     async with running(sample) as ui:
         await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
         await ui.select("skill deploy")
-        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes for its hint", "SkillAt")
+        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes for its hint", "raise the ceiling")
+        await ui.press("k")
+        await ui.until(lambda: "SkillAt" in ui.app.list.detail.plain)
         await ui.press("4", *"git_", "escape", "1")
         sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")
         await ui.sees("- skill changelog: Log it ", "last edit: skill deploy bare → hinted")

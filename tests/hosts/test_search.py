@@ -14,17 +14,17 @@ def test_a_host_searches_and_takes_the_probes_and_no_tool_acts(ws, home, host, m
     ws.git("init")
     real.declare_server(host, ws, home, "kiln", WIRE_SERVER, ws.acts_file)
     flags = ("--host", host, "--ask", "--json", *model)
-    assert real.shelfscope("describe", "grow", ws, *flags).json["hits"][0] == {
-        "name": "mcp__kiln__grow"
+    assert real.shelfscope("describe", "fail", ws, *flags).json["hits"][0] == {
+        "name": "mcp__kiln__fail"
     }
     ws.config(
-        '[[probe]]\nask = "grow"\nexpect = "kiln_grow"\n[[probe]]\nask '
-        '= "grow"\nexpect = "die"\nwithin = 1'
+        '[[probe]]\nask = "fail"\nexpect = "kiln_fail"\n[[probe]]\nask '
+        '= "fail"\nexpect = "act"\nwithin = 1'
     )
     (failed,) = [
         f for f in real.shelfscope("check", ws, *flags).json if f["code"] == "probe-failed"
     ]
-    assert (failed["line"], "first is mcp__kiln__grow" in failed["message"], ws.acts) == (
+    assert (failed["line"], "first is mcp__kiln__fail" in failed["message"], ws.acts) == (
         4,
         True,
         [],
@@ -35,5 +35,5 @@ def test_a_host_searches_and_takes_the_probes_and_no_tool_acts(ws, home, host, m
 @pytest.mark.parametrize("host", ["codex", "opencode"])
 def test_a_host_or_a_model_with_no_search_says_so(ws, home, host):
     real.declare_server(host, ws, home, "kiln", WIRE_SERVER, ws.acts_file)
-    done = real.shelfscope("describe", "grow", ws, "--host", host, "--ask")
+    done = real.shelfscope("describe", "fail", ws, "--host", host, "--ask")
     assert (done.status, "no tool search" in done.err) == (1, True)

@@ -127,7 +127,7 @@ def test_a_transcript_pairs_by_id_and_maps_mcp_names(ws, cli):
         (True, True, "misfit", None),
         (True, False, "fits", 500),
         (False, False, "fits", None),
-        (False, False, "own", None),
+        (False, False, "absent", None),
         (False, False, "own", None),
     ]
     assert (done.status, done.err.count("bad-line"), "t.jsonl:2:" in done.err) == (0, 1, True)

@@ -169,3 +169,10 @@ def test_telemetry_spans_are_a_run(ws, cli):
     shown = cli("show", file, "--json").json
     assert shown["tokens"] == {"input": 40, "output": 9, "cache_read": 60, "cache_write": 0}
     assert [(c["name"], c["outcome"]) for c in shown["turns"][0]["calls"]] == [("fire", "failed")]
+
+
+def test_a_bad_line_is_named_and_a_count_may_be_spelled_otherwise(ws, cli):
+    text = jsonl(turn(1, read=7.0, write="8"))
+    shown = cli("show", ws.write("run.jsonl", text + "{,}\n"), "--json").json
+    assert (shown["tokens"]["cache_read"], shown["tokens"]["cache_write"]) == (7, 8)
+    assert [(f["code"], f["line"]) for f in shown["findings"]] == [("bad-line", 2)]

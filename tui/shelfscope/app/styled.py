@@ -67,7 +67,7 @@ def padded(text: str, width: int, style: str = "") -> Text:
 
 def word(name: str, width: int = 0) -> Text:
     """A standing, severity, outcome or verdict, in its colour."""
-    return padded(name, width, WORDS[name])
+    return padded(name, width, WORDS.get(name, "bold"))
 
 
 def table(rows: Iterable[Sequence[Text]], console: Console) -> list[Text]:

@@ -16,6 +16,7 @@ from shelfscope.mcp.server import Owner, Server, ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.server_dialects import Declared, first_wins
 from shelfscope.sources.server_files import OTHER_PROGRAMS, files_of, read_server_file
+from shelfscope.sources.workspace import existing
 
 
 def _declared(args: Namespace) -> Declared:
@@ -28,13 +29,15 @@ def _declared(args: Namespace) -> Declared:
         )
     if args.host:
         return registry.host(args.host).servers(place_of(args))
-    plan = offline(args, args.paths).plan
+    snapshot, named = offline(args, args.paths), existing(args.paths)
+    plan = snapshot.plan
     found = [
         Declared((spec,)) for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off))
     ]
     faults = [
         f for f in plan.findings if f.code in ("bad-server", "bad-json", "bad-config", "not-utf8")
     ]
+    faults += [finding for finding in snapshot.findings if finding.file in named]
     return first_wins([*found, Declared(findings=tuple(faults))])
 
 

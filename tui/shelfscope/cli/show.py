@@ -37,7 +37,7 @@ def show_command(args: Namespace) -> int:
             )
             return 0
         breaks = cache_breaks(run)
-        findings = diagnoses(run, breaks)
+        findings = list(dict.fromkeys([*run.problems, *diagnoses(run, breaks)]))
         if args.json:
             output.write_json(_as_json(run, breaks, findings, archive.runs))
         else:

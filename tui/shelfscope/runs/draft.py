@@ -61,8 +61,11 @@ def parsed_arguments(given: object) -> object:
 
 
 def amount(value: object) -> int:
-    """A count of tokens. Anything else is none."""
-    return value if type(value) is int and 0 <= value < 2**53 else 0
+    """A count of tokens, also as `3.0` or `"3"`. Anything else is none."""
+    if type(value) is not int:
+        whole = str(value).removesuffix(".0") if isinstance(value, float | str) else ""
+        value = int(whole) if whole.isdecimal() and len(whole) < 16 else 0
+    return value if 0 <= value < 2**53 else 0
 
 
 @dataclass(eq=False)

@@ -43,7 +43,7 @@ class Config:
 
 def parse_config(file: str, text: str, comments: bool = False) -> Config:
     """With `comments`, JSON may hold comments and trailing commas. Raises Unreadable."""
-    if file.endswith(".toml"):
+    if file.lower().endswith(".toml"):
         return Config(file, parse_toml(text), text)
     if not text.strip():
         return Config(file)

@@ -134,7 +134,14 @@ def files_of(program: str, folder: str) -> list[str]:
 
 
 def _ending(file: str) -> str | None:
-    return next((end for end in _BY_ENDING if file.replace(os.sep, "/").endswith(f"/{end}")), None)
+    return next(
+        (
+            end
+            for end in _BY_ENDING
+            if file.replace(os.sep, "/").lower().endswith(f"/{end.lower()}")
+        ),
+        None,
+    )
 
 
 def dialect_of(file: str) -> Dialect | None:
@@ -142,14 +149,16 @@ def dialect_of(file: str) -> Dialect | None:
     if ending := _ending(file):
         return _BY_ENDING[ending]
     if (
-        not file.endswith((".json", ".jsonc", ".toml"))
+        not file.lower().endswith((".json", ".jsonc", ".toml"))
         or not os.path.isfile(file)
         or os.path.getsize(file) > 2**18
     ):
         return None
     config = read_config(file, comments=True)
     for key, dialect in _BY_KEY.items():
-        if isinstance(config.get(key), dict) and file.endswith(".toml") == (dialect is CODEX):
+        if isinstance(config.get(key), dict) and file.lower().endswith(".toml") == (
+            dialect is CODEX
+        ):
             is_geminis = dialect is CURSOR and file.endswith("settings.json")
             return GEMINI_CLI if is_geminis else dialect
     return None
