@@ -22,6 +22,8 @@ SECTIONS = {
     "serve": commands.serve,
     "predict": hosts.predict,
     "ask": hosts.ask,
+    "stored": runs.stored,
+    "restart": runs.restart,
     "hybrid": retrieval.hybrid,
     "transcripts": runs.transcripts,
 }

@@ -1,16 +1,27 @@
 """Listing and following the hosts' runs. The peer is the ccusage under SHELFSCOPE_TEST_NPM."""
 
+import asyncio
+import contextlib
 import json
 import os
 import random
 import re
 import shutil
+import subprocess
+import sys
+import time
 import uuid
 from pathlib import Path
+from statistics import median
 
 from benchmarks.commands import measure
-from benchmarks.common import SHELFSCOPE, prose, report
+from benchmarks.common import SHELFSCOPE, prose, report, workspace
 from benchmarks.terminal import running
+from shelfscope import load
+from shelfscope.calls.pipeline import Pipeline
+from shelfscope.calls.store import Store
+from shelfscope.mcp.connections import Connections
+from tests.helpers import WIRE_SERVER
 from tests.hosts import real
 
 
@@ -64,8 +75,44 @@ def transcripts(scratch: Path) -> None:
     with running(SHELFSCOPE, str(large)) as terminal:
         report("a 200 MB run's first screen", terminal.until("turn 0"), "ms", 2000)
         terminal.rest(4)
+        terminal.type("\r")
+        terminal.rest(0.5)
         terminal.type("\x1b[F")
         terminal.rest(1)
         with large.open("a") as out:
             out.write('{"type":"user","message":{"content":"Appended"}}\n')
         report("a line appended to it", terminal.until("Appended", 10), "ms", 200)
+
+
+def stored(scratch: Path) -> None:
+    root = workspace(scratch, 1000, 0)
+    snapshot = load(root)
+
+    async def fill() -> None:
+        with contextlib.closing(Store()) as store:
+            pipeline = Pipeline(store, Connections(), "call")
+            for _ in range(5000):
+                await pipeline.call(snapshot, uuid.uuid4(), 'read {"path": "dev"}')
+
+    asyncio.run(fill())
+    ((seconds, memory),) = measure([SHELFSCOPE, "runs", str(root), "--json"], times=3)
+    report("listing 5,000 stored runs", seconds * 1000, "ms", 1000, f"{memory:.0f} MB")
+
+
+def restart(scratch: Path) -> None:
+    root = scratch / "restarted"
+    root.mkdir()
+    script, source = root / "server.py", WIRE_SERVER.read_text()
+    script.write_text(source)
+    server = {"command": sys.executable, "args": ["server.py", "acts"]}
+    (root / ".mcp.json").write_text(json.dumps({"mcpServers": {"a": server}}))
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "server.py", "acts"], cwd=root, input=b"", capture_output=True)
+    own, times = (time.perf_counter() - started) * 1000, []
+    with running(SHELFSCOPE, str(root), "--connect") as terminal:
+        terminal.until("Does act")
+        for n in range(7):
+            terminal.rest(1)
+            script.write_text(source.replace("Does {name}", f"saved{n}x"))
+            times.append(terminal.until(f"saved{n}x"))
+    report("a server's save to its new list, less its own start", median(times) - own, "ms", 300)

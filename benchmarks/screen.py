@@ -62,7 +62,7 @@ def _keystrokes(terminal: Terminal, drawn: str) -> float:
 
 
 def live(scratch: Path) -> None:
-    for size, most in ((1_000, 100), (10_000, 250)):
+    for size, most in ((1_000, 100), (10_000, 50)):
         root = workspace(scratch / "edited", size // 2, size // 2)
         (root / "tools/first.json").write_text('{"name": "a", "inputSchema": {}}')
         (root / "skills/0").mkdir(exist_ok=True)
@@ -86,7 +86,7 @@ def live(scratch: Path) -> None:
 def _at_the_largest(terminal: Terminal, root: Path) -> None:
     while terminal.cpu_percent(2) > 50:
         pass
-    report("idle, 10,000 entries: share of a core", terminal.cpu_percent(30), "%", 3)
+    report("idle, 10,000 entries: share of a core", terminal.cpu_percent(30), "%", 1)
     for n in range(100, 200):
         _save(terminal, root, n)
     before = terminal.megabytes("VmRSS")

@@ -77,10 +77,10 @@ class Change:
         parts = [
             ("Prompt cache", as_lines([self.cache_impact()])),
             ("Cost", as_lines([cost_change(*self.bytes_each_turn)])),
-            ("Edited", tuple(piece for entry in self.entries for piece in entry.pieces())),
-            ("Order", as_lines(self.reordered)),
             ("Standings", as_lines(move_text(m) for m in self.standings if not m.knock_on)),
             ("Knock-on effects", as_lines(move_text(m) for m in self.standings if m.knock_on)),
+            ("Edited", tuple(piece for entry in self.entries for piece in entry.pieces())),
+            ("Order", as_lines(self.reordered)),
             ("Pins", as_lines(map(pin_text, self.pins))),
             ("Resident segment", self.resident),
             ("tool_defs", self.tools),

@@ -138,6 +138,7 @@ class Demo(Shelfscope):
     async def _retry(self) -> str:
         console = await self._in_the_catalog("console")
         await self._until(lambda: not console.check_action("cancel", ()))
+        self.clear_notifications()
         console.action_replay()
         return (
             "A retry (ctrl+r) finds that key taken: it gets the first "

@@ -19,7 +19,7 @@ from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
 from shelfscope.runs.archive import Archive
-from shelfscope.runs.model import Event, Run
+from shelfscope.runs.model import STORE, Event, Run
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
@@ -96,13 +96,11 @@ class Follower:
             self._wake.clear()
             started, wanted = time.thread_time(), self._wanted
             with contextlib.suppress(_GiveUp):
-                # Looking takes at most a hundredth of the time, unless a run is growing.
+                # Looking takes at most a hundredth of the time, unless one run is being followed.
                 has_grown = wanted and not self._closed and self._step(wanted)
-                pause = (
-                    _LEAST_PAUSE
-                    if has_grown
-                    else min(max(_LEAST_PAUSE, (time.thread_time() - started) * 100), 1)
-                )
+                pause = min(max(_LEAST_PAUSE, (time.thread_time() - started) * 100), 1)
+                if has_grown or len(self._files[2]) == 1:
+                    pause = _LEAST_PAUSE
 
     def _step(self, wanted: Wanted) -> bool:
         self._told = time.monotonic()
@@ -127,6 +125,9 @@ class Follower:
         runs = wanted.sought.keeps(self._archive.runs)
         if wanted.host:
             runs = [run for run in runs if run.source == wanted.host.context.host]
+        if set(self._named) <= set(wanted.snapshot.plan.run_files):
+            # Only recorded runs were asked for.
+            return [run for run in runs if run.source != STORE]
         return runs
 
     def _look(self, wanted: Wanted) -> None:
