@@ -3,19 +3,24 @@
 import asyncio
 import contextlib
 import json
+import os
 import shutil
+import sqlite3
 import sys
+import threading
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
+from mcp.client import Client
+from mcp.client.stdio import StdioServerParameters
 
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server_log import MOST_LINES
 from shelfscope.sources.assemble import assemble
-from tests.helpers import WIRE_SERVER
+from tests.helpers import SHELFSCOPE, WIRE_SERVER
 from tests.mcp.web_server import serving
 
 
@@ -145,3 +150,64 @@ async def test_a_save_restarts_the_server_even_after_a_crash(ws):
         assert connections.live()["t"].manifest.tools
         script.write_text(source.replace("Does {name}", "Now does {name}"))
         await until(lambda: "Now does" in connections.live()["t"].manifest.tools[0].disclosure)
+
+
+async def test_an_answer_that_the_store_cannot_take_is_still_shown(ws, store_path, monkeypatch):
+    monkeypatch.setattr("shelfscope.calls.database.BUSY_SECONDS", 0.05)
+    ws.server()
+    async with calling(ws) as (call, _):
+        slow = asyncio.create_task(call("t_act " + json.dumps({"until": str(ws / "go")})))
+        await until(lambda: ws.acts)
+        with contextlib.closing(sqlite3.connect(store_path, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            ws.write("go", "")
+            attempt = await slow
+    assert (attempt.answer["content"][0]["text"], "not stored" in attempt.remarks[0]) == (
+        "act done",
+        True,
+    )
+
+
+async def test_a_call_that_is_cancelled_while_it_is_claimed_is_recorded_as_never_sent(
+    ws, monkeypatch
+):
+    ws.server()
+    claiming, may_go_on, record = threading.Event(), threading.Event(), Store.record
+
+    def slowly(store, attempt):
+        claiming.set()
+        may_go_on.wait(30)
+        record(store, attempt)
+
+    monkeypatch.setattr(Store, "record", slowly)
+    async with calling(ws) as (call, _):
+        first = asyncio.create_task(call("t_act"))
+        await until(claiming.is_set)
+        first.cancel()
+        await asyncio.wait([first])
+        may_go_on.set()
+        with contextlib.closing(Store()) as store:
+            await until(
+                lambda: [c.result for run in store.runs() for c in run.calls] == ["refused"]
+            )
+        assert "never sent" in (await call("t_act", seq=0)).error.subject
+    assert ws.acts == []
+
+
+@pytest.mark.parametrize(
+    "raw", ['{"content": [{"type": "hologram"}]}', '{"content": [], "structuredContent": [1]}']
+)
+async def test_serve_turns_a_result_that_it_cannot_carry_into_a_tool_error(ws, raw):
+    ws.server()
+    ours = StdioServerParameters(
+        command=SHELFSCOPE[0],
+        args=[*SHELFSCOPE[1:], "serve", "--connect", str(ws.path)],
+        env=dict(os.environ),
+    )
+    async with Client(ours, mode="legacy") as client:
+        result = await client.call_tool("call", {"name": "t_act", "args": {"raw": raw}})
+    assert (result.is_error, "The call ran" in result.content[0].text, len(ws.acts)) == (
+        True,
+        True,
+        1,
+    )

@@ -155,6 +155,9 @@ def dialect_of(file: str) -> Dialect | None:
     ):
         return None
     config = read_config(file, comments=True)
+    if isinstance(config.get("tools"), list):
+        # A manifest may say which servers its tools came from.
+        return None
     for key, dialect in _BY_KEY.items():
         if isinstance(config.get(key), dict) and file.lower().endswith(".toml") == (
             dialect is CODEX
