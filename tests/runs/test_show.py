@@ -4,7 +4,11 @@ import os
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from shelfscope.hosts import registry
+from shelfscope.runs.formats import Group, read_once
 from tests.helpers import RUN, jsonl
 
 FORK = "bbbbbbbb-0000-4000-8000-000000000002"
@@ -176,3 +180,22 @@ def test_a_bad_line_is_named_and_a_count_may_be_spelled_otherwise(ws, cli):
     shown = cli("show", ws.write("run.jsonl", text + "{,}\n"), "--json").json
     assert (shown["tokens"]["cache_read"], shown["tokens"]["cache_write"]) == (7, 8)
     assert [(f["code"], f["line"]) for f in shown["findings"]] == [("bad-line", 2)]
+
+
+@given(st.lists(st.integers(0, 9), max_size=14))
+def test_skimming_for_a_listing_gives_what_reading_it_all_does(ws, picks):
+    lines = [
+        turn(1, 5, 6, [("a", "Skill", {"skill": "mix"}), ("b", "Bash", {})]),
+        turn(1, 5, 6) | {"uuid": "again"},
+        turn(2, -1, 7.0),
+        turn(3, 1, 1, forkedFrom={"sessionId": FORK}),
+        turn(4, 2, 2, model="<synthetic>"),
+        result(5, "a"),
+        result(6, "b", "no", True),
+        result(7, "lost"),
+        said(9, "More"),
+        said(8, "<command-name>/mix</command-name>"),
+    ]
+    file = str(ws.write("run.jsonl", jsonl(said(0, "Go", cwd="/w"), *(lines[n] for n in picks))))
+    formats = registry.run_formats()
+    assert read_once(file, [file], formats) == Group(file, formats).read([file])

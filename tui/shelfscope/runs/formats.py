@@ -44,10 +44,14 @@ class Group:
     """One file, or the segments of one ledger. Reading it again costs only what is new."""
 
     def __init__(
-        self, name: str, formats: Sequence[type[Reader]], copied: frozenset[str] = frozenset()
+        self,
+        name: str,
+        formats: Sequence[type[Reader]],
+        copied: frozenset[str] = frozenset(),
+        is_for_a_listing: bool = False,
     ) -> None:
         self.name, self.copied, self.runs = name, copied, list[Run]()
-        self._formats = formats
+        self._formats, self._is_for_a_listing = formats, is_for_a_listing
         self._reader: Reader | None = None
         self._size = 0
 
@@ -70,7 +74,7 @@ class Group:
                 reader = reader_for(files, self._formats)
             if reader is None:
                 return Reading([], [], is_known=not self._size)
-            reader.copied = self.copied
+            reader.copied, reader.is_for_a_listing = self.copied, self._is_for_a_listing
             for file in files:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()
@@ -91,5 +95,5 @@ class Group:
 
 
 def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> Reading:
-    """For another process to call."""
-    return Group(name, formats).read(files)
+    """For a listing only, and so for another process to call."""
+    return Group(name, formats, is_for_a_listing=True).read(files)

@@ -66,7 +66,8 @@ def open_record(path: str) -> BinaryIO:
 class Reader:
     """Streams its files once and then from where it stopped. A large value keeps only its place.
 
-    `copied` are the ids of turns that belong to a run in another file.
+    `copied` are the ids of turns that belong to a run in another file. With `is_for_a_listing`, its
+    runs need be right only in what a Summary holds.
     """
 
     source = ""
@@ -80,6 +81,7 @@ class Reader:
         self.problems: list[Finding] = []
         self.passed_over: Counter[str] = Counter()
         self.copied: frozenset[str] = frozenset()
+        self.is_for_a_listing = False
         self.file = ""
         self.line = 0
         self.offset = 0
@@ -97,6 +99,10 @@ class Reader:
 
     def take(self, record: Record, line: bytes) -> None:
         raise NotImplementedError
+
+    def skim(self, line: bytes) -> bool:
+        """For a listing, take a common line by a quicker way. False leaves it to `take`."""
+        return False
 
     def at(self, *path: str | int) -> tuple[object, ...]:
         """The place of a value in the present line, for `fetch`."""
@@ -122,6 +128,9 @@ class Reader:
         with open_record(path) as file:
             file.seek(self.offset)
             while line := file.readline(LINE_LIMIT):
+                if self.is_for_a_listing and line[-1] == _LF and self.skim(line):
+                    self.line, self.offset, tail = self.line + 1, self.offset + len(line), line
+                    continue
                 record = parse(line, decoder)
                 is_torn = line[-1] != _LF and len(line) < LINE_LIMIT
                 if is_torn and (record is None or self.needs_line_end):

@@ -8,11 +8,12 @@ from typing import Any, TypedDict
 import msgspec
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.hosts.claude_code import plain_lines
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
 from shelfscope.prompts.request import SentTool, parse_request
 from shelfscope.runs.draft import Answered, Draft, Held, amount, plain_words, size_of
-from shelfscope.runs.jsonl import OneRunReader
-from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text
+from shelfscope.runs.jsonl import OneRunReader, moment
+from shelfscope.runs.model import Call, CallResult, EventKind, Tokens, Turn, answer_text, reaches
 from shelfscope.sources.foreign import read_config
 
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
@@ -93,6 +94,75 @@ class Transcript(OneRunReader):
             self._user(run, record, time_ms)
         else:
             return self._other(run, record)
+        return True
+
+    def skim(self, line: bytes) -> bool:
+        run = self._run
+        if (
+            run is None
+            or run.has_early_results
+            or not self._is_timed
+            or "workspace" not in run.facts
+        ):
+            return False
+        try:
+            plain = plain_lines.DECODER.decode(line)
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            return False
+        is_ours = plain.session_id == self._session and plain.request_session_id in (
+            None,
+            self._session,
+        )
+        if not is_ours or plain.uuid in self._lines:
+            return False
+        if not (
+            self._skim_user(run, plain) if plain.type == "user" else self._skim_answer(run, plain)
+        ):
+            return False
+        self._lines.add(plain.uuid)
+        return True
+
+    def _skim_user(self, run: Draft, plain: plain_lines.Line) -> bool:
+        content = plain.message.content
+        if isinstance(content, str):
+            return bool(run.facts.get("about")) and "<command-name>" not in content
+        for block in content:
+            if (
+                block.type != "tool_result"
+                or block.is_error
+                or block.tool_use_id not in run.call_at
+            ):
+                return False
+        for block in content:
+            seq = run.call_at[block.tool_use_id]
+            run.calls[seq] = Call(*run.calls[seq][:8], CallResult.OK)
+        return True
+
+    def _skim_answer(self, run: Draft, plain: plain_lines.Line) -> bool:
+        message = plain.message
+        if (
+            not (message.id and message.usage)
+            or message.model == "<synthetic>"
+            or plain.is_api_error_message
+        ):
+            return False
+        own_id, used = f"{message.id}/{plain.request_id}", msgspec.structs.astuple(message.usage)
+        # One message spans several lines, which mostly repeat its usage.
+        if not run.turns or (self._turn_ids.get(own_id), used) != (
+            run.turns[-1].id,
+            run.turns[-1].tokens,
+        ):
+            if min(used) < 0 or max(used) >= 2**53:
+                return False
+            turn_id = self._turn_ids.setdefault(own_id, f"{own_id}@{moment(plain.timestamp)}")
+            run.turn(Turn(turn_id, 0, None, "", Tokens(*used)))
+        for block in () if isinstance(message.content, str) else message.content:
+            if block.type == "tool_use" and block.id not in run.call_at:
+                seq = run.call_at[block.id] = len(run.calls)
+                opened = reaches(block.name, block.input)
+                run.calls.append(
+                    Call(seq, block.id, block.name, opened, None, moment(plain.timestamp))
+                )
         return True
 
     def _name(self, run: Draft, session: str) -> None:
