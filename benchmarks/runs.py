@@ -26,8 +26,8 @@ from tests.hosts import real
 
 
 def _transcript(folder: Path, project: Path, number: int, turns: int) -> Path:
-    """Each turn is a call, and a result of 4 kB that is written twice, as Claude Code does."""
-    session, text = str(uuid.UUID(int=number)), prose(random.Random(number), 600)
+    """As in recorded ones, a turn is three lines that repeat its usage, and a result twice over."""
+    session, text = str(uuid.UUID(int=number)), prose(random.Random(number), 150)
     common = {"sessionId": session, "cwd": str(project), "version": "2.1.358"}
     common["timestamp"] = f"2026-01-05T10:{number // 60 % 60:02d}:{number % 60:02d}.000Z"
     usage = {"input_tokens": 3, "output_tokens": 90, "cache_read_input_tokens": 30_000}
@@ -42,8 +42,15 @@ def _transcript(folder: Path, project: Path, number: int, turns: int) -> Path:
         for turn in range(turns):
             key = f"{number}_{turn}"
             call = {"type": "tool_use", "id": key, "name": "Read", "input": {"file_path": key}}
-            asked = {"id": key, "model": "claude-sonnet-4-5", "content": [call], "usage": usage}
-            write("assistant", asked, requestId=key)
+            thought = {"type": "thinking", "thinking": text[:400], "signature": text[:600]}
+            for block in (thought, {"type": "text", "text": text[:200]}, call):
+                asked = {
+                    "id": key,
+                    "model": "claude-sonnet-4-5",
+                    "content": [block],
+                    "usage": usage,
+                }
+                write("assistant", asked, requestId=key)
             result = {"type": "tool_result", "tool_use_id": key, "content": text}
             write("user", {"content": [result]}, toolUseResult={"file": {"content": text}})
     return file
@@ -54,7 +61,7 @@ def transcripts(scratch: Path) -> None:
     folder = home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(project))
     folder.mkdir(parents=True)
     project.mkdir()
-    megabytes = sum(_transcript(folder, project, n, 55).stat().st_size for n in range(2000)) >> 20
+    megabytes = sum(_transcript(folder, project, n, 105).stat().st_size for n in range(2000)) >> 20
     ours = [SHELFSCOPE, "runs", str(project), "--host", "claude-code", "--json"]
     ((first, memory),) = measure(ours, times=1)
     ((second, _),) = measure(ours, times=3)
@@ -71,7 +78,7 @@ def transcripts(scratch: Path) -> None:
         terminal.type("5")
         report("the Runs pane's first rows", terminal.until("Mend the kiln"), "ms", 1000)
     shutil.rmtree(home / ".claude")
-    large = _transcript(scratch, project, 1, 55 * 2000 * 200 // megabytes)
+    large = _transcript(scratch, project, 1, 105 * 2000 * 200 // megabytes)
     with running(SHELFSCOPE, str(large)) as terminal:
         report("a 200 MB run's first screen", terminal.until("turn 0"), "ms", 2000)
         terminal.rest(4)

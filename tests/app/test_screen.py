@@ -13,7 +13,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
         await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
         await ui.select("skill deploy")
         await ui.sees("skills/deploy/SKILL.md:3", "38 bytes for its hint", "raise the ceiling")
-        await ui.press("k")
+        await ui.press("K")
         await ui.until(lambda: "SkillAt" in ui.app.list.detail.plain)
         await ui.press("4", *"git_", "escape", "1")
         sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")

@@ -153,5 +153,5 @@ def test_odd_settings_never_break_a_prediction(ws, home, cli, values):
 
 
 def test_a_broken_settings_file_is_named_with_its_line(ws, cli):
-    ws.write(".claude/settings.json", '{\n"model": "x",\n}')
+    ws.write(".claude/settings.json", '{\n"model": "x",\noops}')
     assert "settings.json:3: error bad-json" in cli("context", ws, "--host", "claude-code").err

@@ -28,6 +28,14 @@ def first_line(text: str) -> str:
     return text.lstrip().partition("\n")[0].partition("\r")[0].strip()
 
 
+def shared_start(texts: Sequence[str]) -> str:
+    """The longest text that all of these start with."""
+    first, last = min(texts, default=""), max(texts, default="")
+    if last.startswith(first):
+        return first
+    return first[: next(n for n, character in enumerate(first) if character != last[n])]
+
+
 def split_lines(text: str) -> list[str]:
     """The lines with their ends. Unlike in `str.splitlines`, only LF ends one."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)

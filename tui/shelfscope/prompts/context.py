@@ -1,12 +1,11 @@
 """A request divided into parts, with a status for every skill and tool."""
 
-import os
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from shelfscope.core.text import size, tokens
+from shelfscope.core.text import shared_start, size, tokens
 
 
 class Evidence(StrEnum):
@@ -99,7 +98,7 @@ class Account(NamedTuple):
         """The words of the description that the model does not get."""
         kept = self.shown or ""
         if self.status is Status.CUT:
-            kept = os.path.commonprefix([kept, self.text])  # noqa: RUF071
+            kept = shared_start([kept, self.text])
         if self.status is Status.WHOLE:
             return ""
         return self.text[len(kept) :]

@@ -1,7 +1,6 @@
 """The console's input: multi-line, with completion and history."""
 
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from textual import events
 from textual.content import Content
@@ -12,7 +11,7 @@ from shelfscope.app.bindings import bind
 from shelfscope.app.widgets.inputs import edit_in_order
 from shelfscope.calls.syntax import skeleton, with_next_argument
 from shelfscope.core.catalog import CatalogView
-from shelfscope.core.text import clip, visible
+from shelfscope.core.text import clip, shared_start, visible
 
 
 class CallInput(TextArea):
@@ -65,7 +64,7 @@ class CallInput(TextArea):
 
     def action_complete(self) -> None:
         names, typed = self.candidates(), self.text.strip()
-        shared = commonprefix(names)  # noqa: RUF071
+        shared = shared_start(names)
         if not typed and self._offered:
             self.put(self._offered)
         elif not names:

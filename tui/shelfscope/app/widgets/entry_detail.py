@@ -47,7 +47,7 @@ def entry_rows(
     is_lost = entry.standing in (Standing.BARE, Standing.OVERFLOW)
     yield field("lost" if is_lost else "says", clip(entry.disclosure, 1200), _LEAD)
     if entry.hash and not state.shows_hashes:
-        yield styled.muted("k shows its pin, the hash of its file")
+        yield styled.muted("K shows its pin, the hash of its file")
     elif entry.hash:
         yield field("pin", entry.hash[:24] + "…", _LEAD)
         if entry.admitted:
