@@ -10,6 +10,7 @@ from statistics import median
 
 from benchmarks.common import BIN, SHELFSCOPE, SIZES, ledger_folder, report, workspace
 
+_WITHOUT_THE_INDEX = ("/usr/bin/env", f"XDG_CACHE_HOME={os.devnull}")
 _BARE_LOOP = """
 import glob, json, sys
 for name in sorted(glob.glob(sys.argv[1] + "/*.jsonl")):
@@ -74,7 +75,9 @@ def check(scratch: Path) -> None:
 def ledger(scratch: Path) -> None:
     folder = str(ledger_folder(scratch, 200))
     ours, bare = measure(
-        [SHELFSCOPE, "runs", folder], [sys.executable, "-c", _BARE_LOOP, folder], times=3
+        [*_WITHOUT_THE_INDEX, SHELFSCOPE, "runs", folder],
+        [sys.executable, "-c", _BARE_LOOP, folder],
+        times=3,
     )
     note = f"{ours[0]:.1f} s against {bare[0]:.1f} s"
     report("200 MB ledger, verified and listed / json.loads loop", ours[0] / bare[0], "x", 2, note)

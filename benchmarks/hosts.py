@@ -1,5 +1,6 @@
 """Predicting and asking. Asking runs only the hosts under SHELFSCOPE_TEST_NPM, with no network."""
 
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,10 @@ def _alone(name: str, place: Place) -> float:
         ) as host:
             sent.wait(60)
             took = time.perf_counter() - began
+            # So that it leaves nothing behind for its next start to clear up.
+            host.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                host.wait(2)
             host.kill()
     return took
 

@@ -51,6 +51,7 @@ def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, 
     archive = Archive(
         store if has_store else None, registry.run_formats(), min(os.cpu_count() or 1, 4)
     )
+    archive.only_lists = True
     archive.refresh(wanted.files(), paths)
     runs = wanted.keeps(archive.runs)
     if args.host and not args.everywhere:

@@ -195,6 +195,10 @@ class Follower:
             raise _GiveUp
         if time.monotonic() - self._told > _PROGRESS_EVERY:
             self._say(runs=self._listed(wanted), progress=(self._archive.done, self._archive.total))
+            group = self._archive.being_read
+            if group and not self.found.run and list(self._named) == [group.name]:
+                # A large file that was asked for shows its start while the rest is read.
+                self._say(run=next(iter(group.so_far()), None))
 
     def _say(self, **news: Any) -> None:
         self.found, self._told = replace(self.found, **news), time.monotonic()

@@ -55,7 +55,8 @@ def _stamp(files: Sequence[str]) -> _Stamp:
 class Archive:
     """`runs` are newest first. `store_error` says why the store's are missing; the others show.
 
-    With several `processes`, a large first listing is shared among them.
+    With several `processes`, a large first listing is shared among them. `being_read` is for a
+    `tick` to look at.
     """
 
     def __init__(
@@ -63,6 +64,9 @@ class Archive:
     ) -> None:
         self.store_error: AxError | None = None
         self.done = self.total = 0
+        # Set by a caller that will open no run, and is then spared their steps.
+        self.only_lists = False
+        self.being_read: Group | None = None
         self._store, self._formats, self._processes, self._index = (
             store,
             formats,
@@ -139,7 +143,9 @@ class Archive:
                     )
                     self._readings.update(zip(unread, readings, strict=True))
             for name in unread:
-                if name not in self._readings:
+                if name not in self._readings and self.only_lists:
+                    self._readings[name] = read_once(name, self._files[name], self._formats)
+                elif name not in self._readings:
                     self._readings[name] = self._follow(name, frozenset(), progress)[1]
         finally:
             if self.total > _WORTH_INDEXING:
@@ -154,6 +160,7 @@ class Archive:
             (name, copied), (None, Group(name, self._formats, copied), None)
         )
         if reading is None or stamp != self._stamps[name]:
+            self.being_read = group
             reading = group.read(self._files[name], progress)
         self._open[name, copied] = self._stamps[name], group, reading
         if len(self._open) > _KEPT_OPEN:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -77,7 +78,7 @@ class Draft:
     facts: dict[str, Any] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    events: MutableSequence[Event] = field(default_factory=list)
     invoked: list[tuple[str, float | None]] = field(default_factory=list)
     skipped: set[str] = field(default_factory=set)
     call_at: dict[str, int] = field(default_factory=dict)

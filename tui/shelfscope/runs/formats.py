@@ -54,6 +54,8 @@ class Group:
         self._formats, self._is_for_a_listing = formats, is_for_a_listing
         self._reader: Reader | None = None
         self._size = 0
+        # The runs as far as they have been read, for `progress` to ask for.
+        self.so_far: Callable[[], list[Run]] = list
 
     def read(
         self, files: Sequence[str], progress: Callable[[int], None] = lambda more: None
@@ -75,6 +77,7 @@ class Group:
             if reader is None:
                 return Reading([], [], is_known=not self._size)
             reader.copied, reader.is_for_a_listing = self.copied, self._is_for_a_listing
+            self.so_far = reader.runs
             for file in files:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache, reduce
@@ -172,6 +172,8 @@ class Reader:
     def draft(self, run_id: str) -> Draft:
         if run_id not in self.drafts:
             self.drafts[run_id] = Draft(run_id, os.path.getmtime(self.file), {"file": self.file})
+            if self.is_for_a_listing:
+                self.drafts[run_id].events = deque(maxlen=0)
         return self.drafts[run_id]
 
     def facts(self, draft: Draft) -> dict[str, Any]:
