@@ -81,7 +81,8 @@ def transcripts(scratch: Path) -> None:
     large = _transcript(scratch, project, 1, 105 * 2000 * 200 // megabytes)
     with running(SHELFSCOPE, str(large)) as terminal:
         report("a 200 MB run's first screen", terminal.until("turn 0"), "ms", 2000)
-        terminal.rest(4)
+        while terminal.cpu_percent(2) > 20:
+            pass
         terminal.type("\r")
         terminal.rest(0.5)
         terminal.type("\x1b[F")
