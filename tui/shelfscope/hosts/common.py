@@ -124,6 +124,13 @@ def refuse_arguments(place: Place, title: str, refused: str) -> None:
             raise cannot_ask(title, why, "Leave that argument out.")
 
 
+def refuse_unreadable(config: Config, title: str) -> None:
+    """A file that cannot be read might send the request elsewhere. Raises an AxError."""
+    if config.problem:
+        why = f"{config.file} cannot be checked: {config.problem.message}"
+        raise cannot_ask(title, why, config.problem.fix)
+
+
 def refuse_setting(title: str, config: Config, *path: str) -> AxError:
     """The error for a setting that could send the request elsewhere, and that nothing overrides."""
     why = (

@@ -12,9 +12,10 @@ from shelfscope.hosts.common import (
     past_proxies,
     refuse_arguments,
     refuse_setting,
+    refuse_unreadable,
 )
 from shelfscope.hosts.place import Place
-from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.hosts.protocol import Start
 from shelfscope.sources.foreign import Config, merged
 
 _CLOUDS = (
@@ -36,12 +37,7 @@ _ROUTES = re.compile("ANTHROPIC_.*(URL|SOCKET)|CLAUDE_CODE_USE_.*|.*_PROXY", re.
 def _refuse_policy(place: Place) -> None:
     """An administrator's choice of provider is not ours to override."""
     for config in settings.managed(place):
-        if config.problem:
-            raise cannot_ask(
-                TITLE,
-                f"{config.file} cannot be checked: {config.problem.message}",
-                config.problem.fix,
-            )
+        refuse_unreadable(config, TITLE)
         if config.get("forceLoginMethod"):
             raise refuse_setting(TITLE, config, "forceLoginMethod")
         for name in filter(_ROUTES.fullmatch, config.table("env")):

@@ -6,7 +6,13 @@ import sys
 
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
-from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
+from shelfscope.hosts.common import (
+    PLACEHOLDER_KEY,
+    PROMPT,
+    refuse_arguments,
+    refuse_setting,
+    refuse_unreadable,
+)
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start, cannot_ask
 from shelfscope.sources.foreign import Config
@@ -38,12 +44,7 @@ def _refuse_what_beats_our_flags(place: Place) -> None:
         for n in ("managed_config.toml", "requirements.toml")
     ]
     for config in managed:
-        if config.problem:
-            raise cannot_ask(
-                TITLE,
-                f"{config.file} cannot be checked: {config.problem.message}",
-                config.problem.fix,
-            )
+        refuse_unreadable(config, TITLE)
         for key in config.values.keys() & _ROUTES:
             raise refuse_setting(TITLE, config, key)
     if sys.platform == "darwin" and place.exists(

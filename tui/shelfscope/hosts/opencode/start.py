@@ -9,7 +9,13 @@ import sys
 from pathlib import Path
 
 from shelfscope.core.jsontext import Record, records_of, text_of
-from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
+from shelfscope.hosts.common import (
+    PLACEHOLDER_KEY,
+    PROMPT,
+    refuse_arguments,
+    refuse_setting,
+    refuse_unreadable,
+)
 from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.hosts.place import Place
@@ -56,12 +62,7 @@ def start(place: Place, url: str, scratch: str) -> Start:
     """Our configuration is merged over the user's; only an administrator's beats it."""
     refuse_arguments(place, TITLE, _REFUSED)
     for config in settings.managed(place):
-        if config.problem:
-            raise cannot_ask(
-                TITLE,
-                f"{config.file} cannot be checked: {config.problem.message}",
-                config.problem.fix,
-            )
+        refuse_unreadable(config, TITLE)
         for key in config.values.keys() & {"provider", "providers", "enabled_providers", "plugin"}:
             raise refuse_setting(TITLE, config, key)
     if sys.platform == "darwin" and place.exists(
