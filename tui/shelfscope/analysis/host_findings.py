@@ -6,6 +6,8 @@ from shelfscope.sources.findings import Finding, Severity
 
 # The user asked for these, or they follow from having several hosts: worth knowing, not mending.
 _NOTES = ("skill-hidden", "wrong-folder")
+# A skill is lost to these by a fault in it.
+FAULTS = ("host-drops", "byte-order-mark", "misplaced-skill", "near-miss")
 
 
 def host_findings(context: Context, seen: Prediction) -> list[Finding]:
@@ -17,7 +19,7 @@ def host_findings(context: Context, seen: Prediction) -> list[Finding]:
             severity = Severity.WARNING
             if code in _NOTES:
                 severity = Severity.NOTE
-            elif code in ("host-drops", "byte-order-mark", "misplaced-skill", "near-miss"):
+            elif code in FAULTS:
                 severity = Severity.ERROR
             message = f"{entry.name} is {entry.status}: {reason}"
             findings.append(Finding(severity, code, entry.source, line, message, fix))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from shelfscope.analysis.host_findings import FAULTS
 from shelfscope.analysis.listings import with_loose_skills
 from shelfscope.analysis.skill_checks import is_plain
 from shelfscope.hosts import registry
@@ -14,7 +15,6 @@ from shelfscope.prompts.context import Account, PartKind
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Entry, Snapshot
 
-_FAULTS = ("host-drops", "byte-order-mark", "misplaced-skill", "near-miss")
 # Findings of loading that already name such a fault.
 _SAME_FAULT = (
     "lenient-yaml", "no-front-matter", "text-above-front-matter", "no-description", "near-miss",
@@ -33,7 +33,7 @@ def with_losses(findings: Sequence[Finding], snapshot: Snapshot, folder: str) ->
     lost: dict[tuple[str, str], dict[str, Account]] = defaultdict(dict)
     for name in registry.names():
         for entry in predict(name, place).entries:
-            if entry.kind is PartKind.SKILL and entry.cause.code in (*_FAULTS, "skill-hidden"):
+            if entry.kind is PartKind.SKILL and entry.cause.code in (*FAULTS, "skill-hidden"):
                 lost[place.real_path(entry.source), entry.cause.code][registry.host(name).title] = (
                     entry
                 )
