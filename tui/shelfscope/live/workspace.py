@@ -46,7 +46,7 @@ class LiveWorkspace:
         self.idle = threading.Event()
         self._paths, self._options, self._building = paths, options, building
         self._live: Mapping[str, Live] = {}
-        self._cache = FileCache()
+        self._cache = FileCache(is_watched=True)
         self._jobs: queue.SimpleQueue[set[str] | Callable[[], None]] = queue.SimpleQueue()
         self._jobs.put(self._reload)
         self._watcher = Watcher(self._cache, self._jobs.put)

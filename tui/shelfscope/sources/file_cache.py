@@ -45,10 +45,13 @@ def _stamp(found: os.stat_result | None) -> Stamp:
 
 
 class FileCache:
-    """It belongs to one thread. Another may set `closed`, which ends a long load."""
+    """It belongs to one thread. Another may set `closed`, which ends a long load.
 
-    def __init__(self) -> None:
-        self.closed = False
+    Only one that `is_watched` keeps stamps, and so can be refreshed.
+    """
+
+    def __init__(self, is_watched: bool = False) -> None:
+        self.closed, self._is_watched = False, is_watched
         self.stamps: dict[str, Stamp] = {}
         self.links: dict[str, str] = {}
         self._listings: dict[str, Listing | None] = {}
@@ -59,9 +62,10 @@ class FileCache:
         if self.closed:
             raise Closed
         found = _stat(path)
-        recent = found and abs(time.time_ns() - found.st_ctime_ns) < _COARSE_NS
-        # An older stamp stays: something that is cached still rests on it.
-        self.stamps.setdefault(path, _UNSURE if recent else _stamp(found))
+        if self._is_watched:
+            recent = found and abs(time.time_ns() - found.st_ctime_ns) < _COARSE_NS
+            # An older stamp stays: something that is cached still rests on it.
+            self.stamps.setdefault(path, _UNSURE if recent else _stamp(found))
         return found
 
     def listing(self, path: str) -> Listing | None:
@@ -96,7 +100,8 @@ class FileCache:
                             dangling.append(entry.name)
         except OSError as error:
             return Listing(identity, error=error.strerror)
-        folders, files, links, dangling = map(sorted, (folders, files, links, dangling))
+        for names in (folders, files, links, dangling):
+            names.sort()
         return Listing(identity, tuple(folders), tuple(files), tuple(links), tuple(dangling))
 
     def holds(self, folder: str, name: str) -> bool:
@@ -110,7 +115,8 @@ class FileCache:
         """`reader(path, *args)`, worked out again only when the file has changed."""
         known = self._reads.get(path)
         if known is None:
-            self._look(path)
+            if self._is_watched:
+                self._look(path)
             known = self._reads[path] = {}
         key = (reader, args)
         if key not in known:

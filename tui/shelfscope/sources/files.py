@@ -20,18 +20,29 @@ _GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 
 
+def _size_if_regular(path: str) -> int:
+    """A FIFO or a device is refused unopened: opening one can block."""
+    found = os.stat(path)
+    if not stat.S_ISREG(found.st_mode):
+        message = "it is a FIFO, a device or a folder, not a regular file"
+        raise Unreadable("not-a-file", message, "Put a regular file here.")
+    return found.st_size
+
+
+def _unreadable(path: str, error: OSError) -> Unreadable:
+    if os.path.islink(path) and not os.path.exists(path):
+        return Unreadable("dangling-link", *dangling(path))
+    fix = "Check that it exists and that you may read it."
+    return Unreadable("unreadable", f"it cannot be read: {error.strerror}", fix)
+
+
 def open_regular(path: str, buffering: int = -1) -> BinaryIO:
-    """Open a file for reading. A FIFO or a device is refused unopened: opening one can block."""
+    """Open a regular file for reading. Raises Unreadable."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            message = "it is a FIFO, a device or a folder, not a regular file"
-            raise Unreadable("not-a-file", message, "Put a regular file here.")
+        _size_if_regular(path)
         return open(path, "rb", buffering)
     except OSError as error:
-        if os.path.islink(path) and not os.path.exists(path):
-            raise Unreadable("dangling-link", *dangling(path)) from None
-        fix = "Check that it exists and that you may read it."
-        raise Unreadable("unreadable", f"it cannot be read: {error.strerror}", fix) from None
+        raise _unreadable(path, error) from None
 
 
 def dangling(path: str) -> tuple[str, str]:
@@ -42,16 +53,17 @@ def dangling(path: str) -> tuple[str, str]:
 
 def read_bytes(path: str, limit: int) -> bytes:
     """The whole file. Raises Unreadable, at once if it is over `limit`."""
-    with open_regular(path, buffering=0) as file:
-        length = os.fstat(file.fileno()).st_size
+    try:
+        length = _size_if_regular(path)
         if length > limit:
             message = f"it is {length:,} bytes, over the limit of {limit // MIB} MiB"
             raise Unreadable("too-large", message, "Split it into smaller files.")
-        try:
-            return file.read()
-        except OSError as error:
-            message = f"it cannot be read: {error.strerror}"
-            raise Unreadable("unreadable", message, "Check the disk that it is on.") from None
+        with open(path, "rb", buffering=0) as file:
+            data = file.read(length + 1)
+            # Asking for a known length spares three system calls. The file may have changed since.
+            return data if len(data) == length else data + file.read()
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
 def replace_file(path: str, data: bytes) -> None:

@@ -84,9 +84,14 @@ def from_os(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "surrogateescape")
 
 
+def as_prefix(folder: str) -> str:
+    """What the paths below `folder` start with."""
+    return folder if folder.endswith(os.sep) or not folder else folder + os.sep
+
+
 def shown(path: str, base: str) -> str:
     """`path` for a person: relative to `base` if it is below it."""
-    return from_os(path.removeprefix(os.path.join(base, "")))
+    return from_os(path.removeprefix(as_prefix(base)))
 
 
 def tally(findings: Iterable[Finding]) -> str:

@@ -8,9 +8,9 @@ from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 
 _OPEN = re.compile(r"\s*^---[^\S\n]*$\n?", re.MULTILINE)
-_CLOSE = re.compile(r"^(---|\.\.\.)[^\S\n]*$", re.MULTILINE)
+_CLOSE = re.compile(r"\n(---|\.\.\.)[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w.-]*)["']?[^\S\n]*:""")
-_PLAIN = re.compile(r"([a-z][a-z_-]{0,63}): +(\w.*)")
+_PLAIN = re.compile(r"([a-z][a-z_-]{0,63}): +(?=\w)")
 _BLOCK_MARK = re.compile(r"\A[>|][-+]?\s")
 _QUOTE = "Put the value in quotes, or write `>` after the colon and indent the text below it."
 
@@ -30,7 +30,11 @@ class FrontMatter:
     def text(self, key: str) -> str:
         """A field's text with runs of white space collapsed; empty if it is absent or not text."""
         value = self.fields.get(key)
-        return " ".join(value.split()) if isinstance(value, str) else ""
+        if not isinstance(value, str):
+            return ""
+        if value.isprintable() and "  " not in value:
+            return value.strip()
+        return " ".join(value.split())
 
 
 def read_front_matter(text: str, file: str) -> FrontMatter | None:
@@ -39,14 +43,14 @@ def read_front_matter(text: str, file: str) -> FrontMatter | None:
     if not opened:
         return None
     first = line_at(text, opened.end())
-    closed = _CLOSE.search(text, opened.end())
+    closed = _CLOSE.search(text, opened.end() - 1)
     if not closed:
         raise _unclosed(line_at(text, text.index("---")))
     matter = FrontMatter(file)
     if first > 2:
         message = "blank lines stand above the front matter, so strict hosts do not see it"
         matter.warn("text-above-front-matter", 1, message, "Make `---` the first line.")
-    source = text[opened.end() : closed.start()]
+    source = text[opened.end() : closed.start(1)]
     if not _take_plain(matter, source, first) and (problem := _take(matter, source, first)):
         _take_each_key(matter, source, first, problem)
     return matter
@@ -61,17 +65,17 @@ def _unclosed(line: int) -> Unreadable:
 
 def _take_plain(matter: FrontMatter, source: str, first: int) -> bool:
     """Most front matter is lines of `key: plain words`, which need no parser, nor its import."""
-    lines = source.split("\n")[:-1]
-    found = [(plain[1], plain[2]) for line in lines if (plain := _PLAIN.fullmatch(line))]
-    is_plain = (
-        len(dict(found)) == len(lines)
-        and all(map(str.isprintable, lines))
-        and not any(": " in f"{value} " or " #" in value for _, value in found)
-    )
-    if is_plain:
-        for number, (key, value) in enumerate(found, first):
-            _set(matter, key, value.rstrip(), number)
-    return is_plain
+    fields, lines = {}, {}
+    for number, line in enumerate(source.split("\n")[:-1], first):
+        plain = _PLAIN.match(line)
+        if not plain or not line.isprintable():
+            return False
+        key, value = plain[1], line[plain.end() :].rstrip()
+        if key in fields or ": " in value or " #" in value or value.endswith(":"):
+            return False
+        fields[key], lines[key] = value, number
+    matter.fields, matter.lines = fields, lines
+    return True
 
 
 def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:

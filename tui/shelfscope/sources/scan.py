@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.files import dangling, open_regular
-from shelfscope.sources.findings import Finding, Severity, Unreadable
+from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.manifests import SUFFIXES
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills import SKILL_FILE
@@ -69,7 +69,7 @@ def scan(cache: FileCache, root: str) -> Scan:
             fix = "Open a smaller folder, or name your shelves in shelfscope.toml."
             found.findings.append(Finding(Severity.ERROR, "scan-limit", folder, 1, message, fix))
             break
-        prefix = os.path.join(folder, "")
+        prefix = as_prefix(folder)
         if SKILL_FILE in listing.files or SKILL_FILE in listing.folders:
             found.skills.append(prefix + SKILL_FILE)
             in_package = True

@@ -49,12 +49,12 @@ class SkillDoc(NamedTuple):
         return self.entry.disclosure if self.entry else ""
 
 
-def skill_name(file: str) -> tuple[str, str | None]:
-    """The skill's name, and its package if it is one."""
-    folder, base = os.path.split(file)
+def skill_name(file: str) -> tuple[str, bool]:
+    """The skill's name, and whether it is a package. `file` is absolute and normalised."""
+    *_, folder, base = file.rsplit(os.sep, 2)
     if base.lower().startswith("skill."):
-        return from_os(os.path.basename(folder)), folder
-    return from_os(os.path.splitext(base)[0]), None
+        return from_os(folder), True
+    return from_os(os.path.splitext(base)[0]), False
 
 
 def near_miss(file: str) -> Finding:
@@ -71,7 +71,7 @@ def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
 
 def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> SkillDoc:
     """`root` is the workspace, which a kept skill's address is relative to."""
-    name, package = skill_name(file)
+    name, is_package = skill_name(file)
     findings: list[Finding] = []
     try:
         data = read_bytes(file, SKILL_LIMIT)
@@ -87,7 +87,7 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         if matter and not by_first_line:
             findings += matter.warnings
             disclosure, line = _description(matter)
-            findings += _against_spec(matter, name, disclosure, package is not None)
+            findings += _against_spec(matter, name, disclosure, is_package)
         else:
             disclosure, line = _first_line(text)
             findings += _first_line_warnings(text, file, line, matter, by_first_line)
@@ -104,7 +104,8 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
     expansion, address = text, None
     if not carried:
         expansion = shown(file, root)
-        address = package and (os.path.dirname(expansion) or ".")
+        if is_package:
+            address = expansion.rpartition(os.sep)[0] or "."
     entry = CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), address)
     matter = matter or FrontMatter(file)
     return SkillDoc(
