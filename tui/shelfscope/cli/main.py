@@ -54,7 +54,7 @@ def run() -> NoReturn:
     """The process's entry point."""
     # Loading makes a great many small values and next to no cycles, so frequent collections only
     # cost time, and so does the last one at exit.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(200_000, 20, 100)
     if "_ARGCOMPLETE" in os.environ:
         importlib.import_module("shelfscope.cli.completion").complete()
     status = main()

@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 from shelfscope.core.catalog import RANKINGS
@@ -219,11 +218,11 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
     }
 
 
-@dataclass
 class _Hosts:
     """The names of the hosts, which are looked for only if one is given."""
 
-    more: tuple[str, ...] = ()
+    def __init__(self, more: tuple[str, ...]) -> None:
+        self.more = more
 
     def __iter__(self) -> Iterator[str]:
         from shelfscope.hosts import registry

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol, Self
 
@@ -32,8 +31,7 @@ _one_build = threading.Lock()
 _CALL_SHAPE = 'Send {"name": "<tool>", "args": {...}}.'
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     """What `[catalog]` in shelfscope.toml can change."""
 
     ceiling: int = index.DORMANT_INDEX_CEILING
@@ -51,6 +49,9 @@ class Settings:
     )
     rules: str = FLAT
     model: str = ""
+
+
+_DEFAULTS = Settings()
 
 
 class Lookup(NamedTuple):
@@ -84,7 +85,7 @@ def _ranking(name: str, model: str, entries: tuple[Listed, ...]) -> Ranking:
 class CatalogView:
     """What the model gets from a Catalog. It has no way to change, so threads may share it."""
 
-    def __init__(self, settings: Settings = Settings()) -> None:
+    def __init__(self, settings: Settings = _DEFAULTS) -> None:
         self.settings = settings
         self._tools: dict[str, Tool] = {}
         self._skills: dict[str, CatalogEntry] = {}

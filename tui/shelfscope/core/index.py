@@ -1,7 +1,6 @@
 """The dormant index: one short line an entry, packed under a byte ceiling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -55,8 +54,7 @@ class Slot(NamedTuple):
     line: str
 
 
-@dataclass(frozen=True, slots=True)
-class Index:
+class Index(NamedTuple):
     """`slots` are the listed entries; `overflow` are those that `+N more` counts;
     `room` is what the entries' lines had to share."""
 

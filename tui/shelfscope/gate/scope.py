@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shelfscope.sources.assemble import assemble
@@ -97,7 +96,7 @@ class Scope:
         if (shelves, manifests) == (whole.shelves, whole.manifests):
             return snapshot
         return assemble(
-            replace(whole, shelves=shelves, manifests=manifests), snapshot.options, snapshot.live
+            whole._replace(shelves=shelves, manifests=manifests), snapshot.options, snapshot.live
         )
 
 

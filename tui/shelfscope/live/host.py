@@ -33,7 +33,7 @@ class HostBuilt:
     def consent(self) -> tuple[object, ...]:
         """All that the user agrees to by a yes. A server's variables can change what it does."""
         return self.seen.programs, tuple(
-            replace(spec, line=0) for spec in self.seen.servers if not spec.off
+            spec._replace(line=0) for spec in self.seen.servers if not spec.off
         )
 
     def after(self, before: "HostBuilt | None") -> "HostBuilt":
@@ -69,4 +69,4 @@ def with_servers_of(host: HostBuilt, workspace: Workspace) -> Workspace:
         *(spec for spec in host.seen.servers if not spec.off),
         *workspace.plan.declared_servers,
     )
-    return replace(workspace, plan=replace(workspace.plan, declared_servers=servers))
+    return workspace._replace(plan=workspace.plan._replace(declared_servers=servers))

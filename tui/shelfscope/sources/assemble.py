@@ -34,7 +34,7 @@ def load(
     """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
     workspace = read_workspace(FileCache(), existing(paths), building)
     if isinstance(mode, Mode):
-        workspace = replace(workspace, plan=workspace.plan.adding(declared_modes=[mode]))
+        workspace = workspace._replace(plan=workspace.plan.adding(declared_modes=[mode]))
         mode = mode.name
     return assemble(workspace, Options(mode, ceiling, ranking))
 
@@ -54,10 +54,10 @@ def assemble(
         if options.ceiling < (least := least_ceiling(settings)):
             subject = f"{options.ceiling} bytes would not hold the index's header and its count"
             raise AxError(E_CONFIG, "set the ceiling", subject, f"Make it {least} or more.")
-        settings = replace(settings, ceiling=options.ceiling)
+        settings = settings._replace(ceiling=options.ceiling)
 
     settings, missing_model = _with_ranking(
-        replace(settings, ranking=options.ranking or settings.ranking), plan
+        settings._replace(ranking=options.ranking or settings.ranking), plan
     )
     admission = _Admission(workspace, Catalog(settings))
     admission.findings += missing_model
@@ -117,9 +117,9 @@ def _with_ranking(settings: Settings, plan: Plan) -> tuple[Settings, list[Findin
             "Run `shelfscope fetch-model`, or correct `model` in [catalog].",
         )
     else:
-        return replace(settings, model=folder), []
+        return settings._replace(model=folder), []
     message = f"the ranking `hybrid` needs {why}, so BM25 serves"
-    return replace(settings, ranking="bm25"), [
+    return settings._replace(ranking="bm25"), [
         Finding(Severity.WARNING, "no-model", *(plan.ranking_at or (plan.root, 1)), message, fix)
     ]
 

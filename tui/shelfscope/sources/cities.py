@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.sources.city_rules import with_its_rules
@@ -53,11 +52,10 @@ def with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> Pl
         run_files=ledger,
         findings=_notes(mark, room),
     )
-    return replace(
-        plan,
+    return plan._replace(
         buildings=tuple(folders),
         building=building,
-        settings=replace(plan.settings, ranking="keywords"),
+        settings=plan.settings._replace(ranking="keywords"),
         by_first_line=True,
         reading_room=room,
     )

@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from shelfscope.core.jsontext import dig, records_of, text_of
 from shelfscope.core.namespaces import NAMESPACED
@@ -98,4 +97,4 @@ def with_its_rules(
     )
     catalogs = [table.table("catalog") for table in tables]
     exposures = tuple((_exposures(c, "tools"), _exposures(c, "namespaces")) for c in catalogs)
-    return under_rules(replace(plan, exposures=exposures), NAMESPACED).adding(findings=[note])
+    return under_rules(plan._replace(exposures=exposures), NAMESPACED).adding(findings=[note])

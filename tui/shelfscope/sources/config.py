@@ -1,7 +1,6 @@
 """shelfscope.toml."""
 
 import os
-from dataclasses import replace
 
 from shelfscope.core import index, namespaces
 from shelfscope.core.catalog import RANKINGS, Settings
@@ -47,13 +46,13 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
     names = config.strings("reading_room")
     if names is not None:
         room = ReadingRoom(names, config.file, config.line_of("reading_room"))
-        plan = replace(plan, reading_room=room)
+        plan = plan._replace(reading_room=room)
     plan = _with_catalog(plan, config.table("catalog"))
     if "check" in config.values:
-        plan = replace(plan, check=_check_settings(config.table("check"), folder))
+        plan = plan._replace(check=_check_settings(config.table("check"), folder))
     hosts, modes = config.table("hosts"), config.table("mode")
     hosts.only("context_window")
-    plan = replace(plan, context_window=hosts.number("context_window", 0) or plan.context_window)
+    plan = plan._replace(context_window=hosts.number("context_window", 0) or plan.context_window)
     for row in config.rows("manifest"):
         plan = _with_manifests(cache, plan, row, folder)
     return plan.adding(
@@ -82,10 +81,10 @@ def _check_settings(table: Table, folder: str) -> CheckSettings:
 
 def under_rules(plan: Plan, rules: str) -> Plan:
     """`plan` with the index and the ranking of that version of sprawling."""
-    settings = replace(plan.settings, rules=rules, index_header=index.INDEX_HEADER)
+    settings = plan.settings._replace(rules=rules, index_header=index.INDEX_HEADER)
     if rules == NAMESPACED:
-        settings = replace(settings, index_header=namespaces.INDEX_HEADER, ranking="keywords")
-    return replace(plan, settings=settings)
+        settings = settings._replace(index_header=namespaces.INDEX_HEADER, ranking="keywords")
+    return plan._replace(settings=settings)
 
 
 def _shelf(row: Table, folder: str) -> Shelf:
@@ -135,10 +134,9 @@ def _with_catalog(plan: Plan, table: Table) -> Plan:
         plan = under_rules(plan, table.choice("rules", RULES, FLAT))
     if "model" in table.values:
         model = os.path.join(os.path.dirname(table.file), written_path(table.string("model")))
-        plan = replace(plan, settings=replace(plan.settings, model=model))
+        plan = plan._replace(settings=plan.settings._replace(model=model))
     old = plan.settings
-    new = replace(
-        old,
+    new = old._replace(
         hint_bytes=table.number("hint_bytes", old.hint_bytes),
         ranking=table.choice("ranking", RANKINGS, old.ranking),
         header=table.string("header", old.header).rstrip("\n"),
@@ -146,11 +144,10 @@ def _with_catalog(plan: Plan, table: Table) -> Plan:
         dev_disclosure=_line(dev, "disclosure", old.dev_disclosure),
         dev_text=dev.string("text", old.dev_text),
     )
-    new = replace(new, ceiling=table.number("ceiling", old.ceiling, least_ceiling(new)))
+    new = new._replace(ceiling=table.number("ceiling", old.ceiling, least_ceiling(new)))
     choices = ("front-matter", "first-line")
     disclosure = table.choice("disclosure", choices, choices[plan.by_first_line])
-    return replace(
-        plan,
+    return plan._replace(
         settings=new,
         by_first_line=disclosure == "first-line",
         ranking_at=(table.file, table.line_of("ranking")),

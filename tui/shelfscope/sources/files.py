@@ -90,7 +90,7 @@ def replace_file(path: str, data: bytes) -> None:
 def decode(data: bytes) -> str:
     """The text of a file, with no BOM and with LF for every line end."""
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode().removeprefix("\ufeff")
         # UTF-16 with no BOM is valid UTF-8 with every other byte NUL.
         bad = 0 if b"\0" in data[:2] else None
     except UnicodeDecodeError as error:

@@ -1,7 +1,6 @@
 """A skill's front matter, read as its author meant it, with a warning where a host would differ."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from shelfscope.sources.files import line_at
@@ -15,14 +14,14 @@ _BLOCK_MARK = re.compile(r"\A[>|][-+]?\s")
 _QUOTE = "Put the value in quotes, or write `>` after the colon and indent the text below it."
 
 
-@dataclass
 class FrontMatter:
     """The fields as they were written, and the line of each."""
 
-    file: str
-    fields: dict[str, Any] = field(default_factory=dict)
-    lines: dict[str, int] = field(default_factory=dict)
-    warnings: list[Finding] = field(default_factory=list)
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.fields: dict[str, Any] = {}
+        self.lines: dict[str, int] = {}
+        self.warnings: list[Finding] = []
 
     def warn(self, code: str, line: int, message: str, fix: str) -> None:
         self.warnings.append(Finding(Severity.WARNING, code, self.file, line, message, fix))
@@ -30,11 +29,7 @@ class FrontMatter:
     def text(self, key: str) -> str:
         """A field's text with runs of white space collapsed; empty if it is absent or not text."""
         value = self.fields.get(key)
-        if not isinstance(value, str):
-            return ""
-        if value.isprintable() and "  " not in value:
-            return value.strip()
-        return " ".join(value.split())
+        return " ".join(value.split()) if isinstance(value, str) else ""
 
 
 def read_front_matter(text: str, file: str) -> FrontMatter | None:

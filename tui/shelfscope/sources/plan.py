@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from shelfscope.core.catalog import Settings
 from shelfscope.core.modes import CHAT, WORK, Mode
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.findings import Finding, Severity, as_prefix
 
 
 class Holds(Enum):
@@ -65,8 +63,7 @@ class CheckSettings(NamedTuple):
     severities: tuple[tuple[str, Severity], ...] = ()
 
 
-@dataclass(frozen=True)
-class ServerSpec:
+class ServerSpec(NamedTuple):
     """An MCP server as it is written down: `${VAR}` is expanded only on connecting.
     An empty `transport` means stdio for a command and HTTP for a URL. `off` says why its host would
     not start it. `program` is whose file declares it, if not ours."""
@@ -77,8 +74,8 @@ class ServerSpec:
     command: str = ""
     args: tuple[str, ...] = ()
     url: str = ""
-    env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    env: tuple[tuple[str, str], ...] = ()
+    headers: tuple[tuple[str, str], ...] = ()
     cwd: str = "."
     timeout_ms: int = 60_000
     connect_timeout_ms: int = 20_000
@@ -90,22 +87,25 @@ class ServerSpec:
     env_file: str = ""
     watch: tuple[str, ...] | None = None
 
+    def __repr__(self) -> str:
+        # Its variables and headers may hold secrets.
+        return f"<ServerSpec {self.label}, {self.file}:{self.line}>"
+
     def offers(self, tool: str) -> bool:
         """Whether the declaration's filters let this tool through."""
         allowed = self.only_tools is None or tool in self.only_tools
         return allowed and tool not in self.without_tools
 
     def is_same_server(self, other: "ServerSpec | None") -> bool:
-        return other is not None and replace(other, line=self.line) == self
+        return other is not None and other._replace(line=self.line) == self
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """Each PATH makes a larger Plan out of the one before. `roots` are the folders to watch."""
 
     root: str
     roots: tuple[str, ...] = ()
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings = Settings()
     by_first_line: bool = False
     ranking_at: tuple[str, int] | None = None
     # Of tools, and of namespaces: core, dormant or off, by name. The strongest pair is first.
@@ -117,7 +117,7 @@ class Plan:
     manifests: tuple[ManifestFile, ...] = ()
     declared_servers: tuple[ServerSpec, ...] = ()
     probes: tuple[Probe, ...] = ()
-    check: CheckSettings = field(default_factory=CheckSettings)
+    check: CheckSettings = CheckSettings()
     plugin_files: tuple[str, ...] = ()
     run_files: tuple[str, ...] = ()
     buildings: tuple[str, ...] = ()
@@ -127,14 +127,14 @@ class Plan:
     def adding(self, **more: Iterable[Any]) -> "Plan":
         """This plan with further items at the end of the named fields."""
         longer: dict[str, Any] = {name: (*getattr(self, name), *more[name]) for name in more}
-        return replace(self, **longer)
+        return self._replace(**longer)
 
-    @cached_property
+    @property
     def modes(self) -> Mapping[str, Mode]:
         """By name. A later declaration wins."""
         return MappingProxyType({mode.name: mode for mode in self.declared_modes})
 
-    @cached_property
+    @property
     def servers(self) -> Mapping[str, ServerSpec]:
         """Those that are not turned off, by label. The first declaration wins."""
         first: dict[str, ServerSpec] = {}
@@ -151,4 +151,4 @@ def written_path(written: str) -> str:
 
 def is_within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it. Links are not followed."""
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+    return as_prefix(path).startswith(as_prefix(folder))

@@ -4,8 +4,8 @@ import contextlib
 import os
 import re
 from collections import deque
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.files import dangling, open_regular
@@ -21,17 +21,20 @@ _NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
 _RUN_NAME = re.compile(r"(^session-|trace|span|otel|otlp).*\.json$")
 
 
-@dataclass
-class Scan:
+class Scan(NamedTuple):
     """`loose` is the Markdown outside any package; `data` is the JSON and YAML outside any, each
     with whether it lies under a folder named `tools`."""
 
-    skills: list[str] = field(default_factory=list)
-    near_misses: list[str] = field(default_factory=list)
-    loose: list[str] = field(default_factory=list)
-    data: list[tuple[str, bool]] = field(default_factory=list)
-    runs: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    skills: list[str]
+    near_misses: list[str]
+    loose: list[str]
+    data: list[tuple[str, bool]]
+    runs: list[str]
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, *skills: str) -> "Scan":
+        return cls(list(skills), [], [], [], [], [])
 
 
 def is_a_record(file: str) -> bool:
@@ -55,7 +58,7 @@ def _is_environment(listing: Listing) -> bool:
 
 def scan(cache: FileCache, root: str) -> Scan:
     """Each folder is entered once. Links wait their turn, so a folder is known by its own path."""
-    found = Scan()
+    found = Scan.of()
     entered: set[tuple[int, int]] = set()
     queue = deque([(root, False, os.path.basename(root) == "tools")])
     later: deque[tuple[str, bool, bool]] = deque()

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from shelfscope.core.jsontext import Record, record_of, strings_of, text_of
@@ -96,8 +95,7 @@ def _under_another_key(config: Config, dialect: Dialect) -> Iterator[Finding]:
             )
 
 
-@dataclass
-class _Row:
+class _Row(NamedTuple):
     values: Record
     dialect: Dialect
     folder: str
@@ -212,5 +210,5 @@ def first_wins(strongest_first: Iterable[Declared]) -> Declared:
             if winner is spec:
                 servers.append(spec)
             elif (winner.file, winner.line) != (spec.file, spec.line):
-                servers.append(replace(spec, off=f"{winner.file} declares a server of that name"))
+                servers.append(spec._replace(off=f"{winner.file} declares a server of that name"))
     return Declared(tuple(servers), tuple(dict.fromkeys(findings)))

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 
 from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, Severity
@@ -192,7 +191,7 @@ def read_server_file(file: str, folder: str = "") -> Declared:
         barred = {*excluded, *(labels - set(config.strings("mcp", "allowed")) if allowed else ())}
         off = "`mcp.allowed` or `mcp.excluded` bars it"
         return declared._replace(
-            servers=tuple(replace(s, off=off) if s.label in barred else s for s in declared.servers)
+            servers=tuple(s._replace(off=off) if s.label in barred else s for s in declared.servers)
         )
     return declared
 

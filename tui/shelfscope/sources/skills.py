@@ -84,9 +84,12 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
             if not by_first_line:
                 raise
             matter = FrontMatter(file)
+        description = matter.text("description") if matter else ""
         if matter and not by_first_line:
             findings += matter.warnings
-            disclosure, line = _description(matter)
+            if not description:
+                raise _no_description(matter)
+            disclosure, line = description, matter.lines["description"]
             findings += _against_spec(matter, name, disclosure, is_package)
         else:
             disclosure, line = _first_line(text)
@@ -116,20 +119,18 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         carried,
         tuple(findings),
         len(data),
-        matter.text("description"),
+        description,
         matter.text("when_to_use"),
         matter.text("disable-model-invocation").lower() != "true",
     )
 
 
-def _description(matter: FrontMatter) -> tuple[str, int]:
+def _no_description(matter: FrontMatter) -> Unreadable:
     line = matter.lines.get("description", 1)
-    if description := matter.text("description"):
-        return description, line
     fix = "Add `description:` with a sentence on what the skill does and when to use it."
     if close := nearest("description", matter.fields.keys() - {"description"}, cutoff=80):
         fix, line = f"Rename the key {close[0]!r} to `description`.", matter.lines[close[0]]
-    raise Unreadable("no-description", "the front matter has no description", fix, line)
+    return Unreadable("no-description", "the front matter has no description", fix, line)
 
 
 def _first_line(text: str) -> tuple[str, int]:

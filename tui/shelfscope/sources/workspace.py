@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources import cities
@@ -26,8 +26,7 @@ from shelfscope.sources.skills import SKILL_FILE, SkillDoc, near_miss, read_skil
 from shelfscope.sources.tomltext import read_toml
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(NamedTuple):
     """`shelves` run from the weakest to the strongest, each in the byte order of its paths."""
 
     plan: Plan
@@ -98,7 +97,7 @@ def _with_city_or_building(cache: FileCache, plan: Plan, folder: str, building: 
     if not (has_rules and cache.holds(city, cities.MARK)):
         return cities.with_city(cache, plan, folder, building)
     if plan.root == folder:
-        plan = replace(plan, root=city)
+        plan = plan._replace(root=city)
     return cities.with_city(cache, plan, city, building or name).adding(roots=[city])
 
 
@@ -169,7 +168,7 @@ def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], .
     first_of_name: dict[str, str] = {}
     shelves = []
     for shelf in reversed(plan.shelves):
-        found = Scan(skills=[shelf.path])
+        found = Scan.of(shelf.path)
         if shelf.holds is not Holds.ONE_FILE:
             found = cache.walk(scan, shelf.path)
         files = set(found.skills)

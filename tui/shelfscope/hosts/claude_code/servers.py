@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from shelfscope.core.jsontext import strings_of
 from shelfscope.core.text import count
@@ -46,7 +45,7 @@ def declared(place: Place) -> Declared:
             servers, findings = in_plugin(config, plugin.folder, folder)
             off = plugin.off.reason if plugin.off else ""
             named = (
-                replace(s, label=f"plugin:{plugin.name}:{s.label}", off=s.off or off)
+                s._replace(label=f"plugin:{plugin.name}:{s.label}", off=s.off or off)
                 for s in servers
             )
             found.append(Declared(tuple(named), findings))
@@ -69,13 +68,13 @@ def _switched(place: Place, spec: ServerSpec) -> ServerSpec:
         )
     for key, labels in lists.items():
         if spec.label in labels:
-            return replace(spec, off=f"`{key}` names it")
+            return spec._replace(off=f"`{key}` names it")
     prefix = f"mcp__{clean(spec.label)}__"
     denied = [rule for config in layers for rule in config.strings("permissions", "deny")]
     if prefix[:-2] in denied or f"{prefix}*" in denied:
-        return replace(spec, only_tools=())
-    return replace(
-        spec, without_tools=tuple(r.removeprefix(prefix) for r in denied if r.startswith(prefix))
+        return spec._replace(only_tools=())
+    return spec._replace(
+        without_tools=tuple(r.removeprefix(prefix) for r in denied if r.startswith(prefix))
     )
 
 

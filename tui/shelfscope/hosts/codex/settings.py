@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import text_of
@@ -118,7 +117,7 @@ def servers(place: Place) -> Declared:
     found = [declared_in(config, CODEX, place.folder) for config in reversed(layers(place))]
     for folder in set(project_folders(place)) - set(trusted_folders(place)):
         untrusted = declared_in(place.config(folder, "config.toml"), CODEX, place.folder)
-        off = (replace(spec, off="the project is not trusted") for spec in untrusted.servers)
+        off = (spec._replace(off="the project is not trusted") for spec in untrusted.servers)
         found.append(untrusted._replace(servers=tuple(off)))
     for plugin in plugins(place):
         if not plugin.off:

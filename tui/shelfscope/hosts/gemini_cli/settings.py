@@ -122,9 +122,9 @@ def servers(place: Place) -> Declared:
             if spec.label in config.strings("mcp", "excluded") or (
                 allowed and spec.label not in allowed
             ):
-                return replace(spec, off=f"`mcp` in {place.shown(config.file)} rules it out")
+                return spec._replace(off=f"`mcp` in {place.shown(config.file)} rules it out")
         if switches.get(spec.label.lower(), "enabled") is False:
-            return replace(spec, off=f"{place.shown(switches.file)} turns it off")
+            return spec._replace(off=f"{place.shown(switches.file)} turns it off")
         return spec
 
     declared = first_wins(found)

@@ -122,7 +122,7 @@ def servers(place: Place) -> Declared:
             [*config.table("tools"), *config.table("permission")],
         )
         denied = [name for name in named if name.startswith(prefix) and is_denied(config, name)]
-        return replace(spec, without_tools=tuple(name.removeprefix(prefix) for name in denied))
+        return spec._replace(without_tools=tuple(name.removeprefix(prefix) for name in denied))
 
     return declared._replace(servers=tuple(map(filtered, declared.servers)))
 
