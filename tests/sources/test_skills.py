@@ -189,7 +189,7 @@ def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b):
     source = f"name: x{a}\ndescription: y{b}\n"
     quick, full = FrontMatter(""), FrontMatter("")
     if _take_plain(quick, source, 2):
-        assert (_take(full, source, 2), full) == (None, quick)
+        assert (_take(full, source, 2), vars(full)) == (None, vars(quick))
 
 
 fragments = st.sampled_from(

@@ -10,6 +10,8 @@ from shelfscope.core.catalog import Settings
 from shelfscope.core.modes import CHAT, WORK, Mode
 from shelfscope.sources.findings import Finding, Severity, as_prefix
 
+TIMEOUT_MS, CONNECT_TIMEOUT_MS = 60_000, 20_000
+
 
 class Holds(Enum):
     """Which files of a shelf are skills."""
@@ -77,8 +79,8 @@ class ServerSpec(NamedTuple):
     env: tuple[tuple[str, str], ...] = ()
     headers: tuple[tuple[str, str], ...] = ()
     cwd: str = "."
-    timeout_ms: int = 60_000
-    connect_timeout_ms: int = 20_000
+    timeout_ms: int = TIMEOUT_MS
+    connect_timeout_ms: int = CONNECT_TIMEOUT_MS
     transport: str = ""
     off: str = ""
     only_tools: tuple[str, ...] | None = None

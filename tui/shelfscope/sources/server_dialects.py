@@ -9,7 +9,7 @@ from shelfscope.core.jsontext import Record, record_of, strings_of, text_of
 from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.foreign import Config
-from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, ServerSpec
 
 _TRANSPORTS = {
     "stdio": "stdio",
@@ -185,10 +185,8 @@ class _Row(NamedTuple):
             env,
             headers,
             self.path("cwd"),
-            self.milliseconds("timeout_ms", "tool_timeout_sec", ServerSpec.timeout_ms),
-            self.milliseconds(
-                "connect_timeout_ms", "startup_timeout_sec", ServerSpec.connect_timeout_ms
-            ),
+            self.milliseconds("timeout_ms", "tool_timeout_sec", TIMEOUT_MS),
+            self.milliseconds("connect_timeout_ms", "startup_timeout_sec", CONNECT_TIMEOUT_MS),
             program=self.dialect.title,
             env_file=self.path("env_file") if self.get("env_file") else "",
             transport=_TRANSPORTS.get(str(self.get("type")), ""),

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.plan import Plan, ServerSpec, written_path
+from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, Plan, ServerSpec, written_path
 from shelfscope.sources.tomltext import Table
 
 ROW_KEYS = (
@@ -56,8 +56,8 @@ def server_spec(row: Table, label: str, cwd: str) -> ServerSpec:
         _pairs(row, "env"),
         _pairs(row, "headers"),
         os.path.join(cwd, written_path(row.string("cwd"))) if "cwd" in row.values else cwd,
-        row.number("timeout_ms", ServerSpec.timeout_ms),
-        row.number("connect_timeout_ms", ServerSpec.connect_timeout_ms),
+        row.number("timeout_ms", TIMEOUT_MS),
+        row.number("connect_timeout_ms", CONNECT_TIMEOUT_MS),
         row.choice("transport", ("http", "sse"), "http") if "transport" in row.values else "",
         watch=row.strings("watch"),
     )
