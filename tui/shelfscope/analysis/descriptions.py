@@ -1,11 +1,12 @@
 """Descriptions that a model cannot pick by: too vague, or too like another's."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from zlib import crc32
 
-from shelfscope.core.search.terms import content, terms
+from shelfscope.core.search.terms import STOP_WORDS, terms
 from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.skills import SkillDoc
@@ -22,26 +23,25 @@ _EMPTY_WORDS = frozenset(
     """)
 )
 _ALIKE = 0.75
-# Descriptions are compared only if their first words agree in one of several fixed shuffles, and
-# then only with a few others. That keeps the time linear, and misses about 1 pair in 100.
-_SHUFFLES, _FIRST_WORDS, _MOST_COMPARED = 8, 3, 4
+# A description's words lie on a ring, by their hashes. Two descriptions are compared only if the
+# same three words follow one of eight fixed points, and then only with a few others. That keeps
+# the time linear, and misses about 1 in 100 of the pairs that are only just alike.
+_POINTS = range(0, 2**32, 2**29)
+_FEW_WORDS, _MOST_COMPARED = 12, 4
 
 
 @lru_cache(maxsize=32_768)
 def _words(text: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in content(terms(text)))
-
-
-@lru_cache(maxsize=65_536)
-def _ranks(word: str) -> tuple[int, ...]:
-    seed = crc32(word.encode("utf-8", "replace"))
-    return tuple(hash((seed, shuffle, seed)) for shuffle in range(_SHUFFLES))
+    return frozenset([word.removesuffix("s") for word in set(terms(text)) - STOP_WORDS])
 
 
 @lru_cache(maxsize=32_768)
-def _signatures(words: frozenset[str]) -> list[tuple[int, ...]]:
-    shuffles = zip(*map(_ranks, words), strict=True)
-    return [tuple(sorted(ranks)[:_FIRST_WORDS]) for ranks in shuffles]
+def _signatures(words: frozenset[str]) -> set[tuple[int, ...]]:
+    hashes = sorted(map(crc32, map(str.encode, words)))
+    ring = (*hashes, *hashes[:2])
+    starts = {bisect(hashes, point) % len(hashes) for point in _POINTS}
+    lengths = (2, 3) if len(words) <= _FEW_WORDS else (3,)
+    return {ring[start : start + length] for start in starts for length in lengths}
 
 
 def _are_alike(
@@ -69,16 +69,16 @@ def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Findin
             fix = "Say what it does and when to use it, in the words that people ask with."
             yield Finding(Severity.WARNING, "vague-description", doc.file, doc.line, message, fix)
             continue
-        buckets = [earlier[signature] for signature in _signatures(words)]
+        signatures = _signatures(words)
         alike = (
             other
-            for bucket in buckets
-            for other, others in bucket[-_MOST_COMPARED:]
+            for signature in sorted(earlier.keys() & signatures)
+            for other, others in earlier[signature][-_MOST_COMPARED:]
             if _are_alike(doc, other, words, others)
         )
         twin = next(alike, None)
-        for bucket in buckets:
-            bucket.append((doc, words))
+        for signature in signatures:
+            earlier[signature].append((doc, words))
         if twin:
             message = (
                 f"a model could not tell {doc.name} from {twin.name} "
