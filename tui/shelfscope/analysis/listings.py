@@ -1,17 +1,16 @@
 """Each skill under our index and under every host, side by side."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
+from shelfscope.analysis.loose_skills import with_loose_skills
 from shelfscope.analysis.standings import hint_loss
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Found, Place
-from shelfscope.hosts.prediction import expected_skills, predict
+from shelfscope.hosts.place import Place
+from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
 from shelfscope.prompts.context import Account, Cause, PartKind, Status
 from shelfscope.sources.snapshot import Entry, Snapshot
@@ -57,17 +56,6 @@ class SideBySide(NamedTuple):
 
     skills: list[Skill]
     hosts: tuple[Column, ...]
-
-
-def with_loose_skills(place: Place, snapshot: Snapshot) -> Place:
-    """A skill of the workspace that is in no host's folder is judged as if it were installed."""
-    placed = {found.real for files in expected_skills(place).values() for found in files}
-    loose = []
-    for doc in (doc for shelf in reversed(snapshot.workspace.shelves) for doc in shelf):
-        real = place.real_path(doc.file)
-        if real not in placed:
-            loose.append(Found(doc.file, real, (doc.name,), os.path.basename(doc.file)))
-    return replace(place, loose=tuple(loose))
 
 
 def under_hosts(snapshot: Snapshot | None, place: Place) -> SideBySide:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
-from urllib.parse import unquote
 
+from shelfscope.analysis.usual_skills import usual_keys
 from shelfscope.core.errors import nearest
 from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
-from shelfscope.sources.findings import Finding, Severity, Unreadable
+from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
 
 TEXT_FIELDS = (
@@ -24,12 +24,12 @@ TEXT_FIELDS = (
     "agent",
 )
 _FLAGS = ("disable-model-invocation", "user-invocable")
-_PLAIN = re.compile(
-    rb"---\nname: [a-z]+[-0-9][-a-z0-9]*\ndescription: [A-Za-z]+ [\w ,.;()/'-]+\n---\n"
-)
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
 _CODE = re.compile(r"`[^`\n]*`|<!--.*?-->", re.DOTALL)
 _LINK = re.compile(r"\]\(<?([^\s()<>#?]+\.\w{1,8})(?:[#?][^\s)]*)?>?(?: +\"[^\"\n]*\")?\)")
+# It starts with the slash, because a search for one fixed character is by far the quickest.
+_BUNDLES = re.compile(r"/(?:(?<=scripts/)|(?<=references/)|(?<=assets/))")
+
 _BUNDLED = re.compile(
     r"(?:(?<![\w/.$}>~-])(?:\./)?|(?:SKILL_DIR\}?|\{baseDir\})/)"
     r"((?:scripts|references|assets)/[\w./-]+\.[A-Za-z]\w{0,7})(?![\w*{<\[-])"
@@ -68,49 +68,59 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: "\n" * found[0].count("\n"), text)
 
 
+def _linked_files(text: str) -> Iterator[tuple[str, int]]:
+    if all(_NOT_A_FILE.search(link) for link in _LINK.findall(text)):
+        return
+    from urllib.parse import unquote
+
+    prose = _blanked(_CODE, _blanked(_FENCED, text))
+    for link in _LINK.finditer(prose):
+        path = link[1] if ":" in link[1] else os.path.normpath(unquote(link[1]))
+        yield path, line_at(prose, link.start())
+
+
+def _bundled_files(text: str) -> Iterator[tuple[str, int]]:
+    starts = [text.rfind("\n", 0, found.start()) + 1 for found in _BUNDLES.finditer(text)]
+    for start in dict.fromkeys(starts):
+        end = text.find("\n", start)
+        line = text[start:] if end < 0 else text[start:end]
+        if not _AN_EXAMPLE.search(_BUNDLED.sub("", line)):
+            for path in _BUNDLED.findall(line):
+                yield path, line_at(text, start)
+
+
 def _named_files(text: str) -> dict[str, int]:
     """The line of each file that a link names, or that is spoken of as the skill's own."""
     named: dict[str, int] = {}
-    if "](" in text:
-        prose = _blanked(_CODE, _blanked(_FENCED, text))
-        for link in _LINK.finditer(prose):
-            named.setdefault(
-                os.path.normpath(unquote(link[1])) if ":" not in link[1] else link[1],
-                line_at(prose, link.start()),
-            )
-    if "scripts/" in text or "references/" in text or "assets/" in text:
-        for number, line in enumerate(text.split("\n"), 1):
-            if "s/" in line and not _AN_EXAMPLE.search(_BUNDLED.sub("", line)):
-                for path in _BUNDLED.findall(line):
-                    named.setdefault(path, number)
-    return {path: line for path, line in named.items() if not _NOT_A_FILE.search(path)}
+    for path, line in (*_linked_files(text), *_bundled_files(text)):
+        if not _NOT_A_FILE.search(path):
+            named.setdefault(path, line)
+    return named
 
 
 class _Facts(NamedTuple):
     findings: Sequence[Finding] = ()
     named: Mapping[str, int] = MappingProxyType({})
-    is_plain: bool = False
+    is_usual: bool = False
 
 
 @lru_cache(maxsize=32_768)
 def _read(file: str, content_hash: str | None) -> _Facts:
     try:
         data = read_bytes(file, SKILL_LIMIT)
-        text, plain = decode(data), bool(_PLAIN.match(data))
-        matter = None if plain else read_front_matter(text, file)
+        text, keys = decode(data), usual_keys(data)
+        has_only_texts = keys == ["name", "description"]
+        matter = None if has_only_texts else read_front_matter(text, file)
     except Unreadable:
         # Loading has reported it.
         return _Facts()
-    return _Facts(
-        [finding for _, finding in wrong_types(matter or FrontMatter(file))],
-        _named_files(text),
-        plain,
-    )
+    findings = [finding for _, finding in wrong_types(matter)] if matter else []
+    return _Facts(findings, _named_files(text), bool(keys) and not findings)
 
 
-def is_plain(file: str, content_hash: str | None) -> bool:
-    """Whether its front matter is only a name and a sentence, which every host reads alike."""
-    return _read(file, content_hash).is_plain
+def is_usual(file: str, content_hash: str | None) -> bool:
+    """Whether every host reads the skill alike, provided that it loaded with no finding."""
+    return _read(file, content_hash).is_usual
 
 
 def skill_findings(file: str, content_hash: str | None, root: str) -> Iterator[Finding]:
@@ -119,23 +129,21 @@ def skill_findings(file: str, content_hash: str | None, root: str) -> Iterator[F
     yield from findings
     if not named:
         return
-    folders = [os.path.dirname(os.path.realpath(file)), os.path.dirname(file)]
-    while folders[-1].startswith(os.path.join(root, "")) and folders[-1] != os.sep:
+    folders = [os.path.dirname(file)]
+    while folders[-1].startswith(as_prefix(root)) and folders[-1] != os.sep:
         folders.append(os.path.dirname(folders[-1]))
+    if os.path.islink(file):
+        folders.insert(0, os.path.dirname(os.path.realpath(file)))
     for path, line in named.items():
-        if not any(os.path.exists(os.path.join(folder, path)) for folder in folders):
-            fix, beside = (
-                "Add the file, or correct the path.",
-                os.path.dirname(os.path.join(folders[0], path)),
-            )
-            if os.path.isdir(beside) and os.access(beside, os.R_OK):
-                for close in nearest(os.path.basename(path), os.listdir(beside), limit=1):
-                    fix = f"Did you mean {close}?"
-            yield Finding(
-                Severity.WARNING,
-                "missing-file",
-                file,
-                line,
-                f"it names {path}, which does not exist",
-                fix,
-            )
+        if not any(os.path.exists(as_prefix(folder) + path) for folder in folders):
+            message = f"it names {path}, which does not exist"
+            fix = _fix_for_missing(as_prefix(folders[0]) + path)
+            yield Finding(Severity.WARNING, "missing-file", file, line, message, fix)
+
+
+def _fix_for_missing(path: str) -> str:
+    folder, name = os.path.split(path)
+    if os.path.isdir(folder) and os.access(folder, os.R_OK):
+        for close in nearest(name, os.listdir(folder), limit=1):
+            return f"Did you mean {close}?"
+    return "Add the file, or correct the path."

@@ -13,6 +13,7 @@ from shelfscope.gate.losses import with_losses
 from shelfscope.gate.scope import Scope
 from shelfscope.gate.selection import counted, findings_in_scope
 from shelfscope.hosts.place import project_of
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.snapshot import Snapshot
@@ -22,19 +23,20 @@ from shelfscope.sources.workspace import existing
 
 def check_command(args: Namespace) -> int:
     """Print the findings that count."""
+    cache = FileCache()
     try:
         if args.fix:
             _fix(args, offline(args, args.paths))
         if args.diff:
             return 0
-        whole = opened(args, quiet=True)
+        whole = opened(args, quiet=True, cache=cache)
     except ConfigError as error:
         if args.json or args.format != "text":
             _write(args, [error.finding])
         raise
-    scope, settings, root = _scope(args, whole), whole.plan.check, whole.plan.root
+    scope, settings, root = _scope(args, whole, cache), whole.plan.check, whole.plan.root
     snapshot = scope.narrowed(whole)
-    found = _with_hosts(args, snapshot, findings_in_scope(whole, snapshot, args.provider))
+    found = _with_hosts(args, snapshot, findings_in_scope(whole, snapshot, args.provider), cache)
     findings: Sequence[Finding] = in_order(
         counted(found, scope, settings._replace(ignore=(*settings.ignore, *args.ignore)))
     )
@@ -56,15 +58,17 @@ def check_command(args: Namespace) -> int:
     return int(any(finding.severity in failing for finding in findings))
 
 
-def _scope(args: Namespace, snapshot: Snapshot) -> Scope:
+def _scope(args: Namespace, snapshot: Snapshot, cache: FileCache) -> Scope:
     """--exclude may be written from the current folder, or from the workspace."""
     plan, given = snapshot.plan, [pattern.removeprefix("./") for pattern in args.exclude]
     given = [p.removeprefix(plan.root) if os.path.isabs(p) else p for p in given]
     exclude = [(plan.check.folder, plan.check.exclude), (os.getcwd(), given), (plan.root, given)]
-    return Scope(existing(args.paths), exclude)
+    return Scope(cache, existing(args.paths), exclude)
 
 
-def _with_hosts(args: Namespace, snapshot: Snapshot, findings: list[Finding]) -> list[Finding]:
+def _with_hosts(
+    args: Namespace, snapshot: Snapshot, findings: list[Finding], cache: FileCache
+) -> list[Finding]:
     folder = project_of(snapshot.plan.root)
     if args.host:
         from shelfscope.cli.host_checks import under_one_host
@@ -73,7 +77,7 @@ def _with_hosts(args: Namespace, snapshot: Snapshot, findings: list[Finding]) ->
     elif snapshot.plan.by_first_line:
         return findings
     else:
-        found = with_losses(findings, snapshot, folder)
+        found = with_losses(findings, snapshot, folder, cache)
     # A host also reads folders that were not asked about.
     asked, files = (
         existing(args.paths),
@@ -85,7 +89,7 @@ def _with_hosts(args: Namespace, snapshot: Snapshot, findings: list[Finding]) ->
 def _fix(args: Namespace, snapshot: Snapshot) -> None:
     from shelfscope.gate.repairs import repairs
 
-    scope, asked = _scope(args, snapshot), (snapshot.plan.root, *existing(args.paths))
+    scope, asked = _scope(args, snapshot, FileCache()), (snapshot.plan.root, *existing(args.paths))
     files = [
         doc.file for shelf in snapshot.workspace.shelves for doc in shelf if scope.holds(doc.file)
     ]

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from shelfscope.analysis.host_findings import host_findings
 from shelfscope.analysis.host_probes import host_probe_findings
-from shelfscope.analysis.listings import with_loose_skills
+from shelfscope.analysis.loose_skills import with_loose_skills
 from shelfscope.cli.context import host_context
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.hosts.place import Place

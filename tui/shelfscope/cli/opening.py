@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING
 
 from shelfscope.cli import output
 from shelfscope.core.search.model_files import Progress
-from shelfscope.sources.assemble import assemble, load
+from shelfscope.sources.assemble import assemble
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import tally
-from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.snapshot import Options, Snapshot
+from shelfscope.sources.workspace import existing, read_workspace
 
 if TYPE_CHECKING:
     from shelfscope.mcp.connections import Connections
 
 
-def offline(args: Namespace, paths: Sequence[str]) -> Snapshot:
-    """The Snapshot from files alone."""
-    snapshot = load(
-        *paths, mode=args.mode, ceiling=args.ceiling, building=args.building, ranking=args.ranking
-    )
+def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = None) -> Snapshot:
+    """The Snapshot from files alone. `cache` is for a command that goes on to read more."""
+    workspace = read_workspace(cache or FileCache(), existing(paths), args.building)
+    snapshot = assemble(workspace, Options(args.mode, args.ceiling, args.ranking))
     if snapshot.view.settings.ranking == "hybrid":
         _tell_of_embedding()
     return snapshot
@@ -56,9 +57,15 @@ async def connected(
         yield snapshot, connections
 
 
-def opened(args: Namespace, paths: Sequence[str] | None = None, *, quiet: bool = False) -> Snapshot:
+def opened(
+    args: Namespace,
+    paths: Sequence[str] | None = None,
+    *,
+    quiet: bool = False,
+    cache: FileCache | None = None,
+) -> Snapshot:
     """For a command that needs the servers' lists but calls none of them."""
-    snapshot = offline(args, args.paths if paths is None else paths)
+    snapshot = offline(args, args.paths if paths is None else paths, cache)
     if args.connect and snapshot.plan.servers:
         import asyncio
 

@@ -4,7 +4,8 @@ from argparse import Namespace
 
 from shelfscope.analysis import changes
 from shelfscope.analysis.context_changes import ContextChange, compare_contexts
-from shelfscope.analysis.listings import as_text, under_hosts, with_loose_skills
+from shelfscope.analysis.listings import as_text, under_hosts
+from shelfscope.analysis.loose_skills import with_loose_skills
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.gate.comment import comment

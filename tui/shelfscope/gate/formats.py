@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from urllib.parse import quote
 
 from blake3 import blake3
 
@@ -48,6 +47,7 @@ def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
 def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:
     """SARIF 2.1.0."""
     from importlib.metadata import version
+    from urllib.parse import quote
 
     results = []
     for finding in findings:

@@ -3,16 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from shelfscope.analysis.host_findings import FAULTS
-from shelfscope.analysis.listings import with_loose_skills
-from shelfscope.analysis.skill_checks import is_plain
+from shelfscope.analysis.loose_skills import with_loose_skills
+from shelfscope.analysis.skill_checks import is_usual
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.prompts.context import Account, PartKind
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.skills import SKILL_FILE
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 # Findings of loading that already name such a fault.
@@ -23,13 +24,13 @@ _SAME_FAULT = (
 )  # fmt: skip
 
 
-def with_losses(findings: Sequence[Finding], snapshot: Snapshot, folder: str) -> list[Finding]:
+def with_losses(
+    findings: Sequence[Finding], snapshot: Snapshot, folder: str, cache: FileCache
+) -> list[Finding]:
     """The findings, with the hosts that each fault affects. The user's own files play no part."""
-    place = with_loose_skills(
-        Place(folder, {"HOME": os.path.join(folder, os.devnull, "home")}), snapshot
-    )
-    sound = {e.file for e in snapshot.admitted.values() if _is_surely_read(e)}
-    place = replace(place, loose=tuple(file for file in place.loose if file.path not in sound))
+    place = Place(folder, {"HOME": os.path.join(folder, os.devnull, "home")}, cache=cache)
+    sound = {e.file for e in snapshot.entries if _is_surely_read(e, cache)}
+    place = with_loose_skills(place, snapshot, but=sound)
     lost: dict[tuple[str, str], dict[str, Account]] = defaultdict(dict)
     for name in registry.names():
         for entry in predict(name, place).entries:
@@ -57,11 +58,12 @@ def with_losses(findings: Sequence[Finding], snapshot: Snapshot, folder: str) ->
     return found
 
 
-def _is_surely_read(entry: Entry) -> bool:
-    """Such a skill need not be put to four hosts, which is most of a check's time."""
-    if entry.kind != "skill" or entry.doc.findings or not is_plain(entry.file, entry.hash):
+def _is_surely_read(entry: Entry, cache: FileCache) -> bool:
+    """Such a skill need not be put to four hosts, which would be most of a check's time."""
+    if entry.kind != "skill" or entry.doc.findings or not is_usual(entry.file, entry.hash):
         return False
-    return not os.path.exists(os.path.join(os.path.dirname(entry.file), "agents"))
+    folder, _, name = entry.file.rpartition(os.sep)
+    return name == SKILL_FILE and not cache.holds(folder, "agents")
 
 
 def _by_file(findings: Iterable[Finding], place: Place) -> dict[str, int]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.sources.assemble import assemble
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
-from shelfscope.sources.findings import Unreadable
-from shelfscope.sources.plan import is_within
+from shelfscope.sources.findings import Unreadable, as_prefix
 from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -32,16 +32,14 @@ def _rules(folder: str, patterns: Sequence[str]) -> _Rules:
     return ((os.path.join(folder, ""), GitIgnoreSpec.from_lines(filter(is_valid, patterns))),)
 
 
-def _gitignore(folder: str) -> _Rules:
-    file = os.path.join(folder, ".gitignore")
+def _gitignore(cache: FileCache, folder: str) -> _Rules:
+    if not cache.holds(folder, ".gitignore"):
+        return ()
     try:
-        return (
-            _rules(folder, decode(read_bytes(file, SKILL_LIMIT)).split("\n"))
-            if os.path.exists(file)
-            else ()
-        )
+        text = decode(read_bytes(os.path.join(folder, ".gitignore"), SKILL_LIMIT))
     except Unreadable:
         return ()
+    return _rules(folder, text.split("\n"))
 
 
 def _matches(rules: _Rules, path: str) -> bool:
@@ -57,8 +55,10 @@ def _matches(rules: _Rules, path: str) -> bool:
 class Scope:
     """A PATH is checked even if git ignores it. `exclude` maps a folder to patterns from there."""
 
-    def __init__(self, paths: Sequence[str], exclude: Sequence[tuple[str, Sequence[str]]]) -> None:
-        self._paths = paths
+    def __init__(
+        self, cache: FileCache, paths: Sequence[str], exclude: Sequence[tuple[str, Sequence[str]]]
+    ) -> None:
+        self._cache, self._paths, self._prefixes = cache, paths, tuple(map(as_prefix, paths))
         self._excluded = [_rules(folder, patterns) for folder, patterns in exclude if patterns]
         self._folders: dict[str, tuple[bool, _Rules]] = {}
 
@@ -66,7 +66,7 @@ class Scope:
         """Whether git ignores the folder, and the rules that hold inside it."""
         if folder not in self._folders:
             parent = os.path.dirname(folder)
-            is_inside = any(is_within(parent, path) for path in self._paths)
+            is_inside = as_prefix(parent).startswith(self._prefixes)
             is_ignored = False
             rules: _Rules = ()
             if is_inside and parent != folder:
@@ -75,13 +75,13 @@ class Scope:
             elif _is_below_a_repositorys_top(folder):
                 rules = self._folder(parent)[1]
                 rules = () if _matches(rules, folder + os.sep) else rules
-            self._folders[folder] = is_ignored, rules + _gitignore(folder)
+            self._folders[folder] = is_ignored, rules + _gitignore(self._cache, folder)
         return self._folders[folder]
 
     def holds(self, file: str) -> bool:
         if any(_matches(rules, file) for rules in self._excluded):
             return False
-        if file in self._paths or not any(is_within(file, path) for path in self._paths):
+        if file in self._paths or not file.startswith(self._prefixes):
             return True
         is_ignored, rules = self._folder(os.path.dirname(file))
         return not is_ignored and not _matches(rules, file)

@@ -1,0 +1,32 @@
+"""Knowing at a glance the front matter that every host reads alike, as most front matter is."""
+
+import re
+
+_MOST_BYTES = 500_000
+# No host hides or drops a skill for one of these keys, if its value has the right type.
+_HARMLESS = {
+    "name", "description", "license", "compatibility", "metadata", "allowed-tools", "version",
+    "author", "tags", "argument-hint", "model",
+}  # fmt: skip
+_KEY = re.compile(r"\n(?![ \n]|- )([^:\n]*)")
+# Neither can be taken for a number, a date or a truth value.
+_NAME = re.compile(r"\nname: (?!true\n|false\n|null\n)[a-z][-a-z0-9]*\n")
+_DESCRIPTION = re.compile(r"""\ndescription: (?:[>|]-?\n +|["'])?[A-Za-z][^\s:]* \w""")
+# Hosts differ on a fence inside a value, on tabs and line ends, and on tags and anchors.
+_ODD_TEXTS = ("---", "\t", "\r", " !", " &", "[!", "[&", ",!", ",&")
+
+
+def usual_keys(data: bytes) -> list[str]:
+    """The keys of a skill file's front matter, or none if anything about it is unusual."""
+    end = data.find(b"\n---\n")
+    if not data.startswith(b"---\n") or end < 0 or len(data) > _MOST_BYTES:
+        return []
+    source = data[3 : end + 1].decode(errors="replace")
+    keys = _KEY.findall(source.rstrip("\n"))
+    is_usual = (
+        _HARMLESS.issuperset(keys)
+        and _NAME.search(source)
+        and _DESCRIPTION.search(source)
+        and not any(map(source.replace(" & ", " ").__contains__, _ODD_TEXTS))
+    )
+    return keys if is_usual else []
