@@ -1,7 +1,7 @@
 """Finds the hosts. Each folder beside this file is one, and is imported when it is wanted."""
 
 import importlib
-import pkgutil
+import os
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,8 +14,17 @@ if TYPE_CHECKING:
 
 def names() -> list[str]:
     """As `--host` takes them: the folder's name, with hyphens."""
-    found = pkgutil.iter_modules(shelfscope.hosts.__path__)
-    return sorted(module.name.replace("_", "-") for module in found if module.ispkg)
+    found = [
+        name.replace("_", "-")
+        for folder in shelfscope.hosts.__path__
+        for name in _packages_in(folder)
+    ]
+    return sorted(found)
+
+
+@lru_cache
+def _packages_in(folder: str) -> list[str]:
+    return [n for n in os.listdir(folder) if os.path.isfile(os.path.join(folder, n, "__init__.py"))]
 
 
 def host(name: str) -> "Host":

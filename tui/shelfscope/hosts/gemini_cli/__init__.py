@@ -1,7 +1,6 @@
 """Gemini CLI. docs/hosts.md gives its rules."""
 
 import glob
-import hashlib
 import os
 from typing import TYPE_CHECKING
 
@@ -76,6 +75,8 @@ class GeminiCli(Host):
         return [place.path(".gemini"), place.path("GEMINI.md"), settings.home(place)]
 
     def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+        import hashlib
+
         store = glob.escape(os.path.join(settings.home(place), "tmp"))
         # Older releases name a project's folder by the hash of its path.
         own = [

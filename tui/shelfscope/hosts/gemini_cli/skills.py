@@ -1,6 +1,5 @@
 """Which skills and agents Gemini CLI lists. It has no budget, and cuts nothing."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -80,6 +79,12 @@ def skills(place: Place) -> Iterator[Account]:
                 yield xml_skill(account, found.path)
 
 
+def _acknowledged_as(text: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def agents(place: Place) -> Iterator[Account]:
     """A project's agent is listed only once the user has acknowledged its text."""
     project, config = place.path(".gemini"), merged(settings.layers(place))
@@ -97,10 +102,9 @@ def agents(place: Place) -> Iterator[Account]:
             fields = (fenced and load_yaml(fenced[1] + "\n").fields) or {}
             name, about = text_of(fields.get("name")), text_of(fields.get("description"))
             account = Account(name or os.path.basename(file)[:-3], PartKind.AGENT, file, text=about)
-            is_new = (
-                folder == project != settings.home(place)
-                and known.get(name) != hashlib.sha256(text.encode()).hexdigest()
-            )
+            is_new = folder == project != settings.home(place) and known.get(
+                name
+            ) != _acknowledged_as(text)
             if not re.fullmatch("[a-z0-9_-]+", name) or not about or fields.keys() - _AGENT_KEYS:
                 fix = (
                     "Give it a lower-case `name` and a `description`, and "

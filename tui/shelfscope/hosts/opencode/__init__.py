@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader
 
-import html
 from collections.abc import Iterable, Sequence
 
 from shelfscope.hosts.common import file_part, server_part, xml_rows
@@ -53,6 +52,8 @@ class OpenCode(Host):
         return start.start(place, url, scratch)
 
     def rows(self, text: Division) -> Iterable[ListedRow]:
+        import html
+
         return [row._replace(location=html.unescape(row.location or "")) for row in xml_rows(text)]
 
     def frame(self, text: Division, seen: Prediction) -> None:

@@ -6,7 +6,6 @@ Its model may be any provider's. Only that provider is enabled, so a wrong guess
 import json
 import re
 import sys
-from pathlib import Path
 
 from shelfscope.core.jsontext import Record, records_of, text_of
 from shelfscope.hosts.common import (
@@ -83,6 +82,8 @@ def start(place: Place, url: str, scratch: str) -> Start:
     ours["provider"] = {provider: {"options": {"baseURL": f"{url}/v1", "apiKey": PLACEHOLDER_KEY}}}
     theirs = settings.from_environment(place)
     if any(program.what == "plugin" for program in settings.programs(place)):
+        from pathlib import Path
+
         guard = Path(scratch, "guard.js")
         guard.write_text(_GUARD % json.dumps(ours), "utf-8")
         ours["plugin"] = [*theirs.strings("plugin"), guard.as_uri()]
