@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -19,7 +20,9 @@ for name in sorted(glob.glob(sys.argv[1] + "/*.jsonl")):
 """
 
 
-def measure(*commands: list[str], times: int = 5) -> list[tuple[float, float]]:
+def measure(
+    *commands: list[str], times: int = 5, may_fail: bool = False
+) -> list[tuple[float, float]]:
     """Each command's median seconds and peak megabytes. They take turns, to share the noise."""
     samples: list[list[tuple[float, float]]] = [[] for _ in commands]
     for _ in range(times):
@@ -27,7 +30,7 @@ def measure(*commands: list[str], times: int = 5) -> list[tuple[float, float]]:
             started = time.perf_counter()
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
                 _, status, usage = os.wait4(process.pid, 0)
-            if status:
+            if status and not may_fail:
                 sys.exit(f"{command[:2]} failed")
             taken.append((time.perf_counter() - started, usage.ru_maxrss / 1024))
     return [(median(s for s, _ in taken), max(mb for _, mb in taken)) for taken in samples]
@@ -58,18 +61,19 @@ def check(scratch: Path) -> None:
         [SHELFSCOPE, "check", small], [SHELFSCOPE, "check", large], times=3
     )
     report("check, 10,000 / 1,000 skills", tenfold / ours, "x", 12)
-    for peer, arguments, most in (("agnix", [], 0.5), ("skillsaw", ["lint"], None)):
-        started = time.perf_counter()
-        # Each exits 1 for what it finds.
-        subprocess.run([BIN / peer, *arguments, small], capture_output=True)
-        theirs = time.perf_counter() - started
-        report(
-            f"check, 1,000 skills / {peer}",
-            ours / theirs,
-            "x",
-            most,
-            f"{ours:.2f} against {theirs:.2f} s",
+    installed = scratch / "installed"
+    shutil.copytree(f"{small}/skills", installed / ".claude/skills")
+    for folder, root in (("skills", small), (".claude/skills", str(installed))):
+        (ours, _), (agnix, _), (skillsaw, _) = measure(
+            [SHELFSCOPE, "check", root],
+            [str(BIN / "agnix"), root],
+            [str(BIN / "skillsaw"), "lint", root],
+            times=7,
+            may_fail=True,
         )
+        for peer, theirs, most in (("agnix", agnix, 0.5), ("skillsaw", skillsaw, None)):
+            note = f"{ours:.2f} against {theirs:.2f} s"
+            report(f"check, 1,000 skills in {folder} / {peer}", ours / theirs, "x", most, note)
 
 
 def ledger(scratch: Path) -> None:
