@@ -17,8 +17,8 @@ from benchmarks.terminal import running
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.place import Place
-from shelfscope.hosts.stand_in import Received, StandIn
-from shelfscope.prompts.answers import Answer
+from shelfscope.hosts.stand_in import StandIn
+from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import parse_request
 from tests.hosts import real
 
@@ -55,7 +55,8 @@ def _alone(name: str, place: Place) -> float:
         sent.set()
         return None
 
-    with tempfile.TemporaryDirectory() as scratch, StandIn(answer) as stand_in:
+    with tempfile.TemporaryDirectory() as scratch, StandIn() as stand_in:
+        stand_in.serve(answer)
         start = registry.host(name).start(place, stand_in.url, scratch)
         env = {key: value for key, value in {**place.env, **start.env}.items() if value is not None}
         quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -79,7 +80,7 @@ def _ask_inside_the_namespace(root: Path) -> None:
         file.parent.mkdir(parents=True)
         file.write_text("---\nname: s0\ndescription: First.\n---\n")
         folder, alone, ours = str(root / name), [], []
-        for _ in range(5):
+        for _ in range(15):
             alone.append(_alone(name, Place(folder)))
             ours.append(
                 measure([SHELFSCOPE, "context", folder, "--host", name, "--ask"], times=1)[0][0]

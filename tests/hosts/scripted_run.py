@@ -35,7 +35,8 @@ def answer(received):
     return Answer(host.side_answer, (), dict.fromkeys(("input", "output", "read", "write"), 0))
 
 
-with tempfile.TemporaryDirectory() as scratch, StandIn(answer) as stand_in:
+with tempfile.TemporaryDirectory() as scratch, StandIn() as stand_in:
+    stand_in.serve(answer)
     # Gemini CLI's record goes into the home that it is given.
     start = host.start(place, stand_in.url, sys.argv[3] if name == "gemini-cli" else scratch)
     args = [word for word in start.args if word not in ("--no-session-persistence", "--ephemeral")]

@@ -18,8 +18,8 @@ from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Host, Start, cannot_ask
-from shelfscope.hosts.stand_in import Received, StandIn
-from shelfscope.prompts.answers import Answer
+from shelfscope.hosts.stand_in import StandIn
+from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import Request, parse_request
 
 SECONDS = 45
@@ -148,10 +148,11 @@ def asking(
 
     with (
         tempfile.TemporaryDirectory(prefix="shelfscope-", ignore_cleanup_errors=True) as scratch,
-        StandIn(exchange.answer) as stand_in,
+        StandIn() as stand_in,
     ):
         start = host.start(place, stand_in.url, os.path.realpath(scratch))
         with contextlib.closing(_Process(program, start, place, scratch, exchange.done)) as process:
+            stand_in.serve(exchange.answer)
             yield wait
 
 

@@ -9,6 +9,15 @@ from typing import NamedTuple
 from shelfscope.core.jsontext import Record
 
 
+class Received(NamedTuple):
+    """One request to the stand-in. `raw` is its body as it came."""
+
+    path: str
+    agent: str
+    raw: bytes
+    body: Record
+
+
 class Answer(NamedTuple):
     """Some text, then calls as `(name, arguments)`. `usage` is reported in the provider's terms."""
 
