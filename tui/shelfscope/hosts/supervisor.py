@@ -14,7 +14,6 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 
 
 def supervised(
@@ -50,18 +49,19 @@ def _adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0)
 
 
-def _end_all(program: "subprocess.Popen[bytes]", grace: float) -> None:
+def _end_all(program: "subprocess.Popen[bytes]", grace: float, ended: threading.Event) -> None:
     import psutil
 
     family = psutil.Process().children(recursive=True)
     if grace:
         program.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            program.wait(grace)
+        ended.wait(grace)
     while family:
         for process in family:
             with contextlib.suppress(psutil.Error):
                 process.kill()
+        # This wakes at once, where psutil looks again after ever longer pauses.
+        ended.wait(1)
         psutil.wait_procs(family, timeout=1)
         # One may have been started while the others were being ended.
         family = [p for p in psutil.Process().children(recursive=True) if p not in family]
@@ -70,7 +70,7 @@ def _end_all(program: "subprocess.Popen[bytes]", grace: float) -> None:
 def main(options: str, command: list[str]) -> None:
     """Run `command` until there is a reason to stop."""
     parent, sys.path[:], lifeline, grace, scratch = json.loads(options)
-    stopping = threading.Event()
+    stopping, ended = threading.Event(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     _adopt_orphans()
     try:
@@ -78,25 +78,31 @@ def main(options: str, command: list[str]) -> None:
     except OSError as error:
         sys.exit(f"cannot start it: {error.strerror}")
 
-    def stop_after(wait: "Callable[[], object]") -> None:
-        wait()
+    def wait_for_the_program() -> None:
+        program.wait()
+        ended.set()
+        stopping.set()
+
+    def wait_for_the_lifeline() -> None:
+        os.read(0, 1)
         stopping.set()
 
     # The program alone holds its pipes, so that shelfscope sees them close.
     os.close(1)
     if lifeline:
-        threading.Thread(target=stop_after, args=(lambda: os.read(0, 1),), daemon=True).start()
+        threading.Thread(target=wait_for_the_lifeline, daemon=True).start()
     else:
         os.close(0)
-    threading.Thread(target=stop_after, args=(program.wait,), daemon=True).start()
+    threading.Thread(target=wait_for_the_program, daemon=True).start()
     # Imported while the program starts, so that ending it does not wait for this.
-    importlib.import_module("psutil")
+    for module in ("psutil", "shutil"):
+        importlib.import_module(module)
     while not stopping.wait(0.25) and (lifeline or os.getppid() == parent):
         pass
     if program.returncode:
         with contextlib.suppress(OSError):
             print(f"(exit status {program.returncode})", file=sys.stderr, flush=True)
-    _end_all(program, grace)
+    _end_all(program, grace, ended)
     if scratch:
         import shutil
 
@@ -105,3 +111,5 @@ def main(options: str, command: list[str]) -> None:
 
 if __name__ == "__main__":
     main(sys.argv[1], sys.argv[2:])
+    # shelfscope is waiting, and the interpreter has nothing to tidy up.
+    os._exit(0)
