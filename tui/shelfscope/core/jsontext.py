@@ -12,7 +12,13 @@ MAX_DEPTH = 126
 Record = dict[str, Any]
 TOO_DEEP = f"it nests deeper than {MAX_DEPTH} levels"
 
+_NESTING = (dict, list, tuple)
+
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+_SORTED = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), allow_nan=False, sort_keys=True
+)
 
 
 def compact(value: object) -> str:
@@ -28,9 +34,8 @@ def pretty(value: object, indent: int | None = 2) -> str:
 
 def levels(value: object) -> Iterator[list[Any]]:
     """The objects and arrays of `value`, one list for each depth. Raises past `MAX_DEPTH`."""
-    level: list[Any] = [value]
+    level: list[Any] = [value] if isinstance(value, _NESTING) else []
     for _ in range(MAX_DEPTH + 1):
-        level = [node for node in level if isinstance(node, (dict, list, tuple))]
         if not level:
             return
         yield level
@@ -38,6 +43,7 @@ def levels(value: object) -> Iterator[list[Any]]:
             child
             for node in {id(node): node for node in level}.values()
             for child in (node.values() if isinstance(node, dict) else node)
+            if type(child) is not str and isinstance(child, _NESTING)
         ]
     raise ValueError(TOO_DEEP)
 
@@ -54,12 +60,11 @@ def pruned(value: object, depth: int) -> Any:
 def exact(value: object, *, sort_keys: bool = False) -> str:
     """Compact JSON, or a ValueError that says why `value` has no exact JSON form."""
     for level in levels(value):
-        if not all(isinstance(key, str) for n in level if isinstance(n, dict) for key in n):
+        kinds = {type(key) for node in level if isinstance(node, dict) for key in node}
+        if not all(issubclass(kind, str) for kind in kinds):
             raise ValueError("it has a key that is not a string")
     try:
-        text = json.dumps(
-            value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, sort_keys=sort_keys
-        )
+        text = (_SORTED if sort_keys else _COMPACT).encode(value)
         text.encode()
     except UnicodeEncodeError:
         raise ValueError("it holds a lone surrogate, which is not Unicode text") from None

@@ -71,6 +71,8 @@ class ToolMeta:
 
     def __post_init__(self) -> None:
         for name, kind in _CHOICES.items():
+            if isinstance(getattr(self, name), kind):
+                continue
             if getattr(self, name) not in list(kind):
                 raise self._wrong(name, f"one of {', '.join(kind)}")
             object.__setattr__(self, name, kind(getattr(self, name)))

@@ -72,7 +72,11 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         is_empty_manifest = not value and (expected or path)
         if not has_tools and not is_empty_manifest:
             return None
-        lines_at = partial(_yaml_lines, document) if document else partial(_json_lines, text)
+        lines_at = (
+            partial(_yaml_lines, document)
+            if document
+            else partial(_json_lines, text, bool(repeated))
+        )
         namespace = text_of(page.get("name")) if dig(page, "type") == "namespace" else ""
         found = list(_ungrouped(value, path, file, lines_at, namespace))
     elif _is_tool(value) or (expected and _could_be_tool(value)):
@@ -161,18 +165,28 @@ def _yaml_lines(document: "Document", path: _Path) -> Iterator[int]:
         index += 1
 
 
-def _json_lines(text: str, path: _Path) -> Iterator[int]:
+def _json_lines(text: str, has_repeats: bool, path: _Path) -> Iterator[int]:
     """The line of each tool's name, in the array at `path`."""
     start = files.json_start(text)
     for step in path:
-        start = dict(files.json_children(text, start))[step]
+        starts = (at for key, at in files.json_children(text, start) if key == step)
+        # Of a repeated key the last counts. Looking for it costs a pass over the first's value.
+        start = max(starts) if has_repeats else next(starts)
     line, counted = 1, 0
     for _, position in files.json_children(text, start):
-        for wanted in (*WRAPPERS, "name"):
-            members = files.json_children(text, position)
-            position = next((at for key, at in members if key == wanted), position)
+        position = _name_in(text, position)
         line, counted = line + text.count("\n", counted, position), position
         yield line
+
+
+def _name_in(text: str, start: int) -> int:
+    """Where the name of the tool at `start` is, or `start` if it has none."""
+    for key, at in files.json_children(text, start):
+        if key == "name":
+            return at
+        if key in WRAPPERS and text[at] == "{":
+            return _name_in(text, at)
+    return start
 
 
 def live_manifest(tools: list[Any], label: str, file: str, line: int) -> Manifest:
