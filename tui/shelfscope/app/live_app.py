@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -98,6 +99,7 @@ class LiveApp(App[AxError | None]):
         )
         self._connect_at_start = connect
         self._settling: Timer | None = None
+        self.is_drawn = threading.Event()
 
     @cached_property
     def store(self) -> "Store":
@@ -132,6 +134,8 @@ class LiveApp(App[AxError | None]):
         def loop() -> None:
             for built in self.workspace.rebuilds():
                 self.post_message(Rebuilt(built))
+                # Starting to watch would take the interpreter from the first drawing.
+                self.is_drawn.wait(_SETTLE_SECONDS)
 
         await on_a_thread(loop, self.workspace.close)
 

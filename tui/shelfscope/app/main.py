@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 _NARROW = 112
 
+_MOST_SECONDS_WITHOUT_TABS = 0.3
+
 
 def _commands() -> type[Provider]:
     from shelfscope.app.actions import Commands
@@ -70,31 +72,43 @@ class Shelfscope(HostApp):
         # Assigning these would parse the stylesheets once more before the first frame.
         self.set_reactive(App.ansi_theme_dark, themes.DARK_ANSI)
         self.set_reactive(App.ansi_theme_light, themes.LIGHT_ANSI)
-        self.theme = themes.DARK.name
+        self.set_reactive(App.theme, themes.DARK.name)
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def compose(self) -> ComposeResult:
         yield Header()
         yield self.banner
         with Horizontal(id="body"):
             yield self.list
-            yield Vertical(self.pane, id="panes")
+            yield Vertical(Vertical(id="tabs"), self.pane, id="panes")
+        yield Vertical(id="hints")
 
     def on_mount(self) -> None:
         self._fold(self.size.width)
         self.call_after_refresh(self._after_the_first_frame)
 
     async def _after_the_first_frame(self) -> None:
-        from shelfscope.app.widgets.navigation import KeyHints, PaneTabs
-
         self.rebuild()
-        self._tabs = PaneTabs(PANES, str(self.pane.name))
-        await self.query_one("#panes").mount(Vertical(self._tabs, id="tabs"), before=0)
-        await self.screen_stack[0].mount(KeyHints())
-        self.refresh_bindings()
-        self.watch_state()
         self.open_on_a_host()
         if self.pane_at_start:
             await self.show_pane(self.pane_at_start)
+        self.set_timer(_MOST_SECONDS_WITHOUT_TABS, self._add_navigation)
+
+    async def _add_navigation(self) -> None:
+        """The content comes first: tabs, key hints and the host switch take as long again."""
+        from shelfscope.app.widgets.navigation import KeyHints, PaneTabs
+
+        if self._tabs:
+            return
+        self._tabs = PaneTabs(PANES, str(self.pane.name))
+        screen = self.screen_stack[0]
+        screen.query_one(Header).show_switches()
+        await screen.query_one("#tabs").mount(self._tabs)
+        await screen.query_one("#hints").mount(KeyHints())
+        self.is_drawn.set()
+        self._tabs.active = str(self.pane.name)
+        self.refresh_bindings()
+        self.watch_state()
 
     def watch_state(self) -> None:
         error = self.state.built.broken
@@ -104,6 +118,8 @@ class Shelfscope(HostApp):
             self.banner.update(styled.line(trouble, f"  {error.recovery} e opens it."))
         if self._tabs and self._tabs.is_mounted:
             self._tabs.count_findings(self.state.findings)
+        elif error or self.state.snapshot:
+            self.call_after_refresh(self._add_navigation)
 
     # The list.
 

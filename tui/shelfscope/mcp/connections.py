@@ -4,8 +4,8 @@ import asyncio
 import os
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from shelfscope.calls.attempt import Attempt
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.keys import IdemGuard
 from shelfscope.mcp.peer import SessionExpired
@@ -14,6 +14,9 @@ from shelfscope.mcp.server_log import Channel
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Live
 from shelfscope.sources.tools import ToolDoc
+
+if TYPE_CHECKING:
+    from shelfscope.calls.attempt import Attempt
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _NOBODY = Owner()
@@ -102,7 +105,7 @@ class Connections:
         await server.settled.wait()
         return server
 
-    async def run(self, guard: IdemGuard, attempt: Attempt, tool: ToolDoc) -> object:
+    async def run(self, guard: IdemGuard, attempt: "Attempt", tool: ToolDoc) -> object:
         server = self.servers.get(tool.label or "")
         if (
             server

@@ -28,6 +28,12 @@ class Header(StateView):
 
     ALLOW_SELECT = False
     auto_links = False
+    _has_switches = False
+
+    def show_switches(self) -> None:
+        """Their titles cost an import of every host."""
+        self._has_switches = True
+        self.refresh()
 
     def on_mount(self) -> None:
         self._progress = self.set_interval(0.1, self.refresh)
@@ -52,6 +58,7 @@ class Header(StateView):
                 left += styled.clickable(building, "app.building")
             if snapshot.plan.building or snapshot.view.namespaces:
                 left += styled.muted(f"  rules {snapshot.view.settings.rules}")
+        if snapshot and self._has_switches:
             room = width - 3 - left.cell_len - status.cell_len
             modes = Text()
             if not self.state.host:
