@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 from textual.message import Message
 
 from shelfscope.app import styled
@@ -93,7 +92,9 @@ class EntryList(StateView):
             self._fill(self._side)
             if not old or old.title != self._side.title:
                 self.picker.find(lambda item: getattr(item, "standing", None) is not Standing.CORE)
-        self.picker.refresh()
+        else:
+            # A server's state may have changed.
+            self.picker.refresh_what_changed()
         self.draw_detail()
 
     def _fill(self, side: Side) -> None:
@@ -101,7 +102,7 @@ class EntryList(StateView):
         entries = side.matching(wanted)
         self.picker.show(side.grouped(entries, wanted))
         some = f"{len(entries):,} of " if wanted else ""
-        self.picker.border_title = f"{side.title} {some}{len(side.entries):,}"
+        self.picker.set_title(f"{side.title} {some}{len(side.entries):,}")
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
@@ -113,7 +114,7 @@ class EntryList(StateView):
     def draw_detail(self) -> None:
         server, entry, side = self.server, self.entry, self._side
         chosen = server or entry
-        self.detail.border_title = Content(one_line(chosen.label) if chosen else "")
+        self.detail.set_title(one_line(chosen.label) if chosen else "")
         if server:
             connected = self.live_app.connections.servers.get(server.label)
             self.detail.show(server_rows(self.state, server, connected))

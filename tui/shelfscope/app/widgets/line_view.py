@@ -1,20 +1,43 @@
 """What Page and Picker share: Textual's Line API, which draws only the lines in view."""
 
+from typing import NamedTuple
+
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.content import Content
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from shelfscope.app import styled
 
+MARK = "▸ "
+
+
+class Line(NamedTuple):
+    """`margin` stands before the text: a mark on the chosen line, so it shows without colour."""
+
+    text: Text
+    is_chosen: bool = False
+    margin: str = "  "
+
+
+def _look_alike(one: Line | None, other: Line | None) -> bool:
+    # Texts are equal whatever their own styles.
+    return one == other and (one and one.text.style) == (other and other.text.style)
+
 
 class LineView(ScrollView, can_focus=True):
-    """Two cells at the left hold the mark of the chosen line, so it shows without colour."""
+    """A view of lines, of which one or a few are chosen."""
 
     COMPONENT_CLASSES = {"lines--chosen"}
     _styles_of_lines = (Style(), Style())
+    _title = ""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._drawn: dict[int, Line | None] = {}
 
     @property
     def room(self) -> int:
@@ -25,14 +48,31 @@ class LineView(ScrollView, can_focus=True):
         self._styles_of_lines = self.rich_style, self.get_component_rich_style("lines--chosen")
         return super().render_lines(crop)
 
-    def strip(self, text: Text, chosen: bool, marked: bool) -> Strip:
-        style = self._styles_of_lines[chosen]
-        whole = Text.assemble(("▸ " if marked else "  ", styled.ACCENT), text, end="")
+    def line_at(self, index: int) -> Line | None:
+        """What stands at this line of the content, if anything."""
+        raise NotImplementedError
+
+    def render_line(self, y: int) -> Strip:
+        index = y + self.scroll_offset.y
+        line = self._drawn[y] = self.line_at(index)
+        if line is None:
+            return Strip.blank(self.size.width, self._styles_of_lines[0])
+        style = self._styles_of_lines[line.is_chosen]
+        whole = Text.assemble((line.margin, styled.ACCENT), line.text, end="")
         strip = Strip(whole.render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
 
-    def blank(self) -> Strip:
-        return Strip.blank(self.size.width, self._styles_of_lines[0])
+    def refresh_what_changed(self) -> None:
+        """Drawing is most of the time that a save takes, and a save changes few lines."""
+        top = self.scroll_offset.y
+        for y in range(self.size.height):
+            if not _look_alike(self._drawn.get(y), self.line_at(top + y)):
+                self.refresh_line(top + y)
+
+    def set_title(self, title: str) -> None:
+        """Setting a title draws the whole widget again, even if it is the same."""
+        if title != self._title:
+            self._title, self.border_title = title, Content(title)
 
     def reveal(self, line: int, height: int = 1) -> None:
         if self.size.height:

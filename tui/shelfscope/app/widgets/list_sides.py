@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from rich.text import Text
@@ -75,8 +77,8 @@ class Side:
 
     def grouped(self, entries: Sequence[Entry | Account], wanted: str) -> list[Item | Text]:
         groups: dict[str, list[Item]] = defaultdict(list)
-        for entry in entries:
-            groups[entry.standing if isinstance(entry, Entry) else entry.status].append(entry)
+        for word, alike in groupby(entries, attrgetter("status" if self.context else "standing")):
+            groups[word] += alike
         items: list[Item | Text] = []
         for word, meaning in _MEANINGS.items():
             if word in groups:

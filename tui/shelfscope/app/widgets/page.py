@@ -8,10 +8,9 @@ from rich.text import Text
 from textual import events
 from textual.geometry import Size
 from textual.message import Message
-from textual.strip import Strip
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.line_view import LineView
+from shelfscope.app.widgets.line_view import MARK, Line, LineView
 
 
 class Row(NamedTuple):
@@ -93,15 +92,15 @@ class Page(LineView):
                     part = styled.spread(part, right, self._width)
                 self._lines.append((part, key, not n))
         self.virtual_size = Size(0, len(self._lines))
-        self.refresh()
+        self.refresh_what_changed()
 
-    def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        if y >= len(self._lines):
-            return self.blank()
-        text, key, is_first = self._lines[y]
-        chosen = key is not None and key == self._chosen
-        return self.strip(text, chosen, chosen and is_first)
+    def line_at(self, index: int) -> Line | None:
+        if index >= len(self._lines):
+            return None
+        text, key, is_first = self._lines[index]
+        if key is None or key != self._chosen:
+            return Line(text)
+        return Line(text, True, MARK) if is_first else Line(text, True)
 
     def on_click(self, event: events.Click) -> None:
         y = self.line_under(event)

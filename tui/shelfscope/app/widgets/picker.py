@@ -9,9 +9,8 @@ from textual import events
 from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
-from textual.strip import Strip
 
-from shelfscope.app.widgets.line_view import LineView
+from shelfscope.app.widgets.line_view import MARK, Line, LineView
 
 _Item = TypeVar("_Item")
 
@@ -63,7 +62,7 @@ class Picker(LineView, Generic[_Item]):
             key = self._key(was)
             at = self._index(lambda item: self._key(item) == key, at)
         self.cursor = self._nearest(at, 1)
-        self.refresh()
+        self.refresh_what_changed()
 
     def find(self, test: Callable[[_Item], object]) -> bool:
         """Put the cursor on the first item that passes, with no message."""
@@ -123,13 +122,11 @@ class Picker(LineView, Generic[_Item]):
             if event.chain > 1:
                 self.action_pick()
 
-    def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        if y >= len(self.items):
-            return self.blank()
-        item = self.items[y]
+    def line_at(self, index: int) -> Line | None:
+        if index >= len(self.items):
+            return None
+        item = self.items[index]
         if isinstance(item, Text):
-            return self.strip(item, False, False).crop_extend(
-                1, self.size.width + 1, self.rich_style
-            )
-        return self.strip(self._draw(item, self.room), y == self.cursor, y == self.cursor)
+            return Line(item, margin=" ")
+        text = self._draw(item, self.room)
+        return Line(text, True, MARK) if index == self.cursor else Line(text)
