@@ -1,11 +1,13 @@
 """Everything one run can reach, and what the model is told of it."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import NamedTuple, Protocol, Self
 
 from shelfscope.core import index
+from shelfscope.core.columns import from_columns
 from shelfscope.core.door_definitions import DOORS, NAMESPACED_DOORS
 from shelfscope.core.errors import invalid, nearest
 from shelfscope.core.index import Index, Listed
@@ -50,8 +52,21 @@ class Settings(NamedTuple):
     rules: str = FLAT
     model: str = ""
 
+    @property
+    def doors(self) -> Mapping[str, Tool]:
+        return NAMESPACED_DOORS if self.rules == NAMESPACED else DOORS
+
 
 _DEFAULTS = Settings()
+
+
+class Admitted(NamedTuple):
+    """By name. `carried` names skills, and `labels` gives the namespace of a server's tools."""
+
+    tools: Mapping[str, Tool]
+    skills: Mapping[str, CatalogEntry]
+    carried: Collection[str]
+    labels: Mapping[str, str]
 
 
 class Lookup(NamedTuple):
@@ -95,13 +110,19 @@ class CatalogView:
         self._is_core = matcher(())
 
     @classmethod
+    def holding(cls, settings: Settings, admitted: Admitted, mode: Mode | None) -> Self:
+        """Entries that were checked as their files were read. It keeps copies of the mappings."""
+        view = cls(settings)
+        view._tools, view._skills = dict(admitted.tools), dict(admitted.skills)
+        view._carried, view._labels = set(admitted.carried), dict(admitted.labels)
+        view._mode, view._is_core = mode, matcher(mode.core if mode else ())
+        return view
+
+    @classmethod
     def copy_of(cls, other: "CatalogView") -> Self:
         """The same entries and mode. No later change to one reaches the other."""
-        copy = cls(other.settings)
-        copy._tools, copy._skills = dict(other._tools), dict(other._skills)
-        copy._carried, copy._mode, copy._is_core = set(other._carried), other._mode, other._is_core
-        copy._labels = dict(other._labels)
-        return copy
+        admitted = Admitted(other._tools, other._skills, other._carried, other._labels)
+        return cls.holding(other.settings, admitted, other._mode)
 
     def __repr__(self) -> str:
         held = f"{count(len(self._tools), 'tool')}, {count(len(self._skills), 'skill')}"
@@ -114,20 +135,33 @@ class CatalogView:
 
     @property
     def doors(self) -> Mapping[str, Tool]:
-        return NAMESPACED_DOORS if self.namespaces else DOORS
+        return self.settings.doors
+
+    def has_skill(self, name: str) -> bool:
+        return name in self._skills
 
     @cached_property
     def listed(self) -> tuple[Listed, ...]:
         """The tools, then the skills. Python's order of strings is the order of their UTF-8."""
-        tools, skills = self._tools, self._skills
+        tool_names, skill_names = sorted(self._tools), sorted(self._skills)
+        tools = [self._tools[name] for name in tool_names]
+        descriptions, schemas = [t.description for t in tools], [t.schema for t in tools]
+        disclosures = [self._skills[name].disclosure for name in skill_names]
         return (
-            *(Listed("tool", n, tools[n].description, tools[n].schema) for n in sorted(tools)),
-            *(Listed("skill", n, skills[n].disclosure) for n in sorted(skills)),
+            *from_columns(Listed, repeat("tool"), tool_names, descriptions, schemas),
+            *from_columns(Listed, repeat("skill"), skill_names, disclosures, repeat("")),
         )
 
     @cached_property
+    def core_names(self) -> tuple[str, ...]:
+        """The admitted tools in the mode's core, in name order."""
+        return tuple(sorted(filter(self._is_core, self._tools)))
+
+    @cached_property
     def index(self) -> Index:
-        dormant = [e for e in self.listed if e.kind == "skill" or not self._is_core(e.name)]
+        core, skills_from = set(self.core_names), len(self._tools)
+        dormant = [tool for tool in self.listed[:skills_from] if tool.name not in core]
+        dormant += self.listed[skills_from:]
         settings = self.settings
         if self.namespaces:
             dormant = self.namespaces.index_entries(dormant)
@@ -148,7 +182,7 @@ class CatalogView:
 
     def tool_defs(self) -> list[ToolDef]:
         """The admitted tools in the mode's core, in name order."""
-        return [self._tools[n].definition() for n in sorted(filter(self._is_core, self._tools))]
+        return [self._tools[n].definition() for n in self.core_names]
 
     def skill_pins(self) -> list[SkillPin]:
         """The name and hash of each admitted skill that has a hash, in name order."""
@@ -242,16 +276,11 @@ class Catalog(CatalogView):
 
     def admit_tool(self, meta: ToolMeta) -> None:
         """Refuses a blank disclosure, and a name that is taken."""
-        self.admit_checked(Tool.of(meta))
-
-    def admit_checked(self, tool: Tool, namespace: str = "") -> None:
-        """Admit a tool that was checked when its file was read."""
+        tool = Tool.of(meta)
         if tool.name in self._tools:
             subject = f"the name {tool.name!r} is taken"
             raise invalid("admit a tool", subject, "Rename one of the two tools.")
         self._tools[tool.name] = tool
-        if namespace:
-            self._labels[tool.name] = namespace
         self._changed()
 
     def admit_skill(self, entry: CatalogEntry) -> None:
@@ -275,6 +304,5 @@ class Catalog(CatalogView):
         self._changed()
 
     def _changed(self) -> None:
-        if "listed" in self.__dict__:
-            for derived in ("listed", "index", "ranking"):
-                self.__dict__.pop(derived, None)
+        for derived in ("listed", "core_names", "index", "ranking"):
+            self.__dict__.pop(derived, None)

@@ -7,7 +7,9 @@ paths whose stamp has moved, and the next load looks at those again.
 import os
 import stat
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import filterfalse
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 _T = TypeVar("_T")
@@ -55,7 +57,7 @@ class FileCache:
         self.stamps: dict[str, Stamp] = {}
         self.links: dict[str, str] = {}
         self._listings: dict[str, Listing | None] = {}
-        self._reads: dict[str, dict[Hashable, Any]] = {}
+        self._reads: dict[Hashable, dict[str, Any]] = defaultdict(dict)
         self._walks: dict[Hashable, Any] = {}
 
     def _look(self, path: str) -> os.stat_result | None:
@@ -113,16 +115,18 @@ class FileCache:
 
     def read(self, reader: Callable[..., _T], path: str, *args: Hashable) -> _T:
         """`reader(path, *args)`, worked out again only when the file has changed."""
-        known = self._reads.get(path)
-        if known is None:
+        return self.read_each(reader, [path], *args)[0]
+
+    def read_each(
+        self, reader: Callable[..., _T], paths: Sequence[str], *args: Hashable
+    ) -> list[_T]:
+        """The same for many files."""
+        known = self._reads[reader, args]
+        for path in filterfalse(known.__contains__, paths):
             if self._is_watched:
                 self._look(path)
-            known = self._reads[path] = {}
-        key = (reader, args)
-        if key not in known:
-            known[key] = reader(path, *args)
-        result: _T = known[key]
-        return result
+            known[path] = reader(path, *args)
+        return list(map(known.__getitem__, paths))
 
     def walk(self, walker: Callable[..., _T], *args: Hashable) -> _T:
         """`walker(self, *args)`, worked out again only when some folder's listing has changed."""
@@ -139,8 +143,11 @@ class FileCache:
         """Forget `paths`, and list their folders again. Says whether a load could now differ."""
         paths = set(paths)
         changed = False
+        for known in self._reads.values():
+            for path in known.keys() & paths:
+                del known[path]
+                changed = True
         for path in paths:
-            changed |= self._reads.pop(path, None) is not None
             self.stamps.pop(path, None)
             self.links.pop(path, None)
         for path in sorted(paths | {os.path.dirname(path) for path in paths}):

@@ -32,10 +32,6 @@ class Scan(NamedTuple):
     runs: list[str]
     findings: list[Finding]
 
-    @classmethod
-    def of(cls, *skills: str) -> "Scan":
-        return cls(list(skills), [], [], [], [], [])
-
 
 def is_a_record(file: str) -> bool:
     """Whether a file that is given by name holds runs."""
@@ -58,7 +54,7 @@ def _is_environment(listing: Listing) -> bool:
 
 def scan(cache: FileCache, root: str) -> Scan:
     """Each folder is entered once. Links wait their turn, so a folder is known by its own path."""
-    found = Scan.of()
+    found = Scan([], [], [], [], [], [])
     entered: set[tuple[int, int]] = set()
     queue = deque([(root, False, os.path.basename(root) == "tools")])
     later: deque[tuple[str, bool, bool]] = deque()

@@ -11,7 +11,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
-from shelfscope.sources.scan import Scan, is_a_record, names_tools, scan
+from shelfscope.sources.scan import is_a_record, names_tools, scan
 from shelfscope.sources.server_dialects import Declared
 from shelfscope.sources.server_files import (
     MCP_JSON,
@@ -162,25 +162,29 @@ def _is_alias(file: str, other: str) -> bool:
     return file != other and os.path.realpath(file) == os.path.realpath(other)
 
 
+def _files_on(cache: FileCache, shelf: Shelf) -> tuple[list[str], list[str]]:
+    """Its skills' files and its near misses, each in byte order."""
+    if shelf.holds is Holds.ONE_FILE:
+        return [shelf.path], []
+    found = cache.walk(scan, shelf.path)
+    loose = found.loose if shelf.holds is Holds.PACKAGES_AND_FILES else []
+    return sorted([*found.skills, *loose]), sorted(found.near_misses)
+
+
 def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], ...]:
     """A file that two shelves share counts once, on the later. So do a link and its target."""
     taken: set[str] = set()
     first_of_name: dict[str, str] = {}
     shelves = []
     for shelf in reversed(plan.shelves):
-        found = Scan.of(shelf.path)
-        if shelf.holds is not Holds.ONE_FILE:
-            found = cache.walk(scan, shelf.path)
-        files = set(found.skills)
-        if shelf.holds is Holds.PACKAGES_AND_FILES:
-            files.update(found.loose)
-        how = (plan.root, shelf.carried, plan.by_first_line)
-        docs = [cache.read(read_skill, file, *how) for file in sorted(files - taken)]
+        files, near_misses = cache.walk(_files_on, shelf)
+        own = [file for file in files if file not in taken]
+        docs = cache.read_each(read_skill, own, plan.root, shelf.carried, plan.by_first_line)
         if cache.links:
             docs = [
                 d for d in docs if not _is_alias(d.file, first_of_name.setdefault(d.name, d.file))
             ]
-        docs += [refused_skill(near_miss(file)) for file in sorted(set(found.near_misses) - taken)]
-        taken.update(files, found.near_misses)
+        docs += [refused_skill(near_miss(file)) for file in near_misses if file not in taken]
+        taken.update(files, near_misses)
         shelves.append(tuple(docs))
     return tuple(reversed(shelves))
