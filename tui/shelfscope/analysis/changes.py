@@ -1,7 +1,9 @@
 """What an edit changed for the model."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any, NamedTuple, Protocol
 
 from shelfscope.analysis.cost import tools_text
@@ -102,11 +104,28 @@ class Change:
         }
 
 
-def _best(snapshot: Snapshot) -> dict[tuple[Kind, str], Entry]:
-    """One entry for each kind and name: the admitted one, or else the nearest to it."""
-    others = snapshot.entries[len(snapshot.admitted) :]
-    ranked = sorted(others, key=lambda entry: entry.standing == "unadmitted")
-    return {(entry.kind, entry.name): entry for entry in ranked} | dict(snapshot.admitted)
+def _best(snapshot: Snapshot, entries: Sequence[Entry]) -> dict[tuple[Kind, str], Entry]:
+    """Of `entries`, one for each kind and name: the admitted one, or else the nearest to it."""
+    view = snapshot.view
+    others = [
+        entry
+        for entry in entries
+        if not (view.tool(entry.name) if entry.kind == "tool" else view.has_skill(entry.name))
+    ]
+    others.sort(key=lambda entry: entry.standing == "unadmitted")
+    return {(e.kind, e.name): e for e in (*others, *(e for e in entries if e.admitted))}
+
+
+def _less_what_stayed(old: Snapshot, new: Snapshot) -> tuple[Sequence[Entry], Sequence[Entry]]:
+    """Most saves add and remove nothing, and leave nearly every admitted entry at its place."""
+    admitted = len(old.view.listed)
+    if admitted != len(new.view.listed):
+        return old.entries, new.entries
+    differs = list(map(operator.ne, old.entries[:admitted], new.entries))
+    return (
+        [*compress(old.entries, differs), *old.entries[admitted:]],
+        [*compress(new.entries, differs), *new.entries[admitted:]],
+    )
 
 
 def _told(entry: Entry) -> tuple[str, str]:
@@ -115,7 +134,7 @@ def _told(entry: Entry) -> tuple[str, str]:
 
 def compare(old: Snapshot, new: Snapshot) -> Change:
     """All that differs for the model between two Snapshots."""
-    before, after = _best(old), _best(new)
+    before, after = map(_best, (old, new), _less_what_stayed(old, new))
     differing = [key for key, entry in after.items() if before.get(key) != entry]
     moves, pins, edited, entries = [], [], [], []
     for kind, name in sorted(

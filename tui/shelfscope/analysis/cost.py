@@ -1,5 +1,7 @@
 """What a turn costs in bytes, and what it would cost with nothing dormant."""
 
+from bisect import bisect_left
+from operator import attrgetter
 from typing import NamedTuple
 
 from shelfscope.core.catalog import CatalogView
@@ -28,7 +30,9 @@ def tools_text(catalog: CatalogView, dialect: str = "anthropic") -> str:
 
 def cost(snapshot: Snapshot) -> Cost:
     """The bytes of one turn in the Snapshot's mode."""
-    tools = sum(kind == "tool" for kind, _ in snapshot.admitted)
-    framing = size(snapshot.view.preamble()) + len("[]") + tools - 1
-    in_full = framing + sum(entry.doc.size for entry in snapshot.admitted.values())
-    return Cost(size(tools_text(snapshot.view)), size(snapshot.view.render()), in_full)
+    view = snapshot.view
+    tools = bisect_left(view.listed, True, key=lambda entry: entry.kind == "skill")
+    framing = size(view.preamble()) + len("[]") + tools - 1
+    admitted = snapshot.entries[: len(view.listed)]
+    in_full = framing + sum(map(attrgetter("doc.size"), admitted))
+    return Cost(size(tools_text(view)), size(view.render()), in_full)

@@ -1,7 +1,8 @@
 """Why an entry stands where it does, and what would help. Every figure is the packer's own."""
 
 from bisect import bisect_left
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -18,6 +19,12 @@ class Shortfall(NamedTuple):
     heaviest: tuple[tuple[str, int], ...]
 
 
+@lru_cache(maxsize=1)
+def _hinted_sizes(hint_bytes: int) -> Callable[[Listed], int]:
+    """It remembers its answers, because a save changes next to none of them."""
+    return lru_cache(maxsize=32_768)(lambda entry: size(index.hinted_line(entry, hint_bytes)))
+
+
 class Shortfalls:
     """Works out, for a `bare` entry, the bytes to its hint; for an `overflow` one, to a line."""
 
@@ -31,7 +38,7 @@ class Shortfalls:
     @cached_property
     def _sizes(self) -> tuple[list[int], list[int], int]:
         """The size of each hinted line, their running total, and the largest."""
-        hinted = [size(index.hinted_line(entry, self._hint_bytes)) for entry in self._dormant]
+        hinted = list(map(_hinted_sizes(self._hint_bytes), self._dormant))
         return hinted, [0, *accumulate(hinted)], max(hinted)
 
     def of(self, entry: Entry) -> Shortfall | None:
