@@ -106,12 +106,7 @@ class Change:
 
 def _best(snapshot: Snapshot, entries: Sequence[Entry]) -> dict[tuple[Kind, str], Entry]:
     """Of `entries`, one for each kind and name: the admitted one, or else the nearest to it."""
-    view = snapshot.view
-    others = [
-        entry
-        for entry in entries
-        if not (view.tool(entry.name) if entry.kind == "tool" else view.has_skill(entry.name))
-    ]
+    others = [entry for entry in entries if not snapshot.view.holds(entry.kind, entry.name)]
     others.sort(key=lambda entry: entry.standing == "unadmitted")
     return {(e.kind, e.name): e for e in (*others, *(e for e in entries if e.admitted))}
 

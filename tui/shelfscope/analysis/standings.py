@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -34,23 +34,26 @@ class Shortfalls:
         self._dormant = [*(slot.entry for slot in self._packed.slots), *self._packed.overflow]
         taken = [(n, s.entry.label, size(s.line)) for n, s in enumerate(self._packed.slots)]
         self._by_size = sorted(taken, key=lambda slot: -slot[2])
+        self._hinted: list[int] = []
+        self._before, self._longest = [0], 0
 
-    @cached_property
-    def _sizes(self) -> tuple[list[int], list[int], int]:
-        """The size of each hinted line, their running total, and the largest."""
-        hinted = list(map(_hinted_sizes(self._hint_bytes), self._dormant))
-        return hinted, [0, *accumulate(hinted)], max(hinted)
+    def _measure(self, end: int) -> None:
+        """Learn the hinted lines' sizes as far as `end`, their running total and the largest."""
+        more = list(map(_hinted_sizes(self._hint_bytes), self._dormant[len(self._hinted) : end]))
+        self._hinted += more
+        self._before[-1:] = accumulate(more, initial=self._before[-1])
+        self._longest = max([self._longest, *more])
 
     def of(self, entry: Entry) -> Shortfall | None:
         if entry.standing not in (Standing.BARE, Standing.OVERFLOW) or entry.why:
             return None
-        order = (entry.kind == "skill", entry.name)
-        place = bisect_left(self._dormant, order, key=lambda e: (e.kind == "skill", e.name))
+        place = bisect_left(self._dormant, index.index_order(entry), key=index.index_order)
 
         # An entry goes bare only when less room is left than its hint needs. So the first bare
         # one is close enough that all the names from it to this one fit in less than its hint,
         # and every entry before that is hinted.
-        hinted, before, longest = self._sizes
+        self._measure(place + 1)
+        hinted, before, longest = self._hinted, self._before, self._longest
         start, names = place, 0
         for n in range(place, -1, -1):
             names += size(index.bare_line(self._dormant[n]))

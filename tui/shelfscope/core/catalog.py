@@ -1,7 +1,8 @@
 """Everything one run can reach, and what the model is told of it."""
 
 import threading
-from collections.abc import Collection, Mapping
+from bisect import bisect_left, insort
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
 from itertools import repeat
 from typing import NamedTuple, Protocol, Self
@@ -10,7 +11,7 @@ from shelfscope.core import index
 from shelfscope.core.columns import from_columns
 from shelfscope.core.door_definitions import DOORS, NAMESPACED_DOORS
 from shelfscope.core.errors import invalid, nearest
-from shelfscope.core.index import Index, Listed
+from shelfscope.core.index import Index, Kind, Listed, Standing, index_order
 from shelfscope.core.modes import Mode, matcher
 from shelfscope.core.namespaces import FLAT, NAMESPACED, Find, Namespaces
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
@@ -124,6 +125,34 @@ class CatalogView:
         admitted = Admitted(other._tools, other._skills, other._carried, other._labels)
         return cls.holding(other.settings, admitted, other._mode)
 
+    def edited(
+        self,
+        gone: Iterable[tuple[Kind, str]],
+        tools: Iterable[Tool],
+        skills: Iterable[tuple[CatalogEntry, bool]],
+    ) -> "CatalogView":
+        """A copy less some entries and with others. Each skill comes with whether it is carried."""
+        view, listed = CatalogView.copy_of(self), list(self.listed)
+        for kind, name in gone:
+            del listed[bisect_left(listed, index_order((kind, name)), key=index_order)]
+            if kind == "tool":
+                del view._tools[name]
+            else:
+                del view._skills[name]
+                view._carried.discard(name)
+        for tool in tools:
+            view._tools[tool.name] = tool
+            insort(
+                listed, Listed("tool", tool.name, tool.description, tool.schema), key=index_order
+            )
+        for skill, is_carried in skills:
+            view._skills[skill.name] = skill
+            insort(listed, Listed("skill", skill.name, skill.disclosure), key=index_order)
+            if is_carried:
+                view._carried.add(skill.name)
+        view.listed = tuple(listed)
+        return view
+
     def __repr__(self) -> str:
         held = f"{count(len(self._tools), 'tool')}, {count(len(self._skills), 'skill')}"
         return f"<{type(self).__name__}: {held}, mode {self._mode and self._mode.name}>"
@@ -137,8 +166,8 @@ class CatalogView:
     def doors(self) -> Mapping[str, Tool]:
         return self.settings.doors
 
-    def has_skill(self, name: str) -> bool:
-        return name in self._skills
+    def holds(self, kind: Kind, name: str) -> bool:
+        return name in (self._tools if kind == "tool" else self._skills)
 
     @cached_property
     def listed(self) -> tuple[Listed, ...]:
@@ -159,13 +188,19 @@ class CatalogView:
 
     @cached_property
     def index(self) -> Index:
-        core, skills_from = set(self.core_names), len(self._tools)
-        dormant = [tool for tool in self.listed[:skills_from] if tool.name not in core]
-        dormant += self.listed[skills_from:]
+        dormant = list(self.listed)
+        for name in reversed(self.core_names):
+            del dormant[bisect_left(dormant, index_order(("tool", name)), key=index_order)]
         settings = self.settings
         if self.namespaces:
             dormant = self.namespaces.index_entries(dormant)
         return index.pack(dormant, settings.index_header, settings.ceiling, settings.hint_bytes)
+
+    @cached_property
+    def standings(self) -> Mapping[tuple[Kind, str], Standing]:
+        """By kind and name. An admitted entry that is not here is only counted."""
+        listed = {(slot.entry.kind, slot.entry.name): slot.standing for slot in self.index.slots}
+        return listed | {("tool", name): Standing.CORE for name in self.core_names}
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -304,5 +339,5 @@ class Catalog(CatalogView):
         self._changed()
 
     def _changed(self) -> None:
-        for derived in ("listed", "core_names", "index", "ranking"):
+        for derived in ("listed", "core_names", "index", "standings", "ranking"):
             self.__dict__.pop(derived, None)

@@ -77,6 +77,11 @@ def label(kind: Kind, name: str) -> str:
     return f"skill {name}" if kind == "skill" else name
 
 
+def index_order(entry: tuple[object, ...]) -> tuple[bool, str]:
+    """A sort key for a row that starts with a kind and a name: tools first, each kind by name."""
+    return entry[0] == "skill", str(entry[1])
+
+
 def sentence(disclosure: str) -> str:
     """What the hint would be with no limit on its bytes."""
     return first_line(disclosure).partition(". ")[0].rstrip(".").strip()

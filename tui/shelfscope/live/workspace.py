@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from shelfscope.hosts import registry
+from shelfscope.sources.reassemble import reassemble
 from shelfscope.sources.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -194,7 +195,10 @@ class LiveWorkspace:
                 if self._built.broken:
                     self._built = replace(self._built, broken=None)
                 return
-            snapshot = assemble(workspace, self._options, self._live)
+            snapshot = None
+            if previous and (self._options, self._live) == (previous.options, previous.live):
+                snapshot = reassemble(previous, workspace)
+            snapshot = snapshot or assemble(workspace, self._options, self._live)
         except AxError as error:
             self._built = replace(self._built, broken=error)
             return

@@ -79,11 +79,9 @@ def _with_standings(
         why = "Dormant. Its namespace has one line of the index, and `tool` finds it."
     names, overflow = list(docs), repeat(Standing.OVERFLOW)
     entries = from_columns(Entry, repeat(kind), names, overflow, docs.values(), repeat(why))
-    placed = {s.entry.name: s.standing for s in view.index.slots if s.entry.kind == kind}
-    if kind == "tool":
-        placed |= dict.fromkeys(view.core_names, Standing.CORE)
-    for name in placed.keys() & docs.keys():
-        entries[bisect_left(names, name)] = Entry(kind, name, placed[name], docs[name])
+    for (its_kind, name), standing in view.standings.items():
+        if its_kind == kind and name in docs:
+            entries[bisect_left(names, name)] = Entry(kind, name, standing, docs[name])
     return entries
 
 
