@@ -7,16 +7,22 @@ the inotify limit. So an event only means "look again", and a slow sweep of ever
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.plan import is_within
 
-_STEP_MS = 8
+# The listener wakes this often, and reports after one to two steps. So it sets both the delay of a
+# save and most of what an idle app costs.
+_STEP_MS = 10
 _BURST_MS = 200
 _LEAST_PAUSE = 0.5
 # A sweep is followed by a pause this many times as long, which bounds its share of a core.
-_IDLE_PAUSE, _DEGRADED_PAUSE = 120, 10
+_IDLE_PAUSE, _DOUBTING_PAUSE, _DEGRADED_PAUSE = 1000, 120, 10
+# A change that raised no event, as on a network drive, brings whole sweeps for this long.
+_DOUBTING_SECONDS = 600
+_PATHS_A_TURN = 128
 _RETRY_SECONDS = 5.0
 
 
@@ -33,9 +39,19 @@ class Watcher:
         self._thread: threading.Thread | None = None
         self._retry_at = 0.0
         self._sweep_at = 0.0
+        self._settled: object = None
+        self._is_unsure, self._doubts_until = True, 0.0
+        # What no event would tell of, and what is still to be swept of the rest in this round.
+        self._unheard: list[str] = []
+        self._in_turn: list[str] = []
 
-    def watch(self, roots: Iterable[str]) -> None:
-        """Listen below `roots` and behind their links. Cheap when they have not changed."""
+    def watch(self, roots: Sequence[str]) -> None:
+        """Listen below `roots` and behind their links. Cheap when nothing has changed."""
+        retry = self.degraded is not None and time.monotonic() > self._retry_at
+        known = (roots, len(self._cache.stamps), dict(self._cache.links))
+        if known == self._settled and self._watched is not None and not retry:
+            return
+        self._settled, self._in_turn = known, []
         real = {root: os.path.realpath(root) for root in _outermost(roots)}
         self._aliases = {p: to for p, to in (real | self._cache.links).items() if p != to}
         folders = [folder for folder in real.values() if os.path.isdir(folder)]
@@ -45,7 +61,6 @@ class Watcher:
             if os.path.exists(target) and not any(is_within(r, folder) for r in real.values()):
                 folders.append(folder)
         folders = _outermost(folders)
-        retry = self.degraded is not None and time.monotonic() > self._retry_at
         if (folders != self._watched or retry) and not self._cache.closed:
             self._stop.set()
             self._watched, self._stop = folders, threading.Event()
@@ -74,12 +89,13 @@ class Watcher:
                 step=_STEP_MS,
                 debounce=_BURST_MS,
                 stop_event=stop,
-                rust_timeout=100,
+                rust_timeout=500,
                 yield_on_timeout=True,
             ):
                 if not listening:
                     # Whatever happened while this was starting raised no event.
-                    listening, self.degraded, self._sweep_at = True, None, 0.0
+                    listening, self.degraded = True, None
+                    self._is_unsure, self._sweep_at = True, 0.0
                 elif not changes:
                     continue
                 self._on_events({path for _, path in changes})
@@ -87,7 +103,7 @@ class Watcher:
             limit = any(sign in str(error) for sign in ("limit", "os error 28", "os error 24"))
             self.degraded = "the inotify limit is reached" if limit else "file events failed"
             took = 0 if listening else time.monotonic() - started
-            self._retry_at = time.monotonic() + max(_RETRY_SECONDS, took * _IDLE_PAUSE)
+            self._retry_at = time.monotonic() + max(_RETRY_SECONDS, took * _DOUBTING_PAUSE)
             self._sweep_at = 0.0
             self._on_events(set())
 
@@ -107,24 +123,53 @@ class Watcher:
     def until_sweep(self) -> float:
         return max(self._sweep_at - time.monotonic(), 0.0)
 
+    def _pause_factor(self) -> int:
+        if self.degraded:
+            return _DEGRADED_PAUSE
+        return _DOUBTING_PAUSE if time.monotonic() < self._doubts_until else _IDLE_PAUSE
+
+    def _paths_to_sweep(self) -> list[str]:
+        """All, if events may have gone missing. Otherwise those that raise none, and a few more."""
+        if self._is_unsure or self._pause_factor() != _IDLE_PAUSE:
+            return list(self._cache.stamps)
+        if not self._in_turn:
+            # A root is among the unheard, because the listener is deaf once it is made again.
+            heard = tuple(map(as_prefix, [*(self._watched or ()), *self._heard_aliases()]))
+            self._unheard = [p for p in self._cache.stamps if not p.startswith(heard)]
+            self._unheard += self._cache.links
+            self._in_turn = [p for p in self._cache.stamps if p.startswith(heard)]
+        few, self._in_turn = self._in_turn[:_PATHS_A_TURN], self._in_turn[_PATHS_A_TURN:]
+        return [*self._unheard, *few]
+
+    def _heard_aliases(self) -> list[str]:
+        heard = tuple(map(as_prefix, self._watched or ()))
+        return [alias for alias, to in self._aliases.items() if as_prefix(to).startswith(heard)]
+
     def sweep(self, interrupted: Callable[[], bool]) -> bool:
-        """Compare every stamp with the disk. Says whether a load could now differ."""
-        started, paths = time.thread_time(), list(self._cache.stamps)
+        """Compare stamps with the disk. Says whether a load could now differ."""
+        paths, was_unsure = self._paths_to_sweep(), self._is_unsure
+        started, self._is_unsure = time.thread_time(), False
         moved: list[str] = []
         for at in range(0, len(paths), 256):
             if interrupted():
+                self._is_unsure |= was_unsure
                 self._sweep_at = time.monotonic() + _LEAST_PAUSE
                 return False
             moved += self._cache.moved(paths[at : at + 256])
-        pause = (time.thread_time() - started) * (_DEGRADED_PAUSE if self.degraded else _IDLE_PAUSE)
+        pause = (time.thread_time() - started) * self._pause_factor()
+        if self._is_unsure or (was_unsure and not self.degraded):
+            # A whole sweep says nothing of what the next will cost.
+            pause = 0
         self._sweep_at = time.monotonic() + max(_LEAST_PAUSE, pause)
-        heard = tuple(os.path.join(folder, "") for folder in self._watched or ())
-        listened_to = [
-            path for path in moved if os.path.join(os.path.realpath(path), "").startswith(heard)
-        ]
+        heard = tuple(map(as_prefix, self._watched or ()))
+        listened_to = [p for p in moved if as_prefix(os.path.realpath(p)).startswith(heard)]
+        if not was_unsure and any(self._cache.stamps[path] for path in listened_to):
+            self._doubts_until = time.monotonic() + _DOUBTING_SECONDS
         if any(map(self._cache.was_folder, listened_to)) and not self.degraded:
             # A folder changed unheard, so the listener has lost it.
             self._watched = None
+        if moved:
+            self._settled = None
         return self._cache.refresh(moved)
 
 
