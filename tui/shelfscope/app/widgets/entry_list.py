@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.message import Message
+from textual.timer import Timer
 
 from shelfscope.app import styled
 from shelfscope.app.live_app import StateView
@@ -60,6 +61,7 @@ class EntryList(StateView):
         self.detail = Page("detail")
         self.filter: Input | None = None
         self._side: Side | None = None
+        self._server_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
         self.picker.border_title, self.picker.border_subtitle = "Catalog", "/ filter"
@@ -68,7 +70,7 @@ class EntryList(StateView):
 
     def on_mount(self) -> None:
         # A server can write to stderr at any time.
-        self.set_interval(0.5, lambda: self.draw_detail() if self.server else None)
+        self._server_timer = self.set_interval(0.5, self.draw_detail, pause=True)
 
     @property
     def server(self) -> ServerSpec | None:
@@ -115,6 +117,8 @@ class EntryList(StateView):
         server, entry, side = self.server, self.entry, self._side
         chosen = server or entry
         self.detail.set_title(one_line(chosen.label) if chosen else "")
+        if self._server_timer:
+            (self._server_timer.resume if server else self._server_timer.pause)()
         if server:
             connected = self.live_app.connections.servers.get(server.label)
             self.detail.show(server_rows(self.state, server, connected))

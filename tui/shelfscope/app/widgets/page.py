@@ -1,6 +1,6 @@
 """A page of wrapped text."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,6 +28,11 @@ def field(name: str, text: Text | str, width: int = 9) -> Row:
     return Row(body, lead=styled.padded(name, width, styled.MUTED))
 
 
+def _is_same(one: Row, other: Row) -> bool:
+    # Texts are equal whatever their own styles.
+    return one == other and one.text.style == other.text.style
+
+
 class Page(LineView):
     """Wrapped text that keeps its scroll position when it is replaced."""
 
@@ -38,6 +43,7 @@ class Page(LineView):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self._rows: list[Row] = []
+        self._wrapped: list[tuple[Row, list[Text]]] = []
         self._lines: list[tuple[Text, Hashable, bool]] = []
         self._chosen: Hashable = None
         self._width = self._below = 0
@@ -78,21 +84,32 @@ class Page(LineView):
             # Hidden: it is laid out when it is shown.
             self._width = 0
             return
-        self._width, self._lines = self.room, []
-        for text, right, key, lead in self._rows:
-            indent = lead.cell_len if lead else 0
-            width = max(self._width - indent - (right.cell_len + 1 if right else 0), 8)
-            fits = "\n" not in text.plain and text.cell_len <= width
-            for n, part in enumerate([text] if fits else text.wrap(self.app.console, width)):
-                if not fits:
-                    part.rstrip()
-                if lead:
-                    part = Text.assemble(" " * indent if n else lead, part)
-                if right and not n:
-                    part = styled.spread(part, right, self._width)
-                self._lines.append((part, key, not n))
+        earlier = self._wrapped if self._width == self.room else []
+        self._width, self._wrapped = self.room, []
+        for n, row in enumerate(self._rows):
+            if n < len(earlier) and _is_same(earlier[n][0], row):
+                self._wrapped.append(earlier[n])
+            else:
+                self._wrapped.append((row, list(self._wrap(row))))
+        self._lines = [
+            (text, row.key, n == 0) for row, texts in self._wrapped for n, text in enumerate(texts)
+        ]
         self.virtual_size = Size(0, len(self._lines))
         self.refresh_what_changed()
+
+    def _wrap(self, row: Row) -> Iterator[Text]:
+        text, right, _, lead = row
+        indent = lead.cell_len if lead else 0
+        width = max(self._width - indent - (right.cell_len + 1 if right else 0), 8)
+        fits = "\n" not in text.plain and text.cell_len <= width
+        for n, part in enumerate([text] if fits else text.wrap(self.app.console, width)):
+            if not fits:
+                part.rstrip()
+            if lead:
+                part = Text.assemble(" " * indent if n else lead, part)
+            if right and not n:
+                part = styled.spread(part, right, self._width)
+            yield part
 
     def line_at(self, index: int) -> Line | None:
         if index >= len(self._lines):
