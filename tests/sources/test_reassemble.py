@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope.analysis.changes import compare
+from shelfscope.analysis.standings import Shortfalls
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.reassemble import reassemble
@@ -36,7 +37,7 @@ def seen(snapshot):
     view = snapshot.view
     expansions = [view.expand(entry.name) for entry in snapshot.entries]
     told = view.render(), view.listed, view.tool_defs(), view.skill_pins(), expansions
-    return snapshot.entries, set(snapshot.findings), told
+    return snapshot.entries, set(snapshot.findings), snapshot.admitted_bytes, told
 
 
 @given(configs, st.lists(skill_saves | manifest_saves, max_size=12))
@@ -48,6 +49,7 @@ def test_after_any_saves_it_equals_a_fresh_one(tmp_path_factory, config, changes
         ws.write(f"tools/{name}.json", [])
     cache, options = FileCache(is_watched=True), Options(ceiling=230)
     previous = assemble(read_workspace(cache, [str(ws.path)]), options)
+    shortfalls = None
     for change in changes:
         file = save(ws, change)
         cache.refresh(map(str, [file, *file.parents]))
@@ -56,6 +58,8 @@ def test_after_any_saves_it_equals_a_fresh_one(tmp_path_factory, config, changes
         made = reassemble(previous, workspace) or fresh
         assert seen(made) == seen(fresh)
         assert compare(previous, made) == compare(previous, fresh)
+        shortfalls = Shortfalls(made, shortfalls)
+        assert [*map(shortfalls.of, made.entries)] == [*map(Shortfalls(fresh).of, made.entries)]
         previous = made
 
 

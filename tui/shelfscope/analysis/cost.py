@@ -1,7 +1,6 @@
 """What a turn costs in bytes, and what it would cost with nothing dormant."""
 
 from bisect import bisect_left
-from operator import attrgetter
 from typing import NamedTuple
 
 from shelfscope.core.catalog import CatalogView
@@ -33,6 +32,5 @@ def cost(snapshot: Snapshot) -> Cost:
     view = snapshot.view
     tools = bisect_left(view.listed, True, key=lambda entry: entry.kind == "skill")
     framing = size(view.preamble()) + len("[]") + tools - 1
-    admitted = snapshot.entries[: len(view.listed)]
-    in_full = framing + sum(map(attrgetter("doc.size"), admitted))
+    in_full = framing + snapshot.admitted_bytes
     return Cost(size(tools_text(view)), size(view.render()), in_full)

@@ -1,8 +1,6 @@
 """Why an entry stands where it does, and what would help. Every figure is the packer's own."""
 
 from bisect import bisect_left
-from collections.abc import Callable
-from functools import lru_cache
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -19,16 +17,11 @@ class Shortfall(NamedTuple):
     heaviest: tuple[tuple[str, int], ...]
 
 
-@lru_cache(maxsize=1)
-def _hinted_sizes(hint_bytes: int) -> Callable[[Listed], int]:
-    """It remembers its answers, because a save changes next to none of them."""
-    return lru_cache(maxsize=32_768)(lambda entry: size(index.hinted_line(entry, hint_bytes)))
-
-
 class Shortfalls:
     """Works out, for a `bare` entry, the bytes to its hint; for an `overflow` one, to a line."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, earlier: "Shortfalls | None" = None) -> None:
+        """`earlier` is of the Snapshot before a save, and spares measuring most lines again."""
         self._packed = snapshot.view.index
         self._hint_bytes = snapshot.view.settings.hint_bytes
         self._dormant = [*(slot.entry for slot in self._packed.slots), *self._packed.overflow]
@@ -36,13 +29,18 @@ class Shortfalls:
         self._by_size = sorted(taken, key=lambda slot: -slot[2])
         self._hinted: list[int] = []
         self._before, self._longest = [0], 0
+        if earlier and earlier._hint_bytes == self._hint_bytes:
+            known = zip(self._dormant, earlier._dormant, earlier._hinted, strict=False)
+            self._add([taken if now is was else self._size(now) for now, was, taken in known])
 
-    def _measure(self, end: int) -> None:
-        """Learn the hinted lines' sizes as far as `end`, their running total and the largest."""
-        more = list(map(_hinted_sizes(self._hint_bytes), self._dormant[len(self._hinted) : end]))
-        self._hinted += more
-        self._before[-1:] = accumulate(more, initial=self._before[-1])
-        self._longest = max([self._longest, *more])
+    def _size(self, entry: Listed) -> int:
+        return size(index.hinted_line(entry, self._hint_bytes))
+
+    def _add(self, sizes: list[int]) -> None:
+        """Take in the sizes of further hinted lines, for their running total and the largest."""
+        self._hinted += sizes
+        self._before[-1:] = accumulate(sizes, initial=self._before[-1])
+        self._longest = max(self._longest, max(sizes, default=0))
 
     def of(self, entry: Entry) -> Shortfall | None:
         if entry.standing not in (Standing.BARE, Standing.OVERFLOW) or entry.why:
@@ -52,7 +50,7 @@ class Shortfalls:
         # An entry goes bare only when less room is left than its hint needs. So the first bare
         # one is close enough that all the names from it to this one fit in less than its hint,
         # and every entry before that is hinted.
-        self._measure(place + 1)
+        self._add([self._size(other) for other in self._dormant[len(self._hinted) : place + 1]])
         hinted, before, longest = self._hinted, self._before, self._longest
         start, names = place, 0
         for n in range(place, -1, -1):

@@ -67,7 +67,8 @@ def assemble(
         *sorted(admission.others, key=lambda e: (e.kind != "tool", e.name, e.file, e.line)),
     )
     findings = in_order([*admission.findings, *missing_model])
-    return Snapshot(view, entries, findings, mode, options, workspace, live)
+    in_all = sum(doc.size for docs in (admission.tools, admission.skills) for doc in docs.values())
+    return Snapshot(view, entries, findings, mode, options, workspace, live, in_all)
 
 
 def _with_standings(

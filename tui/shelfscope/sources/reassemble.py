@@ -90,10 +90,12 @@ def reassemble(previous: Snapshot, workspace: Workspace) -> Snapshot | None:
     stale = {*old.findings, *(finding for entry in gone for finding in entry.doc.findings)}
     findings = [finding for finding in previous.findings if finding not in stale]
     findings += [*new.findings, *(finding for entry in come for finding in entry.doc.findings)]
+    growth = sum(entry.doc.size for entry in come) - sum(entry.doc.size for entry in gone)
     return replace(
         previous,
         view=view,
         entries=tuple(entries),
         findings=in_order(findings),
         workspace=workspace,
+        admitted_bytes=previous.admitted_bytes + growth,
     )

@@ -83,6 +83,8 @@ class Snapshot:
     options: Options
     workspace: Workspace
     live: Mapping[str, Live]
+    # Every admitted tool's definition and skill's file, added up.
+    admitted_bytes: int
 
     def __repr__(self) -> str:
         held = f"{count(len(self.entries), 'entry', 'entries')}, {tally(self.findings)}"

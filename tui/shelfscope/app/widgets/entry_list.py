@@ -90,7 +90,7 @@ class EntryList(StateView):
         if snapshot is None or (self.state.host and not host):
             return
         if not old or old.snapshot is not snapshot or old.context is not context:
-            self._side = Side(snapshot, context)
+            self._side = Side(snapshot, context, old)
             self._fill(self._side)
             if not old or old.title != self._side.title:
                 self.picker.find(lambda item: getattr(item, "standing", None) is not Standing.CORE)

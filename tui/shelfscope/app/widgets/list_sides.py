@@ -44,15 +44,12 @@ Item: TypeAlias = Entry | Account | Served | ServerSpec
 class Side:
     """The entries of a context if there is one, else of the Snapshot, and filtering them."""
 
-    def __init__(self, snapshot: Snapshot, context: Context | None) -> None:
+    def __init__(self, snapshot: Snapshot, context: Context | None, earlier: "Side | None") -> None:
         self.snapshot, self.context = snapshot, context
         self.entries: Sequence[Entry | Account] = context.entries if context else snapshot.entries
+        self.shortfalls: Shortfalls = Shortfalls(snapshot, earlier.shortfalls if earlier else None)
         self.title = "Skills and tools" if context else "Catalog"
         self._narrowed: tuple[str, list[tuple[Entry | Account, str]]] = "", []
-
-    @cached_property
-    def shortfalls(self) -> Shortfalls:
-        return Shortfalls(self.snapshot)
 
     @cached_property
     def _searchable(self) -> list[tuple[Entry | Account, str]]:
