@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope.hosts import registry
@@ -182,7 +182,8 @@ def test_a_bad_line_is_named_and_a_count_may_be_spelled_otherwise(ws, cli):
     assert [(f["code"], f["line"]) for f in shown["findings"]] == [("bad-line", 2)]
 
 
-@given(st.lists(st.integers(0, 9), max_size=14))
+@given(st.lists(st.integers(0, 19), max_size=25))
+@settings(max_examples=300)
 def test_skimming_for_a_listing_gives_what_reading_it_all_does(ws, picks):
     lines = [
         turn(1, 5, 6, [("a", "Skill", {"skill": "mix"}), ("b", "Bash", {})]),
@@ -195,6 +196,16 @@ def test_skimming_for_a_listing_gives_what_reading_it_all_does(ws, picks):
         result(7, "lost"),
         said(9, "More"),
         said(8, "<command-name>/mix</command-name>"),
+        turn(10, 1, 1, [("c", "Bash", {"command": "cat glaze/SKILL.md"}), ("lost", "Read", 7)]),
+        turn(11, 1, 1, [("b", "Edit", {})], requestSessionId=FORK),
+        turn(12, 9, 9, sessionId=FORK),
+        result(13, "c", "The user doesn't want to proceed", True),
+        {"type": "file-history-snapshot"},
+        {"type": "custom-title", "customTitle": "Named", "sessionId": RUN},
+        {"type": "attachment", "attachment": {"type": "todo_reminder"}},
+        {"type": "attachment", "attachment": {"type": "hook_success"}},
+        {"type": "assistant", "message": {"content": "No id", "usage": {"output_tokens": 4}}},
+        [],
     ]
     file = str(ws.write("run.jsonl", jsonl(said(0, "Go", cwd="/w"), *(lines[n] for n in picks))))
     formats = registry.run_formats()

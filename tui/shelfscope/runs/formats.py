@@ -1,13 +1,14 @@
 """Finding the reader for a file, and reading a group of files with it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from shelfscope.core.log import log
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
-from shelfscope.runs.summary import Reading, summarise
+from shelfscope.runs.summary import Reading
 from shelfscope.runs.telemetry import Telemetry
 from shelfscope.sources.findings import Unreadable
 
@@ -81,7 +82,7 @@ class Group:
             for file in files:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()
-            return Reading([summarise(run, self.name) for run in self.runs], list(reader.problems))
+            return Reading(reader.summaries(self.runs, self.name), list(reader.problems))
         except Unreadable as error:
             fault = error
         except MemoryError:
@@ -100,3 +101,18 @@ class Group:
 def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> Reading:
     """For a listing only, and so for another process to call."""
     return Group(name, formats, is_for_a_listing=True).read(files)
+
+
+def read_in_processes(
+    groups: Mapping[str, Sequence[str]], formats: Sequence[type[Reader]], processes: int
+) -> dict[str, Reading]:
+    """`groups` gives the files of each."""
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(processes) as pool:
+        # Enough chunks for the processes to finish together, and no more.
+        chunk = max(len(groups) // (processes * 32), 1)
+        read = partial(read_once, formats=formats)
+        return dict(
+            zip(groups, pool.map(read, groups, groups.values(), chunksize=chunk), strict=True)
+        )

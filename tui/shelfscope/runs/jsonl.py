@@ -5,16 +5,17 @@ import json
 import os
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from functools import lru_cache, reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial, reduce
 from typing import Any, BinaryIO, cast
 
 import msgspec
 
 from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned
 from shelfscope.runs.draft import Draft, Held
-from shelfscope.runs.model import Run
+from shelfscope.runs.model import Run, moment
+from shelfscope.runs.summary import Summary, summarise
+from shelfscope.runs.tally import Tally
 from shelfscope.sources.files import MANIFEST_LIMIT, MIB, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 
@@ -24,6 +25,8 @@ LINE_LIMIT = MANIFEST_LIMIT
 # even inside a `call`, so they get no key and never fit.
 _KEPT_DEPTH = MAX_DEPTH + 2
 _LF = ord("\n")
+
+_BUFFER = 64 * 1024
 ANY_OBJECT = msgspec.json.Decoder(dict)
 
 
@@ -40,19 +43,9 @@ def parse(line: bytes, decoder: "msgspec.json.Decoder[Any]" = ANY_OBJECT) -> Rec
     return record if type(record) is dict else None
 
 
-def moment(value: object) -> float | None:
-    """An ISO 8601 time in Unix milliseconds."""
-    try:
-        parsed = datetime.fromisoformat(value)  # type: ignore[arg-type]
-        time_ms = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * 1000
-    except (ValueError, OverflowError, TypeError):
-        return None
-    return time_ms if 0 < time_ms < 10**13 else None
-
-
 def open_record(path: str) -> BinaryIO:
     """A file of records, which may be compressed. Raises Unreadable."""
-    file = open_regular(path, MIB)
+    file = open_regular(path, _BUFFER)
     if not path.endswith(".zst"):
         return file
     if sys.version_info >= (3, 14):
@@ -100,9 +93,9 @@ class Reader:
     def take(self, record: Record, line: bytes) -> None:
         raise NotImplementedError
 
-    def skim(self, line: bytes) -> bool:
-        """For a listing, take a common line by a quicker way. False leaves it to `take`."""
-        return False
+    def lines(self, file: BinaryIO) -> Iterator[bytes]:
+        """Those that are for `take`. For a listing, a reader may count some by a quicker way."""
+        return iter(partial(file.readline, LINE_LIMIT), b"")
 
     def at(self, *path: str | int) -> tuple[object, ...]:
         """The place of a value in the present line, for `fetch`."""
@@ -127,10 +120,7 @@ class Reader:
         told, decoder = self.offset, self.decoder
         with open_record(path) as file:
             file.seek(self.offset)
-            while line := file.readline(LINE_LIMIT):
-                if self.is_for_a_listing and line[-1] == _LF and self.skim(line):
-                    self.line, self.offset, tail = self.line + 1, self.offset + len(line), line
-                    continue
+            for line in self.lines(file):
                 record = parse(line, decoder)
                 is_torn = line[-1] != _LF and len(line) < LINE_LIMIT
                 if is_torn and (record is None or self.needs_line_end):
@@ -169,9 +159,12 @@ class Reader:
             return
         self.passed_over["(bad line)"] += 1
 
+    def new_draft(self, run_id: str) -> Draft:
+        return Draft(run_id, os.path.getmtime(self.file), {"file": self.file})
+
     def draft(self, run_id: str) -> Draft:
         if run_id not in self.drafts:
-            self.drafts[run_id] = Draft(run_id, os.path.getmtime(self.file), {"file": self.file})
+            self.drafts[run_id] = self.new_draft(run_id)
             if self.is_for_a_listing:
                 self.drafts[run_id].events = deque(maxlen=0)
         return self.drafts[run_id]
@@ -184,6 +177,14 @@ class Reader:
         common = {"source": self.source, "fetch": self.fetch, "problems": tuple(self.problems)}
         common["passed_over"] = tuple(self.passed_over.items())
         return [draft.finished(**common, **self.facts(draft)) for draft in self.drafts.values()]
+
+    def summaries(self, runs: Sequence[Run], group: str) -> list[Summary]:
+        """`runs` is what `runs` gave."""
+        drafts = {draft.id: draft for draft in self.drafts.values() if isinstance(draft, Tally)}
+        return [
+            drafts[run.id].summary(run, group) if run.id in drafts else summarise(run, group)
+            for run in runs
+        ]
 
     def fetch(self, places: Sequence[Any]) -> list[Any]:
         """The values at these places. It reads only the files, so any thread may call it."""
@@ -211,17 +212,17 @@ class OneRunReader(Reader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._run: Draft | None = None
-        self._is_timed = False
+        self.run: Draft | None = None
+        self.is_timed = False
 
     def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
         """Take one line. False if it is of a type that is not read."""
         raise NotImplementedError
 
     def take(self, record: Record, line: bytes) -> None:
-        run = self._run = self._run or self.draft(os.path.basename(self.file).partition(".json")[0])
+        run = self.run = self.run or self.draft(os.path.basename(self.file).partition(".json")[0])
         time_ms = moment(record.get("timestamp"))
-        if time_ms and not self._is_timed:
-            run.started, self._is_timed = time_ms / 1000, True
+        if time_ms and not self.is_timed:
+            run.started, self.is_timed = time_ms / 1000, True
         if not self.read(run, record, time_ms):
             self.passed_over[str(record.get("type"))] += 1

@@ -4,8 +4,9 @@ import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -194,6 +195,16 @@ class Run:
         ]
 
 
+def moment(value: object) -> float | None:
+    """An ISO 8601 time in Unix milliseconds."""
+    try:
+        parsed = datetime.fromisoformat(value)  # type: ignore[arg-type]
+        time_ms = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * 1000
+    except (ValueError, OverflowError, TypeError):
+        return None
+    return time_ms if 0 < time_ms < 10**13 else None
+
+
 def when(started: float) -> str:
     """A time in Unix seconds, as local time."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(started))
@@ -222,6 +233,17 @@ _OPENERS = {
 }
 _SKILL_FILE = re.compile(r"""([^/\\\s'"]+)[/\\]+SKILL\.md""")
 _WRITES = re.compile("write|edit|patch|replace", re.IGNORECASE)
+
+
+@lru_cache
+def _is_an_opener(name: str) -> bool:
+    return name.rpartition("__")[2] in _OPENERS
+
+
+def may_reach(name: str, args_as_json: bytes) -> bool:
+    """If this is false, `reaches` gives None, so the arguments need not be parsed."""
+    # `in` is slow for bytes: it first tries its left side as a number.
+    return args_as_json.find(b"SKILL.md") >= 0 or _is_an_opener(name)
 
 
 def reaches(name: str, args: object) -> str | None:

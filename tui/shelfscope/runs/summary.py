@@ -4,17 +4,18 @@ import contextlib
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
 
 from shelfscope.core.log import log
-from shelfscope.runs.model import CallResult, Run, Tokens
+from shelfscope.runs.model import CallResult, Run, Tokens, moment
 from shelfscope.sources.findings import Finding
 
 # A change to what a reader makes of a file needs a new number here.
-_INDEX_FORMAT = 1
+_INDEX_FORMAT = 2
 
 
 class Use(NamedTuple):
@@ -64,6 +65,19 @@ class Reading(NamedTuple):
     is_known: bool = True
 
 
+def uses_of(run: Run, made: Sequence[tuple[str, str | None, float | str | None]]) -> list[Use]:
+    """`made` has each call's name, what it reaches and its time, in milliseconds or ISO 8601."""
+    made = [*made, *(("", name, time_ms) for name, time_ms in run.invoked)]
+    kinds = list(map(itemgetter(0, 1), made))
+    last = dict(zip(kinds, map(itemgetter(2), made), strict=True))
+    uses = []
+    for (tool, reached), times in Counter(kinds).items():
+        written = last[tool, reached]
+        time_ms = moment(written) if isinstance(written, str) else written
+        uses.append(Use(tool, reached, times, (time_ms or run.started * 1000) / 1000))
+    return uses
+
+
 def summarise(run: Run, group: str) -> Summary:
     """Of the calls that were refused, none counts as a use."""
     made = [
@@ -71,10 +85,7 @@ def summarise(run: Run, group: str) -> Summary:
         for c in run.calls
         if c.result is not CallResult.REFUSED and not c.is_unresolved
     ]
-    made += [("", name, time_ms) for name, time_ms in run.invoked]
-    times = Counter([use[:2] for use in made])
-    last = {use[:2]: use[2] for use in made}
-    uses = [Use(*key, n, (last[key] or run.started * 1000) / 1000) for key, n in times.items()]
+    uses = uses_of(run, made)
     results = {str(result): n for result, n in Counter([call.result for call in run.calls]).items()}
     facts = run.started, run.about, run.mode, run.workspace, run.parent, run.parent_call
     counts = len(run.turns), run.tokens, results, run.verified, dict(run.passed_over)

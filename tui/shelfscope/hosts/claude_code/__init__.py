@@ -78,9 +78,9 @@ class ClaudeCode(Host):
         return glob.glob(os.path.join(base, name, "**", "*.jsonl"), recursive=True)
 
     def run_formats(self) -> "Sequence[type[Reader]]":
-        from shelfscope.hosts.claude_code.transcript import Transcript
+        from shelfscope.hosts.claude_code.skimming import SkimmableTranscript
 
-        return (Transcript,)
+        return (SkimmableTranscript,)
 
 
 HOST = ClaudeCode()

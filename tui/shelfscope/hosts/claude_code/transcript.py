@@ -8,12 +8,11 @@ from typing import Any, TypedDict
 import msgspec
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.hosts.claude_code import plain_lines
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
 from shelfscope.prompts.request import SentTool, parse_request
 from shelfscope.runs.draft import Answered, Draft, Held, amount, plain_words, size_of
-from shelfscope.runs.jsonl import OneRunReader, moment
-from shelfscope.runs.model import Call, CallResult, EventKind, Tokens, Turn, answer_text, reaches
+from shelfscope.runs.jsonl import OneRunReader
+from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text
 from shelfscope.sources.foreign import read_config
 
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
@@ -54,6 +53,16 @@ _Line = TypedDict(  # noqa: UP013
 )  # fmt: skip
 
 
+def error_start(content: object) -> str:
+    """The first words of a result that is an error."""
+    return answer_text(content)[:200].removeprefix("<tool_use_error>")
+
+
+def error_result(start: str, denial: object) -> CallResult:
+    """`denial` is the line's `toolDenialKind`, which older releases do not write."""
+    return CallResult.REFUSED if denial or start.startswith(_REFUSALS) else CallResult.FAILED
+
+
 class Transcript(OneRunReader):
     """One session, or one sub-agent."""
 
@@ -62,9 +71,9 @@ class Transcript(OneRunReader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._session = ""
-        self._lines: set[str] = set()
-        self._turn_ids: dict[str, str] = {}
+        self.session = ""
+        self.line_ids: set[str] = set()
+        self.turn_ids: dict[str, str] = {}
         self._told: tuple[Any, ...] = ()
         self._shapes: dict[str, Any] = {}
         self._shape_of: dict[str, str] = {}
@@ -75,17 +84,17 @@ class Transcript(OneRunReader):
 
     def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
         kind, uuid = record.get("type"), record.get("uuid")
-        if record.get("sessionId") != self._session:
+        if record.get("sessionId") != self.session:
             self._name(run, text_of(record.get("sessionId")))
         if "workspace" not in run.facts and text_of(record.get("cwd")):
             run.facts["workspace"] = record["cwd"]
         if type(uuid) is str:
-            if uuid in self._lines:
+            if uuid in self.line_ids:
                 self.passed_over["(repeated line)"] += 1
                 return True
-            self._lines.add(uuid)
+            self.line_ids.add(uuid)
         origin = record.get("requestSessionId") or dig(record.get("forkedFrom"), "sessionId")
-        if origin and origin != self._session:
+        if origin and origin != self.session:
             run.facts.setdefault("parent", str(origin))
             self._skip(run, record)
         elif kind == "assistant":
@@ -93,76 +102,7 @@ class Transcript(OneRunReader):
         elif kind == "user":
             self._user(run, record, time_ms)
         else:
-            return self._other(run, record)
-        return True
-
-    def skim(self, line: bytes) -> bool:
-        run = self._run
-        if (
-            run is None
-            or run.has_early_results
-            or not self._is_timed
-            or "workspace" not in run.facts
-        ):
-            return False
-        try:
-            plain = plain_lines.DECODER.decode(line)
-        except (msgspec.MsgspecError, ValueError, RecursionError):
-            return False
-        is_ours = plain.session_id == self._session and plain.request_session_id in (
-            None,
-            self._session,
-        )
-        if not is_ours or plain.uuid in self._lines:
-            return False
-        if not (
-            self._skim_user(run, plain) if plain.type == "user" else self._skim_answer(run, plain)
-        ):
-            return False
-        self._lines.add(plain.uuid)
-        return True
-
-    def _skim_user(self, run: Draft, plain: plain_lines.Line) -> bool:
-        content = plain.message.content
-        if isinstance(content, str):
-            return bool(run.facts.get("about")) and "<command-name>" not in content
-        for block in content:
-            if (
-                block.type != "tool_result"
-                or block.is_error
-                or block.tool_use_id not in run.call_at
-            ):
-                return False
-        for block in content:
-            seq = run.call_at[block.tool_use_id]
-            run.calls[seq] = Call(*run.calls[seq][:8], CallResult.OK)
-        return True
-
-    def _skim_answer(self, run: Draft, plain: plain_lines.Line) -> bool:
-        message = plain.message
-        if (
-            not (message.id and message.usage)
-            or message.model == "<synthetic>"
-            or plain.is_api_error_message
-        ):
-            return False
-        own_id, used = f"{message.id}/{plain.request_id}", msgspec.structs.astuple(message.usage)
-        # One message spans several lines, which mostly repeat its usage.
-        if not run.turns or (self._turn_ids.get(own_id), used) != (
-            run.turns[-1].id,
-            run.turns[-1].tokens,
-        ):
-            if min(used) < 0 or max(used) >= 2**53:
-                return False
-            turn_id = self._turn_ids.setdefault(own_id, f"{own_id}@{moment(plain.timestamp)}")
-            run.turn(Turn(turn_id, 0, None, "", Tokens(*used)))
-        for block in () if isinstance(message.content, str) else message.content:
-            if block.type == "tool_use" and block.id not in run.call_at:
-                seq = run.call_at[block.id] = len(run.calls)
-                opened = reaches(block.name, block.input)
-                run.calls.append(
-                    Call(seq, block.id, block.name, opened, None, moment(plain.timestamp))
-                )
+            return self.read_other(run, record)
         return True
 
     def _name(self, run: Draft, session: str) -> None:
@@ -173,9 +113,9 @@ class Transcript(OneRunReader):
         if stem.startswith("agent-"):
             meta = read_config(self.file.removesuffix(".jsonl") + ".meta.json")
             run.facts |= {"parent": session, "parent_call": text_of(meta.get("toolUseId"))}
-        elif not self._session or session == stem:
+        elif not self.session or session == stem:
             run.id = session
-        self._session = session
+        self.session = session
 
     def _skip(self, run: Draft, record: Record) -> None:
         self.passed_over["(copied line)"] += 1
@@ -192,7 +132,7 @@ class Transcript(OneRunReader):
             return
         # One message spans several lines. A copy in another file keeps its first line's time.
         own_id = f"{message.get('id') or record.get('uuid') or self.line}/{record.get('requestId')}"
-        turn_id = self._turn_ids.setdefault(own_id, f"{own_id}@{time_ms}")
+        turn_id = self.turn_ids.setdefault(own_id, f"{own_id}@{record.get('timestamp')}")
         if turn_id in self.copied:
             self._skip(run, record)
             return
@@ -252,9 +192,8 @@ class Transcript(OneRunReader):
     def _result(self, record: Record, block: Record, n: int, time_ms: float | None) -> Answered:
         content, result, fault = block.get("content"), CallResult.OK, ""
         if block.get("is_error") is True:
-            start = answer_text(content)[:200].removeprefix("<tool_use_error>")
-            is_refused = record.get("toolDenialKind") or start.startswith(_REFUSALS)
-            result = CallResult.REFUSED if is_refused else CallResult.FAILED
+            start = error_start(content)
+            result = error_result(start, record.get("toolDenialKind"))
             if (
                 record.get("toolCallEnded") == "target_unavailable"
                 or "No such tool available" in start
@@ -268,7 +207,7 @@ class Transcript(OneRunReader):
             at, self.line, result, size_of(content), time_ms, fault, agent and f"agent-{agent}"
         )
 
-    def _other(self, run: Draft, record: Record) -> bool:
+    def read_other(self, run: Draft, record: Record) -> bool:
         kind, subtype = record.get("type"), record.get("subtype")
         attached = record_of(record.get("attachment"))
         attached_kind = text_of(attached.get("type"))

@@ -9,8 +9,8 @@ from typing import Any
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request, parse_request
 from shelfscope.runs.draft import Answered, Draft, Held, amount, size_of
-from shelfscope.runs.jsonl import OneRunReader, moment
-from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn, answer_text
+from shelfscope.runs.jsonl import OneRunReader
+from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn, answer_text, moment
 from shelfscope.sources.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
 from shelfscope.sources.findings import Unreadable
 
@@ -77,7 +77,7 @@ class Chat(OneRunReader):
         # A fork's header is newer than the messages that it copies, which tells it from its source.
         started = moment(header.get("startTime"))
         if started:
-            run.started, self._is_timed = started / 1000, True
+            run.started, self.is_timed = started / 1000, True
         with contextlib.suppress(Unreadable):
             marker = os.path.join(os.path.dirname(folder), ".project_root")
             run.facts["workspace"] = decode(read_bytes(marker, SKILL_LIMIT)).strip()
