@@ -3,14 +3,13 @@
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from blake3 import blake3
 
 from shelfscope.core.errors import AxError, invalid, nearest
-from shelfscope.runs.formats import Group, read_once
+from shelfscope.runs.formats import Group, read_in_processes, read_once
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.model import STORE, Run
@@ -50,6 +49,21 @@ def _stamp(files: Sequence[str]) -> _Stamp:
         sum(s.st_size for s in found),
         sum(s.st_ino for s in found),
     )
+
+
+def _copies(runs: Sequence[Summary]) -> Iterator[tuple[Summary, frozenset[str], str]]:
+    """Each run that holds turns of an earlier one, with their ids and the id of that one."""
+    seen: set[str] = set()
+    copying = []
+    for run in runs:
+        if not seen.isdisjoint(run.turn_ids):
+            copying.append((run, frozenset(seen.intersection(run.turn_ids))))
+        if run is not runs[-1]:
+            seen.update(run.turn_ids)
+    firsts, owners = {min(copied) for _, copied in copying}, dict[str, str]()
+    for run in reversed(runs) if copying else ():
+        owners |= dict.fromkeys(firsts.intersection(run.turn_ids), run.id)
+    return ((run, copied, owners[min(copied)]) for run, copied in copying)
 
 
 class Archive:
@@ -123,10 +137,11 @@ class Archive:
         return has_changed
 
     def _read_all(self, names: list[str], tick: Callable[[], None]) -> None:
-        self._readings |= self._index.get({name: str(self._stamps[name]) for name in names})
+        # One that is open has grown since the index last saw it.
+        closed = [name for name in names if (name, frozenset()) not in self._open]
+        self._readings |= self._index.get({name: str(self._stamps[name]) for name in closed})
         unread = [name for name in names if name not in self._readings]
         self.done, self.total = 0, sum(self._stamps[name].size for name in unread)
-        is_first = [name for name in unread if (name, frozenset()) not in self._open]
 
         def progress(more: int) -> None:
             self.done += more
@@ -134,22 +149,21 @@ class Archive:
 
         try:
             if self._processes > 1 and self.total > _WORTH_PROCESSES and len(unread) > _KEPT_OPEN:
-                from concurrent.futures import ProcessPoolExecutor
-
-                with ProcessPoolExecutor(self._processes) as pool:
-                    read = partial(read_once, formats=self._formats)
-                    readings = pool.map(
-                        read, unread, map(self._files.__getitem__, unread), chunksize=8
-                    )
-                    self._readings.update(zip(unread, readings, strict=True))
-            for name in unread:
-                if name not in self._readings and self.only_lists:
-                    self._readings[name] = read_once(name, self._files[name], self._formats)
-                elif name not in self._readings:
+                groups = {name: self._files[name] for name in unread}
+                self._readings |= read_in_processes(groups, self._formats, self._processes)
+            for n, name in enumerate(unread):
+                if name in self._readings:
+                    continue
+                # The newest few are likely to be opened next.
+                if not self.only_lists and (n < _KEPT_OPEN or (name, frozenset()) in self._open):
                     self._readings[name] = self._follow(name, frozenset(), progress)[1]
+                else:
+                    self._readings[name] = read_once(name, self._files[name], self._formats)
+                    progress(self._stamps[name].size)
         finally:
             if self.total > _WORTH_INDEXING:
-                sound = [n for n in is_first if n in self._readings and self._readings[n].runs]
+                read = set(closed).intersection(unread, self._readings)
+                sound = [name for name in read if self._readings[name].runs]
                 self._index.put((n, str(self._stamps[n]), self._readings[n]) for n in sound)
 
     def _follow(
@@ -169,29 +183,23 @@ class Archive:
 
     def _settle_copies(self) -> None:
         """A request counts once: for the run that started first, or else was written first."""
-        owners: dict[str, str] = {}
         self._own = {}
         runs = [run for reading in self._readings.values() for run in reading.runs if run.turn_ids]
-        for run in sorted(runs, key=lambda r: (r.started, self._stamps[r.group].modified, r.turns)):
-            copied = frozenset(owners.keys() & run.turn_ids)
-            if copied:
-                key = f"{run.group}\0own"
-                stamp = (
-                    f"{self._stamps[run.group]} "
-                    f"{blake3(ascii(sorted(copied)).encode()).hexdigest(8)}"
-                )
-                reading = self._index.get({key: stamp}).get(key)
-                if reading is None:
-                    reading = self._follow(run.group, copied, lambda more: None)[1]
-                    self._index.put(
-                        [(key, stamp, reading)] * (self._stamps[run.group].size > 50_000)
-                    )
-                parent = owners[min(copied)]
-                own = [
-                    summary._replace(parent=summary.parent or parent) for summary in reading.runs
-                ]
-                self._own[run.group] = copied, reading._replace(runs=own)
-            owners.update(dict.fromkeys(set(run.turn_ids) - copied, run.id))
+        runs.sort(key=lambda run: (run.started, self._stamps[run.group].modified, run.turns))
+        for run, copied, parent in _copies(runs):
+            reading = self._without(run.group, copied)
+            own = [each._replace(parent=each.parent or parent) for each in reading.runs]
+            self._own[run.group] = copied, reading._replace(runs=own)
+
+    def _without(self, name: str, copied: frozenset[str]) -> Reading:
+        key = f"{name}\0own"
+        stamp = f"{self._stamps[name]} {blake3(ascii(sorted(copied)).encode()).hexdigest(8)}"
+        reading = self._index.get({key: stamp}).get(key)
+        if reading is None:
+            reading = self._follow(name, copied, lambda more: None)[1]
+            if self._stamps[name].size > 50_000:
+                self._index.put([(key, stamp, reading)])
+        return reading
 
     def _refresh_store(self) -> bool:
         before = self._version, str(self.store_error)
