@@ -1,7 +1,7 @@
 """A run held against today's Catalog. Nothing here performs an action."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -120,13 +120,16 @@ def replay(
     run: Run,
     snapshot: Snapshot,
     pause: Callable[[], None] = lambda: None,
-    earlier: Sequence[Verdict] = (),
+    so_far: list[Verdict] | None = None,
 ) -> Replay:
-    """`earlier` are this Snapshot's verdicts on the run when it was shorter. `pause` is called
-    between steps, so that a caller can give up by raising."""
-    catalog = snapshot.view
-    kept = zip(earlier, run.calls, strict=False)
-    verdicts = [
+    """`pause` is called between steps, so that a caller can give up by raising.
+
+    The verdicts gather in `so_far`. Given again with the same Snapshot, it spares judging those
+    calls again, after giving up or when the run has grown.
+    """
+    catalog, verdicts = snapshot.view, [] if so_far is None else so_far
+    kept = zip(verdicts, run.calls, strict=False)
+    verdicts[:] = [
         v if v.call is call else v._replace(call=call) for v, call in kept if v.call.id == call.id
     ]
     first_at = {verdict.action: verdict.call.seq for verdict in reversed(verdicts)}
@@ -153,7 +156,10 @@ def replay(
             )
     today = dict(catalog.skill_pins())
     return Replay(
-        run, verdicts, [_pin_today(pin, today) for pin in run.pins()], _resident_diff(run, snapshot)
+        run,
+        list(verdicts),
+        [_pin_today(pin, today) for pin in run.pins()],
+        _resident_diff(run, snapshot),
     )
 
 

@@ -12,7 +12,7 @@ from shelfscope.analysis import timeline
 from shelfscope.analysis.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.diagnoses import diagnoses
 from shelfscope.analysis.finding_runs import Sought, child_of
-from shelfscope.analysis.replay import Replay, replay
+from shelfscope.analysis.replay import Replay, Verdict, replay
 from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
 from shelfscope.core.errors import AxError
@@ -24,7 +24,12 @@ from shelfscope.runs.summary import Summary
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
-_LEAST_PAUSE = 0.05
+# The chosen run's file is looked at this often.
+_FOLLOW_EVERY = 0.04
+# A look at all the others is followed by a pause this many times as long, within these seconds.
+_IDLE_PAUSE, _LEAST_PAUSE, _LONGEST_PAUSE = 500, 0.25, 5.0
+# After a run of more steps than this is shown, the screen is left the interpreter for a moment.
+_MANY_STEPS, _DRAWING_SECONDS = 10_000, 0.05
 _PROGRESS_EVERY = 0.2
 _LOOK_FOR_FILES_EVERY = 1.0
 
@@ -75,7 +80,8 @@ class Follower:
         self._wanted: Wanted | None = None
         self._done: Wanted | None = None
         self._files: tuple[Sought | None, float, list[str]] = None, 0.0, []
-        self._replayed: Snapshot | None = None
+        self._chosen: Summary | None = None
+        self._judged: tuple[Snapshot | None, list[Verdict]] = None, []
         self._wake = threading.Event()
         self._closed = False
         self._told = 0.0
@@ -90,17 +96,20 @@ class Follower:
         self._wake.set()
 
     def work(self) -> None:
-        pause = _LEAST_PAUSE
+        next_look = 0.0
         while not self._closed:
-            self._wake.wait(pause if self.in_view else None)
+            is_woken = self._wake.wait(_FOLLOW_EVERY if self.in_view else None)
+            if not (is_woken or time.monotonic() > next_look or self._has_moved()):
+                continue
             self._wake.clear()
-            started, wanted = time.thread_time(), self._wanted
+            started, wanted, next_look = time.thread_time(), self._wanted, 0.0
             with contextlib.suppress(_GiveUp):
-                # Looking takes at most a hundredth of the time, unless one run is being followed.
-                has_grown = wanted and not self._closed and self._step(wanted)
-                pause = min(max(_LEAST_PAUSE, (time.thread_time() - started) * 100), 1)
-                if has_grown or len(self._files[2]) == 1:
-                    pause = _LEAST_PAUSE
+                if wanted and not self._closed and not self._step(wanted):
+                    pause = (time.thread_time() - started) * _IDLE_PAUSE
+                    next_look = time.monotonic() + min(max(_LEAST_PAUSE, pause), _LONGEST_PAUSE)
+
+    def _has_moved(self) -> bool:
+        return self._chosen is not None and self._archive.has_moved(self._chosen.group)
 
     def _step(self, wanted: Wanted) -> bool:
         self._told = time.monotonic()
@@ -137,22 +146,30 @@ class Follower:
             if self._closed or self._wanted is not wanted:
                 raise _GiveUp
 
+        def pause_or_follow() -> None:
+            pause()
+            if self._has_moved():
+                raise _GiveUp
+
         archive, runs, before = self._archive, self._listed(wanted), self.found
         listing: dict[str, Any] = {
             "runs": runs,
             "problems": archive.problems,
             "store_error": archive.store_error,
         }
-        chosen = next(
+        chosen = self._chosen = next(
             (run for run in runs if run.identity == wanted.chosen), next(iter(runs), None)
         )
         if not (chosen and before.run and before.run.identity == chosen.identity):
             before = self.found = Followed(usage=before.usage)
+            self._judged = None, []
             self._say(**listing)
         run = archive.open(chosen, pause) if chosen else None
         self._say(
             **listing, run=run, progress=None, children=self._children(run, runs, wanted.unfolded)
         )
+        if run and len(run.events) > _MANY_STEPS:
+            self._wake.wait(_DRAWING_SECONDS)
         if wanted.host:
             self._say(usage=host_usage(runs, wanted.host.context, wanted.host.seen))
         else:
@@ -167,11 +184,9 @@ class Follower:
             )
             pause()
             self._say(breaks=breaks, findings=diagnoses(run, breaks))
-            earlier = (
-                before.replay.calls if before.replay and self._replayed is wanted.snapshot else ()
-            )
-            self._say(replay=replay(run, wanted.snapshot, pause, earlier))
-            self._replayed = wanted.snapshot
+            if self._judged[0] is not wanted.snapshot:
+                self._judged = wanted.snapshot, []
+            self._say(replay=replay(run, wanted.snapshot, pause_or_follow, self._judged[1]))
 
     def _children(
         self, run: Run | None, runs: Sequence[Summary], unfolded: frozenset[str]

@@ -212,6 +212,10 @@ class Archive:
             self._stored, self._version, self.store_error = {}, None, error
         return before != (self._version, str(self.store_error))
 
+    def has_moved(self, group: str) -> bool:
+        """Whether these files have changed since the last refresh."""
+        return group in self._files and _stamp(self._files[group]) != self._stamps[group]
+
     def open(self, summary: Summary, tick: Callable[[], None] = lambda: None) -> Run:
         """The whole run, as of the last refresh. Raises an AxError if it is gone."""
         runs = [run for run, _ in self._stored.values()]

@@ -118,13 +118,17 @@ class RunsPane(Pane):
         self.runs.show(self.found.runs)
         self.timeline.take(self.found)
         if was.run is not self.found.run or was.breaks != self.found.breaks:
-            drawn = run_rows.chart_lines(self.found, self.size.width)
-            self.chart.display = bool(drawn)
-            self.chart.update(drawn)
+            # It takes a pass over the whole run, which a new step need not wait for.
+            self.call_after_refresh(self._show_chart)
         self._show_detail()
         if len(was.runs) != len(self.found.runs):
             self.redraw()
             self.refresh_bindings()
+
+    def _show_chart(self) -> None:
+        drawn = run_rows.chart_lines(self.found, self.size.width)
+        self.chart.display = bool(drawn)
+        self.chart.update(drawn)
 
     def _show_detail(self) -> None:
         step = self.timeline.current
