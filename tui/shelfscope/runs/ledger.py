@@ -69,7 +69,8 @@ class Ledger(Reader):
                 else _UNREPORTED
             )
             run.turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
-            run.say(EventKind.ASSISTANT, self.line, _said(data), self.at("data", "message"))
+            if not self.is_for_a_listing:
+                run.say(EventKind.ASSISTANT, self.line, _said(data), self.at("data", "message"))
         elif kind in ("run_started", "prompt_assembled"):
             self._describe(run, data)
         elif kind not in ("run_frozen", "model_called"):
@@ -98,7 +99,7 @@ class Ledger(Reader):
             if call_id in run.call_at and run.calls[run.call_at[call_id]].is_unresolved:
                 result = CallResult.REFUSED
         value = data.get(key)
-        length = size_of(dig(value, "content") or value)
+        length = 0 if self.is_for_a_listing else size_of(dig(value, "content") or value)
         took_ms = took / 1000 if amount(took) and took else None
         at = None if value is None else self.at("data", key)
         run.answer(call_id, Answered(at, self.line, result, length, time_ms, "", "", took_ms))
