@@ -179,14 +179,16 @@ def test_links_are_followed_dangling_ones_named_and_loops_harmless(ws, tmp_path)
 
 
 words = st.lists(
-    st.sampled_from(["a", "é", "7", " ", ":", "#", "'", '"', "[", "-", "\t", "\xa0", ",", "&"])
+    st.sampled_from(
+        ["a", "é", "7", " ", ":", "#", "'", '"', "[", "-", "\t", "\xa0", ",", "&", "\\"]
+    )
 )
 
 
-@given(words.map("".join), words.map("".join))
-@settings(max_examples=400)
-def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b):
-    source = f"name: x{a}\ndescription: y{b}\n"
+@given(words.map("".join), words.map("".join), st.sampled_from(["", "'", '"']))
+@settings(max_examples=600)
+def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b, quote):
+    source = f"name: x{a[:2]}\ndescription: {quote}{b}{quote}\n"
     quick, full = FrontMatter(""), FrontMatter("")
     if _take_plain(quick, source, 2):
         assert (_take(full, source, 2), vars(full)) == (None, vars(quick))

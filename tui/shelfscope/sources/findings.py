@@ -69,6 +69,8 @@ def hidden_warning(character: str, where: str, file: str, line: int) -> Finding:
 
 def lookalike_notes(disclosure: str, where: str, file: str, line: int) -> list[Finding]:
     """Text that looks plain but is not. It is sent as it is, so it costs bytes and moves cuts."""
+    if disclosure.isascii():
+        return []
     if "\xa0" in disclosure:
         what, fix = "no-break spaces (U+00A0)", "Replace them with plain spaces."
     elif not unicodedata.is_normalized("NFC", disclosure):

@@ -9,7 +9,7 @@ from shelfscope.sources.findings import Finding, Severity, Unreadable
 _OPEN = re.compile(r"\s*^---[^\S\n]*$\n?", re.MULTILINE)
 _CLOSE = re.compile(r"\n(---|\.\.\.)[^\S\n]*$", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w.-]*)["']?[^\S\n]*:""")
-_PLAIN = re.compile(r"([a-z][a-z_-]{0,63}): +(?=\w)")
+_PLAIN_KEY = re.compile(r"[a-z][a-z_-]{0,63}")
 _BLOCK_MARK = re.compile(r"\A[>|][-+]?\s")
 _QUOTE = "Put the value in quotes, or write `>` after the colon and indent the text below it."
 
@@ -59,18 +59,28 @@ def _unclosed(line: int) -> Unreadable:
 
 
 def _take_plain(matter: FrontMatter, source: str, first: int) -> bool:
-    """Most front matter is lines of `key: plain words`, which need no parser, nor its import."""
+    """Most front matter is lines of `key: words`, which need no parser, nor its import."""
     fields, lines = {}, {}
     for number, line in enumerate(source.split("\n")[:-1], first):
-        plain = _PLAIN.match(line)
-        if not plain or not line.isprintable():
-            return False
-        key, value = plain[1], line[plain.end() :].rstrip()
-        if key in fields or ": " in value or " #" in value or value.endswith(":"):
+        key, _, written = line.partition(": ")
+        value = _simple_value(written.strip(" "))
+        if value is None or key in fields or not _PLAIN_KEY.fullmatch(key):
             return False
         fields[key], lines[key] = value, number
     matter.fields, matter.lines = fields, lines
     return True
+
+
+def _simple_value(written: str) -> str | None:
+    """Plain words, or words in quotes with no escape. None for anything else."""
+    start = written[:1]
+    if not written.isprintable():
+        return None
+    if start in ("'", '"'):
+        is_closed = written.find(start, 1) == len(written) - 1
+        return written[1:-1] if is_closed and "\\" not in written else None
+    is_plain = start.isalnum() and ": " not in written and " #" not in written
+    return written if is_plain and not written.endswith(":") else None
 
 
 def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:

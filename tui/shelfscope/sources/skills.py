@@ -24,7 +24,10 @@ from shelfscope.sources.findings import (
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
 
 SKILL_FILE = "SKILL.md"
-_LATE_FRONT_MATTER = re.compile(r"^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:", re.MULTILINE)
+
+_SPEC_NAME = re.compile("[a-z0-9]+(-[a-z0-9]+)*")
+_LONGEST_NAME, _LONGEST_TEXT = 64, 1024
+_LATE_FRONT_MATTER = r"(?m)^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:"
 
 
 class SkillDoc(NamedTuple):
@@ -90,7 +93,9 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
             if not description:
                 raise _no_description(matter)
             disclosure, line = description, matter.lines["description"]
-            findings += _against_spec(matter, name, disclosure, is_package)
+            is_named_well = matter.fields.get("name") == name and _SPEC_NAME.fullmatch(name)
+            if not is_named_well or len(name) > _LONGEST_NAME or len(disclosure) > _LONGEST_TEXT:
+                findings += _against_spec(matter, name, disclosure, is_package)
         else:
             disclosure, line = _first_line(text)
             findings += _first_line_warnings(text, file, line, matter, by_first_line)
@@ -153,7 +158,7 @@ def _first_line_warnings(
         message = (
             'under `disclosure = "first-line"` no front matter is read: the model is told `---`'
         )
-    elif late := _LATE_FRONT_MATTER.search(text, 0, 4096):
+    elif late := re.search(_LATE_FRONT_MATTER, text[:4096]):
         code, fix = "text-above-front-matter", "Make `---` the first line, with nothing before it."
         message = (
             f"text stands above the front matter at line {line_at(text, late.start())}, "
@@ -178,7 +183,11 @@ def _against_spec(
 
     name = unicodedata.normalize("NFC", name)
     declared = unicodedata.normalize("NFC", matter.text("name"))
-    if len(name) > 64 or name != name.lower() or not all(map(str.isalnum, name.split("-"))):
+    if (
+        len(name) > _LONGEST_NAME
+        or name != name.lower()
+        or not all(map(str.isalnum, name.split("-")))
+    ):
         message = f"the name {name!r} is against the Agent Skills spec"
         fix = "Use 1 to 64 lower-case letters, digits and single inner hyphens."
         warn("spec-name", "name", message, fix)
@@ -189,7 +198,7 @@ def _against_spec(
     elif not declared and is_package:
         message = "the front matter has no `name`, which the Agent Skills spec requires"
         warn("spec-name", "name", message, f"Add `name: {name}`.")
-    if (length := len(description)) > 1024:
+    if (length := len(description)) > _LONGEST_TEXT:
         message = f"the description has {length:,} characters; the Agent Skills spec allows 1,024"
         warn("spec-description", "description", message, "Move the detail into the body.")
     return found
