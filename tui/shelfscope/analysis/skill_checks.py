@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -24,8 +25,11 @@ TEXT_FIELDS = (
     "agent",
 )
 _FLAGS = ("disable-model-invocation", "user-invocable")
-_FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(^[ \t]*\1|\Z)", re.DOTALL | re.MULTILINE)
-_CODE = re.compile(r"`[^`\n]*`|<!--.*?-->", re.DOTALL)
+
+# Each costs a pass over the text.
+_MOST_NAMED = 1000
+_FENCED = re.compile(r"\n[ \t]*(`{3,}|~{3,})(?:.*\n)*?(?:[ \t]*\1|.*\Z)")
+_CODE = re.compile(r"`[^`\n]*`")
 _LINK = re.compile(r"\]\(<?([^\s()<>#?]+\.\w{1,8})(?:[#?][^\s)]*)?>?(?: +\"[^\"\n]*\")?\)")
 # It starts with the slash, because a search for one fixed character is by far the quickest.
 _BUNDLES = re.compile(r"/(?:(?<=scripts/)|(?<=references/)|(?<=assets/))")
@@ -64,26 +68,31 @@ def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
         )
 
 
-def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    return pattern.sub(lambda found: "\n" * found[0].count("\n"), text)
+def _line_around(text: str, position: int) -> tuple[int, int]:
+    end = text.find("\n", position)
+    return text.rfind("\n", 0, position) + 1, len(text) if end < 0 else end
 
 
 def _linked_files(text: str) -> Iterator[tuple[str, int]]:
-    if all(_NOT_A_FILE.search(link) for link in _LINK.findall(text)):
-        return
-    from urllib.parse import unquote
+    """A link in code or in a comment is none."""
+    links = [link for link in _LINK.finditer(text) if not _NOT_A_FILE.search(link[1])][:_MOST_NAMED]
+    fenced = [found.span() for found in _FENCED.finditer(text)] if links else []
+    for link in links:
+        at = link.start()
+        code = (found.span() for found in _CODE.finditer(text, *_line_around(text, at)))
+        if any(start <= at < end for start, end in (*fenced, *code)):
+            continue
+        if text.rfind("<!--", 0, at) <= text.rfind("-->", 0, at) or text.find("-->", at) < 0:
+            from urllib.parse import unquote
 
-    prose = _blanked(_CODE, _blanked(_FENCED, text))
-    for link in _LINK.finditer(prose):
-        path = link[1] if ":" in link[1] else os.path.normpath(unquote(link[1]))
-        yield path, line_at(prose, link.start())
+            yield os.path.normpath(unquote(link[1])), line_at(text, at)
 
 
 def _bundled_files(text: str) -> Iterator[tuple[str, int]]:
-    starts = [text.rfind("\n", 0, found.start()) + 1 for found in _BUNDLES.finditer(text)]
-    for start in dict.fromkeys(starts):
-        end = text.find("\n", start)
-        line = text[start:] if end < 0 else text[start:end]
+    mentions = islice(_BUNDLES.finditer(text), _MOST_NAMED)
+    lines = [_line_around(text, found.start()) for found in mentions]
+    for start, end in dict.fromkeys(lines):
+        line = text[start:end]
         if not _AN_EXAMPLE.search(_BUNDLED.sub("", line)):
             for path in _BUNDLED.findall(line):
                 yield path, line_at(text, start)
