@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from shelfscope import load
 from shelfscope.sources.frontmatter import FrontMatter, _take, _take_plain
+from shelfscope.sources.skills import _at_a_glance, _in_full
 from tests.helpers import codes, entry, standings
 
 CLEAN = "---\nname: s\ndescription: Sorts seeds well.\n---\n\n# Body\n"
@@ -192,6 +193,15 @@ def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b, quote):
     quick, full = FrontMatter(""), FrontMatter("")
     if _take_plain(quick, source, 2):
         assert (_take(full, source, 2), vars(full)) == (None, vars(quick))
+
+
+@given(words.map("".join), st.sampled_from([0, 1015]), st.sampled_from(["a-7", "a" * 65, "b"]))
+@settings(max_examples=400)
+def test_a_skill_that_is_read_at_a_glance_is_as_when_read_in_full(rest, padding, name):
+    text, findings = f"---\nname: {name}\ndescription: {'y' * padding}y{rest}\n---\n", []
+    quick = _at_a_glance(text, name)
+    if quick:
+        assert (_in_full(text, f"/w/{name}/SKILL.md", False, findings), findings) == (quick, [])
 
 
 fragments = st.sampled_from(

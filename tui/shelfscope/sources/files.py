@@ -16,6 +16,8 @@ MIB = 1024 * 1024
 SKILL_LIMIT = 4 * MIB
 MANIFEST_LIMIT = 64 * MIB
 
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
 _GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -58,10 +60,15 @@ def read_bytes(path: str, limit: int) -> bytes:
         if length > limit:
             message = f"it is {length:,} bytes, over the limit of {limit // MIB} MiB"
             raise Unreadable("too-large", message, "Split it into smaller files.")
-        with open(path, "rb", buffering=0) as file:
-            data = file.read(length + 1)
-            # Asking for a known length spares three system calls. The file may have changed since.
-            return data if len(data) == length else data + file.read()
+        # This takes half the system calls of `open`, which tells over thousands of small files.
+        descriptor = os.open(path, _READ_BYTES)
+        try:
+            data = os.read(descriptor, length + 1)
+            while len(data) != length and len(data) <= limit and (more := os.read(descriptor, MIB)):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise _unreadable(path, error) from None
 

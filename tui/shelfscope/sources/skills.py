@@ -25,7 +25,9 @@ from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
 
 SKILL_FILE = "SKILL.md"
 
-_SPEC_NAME = re.compile("[a-z0-9]+(-[a-z0-9]+)*")
+_SIMPLE = re.compile(
+    r"---\nname: ([a-z0-9]+(?:-[a-z0-9]+)*)\ndescription: ([A-Za-z][ -~]{0,1023})\n---\n"
+)
 _LONGEST_NAME, _LONGEST_TEXT = 64, 1024
 _LATE_FRONT_MATTER = r"(?m)^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:"
 
@@ -72,6 +74,16 @@ def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
     return SkillDoc(name, finding.file, finding.line, None, False, (finding, *others))
 
 
+class _About(NamedTuple):
+    """What a skill's text says of it. The last three are as in SkillDoc."""
+
+    disclosure: str
+    line: int
+    description: str = ""
+    when_to_use: str = ""
+    for_model: bool = True
+
+
 def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> SkillDoc:
     """`root` is the workspace, which a kept skill's address is relative to."""
     name, is_package = skill_name(file)
@@ -81,53 +93,66 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         text = decode(data)
         if hidden := first_hidden(text):
             findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
-        try:
-            matter = read_front_matter(text, file)
-        except Unreadable:
-            if not by_first_line:
-                raise
-            matter = FrontMatter(file)
-        description = matter.text("description") if matter else ""
-        if matter and not by_first_line:
-            findings += matter.warnings
-            if not description:
-                raise _no_description(matter)
-            disclosure, line = description, matter.lines["description"]
-            is_named_well = matter.fields.get("name") == name and _SPEC_NAME.fullmatch(name)
-            if not is_named_well or len(name) > _LONGEST_NAME or len(disclosure) > _LONGEST_TEXT:
-                findings += _against_spec(matter, name, disclosure, is_package)
-        else:
-            disclosure, line = _first_line(text)
-            findings += _first_line_warnings(text, file, line, matter, by_first_line)
-        check_entry("skill", name, disclosure)
+        about = None if by_first_line else _at_a_glance(text, name)
+        about = about or _in_full(text, file, by_first_line, findings)
     except Unreadable as error:
         return refused_skill(error.at(file), *findings)
     except AxError as error:
         return refused_skill(
             Finding(Severity.ERROR, "bad-name", file, 1, error.subject, error.recovery)
         )
-    if not hidden and (hidden := first_hidden(name + disclosure)):
-        findings.append(hidden_warning(hidden, "its name or description", file, line))
-    findings += lookalike_notes(disclosure, "its description", file, line)
+    disclosure, line, description, when_to_use, for_model = about
     expansion, address = text, None
     if not carried:
         expansion = shown(file, root)
         if is_package:
             address = expansion.rpartition(os.sep)[0] or "."
     entry = CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), address)
-    matter = matter or FrontMatter(file)
+    found = tuple(findings)
     return SkillDoc(
-        name,
-        file,
-        line,
-        entry,
-        carried,
-        tuple(findings),
-        len(data),
-        description,
-        matter.text("when_to_use"),
-        matter.text("disable-model-invocation").lower() != "true",
+        name, file, line, entry, carried, found, len(data), description, when_to_use, for_model
     )
+
+
+def _at_a_glance(text: str, name: str) -> _About | None:
+    """Most skills have only their name and a line of plain words, with nothing to find in them."""
+    simple = _SIMPLE.match(text)
+    if not simple or simple[1] != name or len(name) > _LONGEST_NAME:
+        return None
+    words = simple[2]
+    if ": " in words or " #" in words or "  " in words or words.endswith((" ", ":")):
+        return None
+    return _About(words, 3, words)
+
+
+def _in_full(text: str, file: str, by_first_line: bool, findings: list[Finding]) -> _About:
+    """Adds to `findings`. Raises Unreadable, or an AxError for a name that cannot be admitted."""
+    name, is_package = skill_name(file)
+    try:
+        matter = read_front_matter(text, file)
+    except Unreadable:
+        if not by_first_line:
+            raise
+        matter = FrontMatter(file)
+    description = matter.text("description") if matter else ""
+    if matter and not by_first_line:
+        findings += matter.warnings
+        if not description:
+            raise _no_description(matter)
+        disclosure, line = description, matter.lines["description"]
+        findings += _against_spec(matter, name, disclosure, is_package)
+    else:
+        disclosure, line = _first_line(text)
+        findings += _first_line_warnings(text, file, line, matter, by_first_line)
+    check_entry("skill", name, disclosure)
+    hidden = first_hidden(name + disclosure)
+    if hidden and not any(finding.code == "hidden-characters" for finding in findings):
+        findings.append(hidden_warning(hidden, "its name or description", file, line))
+    findings += lookalike_notes(disclosure, "its description", file, line)
+    if matter is None:
+        return _About(disclosure, line)
+    for_model = matter.text("disable-model-invocation").lower() != "true"
+    return _About(disclosure, line, description, matter.text("when_to_use"), for_model)
 
 
 def _no_description(matter: FrontMatter) -> Unreadable:
