@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes an exit status."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -53,10 +54,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     """The process's entry point."""
     # Loading makes a great many small values and next to no cycles, so frequent collections only
-    # cost time, and so does the last one at exit.
+    # cost time.
     gc.set_threshold(200_000, 20, 100)
     if "_ARGCOMPLETE" in os.environ:
         importlib.import_module("shelfscope.cli.completion").complete()
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    statuses: list[int] = []
+    # The first handler to be registered is the last to run.
+    atexit.register(_leave_at_once, statuses)
+    statuses.append(main())
+    sys.exit(statuses[0])
+
+
+def _leave_at_once(statuses: list[int]) -> None:
+    """Threads and other handlers are done by now. All that is skipped is freeing memory."""
+    for status in statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from shelfscope.core.catalog import RANKINGS
@@ -248,11 +249,24 @@ def _epilog(name: str) -> str:
     )
 
 
+def _help_width() -> int:
+    """Left to itself, argparse imports shutil for this, and three compression libraries with it."""
+    try:
+        return os.get_terminal_size().columns - 2
+    except OSError:
+        return 78
+
+
 def parser_of(name: str) -> argparse.ArgumentParser:
     """The parser of one command, or with an empty name of the app."""
     command = COMMANDS.get(name, _APP)
-    parser = _Parser(f"shelfscope {name}".strip(), description=command.summary, allow_abbrev=False)
-    parser.epilog, parser.formatter_class = _epilog(name), argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        f"shelfscope {name}".strip(),
+        description=command.summary,
+        epilog=_epilog(name),
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_width()),
+        allow_abbrev=False,
+    )
     parser.set_defaults(
         module=command.module, command=name or "app", host_args=(), host=None, model=None
     )
