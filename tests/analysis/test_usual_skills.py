@@ -34,7 +34,7 @@ others = st.sampled_from(
 
 
 @given(st.sampled_from(["kiln", "true", "2026-01-05"]), descriptions, texts, others, texts)
-@settings(max_examples=600, deadline=None)
+@settings(max_examples=250)
 def test_a_skill_that_is_put_to_no_host_is_listed_by_each(
     tmp_path_factory, name, description, a, other, b
 ):

@@ -17,6 +17,7 @@ from mcp.client.stdio import StdioServerParameters
 
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
+from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server_log import MOST_LINES
 from shelfscope.sources.assemble import assemble
@@ -188,7 +189,10 @@ async def test_a_call_that_is_cancelled_while_it_is_claimed_is_recorded_as_never
         may_go_on.set()
         with contextlib.closing(Store()) as store:
             await until(
-                lambda: [c.result for run in store.runs() for c in run.calls] == ["refused"]
+                lambda: (
+                    [c.result for run in RunsInStore(store).runs() for c in run.calls]
+                    == ["refused"]
+                )
             )
         assert "never sent" in (await call("t_act", seq=0)).error.subject
     assert ws.acts == []

@@ -6,9 +6,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -18,12 +17,7 @@ from shelfscope.calls import database
 from shelfscope.calls.attempt import NO_ANSWER, Attempt, Outcome, outcome_unknown
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemKey
-from shelfscope.core.values import SkillPin, ToolCall
-from shelfscope.prompts.request import parse_request
-from shelfscope.runs.draft import Draft, parsed_arguments
-from shelfscope.runs.model import STORE, CallResult, Recorded, Run, Turn
-
-_RESULTS = {Outcome.REFUSED: CallResult.REFUSED, Outcome.UNKNOWN: CallResult.UNANSWERED}
+from shelfscope.core.values import ToolCall
 
 
 class Prompt(NamedTuple):
@@ -97,7 +91,8 @@ class Store:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """There are none if there is no file yet."""
         with self._opened(create=False) as db:
             return db.execute(query, values).fetchall() if db else []
 
@@ -153,7 +148,7 @@ class Store:
             )
 
     def __contains__(self, key: object) -> bool:
-        return bool(self._rows("SELECT 1 FROM calls WHERE key = ?", str(key)))
+        return bool(self.rows("SELECT 1 FROM calls WHERE key = ?", str(key)))
 
     def seen(self, attempt: Attempt) -> "Claims":
         return Claims(self, attempt)
@@ -161,7 +156,7 @@ class Store:
     def first_result(self, attempt: Attempt) -> Attempt:
         """`attempt` with what came of the first claim of its key."""
         query = "SELECT outcome, took_ms, error, answer FROM calls WHERE key = ?"
-        rows = self._rows(query, str(attempt.key))
+        rows = self.rows(query, str(attempt.key))
         outcome, took_ms, error, answer = rows[0] if rows else ("unknown", None, None, None)
         attempt = replace(
             attempt, outcome=Outcome.UNKNOWN if outcome == Outcome.UNKNOWN else Outcome.DUPLICATE
@@ -172,7 +167,7 @@ class Store:
         """`attempt` marked if it repeats an action of its run, or diverges at its position."""
         run, seq = str(attempt.run), _position(attempt.seq or 0)
         action = _action_hash(attempt.action or b"")
-        for repeats, diverges in self._rows(
+        for repeats, diverges in self.rows(
             "SELECT (SELECT min(+seq) FROM calls INDEXED BY calls_by_action"
             "   WHERE run = ? AND action_hash = ? AND seq < ? AND key NOT NULL),"
             " EXISTS (SELECT 1 FROM calls WHERE run = ? AND seq = ? AND action_hash != ?"
@@ -187,7 +182,7 @@ class Store:
         query = (
             "SELECT seq, key, name, outcome FROM calls WHERE run = ? AND key NOT NULL ORDER BY seq"
         )
-        rows = self._rows(query, str(run))
+        rows = self.rows(query, str(run))
         return [
             Claim(int(seq), key, json.loads(name), Outcome(outcome))
             for seq, key, name, outcome in rows
@@ -207,7 +202,7 @@ class Store:
             error,
             answer,
             through_call,
-        ) in self._rows(
+        ) in self.rows(
             # Version 1 did not record the way. A tool that was not sent went through `call`.
             "SELECT seq, id, name, args, key, outcome, took_ms, error, "
             "answer, coalesce(through_call,"
@@ -217,7 +212,7 @@ class Store:
             " FROM calls WHERE run = ? ORDER BY rowid",
             str(run),
         ):
-            asked = call = ToolCall(*(self._load(text, run) for text in (call_id, name, args)))
+            asked = call = ToolCall(*(self.load(text, run) for text in (call_id, name, args)))
             if through_call and call.name:
                 asked = ToolCall(call.id, "call", {"name": call.name, "args": call.args})
             attempt = Attempt(run, int(seq), asked, Outcome(outcome), took_ms=took_ms)
@@ -228,7 +223,8 @@ class Store:
             found.append(self._with_result(attempt, error, answer))
         return found
 
-    def _load(self, text: str | None, run: object) -> Any:
+    def load(self, text: str | None, run: object) -> Any:
+        """A column of JSON, of the run `run`."""
         try:
             return text and json.loads(text)
         except (ValueError, TypeError):
@@ -238,11 +234,11 @@ class Store:
     def _with_result(self, attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
         if error is None and attempt.outcome is Outcome.UNKNOWN:
             return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
-        refusal = AxError(**self._load(error, attempt.run)) if error else None
-        return replace(attempt, error=refusal, answer=self._load(answer, attempt.run))
+        refusal = AxError(**self.load(error, attempt.run)) if error else None
+        return replace(attempt, error=refusal, answer=self.load(answer, attempt.run))
 
     def next_position(self, run: UUID) -> int:
-        rows = self._rows("SELECT next_seq FROM runs WHERE id = ?", str(run))
+        rows = self.rows("SELECT next_seq FROM runs WHERE id = ?", str(run))
         return int(rows[0][0]) if rows else 0
 
     def delete(self, run: str) -> None:
@@ -259,103 +255,6 @@ class Store:
                 db.execute("PRAGMA data_version").fetchone(),
                 db.total_changes,
             )
-
-    def runs(self) -> list[Run]:
-        """A stored run has no model, so each of its calls stands as a turn."""
-        drafts = {}
-        for run, started, origin, workspace, mode in self._rows(
-            "SELECT id, started, origin, workspace, mode FROM runs JOIN prompts"
-            " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
-        ):
-            about = f"{origin} in {os.path.basename(workspace)}"
-            drafts[run] = Draft(
-                run, started, {"about": about, "mode": mode, "workspace": workspace}
-            )
-        for (
-            row,
-            run,
-            seq,
-            call_id,
-            name,
-            outcome,
-            started,
-            took_ms,
-            failed,
-            length,
-            args,
-        ) in self._rows(
-            "SELECT rowid, run, seq, id, name, outcome, started, took_ms, error NOT NULL,"
-            " coalesce(length(answer), 0), substr(args, 1, 2000) FROM calls ORDER BY seq, rowid"
-        ):
-            if run in drafts:
-                draft, (call_id, name) = drafts[run], (self._load(t, run) for t in (call_id, name))
-                draft.turn(Turn("", len(draft.calls) + 1, started * 1000, request=(run, seq)))
-                draft.ask(
-                    call_id,
-                    name,
-                    parsed_arguments(args),
-                    (row, "args"),
-                    len(draft.turns),
-                    started * 1000,
-                )
-                result = _RESULTS.get(outcome, CallResult.FAILED if failed else CallResult.OK)
-                draft.calls[-1] = draft.calls[-1]._replace(
-                    seq=int(seq),
-                    result=result,
-                    answered_at=(row, "coalesce(error, answer)"),
-                    took_ms=took_ms,
-                    size=length,
-                    is_unresolved=outcome == Outcome.REFUSED,
-                )
-        common: dict[str, Any] = {
-            "source": STORE,
-            "file": self.path,
-            "fetch": self._fetch,
-            "requests": self._requests,
-        }
-        return [
-            draft.finished(
-                **common, pins=partial(self._pins, run), resident=partial(self._resident, run)
-            )
-            for run, draft in drafts.items()
-        ]
-
-    def _pins(self, run: str) -> tuple[SkillPin, ...]:
-        query = (
-            "SELECT pins.pins FROM prompts JOIN pins ON pins.digest = prompts.pins "
-            "WHERE run = ? ORDER BY prompts.rowid LIMIT 1"
-        )
-        return tuple(
-            SkillPin(*pin) for (pins,) in self._rows(query, run) for pin in self._load(pins, run)
-        )
-
-    def _requests(self, turns: Sequence[Turn]) -> list[Recorded | None]:
-        query = (
-            "SELECT resident, tool_defs FROM prompts WHERE run = ? ORDER "
-            "BY seq <= ? DESC, rowid DESC LIMIT 1"
-        )
-        found: list[Recorded | None] = []
-        for turn in turns:
-            resident, tools = self._rows(query, *turn.request)[0]
-            body = {"system": resident, "tools": self._load(tools, turn.request[0])}
-            found.append(Recorded(parse_request(body), "a conversation"))
-        return found
-
-    def _resident(self, run: str) -> str | None:
-        rows = self._rows("SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run)
-        return str(rows[0][0]) if rows else None
-
-    def _fetch(self, places: Sequence[Any]) -> list[Any]:
-        """A place is a row of `calls`, and one of this module's own expressions for its column."""
-        values = []
-        for place in places:
-            rows = (
-                self._rows(f"SELECT {place[1]}, run FROM calls WHERE rowid = ?", place[0])
-                if place
-                else []
-            )
-            values.append(self._load(*rows[0]) if rows else None)
-        return values
 
 
 @dataclass(frozen=True)

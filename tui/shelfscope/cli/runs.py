@@ -13,6 +13,7 @@ from shelfscope.analysis.replay import Replay, Today, replay
 from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.analysis.word_diff import marked
 from shelfscope.calls.store import Store
+from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.errors import invalid
@@ -49,7 +50,9 @@ def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, 
     wanted, paths = sought(args, own), existing(args.paths)
     has_store = args.host in (None, "all") and not set(paths) <= set(own)
     archive = Archive(
-        store if has_store else None, registry.run_formats(), min(os.cpu_count() or 1, 4)
+        RunsInStore(store) if has_store else None,
+        registry.run_formats(),
+        min(os.cpu_count() or 1, 4),
     )
     archive.only_lists = True
     archive.refresh(wanted.files(), paths)
@@ -62,7 +65,7 @@ def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, 
 def named_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
     """The run that RUN names: by its id, the start of that, or its file."""
     if not os.path.isfile(args.subject):
-        archive = Archive(store, registry.run_formats(), min(os.cpu_count() or 1, 4))
+        archive = Archive(RunsInStore(store), registry.run_formats(), min(os.cpu_count() or 1, 4))
         archive.refresh(sought(args, own_files(args)).files())
         return archive.open(archive.find(args.subject)), archive
     file, archive = os.path.abspath(args.subject), Archive(None, registry.run_formats())
@@ -82,7 +85,7 @@ def runs_command(args: Namespace) -> int:
     """List runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
         if args.delete is not None:
-            archive = Archive(store)
+            archive = Archive(RunsInStore(store))
             archive.refresh([])
             run_id = archive.find_to_delete(args.delete).id
             store.delete(run_id)

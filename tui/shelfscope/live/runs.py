@@ -15,6 +15,7 @@ from shelfscope.analysis.finding_runs import Sought, child_of
 from shelfscope.analysis.replay import Replay, Verdict, replay
 from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
+from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
@@ -76,7 +77,8 @@ class Follower:
         self, store: Store, named: Sequence[str], tell: Callable[[Followed], object]
     ) -> None:
         self.found, self.in_view = Followed(), True
-        self._archive, self._named, self._tell = Archive(store, registry.run_formats()), named, tell
+        self._archive = Archive(RunsInStore(store), registry.run_formats())
+        self._named, self._tell = named, tell
         self._wanted: Wanted | None = None
         self._done: Wanted | None = None
         self._files: tuple[Sought | None, float, list[str]] = None, 0.0, []

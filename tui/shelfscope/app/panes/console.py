@@ -24,6 +24,7 @@ from shelfscope.app.widgets.page import Page, Row, field
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline, cancelled
 from shelfscope.calls.store import Claim
+from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.calls.syntax import as_line, skeleton
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
@@ -261,9 +262,8 @@ class ConsolePane(Pane):
 
     @work(exit_on_error=False)
     async def action_choose_run(self) -> None:
-        runs = sorted(
-            await asyncio.to_thread(self.live_app.store.runs), key=lambda run: -run.started
-        )
+        runs = await asyncio.to_thread(RunsInStore(self.live_app.store).runs)
+        runs.sort(key=lambda run: -run.started)
         if not runs:
             self.notify("No run is stored yet.")
             return
