@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shelfscope.analysis.replay import replay
 from shelfscope.hosts import registry
 from shelfscope.runs.formats import Group, read_once
 from tests.helpers import RUN, jsonl
@@ -210,3 +211,27 @@ def test_skimming_for_a_listing_gives_what_reading_it_all_does(ws, picks):
     file = str(ws.write("run.jsonl", jsonl(said(0, "Go", cwd="/w"), *(lines[n] for n in picks))))
     formats = registry.run_formats()
     assert read_once(file, [file], formats) == Group(file, formats).read([file])
+
+
+@pytest.mark.parametrize("start", ["", jsonl(said(0, "Go", cwd="/w"))])
+def test_a_huge_file_with_no_line_end_is_refused_without_reading_it_all(ws, cli, start):
+    file = ws.write("run.jsonl", start)
+    os.truncate(file, 2**40)
+    done = cli("runs", file, "--json")
+    assert (len(done.json), "too-large" in done.err) == (bool(start), True)
+
+
+def test_a_replay_that_gives_way_goes_on_where_it_stopped(ws):
+    calls = [(f"c{n}", "Read", {"n": n % 7}) for n in range(600)]
+    file = str(ws.write("run.jsonl", jsonl(turn(1, calls=calls))))
+    group, snapshot, so_far = Group(file, registry.run_formats()), ws.load(), []
+    group.read([file])
+
+    def give_way():
+        if so_far:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        replay(group.runs[0], snapshot, give_way, so_far)
+    assert 0 < len(so_far) < 600
+    assert replay(group.runs[0], snapshot, so_far=so_far) == replay(group.runs[0], snapshot)

@@ -79,6 +79,7 @@ class Reader:
         self.line = 0
         self.offset = 0
         self._read: dict[str, tuple[int, int, bytes]] = {}
+        self._given_up: set[str] = set()
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -115,6 +116,8 @@ class Reader:
 
     def follow(self, path: str, progress: Callable[[int], None]) -> None:
         """Read what is new in one file. `progress` gets each further count of bytes."""
+        if path in self._given_up:
+            return
         self.file = path
         self.offset, self.line, tail = self._read.get(path, (0, 0, b""))
         told, decoder = self.offset, self.decoder
@@ -127,6 +130,9 @@ class Reader:
                     break
                 # The LF of a line that was taken without it is not a line of its own.
                 is_new_line = not tail or tail[-1] == _LF
+                if not is_new_line and len(line) >= LINE_LIMIT:
+                    self._give_up(path)
+                    break
                 self.line += is_new_line
                 if record is not None:
                     self.take(record, line)
@@ -139,6 +145,12 @@ class Reader:
                     told = self.offset
         progress(self.offset - told)
         self._read[path] = self.offset, self.line, tail[-256:]
+
+    def _give_up(self, path: str) -> None:
+        """Looking for the end of such a line could take minutes."""
+        self._given_up.add(path)
+        message = f"the line is over {2 * LINE_LIMIT // MIB} MiB, so the file is read no further"
+        self.report(Severity.ERROR, "too-large", message, "Remove the line.")
 
     def report(self, severity: Severity, code: str, message: str, fix: str) -> None:
         if len(self.problems) < MOST_PROBLEMS or severity is Severity.ERROR:
