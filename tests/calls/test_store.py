@@ -137,9 +137,10 @@ def test_a_stored_run_is_held_against_today_and_can_be_deleted(cli, sample):
     assert RUN not in cli("runs", sample).out
 
 
-def test_a_version_1_store_opens_whole(cli, store_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_store_of_each_format_version_opens_whole(cli, store_path, version):
     store_path.parent.mkdir()
-    shutil.copyfile(ROOT / "tests/data/store-v1.sqlite3", store_path)
+    shutil.copyfile(ROOT / f"tests/data/store-v{version}.sqlite3", store_path)
     result = cli("replay", RUN, SAMPLE, "--json").json
     assert [(c["seq"], c["name"], c["answered"], c["failed"]) for c in result["calls"]] == [
         (0, "read", True, False),
