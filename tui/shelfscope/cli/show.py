@@ -86,13 +86,16 @@ def _as_json(
 
 def _heading(run: Run, breaks: Mapping[int, CacheBreak]) -> Iterator[str]:
     yield f"run {run.id} ({run.source}, {when(run.started)}): {run.about}"
-    yield f"{count(len(run.turns), 'turn')}; tokens: {timeline.tokens_text(run.tokens)}"
+    if any(run.tokens):
+        yield f"{count(len(run.turns), 'turn')}; tokens: {timeline.tokens_text(run.tokens)}"
+    else:
+        yield "no tokens are recorded"
     bars, marks = timeline.chart(run, breaks, 70)
     if bars:
         yield f"context  {bars}  up to {max(turn.tokens.sent for turn in run.turns):,} tokens"
         yield f"         {marks}  c compaction, ! cache break, 1-3 largest results"
     for rank, call in enumerate(timeline.largest_results(run), 1):
-        yield f"{rank}  {call.size:,} bytes from {call.name}, line {call.line}"
+        yield f"largest result {rank}: {call.size:,} bytes from {call.name}, line {call.line}"
 
 
 def _steps(
