@@ -159,6 +159,20 @@ def test_past_the_inotify_limit_it_polls_and_says_so(ws, monkeypatch):
         assert "inotify" in eventually(lambda: live.built.degraded)
 
 
+def test_on_a_drive_that_raises_no_events_it_still_sees_every_edit(ws, monkeypatch):
+    def deaf(*folders, stop_event, **options):
+        while not stop_event.wait(0.05):
+            yield set()
+
+    monkeypatch.setattr(watchfiles, "watch", deaf)
+    for n in range(200):
+        ws.skill(f"s{n}")
+    with watching(ws) as live:
+        for name in ("s199", "s0", "new", "s100"):
+            ws.skill(name, "Edited")
+            assert live.catches_up()
+
+
 def test_a_broken_configuration_keeps_the_last_good_snapshot(ws):
     ws.skill("s")
     with watching(ws) as live:
