@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Footer, Static, Tab, Tabs
 
 from shelfscope.app import styled
 from shelfscope.sources.findings import Finding, Severity
+
+# As main.tcss sets it.
+_GAP = 2
 
 
 class PaneTabs(Tabs, can_focus=False):
@@ -26,11 +30,26 @@ class PaneTabs(Tabs, can_focus=False):
             tab.label = title
 
 
+class _WholeKeys(Footer):
+    """It leaves out a key that would be cut at its edge."""
+
+    def compose(self) -> ComposeResult:
+        room = self.size.width + _GAP
+        for key in super().compose():
+            room -= cell_len(f"{getattr(key, 'key_display', '')} {getattr(key, 'description', '')}")
+            room -= _GAP
+            if room >= 0:
+                yield key
+
+    async def on_resize(self) -> None:
+        await self.recompose()
+
+
 class KeyHints(Horizontal):
     """The keys that work now, the nearest first. Help stays in view however many they are."""
 
     def compose(self) -> ComposeResult:
-        yield Footer(show_command_palette=False, compact=True)
+        yield _WholeKeys(show_command_palette=False, compact=True)
         hints = styled.line(" ")
         for key, action in (("?", "help"), ("q", "quit")):
             hint = styled.line((key, f"bold {styled.ACCENT}"), f" {action} ")
