@@ -1,8 +1,10 @@
+import re
 import shutil
 
 import pytest
 from textual import events
 
+from shelfscope.app import themes
 from shelfscope.app.actions import actions
 from tests.app.driver import running
 from tests.helpers import called, ledger, tool
@@ -242,3 +244,33 @@ async def test_keys_that_arrive_together_edit_in_the_order_typed(sample, keys):
             ui.app.post_message(events.Key(key, key if len(key) == 1 else None))
         field = ui.app.focused
         await ui.until(lambda: (field.text if keys == "4" else field.value) == "abc")
+
+
+async def test_drawing_only_what_changed_leaves_nothing_stale(ws):
+    for n in range(60):
+        ws.skill(f"s{n:02d}")
+    async with running(ws) as ui:
+        await ui.sees("Findings")
+        for n, keys in enumerate([(), ("l",), ("l", "end"), ("2",), ("1", "l", "l", "home")]):
+            await ui.press(*keys)
+            ws.skill(f"a{n}", f"Saved {n}.")
+            await ui.until(lambda n=n: ui.state.snapshot.view.holds("skill", f"a{n}"))
+            ws.skill("s59", f"Edited {n}.")
+            await ui.until(lambda n=n: ui.state.snapshot.entries[-1].disclosure == f"Edited {n}.")
+            if keys == ("l",):
+                await ui.press("l")
+            await ui.until(lambda: ui.state.checked is ui.state.snapshot)
+            drawn = ui.screen
+            for widget in ui.app.query("*"):
+                widget.refresh()
+            await ui.pilot.pause()
+            assert drawn == ui.screen
+
+
+async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample):
+    async with running(sample, size=(80, 24)) as ui:
+        await ui.sees("C copy")
+        assert re.search(r"  C copy +\? help", ui.screen)
+        parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
+        hinted = next(part for part in parts if part.text == "hinted")
+        assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[2]

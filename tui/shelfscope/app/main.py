@@ -9,6 +9,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.command import Provider
 from textual.containers import Horizontal, Vertical
+from textual.reactive import Reactive
 from textual.widgets import Static
 
 from shelfscope.app import styled, themes
@@ -52,6 +53,8 @@ class Shelfscope(HostApp):
     BINDINGS = APP_KEYS
     COMMANDS = {_commands}
     AUTO_FOCUS = None
+    ansi_theme_dark = Reactive(themes.DARK_ANSI, init=False)
+    ansi_theme_light = Reactive(themes.LIGHT_ANSI, init=False)
     pane_at_start = ""
 
     def __init__(
@@ -69,9 +72,7 @@ class Shelfscope(HostApp):
         self.animation_level = "none"
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        # Assigning these would parse the stylesheets once more before the first frame.
-        self.set_reactive(App.ansi_theme_dark, themes.DARK_ANSI)
-        self.set_reactive(App.ansi_theme_light, themes.LIGHT_ANSI)
+        # Assigning it would parse the stylesheets once more before the first frame.
         self.set_reactive(App.theme, themes.DARK.name)
         self.stylesheet.set_variables(self.get_css_variables())
 

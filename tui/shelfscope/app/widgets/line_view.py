@@ -64,6 +64,9 @@ class LineView(ScrollView, can_focus=True):
 
     def refresh_what_changed(self) -> None:
         """Drawing is most of the time that a save takes, and a save changes few lines."""
+        if not self.size.height:
+            # It is hidden, and keeps the lines that it last drew.
+            self.refresh()
         top = self.scroll_offset.y
         for y in range(self.size.height):
             if not _look_alike(self._drawn.get(y), self.line_at(top + y)):
