@@ -7,9 +7,9 @@ from shelfscope.core.jsontext import Record
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Unreadable
+from shelfscope.sources.frontmatter import simple_fields
 
-_PLAIN_LINE = re.compile(r"([A-Za-z][\w-]*): +([A-Za-z][ -~]*)")
-_NOT_TEXT = ("true", "false", "null")
+_MAY_NOT_BE_TEXT = re.compile(r"\d|(true|false|null)$", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([Tt ][\d:.+Z -]+)?")
 QUOTE_IT = "Put the value in quotes, or write `>` after the colon and indent the text below it."
 
@@ -32,13 +32,9 @@ class SkillText(NamedTuple):
 
 def load_yaml(source: str, *, typed: bool = True, dates: bool = False) -> Yaml:
     """YAML 1.2. With `dates`, an unquoted date at the top level is not text, as in js-yaml."""
-    lines = source.replace("\r\n", "\n").strip("\n").split("\n")
-    plain = {found[1]: found[2].rstrip() for found in map(_PLAIN_LINE.fullmatch, lines) if found}
-    if len(plain) == len(lines) and not any(
-        ": " in f"{value} " or " #" in value or value.lower() in _NOT_TEXT
-        for value in plain.values()
-    ):
-        return Yaml(dict(plain))
+    simple = simple_fields(source.strip("\n").split("\n"))
+    if simple and not any(map(_MAY_NOT_BE_TEXT.match, simple.values())):
+        return Yaml(simple)
 
     from shelfscope.sources.yamltext import parse_yaml
 

@@ -35,7 +35,12 @@ class Found(NamedTuple):
     @property
     def folder(self) -> str:
         """The name of the folder that holds it."""
-        return from_os(os.path.basename(os.path.dirname(self.path)))
+        return from_os(self.parent.rpartition(os.sep)[2])
+
+    @property
+    def parent(self) -> str:
+        """That folder's path."""
+        return self.path.rpartition(os.sep)[0] or os.sep
 
     @property
     def is_in_dot_folder(self) -> bool:

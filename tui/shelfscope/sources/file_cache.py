@@ -115,17 +115,20 @@ class FileCache:
 
     def read(self, reader: Callable[..., _T], path: str, *args: Hashable) -> _T:
         """`reader(path, *args)`, worked out again only when the file has changed."""
-        return self.read_each(reader, [path], *args)[0]
+        known: dict[str, _T] = self._reads[reader, args]
+        if path not in known:
+            if self._is_watched:
+                self._look(path)
+            known[path] = reader(path, *args)
+        return known[path]
 
     def read_each(
         self, reader: Callable[..., _T], paths: Sequence[str], *args: Hashable
     ) -> list[_T]:
-        """The same for many files."""
+        """The same for many files, of which a rebuild knows nearly all."""
         known = self._reads[reader, args]
         for path in filterfalse(known.__contains__, paths):
-            if self._is_watched:
-                self._look(path)
-            known[path] = reader(path, *args)
+            self.read(reader, path, *args)
         return list(map(known.__getitem__, paths))
 
     def walk(self, walker: Callable[..., _T], *args: Hashable) -> _T:

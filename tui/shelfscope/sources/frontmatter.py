@@ -1,6 +1,8 @@
 """A skill's front matter, read as its author meant it, with a warning where a host would differ."""
 
 import re
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 from shelfscope.sources.files import line_at
@@ -59,16 +61,22 @@ def _unclosed(line: int) -> Unreadable:
 
 
 def _take_plain(matter: FrontMatter, source: str, first: int) -> bool:
+    fields = simple_fields(source.split("\n")[:-1])
+    if fields is not None:
+        matter.fields, matter.lines = fields, dict(zip(fields, count(first), strict=False))
+    return fields is not None
+
+
+def simple_fields(lines: Iterable[str]) -> dict[str, Any] | None:
     """Most front matter is lines of `key: words`, which need no parser, nor its import."""
-    fields, lines = {}, {}
-    for number, line in enumerate(source.split("\n")[:-1], first):
+    fields = {}
+    for line in lines:
         key, _, written = line.partition(": ")
         value = _simple_value(written.strip(" "))
         if value is None or key in fields or not _PLAIN_KEY.fullmatch(key):
-            return False
-        fields[key], lines[key] = value, number
-    matter.fields, matter.lines = fields, lines
-    return True
+            return None
+        fields[key] = value
+    return fields
 
 
 def _simple_value(written: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from shelfscope.core.jsontext import dig, text_of
+from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.front_matter import (
     QUOTE_IT,
@@ -18,9 +18,11 @@ from shelfscope.prompts.context import Cause
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 
-_FENCES = re.compile(r"[ \t]*---[ \t]*\r?\n(.*?)^[ \t]*---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_FENCES = re.compile(r"[ \t]*---[ \t]*\r?\n((?:.*\n)*?)[ \t]*---[ \t]*\r?$", re.MULTILINE)
 _PAIR = re.compile(r"^(\s*[^\s:#][^:\n]*:)[ \t]+([^'\"|>\s].*?)(?:[ \t]+#.*)?\r?$", re.MULTILINE)
 _LONGEST_NAME = 64
+
+_TEXT_OR_NULL = (str, type(None))
 
 
 def _repaired(line: re.Match[str]) -> str:
@@ -33,10 +35,13 @@ def _repaired(line: re.Match[str]) -> str:
 
 def _is_sound(yaml: Yaml) -> bool:
     fields = yaml.fields
-    if fields is None or {"name", "description"} & set(yaml.repeated):
+    if fields is None or "name" in yaml.repeated or "description" in yaml.repeated:
         return False
-    are_text = all(isinstance(fields.get(key), str | None) for key in ("name", "description"))
-    return are_text and isinstance(fields.get("metadata") or {}, dict)
+    return (
+        isinstance(fields.get("name", ""), _TEXT_OR_NULL)
+        and isinstance(fields.get("description", ""), _TEXT_OR_NULL)
+        and isinstance(fields.get("metadata") or {}, dict)
+    )
 
 
 def read_skill_text(path: str) -> SkillText | None:
@@ -60,13 +65,13 @@ def read_skill_text(path: str) -> SkillText | None:
     yaml = first = load_yaml(fenced[1], typed=False)
     if not _is_sound(yaml):
         yaml = load_yaml(_PAIR.sub(_repaired, fenced[1]), typed=False)
-    if first.repeated and not _is_sound(yaml):
-        return drops(TITLE, f"gives `{first.repeated[0]}` twice", "Keep one of them.")
-    if not _is_sound(yaml):
-        return drops(TITLE, "has front matter that it cannot parse", QUOTE_IT, first.line + 1)
-    name, description = (
-        " ".join(text_of(dig(yaml.fields, key)).split()) for key in ("name", "description")
-    )
+        if first.repeated and not _is_sound(yaml):
+            return drops(TITLE, f"gives `{first.repeated[0]}` twice", "Keep one of them.")
+        if not _is_sound(yaml):
+            return drops(TITLE, "has front matter that it cannot parse", QUOTE_IT, first.line + 1)
+    fields = yaml.fields or {}
+    name = " ".join(text_of(fields.get("name")).split())
+    description = " ".join(text_of(fields.get("description")).split())
     if not description:
         return drops_without(TITLE, "description", text)
     if len(name) > _LONGEST_NAME:

@@ -54,10 +54,9 @@ def roots(place: Place) -> list[Root]:
 
 def _policy(place: Place, found: Found) -> Cause | None:
     """`agents/openai.yaml` beside a skill can hide it."""
-    folder = os.path.dirname(found.path)
-    if not place.cache.holds(folder, "agents"):
+    if not place.cache.holds(found.parent, "agents"):
         return None
-    file = os.path.join(folder, "agents", "openai.yaml")
+    file = os.path.join(found.parent, "agents", "openai.yaml")
     text = place.text(file)
     policy = record_of(dig(load_yaml(text).fields, "policy"))
     products = [product.lower() for product in strings_of(policy.get("products"))]
@@ -99,15 +98,15 @@ class _Rules:
         return turned_off(self.place, config, *path) if config else _policy(self.place, found)
 
 
-def _namespace(place: Place, found: Found) -> str:
-    """A plugin's manifest in a folder above a skill names it, wherever that lies."""
-    folder = os.path.dirname(found.path)
-    for _ in range(max(len(found.steps), 3)):
+def _namespace(place: Place, folder: str, levels: int, known: dict[tuple[str, int], str]) -> str:
+    """A plugin's manifest in a skill's folder, or in one a few `levels` above, names it."""
+    if levels and (folder, levels) not in known:
         manifest = settings.manifest_in(place, folder)
         if manifest:
-            return text_of(manifest.get("name")) or os.path.basename(folder)
-        folder = os.path.dirname(folder)
-    return ""
+            known[folder, levels] = text_of(manifest.get("name")) or os.path.basename(folder)
+        else:
+            known[folder, levels] = _namespace(place, os.path.dirname(folder), levels - 1, known)
+    return known.get((folder, levels), "")
 
 
 def located_skills(place: Place) -> list[Located]:
@@ -116,6 +115,7 @@ def located_skills(place: Place) -> list[Located]:
     places.append((Root(place.folder, PROJECT), place.loose))
     rules, taken, skills = _Rules(place), set(), []
     linked: list[Located] = []
+    namespaces: dict[tuple[str, int], str] = {}
     for root, files in places:
         for found in files:
             if found.name != "SKILL.md" or found.is_in_dot_folder or len(found.steps) > _DEEPEST:
@@ -124,7 +124,10 @@ def located_skills(place: Place) -> list[Located]:
             if text is None or found.real in taken:
                 continue
             name = text.name or from_os(os.path.basename(os.path.dirname(found.real)))
-            plugin = root.plugin.name if root.plugin else _namespace(place, found)
+            if root.plugin:
+                plugin = root.plugin.name
+            else:
+                plugin = _namespace(place, found.parent, max(len(found.steps), 3), namespaces)
             account = Account(name, PartKind.SKILL, found.path, text=text.description)
             if plugin:
                 account = account._replace(name=f"{plugin}:{name}", owner=f"plugin {plugin}")
