@@ -26,7 +26,6 @@ from shelfscope.app.widgets.header import Header
 from shelfscope.core.jsontext import Record
 from shelfscope.core.text import size
 from shelfscope.prompts.provider_rules import PROVIDERS
-from shelfscope.sources.config import least_ceiling
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.tomltext import ConfigError
 
@@ -245,7 +244,7 @@ class Shelfscope(HostApp):
         now = options.ceiling or settings.ceiling
         # Steps grow with the ceiling, and going down retraces the way up.
         step = max(128, 1 << max((now + min(way, 0)).bit_length() - 4, 0))
-        ceiling: int | None = max(now + way * step, least_ceiling(settings))
+        ceiling: int | None = max(now + way * step, settings.least_ceiling)
         if way == 0 or ceiling == settings.ceiling:
             # However it came back, the ceiling is the configuration's again, and follows its edits.
             ceiling = None

@@ -13,8 +13,8 @@ from shelfscope.core.text import visible
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.codes import CODES, code_advice
+from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.findings import from_os
-from shelfscope.sources.server_files import OTHER_PROGRAMS
 
 
 class Command(NamedTuple):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
 from shelfscope.sources.scan import is_a_record
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.workspace import existing
@@ -23,7 +24,7 @@ def app_command(args: Namespace) -> int:
         output.write(f"shelfscope {version('shelfscope')}\n")
         return 0
     host = args.host
-    if not (host or args.paths or any(map(os.path.exists, ("shelfscope.toml", ".sprawling")))):
+    if not (host or args.paths or any(map(os.path.exists, (CONFIG_FILE, CITY_MARK)))):
         host = "?"
     return _open(args, existing(args.paths), host)
 

@@ -13,9 +13,10 @@ from shelfscope.core.text import count, table
 from shelfscope.hosts import registry
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server import Owner, Server, ServerState
+from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.server_dialects import Declared, first_wins
-from shelfscope.sources.server_files import OTHER_PROGRAMS, files_of, read_server_file
+from shelfscope.sources.server_files import files_of, read_server_file
 from shelfscope.sources.workspace import existing
 
 

@@ -15,7 +15,7 @@ from shelfscope.core.index import Index, Kind, Listed, Standing, index_order
 from shelfscope.core.modes import Mode, matcher
 from shelfscope.core.namespaces import FLAT, NAMESPACED, Find, Namespaces
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
-from shelfscope.core.text import count
+from shelfscope.core.text import count, size
 from shelfscope.core.values import (
     CatalogEntry,
     Expansion,
@@ -56,6 +56,11 @@ class Settings(NamedTuple):
     @property
     def doors(self) -> Mapping[str, Tool]:
         return NAMESPACED_DOORS if self.rules == NAMESPACED else DOORS
+
+    @property
+    def least_ceiling(self) -> int:
+        """The smallest ceiling that holds the index's header and its count."""
+        return size(self.index_header) + 1 + size(index.more_line(1))
 
 
 _DEFAULTS = Settings()

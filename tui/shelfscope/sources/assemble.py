@@ -13,7 +13,6 @@ from shelfscope.core.index import Kind, Standing
 from shelfscope.core.modes import Mode
 from shelfscope.core.search import model_files
 from shelfscope.sources.admission import Admission
-from shelfscope.sources.config import least_ceiling
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
@@ -50,7 +49,7 @@ def assemble(
         )
     settings = plan.settings
     if options.ceiling is not None:
-        if options.ceiling < (least := least_ceiling(settings)):
+        if options.ceiling < (least := settings.least_ceiling):
             subject = f"{options.ceiling} bytes would not hold the index's header and its count"
             raise AxError(E_CONFIG, "set the ceiling", subject, f"Make it {least} or more.")
         settings = settings._replace(ceiling=options.ceiling)

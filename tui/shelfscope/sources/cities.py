@@ -6,23 +6,34 @@ from collections.abc import Iterator
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.sources.city_rules import with_its_rules
 from shelfscope.sources.file_cache import FileCache, Listing
+from shelfscope.sources.file_names import CITY_MARK
 from shelfscope.sources.findings import Finding, Severity, from_os
 from shelfscope.sources.plan import Holds, Plan, ReadingRoom, Shelf, written_path
 from shelfscope.sources.scan import scan
 from shelfscope.sources.serverlist import server_spec
 from shelfscope.sources.tomltext import Table, read_toml
 
-MARK = ".sprawling"
-
 
 def _table(cache: FileCache, folder: str, name: str) -> Table:
-    file = os.path.join(folder, MARK, name)
+    file = os.path.join(folder, CITY_MARK, name)
     if cache.holds(os.path.dirname(file), name):
         return cache.read(read_toml, file)
     return Table({}, file, "")
 
 
-def with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> Plan:
+def with_city_or_building(cache: FileCache, plan: Plan, folder: str, building: str | None) -> Plan:
+    """`folder` holds the mark of a city."""
+    city, name = os.path.split(folder)
+    # A building has the mark too, but only a building has rules.
+    has_rules = cache.holds(os.path.join(folder, CITY_MARK), "RULES.toml")
+    if not (has_rules and cache.holds(city, CITY_MARK)):
+        return _with_city(cache, plan, folder, building)
+    if plan.root == folder:
+        plan = plan._replace(root=city)
+    return _with_city(cache, plan, city, building or name).adding(roots=[city])
+
+
+def _with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> Plan:
     """`plan` with the city's shelves, servers and runs, as its building `wanted` sees them."""
     listing = cache.listing(city) or Listing((0, 0))
     folders = {from_os(name): name for name in listing.folders if name[0] != "."}
@@ -30,7 +41,7 @@ def with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> Pl
         recovery = f"Its buildings are: {', '.join(folders) or 'none'}."
         subject = f"the city has no building {wanted!r}"
         raise AxError(E_CONFIG, "open the workspace", subject, recovery, nearest(wanted, folders))
-    building, mark = wanted or next(iter(folders), None), os.path.join(city, MARK)
+    building, mark = wanted or next(iter(folders), None), os.path.join(city, CITY_MARK)
 
     config = _table(cache, city, "CONFIG.toml")
     plan = _with_carried_shelves(plan, config.table("skills"))
@@ -38,7 +49,7 @@ def with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> Pl
     rows, room, tables = config.rows("mcp"), ReadingRoom((), mark, 1), [config]
     if building is not None:
         home = os.path.join(city, folders[building])
-        shelves.append(Shelf(os.path.join(home, MARK, "skills"), Holds.PACKAGES_AND_FILES))
+        shelves.append(Shelf(os.path.join(home, CITY_MARK, "skills"), Holds.PACKAGES_AND_FILES))
         rows = _table(cache, home, "CONFIG.toml").rows("mcp") or rows
         rules = _table(cache, home, "RULES.toml")
         tables = [_table(cache, home, "CONFIG.toml"), config, rules]

@@ -3,12 +3,10 @@
 import os
 
 from shelfscope.core import index, namespaces
-from shelfscope.core.catalog import RANKINGS, Settings
-from shelfscope.core.index import more_line
+from shelfscope.core.catalog import RANKINGS
 from shelfscope.core.modes import Mode
 from shelfscope.core.namespaces import FLAT, NAMESPACED, RULES
 from shelfscope.core.search.ranking import MOST_HITS
-from shelfscope.core.text import size
 from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
@@ -28,13 +26,7 @@ from shelfscope.sources.scan import glob, is_pattern, scan
 from shelfscope.sources.serverlist import ROW_KEYS, server_spec
 from shelfscope.sources.tomltext import Table
 
-CONFIG_FILE = "shelfscope.toml"
 DEFAULT_WITHIN = 3
-
-
-def least_ceiling(settings: Settings) -> int:
-    """The smallest ceiling that holds the index's header and its count."""
-    return size(settings.index_header) + 1 + size(more_line(1))
 
 
 def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
@@ -144,7 +136,7 @@ def _with_catalog(plan: Plan, table: Table) -> Plan:
         dev_disclosure=_line(dev, "disclosure", old.dev_disclosure),
         dev_text=dev.string("text", old.dev_text),
     )
-    new = new._replace(ceiling=table.number("ceiling", old.ceiling, least_ceiling(new)))
+    new = new._replace(ceiling=table.number("ceiling", old.ceiling, new.least_ceiling))
     choices = ("front-matter", "first-line")
     disclosure = table.choice("disclosure", choices, choices[plan.by_first_line])
     return plan._replace(

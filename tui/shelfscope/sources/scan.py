@@ -75,7 +75,8 @@ def scan(cache: FileCache, root: str) -> Scan:
         if listing.identity in entered:
             continue
         entered.add(listing.identity)
-        _sort_files(found, prefix, listing, in_package, in_tools)
+        if listing.files != (SKILL_FILE,):
+            _sort_files(found, prefix, listing, in_package, in_tools)
         if listing.error:
             message = f"the folder cannot be read: {listing.error}"
             fix = "Check that you may read it."

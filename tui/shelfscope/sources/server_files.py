@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from shelfscope.core.text import count
+from shelfscope.sources.file_names import MCP_JSON, SERVER_FILES
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.foreign import Config, read_config
 from shelfscope.sources.server_dialects import (
@@ -16,7 +17,6 @@ from shelfscope.sources.server_dialects import (
     first_wins,
 )
 
-MCP_JSON = ".mcp.json"
 _EDITORS_SYNTAX = r"\$\{(env:|input:|workspaceFolder|userHome)|(?<!\$)\{env:"
 
 
@@ -89,26 +89,16 @@ OPENCODE = Dialect(
     unexpanded=r"\$\{",
 )
 
-# A project's files, the strongest first.
-PROJECT_FILES = {
-    MCP_JSON: CLAUDE_CODE,
-    ".claude-plugin/plugin.json": CLAUDE_CODE,
-    ".codex/config.toml": CODEX,
-    ".gemini/settings.json": GEMINI_CLI,
-    "opencode.jsonc": OPENCODE,
-    "opencode.json": OPENCODE,
-    ".cursor/mcp.json": CURSOR,
-    ".vscode/mcp.json": VS_CODE,
-    ".github/mcp.json": COPILOT_CLI,
+_OF_PROJECTS = {
+    "claude-code": CLAUDE_CODE,
+    "codex": CODEX,
+    "gemini-cli": GEMINI_CLI,
+    "opencode": OPENCODE,
+    "cursor": CURSOR,
+    "vscode": VS_CODE,
+    "copilot-cli": COPILOT_CLI,
 }
-# Where people put servers for Claude Code, which does not look there.
-MISPLACED_FILES = (
-    ".claude/.mcp.json",
-    ".claude/mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-)
-_BY_ENDING = PROJECT_FILES | {
+_BY_ENDING = {name: _OF_PROJECTS[program] for name, program in SERVER_FILES.items()} | {
     "claude_desktop_config.json": CLAUDE_DESKTOP,
     "mcp-config.json": COPILOT_CLI,
     "User/mcp.json": VS_CODE,
@@ -116,7 +106,6 @@ _BY_ENDING = PROJECT_FILES | {
 }
 _BY_KEY = {"mcp_servers": CODEX, "mcp": OPENCODE, "servers": VS_CODE, "mcpServers": CURSOR}
 _WITH_COMMENTS = (VS_CODE, CURSOR, GEMINI_CLI, OPENCODE)
-OTHER_PROGRAMS = ("claude-desktop", "copilot-cli", "cursor", "vscode")
 
 
 def files_of(program: str, folder: str) -> list[str]:

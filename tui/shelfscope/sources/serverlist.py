@@ -3,10 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
 
-from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, Plan, ServerSpec, written_path
+from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, ServerSpec, written_path
 from shelfscope.sources.tomltext import Table
 
 ROW_KEYS = (
@@ -61,16 +59,3 @@ def server_spec(row: Table, label: str, cwd: str) -> ServerSpec:
         row.choice("transport", ("http", "sse"), "http") if "transport" in row.values else "",
         watch=row.strings("watch"),
     )
-
-
-def label_clashes(plan: Plan) -> Iterator[Finding]:
-    """A finding for each server that loses its label to a row. Two programs may well share one."""
-    for spec in plan.declared_servers:
-        first = plan.servers.get(spec.label, spec)
-        is_ours = not first.program and (not spec.program or spec.file.endswith(".mcp.json"))
-        if is_ours and not spec.off and (first.file, first.line) != (spec.file, spec.line):
-            message = (
-                f"the label {spec.label!r} is taken by the server at {first.file}:{first.line}"
-            )
-            fix = "Remove one of the two, or give it another label."
-            yield Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)

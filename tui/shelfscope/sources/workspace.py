@@ -5,25 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.sources import cities
-from shelfscope.sources.config import CONFIG_FILE, with_config
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.file_names import (
+    CITY_MARK,
+    CONFIG_FILE,
+    MCP_JSON,
+    MISPLACED_FILES,
+    SERVER_FILES,
+)
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import is_a_record, names_tools, scan
-from shelfscope.sources.server_dialects import Declared
-from shelfscope.sources.server_files import (
-    MCP_JSON,
-    MISPLACED_FILES,
-    PROJECT_FILES,
-    dialect_of,
-    misplaced,
-    read_server_file,
-)
-from shelfscope.sources.serverlist import label_clashes
 from shelfscope.sources.skills import SKILL_FILE, SkillDoc, near_miss, read_skill, refused_skill
-from shelfscope.sources.tomltext import read_toml
 
 
 class Workspace(NamedTuple):
@@ -56,7 +50,7 @@ def read_workspace(
         raise AxError(E_CONFIG, "choose a building", "this is not a sprawling city", recovery)
     folders = [shelf for shelf in plan.shelves if shelf.holds is not Holds.ONE_FILE]
     faults = [finding for shelf in folders for finding in _shelf_findings(cache, shelf)]
-    plan = plan.adding(roots=[s.path for s in folders], findings=[*label_clashes(plan), *faults])
+    plan = plan.adding(roots=[s.path for s in folders], findings=[*_label_clashes(plan), *faults])
 
     wanted: dict[tuple[str, str | None], ManifestFile] = {}
     for manifest in plan.manifests:
@@ -76,8 +70,12 @@ def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) ->
         fix = "Put it back: it is still watched."
         gone = Finding(Severity.ERROR, "missing-path", path, 1, "it is gone", fix)
         return plan.adding(findings=[gone])
-    if name != CONFIG_FILE and not names_tools(path) and cache.read(dialect_of, path):
-        return _with_servers(plan, cache.read(read_server_file, path))
+    if name != CONFIG_FILE and not names_tools(path):
+        from shelfscope.sources.server_files import dialect_of, read_server_file
+
+        if cache.read(dialect_of, path):
+            servers, findings = cache.read(read_server_file, path)
+            return plan.adding(declared_servers=servers, findings=findings)
     if name.lower().endswith(".toml"):
         return _with_folder(cache, plan, folder, path, building)
     if name.lower().endswith((".md", ".markdown")):
@@ -90,26 +88,20 @@ def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) ->
     return plan.adding(manifests=[ManifestFile(path)])
 
 
-def _with_city_or_building(cache: FileCache, plan: Plan, folder: str, building: str | None) -> Plan:
-    city, name = os.path.split(folder)
-    # A building has the mark too, but only a building has rules.
-    has_rules = cache.holds(os.path.join(folder, cities.MARK), "RULES.toml")
-    if not (has_rules and cache.holds(city, cities.MARK)):
-        return cities.with_city(cache, plan, folder, building)
-    if plan.root == folder:
-        plan = plan._replace(root=city)
-    return cities.with_city(cache, plan, city, building or name).adding(roots=[city])
-
-
 def _with_folder(
     cache: FileCache, plan: Plan, folder: str, config_file: str | None, building: str | None
 ) -> Plan:
-    is_city = cache.holds(folder, cities.MARK)
+    is_city = cache.holds(folder, CITY_MARK)
     if is_city:
-        plan = _with_city_or_building(cache, plan, folder, building)
+        from shelfscope.sources.cities import with_city_or_building
+
+        plan = with_city_or_building(cache, plan, folder, building)
     plan = plan.adding(roots=[folder])
     declared: dict[str, object] = {}
     if config_file:
+        from shelfscope.sources.config import with_config
+        from shelfscope.sources.tomltext import read_toml
+
         config = cache.read(read_toml, config_file)
         plan, declared = with_config(cache, plan, config), config.values
     plan = _with_projects_servers(cache, plan, folder)
@@ -132,22 +124,33 @@ def _with_folder(
     return plan.adding(run_files=found.runs, plugin_files=plugin_files)
 
 
-def _with_servers(plan: Plan, declared: Declared) -> Plan:
-    return plan.adding(findings=declared.findings, declared_servers=declared.servers)
-
-
 def _with_projects_servers(cache: FileCache, plan: Plan, folder: str) -> Plan:
-    for name in (*PROJECT_FILES, *MISPLACED_FILES):
+    for name in (*SERVER_FILES, *MISPLACED_FILES):
         file = os.path.join(folder, *name.split("/"))
         if cache.holds(folder, name.partition("/")[0]) and cache.holds(*os.path.split(file)):
+            from shelfscope.sources.server_files import misplaced, read_server_file
+
             servers, findings = cache.read(
-                read_server_file if name in PROJECT_FILES else misplaced, file
+                read_server_file if name in SERVER_FILES else misplaced, file
             )
             if name != MCP_JSON:
                 # Another program's broken file loses the Catalog nothing.
                 findings = tuple(f._replace(severity=Severity.WARNING) for f in findings)
-            plan = _with_servers(plan, Declared(servers, findings))
+            plan = plan.adding(declared_servers=servers, findings=findings)
     return plan
+
+
+def _label_clashes(plan: Plan) -> Iterator[Finding]:
+    """A finding for each server that loses its label to a row. Two programs may well share one."""
+    for spec in plan.declared_servers:
+        first = plan.servers.get(spec.label, spec)
+        is_ours = not first.program and (not spec.program or spec.file.endswith(MCP_JSON))
+        if is_ours and not spec.off and (first.file, first.line) != (spec.file, spec.line):
+            message = (
+                f"the label {spec.label!r} is taken by the server at {first.file}:{first.line}"
+            )
+            fix = "Remove one of the two, or give it another label."
+            yield Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)
 
 
 def _shelf_findings(cache: FileCache, shelf: Shelf) -> Iterator[Finding]:
