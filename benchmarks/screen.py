@@ -21,14 +21,19 @@ def first_frame(scratch: Path) -> None:
     roots = [workspace(scratch, size // 2, size // 2) for size in SIZES]
     commands = [(sys.executable, "-c", _EMPTY_APP), *((SHELFSCOPE, str(root)) for root in roots)]
     times: list[list[float]] = [[] for _ in commands]
+    contents: list[list[float]] = [[] for _ in commands]
     for _ in range(21):
-        for command, taken in zip(commands, times, strict=True):
+        for command, taken, content in zip(commands, times, contents, strict=True):
             with running(*command) as terminal:
                 taken.append(terminal.until("shelfscope"))
+                if command[0] == SHELFSCOPE:
+                    content.append(taken[-1] + terminal.until("sent each turn"))
     empty, *ours = map(median, times)
     for size, took in zip(SIZES, ours, strict=True):
         note = f"{took:.0f} ms against {empty:.0f} ms"
         report(f"first frame, {size:,} entries / empty Textual app", took / empty, "x", 1.5, note)
+    for size, content, most in zip(SIZES, contents[1:], (600, 600, None), strict=True):
+        report(f"first content, {size:,} entries", median(content), "ms", most)
 
 
 def _save(terminal: Terminal, root: Path, n: int) -> float:
@@ -68,7 +73,7 @@ def live(scratch: Path) -> None:
         (root / "skills/0").mkdir(exist_ok=True)
         (root / "skills/0/SKILL.md").write_text("---\nname: 0\ndescription: first\n---\n")
         with running(SHELFSCOPE, str(root)) as terminal:
-            report(f"opening {size:,} entries in the app", terminal.until("watching"), "ms")
+            terminal.until("watching")
             # The skill is selected, so its text shows on the left; the tool's shows in the index.
             terminal.type("/skill 0 first\r")
             terminal.rest(0.5)
