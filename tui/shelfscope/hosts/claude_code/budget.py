@@ -82,7 +82,7 @@ def _fitting(costs: Mapping[str, int], room: int) -> set[str]:
 
 def _capped(account: Account, cap: int) -> Account:
     if len(account.shown or account.text) <= cap:
-        return account._replace(shown=account.shown or account.text)
+        return account
     cause = Cause(
         f"{TITLE} cuts a description at {cap:,} characters",
         "Move the detail into the body.",
@@ -119,7 +119,7 @@ def apply_budget(
             fixed += _width(heads[account.source]) + 1
             if account.status is not Status.NAME_ONLY:
                 account = _capped(account, cap)
-                costs[account.source] = _width(f": {account.shown}")
+                costs[account.source] = _width(f": {account.shown or account.text}")
         accounts.append(account)
     needed = (
         fixed + sum(costs.values()) + sum(width - len(f"- {name}") for name, width in last.items())
@@ -131,17 +131,20 @@ def apply_budget(
     fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_UNSURE, _UNSURE))
     over = f"the listing needs {needed:,} characters and its budget is {limit:,}"
     fix = "Shorten or remove descriptions, or raise `skillListingBudgetFraction`."
+    lost = Cause(f"{over}, so the least used lose their descriptions", fix, "over-budget")
+    at_the_edge = Cause(f"{over}, and this one is at the edge", fix, "over-budget")
+    unsure = {source for other in nearly for source in fits ^ other}
     for n, account in enumerate(accounts):
-        source = account.source
-        if source in costs and source not in fits:
-            cause = Cause(f"{over}, so the least used lose their descriptions", fix, "over-budget")
-            account = account._replace(status=Status.NAME_ONLY, cause=cause, shown=None)
-        if any((source in fits) != (source in other) for other in nearly):
-            cause = Cause(f"{over}, and this one is at the edge", fix, "over-budget")
-            account = account._replace(status=Status.AT_RISK, cause=cause)
-        if source in heads:
-            account = account._replace(
-                listed=": ".join(filter(None, [heads[source], account.shown])) + "\n"
-            )
-        accounts[n] = account
+        source, status, cause = account.source, account.status, account.cause
+        if source not in heads:
+            continue
+        shown = account.shown
+        if source in fits:
+            shown = shown or account.text
+        elif source in costs:
+            status, cause, shown = Status.NAME_ONLY, lost, None
+        if source in unsure:
+            status, cause = Status.AT_RISK, at_the_edge
+        listed = f"{heads[source]}: {shown}\n" if shown else f"{heads[source]}\n"
+        accounts[n] = account._replace(status=status, cause=cause, shown=shown, listed=listed)
     return accounts, Budget(limit, needed)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record, dig, text_of
+from shelfscope.core.jsontext import Record, text_of
 from shelfscope.core.text import first_line
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.front_matter import QUOTE_IT, line_of_key, load_yaml
@@ -13,24 +13,27 @@ from shelfscope.prompts.context import Cause
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 
-_FENCES = re.compile(r"---\s*\n(.*?)---\s*\n?", re.DOTALL)
+_FENCES = re.compile(r"---\s*\n((?:[^-]+|-(?!--))*+)---\s*\n?")
 _NEEDS_QUOTES = re.compile(
     r"^([\w-]+):[ \t]+(?![\"'].*[\"']\s*$)(.*(?:: |[{}\[\]*&#!|>%@`]).*?)\r?$", re.MULTILINE
 )
 MOST_BYTES = 1_000_000
 
+_NO_FAULT = Cause()
+
 
 class Markdown(NamedTuple):
     """`text` is what the listing would say.
 
-    `is_described` is false if that is only a first line.
+    `is_described` is false if that is only a first line. `hiding_line` is the line of a key that
+    can hide it, or 0.
     """
 
     fields: Record
     text: str = ""
     is_described: bool = False
     size: int = 0
-    hiding_line: int = 1
+    hiding_line: int = 0
     fault: Cause = Cause()
     rest_of_line: str = ""
 
@@ -51,7 +54,7 @@ def split(text: str) -> tuple[Record | None, str]:
 
 def scalar(value: object) -> str:
     """As JavaScript prints a text, a number or a truth value. Anything else is empty."""
-    if isinstance(value, bool | int | float):
+    if isinstance(value, (bool, int, float)):
         return json.dumps(value).removesuffix(".0")
     return text_of(value)
 
@@ -71,10 +74,11 @@ def read_document(path: str) -> Markdown | None:
         data = read_bytes(path, MANIFEST_LIMIT)
     except Unreadable:
         return None
-    text = data.decode("utf-8-sig", "replace")
-    fields, body = split(text)
-    description, fault = scalar(dig(fields, "description")).strip(), Cause()
-    when = scalar(dig(fields, "when_to_use"))
+    text = data.decode("utf-8", "replace").removeprefix("\ufeff")
+    parsed, body = split(text)
+    fields = parsed or {}
+    description, fault = scalar(fields.get("description")).strip(), _NO_FAULT
+    when = scalar(fields.get("when_to_use"))
     is_described, rest = bool(description or when), ""
     if not description:
         description = re.sub(r"^#+\s+", "", first_line(body)) or "Skill"
@@ -83,11 +87,10 @@ def read_document(path: str) -> Markdown | None:
         fault = Cause(
             f"{TITLE} finds no description, and uses its first line", "Give it a `description:`."
         )
-    if fields is None:
+    if parsed is None:
         fault = Cause(f"{TITLE} cannot parse its front matter, and uses its first line", QUOTE_IT)
     if when:
         description += f" - {when}"
-    fields = fields or {}
     key = "disable-model-invocation" if "disable-model-invocation" in fields else "paths"
-    line = line_of_key(text, key) if key in fields else 1
+    line = line_of_key(text, key) if key in fields else 0
     return Markdown(fields, _printable(description), is_described, len(data), line, fault, rest)

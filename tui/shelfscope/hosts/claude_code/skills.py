@@ -52,6 +52,21 @@ def _markdown(place: Place, root: str) -> Iterator[tuple[str, Found]]:
             yield ":".join((*found.steps, found.name[:-3])), found
 
 
+def _hidden_by_itself(document: Markdown, where: str) -> Cause | None:
+    fields, line = document.fields, document.hiding_line
+    if scalar(fields.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"):
+        reason = f"`disable-model-invocation` at {where} keeps it for the user alone"
+        return Cause(reason, "Remove that key if the model should pick it.", "skill-hidden", line)
+    patterns = [p.strip() for text in strings_of(fields.get("paths")) for p in text.split(",")]
+    if set(patterns) - {"**", ""}:
+        reason = (
+            f"`paths` at {where} keeps it unlisted at the start, until a file "
+            f"matching {', '.join(patterns)} is read"
+        )
+        return Cause(reason, "Remove `paths` if it should always be listed.", "skill-hidden", line)
+    return None
+
+
 class _Gathering:
     def __init__(self, place: Place) -> None:
         self.place, self.layers = place, settings.layers(place)
@@ -92,27 +107,15 @@ class _Gathering:
         return turned_off(self.place, config, "skillOverrides", name)
 
     def _why_not(self, account: Account, document: Markdown, plugin: Plugin | None) -> Cause | None:
-        fields, line = document.fields, document.hiding_line
-        where = f"{self.place.shown(account.source)}:{line}"
-        patterns = [p.strip() for text in strings_of(fields.get("paths")) for p in text.split(",")]
         if plugin and plugin.off:
             return plugin.off
         if document.size > MOST_BYTES:
             reason = f"{TITLE} drops a file of over {MOST_BYTES:,} bytes"
             return Cause(reason, "Move the detail into other files of its folder.", "host-drops")
-        if scalar(fields.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"):
-            reason = f"`disable-model-invocation` at {where} keeps it for the user alone"
-            return Cause(
-                reason, "Remove that key if the model should pick it.", "skill-hidden", line
-            )
-        if set(patterns) - {"**", ""}:
-            reason = (
-                f"`paths` at {where} keeps it unlisted at the start, until a file "
-                f"matching {', '.join(patterns)} is read"
-            )
-            return Cause(
-                reason, "Remove `paths` if it should always be listed.", "skill-hidden", line
-            )
+        if document.hiding_line:
+            where = f"{self.place.shown(account.source)}:{document.hiding_line}"
+            if hidden := _hidden_by_itself(document, where):
+                return hidden
         if plugin and account.kind is PartKind.SKILL and not document.is_described:
             return Cause(
                 f"{TITLE} drops a plugin's skill that has no description",
