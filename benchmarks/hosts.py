@@ -32,7 +32,7 @@ def predict(scratch: Path) -> None:
             [SHELFSCOPE, "context", str(root), "--host", name],
             [SHELFSCOPE, "render", str(root)],
         )
-        (ours, _), (render, _) = measure(*commands, times=7)
+        (ours, _), (render, _) = measure(*commands, times=21)
         note = f"{ours * 1000:.0f} ms against {render * 1000:.0f} ms"
         report(f"predicting 1,000 skills for {name} / render", ours / render, "x", 1.5, note)
 

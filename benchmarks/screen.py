@@ -55,14 +55,14 @@ def _save(terminal: Terminal, root: Path, n: int) -> float:
     return terminal.until(f"saved{n}x")
 
 
-def _keystrokes(terminal: Terminal, drawn: str) -> float:
+def _keystrokes(terminal: Terminal) -> float:
     """The last letter of a word, which changes the results. Common words and rare ones."""
     times = []
     for n in range(21):
         terminal.type("\x15" + WORDS[n * 7 + 1] + " " + WORDS[n**2][:-1])
         terminal.rest(0.5)
         terminal.type(WORDS[n**2][-1])
-        times.append(terminal.until(drawn))
+        times.append(terminal.until_quiet())
     return median(times)
 
 
@@ -101,12 +101,12 @@ def _at_the_largest(terminal: Terminal, root: Path) -> None:
     report("memory after 1,000 more rebuilds / before", after / before, "x", 1.1, f"{after:.0f} MB")
     terminal.type("/")
     terminal.rest(0.5)
-    report("keystroke in the filter, 10,000 entries", _keystrokes(terminal, "Catalog"), "ms", 50)
+    report("keystroke in the filter, 10,000 entries", _keystrokes(terminal), "ms", 50)
     terminal.type("\x1b")
     terminal.rest(0.5)
     terminal.type("3")
     terminal.rest(0.5)
     terminal.type(WORDS[0])
     report("building the search index, 10,000 entries", terminal.until("Scores"), "ms")
-    report("keystroke in Describe, 10,000 entries", _keystrokes(terminal, "Scores"), "ms", 50)
+    report("keystroke in Describe, 10,000 entries", _keystrokes(terminal), "ms", 50)
     report("the app, 10,000 entries: peak memory", terminal.megabytes("VmHWM"), "MB", 300)

@@ -28,6 +28,14 @@ class Terminal:
                 seen = seen[-100:] + os.read(self.master, 1 << 16)
         return (time.perf_counter() - started) * 1000
 
+    def until_quiet(self) -> float:
+        """Milliseconds until the last drawing that a quarter of a second of quiet follows."""
+        started = last = time.perf_counter()
+        while select.select([self.master], [], [], 0.25)[0]:
+            os.read(self.master, 1 << 16)
+            last = time.perf_counter()
+        return (last - started) * 1000
+
     def rest(self, seconds: float) -> None:
         end = time.perf_counter() + seconds
         while (left := end - time.perf_counter()) > 0:
