@@ -92,10 +92,10 @@ def _at_the_largest(terminal: Terminal, root: Path) -> None:
     while terminal.cpu_percent(2) > 50:
         pass
     report("idle, 10,000 entries: share of a core", terminal.cpu_percent(30), "%", 1)
-    for n in range(100, 200):
+    for n in range(100, 1600):
         _save(terminal, root, n)
     before = terminal.megabytes("VmRSS")
-    for n in range(200, 1200):
+    for n in range(1600, 2600):
         _save(terminal, root, n)
     after = terminal.megabytes("VmRSS")
     report("memory after 1,000 more rebuilds / before", after / before, "x", 1.1, f"{after:.0f} MB")
