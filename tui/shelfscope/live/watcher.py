@@ -1,7 +1,7 @@
 """Noticing that files have changed.
 
 The system's events are quick, but they go missing: behind links, when a root is made again, past
-the inotify limit. So an event only means "look again", and a slow sweep of every stamp backs it up.
+the inotify limit. So an event only means "look again", and a slow sweep of the stamps backs it up.
 """
 
 import os
@@ -17,7 +17,7 @@ from shelfscope.sources.plan import is_within
 # save and most of what an idle app costs.
 _STEP_MS = 10
 _BURST_MS = 200
-_LEAST_PAUSE = 0.5
+_LEAST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 1.5
 # A sweep is followed by a pause this many times as long, which bounds its share of a core.
 _IDLE_PAUSE, _DOUBTING_PAUSE, _DEGRADED_PAUSE = 1000, 120, 10
 # A change that raised no event, as on a network drive, brings whole sweeps for this long.
@@ -160,6 +160,8 @@ class Watcher:
         if self._is_unsure or (was_unsure and not self.degraded):
             # A whole sweep says nothing of what the next will cost.
             pause = 0
+        elif self._pause_factor() == _IDLE_PAUSE:
+            pause = min(pause, _LONGEST_IDLE_PAUSE)
         self._sweep_at = time.monotonic() + max(_LEAST_PAUSE, pause)
         heard = tuple(map(as_prefix, self._watched or ()))
         listened_to = [p for p in moved if as_prefix(os.path.realpath(p)).startswith(heard)]
