@@ -19,7 +19,7 @@ _STEP_MS = 10
 _BURST_MS = 200
 _LEAST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 1.5
 # A sweep is followed by a pause this many times as long, which bounds its share of a core.
-_IDLE_PAUSE, _DOUBTING_PAUSE, _DEGRADED_PAUSE = 1000, 120, 10
+_IDLE_PAUSE, _DOUBTING_PAUSE, _DEGRADED_PAUSE = 2500, 120, 10
 # A change that raised no event, as on a network drive, brings whole sweeps for this long.
 _DOUBTING_SECONDS = 600
 _PATHS_A_TURN = 128
