@@ -80,13 +80,15 @@ def _ask_inside_the_namespace(root: Path) -> None:
         file.parent.mkdir(parents=True)
         file.write_text("---\nname: s0\ndescription: First.\n---\n")
         folder, alone, ours = str(root / name), [], []
-        for _ in range(15):
+        for _ in range(25):
             alone.append(_alone(name, Place(folder)))
             ours.append(
                 measure([SHELFSCOPE, "context", folder, "--host", name, "--ask"], times=1)[0][0]
             )
         note = f"{median(ours):.2f} s against {median(alone):.2f} s"
-        report(f"context --ask less {name} alone", median(ours) - median(alone), "s", 0.3, note)
+        # The machine's speed drifts, so each run is held against the one just before it.
+        added = median(whole - bare for whole, bare in zip(ours, alone, strict=True))
+        report(f"context --ask less {name} alone", added, "s", 0.3, note)
         if name in ("claude-code", "codex"):
             report(
                 f"save to captured screen, {name}",
