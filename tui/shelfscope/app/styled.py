@@ -56,7 +56,7 @@ def block(content: str, style: str = "") -> Text:
     """Any number of lines."""
     text = Text(visible(content[:MOST_SHOWN].removesuffix("\n")).expandtabs(4), style)
     if len(content) > MOST_SHOWN:
-        text.append(f"\n… {len(content) - MOST_SHOWN:,} more characters; y copies them all", MUTED)
+        text.append(f"\n… {len(content) - MOST_SHOWN:,} more characters; C copies them all", MUTED)
     return text
 
 

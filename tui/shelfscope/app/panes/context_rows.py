@@ -87,4 +87,4 @@ def part_rows(
         yield Row(styled.block(part.text.strip("\n")), key=key_of_part(part), lead=lead)
     yield from folded()
     if len(parts) > _MOST_PARTS:
-        yield styled.muted(f"… {len(parts) - _MOST_PARTS:,} more parts; y copies them all")
+        yield styled.muted(f"… {len(parts) - _MOST_PARTS:,} more parts; C copies them all")

@@ -71,7 +71,7 @@ class ToolsPane(Pane):
         for tool in tools[:_MOST]:
             yield from self._definition(tool, "")
         if tools[_MOST:]:
-            yield styled.muted(f"… {len(tools) - _MOST:,} more; y copies them all")
+            yield styled.muted(f"… {len(tools) - _MOST:,} more; C copies them all")
         entry = self.state.entry
         dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
         if dormant and not snapshot.view.is_core(dormant.name):
