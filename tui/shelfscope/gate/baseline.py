@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.jsontext import pretty, records_of
 from shelfscope.sources.files import replace_file
-from shelfscope.sources.findings import Finding
+from shelfscope.sources.findings import Finding, as_prefix
 from shelfscope.sources.foreign import read_config
 
 _KEYS = ("file", "code", "message")
@@ -17,7 +17,7 @@ _PLACE_OR_COUNT = re.compile(r"(?<![\w-])\d[\d,]*\b|; lost in .*")
 
 def fingerprint(finding: Finding, root: str) -> tuple[str, str, str]:
     """The same on any machine, and after lines or tools have moved."""
-    message = _PLACE_OR_COUNT.sub("#", finding.message.replace(os.path.join(root, ""), ""))
+    message = _PLACE_OR_COUNT.sub("#", finding.message.replace(as_prefix(root), ""))
     return os.path.relpath(finding.file, root).replace(os.sep, "/"), finding.code, message
 
 

@@ -29,7 +29,7 @@ def _rules(folder: str, patterns: Sequence[str]) -> _Rules:
             return False
         return True
 
-    return ((os.path.join(folder, ""), GitIgnoreSpec.from_lines(filter(is_valid, patterns))),)
+    return ((as_prefix(folder), GitIgnoreSpec.from_lines(filter(is_valid, patterns))),)
 
 
 def _gitignore(cache: FileCache, folder: str) -> _Rules:

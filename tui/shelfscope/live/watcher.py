@@ -116,7 +116,7 @@ class Watcher:
         if not events.isdisjoint(self._watched or ()):
             # The folder may be a new one under the old name, which nothing watches.
             self._watched = None
-        folders = tuple(os.path.join(p, "") for p in paths if cache.was_folder(p))
+        folders = tuple(as_prefix(p) for p in paths if cache.was_folder(p))
         below = [path for path in cache.stamps if path.startswith(folders)] if folders else []
         return cache.refresh([*paths, *cache.moved(below)])
 

@@ -12,6 +12,7 @@ from shelfscope.hosts.common import hooks_in, turned_off
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
+from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.foreign import Config, merged
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
@@ -87,7 +88,7 @@ def extensions(place: Place) -> Iterator[Extension]:
         name, off = text_of(manifest.get("name")), None
         for rule in switches.strings(name, "overrides"):
             path = rule.removeprefix("!")
-            if os.path.join(place.folder, "") == path or (
+            if as_prefix(place.folder) == path or (
                 path.endswith("*") and is_within(place.folder, path[:-1])
             ):
                 off = turned_off(place, switches, name) if rule.startswith("!") else None
