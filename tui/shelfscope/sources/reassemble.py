@@ -64,18 +64,20 @@ def reassemble(previous: Snapshot, workspace: Workspace) -> Snapshot | None:
     if any(file.label in previous.live for file, _ in workspace.manifests):
         return None
     old, new = _only_in(previous.workspace, workspace), _only_in(workspace, previous.workspace)
-    gone, come = (list(map(_as_overflow, d)) for d in (old.docs - new.docs, new.docs - old.docs))
+    added = new.docs - old.docs
+    gone = [_as_overflow(doc) for doc in old.docs - new.docs]
+    come = [_as_overflow(doc) for doc in added]
     if len(gone) + len(come) > _MOST_DOCS or not _is_plain(previous, gone, come):
         return None
     view = previous.view.edited(
         [entry[:2] for entry in gone],
-        [doc.tool for doc in new.docs - old.docs if isinstance(doc, ToolDoc) and doc.tool],
-        [(d.entry, d.carried) for d in new.docs - old.docs if isinstance(d, SkillDoc) and d.entry],
+        [doc.tool for doc in added if isinstance(doc, ToolDoc) and doc.tool],
+        [(d.entry, d.carried) for d in added if isinstance(d, SkillDoc) and d.entry],
     )
     entries = list(previous.entries[: len(previous.view.listed)])
 
     def place_of(kind: Kind, name: str) -> int:
-        return bisect_left(entries, (kind == "skill", name), key=index_order)
+        return bisect_left(entries, index_order((kind, name)), key=index_order)
 
     for entry in gone:
         del entries[place_of(entry.kind, entry.name)]

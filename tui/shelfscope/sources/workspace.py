@@ -142,8 +142,9 @@ def _with_projects_servers(cache: FileCache, plan: Plan, folder: str) -> Plan:
 
 def _label_clashes(plan: Plan) -> Iterator[Finding]:
     """A finding for each server that loses its label to a row. Two programs may well share one."""
+    winners = plan.servers
     for spec in plan.declared_servers:
-        first = plan.servers.get(spec.label, spec)
+        first = winners.get(spec.label, spec)
         is_ours = not first.program and (not spec.program or spec.file.endswith(MCP_JSON))
         if is_ours and not spec.off and (first.file, first.line) != (spec.file, spec.line):
             message = (
