@@ -85,11 +85,6 @@ class Draft:
     _turn_at: dict[str, int] = field(default_factory=dict)
     _early: dict[str, Answered] = field(default_factory=dict)
 
-    @property
-    def has_early_results(self) -> bool:
-        """Whether a result still waits for its call."""
-        return bool(self._early)
-
     def turn(self, turn: Turn) -> None:
         """A turn that is seen again keeps its place, and its largest count of output."""
         at = self._turn_at.get(turn.id) if turn.id else None
