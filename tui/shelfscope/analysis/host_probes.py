@@ -1,11 +1,10 @@
 """Probes, put to a host's own search."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.probes import ProbeResult, expected_entry, why_it_missed
 from shelfscope.core.index import Listed
-from shelfscope.core.text import clip
+from shelfscope.core.text import clip, snake_case
 from shelfscope.prompts.context import Context, PartKind
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Snapshot
@@ -15,7 +14,7 @@ def _is_meant(expected: str, name: str) -> bool:
     """`name` is a host's. A probe may give that, or ours, or the tool's own."""
 
     def words(text: str) -> str:
-        return re.sub("[^a-z0-9]+", "_", text.lower()).removeprefix("mcp_")
+        return snake_case(text).removeprefix("mcp_")
 
     return words(expected) in (words(name), words(name.split("__", 2)[-1]))
 

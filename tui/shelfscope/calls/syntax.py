@@ -7,6 +7,7 @@ from typing import Any
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.jsontext import parse_strictly, pretty, record_of
+from shelfscope.core.text import snake_case
 from shelfscope.core.values import Tool, ToolCall
 
 _FORMS = "Write `name {json}` or a bare `name`, or paste a tool_use or tool-call object."
@@ -67,14 +68,11 @@ def as_line(name: str, args: object) -> str:
 def our_name(name: str, catalog: CatalogView) -> str:
     """The tool that a host's spelling stands for, such as `mcp__server__tool`; or else `name`."""
 
-    def words(text: str) -> str:
-        return re.sub("[^a-z0-9]+", "_", text.lower())
-
     if catalog.tool(name) or not re.match(r"mcp_|\w+[-.]", name):
         return name
-    bare = words(name).removeprefix("mcp_")
+    bare = snake_case(name).removeprefix("mcp_")
     spellings = (bare, re.sub("^plugin_[a-z0-9]+_", "", bare))
-    found = [e.name for e in catalog.listed if e.kind == "tool" and words(e.name) in spellings]
+    found = [e.name for e in catalog.listed if e.kind == "tool" and snake_case(e.name) in spellings]
     return found[0] if len(found) == 1 else name
 
 

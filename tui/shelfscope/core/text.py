@@ -28,6 +28,11 @@ def first_line(text: str) -> str:
     return text.lstrip().partition("\n")[0].partition("\r")[0].strip()
 
 
+def snake_case(name: str) -> str:
+    """In lower case, with one underscore for each run of other marks. Hosts differ in those."""
+    return re.sub("[^a-z0-9]+", "_", name.lower())
+
+
 def shared_start(texts: Sequence[str]) -> str:
     """The longest text that all of these start with."""
     first, last = min(texts, default=""), max(texts, default="")
