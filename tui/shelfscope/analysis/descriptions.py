@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from zlib import crc32
 
 from shelfscope.core.search.terms import STOP_WORDS, terms
@@ -11,17 +11,14 @@ from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.skills import SkillDoc
 
-_EMPTY_WORDS = frozenset(
-    word.removesuffix("s")
-    for word in terms("""
+_EMPTY_WORDS = """
     anything appropriate asked asks assist assistance assistant basic code common data description
     different documents done everything files fixme general generic goes good handles help helper
     helpful helping job kinds lots manages many misc miscellaneous necessary need needed operations
     placeholder processes project provides purpose relevant required several skill something stuff
     support tasks tbd things todo tool use used useful user utilities utility variety various want
     whatever whenever work works
-    """)
-)
+"""
 _ALIKE = 0.75
 # A description's words lie on a ring, by their hashes. Two descriptions are compared only if the
 # same three words follow one of eight fixed points, and then only with a few others. That keeps
@@ -30,38 +27,51 @@ _POINTS = range(0, 2**32, 2**29)
 _FEW_WORDS, _MOST_COMPARED = 12, 4
 
 
-@lru_cache(maxsize=32_768)
-def _words(text: str) -> frozenset[str]:
-    return frozenset([word.removesuffix("s") for word in set(terms(text)) - STOP_WORDS])
+_STOP_WORD = -1
+
+# The hashes of a text's words, in order and each once.
+_Words = tuple[int, ...]
+
+
+@cache
+def _hash(word: str) -> int:
+    return _STOP_WORD if word in STOP_WORDS else crc32(word.removesuffix("s").encode())
 
 
 @lru_cache(maxsize=32_768)
-def _signatures(words: frozenset[str]) -> set[tuple[int, ...]]:
-    hashes = sorted(map(crc32, map(str.encode, words)))
-    ring = (*hashes, *hashes[:2])
-    starts = {bisect(hashes, point) % len(hashes) for point in _POINTS}
-    lengths = (2, 3) if len(words) <= _FEW_WORDS else (3,)
-    return {ring[start : start + length] for start in starts for length in lengths}
+def _words(text: str) -> _Words:
+    hashes = set(map(_hash, terms(text)))
+    hashes.discard(_STOP_WORD)
+    return tuple(sorted(hashes))
 
 
-def _are_alike(
-    one: SkillDoc, other: SkillDoc, words: frozenset[str], others: frozenset[str]
-) -> bool:
-    shared = len(words & others)
-    if shared < _ALIKE * (len(words) + len(others) - shared):
+def _signatures(words: _Words) -> set[_Words]:
+    ring = words + words[:2]
+    starts = [bisect(words, point) % len(words) for point in _POINTS]
+    signatures = {ring[start : start + 3] for start in starts}
+    if len(words) <= _FEW_WORDS:
+        signatures.update(ring[start : start + 2] for start in starts)
+    return signatures
+
+
+def _are_alike(one: SkillDoc, other: SkillDoc, words: _Words, others: _Words) -> bool:
+    shared = set(words).intersection(others)
+    if len(shared) < _ALIKE * (len(words) + len(others) - len(shared)):
         return False
     # Texts from one template are told apart if each names its own subject.
-    return not (_words(one.name) & (words - others) and _words(other.name) & (others - words))
+    only_here, only_there = set(words) - shared, set(others) - shared
+    return only_here.isdisjoint(_words(one.name)) or only_there.isdisjoint(_words(other.name))
 
 
 def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Finding]:
     """Only for the skills that a model may pick."""
-    earlier: dict[tuple[int, ...], list[tuple[SkillDoc, frozenset[str]]]] = defaultdict(list)
+    earlier: dict[_Words, list[tuple[SkillDoc, _Words]]] = defaultdict(list)
+    empty_words = set(_words(_EMPTY_WORDS))
     for doc in docs:
         if not doc.description or not doc.for_model:
             continue
         words = _words(f"{doc.description} {doc.when_to_use}")
-        if words <= _EMPTY_WORDS:
+        if empty_words.issuperset(words):
             message = (
                 f"{doc.name} has a description too vague to pick it "
                 f"by: {clip(doc.description, 60)!r}"
