@@ -1,16 +1,15 @@
 """What is wrong inside a skill that loaded: its fields' types, and the files that it names."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
 from types import MappingProxyType
 from typing import NamedTuple
 
+from shelfscope.analysis.named_files import named_files
 from shelfscope.analysis.usual_skills import usual_keys
 from shelfscope.core.errors import nearest
-from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
+from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
 
@@ -25,26 +24,6 @@ TEXT_FIELDS = (
     "agent",
 )
 _FLAGS = ("disable-model-invocation", "user-invocable")
-
-# Each costs a pass over the text.
-_MOST_NAMED = 1000
-_FENCED = re.compile(r"\n[ \t]*(`{3,}|~{3,})(?:.*\n)*?(?:[ \t]*\1|.*\Z)")
-_CODE = re.compile(r"`[^`\n]*`")
-_LINK = re.compile(r"\]\(<?([^\s()<>#?]+\.\w{1,8})(?:[#?][^\s)]*)?>?(?: +\"[^\"\n]*\")?\)")
-# It starts with the slash, because a search for one fixed character is by far the quickest.
-_BUNDLES = re.compile(r"/(?:(?<=scripts/)|(?<=references/)|(?<=assets/))")
-
-_BUNDLED = re.compile(
-    r"(?:(?<![\w/.$}>~-])(?:\./)?|(?:SKILL_DIR\}?|\{baseDir\})/)"
-    r"((?:scripts|references|assets)/[\w./-]+\.[A-Za-z]\w{0,7})(?![\w*{<\[-])"
-)
-_NOT_A_FILE = re.compile(
-    r"^[\w+.-]+:|^[/~]|^www\.|[{}$*\[\]]|\.\.\.|path/to|(^|/)(your|my)[-_]", re.IGNORECASE
-)
-_AN_EXAMPLE = re.compile(
-    r"\b(examples?|e\.g\.|for instance|such as|create|creates|write|writes|save|generates?)\b",
-    re.IGNORECASE,
-)
 
 
 def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
@@ -68,45 +47,6 @@ def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
         )
 
 
-def _line_around(text: str, position: int) -> tuple[int, int]:
-    end = text.find("\n", position)
-    return text.rfind("\n", 0, position) + 1, len(text) if end < 0 else end
-
-
-def _linked_files(text: str) -> Iterator[tuple[str, int]]:
-    """A link in code or in a comment is none."""
-    links = [link for link in _LINK.finditer(text) if not _NOT_A_FILE.search(link[1])][:_MOST_NAMED]
-    fenced = [found.span() for found in _FENCED.finditer(text)] if links else []
-    for link in links:
-        at = link.start()
-        code = (found.span() for found in _CODE.finditer(text, *_line_around(text, at)))
-        if any(start <= at < end for start, end in (*fenced, *code)):
-            continue
-        if text.rfind("<!--", 0, at) <= text.rfind("-->", 0, at) or text.find("-->", at) < 0:
-            from urllib.parse import unquote
-
-            yield os.path.normpath(unquote(link[1])), line_at(text, at)
-
-
-def _bundled_files(text: str) -> Iterator[tuple[str, int]]:
-    mentions = islice(_BUNDLES.finditer(text), _MOST_NAMED)
-    lines = [_line_around(text, found.start()) for found in mentions]
-    for start, end in dict.fromkeys(lines):
-        line = text[start:end]
-        if not _AN_EXAMPLE.search(_BUNDLED.sub("", line)):
-            for path in _BUNDLED.findall(line):
-                yield path, line_at(text, start)
-
-
-def _named_files(text: str) -> dict[str, int]:
-    """The line of each file that a link names, or that is spoken of as the skill's own."""
-    named: dict[str, int] = {}
-    for path, line in (*_linked_files(text), *_bundled_files(text)):
-        if not _NOT_A_FILE.search(path):
-            named.setdefault(path, line)
-    return named
-
-
 class _Facts(NamedTuple):
     findings: Sequence[Finding] = ()
     named: Mapping[str, int] = MappingProxyType({})
@@ -124,7 +64,7 @@ def _read(file: str, content_hash: str | None) -> _Facts:
         # Loading has reported it.
         return _Facts()
     findings = [finding for _, finding in wrong_types(matter)] if matter else []
-    return _Facts(findings, _named_files(text), bool(keys) and not findings)
+    return _Facts(findings, named_files(text), bool(keys) and not findings)
 
 
 def is_usual(file: str, content_hash: str | None) -> bool:
