@@ -9,7 +9,7 @@ from shelfscope.analysis.loose_skills import with_loose_skills
 from shelfscope.analysis.skill_checks import is_usual
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
-from shelfscope.hosts.prediction import predict
+from shelfscope.hosts.prediction import expected_skills, predict
 from shelfscope.prompts.context import Account, PartKind
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
@@ -31,15 +31,10 @@ def with_losses(
     place = Place(folder, {"HOME": os.path.join(folder, os.devnull, "home")}, cache=cache)
     sound = {e.file for e in snapshot.entries if _is_surely_read(e, cache)}
     place = with_loose_skills(place, snapshot, but=sound)
-    lost: dict[tuple[str, str], dict[str, Account]] = defaultdict(dict)
-    for name in registry.names():
-        for entry in predict(name, place).entries:
-            if entry.kind is PartKind.SKILL and entry.cause.code in (*FAULTS, "skill-hidden"):
-                lost[place.real_path(entry.source), entry.cause.code][registry.host(name).title] = (
-                    entry
-                )
+    if not place.loose and not any(expected_skills(place).values()):
+        return list(findings)
     found, named = list(findings), _by_file(findings, place)
-    for (file, code), hosts in lost.items():
+    for (file, code), hosts in _losses(place).items():
         entry, titles = next(iter(hosts.values())), ", ".join(hosts)
         is_explained = file in named and (
             code in ("host-drops", "near-miss") or found[named[file]].severity is Severity.ERROR
@@ -56,6 +51,17 @@ def with_losses(
                 Finding(severity, code, entry.source, entry.cause.line, message, entry.cause.fix)
             )
     return found
+
+
+def _losses(place: Place) -> dict[tuple[str, str], dict[str, Account]]:
+    """By a skill's file and the cause's code, what each host that loses it says, by its title."""
+    lost: dict[tuple[str, str], dict[str, Account]] = defaultdict(dict)
+    for name in registry.names():
+        for entry in predict(name, place).entries:
+            code = entry.cause.code
+            if entry.kind is PartKind.SKILL and code in (*FAULTS, "skill-hidden"):
+                lost[place.real_path(entry.source), code][registry.title(name)] = entry
+    return lost
 
 
 def _is_surely_read(entry: Entry, cache: FileCache) -> bool:
