@@ -195,10 +195,15 @@ def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b, quote):
         assert (_take(full, source, 2), vars(full)) == (None, vars(quick))
 
 
-@given(words.map("".join), st.sampled_from([0, 1015]), st.sampled_from(["a-7", "a" * 65, "b"]))
-@settings(max_examples=400)
-def test_a_skill_that_is_read_at_a_glance_is_as_when_read_in_full(rest, padding, name):
-    text, findings = f"---\nname: {name}\ndescription: {'y' * padding}y{rest}\n---\n", []
+@given(
+    words.map("".join),
+    st.sampled_from(["", "y", "y" * 1016, "e\u0301", "\u200b"]),
+    st.sampled_from(["", "'", '"']),
+    st.sampled_from(["a-7", "a" * 65, "b"]),
+)
+@settings(max_examples=800)
+def test_a_skill_that_is_read_at_a_glance_is_as_when_read_in_full(rest, start, quote, name):
+    text, findings = f"---\nname: {name}\ndescription: {quote}{start}{rest}{quote}\n---\n", []
     quick = _at_a_glance(text, name)
     if quick:
         assert (_in_full(text, f"/w/{name}/SKILL.md", False, findings), findings) == (quick, [])

@@ -72,14 +72,14 @@ def simple_fields(lines: Iterable[str]) -> dict[str, Any] | None:
     fields = {}
     for line in lines:
         key, _, written = line.partition(": ")
-        value = _simple_value(written.strip(" "))
+        value = simple_value(written.strip(" "))
         if value is None or key in fields or not _PLAIN_KEY.fullmatch(key):
             return None
         fields[key] = value
     return fields
 
 
-def _simple_value(written: str) -> str | None:
+def simple_value(written: str) -> str | None:
     """Plain words, or words in quotes with no escape. None for anything else."""
     start = written[:1]
     if not written.isprintable():

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from codecs import BOM_UTF8
 from typing import NamedTuple
 
 from blake3 import blake3
@@ -16,18 +17,17 @@ from shelfscope.sources.findings import (
     Severity,
     Unreadable,
     first_hidden,
+    first_hidden_in,
     from_os,
     hidden_warning,
     lookalike_notes,
     shown,
 )
-from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
+from shelfscope.sources.frontmatter import FrontMatter, read_front_matter, simple_value
 
 SKILL_FILE = "SKILL.md"
 
-_SIMPLE = re.compile(
-    r"---\nname: ([a-z0-9]+(?:-[a-z0-9]+)*)\ndescription: ([A-Za-z][ -~]{0,1023})\n---\n"
-)
+_SIMPLE = re.compile(r"---\nname: ([a-z0-9]+(?:-[a-z0-9]+)*)\ndescription: (.+)\n---\n")
 _LONGEST_NAME, _LONGEST_TEXT = 64, 1024
 _LATE_FRONT_MATTER = r"(?m)^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:"
 
@@ -91,7 +91,7 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
     try:
         data = read_bytes(file, SKILL_LIMIT)
         text = decode(data)
-        if hidden := first_hidden(text):
+        if hidden := first_hidden_in(data.removeprefix(BOM_UTF8)):
             findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
         about = None if by_first_line else _at_a_glance(text, name)
         about = about or _in_full(text, file, by_first_line, findings)
@@ -119,10 +119,10 @@ def _at_a_glance(text: str, name: str) -> _About | None:
     simple = _SIMPLE.match(text)
     if not simple or simple[1] != name or len(name) > _LONGEST_NAME:
         return None
-    words = simple[2]
-    if ": " in words or " #" in words or "  " in words or words.endswith((" ", ":")):
+    words = simple_value(simple[2])
+    if not words or len(words) > _LONGEST_TEXT or "  " in words or words != words.strip():
         return None
-    return _About(words, 3, words)
+    return _About(words, 3, words) if unicodedata.is_normalized("NFC", words) else None
 
 
 def _in_full(text: str, file: str, by_first_line: bool, findings: list[Finding]) -> _About:
