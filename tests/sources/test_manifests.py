@@ -33,7 +33,7 @@ WRAPPERS = [
 def test_every_shape_in_every_wrapper_gives_the_same_tool(ws, shape, wrap):
     ws.write("tools/m.json", wrap(shape))
     snapshot = ws.load()
-    assert (snapshot.catalog.tool("send").definition(), codes(snapshot)) == (SEND, [])
+    assert (ToolDef.of(snapshot.catalog.tool("send")), codes(snapshot)) == (SEND, [])
     assert entry(snapshot, "send").doc.size == len(
         json.dumps(in_dialect(SEND), separators=(",", ":"))
     )
@@ -45,7 +45,7 @@ def test_yaml_keeps_words_and_dates_as_written(ws):
         "base: &b {type: object}\ntools:\n- name: t\n  description: no\n  parameters:\n"
         "    <<: *b\n    enum: [on, 2026-01-01, 007, 1.5, True, ~]\n",
     )
-    found = ws.load().catalog.tool("t").definition()
+    found = ToolDef.of(ws.load().catalog.tool("t"))
     assert found == ToolDef(
         "t", "no", {"type": "object", "enum": ["on", "2026-01-01", "007", 1.5, True, None]}
     )

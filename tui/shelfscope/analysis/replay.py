@@ -10,9 +10,10 @@ from blake3 import blake3
 from shelfscope.analysis.word_diff import Piece, marked, word_diff
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.door_definitions import DOORS
+from shelfscope.core.entries import SkillPin
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import IdemKey
-from shelfscope.core.values import SkillPin, ToolCall
+from shelfscope.core.values import ToolCall
 from shelfscope.hosts import registry
 from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble

@@ -18,11 +18,12 @@ from shelfscope.calls.remarks import remarks
 from shelfscope.calls.store import Prompt, Store
 from shelfscope.calls.syntax import our_name, parse_line
 from shelfscope.core import errors
+from shelfscope.core.entries import Effect
 from shelfscope.core.errors import AxError
 from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
 from shelfscope.core.log import log
 from shelfscope.core.text import clip
-from shelfscope.core.values import Effect, ToolCall
+from shelfscope.core.values import ToolCall
 from shelfscope.runs.model import answer_text, is_a_wrapper
 from shelfscope.sources.snapshot import Live, Snapshot
 from shelfscope.sources.tools import ToolDoc, labelled

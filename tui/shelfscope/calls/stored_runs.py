@@ -7,7 +7,7 @@ from typing import Any
 
 from shelfscope.calls.attempt import Outcome
 from shelfscope.calls.store import Store
-from shelfscope.core.values import SkillPin
+from shelfscope.core.entries import SkillPin
 from shelfscope.prompts.request import parse_request
 from shelfscope.runs.draft import Draft, parsed_arguments
 from shelfscope.runs.model import STORE, CallResult, Recorded, Run, Turn

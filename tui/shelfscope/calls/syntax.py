@@ -5,10 +5,11 @@ import re
 from typing import Any
 
 from shelfscope.core.catalog import CatalogView
+from shelfscope.core.entries import Tool
 from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.jsontext import parse_strictly, pretty, record_of
 from shelfscope.core.text import snake_case
-from shelfscope.core.values import Tool, ToolCall
+from shelfscope.core.values import ToolCall
 
 _FORMS = "Write `name {json}` or a bare `name`, or paste a tool_use or tool-call object."
 

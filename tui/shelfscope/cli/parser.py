@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, NoReturn
 
 from shelfscope.core.catalog import RANKINGS
 from shelfscope.core.errors import nearest
-from shelfscope.core.keys import LAST_SEQ
 from shelfscope.core.text import visible
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
@@ -210,7 +209,7 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "fix": _flag("make the repairs that have one right answer"),
         "diff": _flag("with --fix, only show the repairs"),
         "run": _value("UUID", "the run; a new UUID starts one", _uuid),
-        "seq": _value("N", "the position (default: the next)", _whole(0, LAST_SEQ)),
+        "seq": _value("N", "the position (default: the next)", _whole(0, 2**64 - 1)),
         "unchecked": _flag("send a server arguments that do not fit its schema"),
         "usage": _flag("show which entries the runs used, and which not"),
         "everywhere": _flag("the hosts' runs in all folders, not only in this one"),

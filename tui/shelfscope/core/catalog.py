@@ -5,29 +5,21 @@ from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
 from itertools import repeat
-from typing import NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from shelfscope.core import index
 from shelfscope.core.columns import from_columns
 from shelfscope.core.door_definitions import DOORS, NAMESPACED_DOORS
+from shelfscope.core.entries import Skill, SkillPin, Tool, check_entry
 from shelfscope.core.errors import invalid, nearest
 from shelfscope.core.index import Index, Kind, Listed, Standing, index_order
-from shelfscope.core.modes import Mode, matcher
+from shelfscope.core.modes import ModeSpec, matcher
 from shelfscope.core.namespaces import FLAT, NAMESPACED, Find, Namespaces
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
 from shelfscope.core.text import count, size
-from shelfscope.core.values import (
-    CatalogEntry,
-    Expansion,
-    Said,
-    SkillAt,
-    SkillPin,
-    Tool,
-    ToolCall,
-    ToolDef,
-    ToolMeta,
-    check_entry,
-)
+
+if TYPE_CHECKING:
+    from shelfscope.core.values import CatalogEntry, Expansion, Mode, ToolCall, ToolDef, ToolMeta
 
 RANKINGS = ("bm25", "keywords", "hybrid")
 _one_build = threading.Lock()
@@ -70,7 +62,7 @@ class Admitted(NamedTuple):
     """By name. `carried` names skills, and `labels` gives the namespace of a server's tools."""
 
     tools: Mapping[str, Tool]
-    skills: Mapping[str, CatalogEntry]
+    skills: Mapping[str, Skill]
     carried: Collection[str]
     labels: Mapping[str, str]
 
@@ -109,14 +101,14 @@ class CatalogView:
     def __init__(self, settings: Settings = _DEFAULTS) -> None:
         self.settings = settings
         self._tools: dict[str, Tool] = {}
-        self._skills: dict[str, CatalogEntry] = {}
+        self._skills: dict[str, Skill] = {}
         self._carried: set[str] = set()
         self._labels: dict[str, str] = {}
-        self._mode: Mode | None = None
+        self._mode: ModeSpec | None = None
         self._is_core = matcher(())
 
     @classmethod
-    def holding(cls, settings: Settings, admitted: Admitted, mode: Mode | None) -> Self:
+    def holding(cls, settings: Settings, admitted: Admitted, mode: ModeSpec | None) -> Self:
         """Entries that were checked as their files were read. It keeps copies of the mappings."""
         view = cls(settings)
         view._tools, view._skills = dict(admitted.tools), dict(admitted.skills)
@@ -134,7 +126,7 @@ class CatalogView:
         self,
         gone: Iterable[tuple[Kind, str]],
         tools: Iterable[Tool],
-        skills: Iterable[tuple[CatalogEntry, bool]],
+        skills: Iterable[tuple[Skill, bool]],
     ) -> "CatalogView":
         """A copy less some entries and with others. Each skill comes with whether it is carried."""
         view, listed = CatalogView.copy_of(self), list(self.listed)
@@ -220,27 +212,32 @@ class CatalogView:
     def is_core(self, name: str) -> bool:
         return name in self._tools and bool(self._is_core(name))
 
-    def tool_defs(self) -> list[ToolDef]:
+    def tool_defs(self) -> "list[ToolDef]":
         """The admitted tools in the mode's core, in name order."""
-        return [self._tools[n].definition() for n in self.core_names]
+        from shelfscope.core.values import ToolDef
+
+        return [ToolDef.of(self._tools[name]) for name in self.core_names]
 
     def skill_pins(self) -> list[SkillPin]:
         """The name and hash of each admitted skill that has a hash, in name order."""
         skills = (self._skills[name] for name in sorted(self._skills))
         return [SkillPin(skill.name, skill.hash) for skill in skills if skill.hash is not None]
 
-    def expand(self, name: str) -> Expansion | None:
+    def expand(self, name: str) -> "Expansion | None":
         """What `read` opens for a skill, for `mode:<current>` or for `dev`."""
-        skill = self._skills.get(name)
-        if skill and name in self._carried:
-            return Said(skill.expansion)
-        if skill:
+        from shelfscope.core.values import Said, SkillAt
+
+        if skill := self._skills.get(name):
+            if name in self._carried:
+                return Said(skill.expansion)
             return SkillAt(skill.expansion, skill.package)
+        text = self._built_in_text(name)
+        return None if text is None else Said(text)
+
+    def _built_in_text(self, name: str) -> str | None:
         if self._mode and name == f"mode:{self._mode.name}":
-            return Said(self._mode.text)
-        if name == "dev":
-            return Said(self.settings.dev_text)
-        return None
+            return self._mode.text
+        return self.settings.dev_text if name == "dev" else None
 
     def preamble(self) -> str:
         """The Resident segment up to the dormant index."""
@@ -268,9 +265,9 @@ class CatalogView:
             how = f'Open it with `read`, by the path "{skill.name}".'
             label = index.label("skill", skill.name)
             return Lookup(f"{label}\n{skill.disclosure}\n{how}", exact=label)
-        said = self.expand(asked)
-        if isinstance(said, Said):
-            return Lookup(said.text, exact=asked)
+        built_in = self._built_in_text(asked)
+        if built_in is not None:
+            return Lookup(built_in, exact=asked)
         return self.search(asked)
 
     def search(self, asked: str) -> Lookup:
@@ -285,9 +282,10 @@ class CatalogView:
         lines = "".join(index.hinted_line(hit.entry, self.settings.hint_bytes) for hit in hits)
         return Lookup(lines + "Give `describe` one of these names to get its full guide.", hits)
 
-    def resolve_call(self, call: ToolCall) -> ToolCall:
+    def resolve_call(self, call: "ToolCall") -> "ToolCall":
         """The call that `call {name, args}` stands for, under the outer id."""
         from shelfscope.core.schema.arguments import check_fit
+        from shelfscope.core.values import ToolCall
 
         outer = call.args if isinstance(call.args, dict) else {}
         name, args = outer.get("name"), outer.get("args", {})
@@ -314,32 +312,34 @@ class CatalogView:
 class Catalog(CatalogView):
     """Admit tools and skills, set a mode, and ask what the model gets."""
 
-    def admit_tool(self, meta: ToolMeta) -> None:
+    def admit_tool(self, meta: "ToolMeta") -> None:
         """Refuses a blank disclosure, and a name that is taken."""
-        tool = Tool.of(meta)
+        tool = meta.checked()
         if tool.name in self._tools:
             subject = f"the name {tool.name!r} is taken"
             raise invalid("admit a tool", subject, "Rename one of the two tools.")
         self._tools[tool.name] = tool
         self._changed()
 
-    def admit_skill(self, entry: CatalogEntry) -> None:
+    def admit_skill(self, entry: "CatalogEntry") -> None:
         """Admit a skill kept inside the workspace: `expansion` is its address."""
         check_entry("skill", entry.name, entry.disclosure)
         if entry.name in self._skills:
             subject = f"the name {entry.name!r} is taken"
             raise invalid("admit a skill", subject, "Rename one of the two skills.")
-        self._skills[entry.name] = entry
+        self._skills[entry.name] = Skill(
+            entry.name, entry.disclosure, entry.expansion, entry.hash, entry.package
+        )
         self._changed()
 
-    def admit_carried_skill(self, entry: CatalogEntry) -> None:
+    def admit_carried_skill(self, entry: "CatalogEntry") -> None:
         """Admit a skill from outside the workspace: `expansion` is the document's text."""
         self.admit_skill(entry)
         self._carried.add(entry.name)
 
-    def set_mode(self, mode: Mode) -> None:
+    def set_mode(self, mode: "Mode") -> None:
         """A run is in one mode, which says which tools are sent in full."""
-        self._mode = mode
+        self._mode = mode.spec()
         self._is_core = matcher(mode.core)
         self._changed()
 

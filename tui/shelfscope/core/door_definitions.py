@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from shelfscope.core.entries import Effect, Tool
 from shelfscope.core.jsontext import compact
-from shelfscope.core.values import Effect, Tool
 
 
 def _door(name: str, about: str, effect: Effect, properties: dict[str, Any]) -> Tool:

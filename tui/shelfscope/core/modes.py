@@ -2,37 +2,32 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fnmatch import translate
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Mode:
-    """`core` holds tool names or shell-style patterns, such as `git_*`."""
+class ModeSpec(NamedTuple):
+    """A mode as a Catalog holds it. `core` holds tool names or patterns, such as `git_*`."""
 
     name: str
     disclosure: str
     text: str
     core: tuple[str, ...]
 
-    def __post_init__(self) -> None:
-        # A caller's list could change after `set_mode`.
-        object.__setattr__(self, "core", tuple(self.core))
 
-
-CHAT = Mode(
+CHAT_SPEC = ModeSpec(
     "chat",
     "Talk things through and look things up, changing nothing.",
     "You are in a conversation. Answer from what you can read and search, and say where each "
     "fact came from. If the request needs something changed, describe the change and ask first.",
     ("call", "describe", "read", "search", "status"),
 )
-WORK = Mode(
+WORK_SPEC = ModeSpec(
     "work",
     "Carry a task through: make the change, then check it.",
     "You have a task to finish. Read before you edit, change as little as the task needs, and run "
     "whatever shows that it works. Report what you did and what you saw.",
-    (*CHAT.core, "edit", "exec"),
+    (*CHAT_SPEC.core, "edit", "exec"),
 )
 
 

@@ -1,51 +1,18 @@
-"""The small frozen values that go into a Catalog and come out of it."""
+"""The small frozen values that a program hands to a Catalog and gets back from it.
+
+Making dataclasses takes a sixth of a short command's time. So files are read into the named tuples
+of `entries` and `modes`, and this module is imported only where one of its values is wanted.
+"""
 
 import json
-import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
+from shelfscope.core.entries import CostTier, Effect, Render, Temporal, Tool, checked_schema
 from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.jsontext import exact
-
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
-
-
-class Effect(StrEnum):
-    """What running a tool can do to the world."""
-
-    READ = "read"
-    WRITE = "write"
-    EGRESS = "egress"
-    CONNECTOR = "connector"
-    SPAWN = "spawn"
-    GOVERN = "govern"
-    SPEND = "spend"
-
-
-class CostTier(StrEnum):
-    """How dear a call is."""
-
-    FREE = "free"
-    LIGHT = "light"
-    HEAVY = "heavy"
-
-
-class Render(StrEnum):
-    """How a tool's result is best shown."""
-
-    GENERIC = "generic"
-    TERMINAL = "terminal"
-    DIFF = "diff"
-
-
-class Temporal(StrEnum):
-    """Whether a result depends on when it was asked for."""
-
-    TIMELESS = "timeless"
-    TIMESTAMPED = "timestamped"
-
+from shelfscope.core.modes import CHAT_SPEC, WORK_SPEC, ModeSpec
 
 _CHOICES: dict[str, type[StrEnum]] = {
     "effect": Effect,
@@ -85,6 +52,19 @@ class ToolMeta:
         if timeout is not None and (type(timeout) not in (int, float) or not timeout >= 0):
             raise self._wrong("timeout_ms", "None or a number of milliseconds")
 
+    def checked(self) -> Tool:
+        """Raises an AxError if it cannot be admitted."""
+        return Tool(
+            self.name,
+            self.disclosure,
+            checked_schema(self.name, self.disclosure, self.params),
+            self.effect,
+            self.cost_tier,
+            self.timeout_ms,
+            self.render,
+            self.temporal,
+        )
+
     def _wrong(self, name: str, wanted: str) -> AxError:
         subject = f"`{name}` of {self.name!r} is {getattr(self, name)!r:.80}"
         return invalid("make a ToolMeta", subject, f"Give {wanted}.")
@@ -97,6 +77,10 @@ class ToolDef:
     name: str
     description: str
     input_schema: dict[str, Any]
+
+    @classmethod
+    def of(cls, tool: Tool) -> "ToolDef":
+        return cls(tool.name, tool.description, json.loads(tool.schema))
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,11 +114,24 @@ class CatalogEntry:
     package: str | None = None
 
 
-class SkillPin(NamedTuple):
-    """The version of a skill that a run was given."""
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """`core` holds tool names or shell-style patterns, such as `git_*`."""
 
     name: str
-    hash: str
+    disclosure: str
+    text: str
+    core: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        # A caller's list could change after `set_mode`.
+        object.__setattr__(self, "core", tuple(self.core))
+
+    def spec(self) -> ModeSpec:
+        return ModeSpec(self.name, self.disclosure, self.text, self.core)
+
+
+CHAT, WORK = Mode(*CHAT_SPEC), Mode(*WORK_SPEC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,64 +150,3 @@ class Said:
 
 
 Expansion: TypeAlias = SkillAt | Said
-
-
-class Tool(NamedTuple):
-    """A checked tool. Its schema is compact JSON, so nobody can change it and rebuilds share it."""
-
-    name: str
-    description: str
-    schema: str
-    effect: Effect
-    cost_tier: CostTier = CostTier.FREE
-    timeout_ms: int | None = None
-    render: Render = Render.GENERIC
-    temporal: Temporal = Temporal.TIMELESS
-
-    @classmethod
-    def of(cls, meta: ToolMeta) -> "Tool":
-        check_entry("tool", meta.name, meta.disclosure)
-        if "{" in meta.name:
-            raise invalid(
-                "admit a tool",
-                f"the name {meta.name!r} holds a '{{'",
-                "Rename it: in a call's action, the first '{' is where the arguments start.",
-            )
-        try:
-            schema = exact(meta.params)
-        except ValueError as error:
-            subject = f"the schema of {meta.name!r} cannot be sent: {error}"
-            raise invalid("admit a tool", subject, "Write the schema as plain JSON.") from None
-        return cls(
-            meta.name,
-            meta.disclosure,
-            schema,
-            meta.effect,
-            meta.cost_tier,
-            meta.timeout_ms,
-            meta.render,
-            meta.temporal,
-        )
-
-    def definition(self) -> ToolDef:
-        return ToolDef(self.name, self.description, json.loads(self.schema))
-
-
-def _is_unicode(text: str) -> bool:
-    return text.encode(errors="replace").decode() == text
-
-
-def check_entry(kind: str, name: str, disclosure: str) -> None:
-    """Refuse a name or a disclosure that the index could not carry."""
-    if not name.strip():
-        subject, recovery = "its name is blank", "Give it a name."
-    elif not name.isprintable() and _CONTROL.search(name):
-        subject, recovery = f"the name {name!r} holds a control character", "Rename it."
-    elif not disclosure.strip():
-        subject, recovery = f"{name!r} has a blank disclosure", "Say in a sentence what it does."
-    elif not (name.isascii() and disclosure.isascii()) and not _is_unicode(name + disclosure):
-        subject = f"the name or disclosure of {name!r} is not valid Unicode"
-        recovery = "Write it again in UTF-8."
-    else:
-        return
-    raise invalid(f"admit a {kind}", subject, recovery)

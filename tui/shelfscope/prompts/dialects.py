@@ -1,13 +1,14 @@
 """A tool definition in each provider's wire shape."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shelfscope.core.values import ToolDef
+if TYPE_CHECKING:
+    from shelfscope.core.values import ToolDef
 
 DIALECTS = ("anthropic", "openai", "openai-responses", "mcp")
 
 
-def in_dialect(tool: ToolDef, dialect: str = "anthropic") -> dict[str, Any]:
+def in_dialect(tool: "ToolDef", dialect: str = "anthropic") -> dict[str, Any]:
     """`dialect` is one of `DIALECTS`."""
     about = {"name": tool.name, "description": tool.description}
     match dialect:

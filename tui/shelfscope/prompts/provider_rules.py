@@ -54,7 +54,7 @@ def provider_findings(snapshot: Snapshot, provider: str) -> list[Finding]:
     most, severity = _MOST_TOOLS.get(provider, (len(docs), Severity.NOTE))
     if len(docs) > most:
         file, line, at = docs[most].place
-        sent = len(snapshot.view.tool_defs())
+        sent = len(snapshot.view.core_names)
         message = (
             f"{provider}: {len(docs):,} tools are admitted, and a request may hold {most}; "
             f"the mode {snapshot.mode.name} sends {sent:,}"

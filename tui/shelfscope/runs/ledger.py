@@ -8,8 +8,8 @@ from typing import Any
 
 from blake3 import blake3
 
+from shelfscope.core.entries import SkillPin
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.core.values import SkillPin
 from shelfscope.prompts.request import Block, Request
 from shelfscope.runs.draft import Answered, Draft, Held, amount, size_of
 from shelfscope.runs.jsonl import Reader

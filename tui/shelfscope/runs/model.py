@@ -10,10 +10,11 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from shelfscope.core.entries import SkillPin
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import dig, pretty, strings_of
 from shelfscope.core.keys import IdemKey
-from shelfscope.core.values import SkillPin, ToolCall
+from shelfscope.core.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.sources.findings import Finding
 

@@ -2,14 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import TypeVar
 
 from shelfscope.core.catalog import Admitted, Settings
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
-from shelfscope.core.modes import CHAT, WORK, Mode, matcher
+from shelfscope.core.modes import CHAT_SPEC, WORK_SPEC, ModeSpec, matcher
 from shelfscope.core.namespaces import NAMESPACED, RESERVED
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.manifests import Manifest
@@ -117,18 +116,17 @@ class Admission:
                     return said
         return None
 
-    def with_exposures(self, mode: Mode) -> Mode:
+    def with_exposures(self, mode: ModeSpec) -> ModeSpec:
         """Under 0.0.13 both built-in modes have one core, which the city may change."""
         if not self._has_namespaces:
             return mode
-        usual = WORK.core if mode.core == CHAT.core else mode.core
+        usual = WORK_SPEC.core if mode.core == CHAT_SPEC.core else mode.core
         is_usual = matcher([*(name for name in usual if name not in DOORS), *self._doors])
         exposed = {name: self._exposure(doc) for name, doc in self.tools.items()}
-        return replace(
-            mode,
+        return mode._replace(
             core=tuple(
                 n for n, said in exposed.items() if said == "core" or (not said and is_usual(n))
-            ),
+            )
         )
 
     def _refuse_tool(self, doc: ToolDoc, cause: Finding) -> None:

@@ -5,12 +5,12 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import repeat
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from shelfscope.core.catalog import RANKINGS, CatalogView, Settings
 from shelfscope.core.columns import from_columns
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Kind, Standing
-from shelfscope.core.modes import Mode
 from shelfscope.core.search import model_files
 from shelfscope.sources.admission import Admission
 from shelfscope.sources.file_cache import FileCache
@@ -21,18 +21,23 @@ from shelfscope.sources.snapshot import Entry, Live, Options, Snapshot
 from shelfscope.sources.tools import ToolDoc
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
 
+if TYPE_CHECKING:
+    from shelfscope.core.values import Mode
+
 
 def load(
     *paths: str | os.PathLike[str],
-    mode: str | Mode = "work",
+    mode: "str | Mode" = "work",
     ceiling: int | None = None,
     building: str | None = None,
     ranking: str | None = None,
 ) -> Snapshot:
     """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
+    from shelfscope.core.values import Mode
+
     workspace = read_workspace(FileCache(), existing(paths), building)
     if isinstance(mode, Mode):
-        workspace = workspace._replace(plan=workspace.plan.adding(declared_modes=[mode]))
+        workspace = workspace._replace(plan=workspace.plan.adding(declared_modes=[mode.spec()]))
         mode = mode.name
     return assemble(workspace, Options(mode, ceiling, ranking))
 

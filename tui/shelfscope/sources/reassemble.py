@@ -5,7 +5,6 @@ Most saves touch a few entries whose names nothing else claims. Any other is lef
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from shelfscope.core.index import Kind, Standing, index_order
@@ -93,11 +92,13 @@ def reassemble(previous: Snapshot, workspace: Workspace) -> Snapshot | None:
     findings = [finding for finding in previous.findings if finding not in stale]
     findings += [*new.findings, *(finding for entry in come for finding in entry.doc.findings)]
     growth = sum(entry.doc.size for entry in come) - sum(entry.doc.size for entry in gone)
-    return replace(
-        previous,
-        view=view,
-        entries=tuple(entries),
-        findings=in_order(findings),
-        workspace=workspace,
-        admitted_bytes=previous.admitted_bytes + growth,
+    return Snapshot(
+        view,
+        tuple(entries),
+        in_order(findings),
+        previous.mode,
+        previous.options,
+        workspace,
+        previous.live,
+        previous.admitted_bytes + growth,
     )

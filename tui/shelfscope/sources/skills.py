@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
+from shelfscope.core.entries import Skill, check_entry
 from shelfscope.core.errors import AxError, nearest
 from shelfscope.core.text import clip, first_line
-from shelfscope.core.values import CatalogEntry, check_entry
 from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
 from shelfscope.sources.findings import (
     Finding,
@@ -41,7 +41,7 @@ class SkillDoc(NamedTuple):
     name: str
     file: str
     line: int
-    entry: CatalogEntry | None
+    entry: Skill | None
     carried: bool
     findings: tuple[Finding, ...]
     size: int = 0
@@ -107,7 +107,7 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         expansion = shown(file, root)
         if is_package:
             address = expansion.rpartition(os.sep)[0] or "."
-    entry = CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), address)
+    entry = Skill(name, disclosure, expansion, blake3(data).hexdigest(), address)
     found = tuple(findings)
     return SkillDoc(
         name, file, line, entry, carried, found, len(data), description, when_to_use, for_model

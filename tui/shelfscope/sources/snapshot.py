@@ -1,14 +1,13 @@
 """The one value that every pane and command is a view of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
 from shelfscope.core.catalog import Catalog, CatalogView
 from shelfscope.core.index import ADMITTED, Kind, Standing, label
-from shelfscope.core.modes import Mode
+from shelfscope.core.modes import ModeSpec
 from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, tally
 from shelfscope.sources.manifests import Manifest
@@ -72,19 +71,40 @@ class Entry(NamedTuple):
         return self.doc.entry.hash if isinstance(self.doc, SkillDoc) and self.doc.entry else None
 
 
-@dataclass(frozen=True, repr=False)
 class Snapshot:
-    """A workspace at one instant. `entries` holds the admitted in index order, then the others."""
+    """A workspace at one instant. `entries` holds the admitted in index order, then the others.
 
-    view: CatalogView = field(compare=False)
-    entries: tuple[Entry, ...]
-    findings: tuple[Finding, ...]
-    mode: Mode
-    options: Options
-    workspace: Workspace
-    live: Mapping[str, Live]
-    # Every admitted tool's definition and skill's file, added up.
-    admitted_bytes: int
+    `admitted_bytes` is every admitted tool's definition and skill's file, added up.
+    """
+
+    def __init__(
+        self,
+        view: CatalogView,
+        entries: tuple[Entry, ...],
+        findings: tuple[Finding, ...],
+        mode: ModeSpec,
+        options: Options,
+        workspace: Workspace,
+        live: Mapping[str, Live],
+        admitted_bytes: int,
+    ) -> None:
+        self.view, self.entries, self.findings, self.mode = view, entries, findings, mode
+        self.options, self.workspace, self.live = options, workspace, live
+        self.admitted_bytes = admitted_bytes
+        self._compared = (entries, findings, mode, options, workspace, live, admitted_bytes)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if hasattr(self, "_compared"):
+            self.__delattr__(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        from dataclasses import FrozenInstanceError
+
+        raise FrozenInstanceError(f"a Snapshot's {name} cannot be changed")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Snapshot) and self._compared == other._compared
 
     def __repr__(self) -> str:
         held = f"{count(len(self.entries), 'entry', 'entries')}, {tally(self.findings)}"

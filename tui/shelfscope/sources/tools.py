@@ -5,10 +5,10 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
+from shelfscope.core.entries import CostTier, Effect, Render, Temporal, Tool, checked_schema
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import compact, dig, pointer
 from shelfscope.core.text import size
-from shelfscope.core.values import CostTier, Effect, Render, Temporal, Tool, ToolMeta
 from shelfscope.sources.files import parse_json
 from shelfscope.sources.findings import (
     Finding,
@@ -97,7 +97,7 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
     name = labelled(label, own_name)
     reading = _Reading(raw, name, place)
     try:
-        tool = Tool.of(reading.meta())
+        tool = reading.tool()
     except AxError as error:
         return _refused(name, place, error.subject, error.recovery)
     except Unreadable as error:
@@ -164,7 +164,7 @@ class _Reading:
             Finding(Severity.WARNING, code, file, line, f"{self.name} {message}", fix, at)
         )
 
-    def meta(self) -> ToolMeta:
+    def tool(self) -> Tool:
         hints = self.raw.get("annotations")
         read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
         timeout = self.raw.get("timeout_ms")
@@ -174,10 +174,11 @@ class _Reading:
             if self.schema_key == "inputSchema" and self.raw.get(key, ...) is None:
                 message = f"has `{key}: null`, which strict MCP clients reject"
                 self.warn("null-field", key, message, "Leave the key out.")
-        return ToolMeta(
+        description = self.description()
+        return Tool(
             self.name,
-            self.description(),
-            self.schema(),
+            description,
+            checked_schema(self.name, description, self.schema()),
             self.choice("effect", Effect.READ if read_only else Effect.CONNECTOR),
             self.choice("cost_tier", CostTier.LIGHT),
             timeout,

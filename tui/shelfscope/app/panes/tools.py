@@ -76,7 +76,7 @@ class ToolsPane(Pane):
         dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
         if dormant and not snapshot.view.is_core(dormant.name):
             yield from self._definition(
-                dormant.definition(), f"dormant: {snapshot.mode.name} does not send this"
+                ToolDef.of(dormant), f"dormant: {snapshot.mode.name} does not send this"
             )
 
     def _definition(self, tool: ToolDef, note: str) -> Iterator[Row | Text | None]:

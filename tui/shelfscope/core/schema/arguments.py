@@ -1,9 +1,9 @@
 """Whether a call's arguments fit its tool's schema."""
 
+from shelfscope.core.entries import Tool
 from shelfscope.core.errors import invalid
 from shelfscope.core.schema import helper_process, soundness
 from shelfscope.core.schema.validation import BrokenSchema, failures
-from shelfscope.core.values import Tool
 
 
 def _misfits(schema: str, args: object) -> list[str]:
