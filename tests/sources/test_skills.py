@@ -206,7 +206,8 @@ def test_a_skill_that_is_read_at_a_glance_is_as_when_read_in_full(rest, start, q
     text, findings = f"---\nname: {name}\ndescription: {quote}{start}{rest}{quote}\n---\n", []
     quick = _at_a_glance(text, name)
     if quick:
-        assert (_in_full(text, f"/w/{name}/SKILL.md", False, findings), findings) == (quick, [])
+        in_full = _in_full(text, f"/w/{name}/SKILL.md", False, findings)
+        assert (in_full._replace(matter=None), findings) == (quick, [])
 
 
 fragments = st.sampled_from(

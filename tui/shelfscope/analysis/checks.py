@@ -33,7 +33,7 @@ def check(
         if isinstance(entry.doc, ToolDoc):
             findings += _of_tool(entry.doc, provider) if entry.admitted else ()
         elif entry.doc.entry:
-            findings += skill_findings(entry.file, entry.hash, plan.root)
+            findings += skill_findings(entry.doc, plan.root)
             skills += [entry.doc] * entry.admitted
     findings += description_findings(skills, plan.root)
     findings += [finding for file in plan.plugin_files for finding in plugin_findings(file)]

@@ -4,19 +4,25 @@ from argparse import Namespace
 
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
+from shelfscope.core.catalog import CatalogView
 from shelfscope.core.search import model_files
 from shelfscope.prompts.dialects import in_dialect
+from shelfscope.sources.skills import Keep
+
+
+def _catalog(args: Namespace) -> CatalogView:
+    return opened(args, keep=Keep.NOTHING).view
 
 
 def render_command(args: Namespace) -> int:
     """Print the Resident segment."""
-    output.write(opened(args).view.render(), exact=True)
+    output.write(_catalog(args).render(), exact=True)
     return 0
 
 
 def tools_command(args: Namespace) -> int:
     """Print `tool_defs`."""
-    output.write_json([in_dialect(tool, args.dialect) for tool in opened(args).view.tool_defs()])
+    output.write_json([in_dialect(tool, args.dialect) for tool in _catalog(args).tool_defs()])
     return 0
 
 
@@ -32,7 +38,7 @@ def describe_command(args: Namespace) -> int:
             [dict[str, object](name=name) for name in names],
         )
     else:
-        lookup = opened(args).view.look_up(args.subject)
+        lookup = _catalog(args).look_up(args.subject)
         text, hits = lookup.text, [{"name": lookup.exact}] if lookup.exact else []
         hits += [
             {"name": h.entry.label, "score": h.score, "parts": dict(h.parts)} for h in lookup.hits

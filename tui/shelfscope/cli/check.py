@@ -16,6 +16,7 @@ from shelfscope.hosts.place import project_of
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.plan import is_within
+from shelfscope.sources.skills import Keep
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import existing
@@ -29,7 +30,7 @@ def check_command(args: Namespace) -> int:
             _fix(args, offline(args, args.paths))
         if args.diff:
             return 0
-        whole = opened(args, quiet=True, cache=cache)
+        whole = opened(args, quiet=True, cache=cache, keep=Keep.CONTENTS)
     except ConfigError as error:
         if args.json or args.format != "text":
             _write(args, [error.finding])

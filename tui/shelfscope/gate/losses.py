@@ -13,8 +13,8 @@ from shelfscope.hosts.prediction import expected_skills, predict
 from shelfscope.prompts.context import Account, PartKind
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.skills import SKILL_FILE
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.skills import SKILL_FILE, SkillDoc
+from shelfscope.sources.snapshot import Snapshot
 
 # Findings of loading that already name such a fault.
 _SAME_FAULT = (
@@ -29,7 +29,8 @@ def with_losses(
 ) -> list[Finding]:
     """The findings, with the hosts that each fault affects. The user's own files play no part."""
     place = Place(folder, {"HOME": os.path.join(folder, os.devnull, "home")}, cache=cache)
-    sound = {e.file for e in snapshot.entries if _is_surely_read(e, cache)}
+    docs = (doc for shelf in snapshot.workspace.shelves for doc in shelf)
+    sound = {doc.file for doc in docs if _is_surely_read(doc, cache)}
     place = with_loose_skills(place, snapshot, but=sound)
     if not place.loose and not any(expected_skills(place).values()):
         return list(findings)
@@ -64,12 +65,10 @@ def _losses(place: Place) -> dict[tuple[str, str], dict[str, Account]]:
     return lost
 
 
-def _is_surely_read(entry: Entry, cache: FileCache) -> bool:
+def _is_surely_read(doc: SkillDoc, cache: FileCache) -> bool:
     """Such a skill need not be put to four hosts, which would be most of a check's time."""
-    if entry.kind != "skill" or entry.doc.findings or not is_usual(entry.file, entry.hash):
-        return False
-    folder, _, name = entry.file.rpartition(os.sep)
-    return name == SKILL_FILE and not cache.holds(folder, "agents")
+    folder, _, name = doc.file.rpartition(os.sep)
+    return name == SKILL_FILE and is_usual(doc) and not cache.holds(folder, "agents")
 
 
 def _by_file(findings: Iterable[Finding], place: Place) -> dict[str, int]:

@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from shelfscope.analysis.skill_checks import TEXT_FIELDS, wrong_types
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes, replace_file
 from shelfscope.sources.findings import Unreadable, shown
 from shelfscope.sources.frontmatter import read_front_matter
+from shelfscope.sources.skill_contents import TEXT_FIELDS, wrong_types
 from shelfscope.sources.skills import SKILL_FILE
 
 _FIELD = re.compile(rb"([\w-]+:[ \t]+)(\S.*?)([ \t]*)(\r\n|\r|\n)")

@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from codecs import BOM_UTF8
-from typing import NamedTuple
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
 
 from blake3 import blake3
 
@@ -25,11 +26,22 @@ from shelfscope.sources.findings import (
 )
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter, simple_value
 
+if TYPE_CHECKING:
+    from shelfscope.sources.skill_contents import Contents
+
 SKILL_FILE = "SKILL.md"
 
 _SIMPLE = re.compile(r"---\nname: ([a-z0-9]+(?:-[a-z0-9]+)*)\ndescription: (.+)\n---\n")
 _LONGEST_NAME, _LONGEST_TEXT = 64, 1024
 _LATE_FRONT_MATTER = r"(?m)^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:"
+
+
+class Keep(Enum):
+    """What is kept of a skill's file besides what the model is told. Each takes time."""
+
+    NOTHING = "nothing"
+    HASH = "its hash"
+    CONTENTS = "what the checks need"
 
 
 class SkillDoc(NamedTuple):
@@ -48,6 +60,7 @@ class SkillDoc(NamedTuple):
     description: str = ""
     when_to_use: str = ""
     for_model: bool = True
+    contents: "Contents | None" = None
 
     @property
     def disclosure(self) -> str:
@@ -75,16 +88,17 @@ def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
 
 
 class _About(NamedTuple):
-    """What a skill's text says of it. The last three are as in SkillDoc."""
+    """What a skill's text says of it. `matter` is set if the front matter was read in full."""
 
     disclosure: str
     line: int
     description: str = ""
     when_to_use: str = ""
     for_model: bool = True
+    matter: FrontMatter | None = None
 
 
-def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> SkillDoc:
+def read_skill(file: str, root: str, carried: bool, by_first_line: bool, keep: Keep) -> SkillDoc:
     """`root` is the workspace, which a kept skill's address is relative to."""
     name, is_package = skill_name(file)
     findings: list[Finding] = []
@@ -101,16 +115,31 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         return refused_skill(
             Finding(Severity.ERROR, "bad-name", file, 1, error.subject, error.recovery)
         )
-    disclosure, line, description, when_to_use, for_model = about
+    disclosure, line, description, when_to_use, for_model, matter = about
     expansion, address = text, None
     if not carried:
         expansion = shown(file, root)
         if is_package:
             address = expansion.rpartition(os.sep)[0] or "."
-    entry = Skill(name, disclosure, expansion, blake3(data).hexdigest(), address)
-    found = tuple(findings)
+    content_hash = contents = None
+    if keep is Keep.HASH:
+        content_hash = blake3(data).hexdigest()
+    elif keep is Keep.CONTENTS:
+        from shelfscope.sources import skill_contents
+
+        contents = skill_contents.contents_of(file, data, text, matter)
     return SkillDoc(
-        name, file, line, entry, carried, found, len(data), description, when_to_use, for_model
+        name,
+        file,
+        line,
+        Skill(name, disclosure, expansion, content_hash, address),
+        carried,
+        tuple(findings),
+        len(data),
+        description,
+        when_to_use,
+        for_model,
+        contents,
     )
 
 
@@ -152,7 +181,7 @@ def _in_full(text: str, file: str, by_first_line: bool, findings: list[Finding])
     if matter is None:
         return _About(disclosure, line)
     for_model = matter.text("disable-model-invocation").lower() != "true"
-    return _About(disclosure, line, description, matter.text("when_to_use"), for_model)
+    return _About(disclosure, line, description, matter.text("when_to_use"), for_model, matter)
 
 
 def _no_description(matter: FrontMatter) -> Unreadable:

@@ -17,7 +17,14 @@ from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import is_a_record, names_tools, scan
-from shelfscope.sources.skills import SKILL_FILE, SkillDoc, near_miss, read_skill, refused_skill
+from shelfscope.sources.skills import (
+    SKILL_FILE,
+    Keep,
+    SkillDoc,
+    near_miss,
+    read_skill,
+    refused_skill,
+)
 
 
 class Workspace(NamedTuple):
@@ -39,7 +46,7 @@ def existing(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
 
 
 def read_workspace(
-    cache: FileCache, paths: Sequence[str], building: str | None = None
+    cache: FileCache, paths: Sequence[str], building: str | None = None, keep: Keep = Keep.HASH
 ) -> Workspace:
     """Raises an AxError if the configuration is broken."""
     plan = Plan(paths[0] if cache.listing(paths[0]) else os.path.dirname(paths[0]))
@@ -56,7 +63,7 @@ def read_workspace(
     for manifest in plan.manifests:
         wanted.setdefault((manifest.path, manifest.label), manifest)
     manifests = tuple((file, cache.read(read_manifest, *file)) for file in wanted.values())
-    return Workspace(plan, _read_shelves(cache, plan), manifests)
+    return Workspace(plan, _read_shelves(cache, plan, keep), manifests)
 
 
 def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) -> Plan:
@@ -175,7 +182,7 @@ def _files_on(cache: FileCache, shelf: Shelf) -> tuple[list[str], list[str]]:
     return sorted([*found.skills, *loose]), sorted(found.near_misses)
 
 
-def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], ...]:
+def _read_shelves(cache: FileCache, plan: Plan, keep: Keep) -> tuple[tuple[SkillDoc, ...], ...]:
     """A file that two shelves share counts once, on the later. So do a link and its target."""
     taken: set[str] = set()
     first_of_name: dict[str, str] = {}
@@ -183,7 +190,7 @@ def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], .
     for shelf in reversed(plan.shelves):
         files, near_misses = cache.walk(_files_on, shelf)
         own = [file for file in files if file not in taken]
-        docs = cache.read_each(read_skill, own, plan.root, shelf.carried, plan.by_first_line)
+        docs = cache.read_each(read_skill, own, plan.root, shelf.carried, plan.by_first_line, keep)
         if cache.links:
             docs = [
                 d for d in docs if not _is_alias(d.file, first_of_name.setdefault(d.name, d.file))

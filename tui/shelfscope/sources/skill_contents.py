@@ -1,0 +1,64 @@
+"""What the checks need from inside a skill's file: its fields' types, and the files it names."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shelfscope.sources.findings import Finding, Severity, Unreadable
+from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
+from shelfscope.sources.named_files import named_files
+from shelfscope.sources.usual_keys import usual_keys
+
+TEXT_FIELDS = (
+    "name",
+    "argument-hint",
+    "license",
+    "compatibility",
+    "model",
+    "when_to_use",
+    "context",
+    "agent",
+)
+_FLAGS = ("disable-model-invocation", "user-invocable")
+
+
+def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
+    """Each field that hosts read as another type than YAML gives, with its finding."""
+    for key, value in matter.fields.items():
+        if key in TEXT_FIELDS and isinstance(value, list | dict):
+            kind = "a list" if isinstance(value, list) else "a mapping"
+            wrong, fix = f"YAML reads it as {kind}, not as text", "Put the value in quotes."
+        elif key in _FLAGS and str(value).lower() not in ("true", "false"):
+            wrong, fix = "it is neither true nor false", "Write `true` or `false`."
+        elif key == "metadata" and value and not isinstance(value, dict):
+            wrong, fix = "it is not a mapping", "Write `key: value` lines, indented, below it."
+        elif key == "allowed-tools" and (isinstance(value, dict) or str(value).isdecimal()):
+            wrong, fix = "it is neither text nor a list", "Write the tools' names."
+        else:
+            continue
+        message = f"`{key}` has the wrong type: {wrong}, and a strict host refuses the skill"
+        yield (
+            key,
+            Finding(Severity.WARNING, "wrong-type", matter.file, matter.lines[key], message, fix),
+        )
+
+
+class Contents(NamedTuple):
+    """`named` holds each file with the first line that names it. If `is_usual`, every host reads
+    the skill alike, provided that it loaded with no finding."""
+
+    findings: tuple[Finding, ...] = ()
+    named: tuple[tuple[str, int], ...] = ()
+    is_usual: bool = False
+
+
+def contents_of(file: str, data: bytes, text: str, matter: FrontMatter | None = None) -> Contents:
+    """`text` is `data` decoded. `matter` is its front matter, if that has been read already."""
+    keys = usual_keys(data)
+    if matter is None and keys != ["name", "description"]:
+        try:
+            matter = read_front_matter(text, file)
+        except Unreadable:
+            # Loading reports it.
+            keys = []
+    findings = tuple(finding for _, finding in wrong_types(matter)) if matter else ()
+    return Contents(findings, tuple(named_files(text).items()), bool(keys) and not findings)
