@@ -20,6 +20,7 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import parse_request
+from shelfscope.sources.file_cache import FileCache
 from tests.hosts import real
 
 
@@ -81,7 +82,7 @@ def _ask_inside_the_namespace(root: Path) -> None:
         file.write_text("---\nname: s0\ndescription: First.\n---\n")
         folder, alone, ours = str(root / name), [], []
         for _ in range(25):
-            alone.append(_alone(name, Place(folder)))
+            alone.append(_alone(name, Place(folder, FileCache())))
             ours.append(
                 measure([SHELFSCOPE, "context", folder, "--host", name, "--ask"], times=1)[0][0]
             )

@@ -49,7 +49,7 @@ def test_a_skill_that_is_put_to_no_host_is_listed_by_each(
     snapshot = ws.load()
     (entry,) = (entry for entry in snapshot.entries if entry.kind == "skill")
     if is_usual(entry.doc):
-        place = with_loose_skills(Place(snapshot.plan.root), snapshot)
+        place = with_loose_skills(Place(snapshot.plan.root, FileCache()), snapshot)
         entries = [e for host in registry.names() for e in predict(host, place).entries]
         assert [(bool(e.listed), e.cause.code) for e in entries] == [(True, "")] * 4
 

@@ -4,6 +4,7 @@ import pytest
 
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import likeliest_host
+from shelfscope.sources.file_cache import FileCache
 from tests.app.driver import running
 
 
@@ -67,7 +68,7 @@ async def test_a_missing_host_is_said_and_the_prediction_stays(ws):
 
 def test_the_app_opens_on_the_host_last_used_here_else_the_first_set_up(ws, home):
     def chosen():
-        return likeliest_host(Place(str(ws)))
+        return likeliest_host(Place(str(ws), FileCache()))
 
     assert chosen() is None
     home.write(".codex/config.toml", "")

@@ -13,8 +13,9 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer
 from shelfscope.prompts.request import parse_request
+from shelfscope.sources.file_cache import FileCache
 
-name, place = sys.argv[1], Place(sys.argv[2])
+name, place = sys.argv[1], Place(sys.argv[2], FileCache())
 good, bad = f"{place.folder}/notes.txt", f"{place.folder}/missing.txt"
 CALLS = {
     "claude-code": [("Read", {"file_path": path}) for path in (good, bad)],

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from shelfscope.analysis.usage import belongs_to
@@ -10,7 +9,6 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.runs.model import STORE, Call, Run
 from shelfscope.runs.summary import Summary
-from shelfscope.sources.file_cache import FileCache
 
 
 class Sought(NamedTuple):
@@ -22,7 +20,7 @@ class Sought(NamedTuple):
     everywhere: bool = False
 
     def files(self) -> list[str]:
-        place = replace(self.place, cache=FileCache())
+        place = self.place.afresh()
         found = (registry.host(name).run_files(place, self.everywhere) for name in self.hosts)
         return [*self.own, *itertools.chain(*found)]
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Container
-from dataclasses import replace
 
 from shelfscope.hosts.place import Found, Place
 from shelfscope.hosts.prediction import expected_skills
@@ -18,4 +17,4 @@ def with_loose_skills(place: Place, snapshot: Snapshot, but: Container[str] = ()
         for doc in docs
         if doc.file not in but
     ]
-    return replace(place, loose=tuple(found for found in files if found.real not in placed))
+    return place._replace(loose=tuple(found for found in files if found.real not in placed))

@@ -1,7 +1,6 @@
 """What the model saw at one turn of a recorded run, against today's files."""
 
 import os
-from dataclasses import replace
 
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import count
@@ -12,7 +11,6 @@ from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind, Status
 from shelfscope.prompts.request import Request
 from shelfscope.runs.model import Run
-from shelfscope.sources.file_cache import FileCache
 
 
 def turn_context(run: Run, turn: int, place: Place) -> Context:
@@ -40,13 +38,11 @@ def turn_context(run: Run, turn: int, place: Place) -> Context:
             tuple(notes),
         )
     if run.workspace and os.path.isdir(run.workspace):
-        place = replace(place, folder=run.workspace)
-    seen = predict(
-        run.source, replace(place, model=run.turns[turn].model or None, cache=FileCache())
-    )
+        place = place._replace(folder=run.workspace)
+    seen = predict(run.source, place.afresh()._replace(model=run.turns[turn].model or None))
     context = read_request(run.source, recorded.request, seen, Evidence.RECORDED)
     entries = [_against_today(entry) for entry in context.entries] if recorded.has_listing else []
-    return replace(context, entries=tuple(entries), notes=tuple(notes))
+    return context._replace(entries=tuple(entries), notes=tuple(notes))
 
 
 def _against_today(entry: Account) -> Account:

@@ -42,7 +42,7 @@ class HostApp(LiveApp):
         env = dict(os.environ)
         if self.host_home:
             env = {"HOME": self.host_home, "PATH": env.get("PATH", "")}
-        return Place(os.path.realpath(folder), env)
+        return Place(os.path.realpath(folder), FileCache(), env)
 
     @work(exit_on_error=False)
     async def open_on_a_host(self) -> None:
@@ -51,7 +51,7 @@ class HostApp(LiveApp):
         if name == LIKELIEST:
             from shelfscope.hosts.prediction import likeliest_host
 
-            name = await asyncio.to_thread(likeliest_host, replace(self.place, cache=FileCache()))
+            name = await asyncio.to_thread(likeliest_host, self.place.afresh())
         if name:
             await self.set_host(name)
 

@@ -14,6 +14,7 @@ from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence, Status
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing
 
@@ -35,7 +36,9 @@ def place_of(args: Namespace, path: str | None = None) -> Place:
             "Give the folder that you start the host in.",
         )
     # A host knows its folder only as the system reports it, with links resolved.
-    return Place(os.path.realpath(folder), model=args.model, args=tuple(args.host_args))
+    return Place(
+        os.path.realpath(folder), FileCache(), model=args.model, args=tuple(args.host_args)
+    )
 
 
 def host_context(

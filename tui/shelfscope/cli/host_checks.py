@@ -8,6 +8,7 @@ from shelfscope.analysis.loose_skills import with_loose_skills
 from shelfscope.cli.context import host_context
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.hosts.place import Place
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
@@ -17,7 +18,11 @@ def under_one_host(
 ) -> list[Finding]:
     """`findings`, with the host's. With --ask, its search takes the probes from ours."""
     place = Place(
-        folder, model=args.model, args=tuple(args.host_args), window=snapshot.plan.context_window
+        folder,
+        FileCache(),
+        model=args.model,
+        args=tuple(args.host_args),
+        window=snapshot.plan.context_window,
     )
     asks = {probe.ask: MOST_HITS for probe in snapshot.plan.probes}
     context, seen, captured = host_context(

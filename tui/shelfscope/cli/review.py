@@ -12,6 +12,7 @@ from shelfscope.gate.comment import comment
 from shelfscope.hosts.place import Place, project_of
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.sources.assemble import assemble
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.workspace import existing
@@ -43,7 +44,7 @@ def _compared(args: Namespace, old: Snapshot, new: Snapshot) -> changes.Change |
     folders, contexts = [project_of(side.plan.root) for side in (old, new)], []
     for side, folder in zip((old, new), folders, strict=True):
         place = with_loose_skills(
-            Place(folder, model=args.model, window=side.plan.context_window), side
+            Place(folder, FileCache(), model=args.model, window=side.plan.context_window), side
         )
         contexts.append(predicted_context(args.host, predict(args.host, place)))
     return compare_contexts(contexts[0], contexts[1], *folders)
@@ -53,7 +54,7 @@ def hosts_command(args: Namespace) -> int:
     """Print each skill under every host."""
     snapshot = opened(args)
     window = args.context_window or snapshot.plan.context_window
-    found = under_hosts(snapshot, Place(project_of(snapshot.plan.root), window=window))
+    found = under_hosts(snapshot, Place(project_of(snapshot.plan.root), FileCache(), window=window))
     if not args.json:
         output.write(as_text(found))
         return 0

@@ -5,7 +5,6 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from shelfscope.analysis.finding_runs import Sought
@@ -35,7 +34,12 @@ def sought(args: Namespace, own: Sequence[str]) -> Sought:
         else [args.host]
     )
     folder = next(filter(os.path.isdir, existing(args.paths)), os.getcwd())
-    return Sought(own, list(filter(None, hosts)), Place(os.path.realpath(folder)), args.everywhere)
+    return Sought(
+        own,
+        list(filter(None, hosts)),
+        Place(os.path.realpath(folder), FileCache()),
+        args.everywhere,
+    )
 
 
 def own_files(args: Namespace) -> Sequence[str]:
@@ -154,7 +158,7 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     found: list[tuple[str | None, Usage]] = []
     for name in wanted.hosts if args.host else ():
         if args.host != "all" or any(run.source == name for run in runs):
-            context, seen, _ = host_context(name, replace(wanted.place, model=args.model), args)
+            context, seen, _ = host_context(name, wanted.place._replace(model=args.model), args)
             found += [(name, usage) for usage in host_usage(runs, context, seen)]
     if not args.host:
         snapshot = opened(args)

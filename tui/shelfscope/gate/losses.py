@@ -28,7 +28,7 @@ def with_losses(
     findings: Sequence[Finding], snapshot: Snapshot, folder: str, cache: FileCache
 ) -> list[Finding]:
     """The findings, with the hosts that each fault affects. The user's own files play no part."""
-    place = Place(folder, {"HOME": os.path.join(folder, os.devnull, "home")}, cache=cache)
+    place = Place(folder, cache, {"HOME": os.path.join(folder, os.devnull, "home")})
     docs = (doc for shelf in snapshot.workspace.shelves for doc in shelf)
     sound = {doc.file for doc in docs if _is_surely_read(doc, cache)}
     place = with_loose_skills(place, snapshot, but=sound)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 from shelfscope.sources.file_cache import FileCache
@@ -86,8 +85,7 @@ def _bytes_or_none(path: str) -> bytes | None:
         return None
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """A folder, an environment and a command line.
 
     `loose` are skill files in no host's folder, to be judged as if they were the project's.
@@ -95,12 +93,20 @@ class Place:
     """
 
     folder: str
-    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
+    cache: FileCache
+    env: Mapping[str, str] = os.environ
     model: str | None = None
     args: tuple[str, ...] = ()
     window: int | None = None
     loose: tuple[Found, ...] = ()
-    cache: FileCache = field(default_factory=FileCache, compare=False)
+
+    def __repr__(self) -> str:
+        # The environment may hold secrets.
+        return f"<Place {self.folder}>"
+
+    def afresh(self) -> "Place":
+        """With a cache of its own, for another thread or a later look."""
+        return self._replace(cache=FileCache())
 
     @property
     def home(self) -> str:

@@ -9,7 +9,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from shelfscope.core.jsontext import compact
@@ -67,7 +66,7 @@ def captured_context(name: str, captured: Capture, seen: Prediction) -> Context:
         notes.append(
             f"The host disagrees with the prediction on: {clip(', '.join(overruled), 300)}."
         )
-    return replace(context, version=captured.version, notes=tuple(notes))
+    return context._replace(version=captured.version, notes=tuple(notes))
 
 
 def _rest(division: Division, evidence: Evidence) -> Part:

@@ -10,7 +10,6 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.context import Context
-from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, in_order
 from shelfscope.sources.workspace import Workspace
 
@@ -57,7 +56,7 @@ def captured(prediction: HostBuilt, before: HostBuilt | None, stop: threading.Ev
     from shelfscope.hosts.reading import captured_context
 
     # The prediction's cache belongs to the thread that rebuilds.
-    name, place = prediction.context.host, replace(prediction.place, cache=FileCache())
+    name, place = prediction.context.host, prediction.place.afresh()
     result = capture(name, place, stop=stop)
     context = captured_context(name, result, prediction.seen)
     return HostBuilt(place, prediction.seen, context, seconds=result.seconds).after(before)

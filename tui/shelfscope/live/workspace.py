@@ -105,7 +105,7 @@ class LiveWorkspace:
         """Predict this host's context with each rebuild, or with None no longer."""
 
         def job() -> None:
-            self._host = (name, replace(place, cache=self._cache)) if name else None
+            self._host = (name, place._replace(cache=self._cache)) if name else None
             self._reload()
 
         self._jobs.put(job)

@@ -1,8 +1,6 @@
 """A request divided into parts, with a status for every skill and tool."""
 
-from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from shelfscope.core.text import shared_start, size, tokens
@@ -112,8 +110,7 @@ class Account(NamedTuple):
         return facts | advice | {"line": self.line, "predicted": self.predicted}
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """`version` is the host's; in a prediction, the one that the rules were checked against."""
 
     host: str
@@ -125,7 +122,7 @@ class Context:
     model: str | None = None
     notes: tuple[str, ...] = ()
 
-    @cached_property
+    @property
     def bytes(self) -> int:
         return sum(size(part.text) for part in self.parts)
 

@@ -3,8 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from shelfscope.core.jsontext import Record, dig, record_of, strings_of
 from shelfscope.sources import files
@@ -12,14 +11,17 @@ from shelfscope.sources.findings import Finding, Unreadable
 from shelfscope.sources.tomltext import parse_toml
 
 
-@dataclass(frozen=True, repr=False)
-class Config:
+class Config(NamedTuple):
     """The values of a JSON or TOML file. A missing or broken file has none."""
 
     file: str
-    values: Record = field(default_factory=dict)
+    values: Record
     text: str = ""
     problem: Finding | None = None
+
+    def __repr__(self) -> str:
+        # Its values may be secrets.
+        return f"<Config {self.file}>"
 
     def get(self, *path: str) -> Any:
         return dig(self.values, *path)
@@ -46,7 +48,7 @@ def parse_config(file: str, text: str, comments: bool = False) -> Config:
     if file.lower().endswith(".toml"):
         return Config(file, parse_toml(text), text)
     if not text.strip():
-        return Config(file)
+        return Config(file, {})
     if comments and re.search(r"(^|\s)//|/\*|,\s*[\]}]|[,{\[]//", text):
         import json5
 
@@ -67,13 +69,13 @@ def parse_config(file: str, text: str, comments: bool = False) -> Config:
 def read_config(file: str, comments: bool = False) -> Config:
     """Never raises."""
     if not os.path.lexists(file):
-        return Config(file)
+        return Config(file, {})
     try:
         return parse_config(
             file, files.decode(files.read_bytes(file, files.MANIFEST_LIMIT)), comments
         )
     except Unreadable as error:
-        return Config(file, problem=error.at(file))
+        return Config(file, {}, problem=error.at(file))
 
 
 def merged(configs: Iterable[Config]) -> Config:

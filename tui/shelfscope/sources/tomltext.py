@@ -2,8 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.sources import files
@@ -28,8 +27,7 @@ class ConfigError(AxError):
         self.finding = finding
 
 
-@dataclass(frozen=True, repr=False)
-class Table:
+class Table(NamedTuple):
     """Messages name keys and never values, because a value may be a secret."""
 
     values: dict[str, Any]
@@ -37,6 +35,9 @@ class Table:
     text: str
     name: str = ""
     start: int = 0
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name} of {self.file}>"
 
     @property
     def line(self) -> int:

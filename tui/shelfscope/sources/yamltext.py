@@ -5,7 +5,6 @@ and expand any number of aliases.
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import yaml
@@ -38,14 +37,14 @@ class Loss(NamedTuple):
     fix: str
 
 
-@dataclass
 class Document:
     """`events` maps the path of each value near the root to the event that began it."""
 
-    value: Any = None
-    events: dict[tuple[str | int, ...], Any] = field(default_factory=dict)
-    repeated: list[tuple[str, int]] = field(default_factory=list)
-    losses: list[Loss] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.value: Any = None
+        self.events: dict[tuple[str | int, ...], Any] = {}
+        self.repeated: list[tuple[str, int]] = []
+        self.losses: list[Loss] = []
 
 
 def _typed(text: str) -> object:

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 from rich.text import Text
@@ -19,7 +18,6 @@ from shelfscope.app.widgets.page import Page, Row
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
-from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -85,7 +83,7 @@ class HostDescribePane(Pane):
         self._asked, self._answer, stop = (host, asked), None, threading.Event()
         self.redraw()
         try:
-            place = replace(host.place, cache=FileCache())
+            place = host.place.afresh()
             self._answer = await asyncio.to_thread(
                 search, host.context.host, place, asked, stop=stop
             )

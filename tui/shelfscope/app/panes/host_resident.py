@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rich.text import Text
 
@@ -17,7 +16,6 @@ from shelfscope.core.text import tokens
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
 from shelfscope.prompts.context import Account, Context, Evidence, PartKind, Status
-from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -87,7 +85,7 @@ class HostResidentPane(PaneWithViews):
             )
         yield from bill_rows(context, host.place.shown, self.size.width)
         if not context.parts:
-            roots = registry.host(context.host).skill_roots(replace(host.place, cache=FileCache()))
+            roots = registry.host(context.host).skill_roots(host.place.afresh())
             yield styled.heading(f"No file of yours reaches {context.title} here")
             yield styled.line(
                 "Looked for instructions, and for skills in ",

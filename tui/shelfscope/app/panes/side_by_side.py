@@ -1,7 +1,6 @@
 """Each skill under every host, side by side."""
 
 import asyncio
-from dataclasses import replace
 from typing import cast
 
 from rich.text import Text
@@ -21,7 +20,6 @@ from shelfscope.core.text import clip
 from shelfscope.hosts.place import Place, project_of
 from shelfscope.live.workspace import Built
 from shelfscope.prompts.context import Status
-from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Snapshot
 
 _WINDOWS = (None, 32_000, 128_000, 200_000, 400_000, 1_000_000)
@@ -58,12 +56,12 @@ class SideBySideView(StateView):
             self._follow()
             return
         self._drawn = built, window
-        place = replace(cast(HostApp, self.app).place, window=window, cache=FileCache())
+        place = cast(HostApp, self.app).place.afresh()._replace(window=window)
         if self.state.host:
             self._apply_the_hosts_rules(None, place)
         else:
             self._apply_the_hosts_rules(
-                built.snapshot, replace(place, folder=project_of(built.snapshot.plan.root))
+                built.snapshot, place._replace(folder=project_of(built.snapshot.plan.root))
             )
 
     @work(exclusive=True, exit_on_error=False)

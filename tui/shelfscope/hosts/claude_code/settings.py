@@ -4,7 +4,6 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import Record, record_of, records_of, text_of
@@ -63,7 +62,7 @@ def from_arguments(place: Place) -> Config:
             return place.config(place.path(value))
         with contextlib.suppress(Unreadable):
             return parse_config("--settings", value)
-    return Config("--settings")
+    return Config("--settings", {})
 
 
 def layers(place: Place) -> list[Config]:
@@ -129,7 +128,7 @@ def plugins(place: Place) -> list[Plugin]:
             reason = f"no known marketplace lists its plugin {key}"
             plugin = plugin._replace(off=Cause(reason, "Add the marketplace again.", "host-drops"))
         # A marketplace's entry may stand in for the plugin's own manifest.
-        manifest = replace(plugin.manifest, values=entry | plugin.manifest.values)
+        manifest = plugin.manifest._replace(values=entry | plugin.manifest.values)
         found.append(plugin._replace(manifest=manifest, is_unsure=not (ours or is_live)))
     return [*found, *(plugin_at(place, place.path(f)) for f in place.option("--plugin-dir"))]
 

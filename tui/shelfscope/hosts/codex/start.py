@@ -58,7 +58,7 @@ def _refuse_what_beats_our_flags(place: Place) -> None:
     # That file beats the environment, so it could take the stand-in off the proxy's exemptions.
     for name, hosts in re.findall(r"(?im)^\s*(?:export\s+)?(no_proxy)\s*=(.*)", text):
         if "127.0.0.1" not in re.split(r"""[\s,"']+""", hosts.partition("#")[0]):
-            raise refuse_setting(TITLE, Config(file, text=text), name)
+            raise refuse_setting(TITLE, Config(file, {}, text=text), name)
 
 
 def start(place: Place, url: str) -> Start:

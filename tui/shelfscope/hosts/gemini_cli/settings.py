@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import text_of
@@ -112,7 +111,7 @@ def servers(place: Place) -> Declared:
                 text = text.replace(f"${{{name}}}", json.dumps(path)[1:-1])
             found.append(
                 declared_in(
-                    replace(extension.manifest, values=json.loads(text)), GEMINI_CLI, place.folder
+                    extension.manifest._replace(values=json.loads(text)), GEMINI_CLI, place.folder
                 )
             )
     switches = place.config(home(place), "mcp-server-enablement.json")

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from shelfscope.core.jsontext import record_of, strings_of, text_of
@@ -60,7 +59,7 @@ def from_environment(place: Place) -> Config:
     try:
         return parse_config(name, place.env.get(name, ""), comments=True)
     except Unreadable as error:
-        return Config(name, problem=error.at(name))
+        return Config(name, {}, problem=error.at(name))
 
 
 def layers(place: Place) -> list[Config]:
@@ -111,7 +110,7 @@ def servers(place: Place) -> Declared:
         whole = {label: config.get("mcp", label) for label in layer.table("mcp")}
         found.append(
             declared_in(
-                replace(layer, values=layer.values | {"mcp": whole}), OPENCODE, place.folder
+                layer._replace(values=layer.values | {"mcp": whole}), OPENCODE, place.folder
             )
         )
     declared = first_wins(found)
