@@ -16,7 +16,7 @@ from shelfscope.hosts.place import project_of
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.plan import is_within
-from shelfscope.sources.skills import Keep
+from shelfscope.sources.skill_doc import Keep
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import existing

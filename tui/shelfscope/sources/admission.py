@@ -13,7 +13,7 @@ from shelfscope.core.namespaces import NAMESPACED, RESERVED
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.plan import ReadingRoom
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.sources.skill_doc import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Live
 from shelfscope.sources.tools import ToolDoc, ToolPlace, definition_size, labelled
 from shelfscope.sources.workspace import Workspace

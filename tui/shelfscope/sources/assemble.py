@@ -16,7 +16,7 @@ from shelfscope.sources.admission import Admission
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.sources.skill_doc import SkillDoc
 from shelfscope.sources.snapshot import Entry, Live, Options, Snapshot
 from shelfscope.sources.tools import ToolDoc
 from shelfscope.sources.workspace import Workspace, existing, read_workspace

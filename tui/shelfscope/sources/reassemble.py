@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shelfscope.core.index import Kind, Standing, index_order
 from shelfscope.sources.findings import Finding, in_order
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.sources.skill_doc import SkillDoc
 from shelfscope.sources.snapshot import Entry, Snapshot
 from shelfscope.sources.tools import ToolDoc
 from shelfscope.sources.workspace import Workspace

@@ -1,11 +1,11 @@
 """What the checks need from inside a skill's file: its fields' types, and the files it names."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
 from shelfscope.sources.named_files import named_files
+from shelfscope.sources.skill_doc import Contents
 from shelfscope.sources.usual_keys import usual_keys
 
 TEXT_FIELDS = (
@@ -40,15 +40,6 @@ def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
             key,
             Finding(Severity.WARNING, "wrong-type", matter.file, matter.lines[key], message, fix),
         )
-
-
-class Contents(NamedTuple):
-    """`named` holds each file with the first line that names it. If `is_usual`, every host reads
-    the skill alike, provided that it loaded with no finding."""
-
-    findings: tuple[Finding, ...] = ()
-    named: tuple[tuple[str, int], ...] = ()
-    is_usual: bool = False
 
 
 def contents_of(file: str, data: bytes, text: str, matter: FrontMatter | None = None) -> Contents:

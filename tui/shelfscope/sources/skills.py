@@ -4,8 +4,7 @@ import os
 import re
 import unicodedata
 from codecs import BOM_UTF8
-from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from blake3 import blake3
 
@@ -25,46 +24,13 @@ from shelfscope.sources.findings import (
     shown,
 )
 from shelfscope.sources.frontmatter import FrontMatter, read_front_matter, simple_value
-
-if TYPE_CHECKING:
-    from shelfscope.sources.skill_contents import Contents
+from shelfscope.sources.skill_doc import Keep, SkillDoc
 
 SKILL_FILE = "SKILL.md"
 
 _SIMPLE = re.compile(r"---\nname: ([a-z0-9]+(?:-[a-z0-9]+)*)\ndescription: (.+)\n---\n")
 _LONGEST_NAME, _LONGEST_TEXT = 64, 1024
 _LATE_FRONT_MATTER = r"(?m)^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:"
-
-
-class Keep(Enum):
-    """What is kept of a skill's file besides what the model is told. Each takes time."""
-
-    NOTHING = "nothing"
-    HASH = "its hash"
-    CONTENTS = "what the checks need"
-
-
-class SkillDoc(NamedTuple):
-    """A skill file as it was read. `entry` is None if it is refused, and `findings[0]` says why.
-
-    `description`, `when_to_use` and `for_model` are the front matter's, which other hosts read.
-    """
-
-    name: str
-    file: str
-    line: int
-    entry: Skill | None
-    carried: bool
-    findings: tuple[Finding, ...]
-    size: int = 0
-    description: str = ""
-    when_to_use: str = ""
-    for_model: bool = True
-    contents: "Contents | None" = None
-
-    @property
-    def disclosure(self) -> str:
-        return self.entry.disclosure if self.entry else ""
 
 
 def skill_name(file: str) -> tuple[str, bool]:
@@ -125,9 +91,9 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool, keep: K
     if keep is Keep.HASH:
         content_hash = blake3(data).hexdigest()
     elif keep is Keep.CONTENTS:
-        from shelfscope.sources import skill_contents
+        from shelfscope.sources.skill_contents import contents_of
 
-        contents = skill_contents.contents_of(file, data, text, matter)
+        contents = contents_of(file, data, text, matter)
     return SkillDoc(
         name,
         file,

@@ -12,7 +12,7 @@ from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, tally
 from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.plan import Plan
-from shelfscope.sources.skills import SkillDoc
+from shelfscope.sources.skill_doc import SkillDoc
 from shelfscope.sources.tools import ToolDoc
 from shelfscope.sources.workspace import Workspace
 

@@ -17,14 +17,8 @@ from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import is_a_record, names_tools, scan
-from shelfscope.sources.skills import (
-    SKILL_FILE,
-    Keep,
-    SkillDoc,
-    near_miss,
-    read_skill,
-    refused_skill,
-)
+from shelfscope.sources.skill_doc import Keep, SkillDoc
+from shelfscope.sources.skills import SKILL_FILE, near_miss, read_skill, refused_skill
 
 
 class Workspace(NamedTuple):
