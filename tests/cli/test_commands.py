@@ -93,7 +93,13 @@ def test_a_pipe_gets_exact_bytes_in_any_locale_and_a_terminal_gets_no_controls(w
     for args in (["render"], ["describe", "café"], ["hosts"]):
         master, slave = pty.openpty()
         subprocess.run([*SHELFSCOPE, *args, ws], stdout=slave, stderr=slave, check=True)
-        shown = os.read(master, 65536).decode()
+        # A terminal hands over its text in pieces, so read as far as a mark of our own.
+        os.write(slave, b"<end>")
+        with open(master, "rb", 0) as terminal, open(slave, "wb"):
+            data = b""
+            while not data.endswith(b"<end>"):
+                data += terminal.read(65536)
+        shown = data.decode()
         assert "\x1b" not in shown and "\u202e" not in shown and "café" in shown
 
 
