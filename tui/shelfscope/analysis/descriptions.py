@@ -2,11 +2,12 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
 from zlib import crc32
 
-from shelfscope.core.search.terms import STOP_WORDS, terms
+from shelfscope.core.search.terms import STOP_WORDS, spaced_terms
 from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.skill_doc import SkillDoc
@@ -26,46 +27,50 @@ _ALIKE = 0.75
 _POINTS = range(0, 2**32, 2**29)
 _FEW_WORDS, _MOST_COMPARED = 12, 4
 
-
-_STOP_WORD = -1
-
 # The hashes of a text's words, in order and each once.
 _Words = tuple[int, ...]
+_Described = tuple[SkillDoc, _Words]
 
 
-@cache
-def _hash(word: str) -> int:
-    return _STOP_WORD if word in STOP_WORDS else crc32(word.removesuffix("s").encode())
+def _hashes(text: str) -> set[int]:
+    """A word counts as the same with a last `s` or without."""
+    return set(map(crc32, (spaced_terms(text) + b" ").replace(b"s ", b" ").split()))
+
+
+_STOP_HASHES = _hashes(" ".join(STOP_WORDS))
 
 
 @lru_cache(maxsize=32_768)
 def _words(text: str) -> _Words:
-    hashes = set(map(_hash, terms(text)))
-    hashes.discard(_STOP_WORD)
-    return tuple(sorted(hashes))
+    return tuple(sorted(_hashes(text) - _STOP_HASHES))
 
 
 def _signatures(words: _Words) -> set[_Words]:
-    ring = words + words[:2]
-    starts = [bisect(words, point) % len(words) for point in _POINTS]
+    ring, length = words + words[:3], len(words)
+    starts = set(map(bisect, repeat(words), _POINTS))
     signatures = {ring[start : start + 3] for start in starts}
-    if len(words) <= _FEW_WORDS:
+    if length <= _FEW_WORDS:
         signatures.update(ring[start : start + 2] for start in starts)
     return signatures
 
 
-def _are_alike(one: SkillDoc, other: SkillDoc, words: _Words, others: _Words) -> bool:
-    shared = set(words).intersection(others)
-    if len(shared) < _ALIKE * (len(words) + len(others) - len(shared)):
-        return False
-    # Texts from one template are told apart if each names its own subject.
-    only_here, only_there = set(words) - shared, set(others) - shared
-    return only_here.isdisjoint(_words(one.name)) or only_there.isdisjoint(_words(other.name))
+def _twin(doc: SkillDoc, words: _Words, candidates: Iterable[_Described]) -> SkillDoc | None:
+    """The first of the candidates that a model could not tell from `doc`."""
+    own = set(words)
+    for other, others in candidates:
+        shared = own.intersection(others)
+        if len(shared) < _ALIKE * (len(words) + len(others) - len(shared)):
+            continue
+        # Texts from one template are told apart if each names its own subject.
+        only_here, only_there = own - shared, set(others) - shared
+        if only_here.isdisjoint(_words(doc.name)) or only_there.isdisjoint(_words(other.name)):
+            return other
+    return None
 
 
 def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Finding]:
     """Only for the skills that a model may pick."""
-    earlier: dict[_Words, list[tuple[SkillDoc, _Words]]] = defaultdict(list)
+    earlier: dict[_Words, list[_Described]] = defaultdict(list)
     empty_words = set(_words(_EMPTY_WORDS))
     for doc in docs:
         if not doc.description or not doc.for_model:
@@ -79,16 +84,12 @@ def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Findin
             fix = "Say what it does and when to use it, in the words that people ask with."
             yield Finding(Severity.WARNING, "vague-description", doc.file, doc.line, message, fix)
             continue
-        signatures = _signatures(words)
-        alike = (
-            other
-            for signature in sorted(earlier.keys() & signatures)
-            for other, others in earlier[signature][-_MOST_COMPARED:]
-            if _are_alike(doc, other, words, others)
-        )
-        twin = next(alike, None)
-        for signature in signatures:
-            earlier[signature].append((doc, words))
+        described, candidates = (doc, words), []
+        for signature in sorted(_signatures(words)):
+            alike = earlier[signature]
+            candidates += alike[-_MOST_COMPARED:]
+            alike.append(described)
+        twin = _twin(doc, words, candidates) if candidates else None
         if twin:
             message = (
                 f"a model could not tell {doc.name} from {twin.name} "

@@ -79,7 +79,7 @@ class Scope:
         return self._folders[folder]
 
     def holds(self, file: str) -> bool:
-        if any(_matches(rules, file) for rules in self._excluded):
+        if self._excluded and any(_matches(rules, file) for rules in self._excluded):
             return False
         if file in self._paths or not file.startswith(self._prefixes):
             return True

@@ -30,7 +30,10 @@ _NOT_YET_THERE = re.compile(
 def named_files(text: str) -> dict[str, int]:
     """The first line that names each file."""
     named: dict[str, int] = {}
-    for path, position in (*_linked_files(text), *_bundled_files(text)):
+    # Looking for one character is fifty times as quick as either pattern.
+    linked = _linked_files(text) if "]" in text else ()
+    bundled = _bundled_files(text) if "/" in text else ()
+    for path, position in (*linked, *bundled):
         if path not in named and not _NOT_A_FILE.search(path):
             named[path] = line_at(text, position)
     return named

@@ -12,8 +12,14 @@ _KEY = re.compile(r"\n(?![ \n]|- )([^:\n]*)")
 # Neither can be taken for a number, a date or a truth value.
 _NAME = re.compile(r"\nname: (?!true\n|false\n|null\n)[a-z][-a-z0-9]*\n")
 _DESCRIPTION = re.compile(r"""\ndescription: (?:[>|]-?\n +|["'])?[A-Za-z][^\s:]* \w""")
-# Hosts differ on a fence inside a value, on tabs and line ends, and on tags and anchors.
-_ODD_TEXTS = ("---", "\t", "\r", " !", " &", "[!", "[&", ",!", ",&")
+_TAG_OR_ANCHOR = re.compile(r"[ \[,]!|[\[,]&| &(?! )")
+
+
+def _is_odd(source: str) -> bool:
+    """Hosts differ on a fence inside a value, on tabs and line ends, and on tags and anchors."""
+    if "---" in source or "\t" in source or "\r" in source:
+        return True
+    return ("!" in source or "&" in source) and bool(_TAG_OR_ANCHOR.search(source))
 
 
 def usual_keys(data: bytes) -> list[str]:
@@ -27,6 +33,6 @@ def usual_keys(data: bytes) -> list[str]:
         _HARMLESS.issuperset(keys)
         and _NAME.search(source)
         and _DESCRIPTION.search(source)
-        and not any(map(source.replace(" & ", " ").__contains__, _ODD_TEXTS))
+        and not _is_odd(source)
     )
     return keys if is_usual else []
