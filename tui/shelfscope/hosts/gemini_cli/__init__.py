@@ -2,13 +2,9 @@
 
 import glob
 import os
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from shelfscope.runs.jsonl import Reader
-
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from shelfscope.hosts.gemini_cli import framing, settings, skills
 from shelfscope.hosts.gemini_cli.instructions import instruction_files
@@ -18,6 +14,9 @@ from shelfscope.prompts.attribution import Division
 from shelfscope.sources.foreign import merged
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.server_dialects import Declared
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
 
 
 class GeminiCli(Host):

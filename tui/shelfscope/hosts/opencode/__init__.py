@@ -1,12 +1,8 @@
 """OpenCode. docs/hosts.md gives its rules."""
 
 import os
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from shelfscope.runs.jsonl import Reader
-
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from shelfscope.hosts.common import file_part, server_part, xml_rows
 from shelfscope.hosts.opencode import settings, skills, start
@@ -17,6 +13,9 @@ from shelfscope.prompts.attribution import Division
 from shelfscope.sources.foreign import merged
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.server_dialects import Declared
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
 
 _FILE = (
     r"^Instructions from: (.*)\n(?s:.*?)(?=^Instructions from: |^<mcp_instructions>"
