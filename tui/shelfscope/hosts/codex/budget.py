@@ -23,6 +23,16 @@ _WINDOWS = {"gpt-6.2-sol": 500_000, "gpt-6.1-sol": 500_000, "gpt-6.1-terra": 500
 # The host's own skills, which are listed first, and the bytes of each one's whole line.
 _BUNDLED = {"imagegen": 611, "openai-docs": 671, "skill-creator": 157, "skill-installer": 280}
 
+_UNDESCRIBED = Cause(
+    f"{TITLE} sends no descriptions by default",
+    "Make the name say when to use it, or set `features.omit_skill_descriptions = false`.",
+)
+_CAPPED = Cause(
+    f"{TITLE} cuts a description at {_CAP:,} characters",
+    "Move the detail into the body.",
+    "host-cuts",
+)
+
 
 class _Line(NamedTuple):
     name: str
@@ -99,13 +109,13 @@ def apply_budget(
     if config.get("skills", "bundled", "enabled") is not False:
         for name, length in _BUNDLED.items():
             line = _Line(name, "", f"r0/{name}/SKILL.md")
-            lines.append(line._replace(text="x" * (length - len(line.written(0).rstrip()) - 1)))
+            if is_described:
+                line = line._replace(text="x" * (length - len(line.written(0).rstrip()) - 1))
+            lines.append(line)
     own = len(lines)
     for account, _ in loaded:
         text = account.text if len(account.text) <= _CAP else account.text[: _CAP - 3] + "..."
-        lines.append(_Line(account.name, text, locations[account.source]))
-    if not is_described:
-        lines = [line._replace(text="") for line in lines]
+        lines.append(_Line(account.name, text if is_described else "", locations[account.source]))
     spent = Budget(
         _limit(place, config, model),
         table + sum(line.cost(len(line.text)) for line in lines),
@@ -115,28 +125,22 @@ def apply_budget(
     if spent.limit is not None and spent.needed > spent.limit:
         shares = _deal(lines, spent.limit - table)
     rows = zip(loaded, lines[own:], shares[own:], strict=True)
-    accounts = [_listed(skill.account, line, share, spent) for skill, line, share in rows]
+    reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
+    over = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")
+    accounts = [_listed(skill.account, line, share, over) for skill, line, share in rows]
     return accounts + [s.account for s in skills if s.account.status is Status.LEFT_OUT], spent
 
 
-def _listed(account: Account, line: _Line, share: int | None, spent: Budget) -> Account:
-    reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
-    cause = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")
+def _listed(account: Account, line: _Line, share: int | None, over_budget: Cause) -> Account:
     if share is None:
-        return account.left_out(cause)
-    account = account._replace(shown=line.text[:share] or None, listed=line.written(share))
+        return account.left_out(over_budget)
+    status, cause = account.status, account.cause
     if not line.text:
-        fix = "Make the name say when to use it, or set `features.omit_skill_descriptions = false`."
-        return account._replace(
-            status=Status.NAME_ONLY, cause=Cause(f"{TITLE} sends no descriptions by default", fix)
-        )
-    if share < len(line.text):
-        return account._replace(status=Status.CUT if share else Status.NAME_ONLY, cause=cause)
-    if line.text != account.text:
-        cause = Cause(
-            f"{TITLE} cuts a description at {_CAP:,} characters",
-            "Move the detail into the body.",
-            "host-cuts",
-        )
-        return account._replace(status=Status.CUT, cause=cause)
-    return account
+        status, cause = Status.NAME_ONLY, _UNDESCRIBED
+    elif share < len(line.text):
+        status, cause = Status.CUT if share else Status.NAME_ONLY, over_budget
+    elif line.text != account.text:
+        status, cause = Status.CUT, _CAPPED
+    return account._replace(
+        status=status, cause=cause, shown=line.text[:share] or None, listed=line.written(share)
+    )

@@ -85,9 +85,13 @@ def layers(place: Place) -> list[Config]:
 
 def manifest_in(place: Place, folder: str) -> Config | None:
     """The manifest that makes `folder` a plugin, if it has one."""
-    held = (name for name in _MANIFESTS if place.cache.holds(folder, name))
-    configs = (place.config(folder, name, "plugin.json") for name in held)
-    return next((config for config in configs if config.values), None)
+    listing = place.cache.listing(folder)
+    for name in _MANIFESTS:
+        if listing and name in listing.folders:
+            config = place.config(folder, name, "plugin.json")
+            if config.values:
+                return config
+    return None
 
 
 def _newness(folder: str) -> tuple[bool, list[int]]:

@@ -13,7 +13,7 @@ from shelfscope.hosts.gemini_cli.settings import TITLE
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 
-FENCES = re.compile(r"---[ \t]*\r?\n(.*?)\r?\n---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+FENCES = re.compile(r"---[ \t]*\r?\n(.*+(?:\n.*+)*?)\n---[ \t]*(?:\r?\n|\Z)")
 _KEY = re.compile(r"([ \t]*)([\w-]+)[ \t]*:(.*)")
 
 

@@ -15,7 +15,7 @@ from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 
-_FENCES = re.compile(r"---(?:yaml|json)?[ \t]*\r?\n(.*?)(?:^---|\Z)", re.DOTALL | re.MULTILINE)
+_FENCES = re.compile(r"---(?:yaml|json)?[ \t]*\r?\n((?:(?!---).+\n?|\n)*+)")
 _WITH_COLON = re.compile(r"^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\"'\s].*:.*?)[ \t]*\r?$", re.MULTILINE)
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
@@ -27,7 +27,7 @@ def fields_of(text: str) -> Yaml | None:
         return None
     if _CONTROL.search(fenced[1]):
         return Yaml(None)
-    source = re.sub(r"(?m)^\t+", "  ", fenced[1])
+    source = re.sub(r"(?m)^\t+", "  ", fenced[1]) if "\t" in fenced[1] else fenced[1]
     yaml = load_yaml(source, dates=True)
     # The repair looks at the text with its byte-order mark, and so finds no front matter there.
     if yaml.fields is None and not text.startswith("\ufeff"):
