@@ -1,6 +1,7 @@
 """The `context` command: what a host sends, and which file each byte came from."""
 
 import os
+import sys
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Mapping
@@ -65,7 +66,8 @@ def context_command(args: Namespace) -> int:
     if args.raw and captured:
         output.write(captured.raw.decode("utf-8", "replace"), exact=True)
     elif args.json:
-        output.write_json(context.to_json())
+        # Indenting is slow in Python, and a program has no use for it.
+        output.write_json(context.to_json(), indent=2 if sys.stdout.isatty() else None)
     else:
         output.write(context_text(context, place))
     for finding in seen.findings:

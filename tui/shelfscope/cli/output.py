@@ -16,9 +16,9 @@ def write(text: str, *, exact: bool = False) -> None:
     sys.stdout.buffer.flush()
 
 
-def write_json(value: object) -> None:
-    """Indented JSON to stdout."""
-    write(pretty(value) + "\n")
+def write_json(value: object, indent: int | None = 2) -> None:
+    """JSON to stdout. Its hidden characters are escapes already."""
+    write(pretty(value, indent) + "\n", exact=True)
 
 
 def say(text: str) -> None:

@@ -29,6 +29,9 @@ def compact(value: object) -> str:
 def pretty(value: object, indent: int | None = 2) -> str:
     """Indented JSON for people and pipes. Hidden characters are escapes, so the value is exact."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
+    # Of ASCII's hidden characters, `dumps` leaves only this one.
+    if text.isascii() and "\x7f" not in text:
+        return text
     return HIDDEN.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 

@@ -66,14 +66,21 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def table(rows: Iterable[Sequence[str]]) -> str:
-    """Aligned columns; the last is left ragged. rich's Table is too slow for 10,000 rows."""
+def _columns_taken(text: str) -> int:
+    if text.isascii():
+        return len(text)
     from rich.cells import cell_len
 
+    return cell_len(text)
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    """Aligned columns; the last is left ragged. rich's Table is too slow for 10,000 rows."""
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [min(max(map(cell_len, column)), 48) for column in zip(*cells, strict=True)]
+    aligned = list(zip(*cells, strict=True))[:-1]
+    widths = [min(max(map(_columns_taken, column)), 48) for column in aligned]
 
     def pad(cell: str, width: int) -> str:
-        return cell + " " * (width - cell_len(cell))
+        return cell + " " * (width - _columns_taken(cell))
 
-    return "".join("  ".join(map(pad, row, widths)).rstrip() + "\n" for row in cells)
+    return "".join("  ".join([*map(pad, row, widths), row[-1]]).rstrip() + "\n" for row in cells)
