@@ -86,7 +86,7 @@ def context_text(context: Context, place: Place) -> str:
     charges = bill(context)
     heading = f"{context.title} in {from_os(place.folder)}: {context.provenance}\n"
     total = f"{context.bytes:,} bytes, about {tokens(context.bytes):,} tokens\n\n"
-    rows = [("SOURCE", "BYTES", "≈TOKENS", "")]
+    rows = [("SOURCE", "BYTES", "~TOKENS", "")]
     for title, amount, _, file in charges:
         drawn = bar(amount, charges[0].bytes, _BAR)
         rows.append(

@@ -53,7 +53,7 @@ def read_skill_text(path: str) -> SkillText | None:
     except Unreadable:
         return None
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    text = data.removeprefix(codecs.BOM_UTF8).decode("utf-16" if is_wide else "utf-8", "replace")
     fenced = FENCES.match(text)
     if not fenced:
         return drops_without_front_matter(TITLE, text)
@@ -68,5 +68,5 @@ def read_skill_text(path: str) -> SkillText | None:
             return drops_without(TITLE, key, text)
     return SkillText(
         re.sub(r'[:\\/<>*?"|]', "-", fields["name"]),
-        re.sub(r"\n{3,}", "\n\n", fields["description"]),
+        re.sub(r"\n\n\n+", "\n\n", fields["description"]),
     )
