@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 
 _NARROW = 112
 
-_MOST_SECONDS_WITHOUT_TABS = 0.3
+# Making them while files are read would put the content off by half as long again.
+_MOST_SECONDS_WITHOUT_TABS = 2.0
 
 
 def _commands() -> type[Provider]:

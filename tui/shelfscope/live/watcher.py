@@ -15,7 +15,7 @@ from shelfscope.sources.plan import is_within
 
 # The listener wakes this often, and reports after one to two steps. So it sets both the delay of a
 # save and most of what an idle app costs.
-_STEP_MS = 10
+_STEP_MS = 11
 _BURST_MS = 200
 _LEAST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 1.5
 # A sweep is followed by a pause this many times as long, which bounds its share of a core.
@@ -24,6 +24,17 @@ _IDLE_PAUSE, _DOUBTING_PAUSE, _DEGRADED_PAUSE = 2500, 120, 10
 _DOUBTING_SECONDS = 600
 _PATHS_A_TURN = 128
 _RETRY_SECONDS = 5.0
+
+
+class _Stop:
+    """An event whose `is_set` runs no Python code. The listener asks it on every step."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.is_set = self._lock.locked
+
+    def set(self) -> None:
+        self._lock.acquire(blocking=False)
 
 
 class Watcher:
@@ -35,7 +46,7 @@ class Watcher:
         self._on_events = on_events
         self._aliases: dict[str, str] = {}
         self._watched: list[str] | None = None
-        self._stop = threading.Event()
+        self._stop = _Stop()
         self._thread: threading.Thread | None = None
         self._retry_at = 0.0
         self._sweep_at = 0.0
@@ -63,7 +74,7 @@ class Watcher:
         folders = _outermost(folders)
         if (folders != self._watched or retry) and not self._cache.closed:
             self._stop.set()
-            self._watched, self._stop = folders, threading.Event()
+            self._watched, self._stop = folders, _Stop()
             self._thread = threading.Thread(
                 target=self._listen, args=(folders, self._stop, self._thread), daemon=True
             )
@@ -74,9 +85,7 @@ class Watcher:
         if self._thread:
             self._thread.join()
 
-    def _listen(
-        self, folders: list[str], stop: threading.Event, previous: threading.Thread | None
-    ) -> None:
+    def _listen(self, folders: list[str], stop: _Stop, previous: threading.Thread | None) -> None:
         from watchfiles import watch
 
         if previous:

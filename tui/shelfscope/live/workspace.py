@@ -1,30 +1,27 @@
 """A workspace that is built again whenever its files change."""
 
-from typing import TYPE_CHECKING
-
-from shelfscope.hosts import registry
-from shelfscope.sources.reassemble import reassemble
-from shelfscope.sources.workspace import Workspace
-
-if TYPE_CHECKING:
-    from shelfscope.hosts.place import Place
-    from shelfscope.live.host import HostBuilt
-
 import contextlib
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from shelfscope.analysis.changes import Change, compare
 from shelfscope.core.errors import AxError
 from shelfscope.core.log import log
+from shelfscope.hosts import registry
 from shelfscope.live.watcher import Watcher
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
+from shelfscope.sources.reassemble import reassemble
 from shelfscope.sources.snapshot import Live, Options, Snapshot
-from shelfscope.sources.workspace import read_workspace
+from shelfscope.sources.workspace import Workspace, read_workspace
+
+if TYPE_CHECKING:
+    from shelfscope.hosts.place import Place
+    from shelfscope.live.host import HostBuilt
 
 
 @dataclass(frozen=True)
