@@ -3,8 +3,10 @@
 Most saves touch a few entries whose names nothing else claims. Any other is left to `assemble`.
 """
 
+import operator
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from shelfscope.core.index import Kind, Standing, index_order
@@ -18,7 +20,7 @@ _MOST_DOCS = 500
 
 
 class _Side(NamedTuple):
-    """What one of two workspaces has and the other has not."""
+    """What one of two workspaces has and the other has not, or has at another place."""
 
     docs: set[SkillDoc | ToolDoc]
     findings: list[Finding]
@@ -28,7 +30,9 @@ def _only_in(one: Workspace, other: Workspace) -> _Side:
     """The two have one plan. What was not read again is the same object in both."""
     side = _Side(set(), [])
     for shelf, counterpart in zip(one.shelves, other.shelves, strict=True):
-        if shelf != counterpart:
+        if len(shelf) == len(counterpart):
+            side.docs.update(compress(shelf, map(operator.is_not, shelf, counterpart)))
+        else:
             kept = set(map(id, counterpart))
             side.docs.update(doc for doc in shelf if id(doc) not in kept)
     for (_, manifest), (_, read) in zip(one.manifests, other.manifests, strict=True):
