@@ -1,15 +1,10 @@
 """The one value that the whole screen is a view of."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from shelfscope.live.host import HostBuilt
-    from shelfscope.prompts.context import Account
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from shelfscope.analysis.checks import Report
 from shelfscope.core.errors import AxError
@@ -17,6 +12,10 @@ from shelfscope.live.workspace import Built
 from shelfscope.sources.findings import Finding, in_order, shown
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Options, Snapshot
 from shelfscope.sources.tomltext import ConfigError
+
+if TYPE_CHECKING:
+    from shelfscope.live.host import HostBuilt
+    from shelfscope.prompts.context import Account
 
 
 @dataclass(frozen=True, eq=False)

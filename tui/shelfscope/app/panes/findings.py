@@ -1,13 +1,8 @@
 """The Findings pane. Many findings of one kind fold into one row."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from shelfscope.prompts.context import Account
-
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -21,6 +16,10 @@ from shelfscope.app.widgets.page import Page, field
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.sources.findings import Finding, finding_text, tally
 from shelfscope.sources.snapshot import Entry, Snapshot
+
+if TYPE_CHECKING:
+    from shelfscope.prompts.context import Account
+
 
 _FOLD_FROM = 3
 

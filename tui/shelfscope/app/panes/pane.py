@@ -1,16 +1,15 @@
 """What every pane is."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from shelfscope.prompts.context import Account
-
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
 
 from shelfscope.app.live_app import StateView
 from shelfscope.sources.snapshot import Entry, Snapshot
+
+if TYPE_CHECKING:
+    from shelfscope.prompts.context import Account
 
 
 class Pane(StateView):

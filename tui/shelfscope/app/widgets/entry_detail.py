@@ -1,11 +1,7 @@
 """What the left side says of the selected entry or server."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from shelfscope.prompts.context import Account
-
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -20,6 +16,10 @@ from shelfscope.mcp.server import Server, ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.serverlist import as_written
 from shelfscope.sources.snapshot import Entry, Snapshot
+
+if TYPE_CHECKING:
+    from shelfscope.prompts.context import Account
+
 
 _LEAD = 7
 
