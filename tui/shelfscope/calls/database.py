@@ -8,6 +8,7 @@ import time
 from blake3 import blake3
 
 from shelfscope.core.errors import E_STORE, AxError
+from shelfscope.core.own_folders import in_state
 
 FORMAT_VERSION = 2
 BUSY_SECONDS = 5.0
@@ -50,9 +51,7 @@ def pins_digest(pins: str) -> str:
 
 def store_path() -> str:
     """SHELFSCOPE_STORE, or a file in the user's state folder."""
-    from platformdirs import user_state_dir
-
-    default = os.path.join(user_state_dir("shelfscope", appauthor=False), "runs.sqlite3")
+    default = in_state("runs.sqlite3")
     return os.path.abspath(os.path.expanduser(os.environ.get("SHELFSCOPE_STORE") or default))
 
 

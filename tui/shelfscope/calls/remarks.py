@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator
 
 from blake3 import blake3
-from platformdirs import user_cache_dir
 
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.core.own_folders import in_cache
 from shelfscope.core.schema.arguments import check_fit
 from shelfscope.sources.tools import ToolDoc
 
@@ -34,7 +34,7 @@ def remarks(result: Record, doc: ToolDoc) -> Iterator[str]:
 
 def _saved(encoded: str, kind: str) -> str:
     is_media = kind.startswith(("image/", "audio/", "video/", "application/pdf"))
-    folder = os.path.join(user_cache_dir("shelfscope", appauthor=False), "results")
+    folder = in_cache("results")
     try:
         data = base64.b64decode(encoded)
         file = os.path.join(

@@ -1,7 +1,6 @@
 """The two HTTP transports, with OAuth for a server that asks for it."""
 
 import contextlib
-import os
 import threading
 import webbrowser
 from collections.abc import AsyncIterator, Callable
@@ -11,8 +10,8 @@ import httpx2
 from mcp.client.oauth import BrowserAuth, FileOAuthStore
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from platformdirs import user_state_dir
 
+from shelfscope.core.own_folders import in_state
 from shelfscope.mcp.http_replies import HttpReplies
 from shelfscope.mcp.launch import Launch
 from shelfscope.mcp.stdio import MESSAGE_LIMIT
@@ -28,7 +27,7 @@ def _oauth(launch: Launch, on_sign_in: Callable[[str], None]) -> httpx2.Auth | N
         # It may wait for the browser, whose answer this very loop must take.
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    folder = os.path.join(user_state_dir("shelfscope", appauthor=False), "oauth")
+    folder = in_state("oauth")
     store = FileOAuthStore(folder, encryption_key=None)
     return BrowserAuth("shelfscope", store=store, open_url=open_url).for_server(launch.url)
 

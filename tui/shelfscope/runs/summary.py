@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from shelfscope.core.log import log
+from shelfscope.core.own_folders import in_cache
 from shelfscope.runs.model import CallResult, Run, Tokens, moment
 from shelfscope.sources.findings import Finding
 
@@ -105,11 +106,7 @@ class Index:
     """Readings by group and stamp, in the user's cache folder. Any fault only makes it miss."""
 
     def __init__(self) -> None:
-        from platformdirs import user_cache_dir
-
-        self.path = os.path.join(
-            user_cache_dir("shelfscope", appauthor=False), f"runs-{_INDEX_FORMAT}.sqlite3"
-        )
+        self.path = in_cache(f"runs-{_INDEX_FORMAT}.sqlite3")
         self._decoder = msgspec.msgpack.Decoder(Reading)
 
     @contextlib.contextmanager

@@ -11,10 +11,10 @@ import numpy as np
 import onnxruntime
 from blake3 import blake3
 from numpy.typing import NDArray
-from platformdirs import user_cache_dir
 from tokenizers import Tokenizer
 
 from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.core.own_folders import in_cache
 from shelfscope.core.search.model_files import TOKENIZER, Progress, weights_in
 
 Vector: TypeAlias = NDArray[np.float32]
@@ -25,7 +25,7 @@ _SAVED_EVERY = 256
 @contextlib.contextmanager
 def _cache() -> Iterator[sqlite3.Connection]:
     """The cache can always be deleted, and one that cannot be used is done without."""
-    folder = user_cache_dir("shelfscope", appauthor=False)
+    folder = in_cache()
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
         db = sqlite3.connect(os.path.join(folder, "vectors.db"))

@@ -4,6 +4,7 @@ import os
 from importlib.util import find_spec
 
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.core.own_folders import in_cache
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER = "tokenizer.json"
@@ -20,9 +21,7 @@ class Progress:
 
 def default_folder() -> str:
     """SHELFSCOPE_MODEL, or a folder in the user's cache."""
-    from platformdirs import user_cache_dir
-
-    default = os.path.join(user_cache_dir("shelfscope", appauthor=False), "model")
+    default = in_cache("model")
     return os.path.expanduser(os.environ.get("SHELFSCOPE_MODEL") or default)
 
 
