@@ -15,6 +15,9 @@ from shelfscope.sources.scan import is_a_record
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.workspace import existing
 
+# A folder with one of these opens on the Catalog, and not on a host.
+_OWN_SET_UP = (CONFIG_FILE, CITY_MARK)
+
 
 def app_command(args: Namespace) -> int:
     """Open the app."""
@@ -23,10 +26,7 @@ def app_command(args: Namespace) -> int:
 
         output.write(f"shelfscope {version('shelfscope')}\n")
         return 0
-    host = args.host
-    if not (host or args.paths or any(map(os.path.exists, (CONFIG_FILE, CITY_MARK)))):
-        host = "?"
-    return _open(args, existing(args.paths), host)
+    return _open(args, existing(args.paths))
 
 
 def sample() -> Path:
@@ -45,12 +45,10 @@ def demo_command(args: Namespace) -> int:
         # The demo leaves nothing behind.
         os.environ.setdefault("SHELFSCOPE_STORE", os.path.join(scratch, "runs.sqlite3"))
         os.environ.setdefault("PAGER_LOG", os.path.join(scratch, "pages.log"))
-        return _open(args, (str(copy),), None, Path(copy, "hosts"))
+        return _open(args, (str(copy),), Path(copy, "hosts"))
 
 
-def _open(
-    args: Namespace, paths: tuple[str, ...], host: str | None, sample: Path | None = None
-) -> int:
+def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
@@ -62,6 +60,7 @@ def _open(
     sys.setswitchinterval(0.001)
     # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.
     os.environ.setdefault("TEXTUAL_FPS", "120")
+    from shelfscope.app.host_app import LIKELIEST
     from shelfscope.app.main import Shelfscope
 
     kind = Shelfscope
@@ -70,7 +69,9 @@ def _open(
 
         kind = Demo
     app = kind(paths, Options(args.mode, args.ceiling, args.ranking), args.building, args.connect)
-    app.host_at_start = host
+    app.host_at_start = args.host
+    if not (sample or args.host or args.paths or any(map(os.path.exists, _OWN_SET_UP))):
+        app.host_at_start = LIKELIEST
     if args.command == "app" and all(os.path.isfile(path) and is_a_record(path) for path in paths):
         app.pane_at_start = "runs"
     if sample:
