@@ -140,6 +140,7 @@ def test_render_imports_nothing_heavy_and_writes_nothing(sample):
         "jsonschema",
         "sqlite3",
         "subprocess",
+        "dataclasses",
     } & set(loaded)
     assert sorted(sample.path.rglob("*")) == before
 

@@ -2,6 +2,7 @@ import dataclasses
 
 import pytest
 
+import shelfscope
 from shelfscope import (
     CHAT,
     AxError,
@@ -34,6 +35,22 @@ from tests.helpers import codes, entry, meta, tool, with_a
 def test_tool_meta_names_the_field_that_is_wrong(field, value):
     with pytest.raises(AxError, match=f"`{field}`"):
         dataclasses.replace(meta("t"), **{field: value})
+
+
+def test_every_public_name_is_there_though_some_are_imported_on_use():
+    names = {}
+    exec("from shelfscope import *", names)
+    assert set(shelfscope.__all__) <= names.keys() & set(dir(shelfscope))
+    assert (names["Mode"], names["claim"].__name__) == (type(CHAT), "claim")
+    assert not hasattr(shelfscope, "Tool")
+
+
+def test_a_snapshots_fields_cannot_be_set_or_deleted(ws):
+    snapshot = ws.load()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        snapshot.entries = ()
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        del snapshot.findings
 
 
 def test_a_catalog_keeps_every_field_of_a_tool():
