@@ -82,9 +82,25 @@ class _Side:
             self.texts[title] += _VOLATILE.sub("‹varies›", part.text.replace(folder, "."))
 
 
-def compare_contexts(old: Context, new: Context, old_folder: str, new_folder: str) -> ContextChange:
-    """The two folders may differ, as those of two revisions do."""
-    before, after = _Side(old, old_folder), _Side(new, new_folder)
+def moved(context: Context, start: str, new_start: str) -> Context:
+    """`context` as it would be if its paths began with `new_start`. Hosts send paths too."""
+
+    def at(path: str) -> str:
+        return new_start + path.removeprefix(start) if path.startswith(start) else path
+
+    parts = (
+        part._replace(
+            source=part.source and at(part.source), text=part.text.replace(start, new_start)
+        )
+        for part in context.parts
+    )
+    entries = (entry._replace(source=at(entry.source)) for entry in context.entries)
+    return context._replace(parts=tuple(parts), entries=tuple(entries))
+
+
+def compare_contexts(old: Context, new: Context, folder: str) -> ContextChange:
+    """Both are of a host that starts in `folder`."""
+    before, after = _Side(old, folder), _Side(new, folder)
     moves = []
     for key in before.entries | after.entries:
         was, now = before.entries.get(key), after.entries.get(key)

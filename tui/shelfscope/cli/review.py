@@ -1,9 +1,10 @@
 """The commands for a code review: diff and hosts."""
 
+import os
 from argparse import Namespace
 
 from shelfscope.analysis import changes
-from shelfscope.analysis.context_changes import ContextChange, compare_contexts
+from shelfscope.analysis.context_changes import ContextChange, compare_contexts, moved
 from shelfscope.analysis.listings import as_text, under_hosts
 from shelfscope.analysis.loose_skills import with_loose_skills
 from shelfscope.cli import output
@@ -13,6 +14,7 @@ from shelfscope.hosts.place import Place, project_of
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.workspace import existing
@@ -21,12 +23,12 @@ from shelfscope.sources.workspace import existing
 def diff_command(args: Namespace) -> int:
     """Print what changed for the model."""
     if args.git:
-        new = opened(args)
-        with at_revision(args.git, existing(args.paths)) as paths:
+        paths = existing(args.paths)
+        new = opened(args, list(map(os.path.realpath, paths)) if args.host else paths)
+        with at_revision(args.git, paths) as revision:
             # An old revision's commands are not run: it gets the lists that the servers give today.
-            change = _compared(
-                args, assemble(offline(args, paths).workspace, new.options, new.live), new
-            )
+            old = assemble(offline(args, revision.paths).workspace, new.options, new.live)
+            change = _compared(args, old, new, revision.mirror)
     else:
         change = _compared(
             args, opened(args, args.paths[:1], quiet=True), opened(args, args.paths[1:])
@@ -38,7 +40,9 @@ def diff_command(args: Namespace) -> int:
     return int(args.exit_code and bool(change))
 
 
-def _compared(args: Namespace, old: Snapshot, new: Snapshot) -> changes.Change | ContextChange:
+def _compared(
+    args: Namespace, old: Snapshot, new: Snapshot, mirror: str = ""
+) -> changes.Change | ContextChange:
     if not args.host:
         return changes.compare(old, new)
     folders, contexts = [project_of(side.plan.root) for side in (old, new)], []
@@ -47,7 +51,11 @@ def _compared(args: Namespace, old: Snapshot, new: Snapshot) -> changes.Change |
             Place(folder, FileCache(), model=args.model, window=side.plan.context_window), side
         )
         contexts.append(predicted_context(args.host, predict(args.host, place)))
-    return compare_contexts(contexts[0], contexts[1], *folders)
+    if mirror:
+        before = moved(contexts[0], mirror, "")
+    else:
+        before = moved(contexts[0], *map(as_prefix, folders))
+    return compare_contexts(before, contexts[1], folders[1])
 
 
 def hosts_command(args: Namespace) -> int:

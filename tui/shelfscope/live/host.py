@@ -38,8 +38,9 @@ class HostBuilt:
     def after(self, before: "HostBuilt | None") -> "HostBuilt":
         if before is None or before.context.host != self.context.host:
             return self
-        folder = self.place.folder
-        return replace(self, change=compare_contexts(before.context, self.context, folder, folder))
+        return replace(
+            self, change=compare_contexts(before.context, self.context, self.place.folder)
+        )
 
 
 def predicted(name: str, place: Place, before: HostBuilt | None) -> HostBuilt:

@@ -2,12 +2,23 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources.plan import is_within
+
+_UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+
+
+class Revision(NamedTuple):
+    """`paths` stand for the PATHs. Every path of the repository lies at `mirror` + that path."""
+
+    paths: tuple[str, ...]
+    mirror: str
 
 
 def _git(folder: str, *args: str, index: str | None = None) -> str:
@@ -25,9 +36,8 @@ def _git(folder: str, *args: str, index: str | None = None) -> str:
 def _check_out(repository: str, revision: str, into: str, index: str) -> None:
     """Through an index of its own, so that the repository's index and work tree are untouched."""
     os.makedirs(into, exist_ok=True)
-    unshared = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
-    _git(repository, *unshared, "read-tree", revision, index=index)
-    _git(repository, *unshared, "checkout-index", "--all", f"--prefix={into}/", index=index)
+    _git(repository, *_UNSHARED, "read-tree", revision, index=index)
+    _git(repository, *_UNSHARED, "checkout-index", "--all", f"--prefix={into}/", index=index)
     for row in _git(repository, "ls-files", "--stage", "-z", index=index).split("\0"):
         if row.startswith("160000 "):
             about, _, path = row.partition("\t")
@@ -36,8 +46,38 @@ def _check_out(repository: str, revision: str, into: str, index: str) -> None:
                 _check_out(inner, about.split()[1], os.path.join(into, path), index + "+")
 
 
+def _listed(top: str, *args: str, index: str | None = None) -> set[str]:
+    names = _git(top, *_UNSHARED, *args, "-z", index=index).split("\0")
+    return {name.rstrip("/") for name in names if name}
+
+
+def _share_ignored_files(top: str, copy: str, paths: tuple[str, ...]) -> None:
+    """They are in no revision, and so are no change. One that a PATH names is new."""
+    for name in _listed(
+        top, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+    ):
+        ignored, link = (os.path.normpath(os.path.join(side, name)) for side in (top, copy))
+        is_behind_a_link = not is_within(os.path.realpath(link), copy)
+        if not is_behind_a_link and not any(is_within(path, ignored) for path in paths):
+            with contextlib.suppress(OSError):
+                os.makedirs(os.path.dirname(link), exist_ok=True)
+                os.symlink(ignored, link)
+
+
+def _share_line_ends(top: str, copy: str, index: str) -> None:
+    """A file in which git sees no change may still have come out with other line ends."""
+    changed = _listed(
+        top, "diff", "--name-only", "--no-renames", "--ignore-submodules", index=index
+    )
+    for name in _listed(top, "ls-files", index=index) - changed:
+        now, then = (os.path.join(side, name) for side in (top, copy))
+        with contextlib.suppress(OSError):
+            if not os.path.islink(then) and os.path.getsize(now) != os.path.getsize(then):
+                shutil.copyfile(now, then)
+
+
 @contextlib.contextmanager
-def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
     """Yields what stands for `paths` at `revision`. One that was absent is an empty folder."""
     paths = tuple(map(os.path.realpath, paths))
     start = paths[0] if os.path.isdir(paths[0]) else os.path.dirname(paths[0])
@@ -48,12 +88,17 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[tuple[str, ..
         subject = f"the repository has no revision {revision!r}"
         raise AxError(E_CONFIG, error.action, subject, error.recovery) from None
     with tempfile.TemporaryDirectory(prefix="shelfscope-") as scratch:
-        mirror = os.path.join(scratch, "root")
+        mirror = os.path.join(os.path.realpath(scratch), "root")
 
         def mirrored(path: str) -> str:
             return mirror + os.path.splitdrive(path)[1]
 
-        _check_out(top, tree, mirrored(top), os.path.join(scratch, "index"))
+        index = os.path.join(scratch, "index")
+        _check_out(top, tree, mirrored(top), index)
+        _share_line_ends(top, mirrored(top), index)
+        _share_ignored_files(top, mirrored(top), paths)
+        # Hosts look upward as far as this.
+        os.mkdir(os.path.join(mirrored(top), ".git"))
         # Relative paths and links may lead out of the repository, and must find what is there.
         folder = top
         while (parent := os.path.dirname(folder)) != folder:
@@ -65,4 +110,4 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[tuple[str, ..
         for path in old:
             if not os.path.lexists(path):
                 os.makedirs(path)
-        yield old
+        yield Revision(old, mirror)
