@@ -135,6 +135,31 @@ def test_fix_changes_no_other_byte(ws, cli, end):
     )
 
 
+def test_fix_renames_no_page_that_is_only_called_skill_md(ws, cli):
+    matter = f"---\nname: a\ndescription: {GLAZE}\n---\n"
+    ws.skill("skills/mix", GLAZE)
+    kept = [ws.write("docs/skill.md", "# On skills\n"), ws.write("skills/mix/a/skill.md", matter)]
+    renamed = [ws.write("a/skill.md", matter), ws.write("skills/b/skill.md", "# Bare\n")]
+    cli("check", ws, "--fix")
+    names = [[each.name for each in file.parent.iterdir()] for file in (*kept, *renamed)]
+    assert names == [["skill.md"], ["skill.md"], ["SKILL.md"], ["SKILL.md"]]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_the_repairs_that_are_shown_apply_as_a_patch(ws, cli, monkeypatch, end):
+    ws.write("a/skill.md", "\ufeff---\nname: a\ndescription: Mix: wet\n---".replace("\n", end))
+    ws.write("b/skill.md", f"---\nname: b\ndescription: {GLAZE}\n---\n")
+    monkeypatch.chdir(ws.path)
+    ws.write("repairs.patch", cli("check", "--fix", "--diff").out)
+    ws.git("init")
+    ws.git("apply", "repairs.patch")
+    mended = '---\nname: a\ndescription: "Mix: wet"\n---'.replace("\n", end)
+    assert ((ws / "a/SKILL.md").read_bytes(), (ws / "b/SKILL.md").exists()) == (
+        mended.encode(),
+        True,
+    )
+
+
 @pytest.mark.parametrize(
     ("raw", "provider", "pointer"),
     [

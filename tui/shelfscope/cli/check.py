@@ -101,7 +101,7 @@ def _fix(args: Namespace, snapshot: Snapshot) -> None:
     ]
     for repair in repairs(own, (*snapshot.plan.check.ignore, *args.ignore)):
         if args.diff:
-            output.write(repair.diff(os.getcwd()))
+            output.write(repair.diff(os.getcwd()), exact=True)
         else:
             repair.apply()
             args.paths = [

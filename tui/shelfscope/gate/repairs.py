@@ -5,9 +5,11 @@ import difflib
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.core.text import split_lines
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes, replace_file
 from shelfscope.sources.findings import Unreadable, shown
 from shelfscope.sources.frontmatter import read_front_matter
@@ -17,6 +19,7 @@ from shelfscope.sources.skills import SKILL_FILE
 _FIELD = re.compile(rb"([\w-]+:[ \t]+)(\S.*?)([ \t]*)(\r\n|\r|\n)")
 # A value that starts like this may have been meant as YAML, so its author must decide.
 _UNCLEAR = (b">", b"|", b"&", b"!")
+_NO_LINE_END = "\n\\ No newline at end of file\n"
 
 
 class Repair(NamedTuple):
@@ -28,14 +31,14 @@ class Repair(NamedTuple):
     new: bytes
 
     def diff(self, base: str) -> str:
-        old, new = (
-            re.findall(r".*\n|.+", data.decode().replace("\r\n", "\n"))
-            for data in (self.old, self.new)
-        )
-        names = shown(self.file, base), shown(self.target, base)
-        lines = difflib.unified_diff(old, new, f"a/{names[0]}", f"b/{names[1]}", n=1)
-        renamed = f"rename from {names[0]}\nrename to {names[1]}\n" * (self.file != self.target)
-        return renamed + "".join(line.removesuffix("\n") + "\n" for line in lines)
+        """As a patch that git can apply."""
+        old, new = (split_lines(data.decode()) for data in (self.old, self.new))
+        before, after = shown(self.file, base), shown(self.target, base)
+        lines = [f"diff --git a/{before} b/{after}\n"]
+        if before != after:
+            lines += [f"rename from {before}\n", f"rename to {after}\n"]
+        lines += difflib.unified_diff(old, new, f"a/{before}", f"b/{after}", n=1)
+        return "".join(line if line.endswith("\n") else line + _NO_LINE_END for line in lines)
 
     def apply(self) -> None:
         """Raises an AxError if the file may not be written."""
@@ -88,8 +91,20 @@ def _mended(data: bytes, file: str, ignored: Collection[str]) -> bytes:
     return data
 
 
-def _target(file: str) -> str:
+def _is_meant_as_a_skill(file: str, data: bytes) -> bool:
+    """A page of a manual may be called skill.md too, and so may a file that a skill bundles."""
+    above = Path(file).parents[1:]
+    if above and above[0].name in ("skills", "skill"):
+        return True
+    matter = read_front_matter(decode(data), file)
+    has_fields = matter is not None and {"name", "description"} <= matter.fields.keys()
+    return has_fields and not any(os.path.exists(folder / SKILL_FILE) for folder in above)
+
+
+def _target(file: str, data: bytes) -> str:
     folder, name = os.path.split(file)
+    if name == SKILL_FILE or not _is_meant_as_a_skill(file, data):
+        return file
     spellings = [other for other in os.listdir(folder) if other.lower().startswith("skill.m")]
     return os.path.join(folder, SKILL_FILE) if spellings == [name] else file
 
@@ -101,7 +116,7 @@ def repairs(files: Iterable[str], ignored: Collection[str]) -> Iterator[Repair]:
             old = read_bytes(file, SKILL_LIMIT)
             repair = Repair(
                 file,
-                file if "near-miss" in ignored else _target(file),
+                file if "near-miss" in ignored else _target(file, old),
                 old,
                 _mended(old, file, ignored),
             )
