@@ -210,6 +210,16 @@ def test_providers_shapes_load(ws, manifest, name):
     )
 
 
+def test_a_providers_own_tools_are_passed_over_with_a_note(ws):
+    counted = {"type": "OBJECT", "properties": {"a": {"type": "ARRAY", "maxItems": "5"}}}
+    own = [{"type": "web_search"}, {"type": "mcp", "server_label": "a"}, {"googleSearch": {}}]
+    nameless = {"type": "function", "description": "Has no name."}
+    ws.write("tools.json", [DECLARED | {"parameters": counted}, *own, nameless])
+    snapshot = ws.load()
+    assert [f.code for f in snapshot.findings] == ["bad-tool", *["built-in-tool"] * 3]
+    assert '"maxItems":5' in snapshot.view.tool("fire").schema
+
+
 @pytest.mark.parametrize(
     ("old", "new", "breaks"),
     [

@@ -15,7 +15,7 @@ repeated-failure repeated-key same-description scan-limit schema-as-string schem
 server-failed server-missing server-noise shadowed skill-hidden spec-description spec-name
 syntax-in-description text-above-front-matter too-deep too-large tool-clash tool-orders
 unanswered-call unclosed-front-matter unreadable vague-description wrong-folder wrong-type
-city-rules newer-city no-model probe-skipped
+city-rules newer-city no-model probe-skipped built-in-tool
 """
 CODES = frozenset(_LISTED.split())
 

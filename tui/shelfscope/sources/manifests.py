@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shelfscope.core.jsontext import dig, pointer, text_of
+from shelfscope.core.text import clip
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Severity, Unreadable, from_os
 from shelfscope.sources.tools import SCHEMA_KEYS, WRAPPERS, ToolDoc, ToolPlace, read_tool
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".json", *YAML_SUFFIXES)
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
+# Gemini and Bedrock turn a tool of their own on with a key, in either case.
+_TURNED_ON_BY_KEY = re.compile(
+    r"(?i)google_?(search(_?retrieval)?|maps)|code_?execution|url_?context|file_?search"
+    r"|computer_?use|retrieval|system_?tool"
+)
 _Path = tuple[str | int, ...]
 _COMMENTED_JSON = re.compile(r"[jt]sconfig.*\.json")
 
@@ -101,8 +107,34 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         findings.append(
             Finding(Severity.NOTE, "no-tools", file, 1, "its list of tools is empty", fix)
         )
-    tools = tuple(read_tool(raw, place, label) for raw, place in found)
-    return Manifest(tools, tuple(findings))
+    tools = []
+    for raw, place in found:
+        if kind := _providers_own(raw):
+            message = f"{clip(kind, 60)} is the provider's own tool, and has no definition to read"
+            findings.append(
+                Finding(
+                    Severity.NOTE,
+                    "built-in-tool",
+                    file,
+                    place.line,
+                    message,
+                    "Nothing to do.",
+                    place.pointer,
+                )
+            )
+        else:
+            tools.append(read_tool(raw, place, label))
+    return Manifest(tuple(tools), tuple(findings))
+
+
+def _providers_own(item: object) -> str:
+    """The kind of a tool that a request only turns on, such as a web search; else empty."""
+    if not isinstance(item, dict) or _is_tool(item) or "name" in item:
+        return ""
+    kind = text_of(item.get("type"))
+    if kind in ("function", "custom", "object") or item.keys() & {*SCHEMA_KEYS}:
+        return kind if kind == "tool_search" else ""
+    return kind or next((key for key in item if _TURNED_ON_BY_KEY.fullmatch(str(key))), "")
 
 
 def _group_key(item: object) -> str | None:

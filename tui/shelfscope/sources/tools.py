@@ -30,6 +30,7 @@ SCHEMA_KEYS = (
 WRAPPERS = ("function", "toolSpec")
 _MISNAMED_SCHEMA = {"inputschema", "schema", "arguments", "args", "parameter", "properties"}
 _NEVER_NULL = ("type", "properties", "required", "additionalProperties", "description", "title")
+_COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 _ESCAPE = re.compile(r"\\(u....|.)")
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
@@ -128,18 +129,15 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
     )
 
 
-def _with_lower_case_types(node: Any) -> Any:
-    """Gemini's `parameters` spell types in capitals."""
+def _as_json_schema(node: Any, key: str = "") -> Any:
+    """Gemini's `parameters` spell types in capitals, and may give counts as text."""
     if isinstance(node, list):
-        return [_with_lower_case_types(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    return {
-        key: value.lower()
-        if key == "type" and isinstance(value, str)
-        else _with_lower_case_types(value)
-        for key, value in node.items()
-    }
+        return [_as_json_schema(item) for item in node]
+    if isinstance(node, dict):
+        return {key: _as_json_schema(value, key) for key, value in node.items()}
+    if isinstance(node, str) and key in _COUNTS and re.fullmatch("[0-9]{1,19}", node):
+        return int(node)
+    return node.lower() if isinstance(node, str) and key == "type" else node
 
 
 def _refused(name: str, place: ToolPlace, message: str, fix: str) -> ToolDoc:
@@ -218,7 +216,7 @@ class _Reading:
         if self.place.pointer.endswith("/toolSpec"):
             schema = dig(schema, "json") or schema
         elif dig(schema, "type") == "OBJECT":
-            schema = _with_lower_case_types(schema)
+            schema = _as_json_schema(schema)
         if isinstance(schema, str):
             try:
                 schema = parse_json(schema)[0]
