@@ -38,7 +38,7 @@ class EntryChange(NamedTuple):
 
     def schema(self) -> list[SchemaChange]:
         old, new = schema_of(self.old), schema_of(self.new)
-        return list(schema_changes(json.loads(old), json.loads(new))) if old and new else []
+        return schema_changes(json.loads(old), json.loads(new)) if old and new else []
 
     def pieces(self) -> Iterator[Piece]:
         old, new = self.descriptions

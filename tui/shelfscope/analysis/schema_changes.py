@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from shelfscope.analysis.schema_widening import Widening
 from shelfscope.core.jsontext import compact, pointer, record_of, strings_of
 from shelfscope.core.text import clip
 
@@ -43,6 +44,8 @@ class SchemaChange(NamedTuple):
 
 
 def _narrows(key: str, old: Any, new: Any) -> bool:
+    if key == "nullable":
+        return old is True
     if new is _ABSENT:
         return False
     if key == "required":
@@ -63,10 +66,23 @@ def _narrows(key: str, old: Any, new: Any) -> bool:
     return key in _NARROWING and new not in (False, {})
 
 
-def schema_changes(
-    old: Any, new: Any, path: _Path = (), holds_names: bool = False
+def schema_changes(old: Any, new: Any) -> list[SchemaChange]:
+    """Each changed part. None breaks old calls if the schema around it has only widened."""
+    return list(_changes(old, new, (), False, Widening(old, new)))
+
+
+def _changes(
+    old: Any, new: Any, path: _Path, holds_names: bool, widening: Widening
 ) -> Iterator[SchemaChange]:
     """`holds_names` says that the keys here are the author's names, not keywords."""
+    changes = list(_changed_keys(old, new, path, holds_names, widening))
+    is_harmless = not holds_names and any(c.breaks for c in changes) and widening.holds(old, new)
+    return (change._replace(breaks=change.breaks and not is_harmless) for change in changes)
+
+
+def _changed_keys(
+    old: Any, new: Any, path: _Path, holds_names: bool, widening: Widening
+) -> Iterator[SchemaChange]:
     before, after = record_of(old), record_of(new)
     orders = [key for key in before if key in after], [key for key in after if key in before]
     if orders[0] != orders[1]:
@@ -85,10 +101,10 @@ def schema_changes(
             and isinstance(now, list)
         )
         if isinstance(was, dict) and isinstance(now, dict) and not is_data:
-            yield from schema_changes(was, now, here, not holds_names and key in _NAMED)
+            yield from _changes(was, now, here, not holds_names and key in _NAMED, widening)
         elif has_branches and len(was) == len(now) and any(branch not in now for branch in was):
             for n, (one, other) in enumerate(zip(was, now, strict=True)):
-                yield from schema_changes(one, other, (*here, n))
+                yield from _changes(one, other, (*here, n), False, widening)
         elif holds_names or key == "properties":
             # An argument that is gone is refused, or else silently ignored.
             yield SchemaChange(pointer(*here), texts[0], texts[1], now is _ABSENT or now is False)

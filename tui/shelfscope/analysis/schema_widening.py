@@ -1,0 +1,128 @@
+"""Whether a schema surely takes all that another took, however the two are spelled.
+
+It may fail to see that one does. It never says so of one that does not.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from shelfscope.core.jsontext import Record, compact, dig, record_of, strings_of
+
+_MOST_STEPS = 20_000
+_ONLY_TELL = {
+    "title", "description", "default", "examples", "deprecated", "format", "$comment", "$schema",
+    "$defs", "definitions", "readOnly", "writeOnly", "nullable",
+}  # fmt: skip
+_TYPES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
+_FLOORS = ("minLength", "minItems", "minProperties")
+_CEILINGS = ("maxLength", "maxItems", "maxProperties")
+_BOUNDS = {
+    "minimum": ("minimum", "exclusiveMinimum"),
+    "exclusiveMinimum": ("exclusiveMinimum",),
+    "maximum": ("maximum", "exclusiveMaximum"),
+    "exclusiveMaximum": ("exclusiveMaximum",),
+}
+
+
+class _CannotTell(Exception):
+    """The schemas are too tangled."""
+
+
+class Widening:
+    """Compares parts of two schemas. References are followed inside each one's root."""
+
+    def __init__(self, old_root: Any, new_root: Any) -> None:
+        self._old_root, self._new_root = old_root, new_root
+        self._steps = 0
+        self._under_way: set[tuple[int, int]] = set()
+
+    def holds(self, old: Any, new: Any) -> bool:
+        """Whether every value that fits `old` fits `new`. An added optional key is no narrowing."""
+        try:
+            return self._covers(old, new)
+        except (_CannotTell, RecursionError):
+            return False
+
+    def _covers(self, old: Any, new: Any) -> bool:
+        pair = id(old), id(new)
+        if pair in self._under_way:
+            # A schema that holds itself.
+            return True
+        self._under_way.add(pair)
+        try:
+            now = list(self._alternatives(new, self._new_root))
+            return all(
+                any(self._takes(was, each) for each in now)
+                for was in self._alternatives(old, self._old_root)
+            )
+        finally:
+            self._under_way.remove(pair)
+
+    def _alternatives(self, schema: Any, root: Any) -> Iterator[Record]:
+        """`schema` as plain choices, each with one type or value at most."""
+        self._steps += 1
+        if self._steps > _MOST_STEPS or not isinstance(schema, dict | bool):
+            raise _CannotTell
+        if schema is False:
+            return
+        schema = record_of(schema)
+        if schema.get("nullable") is True:
+            yield {"type": "null"}
+        rules = {key: value for key, value in schema.items() if key not in _ONLY_TELL}
+        key, choices = _choices(rules, root)
+        if not key:
+            yield rules
+            return
+        rest = {other: value for other, value in rules.items() if other != key}
+        for choice in choices:
+            for each in self._alternatives(choice, root):
+                if any(compact(rest[both]) != compact(each[both]) for both in rest.keys() & each):
+                    raise _CannotTell
+                yield from self._alternatives(rest | each, root)
+
+    def _takes(self, old: Record, new: Record) -> bool:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise _CannotTell
+        if not record_of(old.get("properties")).keys() <= record_of(new.get("properties")).keys():
+            return False
+        # These change what `items` and `additionalProperties` apply to.
+        if any(old.get(key) != new.get(key) for key in ("prefixItems", "patternProperties")):
+            return False
+        return all(self._keeps(key, old, new[key]) for key in new)
+
+    def _keeps(self, key: str, old: Record, now: Any) -> bool:
+        """Whether one rule of the new choice holds for all that the old choice took."""
+        was = old.get(key)
+        if key == "type":
+            kind = _TYPES.get(type(old["const"])) if "const" in old else was
+            return bool(kind == now or (kind, now) == ("integer", "number"))
+        if key == "properties":
+            before, after = record_of(was), record_of(now)
+            return all(self._covers(before[name], after[name]) for name in before)
+        if key in ("items", "additionalProperties"):
+            return self._covers(old.get(key, True), now)
+        if key == "required":
+            return set(strings_of(now)) <= set(strings_of(was))
+        if key in (*_BOUNDS, *_FLOORS, *_CEILINGS) and isinstance(now, int | float):
+            limits = [old.get(each) for each in _BOUNDS.get(key, (key,))]
+            numbers = [limit for limit in limits if isinstance(limit, int | float)]
+            is_floor = key in _FLOORS or key.endswith("inimum")
+            return any(limit >= now if is_floor else limit <= now for limit in numbers)
+        text = compact(now)
+        return key in old and compact(was) == text and '"$ref"' not in text
+
+
+def _choices(rules: Record, root: Any) -> tuple[str, list[Any]]:
+    """The first keyword that stands for other schemas, and those; or an empty keyword."""
+    if "$ref" in rules:
+        start, *path = str(rules["$ref"]).split("/")
+        return "$ref", [dig(root, *path) if start == "#" else None]
+    for key, value in rules.items():
+        if not isinstance(value, list):
+            continue
+        if key == "anyOf" or (key == "allOf" and len(value) == 1):
+            return key, value
+        if key in ("type", "enum"):
+            return key, [{"const" if key == "enum" else key: each} for each in value]
+    return "", []
