@@ -83,6 +83,14 @@ def test_excluded_ignored_and_git_ignored_files_do_not_count(ws, cli):
     assert "Did you mean 'no-description'?" in cli("check", ws).err
 
 
+def test_a_repositorys_check_table_holds_for_a_part_of_it(ws, cli):
+    file = ws.skill("skills/mix", GLAZE, "[a](a.md)\n")
+    ws.write("skills/vendor/SKILL.md", "")
+    ws.config('[check]\nexclude = ["skills/vendor"]\n[check.severity]\nmissing-file = "error"')
+    for path in (ws / "skills", file):
+        assert (found(cli, path), cli("check", path).status) == ([("missing-file", 5)], 1)
+
+
 def test_a_baseline_holds_when_lines_move_and_shows_what_is_new(ws, cli, tmp_path):
     ws.skill("mix", GLAZE, "[a](a.md)\n")
     assert cli("check", ws, "--write-baseline", tmp_path / "b.json").status == 0

@@ -13,9 +13,10 @@ from shelfscope.gate.losses import with_losses
 from shelfscope.gate.scope import Scope
 from shelfscope.gate.selection import counted, findings_in_scope
 from shelfscope.hosts.place import project_of
+from shelfscope.sources.config import check_settings_above
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
-from shelfscope.sources.plan import is_within
+from shelfscope.sources.plan import CheckSettings, Plan, is_within
 from shelfscope.sources.skill_doc import Keep
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tomltext import ConfigError
@@ -31,16 +32,16 @@ def check_command(args: Namespace) -> int:
         if args.diff:
             return 0
         whole = opened(args, quiet=True, cache=cache, keep=Keep.CONTENTS)
+        settings = _settings(args, whole.plan)
     except ConfigError as error:
         if args.json or args.format != "text":
             _write(args, [error.finding])
         raise
-    scope, settings, root = _scope(args, whole, cache), whole.plan.check, whole.plan.root
+    root = whole.plan.root
+    scope = _scope(args, root, settings, cache)
     snapshot = scope.narrowed(whole)
     found = _with_hosts(args, snapshot, findings_in_scope(whole, snapshot, args.provider), cache)
-    findings: Sequence[Finding] = in_order(
-        counted(found, scope, settings._replace(ignore=(*settings.ignore, *args.ignore)))
-    )
+    findings: Sequence[Finding] = in_order(counted(found, scope, settings))
     if args.write_baseline:
         write_baseline(args.write_baseline, findings, root)
         output.say(f"Wrote {count(len(findings), 'finding')} to {args.write_baseline}.")
@@ -59,11 +60,17 @@ def check_command(args: Namespace) -> int:
     return int(any(finding.severity in failing for finding in findings))
 
 
-def _scope(args: Namespace, snapshot: Snapshot, cache: FileCache) -> Scope:
+def _settings(args: Namespace, plan: Plan) -> CheckSettings:
+    """A repository's `[check]` holds for a part of it too."""
+    settings = plan.check if plan.check.folder else check_settings_above(plan.root)
+    return settings._replace(ignore=(*settings.ignore, *args.ignore))
+
+
+def _scope(args: Namespace, root: str, settings: CheckSettings, cache: FileCache) -> Scope:
     """--exclude may be written from the current folder, or from the workspace."""
-    plan, given = snapshot.plan, [pattern.removeprefix("./") for pattern in args.exclude]
-    given = [p.removeprefix(plan.root) if os.path.isabs(p) else p for p in given]
-    exclude = [(plan.check.folder, plan.check.exclude), (os.getcwd(), given), (plan.root, given)]
+    given = [pattern.removeprefix("./") for pattern in args.exclude]
+    given = [p.removeprefix(root) if os.path.isabs(p) else p for p in given]
+    exclude = [(settings.folder, settings.exclude), (os.getcwd(), given), (root, given)]
     return Scope(cache, existing(args.paths), exclude)
 
 
@@ -90,7 +97,8 @@ def _with_hosts(
 def _fix(args: Namespace, snapshot: Snapshot) -> None:
     from shelfscope.gate.repairs import repairs
 
-    scope, asked = _scope(args, snapshot, FileCache()), (snapshot.plan.root, *existing(args.paths))
+    root, settings = snapshot.plan.root, _settings(args, snapshot.plan)
+    scope, asked = _scope(args, root, settings, FileCache()), (root, *existing(args.paths))
     files = [
         doc.file for shelf in snapshot.workspace.shelves for doc in shelf if scope.holds(doc.file)
     ]
@@ -99,7 +107,7 @@ def _fix(args: Namespace, snapshot: Snapshot) -> None:
         for f in files
         if any(is_within(os.path.realpath(f), os.path.realpath(path)) for path in asked)
     ]
-    for repair in repairs(own, (*snapshot.plan.check.ignore, *args.ignore)):
+    for repair in repairs(own, settings.ignore):
         if args.diff:
             output.write(repair.diff(os.getcwd()), exact=True)
         else:

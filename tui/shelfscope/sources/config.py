@@ -9,6 +9,7 @@ from shelfscope.core.namespaces import FLAT, NAMESPACED, RULES
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.file_names import CONFIG_FILE
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import (
     CheckSettings,
@@ -24,7 +25,7 @@ from shelfscope.sources.plan import (
 )
 from shelfscope.sources.scan import glob, is_pattern, scan
 from shelfscope.sources.serverlist import ROW_KEYS, server_spec
-from shelfscope.sources.tomltext import Table
+from shelfscope.sources.tomltext import ConfigError, Table, read_toml
 
 DEFAULT_WITHIN = 3
 
@@ -53,6 +54,20 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
         declared_modes=[_mode(n, modes.table(n), plan.modes.get(n)) for n in modes.values],
         probes=[_probe(row) for row in config.rows("probe")],
     )
+
+
+def check_settings_above(folder: str) -> CheckSettings:
+    """Those of the nearest shelfscope.toml, in `folder` or above it in its repository."""
+    while not os.path.isfile(file := os.path.join(folder, CONFIG_FILE)):
+        if os.path.exists(os.path.join(folder, ".git")) or os.path.dirname(folder) == folder:
+            return CheckSettings()
+        folder = os.path.dirname(folder)
+    try:
+        config = read_toml(file)
+    except ConfigError:
+        # It was not asked about, and is reported when it is.
+        return CheckSettings()
+    return _check_settings(config.table("check"), folder)
 
 
 def _check_settings(table: Table, folder: str) -> CheckSettings:
