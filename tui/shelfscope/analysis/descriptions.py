@@ -18,7 +18,7 @@ _EMPTY_WORDS = """
     helpful helping job kinds lots manages many misc miscellaneous necessary need needed operations
     placeholder processes project provides purpose relevant required several skill something stuff
     support tasks tbd things todo tool use used useful user utilities utility variety various want
-    whatever whenever work works
+    whatever whenever work works agent claude describe insert replace
 """
 _ALIKE = 0.75
 # A description's words lie on a ring, by their hashes. Two descriptions are compared only if the

@@ -1,14 +1,19 @@
 """Plugin and marketplace files that point at nothing."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, records_of, strings_of, text_of
+from shelfscope.core.jsontext import Record, dig, records_of, strings_of, text_of
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.foreign import read_config
 
 _PATH_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", "outputStyles", "lspServers")
+
+
+# A hook's or a server's program, written out in the manifest.
+_IN_THE_PLUGIN = re.compile(r'"(command|args)"\s*:[^}]*?(\$\{CLAUDE_PLUGIN_ROOT\}/[\w./-]+)')
 
 
 def plugin_of(file: str, plugin_files: Sequence[str]) -> str | None:
@@ -27,15 +32,21 @@ def _paths(values: Record, folder: str) -> Iterator[tuple[str, str, str]]:
 
 
 def plugin_findings(file: str) -> Iterator[Finding]:
-    """`file` lies in a folder such as `.claude-plugin`."""
+    """`file` lies in a folder such as `.claude-plugin`, or in `.agents/plugins`."""
     if os.path.basename(file) not in ("plugin.json", "marketplace.json"):
         return
     config, root = read_config(file), os.path.dirname(os.path.dirname(file))
     if config.problem:
         yield config.problem
     paths = list(_paths(config.values, root))
+    if file.endswith("plugin.json"):
+        paths += [(key, written, root) for key, written in _IN_THE_PLUGIN.findall(config.text)]
+    elif os.path.basename(root) == ".agents":
+        root = os.path.dirname(root)
     for plugin in records_of(config.get("plugins")):
         source = text_of(plugin.get("source"))
+        if dig(plugin, "source", "source") == "local":
+            source = text_of(dig(plugin, "source", "path"))
         if source and ":" not in source:
             prefix = (
                 ""
@@ -48,7 +59,10 @@ def plugin_findings(file: str) -> Iterator[Finding]:
     for key, written, folder in paths:
         path = os.path.join(folder, written.replace("${CLAUDE_PLUGIN_ROOT}", "."))
         if "*" not in written and not os.path.exists(path):
-            line = line_at(config.text, max(config.text.find(f'"{written}"'), 0))
+            quoted = config.text.find(f'"{written}"')
+            line = line_at(
+                config.text, quoted if quoted >= 0 else max(config.text.find(written), 0)
+            )
             message = f"`{key}` points at {written}, which does not exist"
-            fix = "Correct the path; it starts from the folder above this file's."
+            fix = "Correct the path; it starts from the folder above this file's dot folder."
             yield Finding(Severity.WARNING, "plugin-path", file, line, message, fix)

@@ -9,9 +9,14 @@ from shelfscope.sources.files import line_at
 
 # Each costs a pass over the text.
 _MOST_NAMED = 1000
-_FENCE = re.compile(r"\n[ \t]*(`{3,}|~{3,})")
+_FENCE = re.compile(r"\n[ \t>]*(`{3,}|~{3,})")
+_LIST_ITEM = re.compile(r"\s*([-*+]|\d+[.)])\s")
 _CODE = re.compile(r"`[^`\n]*`")
-_LINK = re.compile(r"\]\(<?([^\s()<>#?]+\.\w{1,8})(?:[#?][^\s)]*)?>?(?: +\"[^\"\n]*\")?\)")
+# Between < and >, a path may hold spaces.
+_LINK = re.compile(
+    r"\]\(<?((?:(?<=<)[^\n<>#?]+|[^\s()<>#?]+)\.\w{1,8})(?:[#?][^\s)]*)?>?(?: +\"[^\"\n]*\")?\)"
+)
+_ESCAPED = re.compile(r"\\([_*\[\]#()-])")
 # It starts with the slash, because a search for one fixed character is by far the quickest.
 _BUNDLE = re.compile(r"/(?<=s/)(?:(?<=scripts/)|(?<=references/)|(?<=assets/))")
 _BUNDLED_FILE = re.compile(
@@ -62,6 +67,19 @@ def _is_in_a_comment(text: str, position: int) -> bool:
     return opened >= 0 and text.find("-->", opened) >= position
 
 
+def _is_indented_code(text: str, position: int) -> bool:
+    """Four spaces make code after a blank line, unless a list is under way."""
+    start, end = _line_around(text, position)
+    if not text.startswith(("    ", "\t"), start) or _LIST_ITEM.match(text, start, end):
+        return False
+    follows_a_blank = False
+    for line in reversed(text[max(start - 4096, 0) : start].splitlines()):
+        if line.strip() and not line.startswith(("    ", "\t")):
+            return follows_a_blank and not _LIST_ITEM.match(line)
+        follows_a_blank = not line.strip()
+    return False
+
+
 def _linked_files(text: str) -> Iterator[tuple[str, int]]:
     """A link in code or in a comment is none."""
     links = [link for link in _LINK.finditer(text) if not _NOT_A_FILE.search(link[1])][:_MOST_NAMED]
@@ -74,8 +92,8 @@ def _linked_files(text: str) -> Iterator[tuple[str, int]]:
         at = link.start()
         code = [found.span() for found in _CODE.finditer(text, *_line_around(text, at))]
         is_in_code = any(start <= at < end for start, end in (*fenced, *code))
-        if not is_in_code and not _is_in_a_comment(text, at):
-            yield os.path.normpath(unquote(link[1])), at
+        if not (is_in_code or _is_indented_code(text, at) or _is_in_a_comment(text, at)):
+            yield os.path.normpath(unquote(_ESCAPED.sub(r"\1", link[1]))), at
 
 
 def _bundled_files(text: str) -> Iterator[tuple[str, int]]:

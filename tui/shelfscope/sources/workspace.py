@@ -20,6 +20,8 @@ from shelfscope.sources.scan import is_a_record, names_tools, scan
 from shelfscope.sources.skill_doc import Keep, SkillDoc
 from shelfscope.sources.skills import SKILL_FILE, near_miss, read_skill, refused_skill
 
+_PLUGIN_FOLDERS = ("-plugin", os.path.join(".agents", "plugins"))
+
 
 class Workspace(NamedTuple):
     """`shelves` run from the weakest to the strongest, each in the byte order of its paths."""
@@ -121,7 +123,7 @@ def _with_folder(
             if (in_tools or names_tools(file)) and os.path.basename(file) != MCP_JSON
         ]
         plan = plan.adding(manifests=manifests, findings=found.findings)
-    plugin_files = [file for file, _ in found.data if os.path.dirname(file).endswith("-plugin")]
+    plugin_files = [f for f, _ in found.data if os.path.dirname(f).endswith(_PLUGIN_FOLDERS)]
     return plan.adding(run_files=found.runs, plugin_files=plugin_files)
 
 
