@@ -68,6 +68,17 @@ def test_a_lost_skill_names_its_hosts_and_a_link_is_no_clash(ws, cli):
     ] == [0, 1, 1]
 
 
+def test_a_colon_after_a_no_break_space_is_mended_by_quotes(ws, cli):
+    ws.skill("tva", "Prix\xa0: calcule la TVA")
+    (fix,) = (f["fix"] for f in cli("check", ws, "--json").json if f["code"] == "lenient-yaml")
+    assert fix.startswith("Put the value in quotes")
+
+
+def test_a_context_with_no_skill_says_where_it_looked(ws, cli):
+    ws.skill("skills/mix", GLAZE)
+    assert "No skill is in .claude/skills" in cli("context", ws, "--host", "claude-code").out
+
+
 def test_a_marketplace_that_points_at_nothing(ws, cli):
     ws.write(
         ".claude-plugin/marketplace.json", '{"plugins": [\n{"name": "a", "source": "./gone"}]}'

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import clip, one_line, table, tokens
+from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.bill import bar, bill
-from shelfscope.prompts.context import Context, Evidence, Status
+from shelfscope.prompts.context import Context, Evidence, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing
@@ -104,6 +105,14 @@ def context_text(context: Context, place: Place) -> str:
             lines.append("  " + clip(", ".join(group), _MOST_NAMES))
             if reason:
                 lines.append(f"    {reason}. {fix}".rstrip())
+    has_skills = any(entry.kind is PartKind.SKILL for entry in context.entries)
+    if not has_skills and context.evidence is not Evidence.RECORDED:
+        folder = registry.host(context.host).skills_folder
+        lines += [
+            "",
+            f"No skill is in {folder}, or in any other folder that a host reads.",
+            "`shelfscope hosts` shows skills that lie elsewhere as if they were installed.",
+        ]
     lines += ["", *context.notes]
     if context.evidence is Evidence.PREDICTED:
         lines.append("--ask starts the host against a stand-in, and shows all that it sends.")

@@ -138,7 +138,8 @@ def syntax_fix(text: str, line: int, language: str) -> str:
     # YAML takes one for text, and stumbles only on the next line.
     for number in (line, line - 1) if language == "YAML" else (line,):
         if "\xa0" in "".join(lines[number - 1 : number]):
-            return f"Replace the no-break space (U+00A0) on line {number} with a plain space."
+            where = "this line" if number == line else "the line above"
+            return f"Replace the no-break space (U+00A0) on {where} with a plain space."
     if set(here) & set("“”‘’"):
         return "Replace the curly quotes on this line with straight ones."
     if language == "JSON" and here.lstrip().startswith(("//", "/*", "#")):

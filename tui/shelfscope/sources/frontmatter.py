@@ -151,9 +151,10 @@ def _take_each_key(matter: FrontMatter, source: str, first: int, problem: Unread
         if (fault := _take(matter, block, number)) and (key := _KEY.match(block)):
             kept = "\n".join(line for line in lines if not line.startswith("#"))
             _set(matter, key[1], _BLOCK_MARK.sub("", kept[key.end() :].strip()), number)
+            fix = _QUOTE if fault.fix.startswith("Mend") else fault.fix
             if ": " in matter.fields[key[1]] and "mapping values" in fault.message:
                 fault.message = "it is not valid YAML: it holds an unquoted colon and space"
-            fix = _QUOTE if fault.fix.startswith("Mend") else fault.fix
+                fix = _QUOTE
             broken.append((number, f"`{key[1]}`", fault.message, fix))
     for line_number, what, why, fix in broken or [
         (problem.line, "the front matter", problem.message, problem.fix)

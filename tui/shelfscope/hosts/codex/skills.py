@@ -123,7 +123,8 @@ def located_skills(place: Place) -> list[Located]:
             text = place.cache.read(read_skill_text, found.path)
             if text is None or found.real in taken:
                 continue
-            name = text.name or from_os(os.path.basename(os.path.dirname(found.real)))
+            home = found.path if found.is_link else found.real
+            name = text.name or from_os(os.path.basename(os.path.dirname(home)))
             if root.plugin:
                 plugin = root.plugin.name
             else:
