@@ -17,6 +17,7 @@ _MOST_HOPS = 4
 _CODE = re.compile(r"^(```|~~~).*?^\1|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"^ {0,3}<!--.*?-->[ \t]*(\r?\n)*", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")
+_SENTENCE_MARKS = ",.;:!?)]"
 _PROJECT_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
 
@@ -31,6 +32,18 @@ def _rules(place: Place, base: str) -> list[str]:
     """Those with `paths` come only once a matching file is read."""
     files = [f.path for f in place.walk(os.path.join(base, "rules")) if f.name.endswith(".md")]
     return [file for file in files if not dig(split(place.text(file))[0], "paths")]
+
+
+def _output_style(place: Place) -> list[Part]:
+    """The chosen one, if a file holds it. It goes by its `name`, or else by its file's."""
+    chosen = merged(settings.layers(place)).get("outputStyle")
+    bases = [os.path.join(folder, ".claude") for folder in settings.project_folders(place)]
+    for base in (*bases, settings.config_folder(place)) if chosen else ():
+        for file in place.files_in(os.path.join(base, "output-styles"), ".md"):
+            fields, body = split(place.text(file).removeprefix("\ufeff"))
+            if chosen == (dig(fields, "name") or os.path.basename(file)[:-3]):
+                return [file_part(file, body.strip())]
+    return []
 
 
 def instruction_files(place: Place) -> list[Part]:
@@ -48,6 +61,8 @@ def instruction_files(place: Place) -> list[Part]:
         parts[real] = file_part(path, text)
         for written in _IMPORT.findall(_CODE.sub("", text)):
             target = place.path(written.replace("\\ ", " "), os.path.dirname(path))
+            if not place.exists(target):
+                target = target.rstrip(_SENTENCE_MARKS)
             if hops < _MOST_HOPS and (goes_anywhere or is_within(target, place.folder)):
                 load(target, goes_anywhere, hops + 1)
 
@@ -68,4 +83,4 @@ def instruction_files(place: Place) -> list[Part]:
     lines = place.text(memory).strip().splitlines()[:200]
     if lines:
         parts[memory] = file_part(memory, "\n".join(f"> {line}" for line in lines))
-    return list(parts.values())
+    return [*_output_style(place), *parts.values()]

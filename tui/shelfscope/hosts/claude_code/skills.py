@@ -52,6 +52,16 @@ def _markdown(place: Place, root: str) -> Iterator[tuple[str, Found]]:
             yield ":".join((*found.steps, found.name[:-3])), found
 
 
+def _denial(place: Place, *rules: str) -> Cause | None:
+    """Why an entry is not listed, if the settings deny one of these rules."""
+    for config in settings.layers(place):
+        for rule in config.strings("permissions", "deny"):
+            if rule.removesuffix("(*)") in rules:
+                where = f"{place.shown(config.file)}:{config.line_of('permissions', 'deny')}"
+                return Cause(f"{where} denies `{rule}`", "Remove that rule.", "skill-hidden")
+    return None
+
+
 def _hidden_by_itself(document: Markdown, where: str) -> Cause | None:
     fields, line = document.fields, document.hiding_line
     if scalar(fields.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"):
@@ -71,6 +81,7 @@ class _Gathering:
     def __init__(self, place: Place) -> None:
         self.place, self.layers = place, settings.layers(place)
         self.overrides = merged(self.layers).table("skillOverrides")
+        self._denied = _denial(place, "Skill")
         self.candidates: list[Candidate] = []
         self._files: set[str] = set()
         self._winners: dict[str, str] = {}
@@ -126,7 +137,11 @@ class _Gathering:
             return self._override(account.name)
         if account.name in self._winners:
             return hidden_by(self.place, self._winners[account.name])
-        return None
+        folder, _, name = account.source.rpartition(os.sep)
+        if name != "SKILL.md" and self.place.cache.holds(folder, "SKILL.md"):
+            reason = f"{TITLE} takes a folder with a SKILL.md for one command"
+            return Cause(reason, "Move this file out of it.", "host-hides")
+        return self._denied
 
 
 def _plugin_holding(place: Place, found: Found) -> Plugin | None:
@@ -200,10 +215,14 @@ def agents(place: Place) -> Iterator[Account]:
         )
         if owner:
             account = account._replace(
-                name=f"{owner.name}:{account.name}", owner=f"plugin {owner.name}"
+                name=":".join((owner.name, *found.steps, account.name)),
+                owner=f"plugin {owner.name}",
             )
+        denied = _denial(place, "Agent", "Task", f"Agent({account.name})", f"Task({account.name})")
         if owner and owner.off:
             yield account.left_out(owner.off)
+        elif denied:
+            yield account.left_out(denied)
         elif not owner and not (name and text):
             reason = f"{TITLE} drops an agent that lacks a `name` or a `description`"
             yield account.left_out(Cause(reason, "Give it both.", "host-drops"))
