@@ -15,6 +15,16 @@ _CODE = re.compile(r"(`+).*?\1", re.DOTALL)
 _IMPORT = re.compile(r"(?:^|\s)@([./A-Za-z]\S*)")
 
 
+def _system_prompt(place: Place) -> list[Part]:
+    """The file that GEMINI_SYSTEM_MD puts in place of the host's own prompt, if it does."""
+    written = place.env.get("GEMINI_SYSTEM_MD", "").strip()
+    if written.lower() in ("", "0", "false"):
+        return []
+    file = place.path(".gemini/system.md" if written.lower() in ("1", "true") else written)
+    text = place.text(file).strip()
+    return [file_part(file, text)] if text else []
+
+
 def instruction_files(place: Place) -> list[Part]:
     """The host puts an import in place of its name. Here it follows the file that names it."""
     names = dict.fromkeys(
@@ -47,4 +57,4 @@ def instruction_files(place: Place) -> list[Part]:
 
     for path, root in files:
         load(path, root, 0)
-    return list(parts.values())
+    return [*_system_prompt(place), *parts.values()]

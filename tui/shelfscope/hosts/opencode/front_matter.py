@@ -36,6 +36,13 @@ def fields_of(text: str) -> Yaml | None:
     return yaml
 
 
+def body_of(text: str) -> str:
+    """What follows the front matter."""
+    text = text.removeprefix("\ufeff")
+    fenced = _FENCES.match(text)
+    return text[fenced.end() + len("---") if fenced else 0 :].strip()
+
+
 def read_skill_text(path: str) -> SkillText | None:
     """None if the file cannot be read."""
     try:

@@ -2,11 +2,28 @@
 
 import glob
 import os
+import re
 
 from shelfscope.hosts.common import file_part
-from shelfscope.hosts.opencode import settings
+from shelfscope.hosts.opencode import main_agent, settings
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
+
+_MOST_PATTERNS = 256
+
+
+def _without_braces(pattern: str) -> list[str]:
+    """`{a,b}.md` stands for `a.md` and `b.md`."""
+    done: list[str] = []
+    pending = [pattern]
+    while pending and len(done) < _MOST_PATTERNS:
+        each = pending.pop()
+        if braces := re.search(r"\{([^{}]*,[^{}]*)\}", each):
+            before, after = each[: braces.start()], each[braces.end() :]
+            pending += [before + choice + after for choice in braces[1].split(",")]
+        else:
+            done.append(each)
+    return sorted(done)
 
 
 def instruction_files(place: Place) -> list[Part]:
@@ -24,11 +41,12 @@ def instruction_files(place: Place) -> list[Part]:
         if found:
             paths += found
             break
-    for pattern in (p for config in settings.layers(place) for p in config.strings("instructions")):
+    written = [p for config in settings.layers(place) for p in config.strings("instructions")]
+    for pattern in (each for p in written for each in _without_braces(p)):
         # Outside a repository, a search of every folder from the root down would never end.
         for folder in place.repository() if "**" in pattern else chain:
             paths += sorted(glob.glob(place.path(pattern, glob.escape(folder)), recursive=True))
     parts = (
         file_part(path, place.text(path).removeprefix("\ufeff")) for path in dict.fromkeys(paths)
     )
-    return [part for part in parts if part.text]
+    return [part for part in (*main_agent.prompt(place), *parts) if part.text]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hidden_by, once_each, xml_skill
 from shelfscope.hosts.front_matter import Yaml
-from shelfscope.hosts.opencode import settings
+from shelfscope.hosts.opencode import main_agent, settings
 from shelfscope.hosts.opencode.front_matter import fields_of, read_skill_text
 from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.hosts.place import Place
@@ -38,7 +38,7 @@ def roots(place: Place) -> dict[str, bool]:
 
 def skills(place: Place) -> Iterator[Account]:
     """Its files are read at the same time, so which of two wins a name differs between starts."""
-    config = merged(settings.layers(place))
+    config = main_agent.config_with_its_rules(place)
     files = [
         f
         for root, dots in roots(place).items()
@@ -80,7 +80,7 @@ def skills(place: Place) -> Iterator[Account]:
 
 def agents(place: Place) -> Iterator[Account]:
     """They are listed inside the definition of the tool that starts one."""
-    config = merged(settings.layers(place))
+    config, its_own = main_agent.config_with_its_rules(place), main_agent.files(place)
     folders = [
         os.path.join(f, name)
         for f in settings.config_folders(place)
@@ -90,6 +90,9 @@ def agents(place: Place) -> Iterator[Account]:
     for found in [
         f for folder in folders[::-1] for f in place.walk(folder) if f.name.endswith(".md")
     ]:
+        if found.path in its_own:
+            # It is the prompt itself, and no entry of a list.
+            continue
         fields = (fields_of(place.text(found.path)) or Yaml({})).fields or {}
         name = text_of(fields.get("name")) or "/".join((*found.steps, found.name[:-3]))
         account = Account(name, PartKind.AGENT, found.path, text=text_of(fields.get("description")))
