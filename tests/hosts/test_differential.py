@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from shelfscope.hosts import registry
-from tests.helpers import WIRE_SERVER
+from tests.helpers import WIRE_SERVER, Folder
 from tests.hosts import awkward, real
 
 pytestmark = real.needs_hosts
@@ -170,3 +170,82 @@ def test_instructions_agents_hooks_and_servers_are_traced_to_their_files(ws, hom
     assert {tool["status"] for tool in tools if "kiln" in tool["name"]} == {status}
     assert ["is missing" in tool["reason"] for tool in tools if "broken" in tool["name"]] == [True]
     assert ws.acts == [] and found["captured"]["version"] == registry.host(host).version
+
+
+def described(words):
+    return f"---\nname: {words.split()[0].lower()}\ndescription: {words}\n---\nGo."
+
+
+def statuses_and_sources(host, ws, env=None):
+    """Of a capture, once it is known that the prediction says the same."""
+    done = real.shelfscope("context", ws, "--host", host, "--json", env=env)
+    seen = []
+    for context in (done.json, real.ask(host, ws, env=env)):
+        files = {p["source"] for p in context["parts"] if p["kind"] == "instructions"}
+        statuses = {entry["name"]: entry["status"] for entry in context["entries"]}
+        seen.append((statuses, sorted(os.path.relpath(file, ws.path) for file in files)))
+    assert seen[0] == seen[1]
+    return seen[1]
+
+
+def test_claude_codes_denials_styles_and_imports_in_a_sentence(ws):
+    ws.write("CLAUDE.md", "See @a.md, then (as ever) @b.md.\n")
+    for name in ("a.md", "b.md", ".claude/commands/kit/SKILL.md", ".claude/commands/kit/more.md"):
+        ws.write(name, f"Words of {name}.")
+    ws.write(".claude/output-styles/terse.md", "---\nname: Few words\n---\nSay little, always.\n")
+    ws.write(".claude/agents/potter.md", described("Potter who throws pots."))
+    ws.write(".claude/agents/glazer.md", described("Glazer who dips pots."))
+    denied = {"permissions": {"deny": ["Agent(potter)"]}}
+    ws.write(".claude/settings.json", {"outputStyle": "Few words", **denied})
+    assert statuses_and_sources("claude-code", ws) == (
+        {"kit": "whole", "kit:more": "left out", "potter": "left out", "glazer": "whole"},
+        [".claude/output-styles/terse.md", "CLAUDE.md", "a.md", "b.md"],
+    )
+    ws.write(".claude/settings.json", {"permissions": {"deny": ["Skill", "Agent"]}})
+    assert set(statuses_and_sources("claude-code", ws)[0].values()) == {"left out"}
+
+
+def test_a_plugins_agent_is_named_by_its_folder_too(ws, tmp_path):
+    plugin = Folder(tmp_path / "kit")
+    plugin.write(".claude-plugin/plugin.json", {"name": "kit"})
+    file = plugin.write("agents/wheel/one.md", described("Potter who throws pots."))
+    found = both("claude-code", ws, "--plugin-dir", plugin.path)
+    for context in (found["predicted"], found["captured"]):
+        entry = by_file(context)[str(file)]
+        assert (entry["name"], entry["status"]) == ("kit:wheel:potter", "whole")
+
+
+def test_two_files_hooks_on_one_event_are_told_apart(ws, home):
+    files = {}
+    for folder, words in ((ws, "kiln is hot"), (home, "glaze is wet")):
+        hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"echo {words}"}]}]}
+        files[words] = str(folder.write(".claude/settings.json", {"hooks": hooks}))
+    parts = real.ask("claude-code", ws)["parts"]
+    assert {w: p["source"] for w in files for p in parts if w in p["text"]} == files
+
+
+@pytest.mark.parametrize("prompt", [".opencode/agents/build.md", "prompt.md"])
+def test_opencodes_main_agent_brings_its_prompt_and_its_rules(ws, prompt):
+    rules = {"permission": {"skill": {"fire": "deny"}}}
+    config = {"instructions": ["{a,b}.md"]}
+    if prompt == "prompt.md":
+        ws.write(prompt, "You are a potter.\n")
+        config["agent"] = {"build": {"prompt": "{file:./prompt.md}", **rules}}
+    else:
+        ws.write(
+            prompt, f"---\npermission: {json.dumps(rules['permission'])}\n---\nYou are a potter.\n"
+        )
+    ws.write("opencode.json", config)
+    for name in ("a", "b"):
+        ws.write(f"{name}.md", f"Rule {name}.")
+    ws.skill(".agents/skills/fire")
+    assert statuses_and_sources("opencode", ws) == (
+        {"fire": "left out"},
+        sorted([prompt, "a.md", "b.md"]),
+    )
+
+
+def test_gemini_clis_replaced_prompt_is_traced_to_its_file(ws):
+    ws.write(".gemini/system.md", "You are a potter, and nothing else.\n")
+    found = statuses_and_sources("gemini-cli", ws, {"GEMINI_SYSTEM_MD": "1"})
+    assert found == ({}, [".gemini/system.md"])

@@ -87,10 +87,13 @@ def hooks_in(config: Config) -> Iterator[Program]:
                 yield Program(f"{event} hook", " ".join(words), config.file)
 
 
-def hook_part(seen: Prediction, event: str) -> Part:
-    """For a hook's output. Its source is the first file that has a hook for the event."""
-    files = [program.file for program in seen.programs if program.what == f"{event} hook"]
-    return Part(PartKind.HOOK, event, next(iter(files), None))
+def hook_part(seen: Prediction, event: str, printed: str) -> Part:
+    """For a hook's output. A request does not say whose it is, so the source may stay unknown."""
+    hooks = [program for program in seen.programs if program.what == f"{event} hook"]
+    words = printed.strip()
+    echoing = [hook for hook in hooks if words and words in hook.command]
+    files = {hook.file for hook in echoing or hooks}
+    return Part(PartKind.HOOK, event, files.pop() if len(files) == 1 else None)
 
 
 def server_part(seen: Prediction, label: str) -> Part:

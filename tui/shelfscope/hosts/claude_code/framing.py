@@ -50,9 +50,9 @@ def frame(text: Division, seen: Prediction) -> None:
     for found in text.matches(file):
         text.claim(*found.span(), file_part(found[1]))
     for found in text.matches(
-        rf"^(\w+)(?::\w+)? hook (?:success|additional context): (?s:.*?){_NEXT_SECTION}"
+        rf"^(\w+)(?::\w+)? hook (?:success|additional context): ((?s:.*?)){_NEXT_SECTION}"
     ):
-        text.claim(*found.span(), hook_part(seen, found[1]))
+        text.claim(*found.span(), hook_part(seen, found[1], found[2]))
     labels = "|".join(re.escape(spec.label) for spec in seen.servers) or r"\S+"
     for section in text.matches(rf"^# MCP Server Instructions\n(?s:.*?){_NEXT_SECTION}"):
         for found in text.matches(

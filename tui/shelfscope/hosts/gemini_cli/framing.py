@@ -45,7 +45,7 @@ def frame(text: Division, seen: Prediction) -> None:
     for found in text.matches(_SERVER):
         text.claim(*found.span(), server_part(seen, found[1]))
     if text.role == "user":
-        for found in text.matches(r"^<hook_context>(?s:.*?)</hook_context>"):
+        for found in text.matches(r"^<hook_context>((?s:.*?))</hook_context>"):
             event = "BeforeAgent" if found.end() == len(text.text) else "SessionStart"
-            text.claim(*found.span(), hook_part(seen, event))
+            text.claim(*found.span(), hook_part(seen, event, found[1]))
         text.claim_all(r"\A<session_context>(?s:.*)</session_context>", own_part("environment"))
