@@ -16,7 +16,7 @@ from shelfscope.runs.model import CallResult, Run, Tokens, moment
 from shelfscope.sources.findings import Finding
 
 # A change to what a reader makes of a file needs a new number here.
-_INDEX_FORMAT = 2
+_INDEX_FORMAT = 3
 
 
 class Use(NamedTuple):

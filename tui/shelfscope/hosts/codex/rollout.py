@@ -46,6 +46,7 @@ _NOT_THE_USERS = (
     "<subagent",
 )
 _BAD_ENDS = ("failed", "declined")
+_MOST_IN_A_SCRIPT = 50
 
 
 @lru_cache(maxsize=65536)
@@ -86,6 +87,7 @@ class Rollout(OneRunReader):
         self._window = 0
         self._is_open = self._is_counted = self._has_records = False
         self._total: object = None
+        self._made_by_script: list[int] = []
         self._marks: dict[str, tuple[CallResult, str]] = {}
 
     @staticmethod
@@ -156,7 +158,9 @@ class Rollout(OneRunReader):
         kind, item = payload.get("type"), record_of(payload.get("item"))
         if kind == "token_count":
             total = dig(payload, "info", "total_token_usage")
-            if total and total != self._total and not self._has_records:
+            # A fork starts with its parent's last count.
+            is_inherited = not run.turns and dig(self._meta, "forked_from_id")
+            if total and total != self._total and not (self._has_records or is_inherited):
                 self._count(run, record_of(dig(payload, "info", "last_token_usage")), "", time_ms)
             self._total = total or self._total
         elif kind in ("error", "stream_error", "turn_aborted"):
@@ -200,6 +204,7 @@ class Rollout(OneRunReader):
                 name = re.sub(r"\W", "_", f"mcp__{item.get('server')}__{item.get('tool')}")
                 args = record_of(item.get("arguments"))
             run.ask(call_id, name, args, Held(args), self.line, time_ms)
+            self._in_a_script(run)
             key = next(
                 (key for key in ("aggregated_output", "result", "error") if item.get(key)), None
             )
@@ -208,6 +213,14 @@ class Rollout(OneRunReader):
         elif call_id in run.call_at and run.calls[run.call_at[call_id]].result is CallResult.OK:
             seq = run.call_at[call_id]
             run.calls[seq] = run.calls[seq]._replace(result=result, child=self._marks[call_id][1])
+
+    def _in_a_script(self, run: Draft) -> None:
+        """The last call was made by a script, which is not to count as opening the same skill."""
+        inner = run.calls[-1]
+        self._made_by_script.append(inner.seq)
+        for outer in run.calls[-_MOST_IN_A_SCRIPT:-1] if inner.reaches else ():
+            if outer.result is CallResult.UNANSWERED and outer.reaches == inner.reaches:
+                run.calls[outer.seq] = outer._replace(reaches=None)
 
     def _item(self, run: Draft, item: Record, time_ms: float | None) -> None:
         kind, role = text_of(item.get("type")), item.get("role")
@@ -225,6 +238,11 @@ class Rollout(OneRunReader):
                 else ("content", EventKind.ASSISTANT)
             )
             run.say(said, self.line, _text(item.get(key)), self.at("payload", key))
+        elif kind == "agent_message":
+            # What it says is encrypted, so only its envelope can be shown.
+            self._is_open = False
+            run.facts.setdefault("about", plain_words(f"task {text_of(item.get('recipient'))}"))
+            run.say(EventKind.USER, self.line, _text(item.get("content")))
         elif role == "user":
             text, self._is_open = _text(item.get("content")), False
             run.invoked += [
@@ -268,6 +286,14 @@ class Rollout(OneRunReader):
             result = CallResult.FAILED
         if not exits and _REFUSED.search(start[:600] if result is CallResult.FAILED else head[:80]):
             result = CallResult.REFUSED
+        made, self._made_by_script = self._made_by_script, []
+        if (
+            result is CallResult.REFUSED
+            and made
+            and run.calls[made[-1]].result is CallResult.FAILED
+        ):
+            # The script ended at the call that was refused.
+            run.calls[made[-1]] = run.calls[made[-1]]._replace(result=result)
         at = self.at("payload", key) if key in item else None
         run.answer(
             call_id, Answered(at, self.line, result, size_of(item.get(key)), time_ms, fault, child)

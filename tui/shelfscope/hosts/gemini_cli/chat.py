@@ -99,7 +99,9 @@ class Chat(OneRunReader):
             self._window, self._is_replaying = len(self._conversation), True
         elif not self._is_replaying and not text.startswith("<session_context>"):
             run.invoked += [(name, time_ms) for name in re.findall(r"\A/(\S+)", typed)]
-            run.say(EventKind.USER, self.line, typed or text)
+            run.say(
+                EventKind.USER, self.line, typed or text.rpartition("</loaded_context>")[2].lstrip()
+            )
         self._conversation += parse_request(
             {"contents": [{"role": "user", "parts": message.get("content")}]}
         ).blocks
