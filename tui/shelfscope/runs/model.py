@@ -1,5 +1,6 @@
 """A run and its calls, wherever they were recorded."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +13,7 @@ from uuid import UUID
 
 from shelfscope.core.entries import SkillPin
 from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import dig, pretty, strings_of
+from shelfscope.core.jsontext import dig, pretty, strings_of, text_of
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
@@ -234,6 +235,8 @@ _OPENERS = {
 }
 _SKILL_FILE = re.compile(r"""([^/\\\s'"]+)[/\\]+SKILL\.md""")
 _WRITES = re.compile("write|edit|patch|replace", re.IGNORECASE)
+_ENTERS = re.compile(r"""\bcd\s+["']?(?:[^\s"']*[/\\])?([^/\\\s"']+)""")
+_ONLY_NAMES = re.compile(r"\s*(ls|stat|test|\[|find|wc|touch|rm|mv|cp|ln|chmod|git)\s")
 
 
 @lru_cache
@@ -257,7 +260,18 @@ def reaches(name: str, args: object) -> str | None:
     for value in args.values():
         text = " ".join(strings_of(value)) if type(value) is list else value
         if type(text) is str and "SKILL.md" in text and not _WRITES.search(name):
-            return next(iter(_SKILL_FILE.findall(text)), None)
+            return _skill_read_by(text, os.path.basename(text_of(args.get("workdir")).rstrip("/")))
+    return None
+
+
+def _skill_read_by(text: str, folder: str) -> str | None:
+    """`text` is a path, or shell commands that start in a folder of this name."""
+    for command in re.split(r"&&|[;|\n]", text):
+        if entered := _ENTERS.search(command):
+            folder = entered[1]
+        elif "SKILL.md" in command and not _ONLY_NAMES.match(command):
+            named = [name for name in _SKILL_FILE.findall(command) if name != "."]
+            return named[0] if named else folder or None
     return None
 
 

@@ -21,6 +21,8 @@ _REFUSALS = (
     "Claude requested permissions",
     "[Request interrupted",
     "Permission to use",
+    "File is in a directory that is denied",
+    "File is covered by a Read deny rule",
 )
 _TOLD = (
     "skill_listing",
@@ -119,6 +121,8 @@ class Transcript(OneRunReader):
 
     def _skip(self, run: Draft, record: Record) -> None:
         self.passed_over["(copied line)"] += 1
+        # What was typed before a copied line was copied with it.
+        run.invoked.clear()
         run.skipped.update(
             text_of(b.get("id")) for b in records_of(dig(record, "message", "content"))
         )
