@@ -102,8 +102,12 @@ class Replay(NamedTuple):
 
 def our_name(catalog: CatalogView, recorded: str) -> str:
     """`mcp__server__tool` is our `server_tool`, or else `tool` from an unlabelled manifest."""
-    if catalog.tool(recorded) or not recorded.startswith("mcp__"):
+    if catalog.tool(recorded):
         return recorded
+    if not recorded.startswith("mcp__"):
+        # Other hosts join the two with one underscore, and keep the marks in the server's name.
+        server, _, tool = recorded.removeprefix("mcp_").partition("_")
+        return labelled(server, tool) if tool and catalog.tool(labelled(server, tool)) else recorded
     server, _, tool = recorded.removeprefix("mcp__").partition("__")
     if catalog.tool(labelled(server, tool)):
         return labelled(server, tool)

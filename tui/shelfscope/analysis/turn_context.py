@@ -3,7 +3,7 @@
 import os
 
 from shelfscope.core.errors import invalid
-from shelfscope.core.text import count
+from shelfscope.core.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict
@@ -42,6 +42,12 @@ def turn_context(run: Run, turn: int, place: Place) -> Context:
     seen = predict(run.source, place.afresh()._replace(model=run.turns[turn].model or None))
     context = read_request(run.source, recorded.request, seen, Evidence.RECORDED)
     entries = [_against_today(entry) for entry in context.entries] if recorded.has_listing else []
+    fileless = [p.name for p in context.parts if p.kind is PartKind.SKILL and p.source is None]
+    if fileless:
+        notes.append(
+            "Listed in this run, and in no file today, so the host's own or since removed: "
+            f"{clip(', '.join(fileless), 600)}."
+        )
     return context._replace(entries=tuple(entries), notes=tuple(notes))
 
 
