@@ -62,8 +62,14 @@ def transcripts(scratch: Path) -> None:
         report("the Runs pane's first rows", terminal.until("Mend the kiln"), "ms", 1000)
     shutil.rmtree(home / ".claude")
     large = transcript(scratch, project, 1, _TURNS * 2000 * 200 // megabytes)
+    starts = []
+    for _ in range(5):
+        with running(SHELFSCOPE, str(large)) as terminal:
+            starts.append(terminal.until("turn 0"))
+    note = f"the slowest took {max(starts):.0f}"
+    report("a 200 MB run's first screen", median(starts), "ms", 2000, note)
     with running(SHELFSCOPE, str(large)) as terminal:
-        report("a 200 MB run's first screen", terminal.until("turn 0"), "ms", 2000)
+        terminal.until("turn 0")
         report("the rest of it", terminal.until("followed live"), "ms")
         terminal.type("\r")
         terminal.rest(0.5)
