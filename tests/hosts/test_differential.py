@@ -249,3 +249,6 @@ def test_gemini_clis_replaced_prompt_is_traced_to_its_file(ws):
     ws.write(".gemini/system.md", "You are a potter, and nothing else.\n")
     found = statuses_and_sources("gemini-cli", ws, {"GEMINI_SYSTEM_MD": "1"})
     assert found == ({}, [".gemini/system.md"])
+    ws.skill(".agents/skills/fire")
+    entries = real.ask("gemini-cli", ws, env={"GEMINI_SYSTEM_MD": "1"})["entries"]
+    assert [(entry["name"], entry["status"]) for entry in entries] == [("fire", "name only")]

@@ -84,6 +84,8 @@ class Host(Protocol):
     # Where a project's skill goes, and folders of the host's own skills inside the user's roots.
     skills_folder: str = ""
     bundled_folders: tuple[str, ...] = ()
+    # The tool that opens a skill, if its schema names every skill.
+    skill_tool: str = ""
     # What the stand-in says to a request that the host makes for itself.
     side_answer: str = "ok"
     # Its tool search, if it has one: the hits that it gives by default, and if best first.

@@ -43,6 +43,7 @@ def read_request(
             division.claim(*row.span, reading.take(row))
     tools = [reading.take_tool(tool) for tool in request.tools]
     reading.find_by_content(prompt)
+    reading.find_among_choices(request.tools)
     reading.hold_back(unnamed)
     parts = list(tools)
     for division in divisions:
@@ -195,6 +196,14 @@ class _Reading:
                     )
                     self._note(entry, _status(entry, text), text, "")
                     break
+
+    def find_among_choices(self, tools: Sequence[SentTool]) -> None:
+        """A skill that no list holds may still be a choice of the tool that opens skills."""
+        choices = "".join(tool.text for tool in tools if tool.name == self.host.skill_tool)
+        for entry in self.files:
+            is_missed = entry.kind is PartKind.SKILL and entry.source not in self.listed
+            if is_missed and entry.listed and compact(entry.name) in choices:
+                self._note(entry, Status.NAME_ONLY, None, "")
 
     def _unnamed(self) -> Cause:
         reason = f"it is deferred, and {self.host.title} does not send even its name"

@@ -24,6 +24,7 @@ class GeminiCli(Host):
 
     title, program, skills_folder = settings.TITLE, "gemini", ".agents/skills"
     version, rules_date = "0.72.0", "2026-12-26"
+    skill_tool = "activate_skill"
     # With no model chosen, it first asks how hard the task is. This picks the larger model.
     side_answer = '{"complexity_reasoning": "-", "complexity_score": 100}'
 
