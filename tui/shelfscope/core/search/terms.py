@@ -36,22 +36,23 @@ def _grams(found: re.Match[str]) -> str:
 
 
 def spaced_terms(text: str) -> bytes:
-    """Lower-case words as UTF-8, with spaces between. Unspaced scripts give letters and pairs."""
+    """The words of `terms` as UTF-8, with spaces between."""
     if text.isascii():
         # The same words, four times as quickly.
         return text.encode().translate(_LOWER_OR_SPACE)
-    return " ".join(WORD.findall(_with_grams(text).lower())).encode()
-
-
-def _with_grams(text: str) -> str:
-    return re.sub(_UNSPACED, _grams, unicodedata.normalize("NFKC", text))
+    return " ".join(terms(text)).encode()
 
 
 def terms(text: str, *, identifiers: bool = False) -> list[str]:
-    """The words of `spaced_terms`. With `identifiers`, a camelCase word gives its parts too."""
-    words = spaced_terms(text).decode().split()
-    if identifiers and not text.isascii():
-        text = _with_grams(text)
+    """Lower-case words; unspaced scripts give single characters and pairs.
+
+    With `identifiers`, a camelCase word gives its parts as well as itself.
+    """
+    if text.isascii():
+        words = spaced_terms(text).decode().split()
+    else:
+        text = re.sub(_UNSPACED, _grams, unicodedata.normalize("NFKC", text))
+        words = WORD.findall(text.lower())
     if identifiers and CAMEL.search(text):
         whole = set(words)
         words += [w for w in WORD.findall(CAMEL.sub(" ", text).lower()) if w not in whole]

@@ -1,7 +1,7 @@
 """Which skills, commands and agents Claude Code lists, and which of two wins a name."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import strings_of
@@ -11,7 +11,7 @@ from shelfscope.hosts.claude_code.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, locale_order, turned_off
 from shelfscope.hosts.place import Found, Place
 from shelfscope.prompts.context import Account, Cause, PartKind, Status
-from shelfscope.sources.foreign import last_with, merged
+from shelfscope.sources.foreign import Config, last_with, merged
 from shelfscope.sources.plan import is_within
 
 
@@ -52,9 +52,9 @@ def _markdown(place: Place, root: str) -> Iterator[tuple[str, Found]]:
             yield ":".join((*found.steps, found.name[:-3])), found
 
 
-def _denial(place: Place, *rules: str) -> Cause | None:
+def _denial(place: Place, layers: Sequence[Config], *rules: str) -> Cause | None:
     """Why an entry is not listed, if the settings deny one of these rules."""
-    for config in settings.layers(place):
+    for config in layers:
         for rule in config.strings("permissions", "deny"):
             if rule.removesuffix("(*)") in rules:
                 where = f"{place.shown(config.file)}:{config.line_of('permissions', 'deny')}"
@@ -81,7 +81,7 @@ class _Gathering:
     def __init__(self, place: Place) -> None:
         self.place, self.layers = place, settings.layers(place)
         self.overrides = merged(self.layers).table("skillOverrides")
-        self._denied = _denial(place, "Skill")
+        self._denied = _denial(place, self.layers, "Skill")
         self.candidates: list[Candidate] = []
         self._files: set[str] = set()
         self._winners: dict[str, str] = {}
@@ -200,6 +200,7 @@ def _plugin_markdown(place: Place, plugin: Plugin, kind: str) -> Iterator[tuple[
 def agents(place: Place) -> Iterator[Account]:
     """Here the project's wins over the user's."""
     managed, user, *projects = folders(place, "agents")
+    layers = settings.layers(place)
     files: list[tuple[Found, Plugin | None]] = []
     files += [
         (found, None) for root in (managed, *projects, user) for _, found in _markdown(place, root)
@@ -218,7 +219,8 @@ def agents(place: Place) -> Iterator[Account]:
                 name=":".join((owner.name, *found.steps, account.name)),
                 owner=f"plugin {owner.name}",
             )
-        denied = _denial(place, "Agent", "Task", f"Agent({account.name})", f"Task({account.name})")
+        rules = ("Agent", "Task", f"Agent({account.name})", f"Task({account.name})")
+        denied = _denial(place, layers, *rules)
         if owner and owner.off:
             yield account.left_out(owner.off)
         elif denied:
