@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shelfscope.analysis.schema_widening import Widening
+from shelfscope.analysis.schema_widening import LEAST_COUNTS, MOST_COUNTS, Widening
 from shelfscope.core.jsontext import compact, pointer, record_of, strings_of
 from shelfscope.core.text import clip
 
 _Path = tuple[str | int, ...]
 _NAMED = ("properties", "$defs", "definitions", "patternProperties")
-_FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
-_CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+_FLOORS = ("minimum", "exclusiveMinimum", *LEAST_COUNTS)
+_CEILINGS = ("maximum", "exclusiveMaximum", *MOST_COUNTS)
 _NARROWING = (
     "const",
     "pattern",
@@ -59,7 +59,7 @@ def _narrows(key: str, old: Any, new: Any) -> bool:
         )
     if key in (*_FLOORS, *_CEILINGS):
         if not isinstance(old, int | float) or not isinstance(new, int | float):
-            return not (key in _FLOORS[2:] and new == 0)
+            return not (key in LEAST_COUNTS and new == 0)
         return new > old if key in _FLOORS else new < old
     if key in ("additionalProperties", "unevaluatedProperties"):
         return old is not False and new not in (True, {})

@@ -1,6 +1,6 @@
 """Whether a schema surely takes all that another took, however the two are spelled.
 
-It may fail to see that one does. It never says so of one that does not.
+In doubt it says no. Annotations and `format` are passed over, and so is an added optional key.
 """
 
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ _ONLY_TELL = {
     "$defs", "definitions", "readOnly", "writeOnly", "nullable",
 }  # fmt: skip
 _TYPES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
-_FLOORS = ("minLength", "minItems", "minProperties")
-_CEILINGS = ("maxLength", "maxItems", "maxProperties")
+LEAST_COUNTS = ("minLength", "minItems", "minProperties")
+MOST_COUNTS = ("maxLength", "maxItems", "maxProperties")
 _BOUNDS = {
     "minimum": ("minimum", "exclusiveMinimum"),
     "exclusiveMinimum": ("exclusiveMinimum",),
@@ -43,6 +43,11 @@ class Widening:
         except (_CannotTell, RecursionError):
             return False
 
+    def _step(self) -> None:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise _CannotTell
+
     def _covers(self, old: Any, new: Any) -> bool:
         pair = id(old), id(new)
         if pair in self._under_way:
@@ -60,8 +65,8 @@ class Widening:
 
     def _alternatives(self, schema: Any, root: Any) -> Iterator[Record]:
         """`schema` as plain choices, each with one type or value at most."""
-        self._steps += 1
-        if self._steps > _MOST_STEPS or not isinstance(schema, dict | bool):
+        self._step()
+        if not isinstance(schema, dict | bool):
             raise _CannotTell
         if schema is False:
             return
@@ -81,9 +86,7 @@ class Widening:
                 yield from self._alternatives(rest | each, root)
 
     def _takes(self, old: Record, new: Record) -> bool:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise _CannotTell
+        self._step()
         if not record_of(old.get("properties")).keys() <= record_of(new.get("properties")).keys():
             return False
         # These change what `items` and `additionalProperties` apply to.
@@ -104,10 +107,10 @@ class Widening:
             return self._covers(old.get(key, True), now)
         if key == "required":
             return set(strings_of(now)) <= set(strings_of(was))
-        if key in (*_BOUNDS, *_FLOORS, *_CEILINGS) and isinstance(now, int | float):
+        if key in (*_BOUNDS, *LEAST_COUNTS, *MOST_COUNTS) and isinstance(now, int | float):
             limits = [old.get(each) for each in _BOUNDS.get(key, (key,))]
             numbers = [limit for limit in limits if isinstance(limit, int | float)]
-            is_floor = key in _FLOORS or key.endswith("inimum")
+            is_floor = key in LEAST_COUNTS or key.endswith("inimum")
             return any(limit >= now if is_floor else limit <= now for limit in numbers)
         text = compact(now)
         return key in old and compact(was) == text and '"$ref"' not in text

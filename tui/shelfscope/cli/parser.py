@@ -134,6 +134,12 @@ def _whole(least: int = 1, most: int = 2**31) -> Callable[[str], int]:
     return parse
 
 
+def _position(text: str) -> int:
+    from shelfscope.core.keys import LAST_SEQ
+
+    return _whole(0, LAST_SEQ)(text)
+
+
 def _uuid(text: str) -> object:
     from uuid import UUID
 
@@ -209,7 +215,7 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "fix": _flag("make the repairs that have one right answer"),
         "diff": _flag("with --fix, only show the repairs"),
         "run": _value("UUID", "the run; a new UUID starts one", _uuid),
-        "seq": _value("N", "the position (default: the next)", _whole(0, 2**64 - 1)),
+        "seq": _value("N", "the position (default: the next)", _position),
         "unchecked": _flag("send a server arguments that do not fit its schema"),
         "usage": _flag("show which entries the runs used, and which not"),
         "everywhere": _flag("the hosts' runs in all folders, not only in this one"),

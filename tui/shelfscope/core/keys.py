@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from uuid import UUID
 
 IDEM_DERIVE_V = 1
-_LAST_SEQ = 2**64 - 1
+LAST_SEQ = 2**64 - 1
 _PREFIX = f"idem{IDEM_DERIVE_V}-"
 
 
@@ -30,9 +30,9 @@ class IdemKey:
     @classmethod
     def derive(cls, run: "UUID", seq: int, action: bytes) -> "IdemKey":
         """The key of `action` at the position `seq` of `run`."""
-        if not 0 <= seq <= _LAST_SEQ:
+        if not 0 <= seq <= LAST_SEQ:
             subject = f"the position {seq} does not fit in 8 bytes"
-            raise invalid("derive a key", subject, f"Give a position from 0 to {_LAST_SEQ}.")
+            raise invalid("derive a key", subject, f"Give a position from 0 to {LAST_SEQ}.")
         return cls(blake3(run.bytes + seq.to_bytes(8, "little") + action).digest(16))
 
     @classmethod

@@ -85,9 +85,8 @@ def layers(place: Place) -> list[Config]:
 
 def manifest_in(place: Place, folder: str) -> Config | None:
     """The manifest that makes `folder` a plugin, if it has one."""
-    listing = place.cache.listing(folder)
     for name in _MANIFESTS:
-        if listing and name in listing.folders:
+        if place.cache.holds(folder, name):
             config = place.config(folder, name, "plugin.json")
             if config.values:
                 return config

@@ -13,7 +13,7 @@ from shelfscope.sources.foreign import Config, last_with, merged
 
 
 def _name(place: Place) -> str:
-    return text_of(merged(settings.layers(place)).get("default_agent")) or "build"
+    return settings.main_agent_name(merged(settings.layers(place)))
 
 
 def files(place: Place) -> list[str]:

@@ -74,9 +74,14 @@ def layers(place: Place) -> list[Config]:
     return [*configs, from_environment(place), *managed(place)]
 
 
+def main_agent_name(config: Config) -> str:
+    """The agent that it starts with."""
+    return text_of(config.get("default_agent")) or "build"
+
+
 def is_denied(config: Config, tool: str, subject: str = "*") -> bool:
     """The last rule that matches wins."""
-    agent = config.table("agent", text_of(config.get("default_agent")) or "build")
+    agent = config.table("agent", main_agent_name(config))
     rules: list[tuple[str, str, object]] = []
     for scope in (config.values, agent):
         rules += [
