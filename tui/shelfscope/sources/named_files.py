@@ -35,7 +35,7 @@ _NOT_YET_THERE = re.compile(
 def named_files(text: str) -> dict[str, int]:
     """The first line that names each file."""
     named: dict[str, int] = {}
-    # Looking for one character is fifty times as quick as either pattern.
+    # Looking for one character is far quicker than either pattern.
     linked = _linked_files(text) if "]" in text else ()
     bundled = _bundled_files(text) if "/" in text else ()
     for path, position in (*linked, *bundled):

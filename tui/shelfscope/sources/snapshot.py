@@ -71,6 +71,13 @@ class Entry(NamedTuple):
         return self.doc.entry.hash if isinstance(self.doc, SkillDoc) and self.doc.entry else None
 
 
+def _frozen(name: str) -> AttributeError:
+    """The error of a frozen dataclass. A Snapshot is none, because that import slows each start."""
+    from dataclasses import FrozenInstanceError
+
+    return FrozenInstanceError(f"a Snapshot's {name} cannot be changed")
+
+
 class Snapshot:
     """A workspace at one instant. `entries` holds the admitted in index order, then the others.
 
@@ -95,13 +102,11 @@ class Snapshot:
 
     def __setattr__(self, name: str, value: object) -> None:
         if hasattr(self, "_compared"):
-            self.__delattr__(name)
+            raise _frozen(name)
         super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
-        from dataclasses import FrozenInstanceError
-
-        raise FrozenInstanceError(f"a Snapshot's {name} cannot be changed")
+        raise _frozen(name)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Snapshot) and self._compared == other._compared

@@ -87,7 +87,7 @@ class Rollout(OneRunReader):
         self._window = 0
         self._is_open = self._is_counted = self._has_records = False
         self._total: object = None
-        self._made_by_script: list[int] = []
+        self._last_in_a_script: int | None = None
         self._marks: dict[str, tuple[CallResult, str]] = {}
 
     @staticmethod
@@ -217,7 +217,7 @@ class Rollout(OneRunReader):
     def _in_a_script(self, run: Draft) -> None:
         """The last call was made by a script, which is not to count as opening the same skill."""
         inner = run.calls[-1]
-        self._made_by_script.append(inner.seq)
+        self._last_in_a_script = inner.seq
         for outer in run.calls[-_MOST_IN_A_SCRIPT:-1] if inner.reaches else ():
             if outer.result is CallResult.UNANSWERED and outer.reaches == inner.reaches:
                 run.calls[outer.seq] = outer._replace(reaches=None)
@@ -286,14 +286,11 @@ class Rollout(OneRunReader):
             result = CallResult.FAILED
         if not exits and _REFUSED.search(start[:600] if result is CallResult.FAILED else head[:80]):
             result = CallResult.REFUSED
-        made, self._made_by_script = self._made_by_script, []
-        if (
-            result is CallResult.REFUSED
-            and made
-            and run.calls[made[-1]].result is CallResult.FAILED
-        ):
+        last, self._last_in_a_script = self._last_in_a_script, None
+        is_refused = result is CallResult.REFUSED
+        if is_refused and last is not None and run.calls[last].result is CallResult.FAILED:
             # The script ended at the call that was refused.
-            run.calls[made[-1]] = run.calls[made[-1]]._replace(result=result)
+            run.calls[last] = run.calls[last]._replace(result=result)
         at = self.at("payload", key) if key in item else None
         run.answer(
             call_id, Answered(at, self.line, result, size_of(item.get(key)), time_ms, fault, child)
