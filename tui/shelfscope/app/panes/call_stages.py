@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Row, field
+from shelfscope.app.rows import Row, field
 from shelfscope.calls.attempt import Attempt, Outcome
 from shelfscope.core.text import clip
 from shelfscope.runs.model import answer_text

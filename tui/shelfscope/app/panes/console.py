@@ -18,9 +18,10 @@ from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.panes.call_stages import stages
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.rows import Row, field
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.call_input import CallInput
-from shelfscope.app.widgets.page import Page, Row, field
+from shelfscope.app.widgets.page import Page
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline, cancelled
 from shelfscope.calls.store import Claim

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from rich.text import Text
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Row
+from shelfscope.app.rows import Row
 from shelfscope.core.text import clip, first_line, size, tokens
 from shelfscope.prompts.bill import Charge, bar, bill
 from shelfscope.prompts.context import Context, Part, PartKind

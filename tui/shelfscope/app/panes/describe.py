@@ -14,8 +14,9 @@ from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.rows import Row
 from shelfscope.app.widgets.inputs import LineInput
-from shelfscope.app.widgets.page import Page, Row
+from shelfscope.app.widgets.page import Page
 from shelfscope.core.catalog import Lookup
 from shelfscope.core.namespaces import Find
 from shelfscope.core.search.model_files import Progress

@@ -12,7 +12,8 @@ from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Edit
 from shelfscope.app.panes.pane import Pane
-from shelfscope.app.widgets.page import Page, field
+from shelfscope.app.rows import field
+from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.sources.findings import Finding, finding_text, tally
 from shelfscope.sources.snapshot import Entry, Snapshot

@@ -13,8 +13,9 @@ from textual.binding import Binding
 from shelfscope.app import styled
 from shelfscope.app.host_app import HostApp
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.rows import Row
 from shelfscope.app.widgets.inputs import LineInput
-from shelfscope.app.widgets.page import Page, Row
+from shelfscope.app.widgets.page import Page
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt

@@ -1,32 +1,12 @@
 """The Resident pane: the exact text and its cost; what the last edit changed; other hosts."""
 
-from collections import Counter
-from collections.abc import Iterator
-
-from rich.text import Text
-
-from shelfscope.analysis import changes
 from shelfscope.analysis.changes import Sectioned
-from shelfscope.analysis.cost import cost
-from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
+from shelfscope.app.panes.resident_rows import MORE, figures, key_of, last_edit, text_rows
 from shelfscope.app.panes.views import PaneWithViews
-from shelfscope.app.widgets.page import Page, Row
-from shelfscope.core.index import Standing
-from shelfscope.core.text import size, tokens
-from shelfscope.sources.snapshot import BUILT_IN, Entry, Snapshot
-
-_MORE = ("more",)
-_WHOSE = (
-    "The prompt of shelfscope's own Catalog: its Resident segment, the text that stays in every "
-    "request. o shows what Claude Code, Codex, Gemini CLI or OpenCode would send."
-)
-_LEGEND = (
-    "Above is the exact text. Dormant entries, those not sent in full, share the index. Each one's "
-    "standing is what it got there: a hint while bytes last, then a bare name, then only a count. "
-    "Press + to see what a larger ceiling would show, or save a file and watch."
-)
+from shelfscope.app.widgets.page import Page
+from shelfscope.sources.snapshot import Entry, Snapshot
 
 
 class ResidentPane(PaneWithViews):
@@ -40,10 +20,10 @@ class ResidentPane(PaneWithViews):
         self.live_app.workspace.hold(not self.state.built.held)
 
     def draw(self, snapshot: Snapshot) -> None:
-        self.top.update(self._figures(snapshot), layout=False)
-        self.last_edit.update(self._last_edit(), layout=False)
+        self.top.update(figures(snapshot), layout=False)
+        self.last_edit.update(last_edit(self.state.built), layout=False)
         if self.view == "text":
-            self.page.show(self._text(snapshot))
+            self.page.show(text_rows(snapshot, self.state.paths))
         elif self.state.built.held:
             self.page.show(self.diff_rows("the held baseline; B lets it go"))
         else:
@@ -52,10 +32,10 @@ class ResidentPane(PaneWithViews):
             self.follow(self.state.entry)
 
     def follow(self, entry: Entry) -> None:
-        self.page.choose(_MORE if entry.standing is Standing.OVERFLOW else entry.label)
+        self.page.choose(key_of(entry))
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
-        if event.key == _MORE and self.state.snapshot:
+        if event.key == MORE and self.state.snapshot:
             self.post_message(Select(self.state.snapshot.view.index.overflow[0].label))
         else:
             self.post_message(Select(event.key))
@@ -65,81 +45,3 @@ class ResidentPane(PaneWithViews):
 
     def prompt_text(self, snapshot: Snapshot) -> str:
         return snapshot.view.render()
-
-    def _figures(self, snapshot: Snapshot) -> Text:
-        used, ceiling = size(snapshot.view.index.text), snapshot.view.settings.ceiling
-        packed, spent = snapshot.view.index, cost(snapshot)
-        counts = Counter(slot.standing for slot in packed.slots)
-        counts[Standing.OVERFLOW] = len(packed.overflow)
-        tally = (
-            styled.line(f"{n:,} ", styled.word(standing)) for standing, n in counts.items() if n
-        )
-        is_trial = snapshot.options.ceiling is not None
-        rows = [
-            styled.line(
-                ("trial ", "bold yellow") if is_trial else ("index ", styled.MUTED),
-                styled.gauge(used, ceiling, 16),
-                (f" {used:,}", "bold"),
-                f" / {ceiling:,} B  ",
-                Text(" · ").join(tally),
-            ),
-            styled.line(
-                ("sent each turn ", styled.MUTED),
-                (styled.in_bytes(spent.turn), "bold"),
-                (f" (≈{tokens(spent.turn):,} tokens) · all in full ", styled.MUTED),
-                (styled.in_bytes(spent.in_full), "bold"),
-                (f" (≈{tokens(spent.in_full):,})", styled.MUTED),
-            ),
-        ]
-        return Text("\n").join(rows)
-
-    def _text(self, snapshot: Snapshot) -> Iterator[Row | Text | None]:
-        def figure(line: str, standing: str = "") -> Text:
-            mark = styled.word(standing) if standing else ""
-            return styled.line(mark, (f"{styled.in_bytes(size(line)):>6}", styled.MUTED))
-
-        packed = snapshot.view.index
-        yield styled.line((_WHOSE, f"italic {styled.ACCENT}"))
-        for line in (snapshot.view.preamble() + packed.header).split("\n")[:-1]:
-            yield Row(styled.line(line), figure(line + "\n"))
-        for entry, standing, line in packed.slots:
-            label = (entry.label, styled.WORDS[standing])
-            text = styled.line("- ", label, line[len(entry.label) + 2 : -1])
-            yield Row(text, figure(line, "bare" if standing is Standing.BARE else ""), entry.label)
-        if packed.more:
-            more = styled.line((packed.more.strip(), styled.WORDS["overflow"]))
-            yield Row(more, figure(packed.more, "overflow"), _MORE)
-        yield None
-        if any(e.file != BUILT_IN for e in snapshot.entries):
-            yield styled.line((_LEGEND, f"italic {styled.MUTED}"))
-            return
-        gone = {finding.file for finding in snapshot.findings if finding.code == "missing-path"}
-        yield styled.heading("No skills or tools here yet")
-        yield from (
-            styled.line("Looked in ", path, (" (it is gone)" * (path in gone), "red"))
-            for path in self.state.paths
-        )
-        yield styled.line(
-            "for <name>/SKILL.md, tools.json, *.tools.json, and JSON or YAML under tools/."
-        )
-        yield None
-        yield styled.line(
-            "Save one there and it appears at once. Or try ", ("shelfscope demo", "bold"), "."
-        )
-
-    def _last_edit(self) -> Text:
-        built = self.state.built
-        lead = ("since the baseline: " if built.held else "last edit: ", styled.MUTED)
-        if built.change is None:
-            return styled.line(lead, ("none yet", styled.MUTED))
-        if not built.change:
-            return styled.line(lead, "nothing changed for the model")
-        first, moves = built.change.first_changed_byte, built.change.standings
-        parts = [changes.move_text(move) for move in moves[:1]]
-        if len(moves) > 1:
-            parts.append(f"+{len(moves) - 1:,}")
-        if first is None:
-            parts.append("never reaches the prompt")
-        else:
-            parts.append(f"first changed byte {first:,}")
-        return styled.line(lead, (" · ".join(parts), "yellow"))

@@ -10,7 +10,7 @@ from shelfscope.analysis import timeline
 from shelfscope.analysis.replay import Replay, Today
 from shelfscope.analysis.usage import Usage
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Row, field
+from shelfscope.app.rows import Row, field
 from shelfscope.core.text import clip, count, tokens
 from shelfscope.live.runs import Followed
 from shelfscope.runs.model import CallResult, when

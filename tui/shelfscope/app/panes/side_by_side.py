@@ -14,7 +14,8 @@ from shelfscope.app.bindings import bind
 from shelfscope.app.host_app import HostApp
 from shelfscope.app.live_app import StateView
 from shelfscope.app.messages import Select
-from shelfscope.app.widgets.page import Page, field
+from shelfscope.app.rows import field
+from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import clip
 from shelfscope.hosts.place import Place, project_of

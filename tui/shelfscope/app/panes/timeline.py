@@ -8,7 +8,7 @@ from rich.text import Text
 from shelfscope.analysis import timeline
 from shelfscope.analysis.replay import Today, Verdict
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Row, field
+from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.errors import AxError
 from shelfscope.core.text import count

@@ -11,7 +11,8 @@ from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.pane import Pane
-from shelfscope.app.widgets.page import Page, Row, field
+from shelfscope.app.rows import Row, field
+from shelfscope.app.widgets.page import Page
 from shelfscope.core.jsontext import compact
 from shelfscope.core.modes import matcher
 from shelfscope.core.text import clip, count, size, tokens

@@ -9,7 +9,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Page, Row
+from shelfscope.app.rows import Row
+from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 
 

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from shelfscope.app import styled
+from shelfscope.app.rows import Row
 from shelfscope.app.screens.choice import Choice
-from shelfscope.app.widgets.page import Row
 from shelfscope.core.text import count
 from shelfscope.hosts.prediction import what_starting_runs
 from shelfscope.live.host import HostBuilt

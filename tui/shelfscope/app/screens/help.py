@@ -8,7 +8,8 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Page, Row
+from shelfscope.app.rows import Row
+from shelfscope.app.widgets.page import Page
 
 _WORDS = (
     ("Resident", "the text that stays in every request"),

@@ -7,7 +7,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Page, field
+from shelfscope.app.rows import field
+from shelfscope.app.widgets.page import Page
 from shelfscope.calls.syntax import blank_answer
 from shelfscope.core.jsontext import Record, dig, parse_strictly, pretty, record_of
 from shelfscope.core.text import visible

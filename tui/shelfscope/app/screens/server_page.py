@@ -9,7 +9,8 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 
 from shelfscope.app import styled
-from shelfscope.app.widgets.page import Page, Row
+from shelfscope.app.rows import Row
+from shelfscope.app.widgets.page import Page
 from shelfscope.core.jsontext import dig, record_of, records_of, text_of
 from shelfscope.core.text import clip
 from shelfscope.mcp.connections import Connections

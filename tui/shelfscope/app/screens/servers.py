@@ -4,9 +4,9 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.live_app import LiveApp
+from shelfscope.app.rows import Row
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.entry_detail import launch_rows
-from shelfscope.app.widgets.page import Row
 from shelfscope.sources.plan import ServerSpec
 
 

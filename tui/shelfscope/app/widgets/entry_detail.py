@@ -1,30 +1,38 @@
 """What the left side says of the selected entry or server."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from shelfscope.analysis import standings
 from shelfscope.app import styled
+from shelfscope.app.rows import Row, field
 from shelfscope.app.state import State
-from shelfscope.app.widgets.page import Row, field
+from shelfscope.app.widgets.list_sides import Side
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, count, size
 from shelfscope.core.values import Said
 from shelfscope.mcp.server import Server, ServerState
+from shelfscope.prompts.context import Account
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.serverlist import as_written
 from shelfscope.sources.snapshot import Entry, Snapshot
 
-if TYPE_CHECKING:
-    from shelfscope.prompts.context import Account
-
-
 _LEAD = 7
 
 
-def entry_rows(
+def detail_rows(
+    state: State, side: Side, chosen: Entry | Account | ServerSpec, server: Server | None
+) -> Iterator[Row | Text]:
+    """`server` is the chosen one's connection, if it is a server and has one."""
+    if isinstance(chosen, ServerSpec):
+        return _server_rows(state, chosen, server)
+    if isinstance(chosen, Account):
+        return account_rows(state, chosen)
+    return _entry_rows(state, side.snapshot, chosen, side.shortfalls.of(chosen))
+
+
+def _entry_rows(
     state: State, snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None
 ) -> Iterator[Row | Text]:
     """What became of the entry and what to do, then where it is defined and what it costs."""
@@ -64,7 +72,7 @@ def _expansion(snapshot: Snapshot, entry: Entry) -> str:
     return f"SkillAt {found.addr}"
 
 
-def server_rows(state: State, spec: ServerSpec, server: Server | None) -> Iterator[Row | Text]:
+def _server_rows(state: State, spec: ServerSpec, server: Server | None) -> Iterator[Row | Text]:
     """A server's state, its faults and its stderr. `server` is None if it is not connected."""
     yield styled.line((state.place(spec.file, spec.line), styled.ACCENT))
     if server is None:
@@ -95,7 +103,7 @@ def launch_rows(spec: ServerSpec) -> Iterator[Row]:
             yield field(name, ", ".join(key for key, _ in pairs) + " (values hidden)", 8)
 
 
-def account_rows(state: State, entry: "Account") -> Iterator[Row | Text]:
+def account_rows(state: State, entry: Account) -> Iterator[Row | Text]:
     """What a host made of an entry, and what to do about it."""
     reason, fix = entry.cause.reason, entry.cause.fix
     yield styled.line(

@@ -11,13 +11,18 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.timer import Timer
 
-from shelfscope.app import styled
 from shelfscope.app.live_app import StateView
-from shelfscope.app.widgets.entry_detail import account_rows, entry_rows, server_rows
-from shelfscope.app.widgets.list_sides import Item, Served, Side
+from shelfscope.app.widgets.entry_detail import detail_rows
+from shelfscope.app.widgets.list_sides import (
+    Item,
+    Served,
+    Side,
+    is_good_to_start_on,
+    server_line,
+    subject_of,
+)
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
-from shelfscope.core.index import Standing
 from shelfscope.core.text import one_line
 from shelfscope.prompts.context import Account
 from shelfscope.sources.plan import ServerSpec
@@ -79,10 +84,8 @@ class EntryList(StateView):
 
     @property
     def entry(self) -> Entry | Account | None:
-        item = self.picker.current
-        if isinstance(item, Served):
-            return item.entry
-        return None if isinstance(item, ServerSpec) else item
+        chosen = subject_of(self.picker.current)
+        return None if isinstance(chosen, ServerSpec) else chosen
 
     def state_changed(self) -> None:
         snapshot, host, old = self.state.snapshot, self.state.under_host, self._side
@@ -93,7 +96,7 @@ class EntryList(StateView):
             self._side = Side(snapshot, context, old)
             self._fill(self._side)
             if not old or old.title != self._side.title:
-                self.picker.find(lambda item: getattr(item, "standing", None) is not Standing.CORE)
+                self.picker.find(is_good_to_start_on)
         else:
             # A server's state may have changed.
             self.picker.refresh_what_changed()
@@ -108,8 +111,7 @@ class EntryList(StateView):
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
-            state = self.live_app.connections.state(item.label)
-            return styled.spread(styled.line(item.label), styled.word(state), width)
+            return server_line(item, self.live_app.connections.state(item.label), width)
         assert self._side
         return self._side.line(item, width)
 
@@ -119,15 +121,9 @@ class EntryList(StateView):
         self.detail.set_title(one_line(chosen.label) if chosen else "")
         if self._server_timer:
             (self._server_timer.resume if server else self._server_timer.pause)()
-        if server:
-            connected = self.live_app.connections.servers.get(server.label)
-            self.detail.show(server_rows(self.state, server, connected))
-        elif isinstance(entry, Account):
-            self.detail.show(account_rows(self.state, entry))
-        elif entry and side:
-            self.detail.show(
-                entry_rows(self.state, side.snapshot, entry, side.shortfalls.of(entry))
-            )
+        if chosen and side:
+            connected = self.live_app.connections.servers.get(server.label) if server else None
+            self.detail.show(detail_rows(self.state, side, chosen, connected))
         else:
             self.detail.show(())
         if entry != self.state.selected:

@@ -1,26 +1,13 @@
 """What Page and Picker share: Textual's Line API, which draws only the lines in view."""
 
-from typing import NamedTuple
-
 from rich.style import Style
-from rich.text import Text
 from textual import events
 from textual.content import Content
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from shelfscope.app import styled
-
-MARK = "▸ "
-
-
-class Line(NamedTuple):
-    """`margin` stands before the text: a mark on the chosen line, so it shows without colour."""
-
-    text: Text
-    is_chosen: bool = False
-    margin: str = "  "
+from shelfscope.app.rows import Line, room_in
 
 
 def _look_alike(one: Line | None, other: Line | None) -> bool:
@@ -41,7 +28,7 @@ class LineView(ScrollView, can_focus=True):
 
     @property
     def room(self) -> int:
-        return max(self.size.width - 3, 8)
+        return room_in(self.size.width)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Working a style out costs more than drawing a line with it.
@@ -58,8 +45,7 @@ class LineView(ScrollView, can_focus=True):
         if line is None:
             return Strip.blank(self.size.width, self._styles_of_lines[0])
         style = self._styles_of_lines[line.is_chosen]
-        whole = Text.assemble((line.margin, styled.ACCENT), line.text, end="")
-        strip = Strip(whole.render(self.app.console)).apply_style(style)
+        strip = Strip(line.with_margin().render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
 
     def refresh_what_changed(self) -> None:

@@ -41,6 +41,21 @@ class Served(NamedTuple):
 Item: TypeAlias = Entry | Account | Served | ServerSpec
 
 
+def subject_of(item: Item | None) -> Entry | Account | ServerSpec | None:
+    """What choosing the item selects."""
+    return item.entry if isinstance(item, Served) else item
+
+
+def is_good_to_start_on(item: Item) -> bool:
+    """Little is to be said of an entry that is sent in full."""
+    return getattr(item, "standing", None) is not Standing.CORE
+
+
+def server_line(spec: ServerSpec, state: str, width: int) -> Text:
+    """A server's line in the list."""
+    return styled.spread(styled.line(spec.label), styled.word(state), width)
+
+
 class Side:
     """The entries of a context if there is one, else of the Snapshot, and filtering them."""
 

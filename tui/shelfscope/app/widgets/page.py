@@ -1,31 +1,15 @@
 """A page of wrapped text."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from rich.text import Text
 from textual import events
 from textual.geometry import Size
 from textual.message import Message
 
-from shelfscope.app import styled
-from shelfscope.app.widgets.line_view import MARK, Line, LineView
-
-
-class Row(NamedTuple):
-    """A paragraph of a Page. `lead` stands before its first line and `right` after it."""
-
-    text: Text
-    right: Text | None = None
-    key: Hashable = None
-    lead: Text | None = None
-
-
-def field(name: str, text: Text | str, width: int = 9) -> Row:
-    """A name, and its value beside it."""
-    body = styled.block(text) if isinstance(text, str) else text
-    return Row(body, lead=styled.padded(name, width, styled.MUTED))
+from shelfscope.app.rows import Line, Row, as_row, chosen_line
+from shelfscope.app.widgets.line_view import LineView
 
 
 def _is_same(one: Row, other: Row) -> bool:
@@ -53,8 +37,7 @@ class Page(LineView):
         return "\n".join(text.plain.rstrip() for text, _, _ in self._lines)
 
     def show(self, rows: Iterable[Row | Text | None]) -> None:
-        """None is an empty line."""
-        fresh = [row if isinstance(row, Row) else Row(row or Text()) for row in rows]
+        fresh = [as_row(row) for row in rows]
         if fresh != self._rows:
             self._rows = fresh
             self._lay_out()
@@ -90,26 +73,12 @@ class Page(LineView):
             if n < len(earlier) and _is_same(earlier[n][0], row):
                 self._wrapped.append(earlier[n])
             else:
-                self._wrapped.append((row, list(self._wrap(row))))
+                self._wrapped.append((row, list(row.wrapped(self._width, self.app.console))))
         self._lines = [
             (text, row.key, n == 0) for row, texts in self._wrapped for n, text in enumerate(texts)
         ]
         self.virtual_size = Size(0, len(self._lines))
         self.refresh_what_changed()
-
-    def _wrap(self, row: Row) -> Iterator[Text]:
-        text, right, _, lead = row
-        indent = lead.cell_len if lead else 0
-        width = max(self._width - indent - (right.cell_len + 1 if right else 0), 8)
-        fits = "\n" not in text.plain and text.cell_len <= width
-        for n, part in enumerate([text] if fits else text.wrap(self.app.console, width)):
-            if not fits:
-                part.rstrip()
-            if lead:
-                part = Text.assemble(" " * indent if n else lead, part)
-            if right and not n:
-                part = styled.spread(part, right, self._width)
-            yield part
 
     def line_at(self, index: int) -> Line | None:
         if index >= len(self._lines):
@@ -117,7 +86,7 @@ class Page(LineView):
         text, key, is_first = self._lines[index]
         if key is None or key != self._chosen:
             return Line(text)
-        return Line(text, True, MARK) if is_first else Line(text, True)
+        return chosen_line(text, is_first)
 
     def on_click(self, event: events.Click) -> None:
         y = self.line_under(event)

@@ -10,7 +10,8 @@ from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 
-from shelfscope.app.widgets.line_view import MARK, Line, LineView
+from shelfscope.app.rows import Line, chosen_line, heading_line
+from shelfscope.app.widgets.line_view import LineView
 
 _Item = TypeVar("_Item")
 
@@ -127,6 +128,6 @@ class Picker(LineView, Generic[_Item]):
             return None
         item = self.items[index]
         if isinstance(item, Text):
-            return Line(item, margin=" ")
+            return heading_line(item)
         text = self._draw(item, self.room)
-        return Line(text, True, MARK) if index == self.cursor else Line(text)
+        return chosen_line(text) if index == self.cursor else Line(text)

@@ -1,0 +1,113 @@
+"""How the Catalog's Resident segment is drawn."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+from rich.text import Text
+
+from shelfscope.analysis import changes
+from shelfscope.analysis.cost import cost
+from shelfscope.app import styled
+from shelfscope.app.rows import Row
+from shelfscope.core.index import Standing
+from shelfscope.core.text import size, tokens
+from shelfscope.live.workspace import Built
+from shelfscope.sources.snapshot import BUILT_IN, Entry, Snapshot
+
+# The key of the row that counts the overflow.
+MORE = ("more",)
+_WHOSE = (
+    "The prompt of shelfscope's own Catalog: its Resident segment, the text that stays in every "
+    "request. o shows what Claude Code, Codex, Gemini CLI or OpenCode would send."
+)
+_LEGEND = (
+    "Above is the exact text. Dormant entries, those not sent in full, share the index. Each one's "
+    "standing is what it got there: a hint while bytes last, then a bare name, then only a count. "
+    "Press + to see what a larger ceiling would show, or save a file and watch."
+)
+
+
+def key_of(entry: Entry) -> Hashable:
+    """The key of the row that stands for the entry."""
+    return MORE if entry.standing is Standing.OVERFLOW else entry.label
+
+
+def figures(snapshot: Snapshot) -> Text:
+    """Two lines: how full the index is, and what a turn costs."""
+    used, ceiling = size(snapshot.view.index.text), snapshot.view.settings.ceiling
+    packed, spent = snapshot.view.index, cost(snapshot)
+    counts = Counter(slot.standing for slot in packed.slots)
+    counts[Standing.OVERFLOW] = len(packed.overflow)
+    tally = (styled.line(f"{n:,} ", styled.word(standing)) for standing, n in counts.items() if n)
+    is_trial = snapshot.options.ceiling is not None
+    rows = [
+        styled.line(
+            ("trial ", "bold yellow") if is_trial else ("index ", styled.MUTED),
+            styled.gauge(used, ceiling, 16),
+            (f" {used:,}", "bold"),
+            f" / {ceiling:,} B  ",
+            Text(" · ").join(tally),
+        ),
+        styled.line(
+            ("sent each turn ", styled.MUTED),
+            (styled.in_bytes(spent.turn), "bold"),
+            (f" (≈{tokens(spent.turn):,} tokens) · all in full ", styled.MUTED),
+            (styled.in_bytes(spent.in_full), "bold"),
+            (f" (≈{tokens(spent.in_full):,})", styled.MUTED),
+        ),
+    ]
+    return Text("\n").join(rows)
+
+
+def text_rows(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[Row | Text | None]:
+    """The exact text, with what each line costs."""
+
+    def figure(line: str, standing: str = "") -> Text:
+        mark = styled.word(standing) if standing else ""
+        return styled.line(mark, (f"{styled.in_bytes(size(line)):>6}", styled.MUTED))
+
+    packed = snapshot.view.index
+    yield styled.line((_WHOSE, f"italic {styled.ACCENT}"))
+    for line in (snapshot.view.preamble() + packed.header).split("\n")[:-1]:
+        yield Row(styled.line(line), figure(line + "\n"))
+    for entry, standing, line in packed.slots:
+        label = (entry.label, styled.WORDS[standing])
+        text = styled.line("- ", label, line[len(entry.label) + 2 : -1])
+        yield Row(text, figure(line, "bare" if standing is Standing.BARE else ""), entry.label)
+    if packed.more:
+        more = styled.line((packed.more.strip(), styled.WORDS["overflow"]))
+        yield Row(more, figure(packed.more, "overflow"), MORE)
+    yield None
+    if any(e.file != BUILT_IN for e in snapshot.entries):
+        yield styled.line((_LEGEND, f"italic {styled.MUTED}"))
+        return
+    gone = {finding.file for finding in snapshot.findings if finding.code == "missing-path"}
+    yield styled.heading("No skills or tools here yet")
+    yield from (
+        styled.line("Looked in ", path, (" (it is gone)" * (path in gone), "red")) for path in paths
+    )
+    yield styled.line(
+        "for <name>/SKILL.md, tools.json, *.tools.json, and JSON or YAML under tools/."
+    )
+    yield None
+    yield styled.line(
+        "Save one there and it appears at once. Or try ", ("shelfscope demo", "bold"), "."
+    )
+
+
+def last_edit(built: Built) -> Text:
+    """What the last edit changed, in one line."""
+    lead = ("since the baseline: " if built.held else "last edit: ", styled.MUTED)
+    if built.change is None:
+        return styled.line(lead, ("none yet", styled.MUTED))
+    if not built.change:
+        return styled.line(lead, "nothing changed for the model")
+    first, moves = built.change.first_changed_byte, built.change.standings
+    parts = [changes.move_text(move) for move in moves[:1]]
+    if len(moves) > 1:
+        parts.append(f"+{len(moves) - 1:,}")
+    if first is None:
+        parts.append("never reaches the prompt")
+    else:
+        parts.append(f"first changed byte {first:,}")
+    return styled.line(lead, (" · ".join(parts), "yellow"))
