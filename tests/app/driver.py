@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import time
 
+from shelfscope.app.first_reading import FirstReading, Start
 from shelfscope.app.main import Shelfscope
 from shelfscope.sources.snapshot import Options
 
@@ -46,10 +47,18 @@ class Driver:
 
 
 @contextlib.asynccontextmanager
-async def running(path, size=(140, 40), host=None, kind=Shelfscope, **options):
-    app = kind((str(path),), Options(), **options)
-    app.host_at_start = host
-    async with app.run_test(size=size, notifications=True) as pilot:
-        driver = Driver(app, pilot)
-        await driver.until(lambda: app.state.snapshot or app.state.built.broken)
+async def opening(path, size=(140, 40), kind=Shelfscope, waits=True, **options):
+    """With `waits`, the app starts after the first reading, as it does unless a key is pressed."""
+    with contextlib.closing(FirstReading(Start((str(path),), Options(), **options))) as reading:
+        if waits:
+            reading.outcome.exception()
+        app = kind(reading)
+        async with app.run_test(size=size, notifications=True) as pilot:
+            yield Driver(app, pilot)
+
+
+@contextlib.asynccontextmanager
+async def running(path, size=(140, 40), host=None, **options):
+    async with opening(path, size, host=host, **options) as driver:
+        await driver.until(driver.app.is_drawn.is_set)
         yield driver

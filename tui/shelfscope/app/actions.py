@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
-from textual.app import App
 from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.dom import DOMNode
 from textual.message import Message
 
+from shelfscope.app.live_app import LiveApp
 from shelfscope.app.panes import PANES, pane_class
 
 
@@ -30,11 +30,11 @@ class Perform(Message):
     action: Action
 
 
-def actions(app: App[Any], under_host: bool = False) -> Iterator[Action]:
+def actions(app: LiveApp) -> Iterator[Action]:
     """The app's own, then each pane's."""
     owners: list[tuple[type[DOMNode], str, str]] = [(type(app), "", "")]
     for name in PANES:
-        pane = pane_class(name, under_host)
+        pane = pane_class(name, bool(app.state.host))
         parts = pane.keyed_parts()
         owners += [
             (part, name, view)
@@ -54,7 +54,7 @@ class Commands(Provider):
         return f"{self.app.get_key_display(first_key)}  {action.pane}".strip()
 
     async def discover(self) -> Hits:
-        for action in actions(self.app, self.app.has_class("under-host")):
+        for action in actions(cast(LiveApp, self.app)):
             perform = partial(self.app.post_message, Perform(action))
             yield DiscoveryHit(action.binding.tooltip, perform, help=self._hint(action))
 

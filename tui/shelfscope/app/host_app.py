@@ -1,11 +1,9 @@
 """The host switch, and asking a host: nothing starts until the user has agreed to what it runs."""
 
 import asyncio
-import os
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from textual import work
@@ -13,54 +11,35 @@ from textual import work
 from shelfscope.app.live_app import LiveApp, Rebuilt
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
-from shelfscope.sources.file_cache import FileCache
 
 if TYPE_CHECKING:
-    from shelfscope.hosts.place import Place
     from shelfscope.live.host import HostBuilt
-
-LIKELIEST = "?"
 
 
 class HostApp(LiveApp):
-    """`host_home` is a HOME for the hosts other than the user's, as the demo has."""
+    """A host that has been asked once is asked again on each save."""
 
-    host_at_start: str | None = None
-    host_folder: str | None = None
-    host_home: str | None = None
     _agreed: Mapping[str, object] = {}
     _asked: "HostBuilt | None" = None
 
-    @cached_property
-    def place(self) -> "Place":
-        from shelfscope.hosts.place import Place, project_of
-
-        first = self.state.paths[0]
-        folder = self.host_folder or project_of(
-            first if os.path.isdir(first) else os.path.dirname(first)
-        )
-        env = dict(os.environ)
-        if self.host_home:
-            env = {"HOME": self.host_home, "PATH": env.get("PATH", "")}
-        return Place(os.path.realpath(folder), FileCache(), env)
-
     @work(exit_on_error=False)
-    async def open_on_a_host(self) -> None:
-        """`host_at_start` is a name, or LIKELIEST."""
-        name = self.host_at_start
-        if name == LIKELIEST:
-            from shelfscope.hosts.prediction import likeliest_host
-
-            name = await asyncio.to_thread(likeliest_host, self.place.afresh())
-        if name:
-            await self.set_host(name)
+    async def read_the_files(self) -> None:
+        """Follows the workspace from where the first reading leaves it, even if that fails."""
+        try:
+            first = await asyncio.wrap_future(self.reading.outcome)
+        except Exception:
+            self.rebuild()
+            raise
+        if first.host and not self.state.host:
+            await self.set_host(first.host)
+        self.rebuild()
 
     async def set_host(self, name: str | None) -> None:
         self.workers.cancel_group(self, "ask")
         self.state = replace(
             self.state, host=name, capture=None, is_asking=False, ask_error=None, selected=None
         )
-        self.workspace.set_host(name, self.place)
+        self.workspace.set_host(name, self.reading.place)
         self.refresh_bindings()
 
     async def action_host(self, at: int | None = None) -> None:

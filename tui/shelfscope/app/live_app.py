@@ -17,13 +17,14 @@ from textual.widget import Widget
 from textual.worker import Worker, WorkerState, get_current_worker
 
 from shelfscope.analysis.checks import Report, check
+from shelfscope.app.first_reading import FirstReading
 from shelfscope.app.state import State
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
 from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, visible
-from shelfscope.live.workspace import Built, LiveWorkspace
+from shelfscope.live.workspace import Built
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server import Owner, ServerState
 from shelfscope.sources.plan import ServerSpec
@@ -88,16 +89,14 @@ class LiveApp(App[AxError | None]):
 
     state = var(State(), init=False)
 
-    def __init__(
-        self, paths: tuple[str, ...], options: Options, building: str | None, connect: bool
-    ) -> None:
+    def __init__(self, reading: FirstReading) -> None:
         super().__init__()
-        self.set_reactive(LiveApp.state, State(paths, options))
-        self.workspace = LiveWorkspace(paths, options, building)
+        self.reading, self.workspace = reading, reading.workspace
+        self.set_reactive(LiveApp.state, reading.state)
         self.connections = Connections(
             Owner(self._servers_changed, self.notify, self.ask_the_user), follows_saves=True
         )
-        self._connect_at_start = connect
+        self._connect_at_start = reading.start.connect
         self._settling: Timer | None = None
         self.is_drawn = threading.Event()
 

@@ -14,6 +14,7 @@ from textual.widgets import Static
 
 from shelfscope.app import styled, themes
 from shelfscope.app.editor import edit
+from shelfscope.app.first_reading import FirstReading
 from shelfscope.app.host_app import HostApp
 from shelfscope.app.keys import APP_KEYS, MOVE_FOCUS
 from shelfscope.app.messages import Edit, Resume, Select, Try
@@ -26,7 +27,6 @@ from shelfscope.app.widgets.header import Header
 from shelfscope.core.jsontext import Record
 from shelfscope.core.text import size
 from shelfscope.prompts.provider_rules import PROVIDERS
-from shelfscope.sources.snapshot import Options
 from shelfscope.sources.tomltext import ConfigError
 
 if TYPE_CHECKING:
@@ -55,18 +55,11 @@ class Shelfscope(HostApp):
     AUTO_FOCUS = None
     ansi_theme_dark = Reactive(themes.DARK_ANSI, init=False)
     ansi_theme_light = Reactive(themes.LIGHT_ANSI, init=False)
-    pane_at_start = ""
 
-    def __init__(
-        self,
-        paths: tuple[str, ...],
-        options: Options,
-        building: str | None = None,
-        connect: bool = False,
-    ) -> None:
-        super().__init__(paths, options, building, connect)
+    def __init__(self, reading: FirstReading) -> None:
+        super().__init__(reading)
         self.list, self.banner = EntryList(), Static(id="banner")
-        self.pane: Pane = pane_class(PANES[0])(PANES[0])
+        self.pane: Pane = pane_class(PANES[0], bool(self.state.host))(PANES[0])
         self.panes = {type(self.pane): self.pane}
         self._tabs: PaneTabs | None = None
         self.animation_level = "none"
@@ -89,10 +82,10 @@ class Shelfscope(HostApp):
         self.call_after_refresh(self._after_the_first_frame)
 
     async def _after_the_first_frame(self) -> None:
-        self.rebuild()
-        self.open_on_a_host()
-        if self.pane_at_start:
-            await self.show_pane(self.pane_at_start)
+        self.read_the_files()
+        if self.reading.start.pane:
+            await self.show_pane(self.reading.start.pane)
+        self.watch_state()
         self.set_timer(_MOST_SECONDS_WITHOUT_TABS, self._add_navigation)
 
     async def _add_navigation(self) -> None:
@@ -183,7 +176,6 @@ class Shelfscope(HostApp):
 
     async def set_host(self, name: str | None) -> None:
         await super().set_host(name)
-        self.set_class(name is not None, "under-host")
         was_in_the_list = self.list.has_focus_within
         await self.show_pane(str(self.pane.name), getattr(self.pane, "view", ""))
         if was_in_the_list:
@@ -318,6 +310,4 @@ class Shelfscope(HostApp):
         from shelfscope.app.actions import actions
         from shelfscope.app.screens.help import Help
 
-        self.push_screen(
-            Help((action.pane, action.binding) for action in actions(self, bool(self.state.host)))
-        )
+        self.push_screen(Help((action.pane, action.binding) for action in actions(self)))

@@ -1,5 +1,6 @@
 """The commands that open the app."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
+from shelfscope.app.first_reading import LIKELIEST, FirstReading, Start
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
@@ -48,6 +50,18 @@ def demo_command(args: Namespace) -> int:
         return _open(args, (str(copy),), Path(copy, "hosts"))
 
 
+def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Start:
+    options = Options(args.mode, args.ceiling, args.ranking)
+    start = Start(paths, options, args.building, args.connect, args.host)
+    if sample:
+        return start._replace(demo=str(sample))
+    if not (args.host or args.paths or any(map(os.path.exists, _OWN_SET_UP))):
+        return start._replace(host=LIKELIEST)
+    if all(os.path.isfile(path) and is_a_record(path) for path in paths):
+        return start._replace(pane="runs")
+    return start
+
+
 def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
@@ -60,23 +74,16 @@ def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -
     sys.setswitchinterval(0.001)
     # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.
     os.environ.setdefault("TEXTUAL_FPS", "120")
-    from shelfscope.app.host_app import LIKELIEST
-    from shelfscope.app.main import Shelfscope
+    with contextlib.closing(FirstReading(_start(args, paths, sample))) as reading:
+        from shelfscope.app.main import Shelfscope
 
-    kind = Shelfscope
-    if sample:
-        from shelfscope.app.tour import Demo
+        kind = Shelfscope
+        if sample:
+            from shelfscope.app.tour import Demo
 
-        kind = Demo
-    app = kind(paths, Options(args.mode, args.ceiling, args.ranking), args.building, args.connect)
-    app.host_at_start = args.host
-    if not (sample or args.host or args.paths or any(map(os.path.exists, _OWN_SET_UP))):
-        app.host_at_start = LIKELIEST
-    if args.command == "app" and all(os.path.isfile(path) and is_a_record(path) for path in paths):
-        app.pane_at_start = "runs"
-    if sample:
-        app.host_folder, app.host_home = str(sample / "shop"), str(sample / "home")
-    error = app.run()
+            kind = Demo
+        app = kind(reading)
+        error = app.run()
     if error:
         raise error
     return app.return_code or 0

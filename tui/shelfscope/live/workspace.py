@@ -38,7 +38,7 @@ class Built:
 
 
 class LiveWorkspace:
-    """One thread takes `rebuilds`. The other methods may be called from any."""
+    """One thread at a time takes `first_build` or `rebuilds`. The rest may be called from any."""
 
     def __init__(self, paths: Sequence[str], options: Options, building: str | None) -> None:
         self.idle = threading.Event()
@@ -57,6 +57,13 @@ class LiveWorkspace:
     @property
     def paths_seen(self) -> int:
         return len(self._cache.stamps)
+
+    def first_build(self, host: "tuple[str, Place] | None") -> Built:
+        """With a host's prediction, if one is given. Nothing is watched until `rebuilds`."""
+        if host:
+            self._choose_host(*host)
+        self._step()
+        return self._built
 
     def rebuilds(self) -> Iterator[Built]:
         """Each new state, until `close`. After an exception it can be taken up again."""
@@ -102,10 +109,13 @@ class LiveWorkspace:
         """Predict this host's context with each rebuild, or with None no longer."""
 
         def job() -> None:
-            self._host = (name, place._replace(cache=self._cache)) if name else None
+            self._choose_host(name, place)
             self._reload()
 
         self._jobs.put(job)
+
+    def _choose_host(self, name: str | None, place: "Place") -> None:
+        self._host = (name, place._replace(cache=self._cache)) if name else None
 
     def set_live(self, live: Mapping[str, Live]) -> None:
         def job() -> None:

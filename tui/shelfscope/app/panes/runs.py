@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import cast
 from uuid import UUID
 
 from textual import work
@@ -16,7 +15,6 @@ from shelfscope.analysis.replay import as_today
 from shelfscope.analysis.turn_context import turn_context
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
-from shelfscope.app.host_app import HostApp
 from shelfscope.app.live_app import LASTING, on_a_thread
 from shelfscope.app.messages import Resume, Try
 from shelfscope.app.panes import run_rows
@@ -96,7 +94,7 @@ class RunsPane(Pane):
         if set(self.state.paths) <= set(snapshot.plan.run_files):
             hosts = []
         sought = Sought(
-            snapshot.plan.run_files, hosts, cast(HostApp, self.app).place, self._everywhere
+            snapshot.plan.run_files, hosts, self.live_app.reading.place, self._everywhere
         )
         chosen = self.runs.current.identity if self.runs.current else None
         self._follower.want(
@@ -199,7 +197,7 @@ class RunsPane(Pane):
             return
         (run, event, _), place = (
             self.timeline.of(self.timeline.current),
-            cast(HostApp, self.app).place,
+            self.live_app.reading.place,
         )
         turn = max(min(event.turn + (event.kind is EventKind.USER), len(run.turns) - 1), 0)
         context = await asyncio.to_thread(turn_context, run, turn, place)

@@ -1,7 +1,6 @@
 """Each skill under every host, side by side."""
 
 import asyncio
-from typing import cast
 
 from rich.text import Text
 from textual import work
@@ -11,7 +10,6 @@ from textual.widgets import Static
 from shelfscope.analysis.listings import SideBySide, Skill, as_text, under_hosts
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
-from shelfscope.app.host_app import HostApp
 from shelfscope.app.live_app import StateView
 from shelfscope.app.messages import Select
 from shelfscope.app.rows import field
@@ -57,7 +55,7 @@ class SideBySideView(StateView):
             self._follow()
             return
         self._drawn = built, window
-        place = cast(HostApp, self.app).place.afresh()._replace(window=window)
+        place = self.live_app.reading.place.afresh()._replace(window=window)
         if self.state.host:
             self._apply_the_hosts_rules(None, place)
         else:
