@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import time
+from concurrent.futures import wait
 
 from shelfscope.app.first_reading import FirstReading, Start
 from shelfscope.app.main import Shelfscope
@@ -47,11 +48,9 @@ class Driver:
 
 
 @contextlib.asynccontextmanager
-async def opening(path, size=(140, 40), kind=Shelfscope, waits=True, **options):
-    """With `waits`, the app starts after the first reading, as it does unless a key is pressed."""
+async def opening(path, size=(140, 40), kind=Shelfscope, **options):
     with contextlib.closing(FirstReading(Start((str(path),), Options(), **options))) as reading:
-        if waits:
-            reading.outcome.exception()
+        wait([reading.outcome])
         app = kind(reading)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)

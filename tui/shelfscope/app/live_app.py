@@ -26,7 +26,8 @@ from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, visible
 from shelfscope.live.workspace import Built
 from shelfscope.mcp.connections import Connections
-from shelfscope.mcp.server import Owner, ServerState
+from shelfscope.mcp.server import Owner
+from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.tomltext import ConfigError
@@ -98,6 +99,7 @@ class LiveApp(App[AxError | None]):
         )
         self._connect_at_start = reading.start.connect
         self._settling: Timer | None = None
+        self.is_laid_out = False
         self.is_drawn = threading.Event()
 
     @cached_property

@@ -12,7 +12,7 @@ from textual.containers import Horizontal, Vertical
 from textual.reactive import Reactive
 from textual.widgets import Static
 
-from shelfscope.app import styled, themes
+from shelfscope.app import palettes, styled, themes
 from shelfscope.app.editor import edit
 from shelfscope.app.first_reading import FirstReading
 from shelfscope.app.host_app import HostApp
@@ -20,6 +20,7 @@ from shelfscope.app.keys import APP_KEYS, MOVE_FOCUS
 from shelfscope.app.messages import Edit, Resume, Select, Try
 from shelfscope.app.panes import PANES, pane_class
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.rows import LEAST_WIDTH_WITH_LIST
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.servers import choose_server, inspect_server, offer_server
 from shelfscope.app.widgets.entry_list import EntryList
@@ -32,8 +33,6 @@ from shelfscope.sources.tomltext import ConfigError
 if TYPE_CHECKING:
     from shelfscope.app.actions import Perform
     from shelfscope.app.widgets.navigation import PaneTabs
-
-_NARROW = 112
 
 # Making them while files are read would put the content off by half as long again.
 _MOST_SECONDS_WITHOUT_TABS = 2.0
@@ -53,8 +52,8 @@ class Shelfscope(HostApp):
     BINDINGS = APP_KEYS
     COMMANDS = {_commands}
     AUTO_FOCUS = None
-    ansi_theme_dark = Reactive(themes.DARK_ANSI, init=False)
-    ansi_theme_light = Reactive(themes.LIGHT_ANSI, init=False)
+    ansi_theme_dark = Reactive(palettes.DARK.named, init=False)
+    ansi_theme_light = Reactive(palettes.LIGHT.named, init=False)
 
     def __init__(self, reading: FirstReading) -> None:
         super().__init__(reading)
@@ -82,6 +81,8 @@ class Shelfscope(HostApp):
         self.call_after_refresh(self._after_the_first_frame)
 
     async def _after_the_first_frame(self) -> None:
+        self.is_laid_out = True
+        self.screen.refresh()
         self.read_the_files()
         if self.reading.start.pane:
             await self.show_pane(self.reading.start.pane)
@@ -118,12 +119,13 @@ class Shelfscope(HostApp):
     # The list.
 
     def on_resize(self, event: events.Resize) -> None:
-        if self.list.is_mounted and (event.size.width < _NARROW) != self.has_class("narrow"):
+        is_narrow = event.size.width < LEAST_WIDTH_WITH_LIST
+        if self.list.is_mounted and is_narrow != self.has_class("narrow"):
             self._fold(event.size.width)
 
     def _fold(self, width: int) -> None:
-        self.set_class(width < _NARROW, "narrow")
-        self._show_list(width >= _NARROW)
+        self.set_class(width < LEAST_WIDTH_WITH_LIST, "narrow")
+        self._show_list(width >= LEAST_WIDTH_WITH_LIST)
 
     def _show_list(self, shown: bool) -> None:
         self.set_class(not shown, "folded")

@@ -8,6 +8,9 @@ from rich.text import Text
 
 from shelfscope.app import styled
 
+# On a narrower screen the list is folded away.
+LEAST_WIDTH_WITH_LIST = 112
+
 
 class Line(NamedTuple):
     """`margin` stands before the text: a mark on the chosen line, so it shows without colour."""

@@ -11,21 +11,21 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from shelfscope.app import styled
 from shelfscope.app.main import Shelfscope
 from shelfscope.app.screens.servers import offer_server
-from shelfscope.mcp.server import ServerState
+from shelfscope.app.tour_line import tour_line
+from shelfscope.mcp.server_state import ServerState
 
 _PAGE = 'pager_page {"message": "down"}'
-_START = "shelfscope shows what a model is told. This takes a minute; every key works meanwhile."
 
 
 class Tour(Static):
     """The words of the present step."""
 
+    auto_links = False
+
     def tell(self, number: str, words: str, more: bool) -> None:
-        following = styled.clickable(styled.line(("> next", "bold reverse")), "app.tour")
-        self.update(styled.line((f"{number} ", "bold"), words, " ", following if more else ""))
+        self.update(tour_line(number, words, more))
 
 
 class Demo(Shelfscope):
@@ -40,9 +40,7 @@ class Demo(Shelfscope):
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
-        tour = Tour()
-        tour.tell("Tour", _START, more=True)
-        yield tour
+        yield Tour(tour_line())
 
     def action_tour(self) -> None:
         if not self._is_stepping and not self.screen.is_modal and self.state.snapshot:

@@ -12,7 +12,8 @@ from shelfscope.cli.opening import offline
 from shelfscope.core.text import count, table
 from shelfscope.hosts import registry
 from shelfscope.mcp.connections import Connections
-from shelfscope.mcp.server import Owner, Server, ServerState
+from shelfscope.mcp.server import Owner, Server
+from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.server_dialects import Declared, first_wins

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.keys import IdemGuard
 from shelfscope.mcp.peer import SessionExpired
-from shelfscope.mcp.server import Owner, Server, ServerState
+from shelfscope.mcp.server import Owner, Server
 from shelfscope.mcp.server_log import Channel
+from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Live
 from shelfscope.sources.tools import ToolDoc

@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import time
 from collections.abc import Callable
-from enum import StrEnum
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +13,7 @@ from shelfscope.core.text import clip
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.mcp.peer import AskUser, Listener, Offer, Way
 from shelfscope.mcp.server_log import Channel, ServerLog
+from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.manifests import live_manifest
 from shelfscope.sources.plan import ServerSpec
@@ -30,15 +30,6 @@ _HTTP_FIXES = {
     403: "The token is not allowed here. Check its scopes.",
     405: "Nothing at this URL takes MCP's requests. Check its path, such as /mcp or /sse.",
 }
-
-
-class ServerState(StrEnum):
-    """How far connecting to a server has come."""
-
-    NOT_CONNECTED = "not connected"
-    CONNECTING = "connecting"
-    CONNECTED = "connected"
-    FAILED = "failed"
 
 
 class Owner(NamedTuple):

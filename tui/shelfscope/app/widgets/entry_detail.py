@@ -1,6 +1,7 @@
 """What the left side says of the selected entry or server."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -11,18 +12,20 @@ from shelfscope.app.state import State
 from shelfscope.app.widgets.list_sides import Side
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, count, size
-from shelfscope.core.values import Said
-from shelfscope.mcp.server import Server, ServerState
+from shelfscope.mcp.server_state import ServerState
 from shelfscope.prompts.context import Account
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.serverlist import as_written
 from shelfscope.sources.snapshot import Entry, Snapshot
 
+if TYPE_CHECKING:
+    from shelfscope.mcp.server import Server
+
 _LEAD = 7
 
 
 def detail_rows(
-    state: State, side: Side, chosen: Entry | Account | ServerSpec, server: Server | None
+    state: State, side: Side, chosen: Entry | Account | ServerSpec, server: "Server | None"
 ) -> Iterator[Row | Text]:
     """`server` is the chosen one's connection, if it is a server and has one."""
     if isinstance(chosen, ServerSpec):
@@ -63,6 +66,8 @@ def _entry_rows(
 
 
 def _expansion(snapshot: Snapshot, entry: Entry) -> str:
+    from shelfscope.core.values import Said
+
     found = snapshot.view.expand(entry.name)
     assert found
     if isinstance(found, Said):
@@ -72,7 +77,7 @@ def _expansion(snapshot: Snapshot, entry: Entry) -> str:
     return f"SkillAt {found.addr}"
 
 
-def _server_rows(state: State, spec: ServerSpec, server: Server | None) -> Iterator[Row | Text]:
+def _server_rows(state: State, spec: ServerSpec, server: "Server | None") -> Iterator[Row | Text]:
     """A server's state, its faults and its stderr. `server` is None if it is not connected."""
     yield styled.line((state.place(spec.file, spec.line), styled.ACCENT))
     if server is None:
