@@ -1,6 +1,5 @@
 """The commands that open the app."""
 
-import contextlib
 import os
 import shutil
 import signal
@@ -9,7 +8,8 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from shelfscope.app.first_reading import LIKELIEST, FirstReading, Start
+from shelfscope.app.first_reading import LIKELIEST, Start
+from shelfscope.app.opening.run import run_app
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
@@ -74,16 +74,4 @@ def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -
     sys.setswitchinterval(0.001)
     # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.
     os.environ.setdefault("TEXTUAL_FPS", "120")
-    with contextlib.closing(FirstReading(_start(args, paths, sample))) as reading:
-        from shelfscope.app.main import Shelfscope
-
-        kind = Shelfscope
-        if sample:
-            from shelfscope.app.tour import Demo
-
-            kind = Demo
-        app = kind(reading)
-        error = app.run()
-    if error:
-        raise error
-    return app.return_code or 0
+    return run_app(_start(args, paths, sample))
