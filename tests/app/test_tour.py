@@ -21,3 +21,9 @@ async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeyp
             await ui.press(key)
             await ui.sees(*texts)
     assert len((tmp_path / "pages.log").read_text().splitlines()) == 1
+
+
+async def test_the_demos_help_has_the_apps_keys_and_the_tours(sample):
+    async with running(sample, (100, 60), kind=Demo) as ui:
+        await ui.press("question_mark")
+        await ui.sees("Everywhere", "Switch between the Catalog and each host", "tour's next step")

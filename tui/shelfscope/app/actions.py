@@ -32,7 +32,10 @@ class Perform(Message):
 
 def actions(app: LiveApp) -> Iterator[Action]:
     """The app's own, then each pane's."""
-    owners: list[tuple[type[DOMNode], str, str]] = [(type(app), "", "")]
+    # The demo's class adds keys to those that it inherits.
+    owners: list[tuple[type[DOMNode], str, str]] = [
+        (kind, "", "") for kind in reversed(type(app).__mro__) if issubclass(kind, LiveApp)
+    ]
     for name in PANES:
         pane = pane_class(name, bool(app.state.host))
         parts = pane.keyed_parts()

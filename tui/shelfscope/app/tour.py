@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
+from shelfscope.app.bindings import bind
 from shelfscope.app.main import Shelfscope
 from shelfscope.app.screens.servers import offer_server
 from shelfscope.app.tour_line import tour_line
@@ -32,7 +33,7 @@ class Demo(Shelfscope):
     """The app, with the tour above its key hints."""
 
     BINDINGS = [
-        Binding("greater_than_sign", "tour", show=False),
+        bind("greater_than_sign", "tour", "Take the tour's next step"),
         Binding("f5", "tour", show=False, priority=True),
     ]
     _steps_done = 0
