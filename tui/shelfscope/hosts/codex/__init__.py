@@ -77,13 +77,15 @@ class Codex(Host):
         return [place.path(".codex"), settings.home(place)]
 
     def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
-        from shelfscope.hosts.codex.rollout import started_in
-
         pattern = os.path.join(
             glob.escape(settings.home(place)), "*sessions", "**", "rollout-*.jsonl*"
         )
         files = glob.glob(pattern, recursive=True)
-        return [file for file in files if everywhere or started_in(file) == place.folder]
+        if everywhere or not files:
+            return files
+        from shelfscope.hosts.codex.rollout import started_in
+
+        return [file for file in files if started_in(file) == place.folder]
 
     def run_formats(self) -> "Sequence[type[Reader]]":
         from shelfscope.hosts.codex.rollout import Rollout
