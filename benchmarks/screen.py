@@ -1,6 +1,9 @@
 """The real app on a pseudo-terminal, timed by when text reaches that terminal. Linux only."""
 
+import contextlib
+import shutil
 import sys
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -17,23 +20,34 @@ Empty().run()
 """
 
 
+def _start(*command: str, content: str = "sent each turn") -> tuple[float, float, float]:
+    """Milliseconds to the first frame, to the content, and to the answer to a key typed at it."""
+    with running(*command) as terminal:
+        frame = terminal.until("shelfscope")
+        filled = frame + terminal.until(content)
+        terminal.type("?")
+        return frame, filled, filled + terminal.until("Tab moves the focus")
+
+
 def first_frame(scratch: Path) -> None:
-    roots = [workspace(scratch, size // 2, size // 2) for size in SIZES]
-    commands = [(sys.executable, "-c", _EMPTY_APP), *((SHELFSCOPE, str(root)) for root in roots)]
-    times: list[list[float]] = [[] for _ in commands]
-    contents: list[list[float]] = [[] for _ in commands]
+    roots = {f"{size:,} entries": workspace(scratch, size // 2, size // 2) for size in SIZES}
+    project = scratch / "on-a-host"
+    shutil.copytree(workspace(scratch, 1000, 0) / "skills", project / ".claude/skills")
+    under_a_host = "1,000 skills under a host"
+    empty, starts = [], defaultdict(list)
     for _ in range(21):
-        for command, taken, content in zip(commands, times, contents, strict=True):
-            with running(*command) as terminal:
-                taken.append(terminal.until("shelfscope"))
-                if command[0] == SHELFSCOPE:
-                    content.append(taken[-1] + terminal.until("sent each turn"))
-    empty, *ours = map(median, times)
-    for size, took in zip(SIZES, ours, strict=True):
-        note = f"{took:.0f} ms against {empty:.0f} ms"
-        report(f"first frame, {size:,} entries / empty Textual app", took / empty, "x", 1.5, note)
-    for size, content, most in zip(SIZES, contents[1:], (600, 600, None), strict=True):
-        report(f"first content, {size:,} entries", median(content), "ms", most)
+        with running(sys.executable, "-c", _EMPTY_APP) as terminal:
+            empty.append(terminal.until("shelfscope"))
+        for name, root in roots.items():
+            starts[name].append(_start(SHELFSCOPE, str(root)))
+        with contextlib.chdir(project):
+            starts[under_a_host].append(_start(SHELFSCOPE, content="Your files add"))
+    for name, times in starts.items():
+        frame, filled, answered = map(median, zip(*times, strict=True))
+        note = f"{frame:.0f} ms against {median(empty):.0f} ms"
+        report(f"first frame, {name} / empty app", frame / median(empty), "x", 1.5, note)
+        report(f"first content, {name}", filled, "ms", None if "10,000" in name else 600)
+        report(f"the help page, asked for at once, {name}", answered, "ms")
 
 
 def _save(terminal: Terminal, root: Path, n: int) -> float:

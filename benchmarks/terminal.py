@@ -17,15 +17,17 @@ from pathlib import Path
 class Terminal:
     def __init__(self, master: int, process: "subprocess.Popen[bytes]") -> None:
         self.master, self.process, self.pid = master, process, process.pid
+        self._unsearched = b""
 
     def until(self, text: str, seconds: float = 60) -> float:
         """Milliseconds until `text` is drawn."""
-        started, seen = time.perf_counter(), b""
+        started, seen = time.perf_counter(), self._unsearched
         while text.encode() not in seen:
             if time.perf_counter() - started > seconds:
                 sys.exit(f"{text!r} was never drawn")
             if select.select([self.master], [], [], 1)[0]:
                 seen = seen[-100:] + os.read(self.master, 1 << 16)
+        self._unsearched = seen.partition(text.encode())[2]
         return (time.perf_counter() - started) * 1000
 
     def until_quiet(self) -> float:
@@ -37,12 +39,13 @@ class Terminal:
         return (last - started) * 1000
 
     def rest(self, seconds: float) -> None:
-        end = time.perf_counter() + seconds
+        end, self._unsearched = time.perf_counter() + seconds, b""
         while (left := end - time.perf_counter()) > 0:
             if select.select([self.master], [], [], left)[0]:
                 os.read(self.master, 1 << 16)
 
     def type(self, keys: str) -> None:
+        self._unsearched = b""
         os.write(self.master, keys.encode())
 
     def exit_status(self) -> int:

@@ -10,8 +10,7 @@ from shelfscope.app.first_reading import FirstReading, Start
 if TYPE_CHECKING:
     from shelfscope.app.main import Shelfscope
 
-# A reading that ends within this time is spared an empty picture before its own.
-_SECONDS_BEFORE_A_PICTURE = 0.25
+# A longer reading shows its progress in an empty picture.
 _SECONDS_BETWEEN_PICTURES = 0.2
 # The picture of a smaller screen is not worth its special cases.
 _LEAST_WIDTH, _LEAST_HEIGHT = 40, 14
@@ -19,32 +18,31 @@ _LEAST_WIDTH, _LEAST_HEIGHT = 40, 14
 
 def run_app(start: Start) -> int:
     """Returns the exit status. Raises an AxError if an option cannot be met."""
+    # The picture is of the Resident pane.
+    if sys.platform != "win32" and not start.pane:
+        return _run_after_a_picture(start)
     with contextlib.closing(FirstReading(start)) as reading:
-        # The picture is of the Resident pane.
-        if sys.platform != "win32" and not start.pane:
-            return _run_after_a_picture(reading)
         return _run(_app(reading))
 
 
 if sys.platform != "win32":
 
-    def _run_after_a_picture(reading: FirstReading) -> int:
-        wait([reading.outcome], _SECONDS_BEFORE_A_PICTURE)
+    def _run_after_a_picture(start: Start) -> int:
+        # Before the reading starts: beside a long one, these imports take five times as long.
         from shelfscope.app.opening.picture import picture
         from shelfscope.app.opening.terminal import HeldTerminal
 
-        with HeldTerminal() as terminal:
+        with contextlib.closing(FirstReading(start)) as reading, HeldTerminal() as terminal:
             while True:
-                is_read, state = reading.outcome.done(), reading.state
-                width, height = terminal.console.size
+                is_read = wait([reading.outcome], _SECONDS_BETWEEN_PICTURES).done
+                state, (width, height) = reading.state, terminal.console.size
                 if state.built.broken or width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
                     break
-                seen, has_tour = reading.workspace.paths_seen, bool(reading.start.demo)
+                seen, has_tour = reading.workspace.paths_seen, bool(start.demo)
                 terminal.show(picture(state, terminal.console, seen, has_tour))
                 # Only the app can answer a key, so one ends the wait for a huge folder.
                 if is_read or terminal.has_a_key():
                     break
-                wait([reading.outcome], _SECONDS_BETWEEN_PICTURES)
             from shelfscope.app.opening.handover import driver_after
 
             app = _app(reading)
