@@ -115,6 +115,13 @@ def test_a_repositorys_check_table_holds_for_a_part_of_it(ws, cli):
         assert (found(cli, path), cli("check", path).status) == ([("missing-file", 5)], 1)
 
 
+def test_a_broken_configuration_above_is_named_and_does_not_fail_the_check(ws, cli):
+    ws.skill("skills/mix", GLAZE)
+    ws.config("[check\n")
+    done = cli("check", ws / "skills")
+    assert done.status == 0 and "passed over" in done.err and "shelfscope.toml:1" in done.err
+
+
 def test_a_baseline_holds_when_lines_move_and_shows_what_is_new(ws, cli, tmp_path):
     ws.skill("mix", GLAZE, "[a](a.md)\n")
     assert cli("check", ws, "--write-baseline", tmp_path / "b.json").status == 0

@@ -62,7 +62,7 @@ def check_command(args: Namespace) -> int:
 
 def _settings(args: Namespace, plan: Plan) -> CheckSettings:
     """A repository's `[check]` holds for a part of it too."""
-    settings = plan.check if plan.check.folder else check_settings_above(plan.root)
+    settings = plan.check if plan.check.folder else check_settings_above(plan.root, output.say)
     return settings._replace(ignore=(*settings.ignore, *args.ignore))
 
 

@@ -1,6 +1,7 @@
 """shelfscope.toml."""
 
 import os
+from collections.abc import Callable
 
 from shelfscope.core import index, namespaces
 from shelfscope.core.catalog import RANKINGS
@@ -56,7 +57,7 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
     )
 
 
-def check_settings_above(folder: str) -> CheckSettings:
+def check_settings_above(folder: str, warn: Callable[[str], None]) -> CheckSettings:
     """Those of the nearest shelfscope.toml, in `folder` or above it in its repository."""
     while not os.path.isfile(file := os.path.join(folder, CONFIG_FILE)):
         if os.path.exists(os.path.join(folder, ".git")) or os.path.dirname(folder) == folder:
@@ -64,8 +65,9 @@ def check_settings_above(folder: str) -> CheckSettings:
         folder = os.path.dirname(folder)
     try:
         config = read_toml(file)
-    except ConfigError:
-        # It was not asked about, and is reported when it is.
+    except ConfigError as error:
+        # It was not asked about, so it does not fail the check.
+        warn(f"Any [check] settings are passed over: {error.subject}. {error.recovery}")
         return CheckSettings()
     return _check_settings(config.table("check"), folder)
 
