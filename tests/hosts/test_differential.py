@@ -245,10 +245,19 @@ def test_opencodes_main_agent_brings_its_prompt_and_its_rules(ws, prompt):
     )
 
 
-def test_gemini_clis_replaced_prompt_is_traced_to_its_file(ws):
-    ws.write(".gemini/system.md", "You are a potter, and nothing else.\n")
-    found = statuses_and_sources("gemini-cli", ws, {"GEMINI_SYSTEM_MD": "1"})
-    assert found == ({}, [".gemini/system.md"])
+@pytest.mark.parametrize(
+    ("placeholder", "statuses"),
+    [
+        ("", {"fire": "name only", "helper": "left out"}),
+        ("${AgentSkills}", {"fire": "whole", "helper": "left out"}),
+        ("${SubAgents}", {"fire": "name only", "helper": "whole"}),
+    ],
+)
+def test_gemini_clis_replaced_prompt_is_traced_and_lists_what_it_has_a_place_for(
+    ws, home, placeholder, statuses
+):
+    ws.write(".gemini/system.md", f"You are a potter, and nothing else.\n{placeholder}\n")
     ws.skill(".agents/skills/fire")
-    entries = real.ask("gemini-cli", ws, env={"GEMINI_SYSTEM_MD": "1"})["entries"]
-    assert [(entry["name"], entry["status"]) for entry in entries] == [("fire", "name only")]
+    home.write(".gemini/agents/helper.md", "---\nname: helper\ndescription: Helps.\n---\nHelp.\n")
+    found = statuses_and_sources("gemini-cli", ws, {"GEMINI_SYSTEM_MD": "1"})
+    assert found == (statuses, [".gemini/system.md"])

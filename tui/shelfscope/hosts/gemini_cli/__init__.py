@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.hosts.gemini_cli import framing, settings, skills
-from shelfscope.hosts.gemini_cli.instructions import instruction_files
+from shelfscope.hosts.gemini_cli.instructions import instruction_files, system_prompt
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
@@ -31,6 +31,8 @@ class GeminiCli(Host):
     def predict(self, place: Place) -> Prediction:
         layers = settings.layers(place)
         entries = (*skills.skills(place), *skills.agents(place))
+        for prompt in system_prompt(place):
+            entries = tuple(skills.under_a_replaced_prompt(place, prompt, e) for e in entries)
         notes = []
         if not settings.is_trusted(place):
             notes.append(

@@ -12,10 +12,11 @@ from shelfscope.sources.plan import is_within
 
 _MOST_HOPS = 5
 _CODE = re.compile(r"(`+).*?\1", re.DOTALL)
+_PLACEHOLDER = re.compile(r"\$\{(?:AgentSkills|SubAgents|AvailableTools|\w+_ToolName)\}")
 _IMPORT = re.compile(r"(?:^|\s)@([./A-Za-z]\S*)")
 
 
-def _system_prompt(place: Place) -> list[Part]:
+def system_prompt(place: Place) -> list[Part]:
     """The file that GEMINI_SYSTEM_MD puts in place of the host's own prompt, if it does."""
     written = place.env.get("GEMINI_SYSTEM_MD", "").strip()
     if written.lower() in ("", "0", "false"):
@@ -57,4 +58,11 @@ def instruction_files(place: Place) -> list[Part]:
 
     for path, root in files:
         load(path, root, 0)
-    return [*_system_prompt(place), *parts.values()]
+    # The host fills the placeholders in, so only the pieces between them are sent as written.
+    pieces = [
+        prompt._replace(text=piece.strip())
+        for prompt in system_prompt(place)
+        for piece in _PLACEHOLDER.split(prompt.text)
+        if piece.strip()
+    ]
+    return [*pieces, *parts.values()]

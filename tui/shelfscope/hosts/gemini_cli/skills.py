@@ -11,7 +11,7 @@ from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
 from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
 from shelfscope.hosts.place import Found, Place
-from shelfscope.prompts.context import Account, Cause, PartKind
+from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
 from shelfscope.sources.foreign import last_with, merged
 
 _AGENT_KEYS = {
@@ -77,6 +77,23 @@ def skills(place: Place) -> Iterator[Account]:
                 yield account.left_out(hidden_by(place, winners[text.name]))
             else:
                 yield xml_skill(account, found.path)
+
+
+def under_a_replaced_prompt(place: Place, prompt: Part, account: Account) -> Account:
+    """Such a prompt lists skills and agents only where it has their placeholders."""
+    is_skill = account.kind is PartKind.SKILL
+    placeholder = "${AgentSkills}" if is_skill else "${SubAgents}"
+    if account.status is Status.LEFT_OUT or placeholder in prompt.text:
+        return account
+    cause = Cause(
+        f"GEMINI_SYSTEM_MD puts {place.shown(prompt.source or '')} in place of the prompt, "
+        f"and it has no {placeholder}",
+        f"Add {placeholder} to that file.",
+        "host-drops",
+    )
+    # A skill's name is still among the choices of the tool that opens one.
+    status, listed = (Status.NAME_ONLY, account.name) if is_skill else (Status.LEFT_OUT, "")
+    return account._replace(status=status, cause=cause, shown=None, listed=listed)
 
 
 def _acknowledged_as(text: str) -> str:
