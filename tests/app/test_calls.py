@@ -1,3 +1,5 @@
+import json
+
 from tests.app.driver import running
 from tests.helpers import RUN, called, ledger, process
 
@@ -139,3 +141,20 @@ async def test_a_servers_question_its_errors_and_its_log_are_on_screen(ws):
         await ui.sees("Mind the heat.", "readOnlyHint")
         await ui.press("tab")
         await ui.sees("tools/call")
+
+
+async def test_a_calls_progress_shows_as_text_until_it_ends(ws):
+    ws.server()
+    async with running(ws) as ui:
+        await ui.press("c", "y")
+        await ui.sees("t_act")
+        await ui.press("4")
+        args = {"progress": "[/firing]", "until": str(ws / "go")}
+        ui.app.pane.prompt.text = f"t_act {json.dumps(args)}"
+        await ui.press("enter")
+        await ui.sees("Really run")
+        await ui.press("y")
+        await ui.sees("progress: 2 of 5 [/firing]")
+        ws.write("go", "")
+        await ui.answered(0)
+        await ui.until(lambda: "progress: 2 of 5" not in ui.screen)

@@ -66,6 +66,16 @@ async def test_a_missing_host_is_said_and_the_prediction_stays(ws):
         await ui.sees("`codex` is not on PATH", "predicted")
 
 
+async def test_describe_under_a_host_says_what_enter_starts_or_that_there_is_no_search(ws):
+    async with running(ws, host="gemini-cli") as ui:
+        await ui.press("3")
+        await ui.sees("Gemini CLI has no tool search")
+        await ui.app.set_host("codex")
+        await ui.sees("Enter starts Codex against a stand-in")
+        await ui.press(*"kiln", "enter")
+        await ui.sees("`codex` is not on PATH")
+
+
 def test_the_app_opens_on_the_host_last_used_here_else_the_first_set_up(ws, home):
     def chosen():
         return likeliest_host(Place(str(ws), FileCache()))

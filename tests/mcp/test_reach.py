@@ -153,6 +153,19 @@ async def test_a_save_restarts_the_server_even_after_a_crash(ws):
         await until(lambda: "Now does" in connections.live()["t"].manifest.tools[0].disclosure)
 
 
+async def test_a_save_that_watch_names_restarts_the_server(ws):
+    ws.write("data/deep/glazes.txt", "celadon")
+    ws.server(more='watch = ["data/**/*.txt"]')
+    pid = ws.acts_file.with_name(ws.acts_file.name + ".pid")
+    async with calling(ws, follows_saves=True) as (call, connections):
+        first = pid.read_text()
+        await asyncio.sleep(0.5)
+        ws.write("data/deep/glazes.txt", "tenmoku")
+        await until(lambda: pid.read_text() not in (first, ""))
+        await until(lambda: connections.state("t") == "connected")
+        assert (await call("t_act")).error is None
+
+
 async def test_an_answer_that_the_store_cannot_take_is_still_shown(ws, store_path, monkeypatch):
     monkeypatch.setattr("shelfscope.calls.database.BUSY_SECONDS", 0.05)
     ws.server()

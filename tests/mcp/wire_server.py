@@ -39,6 +39,10 @@ def call(request_id, params):
     if name == "act":
         with open(ACTS, "a") as file:
             print(json.dumps({"args": args, "meta": params.get("_meta")}), file=file)
+        if "progress" in args:
+            token = params["_meta"]["progressToken"]
+            told = {"progressToken": token, "progress": 2, "total": 5, "message": args["progress"]}
+            send(method="notifications/progress", params=told)
         while args.get("until") and not os.path.exists(args["until"]):
             time.sleep(0.01)
         if "raw" in args:
