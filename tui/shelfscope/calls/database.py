@@ -68,7 +68,9 @@ def explain(path: str, error: sqlite3.Error | OSError) -> AxError:
         return refusal(path, "is locked by another program", f"Close that program, {elsewhere}")
     if name == "SQLITE_FULL":
         return refusal(path, "cannot grow: the disk is full", f"Free some space, {elsewhere}")
-    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+    # Python's own errors, such as for text that is not UTF-8, have no name.
+    is_pythons = isinstance(error, sqlite3.OperationalError) and not name
+    if is_pythons or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
         return refusal(
             path, f"is damaged ({error})", f"It is left as it is. Move it away, {elsewhere}"
         )

@@ -101,8 +101,7 @@ class Store:
     ) -> int:
         """`seq`, or the run's next position. Starts the run if it is new."""
         with self._writing() as db:
-            row = db.execute("SELECT next_seq FROM runs WHERE id = ?", (str(run),)).fetchone()
-            following = int(row[0]) if row else 0
+            following = self.next_position(run)
             seq = following if seq is None else seq
             db.execute(
                 "INSERT INTO runs VALUES (?,?,?,?,?)"
@@ -155,7 +154,10 @@ class Store:
 
     def first_result(self, attempt: Attempt) -> Attempt:
         """`attempt` with what came of the first claim of its key."""
-        query = "SELECT outcome, took_ms, error, answer FROM calls WHERE key = ?"
+        query = (
+            "SELECT outcome, took_ms + 0, CAST(error AS BLOB), CAST(answer AS BLOB)"
+            " FROM calls WHERE key = ?"
+        )
         rows = self.rows(query, str(attempt.key))
         outcome, took_ms, error, answer = rows[0] if rows else ("unknown", None, None, None)
         attempt = replace(
@@ -174,7 +176,9 @@ class Store:
             "   AND key NOT NULL)",
             *(run, action, seq, run, seq, action),
         ):
-            attempt = replace(attempt, repeats=repeats and int(repeats), diverges=bool(diverges))
+            with self.making_sense_of(run):
+                earlier = None if repeats is None else int(repeats)
+            attempt = replace(attempt, repeats=earlier, diverges=bool(diverges))
         return attempt
 
     def claims(self, run: UUID) -> list[Claim]:
@@ -182,14 +186,18 @@ class Store:
         query = (
             "SELECT seq, key, name, outcome FROM calls WHERE run = ? AND key NOT NULL ORDER BY seq"
         )
-        rows = self.rows(query, str(run))
-        return [
-            Claim(int(seq), key, json.loads(name), Outcome(outcome))
-            for seq, key, name, outcome in rows
-        ]
+        with self.making_sense_of(run):
+            return [
+                Claim(int(seq), key, json.loads(name), Outcome(outcome))
+                for seq, key, name, outcome in self.rows(query, str(run))
+            ]
 
     def attempts(self, run: UUID) -> list[Attempt]:
         """The run's calls as they were made, for a console that resumes it."""
+        with self.making_sense_of(run):
+            return self._attempts(run)
+
+    def _attempts(self, run: UUID) -> list[Attempt]:
         found = []
         for (
             seq,
@@ -204,7 +212,7 @@ class Store:
             through_call,
         ) in self.rows(
             # Version 1 did not record the way. A tool that was not sent went through `call`.
-            "SELECT seq, id, name, args, key, outcome, took_ms, error, "
+            "SELECT seq, id, name, args, key, outcome, took_ms + 0, error, "
             "answer, coalesce(through_call,"
             " (SELECT NOT instr(tool_defs, '{\"name\":' || calls.name "
             "|| ',\"description\"') FROM prompts"
@@ -223,23 +231,34 @@ class Store:
             found.append(self._with_result(attempt, error, answer))
         return found
 
-    def load(self, text: str | None, run: object) -> Any:
-        """A column of JSON, of the run `run`."""
+    @contextlib.contextmanager
+    def making_sense_of(self, run: object) -> Iterator[None]:
+        """Around the use of a run's values: SQLite lets a column hold anything."""
         try:
-            return text and json.loads(text)
-        except (ValueError, TypeError):
-            recovery = "It is left as it is. `shelfscope runs --delete` removes that run."
+            yield
+        except (ValueError, TypeError, LookupError, OverflowError):
+            recovery = f"It is left as it is. `shelfscope runs --delete {run}` removes that run."
             raise database.refusal(self.path, f"is damaged in the run {run}", recovery) from None
+
+    def load(self, text: str | bytes | None, run: object) -> Any:
+        """A column of JSON, of the run `run`."""
+        with self.making_sense_of(run):
+            return text and json.loads(text)
 
     def _with_result(self, attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
         if error is None and attempt.outcome is Outcome.UNKNOWN:
             return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
-        refusal = AxError(**self.load(error, attempt.run)) if error else None
+        with self.making_sense_of(attempt.run):
+            refusal = AxError(**json.loads(error)) if error else None
         return replace(attempt, error=refusal, answer=self.load(answer, attempt.run))
 
     def next_position(self, run: UUID) -> int:
         rows = self.rows("SELECT next_seq FROM runs WHERE id = ?", str(run))
-        return int(rows[0][0]) if rows else 0
+        with self.making_sense_of(run):
+            return int(rows[0][0]) if rows else 0
+
+    def holds(self, run: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM runs WHERE id = ?", run))
 
     def delete(self, run: str) -> None:
         with self._writing() as db:

@@ -1,9 +1,11 @@
 """The store's runs, in the shape that recorded runs have."""
 
+import json
 import os
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from shelfscope.calls.attempt import Outcome
 from shelfscope.calls.store import Store
@@ -13,6 +15,53 @@ from shelfscope.runs.draft import Draft, parsed_arguments
 from shelfscope.runs.model import STORE, CallResult, Recorded, Run, Turn
 
 _RESULTS = {Outcome.REFUSED: CallResult.REFUSED, Outcome.UNKNOWN: CallResult.UNANSWERED}
+
+
+class _CallRow(NamedTuple):
+    rowid: int
+    run: str
+    seq: str
+    id: str
+    name: str
+    outcome: Outcome
+    started: float
+    took_ms: float | None
+    has_error: bool
+    size: int
+    args: str
+
+
+_CALL_ROWS = (
+    "SELECT rowid, run, seq, id, name, outcome, started, took_ms + 0, error NOT NULL,"
+    " coalesce(length(answer), 0), substr(args, 1, 2000) FROM calls ORDER BY seq, rowid"
+)
+
+
+def _checked_time(seconds: float) -> float:
+    """Raises if it is no moment that can be shown."""
+    return datetime.fromtimestamp(seconds, UTC).timestamp()
+
+
+def _checked_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value
+
+
+def _add_call(draft: Draft, row: _CallRow) -> None:
+    time_ms = _checked_time(row.started) * 1000
+    call_id, name = (str(json.loads(text)) for text in (row.id, row.name))
+    args = parsed_arguments(_checked_text(row.args))
+    draft.turn(Turn("", len(draft.calls) + 1, time_ms, request=(row.run, row.seq)))
+    draft.ask(call_id, name, args, (row.rowid, "args"), len(draft.turns), time_ms)
+    draft.calls[-1] = draft.calls[-1]._replace(
+        seq=int(row.seq),
+        result=_RESULTS.get(row.outcome, CallResult.FAILED if row.has_error else CallResult.OK),
+        answered_at=(row.rowid, "coalesce(error, answer)"),
+        took_ms=row.took_ms,
+        size=row.size,
+        is_unresolved=row.outcome == Outcome.REFUSED,
+    )
 
 
 class RunsInStore:
@@ -31,49 +80,14 @@ class RunsInStore:
             "SELECT id, started, origin, workspace, mode FROM runs JOIN prompts"
             " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
         ):
-            about = f"{origin} in {os.path.basename(workspace)}"
-            drafts[run] = Draft(
-                run, started, {"about": about, "mode": mode, "workspace": workspace}
-            )
-        for (
-            row,
-            run,
-            seq,
-            call_id,
-            name,
-            outcome,
-            started,
-            took_ms,
-            failed,
-            length,
-            args,
-        ) in self._store.rows(
-            "SELECT rowid, run, seq, id, name, outcome, started, took_ms, error NOT NULL,"
-            " coalesce(length(answer), 0), substr(args, 1, 2000) FROM calls ORDER BY seq, rowid"
-        ):
-            if run in drafts:
-                draft, (call_id, name) = (
-                    drafts[run],
-                    (self._store.load(t, run) for t in (call_id, name)),
-                )
-                draft.turn(Turn("", len(draft.calls) + 1, started * 1000, request=(run, seq)))
-                draft.ask(
-                    call_id,
-                    name,
-                    parsed_arguments(args),
-                    (row, "args"),
-                    len(draft.turns),
-                    started * 1000,
-                )
-                result = _RESULTS.get(outcome, CallResult.FAILED if failed else CallResult.OK)
-                draft.calls[-1] = draft.calls[-1]._replace(
-                    seq=int(seq),
-                    result=result,
-                    answered_at=(row, "coalesce(error, answer)"),
-                    took_ms=took_ms,
-                    size=length,
-                    is_unresolved=outcome == Outcome.REFUSED,
-                )
+            with self._store.making_sense_of(run):
+                about = f"{origin} in {os.path.basename(_checked_text(workspace))}"
+                facts = {"about": about, "mode": _checked_text(mode), "workspace": workspace}
+                drafts[run] = Draft(run, _checked_time(started), facts)
+        for row in map(_CallRow._make, self._store.rows(_CALL_ROWS)):
+            if row.run in drafts:
+                with self._store.making_sense_of(row.run):
+                    _add_call(drafts[row.run], row)
         common: dict[str, Any] = {
             "source": STORE,
             "file": self._store.path,
@@ -92,11 +106,9 @@ class RunsInStore:
             "SELECT pins.pins FROM prompts JOIN pins ON pins.digest = prompts.pins "
             "WHERE run = ? ORDER BY prompts.rowid LIMIT 1"
         )
-        return tuple(
-            SkillPin(*pin)
-            for (pins,) in self._store.rows(query, run)
-            for pin in self._store.load(pins, run)
-        )
+        with self._store.making_sense_of(run):
+            rows = self._store.rows(query, run)
+            return tuple(SkillPin(*pin) for (pins,) in rows for pin in json.loads(pins))
 
     def _requests(self, turns: Sequence[Turn]) -> list[Recorded | None]:
         query = (
@@ -114,16 +126,14 @@ class RunsInStore:
         rows = self._store.rows(
             "SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run
         )
-        return str(rows[0][0]) if rows else None
+        with self._store.making_sense_of(run):
+            return _checked_text(rows[0][0]) if rows else None
 
     def _fetch(self, places: Sequence[Any]) -> list[Any]:
         """A place is a row of `calls`, and one of this module's own expressions for its column."""
         values = []
         for place in places:
-            rows = (
-                self._store.rows(f"SELECT {place[1]}, run FROM calls WHERE rowid = ?", place[0])
-                if place
-                else []
-            )
+            query = place and f"SELECT CAST({place[1]} AS BLOB), run FROM calls WHERE rowid = ?"
+            rows = self._store.rows(query, place[0]) if place else []
             values.append(self._store.load(*rows[0]) if rows else None)
         return values

@@ -89,9 +89,12 @@ def runs_command(args: Namespace) -> int:
     """List runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
         if args.delete is not None:
-            archive = Archive(RunsInStore(store))
-            archive.refresh([])
-            run_id = archive.find_to_delete(args.delete).id
+            run_id = args.delete
+            # A whole id needs no listing, which a damaged run would fail.
+            if not store.holds(run_id):
+                archive = Archive(RunsInStore(store))
+                archive.refresh([])
+                run_id = archive.find_to_delete(args.delete).id
             store.delete(run_id)
             output.say(f"Deleted the run {run_id}, and its claims.")
             return 0
