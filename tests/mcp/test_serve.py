@@ -1,6 +1,8 @@
 import asyncio
+import contextlib
 import json
 import os
+import sqlite3
 
 import pytest
 from mcp.client import Client
@@ -68,3 +70,18 @@ def test_serve_does_not_start_itself_for_ever_from_the_hosts_own_file(ws):
     ws.write(".mcp.json", {"mcpServers": {"shelfscope": entry}})
     done = process("serve", "--connect", ws, input=b"")
     assert (done.status, "host's own entry" in done.err) == (0, True)
+
+
+async def test_a_result_that_the_store_cannot_take_is_passed_on_and_marked(ws, store_path):
+    ws.server()
+    async with host(ws, "auto") as client:
+        waiting = {"name": "t_act", "args": {"until": str(ws / "go")}}
+        slow = asyncio.create_task(client.call_tool("call", waiting))
+        await asyncio.to_thread(eventually, lambda: ws.acts)
+        with contextlib.closing(sqlite3.connect(store_path, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            ws.write("go", "")
+            result = await slow
+        assert (result.content[0].text, result.meta["shelfscope/stored"]) == ("act done", False)
+        stored = await client.call_tool("call", {"name": "t_act"})
+        assert "shelfscope/stored" not in (stored.meta or {})

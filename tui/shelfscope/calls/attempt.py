@@ -37,7 +37,8 @@ class Attempt:
 
     `repeats` is an earlier position with the same action; `diverges` says that this position
     already held another. `seq` is None only if the store could not give one.
-    `remarks` are about the answer, and are not stored.
+    `remarks` are about the answer, and are not stored. `is_stored` is false if the store could not
+    take the result.
     """
 
     run: UUID
@@ -52,6 +53,7 @@ class Attempt:
     took_ms: float | None = None
     repeats: int | None = None
     diverges: bool = False
+    is_stored: bool = True
     remarks: tuple[str, ...] = ()
 
     @property

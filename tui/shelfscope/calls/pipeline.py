@@ -257,7 +257,7 @@ class Pipeline:
             self.store.settle(attempt)
         except AxError as error:
             remark = f"This is not stored, so a replay would say `unknown`: {error.subject}"
-            return replace(attempt, remarks=(remark,))
+            return replace(attempt, is_stored=False, remarks=(remark,))
         return attempt
 
 

@@ -1,6 +1,7 @@
 """An MCP server on stdio that puts one fixed Catalog in front of a host."""
 
 import json
+import sys
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline
+from shelfscope.core.text import one_line
 from shelfscope.core.values import ToolCall
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Snapshot
@@ -44,6 +46,13 @@ def _result(attempt: Attempt, protocol: str) -> dict[str, Any]:
     return result
 
 
+def _marked_as_not_stored(result: dict[str, Any], attempt: Attempt) -> dict[str, Any]:
+    """The model needs only the result, so the cause goes to the host's log."""
+    for remark in attempt.remarks:
+        print(f"shelfscope: call {attempt.seq}: {one_line(remark)}", file=sys.stderr, flush=True)
+    return {**result, "_meta": {**result.get("_meta", {}), "shelfscope/stored": False}}
+
+
 def _can_carry(result: dict[str, Any], protocol: str) -> bool:
     try:
         types.CallToolResult.model_validate(result)
@@ -70,10 +79,9 @@ async def serve(snapshot: Snapshot, pipeline: Pipeline, instructions: Mapping[st
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> Any:
         call = ToolCall(str(context.request_id), params.name, params.arguments or {})
-        return {
-            **_result(await pipeline.call(snapshot, run, call), context.protocol_version),
-            "resultType": "complete",
-        }
+        attempt = await pipeline.call(snapshot, run, call)
+        result = {**_result(attempt, context.protocol_version), "resultType": "complete"}
+        return result if attempt.is_stored else _marked_as_not_stored(result, attempt)
 
     server: Server[Any] = Server(
         "shelfscope",
