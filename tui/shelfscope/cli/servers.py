@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import os
 from argparse import Namespace
+from collections import defaultdict
+from itertools import zip_longest
 from typing import Any
 
 from shelfscope.cli import output
@@ -33,20 +35,29 @@ def _declared(args: Namespace) -> Declared:
         return registry.host(args.host).servers(place_of(args))
     snapshot, named = offline(args, args.paths), existing(args.paths)
     plan = snapshot.plan
-    found = [
-        Declared((spec,)) for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off))
-    ]
+    # A label is taken only among one program's servers: each host starts its own.
+    by_program = defaultdict(list)
+    for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off)):
+        by_program[spec.program].append(Declared((spec,)))
+    specs = tuple(spec for found in by_program.values() for spec in first_wins(found).servers)
     faults = [
         f for f in plan.findings if f.code in ("bad-server", "bad-json", "bad-config", "not-utf8")
     ]
     faults += [finding for finding in snapshot.findings if finding.file in named]
-    return first_wins([*found, Declared(findings=tuple(faults))])
+    return Declared(specs, tuple(dict.fromkeys(faults)))
 
 
 async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
-    async with contextlib.aclosing(Connections(Owner(notice=output.say))) as connections:
-        await connections.connect(*specs)
-        return {server.spec: server for server in connections.servers.values()}
+    """Those that share a label take turns: they may well want the same port or lock."""
+    by_label = defaultdict(list)
+    for spec in specs:
+        by_label[spec.label].append(spec)
+    servers: dict[ServerSpec, Server] = {}
+    for turn in zip_longest(*by_label.values()):
+        async with contextlib.aclosing(Connections(Owner(notice=output.say))) as connections:
+            await connections.connect(*filter(None, turn))
+            servers |= {server.spec: server for server in connections.servers.values()}
+    return servers
 
 
 def _row(spec: ServerSpec, server: Server | None) -> dict[str, Any]:
@@ -88,8 +99,12 @@ def servers_command(args: Namespace) -> int:
                 (row["label"], row["transport"], row["state"], source, row["reason"] or offers)
             )
         output.write(table(lines))
+    elif args.host:
+        output.say(f"No server is declared for {args.host}, here or in its user settings.")
     else:
-        output.say("No server is declared here. --host NAME adds a program's own settings.")
+        output.say(
+            "No server is declared here. --host NAME reads that program's user settings too."
+        )
     for finding in (*findings, *(f for server in servers.values() for f in server.live.findings)):
         output.say_finding(finding)
     return int(any(server.state is ServerState.FAILED for server in servers.values()))

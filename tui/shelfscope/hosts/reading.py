@@ -17,7 +17,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.capture import Capture
 from shelfscope.hosts.common import PROMPT, own_part
 from shelfscope.hosts.prediction import all_tools_of
-from shelfscope.hosts.protocol import Host, ListedRow, Prediction
+from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import Division, claim_content
 from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind, Status
 from shelfscope.prompts.request import Request, SentTool
@@ -33,7 +33,7 @@ def read_request(
 
     `unnamed` are tools that the host holds and does not name.
     """
-    reading = _Reading(registry.host(name), seen)
+    reading = _Reading(name, seen)
     divisions = [Division(block) for block in request.blocks]
     prompt = [d for d in divisions if d.role in ("system", "user")]
     for part in seen.instructions:
@@ -95,8 +95,8 @@ def _status(entry: Account, shown: str | None) -> Status:
 
 
 class _Reading:
-    def __init__(self, host: Host, seen: Prediction) -> None:
-        self.host, self.seen = host, seen
+    def __init__(self, name: str, seen: Prediction) -> None:
+        self.name, self.host, self.seen = name, registry.host(name), seen
         self.files = [entry for entry in seen.entries if entry.kind is not PartKind.TOOL]
         self.listed: dict[str, Account] = {}
         self.tools: dict[str, Account] = {}
@@ -105,7 +105,7 @@ class _Reading:
             self.by_name[entry.kind is PartKind.AGENT, entry.name].append(entry)
         self.by_path = {entry.source: entry for entry in self.files}
         running = [spec for spec in seen.servers if not spec.off]
-        prefixes = {host.tool_name(spec, "X").removesuffix("X"): spec for spec in running}
+        prefixes = {self.host.tool_name(spec, "X").removesuffix("X"): spec for spec in running}
         self.prefixes = sorted(prefixes.items(), key=lambda item: -len(item[0]))
 
     @cached_property
@@ -234,8 +234,7 @@ class _Reading:
                     f"the server {spec.label!r} is missing: it failed, "
                     "was too slow, or has no tools"
                 )
-                cause = Cause(
-                    reason, "Try it with `shelfscope servers --connect`.", "server-missing"
-                )
+                fix = f"Try it with `shelfscope servers --host {self.name} --connect`."
+                cause = Cause(reason, fix, "server-missing")
                 entries.append(all_tools_of(self.host, spec, cause))
         return tuple(entries)

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import re
 import time
 from collections.abc import Callable
 from functools import partial
@@ -25,11 +26,21 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LISTS = 0.5
 _SECONDS_TO_SIGN_IN = 300
 _FIRST_WITHOUT_HANDSHAKE = "2026-07-28"
+_NODES_ERROR = re.compile(r"\w*Error\b.*: ")
 _HTTP_FIXES = {
     401: "It wants a sign-in or a token. Give an `Authorization` header, or check the one given.",
     403: "The token is not allowed here. Check its scopes.",
     405: "Nothing at this URL takes MCP's requests. Check its path, such as /mcp or /sse.",
 }
+
+
+def _last_words(stderr: str) -> str:
+    """Its last two lines. Node.js puts its error above a stack and a footer, so that goes first."""
+    lines = stderr.strip().split("\n")
+    errors = [line for line in lines[-60:-2] if _NODES_ERROR.match(line)]
+    if errors and any(line.startswith("Node.js v") for line in lines[-2:]):
+        return f"{errors[-1]} … {' '.join(lines[-2:]).strip()}"
+    return " ".join(lines[-2:])
 
 
 class Owner(NamedTuple):
@@ -188,5 +199,5 @@ class Server:
         if self._tried and self._tried.replies.refusal and self.tools is None:
             status, said = self._tried.replies.refusal
             return f"{what} ({said}: {clip(cause, 200)})", _HTTP_FIXES.get(status, fix)
-        last = " ".join(self.stderr().strip().split("\n")[-2:])
-        return f"{what} ({cause})" + f"; its stderr ends: {clip(last, 300)}" * bool(last), fix
+        said = _last_words(self.stderr())
+        return f"{what} ({cause})" + f"; its stderr ends: {clip(said, 300)}" * bool(said), fix

@@ -120,7 +120,9 @@ def servers(place: Place) -> Declared:
     found = [declared_in(config, CODEX, place.folder) for config in reversed(layers(place))]
     for folder in set(project_folders(place)) - set(trusted_folders(place)):
         untrusted = declared_in(place.config(folder, "config.toml"), CODEX, place.folder)
-        off = (spec._replace(off="the project is not trusted") for spec in untrusted.servers)
+        users_file = place.shown(os.path.join(home(place), "config.toml"))
+        why = f'the project has no `trust_level = "trusted"` under `[projects]` in {users_file}'
+        off = (spec._replace(off=why) for spec in untrusted.servers)
         found.append(untrusted._replace(servers=tuple(off)))
     for plugin in plugins(place):
         if not plugin.off:
