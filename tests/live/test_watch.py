@@ -173,6 +173,16 @@ def test_on_a_drive_that_raises_no_events_it_still_sees_every_edit(ws, monkeypat
             assert live.catches_up()
 
 
+def test_mending_the_syntax_of_the_configuration_is_noticed_by_itself(ws):
+    ws.config("")
+    with watching(ws) as live:
+        for line in (1, 2):
+            ws.config("\n" * (line - 1) + "x = =")
+            eventually(lambda at=f"toml:{line}": at in str(live.built.broken))
+        ws.config("[catalog]\nceiling = 2000")
+        assert live.catches_up()
+
+
 def test_a_broken_configuration_keeps_the_last_good_snapshot(ws):
     ws.skill("s")
     with watching(ws) as live:

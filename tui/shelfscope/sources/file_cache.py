@@ -59,6 +59,8 @@ class FileCache:
         self._listings: dict[str, Listing | None] = {}
         self._reads: dict[Hashable, dict[str, Any]] = defaultdict(dict)
         self._walks: dict[Hashable, Any] = {}
+        # Those whose reader raised. Nothing is known of them, yet a change to one matters.
+        self._unreadable: set[str] = set()
 
     def _look(self, path: str) -> os.stat_result | None:
         if self.closed:
@@ -119,7 +121,11 @@ class FileCache:
         if path not in known:
             if self._is_watched:
                 self._look(path)
-            known[path] = reader(path, *args)
+            try:
+                known[path] = reader(path, *args)
+            except Exception:
+                self._unreadable.add(path)
+                raise
         return known[path]
 
     def read_each(
@@ -145,7 +151,8 @@ class FileCache:
     def refresh(self, paths: Iterable[str]) -> bool:
         """Forget `paths`, and list their folders again. Says whether a load could now differ."""
         paths = set(paths)
-        changed = False
+        changed = not self._unreadable.isdisjoint(paths)
+        self._unreadable -= paths
         for known in self._reads.values():
             for path in known.keys() & paths:
                 del known[path]
