@@ -158,3 +158,13 @@ async def test_a_calls_progress_shows_as_text_until_it_ends(ws):
         ws.write("go", "")
         await ui.answered(0)
         await ui.until(lambda: "progress: 2 of 5" not in ui.screen)
+
+
+async def test_a_search_with_no_match_from_the_last_step_is_empty_and_claims_nothing(sample):
+    async with running(sample, (80, 24)) as ui:
+        await ui.press("5")
+        await ui.sees("1 failed", "steps")
+        await ui.press("tab", "end", "f", *"zzz")
+        await ui.sees("0 of ")
+        await ui.press("z", "enter", "n")
+        await ui.sees("No step that matches the search")

@@ -27,7 +27,7 @@ from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.calls.syntax import as_line
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import tokens
+from shelfscope.core.text import count, tokens
 from shelfscope.hosts import registry
 from shelfscope.live.runs import Followed, Follower, Wanted
 from shelfscope.runs.model import STORE, Event, EventKind
@@ -188,6 +188,8 @@ class RunsPane(Pane):
         if self.timeline.next_problem():
             self._show_whole("")
             self._show_detail()
+        elif self.found.matches is not None:
+            self.notify("No step that matches the search is a problem. Esc clears the search.")
         else:
             self.notify("No call failed, and the cache held.")
 
@@ -203,7 +205,7 @@ class RunsPane(Pane):
         context = await asyncio.to_thread(turn_context, run, turn, place)
         self._show_whole("seen")
         self.detail.border_title = (
-            f"what the model saw at turn {turn}: about {tokens(context.bytes):,} tokens"
+            f"what the model saw at turn {turn}: about {count(tokens(context.bytes), 'token')}"
         )
         changed = [
             styled.line((f"{e.name}: {e.cause.reason}.", "yellow"))

@@ -91,7 +91,7 @@ class Picker(LineView, Generic[_Item]):
         return 0
 
     def go_to(self, at: int) -> None:
-        self.cursor = at
+        self.cursor = max(at, 0)
         self.reveal_cursor()
         self.refresh()
 
