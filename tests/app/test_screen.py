@@ -274,3 +274,9 @@ async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
         hinted = next(part for part in parts if part.text == "hinted")
         assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[2]
+
+
+async def test_the_help_scrolls_by_keyboard_as_soon_as_it_opens(sample):
+    async with running(sample, (80, 24)) as ui:
+        await ui.press("question_mark", "end")
+        await ui.sees("the files cannot tell; a asks the host")

@@ -35,6 +35,7 @@ _WORDS = (
 class Help(ModalScreen[None]):
     """`keys` are the bindings, each with the name of its pane."""
 
+    AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,question_mark,f1", "dismiss")]
 
     def __init__(self, keys: Iterable[tuple[str, Binding]]) -> None:

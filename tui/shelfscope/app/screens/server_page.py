@@ -72,6 +72,7 @@ def _logged(server: Server) -> Iterator[Row]:
 class ServerPage(ModalScreen[None]):
     """It follows the server through restarts."""
 
+    AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,i", "dismiss"), Binding("tab", "switch", priority=True)]
 
     def __init__(self, connections: Connections, label: str) -> None:
