@@ -59,6 +59,33 @@ def test_keys_typed_at_the_picture_are_not_echoed_and_take_effect(ws, tmp_path, 
         terminal.sees(shown)
 
 
+def test_text_pasted_at_the_picture_is_not_taken_for_keys(ws, tmp_path):
+    with on_a_terminal(tmp_path, ws) as terminal:
+        terminal.sees("last edit: none yet")
+        assert b"\x1b[?2004h" in terminal.written
+        terminal.type("\x1b[200~quit\x1b[201~?")
+        terminal.let_go()
+        terminal.sees("Tab moves the focus")
+
+
+@pytest.mark.parametrize("keys", ["q", "q2/", "2q", "oq"])
+def test_quitting_at_once_is_clean(ws, tmp_path, keys):
+    with on_a_terminal(tmp_path, ws) as terminal:
+        terminal.sees("last edit: none yet")
+        terminal.type(keys)
+        terminal.let_go()
+        assert terminal.exit_status() == 0 and terminal.is_as_it_was()
+        assert b"Traceback" not in terminal.written
+
+
+def test_a_hang_up_ends_the_app_even_if_leaving_is_stuck(ws, tmp_path):
+    slow = ws.skill("review")
+    with on_a_terminal(tmp_path, ws, held_at=slow) as terminal:
+        terminal.sees("reading…")
+        terminal.process.send_signal(signal.SIGHUP)
+        assert terminal.exit_status() == -signal.SIGALRM
+
+
 def test_a_save_made_under_the_picture_is_seen(ws, tmp_path):
     ws.skill("review", "Before.")
     with on_a_terminal(tmp_path, ws) as terminal:
@@ -83,7 +110,6 @@ def test_leaving_at_the_picture_restores_the_terminal(ws, tmp_path, way, status)
 
 def test_an_option_that_cannot_be_met_is_told_on_the_usual_screen(ws, tmp_path):
     with on_a_terminal(tmp_path, ws, "--mode", "nope") as terminal:
-        terminal.let_go()
         assert terminal.exit_status() == 2 and terminal.is_as_it_was()
         assert b"nope" in terminal.written.rpartition(b"\x1b[?1049l")[2]
 

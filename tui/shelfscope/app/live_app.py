@@ -30,7 +30,6 @@ from shelfscope.mcp.server import Owner
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Options, Snapshot
-from shelfscope.sources.tomltext import ConfigError
 
 if TYPE_CHECKING:
     from shelfscope.calls.store import Store
@@ -141,9 +140,9 @@ class LiveApp(App[AxError | None]):
         await on_a_thread(loop, self.workspace.close)
 
     def on_rebuilt(self, event: Rebuilt) -> None:
-        snapshot, broken, options = event.built.snapshot, event.built.broken, self.state.options
-        if broken and snapshot is None and not isinstance(broken, ConfigError):
-            self.exit(broken)
+        snapshot, options = event.built.snapshot, self.state.options
+        if event.built.cannot_open:
+            self.exit(event.built.cannot_open)
             return
         if snapshot and options.mode not in snapshot.plan.modes:
             options = snapshot.options

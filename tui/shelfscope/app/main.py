@@ -80,7 +80,14 @@ class Shelfscope(HostApp):
         self._fold(self.size.width)
         self.call_after_refresh(self._after_the_first_frame)
 
+    @property
+    def _is_leaving(self) -> bool:
+        """What was queued before `q` still runs, and mounting a widget would then be an error."""
+        return self.return_code is not None
+
     async def _after_the_first_frame(self) -> None:
+        if self._is_leaving:
+            return
         self.is_laid_out = True
         self.screen.refresh()
         self.read_the_files()
@@ -93,13 +100,15 @@ class Shelfscope(HostApp):
         """The content comes first: tabs, key hints and the host switch take as long again."""
         from shelfscope.app.widgets.navigation import KeyHints, PaneTabs
 
-        if self._tabs:
+        if self._tabs or self._is_leaving:
             return
         self._tabs = PaneTabs(PANES, str(self.pane.name))
         screen = self.screen_stack[0]
         screen.query_one(Header).show_switches()
-        await screen.query_one("#tabs").mount(self._tabs)
-        await screen.query_one("#hints").mount(KeyHints())
+        tabs_mounted = screen.query_one("#tabs").mount(self._tabs)
+        hints_mounted = screen.query_one("#hints").mount(KeyHints())
+        await tabs_mounted
+        await hints_mounted
         self.is_drawn.set()
         self._tabs.active = str(self.pane.name)
         self.refresh_bindings()
@@ -212,6 +221,8 @@ class Shelfscope(HostApp):
     # The other keys.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if self._is_leaving:
+            return False
         if action in MOVE_FOCUS:
             is_typing = self.focused is not None and self.focused.check_consume_key("slash", "/")
             return not self.screen.is_modal and not (action == "filter" and is_typing)

@@ -19,6 +19,7 @@ from shelfscope.sources.workspace import existing
 
 # A folder with one of these opens on the Catalog, and not on a host.
 _OWN_SET_UP = (CONFIG_FILE, CITY_MARK)
+_MOST_SECONDS_TO_LEAVE = 5
 
 
 def app_command(args: Namespace) -> int:
@@ -62,14 +63,21 @@ def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Star
     return start
 
 
+def _leave(number: int, frame: object) -> None:
+    """Leaving by an exception lets the demo's copy be removed, and the terminal be restored."""
+    if sys.platform != "win32":
+        # Textual can wait for ever on a terminal that is gone. The alarm's signal ends the process.
+        signal.alarm(_MOST_SECONDS_TO_LEAVE)
+    sys.exit(128 + number)
+
+
 def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
-    # Leaving by an exception lets the demo's copy be removed, and the terminal be restored.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+            signal.signal(getattr(signal, name), _leave)
     # Background threads hand the interpreter back to the screen sooner.
     sys.setswitchinterval(0.001)
     # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.

@@ -17,6 +17,7 @@ from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
 from shelfscope.sources.reassemble import reassemble
 from shelfscope.sources.snapshot import Live, Options, Snapshot
+from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
@@ -35,6 +36,11 @@ class Built:
     degraded: str | None = None
     took_ms: float = 0.0
     host: "HostBuilt | None" = None
+
+    @property
+    def cannot_open(self) -> AxError | None:
+        """An error in the options, which no save could mend."""
+        return None if self.snapshot or isinstance(self.broken, ConfigError) else self.broken
 
 
 class LiveWorkspace:

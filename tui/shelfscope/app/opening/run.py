@@ -36,6 +36,8 @@ if sys.platform != "win32":
             while True:
                 is_read = wait([reading.outcome], _SECONDS_BETWEEN_PICTURES).done
                 state, (width, height) = reading.state, terminal.console.size
+                if state.built.cannot_open:
+                    raise state.built.cannot_open
                 if state.built.broken or width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
                     break
                 seen, has_tour = reading.workspace.paths_seen, bool(start.demo)

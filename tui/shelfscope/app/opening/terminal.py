@@ -17,9 +17,9 @@ from rich.segment import Segment, Segments
 from shelfscope.app.opening.blocks import Block
 
 ALTERNATE_SCREEN = "\x1b[?1049h"
-# With the cursor hidden, and no wrapping at the edge.
-_ENTER = ALTERNATE_SCREEN + "\x1b[?25l\x1b[?7l"
-_LEAVE = "\x1b[?7h\x1b[?25h\x1b[?1049l"
+# With the cursor hidden, no wrapping at the edge, and pasted text marked so that it is not keys.
+_ENTER = ALTERNATE_SCREEN + "\x1b[?25l\x1b[?7l\x1b[?2004h"
+_LEAVE = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 
 
 class HeldTerminal:

@@ -22,6 +22,10 @@ class PaneTabs(Tabs, can_focus=False):
         super().__init__(*tabs.values(), active=active)
         self._findings, self._title = tabs["findings"], tabs["findings"].label_text
 
+    def validate_active(self, active: str) -> str:
+        # An app that is leaving mounts no more widgets, so the tabs may never come.
+        return super().validate_active(active) if self.query(Tab) else ""
+
     def count_findings(self, findings: Sequence[Finding]) -> None:
         title, tab = self._title, self._findings
         if findings:
