@@ -27,3 +27,16 @@ async def test_the_demos_help_has_the_apps_keys_and_the_tours(sample):
     async with running(sample, (100, 60), kind=Demo) as ui:
         await ui.press("question_mark")
         await ui.sees("Everywhere", "Switch between the Catalog and each host", "tour's next step")
+
+
+async def test_the_tour_claims_no_retry_of_a_page_that_was_declined(sample):
+    async with running(sample, (80, 24), kind=Demo) as ui:
+        ui.app._steps_done = 3
+        for key, text in (
+            (">", "Connect pager?"),
+            ("n", "4/8"),
+            (">", "5/8"),
+            (">", "No page was"),
+        ):
+            await ui.press(key)
+            await ui.sees(text)

@@ -24,7 +24,7 @@ APP_KEYS: list[BindingType] = [
     _key("slash", "filter", "Filter the Catalog list", "filter"),
     _key("e", "edit", "Edit the selected entry in $EDITOR", "edit"),
     _key("C", "copy", "Copy the pane's exact text", "copy"),
-    _key("K", "hashes", "Show or fold the entry's pin and address"),
+    _key("K", "hashes", "Show or fold the entry's pin (its file's hash) and address"),
     _key("d", "view('diff')", "Show what the last edit changed", "diff"),
     _key("h", "view('hosts')", "Show the skills under each host, side by side", "compare"),
     _key("c", "connect", "Connect or disconnect an MCP server", "connect"),

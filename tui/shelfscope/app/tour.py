@@ -90,7 +90,7 @@ class Demo(Shelfscope):
         self.list.select("skill postmortem")
         return (
             "Eight skills had no room, and were only counted. With "
-            "a higher ceiling (+), they appear."
+            "a higher ceiling (+), seven of them appear."
         )
 
     async def _edit_a_skill(self) -> str:
@@ -116,7 +116,9 @@ class Demo(Shelfscope):
         await self._in_the_catalog("console")
         if self.state.snapshot and "pager" in self.state.snapshot.plan.servers:
             offer_server(self, self.state.snapshot.plan.servers["pager"])
-        return "Nothing starts until you agree. y starts the sample's pager, a real MCP server."
+        return (
+            "Nothing starts until you agree. y starts the sample's pager, a real MCP server. Then"
+        )
 
     async def _page(self) -> str:
         def is_settled() -> bool:
@@ -130,14 +132,17 @@ class Demo(Shelfscope):
         self.query_one(Tour).tell("…", "Waiting for the pager.", more=False)
         await self._until(is_settled)
         console = await self._in_the_catalog("console")
+        self.clear_notifications()
         console.prompt.put(_PAGE)
         console.on_call_input_sent()
-        return "y sends a page. Before it runs, its key is claimed and written to disk."
+        return "y sends a page. Its key is claimed and written to disk before it runs. Then"
 
     async def _retry(self) -> str:
         console = await self._in_the_catalog("console")
         await self._until(lambda: not console.check_action("cancel", ()))
         self.clear_notifications()
+        if not (console.history and console.history[-1].attempt.key):
+            return "No page was sent, so no key is taken. After any call, ctrl+r shows a retry."
         console.action_replay()
         return (
             "A retry (ctrl+r) finds that key taken: it gets the first "

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.text import clip, one_line, table, tokens
+from shelfscope.core.text import clip, count, one_line, table, tokens
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict, predicted_context
@@ -86,7 +86,7 @@ def context_text(context: Context, place: Place) -> str:
     """The bill, then the entries that are not whole, grouped by their reason."""
     charges = bill(context)
     heading = f"{context.title} in {from_os(place.folder)}: {context.provenance}\n"
-    total = f"{context.bytes:,} bytes, about {tokens(context.bytes):,} tokens\n\n"
+    total = f"{count(context.bytes, 'byte')}, about {count(tokens(context.bytes), 'token')}\n\n"
     rows = [("SOURCE", "BYTES", "~TOKENS", "")]
     for title, amount, _, file in charges:
         drawn = bar(amount, charges[0].bytes, _BAR)

@@ -10,7 +10,7 @@ from shelfscope.app import styled
 from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.rows import Row
 from shelfscope.core.errors import AxError
-from shelfscope.core.text import tokens
+from shelfscope.core.text import count, tokens
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
 from shelfscope.prompts.context import Context, Evidence, Status
@@ -18,7 +18,7 @@ from shelfscope.prompts.context import Context, Evidence, Status
 
 def headline(context: Context) -> Text:
     """Two lines: whose prompt this is and its size, and how the entries fared."""
-    total = (f"about {tokens(context.bytes):,} tokens", "bold")
+    total = (f"about {count(tokens(context.bytes), 'token')}", "bold")
     counts = Counter(entry.status for entry in context.entries)
     tally = Text(" · ").join(
         styled.line(f"{counts[s]:,} ", styled.word(s)) for s in Status if counts[s]
@@ -47,7 +47,7 @@ def prompt_rows(
             "Looked for instructions, and for skills in ",
             ", ".join(map(host.place.shown, roots[:6])),
         )
-    notes = list(context.notes)
+    notes = ["Resident text is what stays in every request.", *context.notes]
     if context.evidence is Evidence.PREDICTED:
         notes.append(f"Press a to ask {context.title} itself, and see all that it sends.")
     yield from (None, styled.line((" ".join(notes), f"italic {styled.MUTED}")), None)

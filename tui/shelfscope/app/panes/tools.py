@@ -105,7 +105,7 @@ class ToolsPane(Pane):
         yield from (Row(line, key=name) for line, name in zip(lines, sent, strict=False))
         rest = count(len(names) - len(lines), "other tool")
         if len(sent) <= _MOST:
-            rest += ": dormant in every mode"
+            rest += ": dormant in every mode, so never sent in full"
         yield styled.muted(rest)
 
     def _provider(self) -> Iterator[Row | Text | None]:

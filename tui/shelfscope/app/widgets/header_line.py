@@ -60,13 +60,16 @@ def _status(state: State, paths_seen: int, brief: bool) -> Text:
     if state.is_asking:
         return styled.line(("◌ asking…", "yellow"))
     host = state.under_host
+    polling = ("▲ polling  " if built.degraded else "", "yellow")
     if host and host.seconds:
         return styled.line(
-            (f"● {host.context.provenance}", "green"), styled.muted(f", {host.seconds:.1f} s")
+            polling,
+            (f"● {host.context.provenance}", "green"),
+            styled.muted(f", {host.seconds:.1f} s"),
         )
     if host:
         return styled.line(
-            ("◐ predicted", "yellow"), styled.muted(f", rules of {host.context.version}")
+            polling, ("◐ predicted", "yellow"), styled.muted(f", rules of {host.context.version}")
         )
     if built.degraded and brief:
         return styled.line(("▲ degraded: polling", "yellow"))
