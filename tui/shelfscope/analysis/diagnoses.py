@@ -4,13 +4,20 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from shelfscope.analysis.cache_breaks import CacheBreak
+from shelfscope.analysis.cache_breaks import BreakCause, CacheBreak
 from shelfscope.core.errors import AxError
 from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Call, CallResult, EventKind, Run, action_of
 from shelfscope.runs.telemetry import Telemetry
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.tools import ToolPlace, read_tool
+
+_KEEP_THE_PREFIX = "Keep tools, instructions and the model unchanged within a run."
+_BREAK_FIXES = {
+    BreakCause.COMPACTION: "Smaller results, or a new run for each task, make compactions rarer.",
+    BreakCause.EXPIRED: "After a long pause, a new run may cost less than going on.",
+    BreakCause.UNKNOWN: "The record shows nothing to mend. A provider may drop a cache by itself.",
+}
 
 
 def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
@@ -69,7 +76,7 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
                 run.file,
                 run.turns[n].line,
                 message,
-                "Keep tools, instructions and the model unchanged within a run.",
+                _BREAK_FIXES.get(cause, _KEEP_THE_PREFIX),
             )
         )
     return sorted(findings, key=lambda finding: finding.line)

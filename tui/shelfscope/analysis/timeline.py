@@ -12,6 +12,7 @@ from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Token
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _LARGEST = 3
+_ERRORS_START, _ERRORS_END = 80, 140
 
 
 def tokens_text(used: Tokens) -> str:
@@ -29,6 +30,19 @@ def step_text(run: Run, event: Event) -> str:
         return tokens_text(turn.tokens) if any(turn.tokens) else "no tokens recorded"
     text = plain_words(event.text) if event.kind is EventKind.USER else " ".join(event.text.split())
     return f"{run.calls[event.at].name} {text}" if event.kind is EventKind.CALL else text
+
+
+def error_texts(run: Run) -> dict[int, str]:
+    """What each failed or refused call was told, by its index. A long text keeps its two ends."""
+    amiss = (CallResult.FAILED, CallResult.REFUSED)
+    calls = {n: call for n, call in enumerate(run.calls) if call.result in amiss}
+    texts = {}
+    for n, detail in zip(calls, run.details(list(calls.values())), strict=True):
+        text = " ".join(answer_text(detail.error or "").split())
+        if len(text) > _ERRORS_START + _ERRORS_END:
+            text = f"{text[:_ERRORS_START]} … {text[-_ERRORS_END:]}"
+        texts[n] = text
+    return texts
 
 
 def is_problem(run: Run, event: Event, breaks: Mapping[int, CacheBreak]) -> bool:

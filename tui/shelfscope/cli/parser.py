@@ -276,9 +276,9 @@ def parser_of(name: str) -> argparse.ArgumentParser:
         module=command.module, command=name or "app", host_args=(), host=None, model=None
     )
     if command.subject:
-        parser.add_argument(
-            "subject", metavar=command.subject[0], help=command.subject[1], type=from_os
-        )
+        metavar, about = command.subject
+        choices = ("bash", "zsh", "fish") if name == "completion" else None
+        parser.add_argument("subject", metavar=metavar, help=about, type=from_os, choices=choices)
     metavar, about = {
         "diff": ("OLD [NEW]", "two workspaces; NEW is . by default"),
         "context": (
@@ -324,8 +324,6 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "give one FOLDER"
     if name == "context" and args.raw and (args.json or not args.ask):
         return "--raw goes with --ask, and without --json"
-    if name == "completion" and args.subject not in ("bash", "zsh", "fish"):
-        return "give bash, zsh or fish"
     if name == "describe" and args.host and not args.ask:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:

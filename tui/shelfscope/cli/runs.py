@@ -15,7 +15,7 @@ from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
-from shelfscope.core.errors import invalid
+from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
@@ -24,6 +24,8 @@ from shelfscope.runs.model import STORE, CallResult, Run, when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.workspace import existing, read_workspace
+
+_MOST_PROBLEMS = 10
 
 
 def sought(args: Namespace, own: Sequence[str]) -> Sought:
@@ -71,7 +73,13 @@ def named_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
     if not os.path.isfile(args.subject):
         archive = Archive(RunsInStore(store), registry.run_formats(), min(os.cpu_count() or 1, 4))
         archive.refresh(sought(args, own_files(args)).files())
-        return archive.open(archive.find(args.subject)), archive
+        try:
+            return archive.open(archive.find(args.subject)), archive
+        except AxError:
+            # The run may be in a file that could not be read.
+            for problem in archive.problems[:_MOST_PROBLEMS]:
+                output.say_finding(problem)
+            raise
     file, archive = os.path.abspath(args.subject), Archive(None, registry.run_formats())
     archive.refresh([file], [file])
     ids = {run.id for run in archive.runs}
@@ -112,13 +120,20 @@ def runs_command(args: Namespace) -> int:
                 ]
             )
         )
-    elif not archive.store_error:
-        output.say("No runs yet. Try --host all or --everywhere, or give a folder of transcripts.")
+    elif not (archive.store_error or archive.problems):
+        output.say(f"No runs yet. {_where_else(args)}")
     for problem in archive.problems:
         output.say_finding(problem)
     if archive.store_error:
         output.say(f"shelfscope: {archive.store_error}")
     return int(archive.store_error is not None)
+
+
+def _where_else(args: Namespace) -> str:
+    if args.everywhere:
+        return "If they are kept elsewhere, give that folder as a PATH."
+    wider = "--everywhere" if args.host else "--host all or --everywhere"
+    return f"Try {wider}, or give a folder of transcripts."
 
 
 def _line(run: Summary) -> tuple[str, ...]:
@@ -129,7 +144,7 @@ def _line(run: Summary) -> tuple[str, ...]:
         run.source,
         when(run.started),
         str(run.turns),
-        f"{sum(run.tokens):,}",
+        f"{sum(run.tokens):,}" if any(run.tokens) else "-",
         calls,
         clip(run.about, 50),
     )
@@ -165,12 +180,14 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
             found += [(name, usage) for usage in host_usage(runs, context, seen)]
     if not args.host:
         snapshot = opened(args)
-        ours = [
+        runs = [
             run
             for run in runs
             if args.everywhere or run.file in named or belongs_to(run, snapshot.plan.root)
         ]
-        found = [(None, usage) for usage in catalog_usage(ours, snapshot)]
+        found = [(None, usage) for usage in catalog_usage(runs, snapshot)]
+    else:
+        runs = [run for run in runs if run.source in wanted.hosts]
     if args.json:
         rows = [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
         output.write_json(rows)
@@ -186,8 +203,19 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
         )
         lines.append((name, kind, *figures, str(host) if args.host == "all" else ""))
     output.write(table(lines))
+    output.say(_what_was_counted(args, runs))
     if any(usage.bytes is None for _, usage in found):
         output.say("Files cannot tell what a tool costs; --ask asks the host.")
+
+
+def _what_was_counted(args: Namespace, runs: Sequence[Summary]) -> str:
+    """`never` is worth only as much as the runs behind it."""
+    if not runs:
+        return f"No run was found, so `never` tells nothing. {_where_else(args)}"
+    counted = f"Counted in {count(len(runs), 'run')} since {when(min(r.started for r in runs))}"
+    if args.everywhere:
+        return f"{counted}."
+    return f"{counted}, in this folder. For what other folders share, add --everywhere."
 
 
 def replay_command(args: Namespace) -> int:

@@ -102,6 +102,7 @@ def _steps(
     run: Run, breaks: Mapping[int, CacheBreak], archive: Archive, depth: int
 ) -> Iterator[str]:
     indent, children = "    " * depth, [other for other in archive.runs if other.parent == run.id]
+    errors = timeline.error_texts(run)
     for event in run.events:
         text = clip(timeline.step_text(run, event), _WIDTH)
         if event.kind is EventKind.TURN:
@@ -111,6 +112,8 @@ def _steps(
         elif event.kind is EventKind.CALL:
             call = run.calls[event.at]
             yield f"{indent}  {call.result:<11}{text}  ({call.size:,} B)"
+            if errors.get(event.at):
+                yield f"{indent}  {'':<11}line {call.line}: {errors[event.at]}"
             child = child_of(run, call, children)
             if child and depth < 8:
                 yield from _steps(archive.open(child), {}, archive, depth + 1)
