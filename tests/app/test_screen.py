@@ -4,7 +4,7 @@ import shutil
 import pytest
 from textual import events
 
-from shelfscope.app import themes
+from shelfscope.app import palettes
 from shelfscope.app.actions import actions
 from tests.app.driver import running
 from tests.helpers import called, ledger, tool
@@ -273,7 +273,7 @@ async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample)
         assert re.search(r"  C copy +\? help", ui.screen)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
         hinted = next(part for part in parts if part.text == "hinted")
-        assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[2]
+        assert hinted.style.color.triplet == palettes.DARK.named.ansi_colors[2]
 
 
 async def test_the_help_scrolls_by_keyboard_as_soon_as_it_opens(sample):

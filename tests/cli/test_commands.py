@@ -149,6 +149,7 @@ def test_render_imports_nothing_heavy_and_writes_nothing(sample):
     ("line", "expected"),
     [
         ("shelfscope con", "context"),
+        ("shelfscope completion z", "zsh"),
         ("shelfscope check --host cod", "codex"),
         ("shelfscope --host gem", "gemini-cli"),
     ],

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.cache_breaks import BreakCause, CacheBreak
 from shelfscope.core.errors import AxError
@@ -32,21 +32,14 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
             "A provider rejects this when the run is resumed. Remove the line, or restore its call."
         )
         add("orphan-result", line, f"no call asked for the result {call_id}", fix)
-    # A call in the last stretch may still be running.
-    went_on = max(
-        (e.line for e in reversed(run.events) if e.kind in (EventKind.TURN, EventKind.USER)),
-        default=0,
-    )
-    for call in run.calls:
-        if not call.answered and (call.line < went_on or call.turn < len(run.turns) - 1):
-            fix = "It was interrupted, or its result was lost. Check whether it acted."
-            add(
-                "unanswered-call",
-                call.line,
-                f"the run goes on with no result for {call.name} ({call.id})",
-                fix,
-            )
-    failed, repeats = [call for call in run.calls if call.failed], defaultdict(list)
+    # A followed run is diagnosed on every new line, and nearly all of its calls are sound.
+    ok = CallResult.OK
+    amiss = [call for call in run.calls if call.result is not ok or call.fault]
+    for call in _passed_by(run, [call for call in amiss if not call.answered]):
+        message = f"the run goes on with no result for {call.name} ({call.id})"
+        fix = "It was interrupted, or its result was lost. Check whether it acted."
+        add("unanswered-call", call.line, message, fix)
+    failed, repeats = [call for call in amiss if call.failed], defaultdict(list)
     for call, made in zip(failed, run.details(failed), strict=True):
         repeats[action_of(call, made.args) or call.seq].append(call)
     for calls in repeats.values():
@@ -58,7 +51,9 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
             add(
                 "repeated-failure", calls[1].line, message, "Make its error say what to do instead."
             )
-    for call, code, why in _against_the_tools_of_then(run):
+    # A host checks what it runs. Telemetry may come from a program that does not.
+    suspects = run.calls if run.source == Telemetry.source else amiss
+    for call, code, why in _against_the_tools_of_then(run, suspects):
         if code == "not-offered":
             fix = "Check that its server was connected, and what names it in the instructions."
             add(code, call.line, f"{call.name} was called, but was not offered at that turn", fix)
@@ -82,16 +77,19 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
     return sorted(findings, key=lambda finding: finding.line)
 
 
-def _against_the_tools_of_then(run: Run) -> Iterator[tuple[Call, str, str]]:
+def _passed_by(run: Run, unanswered: list[Call]) -> list[Call]:
+    """Those after which the run went on. A call in the last stretch may still be running."""
+    if not unanswered:
+        return []
+    starts = (EventKind.TURN, EventKind.USER)
+    went_on = max((event.line for event in run.events if event.kind in starts), default=0)
+    return [call for call in unanswered if call.line < went_on or call.turn < len(run.turns) - 1]
+
+
+def _against_the_tools_of_then(run: Run, calls: Sequence[Call]) -> Iterator[tuple[Call, str, str]]:
     """By the definitions where the record holds them, and else by what the host said."""
-    for call in run.calls:
-        # A host checks what it runs. Telemetry may come from a program that does not.
-        is_suspect = call.result is not CallResult.OK or run.source == Telemetry.source
-        offered = (
-            run.tools_at(run.turns[call.turn])
-            if is_suspect and 0 <= call.turn < len(run.turns)
-            else None
-        )
+    for call in calls:
+        offered = run.tools_at(run.turns[call.turn]) if 0 <= call.turn < len(run.turns) else None
         tool = next((tool for tool in offered or () if tool.name == call.name), None)
         misfits = _misfits(tool, run.details([call])[0].args) if tool else ""
         if misfits:
