@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -19,6 +20,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A shell's `&` starts pytest with ctrl+c ignored, which each program under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 _WANTED = (
     "git",
     "ps",

@@ -112,11 +112,7 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(ws):
         ours.stdout.close()
         assert ours.stderr.read() == b""
     args = [*SHELFSCOPE, "call", 't_act {"until": "never"}', ws, "--connect"]
-    with subprocess.Popen(
-        args,
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as ours:
+    with subprocess.Popen(args, stderr=subprocess.PIPE) as ours:
         eventually(lambda: ws.acts)
         ours.send_signal(signal.SIGINT)
         assert (ours.wait(), ours.stderr.read()) == (130, b"")
