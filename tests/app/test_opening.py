@@ -43,6 +43,7 @@ def test_with_no_path_the_first_screen_is_already_the_hosts(ws, tmp_path):
         ("j", "╭─ skill second "),
         ("\x1b[B", "╭─ skill second "),
         ("/seco\r", "Catalog 1 of 5"),
+        ("j3", "╭─ skill second "),
         ("3second", 'by the path "second"'),
         ("o", "[Claude Code"),
         ("?", "Tab moves the focus"),
@@ -57,6 +58,28 @@ def test_keys_typed_at_the_picture_are_not_echoed_and_take_effect(ws, tmp_path, 
         terminal.type(keys)
         terminal.let_go()
         terminal.sees(shown)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 30)])
+@pytest.mark.parametrize(
+    ("early", "late", "shown"),
+    [
+        ("/sec", "ond x", "Catalog 0 of 5"),
+        ("/second\r", "\x1b", "Catalog 5"),
+        ("3sec", "ond", 'by the path "second"'),
+    ],
+)
+def test_typing_begun_at_the_picture_goes_on_in_the_app(ws, tmp_path, size, early, late, shown):
+    ws.skill("first")
+    ws.skill("second")
+    with on_a_terminal(tmp_path, ws, size=size) as terminal:
+        terminal.sees("last edit: none yet")
+        terminal.type(early)
+        terminal.let_go()
+        terminal.sees("[Catalog", " sec")
+        terminal.type(late)
+        terminal.sees(shown, "second")
+        assert "[Catalog" in terminal.screen
 
 
 def test_text_pasted_at_the_picture_is_not_taken_for_keys(ws, tmp_path):

@@ -16,7 +16,7 @@ from shelfscope.app import palettes, styled, themes
 from shelfscope.app.editor import edit
 from shelfscope.app.first_reading import FirstReading
 from shelfscope.app.host_app import HostApp
-from shelfscope.app.keys import APP_KEYS, MOVE_FOCUS
+from shelfscope.app.keys import APP_KEYS
 from shelfscope.app.messages import Edit, Resume, Select, Try
 from shelfscope.app.panes import PANES, pane_class
 from shelfscope.app.panes.pane import Pane
@@ -139,7 +139,8 @@ class Shelfscope(HostApp):
     def _show_list(self, shown: bool) -> None:
         self.set_class(not shown, "folded")
         if shown:
-            self.list.picker.focus()
+            # `focus()` would wait behind keys typed during the start, and undo their moves.
+            self.list.screen.set_focus(self.list.picker)
         else:
             self.pane.take_focus()
 
@@ -220,12 +221,24 @@ class Shelfscope(HostApp):
 
     # The other keys.
 
+    @property
+    def _is_typing(self) -> bool:
+        return self.focused is not None and self.focused.check_consume_key("slash", "/")
+
+    async def on_event(self, event: events.Event) -> None:
+        """Run a key's action before the next key is routed. Textual would wait for the key to
+        bubble up, and by then a later one may have moved the focus."""
+        if isinstance(event, events.Key) and not event.is_forwarded and not self._is_typing:
+            bound = self.screen.active_bindings.get(event.key) if self.app_focus else None
+            if bound and await self.run_action(bound.binding.action, bound.node):
+                return
+        await super().on_event(event)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if self._is_leaving:
             return False
-        if action in MOVE_FOCUS:
-            is_typing = self.focused is not None and self.focused.check_consume_key("slash", "/")
-            return not self.screen.is_modal and not (action == "filter" and is_typing)
+        if action == "filter":
+            return not self._is_typing
         if (action, parameters) == ("ceiling", (0,)):
             return self.state.options.ceiling is not None and not self.state.host
         if action in ("ask", "mode", "ceiling", "provider"):

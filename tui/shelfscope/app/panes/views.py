@@ -60,9 +60,9 @@ class PaneWithViews(Pane):
 
     def take_focus(self) -> None:
         if self.hosts and self.view == "hosts":
-            self.hosts.picker.focus()
+            self.screen.set_focus(self.hosts.picker)
         else:
-            self.page.focus()
+            self.screen.set_focus(self.page)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {"text": self.view != "text", "hold": self.view == "diff"}.get(action, True)
