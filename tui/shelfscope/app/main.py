@@ -332,6 +332,12 @@ class Shelfscope(HostApp):
     def action_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
+    def action_command_palette(self) -> None:
+        from shelfscope.app.screens.palette import Palette
+
+        if not isinstance(self.screen, Palette):
+            self.push_screen(Palette())
+
     def action_help(self) -> None:
         from shelfscope.app.actions import actions
         from shelfscope.app.screens.help import Help

@@ -6,15 +6,15 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.screen import ModalScreen
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
+from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 
 
-class Choice(ModalScreen[int | None]):
+class Choice(Dialog[int | None]):
     """Dismissed with the index of the option, or None."""
 
     AUTO_FOCUS = "Picker"

@@ -3,18 +3,18 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from shelfscope.app import styled
 from shelfscope.app.rows import field
+from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
 from shelfscope.calls.syntax import blank_answer
 from shelfscope.core.jsontext import Record, dig, parse_strictly, pretty, record_of
 from shelfscope.core.text import visible
 
 
-class Question(ModalScreen[Record | None]):
+class Question(Dialog[Record | None]):
     """Dismissed with the answer, or with None to decline."""
 
     AUTO_FOCUS = "Input"

@@ -1,0 +1,42 @@
+"""Keys that arrive together, as over a slow link. The pilot would wait between them."""
+
+from textual import events
+
+from shelfscope.app.screens.choice import Choice
+from shelfscope.app.screens.question import Question
+from tests.app.driver import running
+
+
+async def burst(ui, *keys):
+    for key in keys:
+        ui.app.post_message(events.Key(key, key if len(key) == 1 else None))
+    await ui.pilot.pause(0.1)
+
+
+async def test_a_key_acts_where_the_focus_was_when_it_was_typed(ws):
+    ws.skill("first")
+    ws.skill("second")
+    async with running(ws) as ui:
+        await ui.sees("╭─ skill first ")
+        await burst(ui, "j", "3")
+        await ui.sees("╭─ skill second ", "╭─ describe ")
+
+
+async def test_a_second_enter_does_not_answer_a_closed_dialog(ws):
+    async with running(ws) as ui:
+        answers = []
+        for dialog in (Choice("Which?", ["this", "that"]), Question("server", "Sure?", {})):
+            await ui.app.push_screen(dialog, answers.append)
+            await ui.until(lambda: ui.app.focused)
+            await burst(ui, "enter", "enter")
+            await ui.until(lambda: len(ui.app.screen_stack) == 1)
+        assert answers == [0, {}]
+
+
+async def test_a_second_enter_does_not_run_the_palettes_command_again(ws):
+    async with running(ws) as ui:
+        await ui.press("ctrl+p", *"light theme")
+        await ui.until(lambda: ui.app.screen.query_one("CommandList").option_count == 1)
+        await burst(ui, "enter", "enter")
+        await ui.until(lambda: not ui.app.current_theme.dark)
+        assert len(ui.app.screen_stack) == 1 and not ui.app.current_theme.dark

@@ -1,0 +1,17 @@
+"""The command palette."""
+
+from textual import on
+from textual.command import CommandPalette
+from textual.message import Message
+from textual.widgets import Input, OptionList
+
+
+class Palette(CommandPalette):
+    """Textual's own fails on keys that are still on their way when it closes."""
+
+    @on(Input.Changed)
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _ignore_once_closed(self, message: Message) -> None:
+        if self not in self.app.screen_stack:
+            message.prevent_default().stop()
