@@ -14,7 +14,7 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.skill_doc import Keep, SkillDoc
+from shelfscope.sources.skills.doc import Keep, SkillDoc
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.workspace import read_workspace
 from tests.helpers import Folder

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from shelfscope import load
 from shelfscope.live.workspace import Built, LiveWorkspace
-from shelfscope.sources import skills
+from shelfscope.sources.skills import reader as skills
 from shelfscope.sources.snapshot import Options
 from tests.helpers import Folder, eventually, tool
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope import load
-from shelfscope.sources.frontmatter import FrontMatter, _take, _take_plain
-from shelfscope.sources.skills import _at_a_glance, _in_full
+from shelfscope.sources.formats.front_matter import FrontMatter, _take, _take_plain
+from shelfscope.sources.skills.reader import _at_a_glance, _in_full
 from tests.helpers import codes, entry, standings
 
 CLEAN = "---\nname: s\ndescription: Sorts seeds well.\n---\n\n# Body\n"

@@ -11,7 +11,7 @@ from shelfscope.analysis.skill_checks import skill_findings
 from shelfscope.prompts.provider_rules import provider_findings
 from shelfscope.sources.findings import Finding, in_order
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 
 
 class Report(NamedTuple):

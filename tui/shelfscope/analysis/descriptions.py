@@ -10,7 +10,7 @@ from zlib import crc32
 from shelfscope.core.search.terms import STOP_WORDS, spaced_terms
 from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity, shown
-from shelfscope.sources.skill_doc import SkillDoc
+from shelfscope.sources.skills.doc import SkillDoc
 
 _EMPTY_WORDS = """
     anything appropriate asked asks assist assistance assistant basic code common data description

@@ -10,7 +10,7 @@ from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Call, CallResult, EventKind, Run, action_of
 from shelfscope.runs.telemetry import Telemetry
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.tools import ToolPlace, read_tool
+from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
 _KEEP_THE_PREFIX = "Keep tools, instructions and the model unchanged within a run."
 _BREAK_FIXES = {

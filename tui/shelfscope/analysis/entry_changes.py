@@ -9,7 +9,7 @@ from shelfscope.analysis.word_diff import Piece, as_lines, marked, words_diff
 from shelfscope.core.text import count
 from shelfscope.sources.findings import shown
 from shelfscope.sources.snapshot import Entry, Snapshot
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 
 
 def schema_of(entry: Entry | None) -> str:

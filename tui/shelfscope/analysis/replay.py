@@ -18,7 +18,7 @@ from shelfscope.hosts import registry
 from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Snapshot
-from shelfscope.sources.tools import labelled
+from shelfscope.sources.tools.definitions import labelled
 
 _BATCH = 256
 _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")

@@ -7,8 +7,8 @@ from functools import lru_cache
 from shelfscope.core.errors import nearest
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
-from shelfscope.sources.skill_contents import contents_of
-from shelfscope.sources.skill_doc import Contents, SkillDoc
+from shelfscope.sources.skills.contents import contents_of
+from shelfscope.sources.skills.doc import Contents, SkillDoc
 
 
 def _contents(doc: SkillDoc) -> Contents:

@@ -10,7 +10,7 @@ from shelfscope.core.schema.soundness import Fault, fault
 from shelfscope.core.search.terms import parameter_text
 from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 
 # Where Claude Code cuts a description: in older versions, and in 2.1.358.
 _OLD_CUT, _CUT = 2048, 4096

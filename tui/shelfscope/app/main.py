@@ -28,7 +28,7 @@ from shelfscope.app.widgets.header import Header
 from shelfscope.core.jsontext import Record
 from shelfscope.core.text import size
 from shelfscope.prompts.provider_rules import PROVIDERS
-from shelfscope.sources.tomltext import ConfigError
+from shelfscope.sources.formats.toml_text import ConfigError
 
 if TYPE_CHECKING:
     from shelfscope.app.actions import Perform

@@ -10,8 +10,8 @@ from shelfscope.analysis.checks import Report
 from shelfscope.core.errors import AxError
 from shelfscope.live.workspace import Built
 from shelfscope.sources.findings import Finding, in_order, shown
+from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Options, Snapshot
-from shelfscope.sources.tomltext import ConfigError
 
 if TYPE_CHECKING:
     from shelfscope.live.host import HostBuilt

@@ -26,7 +26,7 @@ from shelfscope.core.text import clip
 from shelfscope.core.values import ToolCall
 from shelfscope.runs.model import answer_text, is_a_wrapper
 from shelfscope.sources.snapshot import Live, Snapshot
-from shelfscope.sources.tools import ToolDoc, labelled
+from shelfscope.sources.tools.definitions import ToolDoc, labelled
 
 
 class Runner(Protocol):

@@ -11,7 +11,7 @@ from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import Record, record_of, records_of, text_of
 from shelfscope.core.own_folders import in_cache
 from shelfscope.core.schema.arguments import check_fit
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 
 
 def remarks(result: Record, doc: ToolDoc) -> Iterator[str]:

@@ -7,7 +7,7 @@ from shelfscope.cli.opening import opened
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.search import model_files
 from shelfscope.prompts.dialects import in_dialect
-from shelfscope.sources.skill_doc import Keep
+from shelfscope.sources.skills.doc import Keep
 
 
 def _catalog(args: Namespace) -> CatalogView:

@@ -16,10 +16,10 @@ from shelfscope.hosts.place import project_of
 from shelfscope.sources.config import check_settings_above
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
+from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.plan import CheckSettings, Plan, is_within
-from shelfscope.sources.skill_doc import Keep
+from shelfscope.sources.skills.doc import Keep
 from shelfscope.sources.snapshot import Snapshot
-from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import existing
 
 

@@ -13,7 +13,7 @@ from shelfscope.core.search.model_files import Progress
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import tally
-from shelfscope.sources.skill_doc import Keep
+from shelfscope.sources.skills.doc import Keep
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.workspace import existing, read_workspace
 

@@ -18,8 +18,8 @@ from shelfscope.mcp.server import Owner, Server
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import Declared, first_wins
-from shelfscope.sources.server_files import files_of, read_server_file
+from shelfscope.sources.servers.dialects import Declared, first_wins
+from shelfscope.sources.servers.files import files_of, read_server_file
 from shelfscope.sources.workspace import existing
 
 

@@ -9,7 +9,7 @@ from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.jsontext import pretty, records_of
 from shelfscope.sources.files import replace_file
 from shelfscope.sources.findings import Finding, as_prefix
-from shelfscope.sources.foreign import read_config
+from shelfscope.sources.formats.settings_file import read_config
 
 _KEYS = ("file", "code", "message")
 _PLACE_OR_COUNT = re.compile(r"(?<![\w-])\d[\d,]*\b|; lost in .*")

@@ -13,8 +13,8 @@ from shelfscope.hosts.prediction import expected_skills, predict
 from shelfscope.prompts.context import Account, PartKind
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.skill_doc import SkillDoc
-from shelfscope.sources.skills import SKILL_FILE
+from shelfscope.sources.skills.doc import SkillDoc
+from shelfscope.sources.skills.reader import SKILL_FILE
 from shelfscope.sources.snapshot import Snapshot
 
 # Findings of loading that already name such a fault.

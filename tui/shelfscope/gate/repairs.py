@@ -12,9 +12,9 @@ from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import split_lines
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes, replace_file
 from shelfscope.sources.findings import Unreadable, shown
-from shelfscope.sources.frontmatter import read_front_matter
-from shelfscope.sources.skill_contents import TEXT_FIELDS, wrong_types
-from shelfscope.sources.skills import SKILL_FILE
+from shelfscope.sources.formats.front_matter import read_front_matter
+from shelfscope.sources.skills.contents import TEXT_FIELDS, wrong_types
+from shelfscope.sources.skills.reader import SKILL_FILE
 
 _FIELD = re.compile(rb"([\w-]+:[ \t]+)(\S.*?)([ \t]*)(\r\n|\r|\n)")
 # A value that starts like this may have been meant as YAML, so its author must decide.

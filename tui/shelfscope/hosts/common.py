@@ -12,7 +12,7 @@ from shelfscope.hosts.place import Found, Place
 from shelfscope.hosts.protocol import ListedRow, Prediction, Program, cannot_ask
 from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
 from shelfscope.sources.findings import from_os
-from shelfscope.sources.foreign import Config
+from shelfscope.sources.formats.settings_file import Config
 
 if TYPE_CHECKING:
     from shelfscope.prompts.attribution import Division

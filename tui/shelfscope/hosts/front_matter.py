@@ -7,7 +7,7 @@ from shelfscope.core.jsontext import Record
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Unreadable
-from shelfscope.sources.frontmatter import simple_fields
+from shelfscope.sources.formats.front_matter import simple_fields
 
 _MAY_NOT_BE_TEXT = re.compile(r"\d|(true|false|null)$", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([Tt ][\d:.+Z -]+)?")
@@ -36,7 +36,7 @@ def load_yaml(source: str, *, typed: bool = True, dates: bool = False) -> Yaml:
     if simple and not any(map(_MAY_NOT_BE_TEXT.match, simple.values())):
         return Yaml(simple)
 
-    from shelfscope.sources.yamltext import parse_yaml
+    from shelfscope.sources.formats.yaml_text import parse_yaml
 
     try:
         document = parse_yaml(source.replace("\r\n", "\n"), typed=typed)

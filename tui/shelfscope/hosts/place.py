@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable, from_os, shown
-from shelfscope.sources.foreign import Config, read_config
+from shelfscope.sources.formats.settings_file import Config, read_config
 from shelfscope.sources.plan import is_within
 
 _DEEPEST = 12

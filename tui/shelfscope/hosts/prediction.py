@@ -9,7 +9,7 @@ from shelfscope.hosts.protocol import Host, Prediction, Program
 from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.plan import ServerSpec, is_within
-from shelfscope.sources.serverlist import as_written
+from shelfscope.sources.servers.config_rows import as_written
 
 _SKILL_NAMES = ("skill.md", "skill.md.txt", "skill.markdown")
 

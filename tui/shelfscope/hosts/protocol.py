@@ -10,9 +10,9 @@ from shelfscope.core.jsontext import Record
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Account, Part, PartKind
 from shelfscope.sources.findings import Finding
-from shelfscope.sources.foreign import Config
+from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import Declared
+from shelfscope.sources.servers.dialects import Declared
 
 if TYPE_CHECKING:
     from shelfscope.prompts.attribution import Division

@@ -15,9 +15,9 @@ from shelfscope.hosts import registry
 from shelfscope.live.watcher import Watcher
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
+from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.reassemble import reassemble
 from shelfscope.sources.snapshot import Live, Options, Snapshot
-from shelfscope.sources.tomltext import ConfigError
 from shelfscope.sources.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:

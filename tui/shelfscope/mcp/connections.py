@@ -14,7 +14,7 @@ from shelfscope.mcp.server_log import Channel
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Live
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 
 if TYPE_CHECKING:
     from shelfscope.calls.attempt import Attempt

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from shelfscope.sources.plan import ServerSpec, is_within
-from shelfscope.sources.serverlist import VARIABLE
+from shelfscope.sources.servers.config_rows import VARIABLE
 
 _FAMILIES = (
     (".py",),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.serverlist import VARIABLE
+from shelfscope.sources.servers.config_rows import VARIABLE
 
 # The workspaces that `serve` processes above this one are serving.
 SERVING = "SHELFSCOPE_SERVING"

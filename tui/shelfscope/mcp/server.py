@@ -16,9 +16,9 @@ from shelfscope.mcp.peer import AskUser, Listener, Offer, Way
 from shelfscope.mcp.server_log import Channel, ServerLog
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.manifests import live_manifest
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Live
+from shelfscope.sources.tools.manifests import live_manifest
 
 if TYPE_CHECKING:
     from shelfscope.mcp.conversation import Conversation

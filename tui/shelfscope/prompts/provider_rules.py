@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shelfscope.core.jsontext import pointer
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Snapshot
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 
 _PLAIN = "letters, digits, `_` and `-`"
 _NAMES = {

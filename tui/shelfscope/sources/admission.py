@@ -11,11 +11,11 @@ from shelfscope.core.index import Standing
 from shelfscope.core.modes import CHAT_SPEC, WORK_SPEC, ModeSpec, matcher
 from shelfscope.core.namespaces import NAMESPACED, RESERVED
 from shelfscope.sources.findings import Finding, Severity, shown
-from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.plan import ReadingRoom
-from shelfscope.sources.skill_doc import SkillDoc
+from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, Entry, Live
-from shelfscope.sources.tools import ToolDoc, ToolPlace, definition_size, labelled
+from shelfscope.sources.tools.definitions import ToolDoc, ToolPlace, definition_size, labelled
+from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace
 
 _Doc = TypeVar("_Doc")

@@ -16,9 +16,9 @@ from shelfscope.sources.admission import Admission
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
-from shelfscope.sources.skill_doc import SkillDoc
+from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import Entry, Live, Options, Snapshot
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.file_names import CONFIG_FILE
 from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.formats.toml_text import ConfigError, Table, read_toml
 from shelfscope.sources.plan import (
     CheckSettings,
     Holds,
@@ -25,8 +26,7 @@ from shelfscope.sources.plan import (
     written_path,
 )
 from shelfscope.sources.scan import glob, is_pattern, scan
-from shelfscope.sources.serverlist import ROW_KEYS, server_spec
-from shelfscope.sources.tomltext import ConfigError, Table, read_toml
+from shelfscope.sources.servers.config_rows import ROW_KEYS, server_spec
 
 DEFAULT_WITHIN = 3
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from shelfscope.core.index import Kind, Standing, index_order
 from shelfscope.sources.findings import Finding, in_order
-from shelfscope.sources.skill_doc import SkillDoc
+from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import Entry, Snapshot
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.workspace import Workspace
 
 _MOST_DOCS = 500

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.files import dangling, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
-from shelfscope.sources.manifests import SUFFIXES
 from shelfscope.sources.plan import is_within
-from shelfscope.sources.skills import SKILL_FILE
+from shelfscope.sources.skills.reader import SKILL_FILE
+from shelfscope.sources.tools.manifests import SUFFIXES
 
 FOLDER_LIMIT = 200_000
 _SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}

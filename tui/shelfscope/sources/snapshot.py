@@ -10,10 +10,10 @@ from shelfscope.core.index import ADMITTED, Kind, Standing, label
 from shelfscope.core.modes import ModeSpec
 from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, tally
-from shelfscope.sources.manifests import Manifest
 from shelfscope.sources.plan import Plan
-from shelfscope.sources.skill_doc import SkillDoc
-from shelfscope.sources.tools import ToolDoc
+from shelfscope.sources.skills.doc import SkillDoc
+from shelfscope.sources.tools.definitions import ToolDoc
+from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace
 
 BUILT_IN = "(built in)"

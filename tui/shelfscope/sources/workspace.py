@@ -14,11 +14,11 @@ from shelfscope.sources.file_names import (
     SERVER_FILES,
 )
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.manifests import Manifest, read_manifest
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import is_a_record, names_tools, scan
-from shelfscope.sources.skill_doc import Keep, SkillDoc
-from shelfscope.sources.skills import SKILL_FILE, near_miss, read_skill, refused_skill
+from shelfscope.sources.skills.doc import Keep, SkillDoc
+from shelfscope.sources.skills.reader import SKILL_FILE, near_miss, read_skill, refused_skill
+from shelfscope.sources.tools.manifests import Manifest, read_manifest
 
 _PLUGIN_FOLDERS = ("-plugin", os.path.join(".agents", "plugins"))
 
@@ -74,7 +74,7 @@ def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) ->
         gone = Finding(Severity.ERROR, "missing-path", path, 1, "it is gone", fix)
         return plan.adding(findings=[gone])
     if name != CONFIG_FILE and not names_tools(path):
-        from shelfscope.sources.server_files import dialect_of, read_server_file
+        from shelfscope.sources.servers.files import dialect_of, read_server_file
 
         if cache.read(dialect_of, path):
             servers, findings = cache.read(read_server_file, path)
@@ -96,14 +96,14 @@ def _with_folder(
 ) -> Plan:
     is_city = cache.holds(folder, CITY_MARK)
     if is_city:
-        from shelfscope.sources.cities import with_city_or_building
+        from shelfscope.sources.cities.layout import with_city_or_building
 
         plan = with_city_or_building(cache, plan, folder, building)
     plan = plan.adding(roots=[folder])
     declared: dict[str, object] = {}
     if config_file:
         from shelfscope.sources.config import with_config
-        from shelfscope.sources.tomltext import read_toml
+        from shelfscope.sources.formats.toml_text import read_toml
 
         config = cache.read(read_toml, config_file)
         plan, declared = with_config(cache, plan, config), config.values
@@ -131,7 +131,7 @@ def _with_projects_servers(cache: FileCache, plan: Plan, folder: str) -> Plan:
     for name in (*SERVER_FILES, *MISPLACED_FILES):
         file = os.path.join(folder, *name.split("/"))
         if cache.holds(folder, name.partition("/")[0]) and cache.holds(*os.path.split(file)):
-            from shelfscope.sources.server_files import misplaced, read_server_file
+            from shelfscope.sources.servers.files import misplaced, read_server_file
 
             servers, findings = cache.read(
                 read_server_file if name in SERVER_FILES else misplaced, file

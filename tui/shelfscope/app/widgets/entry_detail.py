@@ -15,7 +15,7 @@ from shelfscope.core.text import clip, count, size
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.prompts.context import Account
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.serverlist import as_written
+from shelfscope.sources.servers.config_rows import as_written
 from shelfscope.sources.snapshot import Entry, Snapshot
 
 if TYPE_CHECKING:

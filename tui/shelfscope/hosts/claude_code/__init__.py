@@ -12,9 +12,9 @@ from shelfscope.hosts.claude_code.instructions import history_folder, instructio
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
-from shelfscope.sources.foreign import merged
+from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import Declared
+from shelfscope.sources.servers.dialects import Declared
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader

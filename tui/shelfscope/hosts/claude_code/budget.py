@@ -12,7 +12,7 @@ from shelfscope.hosts.claude_code.skills import Candidate
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Budget
 from shelfscope.prompts.context import Account, Cause, Status
-from shelfscope.sources.foreign import Config, merged
+from shelfscope.sources.formats.settings_file import Config, merged
 
 DEFAULT_MODEL = "claude-opus-5-6"
 _CAP = 1536

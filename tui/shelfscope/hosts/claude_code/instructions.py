@@ -10,7 +10,7 @@ from shelfscope.hosts.claude_code.front_matter import split
 from shelfscope.hosts.common import file_part
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
-from shelfscope.sources.foreign import merged
+from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import is_within
 
 _MOST_HOPS = 4

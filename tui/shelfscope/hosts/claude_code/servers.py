@@ -11,8 +11,8 @@ from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.place import Place
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
-from shelfscope.sources.server_files import CLAUDE_CODE, in_plugin
+from shelfscope.sources.servers.dialects import Declared, declared_in, first_wins
+from shelfscope.sources.servers.files import CLAUDE_CODE, in_plugin
 
 
 def clean(name: str) -> str:

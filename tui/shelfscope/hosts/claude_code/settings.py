@@ -12,7 +12,7 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.findings import Unreadable
-from shelfscope.sources.foreign import Config, merged, parse_config
+from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 
 TITLE = "Claude Code"
 MANIFEST = os.path.join(".claude-plugin", "plugin.json")

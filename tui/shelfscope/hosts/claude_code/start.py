@@ -16,7 +16,7 @@ from shelfscope.hosts.common import (
 )
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start
-from shelfscope.sources.foreign import Config, merged
+from shelfscope.sources.formats.settings_file import Config, merged
 
 _CLOUDS = (
     "BEDROCK",

@@ -13,7 +13,7 @@ from shelfscope.prompts.request import SentTool, parse_request
 from shelfscope.runs.draft import Answered, Draft, Held, amount, plain_words, size_of
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text
-from shelfscope.sources.foreign import read_config
+from shelfscope.sources.formats.settings_file import read_config
 
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
 _REFUSALS = (

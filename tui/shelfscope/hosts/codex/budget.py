@@ -13,7 +13,7 @@ from shelfscope.hosts.codex.skills import Located
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Budget
 from shelfscope.prompts.context import Account, Cause, Status
-from shelfscope.sources.foreign import Config
+from shelfscope.sources.formats.settings_file import Config
 
 DEFAULT_MODEL = "gpt-6.3-astra"
 _CAP = 1024

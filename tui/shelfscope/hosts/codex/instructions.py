@@ -8,7 +8,7 @@ from shelfscope.hosts.common import file_part
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.foreign import Config, last_with
+from shelfscope.sources.formats.settings_file import Config, last_with
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
 _MOST_BYTES = 32_768

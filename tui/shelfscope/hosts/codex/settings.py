@@ -13,9 +13,9 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.findings import Unreadable
-from shelfscope.sources.foreign import Config, merged, parse_config
-from shelfscope.sources.server_dialects import COMMON_KEYS, Declared, declared_in, first_wins
-from shelfscope.sources.server_files import CODEX
+from shelfscope.sources.formats.settings_file import Config, merged, parse_config
+from shelfscope.sources.servers.dialects import COMMON_KEYS, Declared, declared_in, first_wins
+from shelfscope.sources.servers.files import CODEX
 
 TITLE = "Codex"
 SYSTEM_FOLDER = "/etc/codex"

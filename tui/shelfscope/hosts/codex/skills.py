@@ -14,7 +14,7 @@ from shelfscope.hosts.place import Found, Place
 from shelfscope.prompts.context import Account, Cause, PartKind
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import from_os
-from shelfscope.sources.foreign import Config, last_with, merged
+from shelfscope.sources.formats.settings_file import Config, last_with, merged
 
 _DEEPEST = 6
 # The order of the listing.

@@ -15,7 +15,7 @@ from shelfscope.hosts.common import (
 )
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start, cannot_ask
-from shelfscope.sources.foreign import Config
+from shelfscope.sources.formats.settings_file import Config
 
 _REFUSED = (
     "-[oC].*|--(oss|local-provider|cloud|env|remote.*|worktree|trust|cd"

@@ -7,7 +7,7 @@ from shelfscope.hosts.common import file_part
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
-from shelfscope.sources.foreign import merged
+from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import is_within
 
 _MOST_HOPS = 5

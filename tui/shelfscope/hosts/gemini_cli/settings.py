@@ -12,10 +12,10 @@ from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.findings import as_prefix
-from shelfscope.sources.foreign import Config, merged
+from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import ServerSpec, is_within
-from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
-from shelfscope.sources.server_files import GEMINI_CLI
+from shelfscope.sources.servers.dialects import Declared, declared_in, first_wins
+from shelfscope.sources.servers.files import GEMINI_CLI
 
 TITLE = "Gemini CLI"
 _SYSTEM = {

@@ -12,7 +12,7 @@ from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
 from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
 from shelfscope.hosts.place import Found, Place
 from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
-from shelfscope.sources.foreign import last_with, merged
+from shelfscope.sources.formats.settings_file import last_with, merged
 
 _AGENT_KEYS = {
     "name",

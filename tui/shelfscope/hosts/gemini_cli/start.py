@@ -17,7 +17,7 @@ from shelfscope.hosts.gemini_cli.settings import TITLE
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start, cannot_ask
 from shelfscope.sources.files import SKILL_LIMIT
-from shelfscope.sources.foreign import Config, merged
+from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import is_within
 
 _REFUSED = (

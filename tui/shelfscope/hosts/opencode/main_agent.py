@@ -9,7 +9,7 @@ from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.front_matter import body_of, fields_of
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
-from shelfscope.sources.foreign import Config, last_with, merged
+from shelfscope.sources.formats.settings_file import Config, last_with, merged
 
 
 def _name(place: Place) -> str:

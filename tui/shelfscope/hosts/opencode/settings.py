@@ -10,10 +10,10 @@ from shelfscope.core.jsontext import record_of, strings_of, text_of
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.findings import Unreadable
-from shelfscope.sources.foreign import Config, merged, parse_config
+from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.server_dialects import Declared, declared_in, first_wins
-from shelfscope.sources.server_files import OPENCODE
+from shelfscope.sources.servers.dialects import Declared, declared_in, first_wins
+from shelfscope.sources.servers.files import OPENCODE
 
 TITLE = "OpenCode"
 _NAMES = ("opencode.json", "opencode.jsonc")

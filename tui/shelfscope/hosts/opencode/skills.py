@@ -12,7 +12,7 @@ from shelfscope.hosts.opencode.front_matter import fields_of, read_skill_text
 from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Account, Cause, PartKind, Status
-from shelfscope.sources.foreign import merged
+from shelfscope.sources.formats.settings_file import merged
 
 
 def roots(place: Place) -> dict[str, bool]:

@@ -19,7 +19,7 @@ from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start, cannot_ask
-from shelfscope.sources.foreign import Config, merged
+from shelfscope.sources.formats.settings_file import Config, merged
 
 _REFUSED = "-[csi]|--(attach|dir|continue|session|fork|command|interactive|mini|demo|share|port)"
 # These reach their clouds by ways of their own, which a base URL does not govern.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from shelfscope.sources.findings import Finding, Severity, Unreadable
-from shelfscope.sources.frontmatter import FrontMatter, read_front_matter
-from shelfscope.sources.named_files import named_files
-from shelfscope.sources.skill_doc import Contents
-from shelfscope.sources.usual_keys import usual_keys
+from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter
+from shelfscope.sources.skills.doc import Contents
+from shelfscope.sources.skills.named_files import named_files
+from shelfscope.sources.skills.usual_keys import usual_keys
 
 TEXT_FIELDS = (
     "name",

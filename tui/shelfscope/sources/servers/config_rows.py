@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 
+from shelfscope.sources.formats.toml_text import Table
 from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, ServerSpec, written_path
-from shelfscope.sources.tomltext import Table
 
 ROW_KEYS = (
     "label",

@@ -93,7 +93,7 @@ def simple_value(written: str) -> str | None:
 
 def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:
     """Add the fields of `source`, which starts at line `first`; or say why it is not YAML."""
-    from shelfscope.sources.yamltext import parse_yaml
+    from shelfscope.sources.formats.yaml_text import parse_yaml
 
     try:
         document = parse_yaml(source, typed=False)

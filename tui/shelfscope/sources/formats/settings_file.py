@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shelfscope.core.jsontext import Record, dig, record_of, strings_of
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Unreadable
-from shelfscope.sources.tomltext import parse_toml
+from shelfscope.sources.formats.toml_text import parse_toml
 
 
 class Config(NamedTuple):

@@ -23,8 +23,8 @@ from shelfscope.sources.findings import (
     lookalike_notes,
     shown,
 )
-from shelfscope.sources.frontmatter import FrontMatter, read_front_matter, simple_value
-from shelfscope.sources.skill_doc import Keep, SkillDoc
+from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter, simple_value
+from shelfscope.sources.skills.doc import Keep, SkillDoc
 
 SKILL_FILE = "SKILL.md"
 
@@ -91,7 +91,7 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool, keep: K
     if keep is Keep.HASH:
         content_hash = blake3(data).hexdigest()
     elif keep is Keep.CONTENTS:
-        from shelfscope.sources.skill_contents import contents_of
+        from shelfscope.sources.skills.contents import contents_of
 
         contents = contents_of(file, data, text, matter)
     return SkillDoc(

@@ -10,10 +10,16 @@ from shelfscope.core.jsontext import dig, pointer, text_of
 from shelfscope.core.text import clip
 from shelfscope.sources import files
 from shelfscope.sources.findings import Finding, Severity, Unreadable, from_os
-from shelfscope.sources.tools import SCHEMA_KEYS, WRAPPERS, ToolDoc, ToolPlace, read_tool
+from shelfscope.sources.tools.definitions import (
+    SCHEMA_KEYS,
+    WRAPPERS,
+    ToolDoc,
+    ToolPlace,
+    read_tool,
+)
 
 if TYPE_CHECKING:
-    from shelfscope.sources.yamltext import Document
+    from shelfscope.sources.formats.yaml_text import Document
 
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".json", *YAML_SUFFIXES)
@@ -164,7 +170,7 @@ def _ungrouped(
 
 
 def _parse_yaml(text: str) -> "Document":
-    from shelfscope.sources.yamltext import parse_yaml
+    from shelfscope.sources.formats.yaml_text import parse_yaml
 
     document = parse_yaml(text, typed=True)
     # Aliases can nest the value more deeply than the text does.

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from shelfscope.core.text import count
 from shelfscope.sources.file_names import MCP_JSON, SERVER_FILES
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.foreign import Config, read_config
-from shelfscope.sources.server_dialects import (
+from shelfscope.sources.formats.settings_file import Config, read_config
+from shelfscope.sources.servers.dialects import (
     COMMON_KEYS,
     Declared,
     Dialect,

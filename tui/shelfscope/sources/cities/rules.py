@@ -12,8 +12,8 @@ from shelfscope.sources.config import under_rules
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.files import MIB, SKILL_LIMIT, open_regular, read_bytes
 from shelfscope.sources.findings import Finding, Severity, Unreadable
+from shelfscope.sources.formats.toml_text import Table
 from shelfscope.sources.plan import Plan
-from shelfscope.sources.tomltext import Table
 
 _NEW_KEYS = {"tool_result": ("rendered", "shown_bytes"), "prompt_assembled": ("tools",)}
 _TELLING = re.compile(rb'"(rendered|shown_bytes|prompt_assembled)"')

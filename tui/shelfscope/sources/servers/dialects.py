@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shelfscope.core.jsontext import Record, record_of, strings_of, text_of
 from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, Severity
-from shelfscope.sources.foreign import Config
+from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, ServerSpec
 
 _TRANSPORTS = {

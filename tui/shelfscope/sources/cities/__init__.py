@@ -1,0 +1,1 @@
+"""Reading a sprawling city's folders and settings."""

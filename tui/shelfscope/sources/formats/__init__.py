@@ -1,0 +1,1 @@
+"""Parsers for YAML, TOML, front matter and settings files, which keep line numbers."""

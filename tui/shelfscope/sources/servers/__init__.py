@@ -1,0 +1,1 @@
+"""Reading declarations of MCP servers. Nothing here starts one."""

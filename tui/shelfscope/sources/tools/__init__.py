@@ -1,0 +1,1 @@
+"""Reading tool definitions and the manifests that hold them."""
