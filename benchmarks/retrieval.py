@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.common import prose, report, workspace
 from shelfscope import load
-from shelfscope.analysis.probes import ask
+from shelfscope.analysis.checks.probes import ask
 from shelfscope.core.catalog import RANKINGS
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.plan import Probe

@@ -3,9 +3,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfscope.analysis.changes import compare
-from shelfscope.analysis.standings import Shortfalls
-from shelfscope.analysis.word_diff import word_diff
+from shelfscope.analysis.advice.standings import Shortfalls
+from shelfscope.analysis.changes.compare import compare
+from shelfscope.analysis.changes.word_diff import word_diff
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Options

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from shelfscope.analysis.checks import check
-from shelfscope.analysis.probes import probe_block
+from shelfscope.analysis.checks.probes import probe_block
+from shelfscope.analysis.checks.report import check
 from tests.helpers import ROOT, SAMPLE, tool, with_a
 
 

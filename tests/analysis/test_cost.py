@@ -1,6 +1,6 @@
 import json
 
-from shelfscope.analysis.cost import cost
+from shelfscope.analysis.advice.cost import cost
 
 
 def test_a_turn_costs_the_tool_definitions_and_the_resident_segment(sample, cli):

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from shelfscope.analysis.schema_changes import schema_changes
-from shelfscope.analysis.schema_widening import Widening
+from shelfscope.analysis.changes.schemas import schema_changes
+from shelfscope.analysis.changes.widening import Widening
 from tests.helpers import with_a
 
 TEXT, NULL = {"type": "string"}, {"type": "null"}

@@ -5,10 +5,10 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfscope.analysis.checks import check
-from shelfscope.analysis.descriptions import description_findings
-from shelfscope.analysis.loose_skills import with_loose_skills
-from shelfscope.analysis.skill_checks import is_usual
+from shelfscope.analysis.advice.loose_skills import with_loose_skills
+from shelfscope.analysis.checks.descriptions import description_findings
+from shelfscope.analysis.checks.report import check
+from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfscope import IdemKey, load
-from shelfscope.analysis.replay import replay
+from shelfscope.analysis.runs.replay import replay
 from shelfscope.hosts import registry
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.ledger import Ledger

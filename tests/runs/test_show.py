@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfscope.analysis.replay import replay
+from shelfscope.analysis.runs.replay import replay
 from shelfscope.hosts import registry
 from shelfscope.runs.formats import Group, read_once
 from tests.helpers import RUN, jsonl

@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfscope.analysis.changes import compare
-from shelfscope.analysis.standings import Shortfalls
+from shelfscope.analysis.advice.standings import Shortfalls
+from shelfscope.analysis.changes.compare import compare
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.reassemble import reassemble

@@ -16,7 +16,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.worker import Worker, WorkerState, get_current_worker
 
-from shelfscope.analysis.checks import Report, check
+from shelfscope.analysis.checks.report import Report, check
 from shelfscope.app.first_reading import FirstReading
 from shelfscope.app.state import State
 from shelfscope.core.errors import AxError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shelfscope.analysis.checks import Report
+from shelfscope.analysis.checks.report import Report
 from shelfscope.core.errors import AxError
 from shelfscope.live.workspace import Built
 from shelfscope.sources.findings import Finding, in_order, shown

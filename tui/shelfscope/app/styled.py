@@ -13,7 +13,7 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from shelfscope.analysis.word_diff import Piece, marks
+from shelfscope.analysis.changes.word_diff import Piece, marks
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import one_line, visible
 

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from blake3 import blake3
 
-from shelfscope.analysis.cost import tools_text
+from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.calls.attempt import Attempt, Outcome, outcome_unknown
 from shelfscope.calls.door_actions import open_door
 from shelfscope.calls.remarks import remarks

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from shelfscope.analysis import standings
+from shelfscope.analysis.advice import standings
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.index import Standing

@@ -3,10 +3,10 @@
 import os
 from argparse import Namespace
 
-from shelfscope.analysis import changes
-from shelfscope.analysis.context_changes import ContextChange, compare_contexts, moved
-from shelfscope.analysis.listings import as_text, under_hosts
-from shelfscope.analysis.loose_skills import with_loose_skills
+from shelfscope.analysis.advice.host_table import as_text, under_hosts
+from shelfscope.analysis.advice.loose_skills import with_loose_skills
+from shelfscope.analysis.changes import compare as changes
+from shelfscope.analysis.changes.context_changes import ContextChange, compare_contexts, moved
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.gate.comment import comment

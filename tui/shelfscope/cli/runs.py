@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from shelfscope.analysis.finding_runs import Sought
-from shelfscope.analysis.replay import Replay, Today, replay
-from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
-from shelfscope.analysis.word_diff import marked
+from shelfscope.analysis.changes.word_diff import marked
+from shelfscope.analysis.runs.locations import Sought
+from shelfscope.analysis.runs.replay import Replay, Today, replay
+from shelfscope.analysis.runs.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output

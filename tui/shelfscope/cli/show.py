@@ -6,11 +6,11 @@ from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from shelfscope.analysis import timeline
-from shelfscope.analysis.cache_breaks import CacheBreak, cache_breaks
-from shelfscope.analysis.diagnoses import diagnoses
-from shelfscope.analysis.finding_runs import child_of
-from shelfscope.analysis.turn_context import turn_context
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
+from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.locations import child_of
+from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.context import context_text

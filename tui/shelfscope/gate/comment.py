@@ -2,8 +2,8 @@
 
 import re
 
-from shelfscope.analysis.changes import Sectioned
-from shelfscope.analysis.word_diff import Piece
+from shelfscope.analysis.changes.compare import Sectioned
+from shelfscope.analysis.changes.word_diff import Piece
 from shelfscope.core.text import one_line
 
 # GitHub refuses a comment of over 65,536 characters.

@@ -4,9 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from shelfscope.analysis.host_findings import FAULTS
-from shelfscope.analysis.loose_skills import with_loose_skills
-from shelfscope.analysis.skill_checks import is_usual
+from shelfscope.analysis.advice.loose_skills import with_loose_skills
+from shelfscope.analysis.checks.host_findings import FAULTS
+from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import expected_skills, predict

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from shelfscope.analysis.checks import check
-from shelfscope.analysis.plugin_checks import plugin_of
+from shelfscope.analysis.checks.plugins import plugin_of
+from shelfscope.analysis.checks.report import check
 from shelfscope.gate.scope import Scope
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.plan import CheckSettings

@@ -4,8 +4,8 @@ import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shelfscope.analysis.context_changes import ContextChange, compare_contexts
-from shelfscope.analysis.host_findings import host_findings
+from shelfscope.analysis.changes.context_changes import ContextChange, compare_contexts
+from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.hosts.place import Place
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction

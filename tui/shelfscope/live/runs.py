@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from shelfscope.analysis import timeline
-from shelfscope.analysis.cache_breaks import CacheBreak, cache_breaks
-from shelfscope.analysis.diagnoses import diagnoses
-from shelfscope.analysis.finding_runs import Sought, child_of
-from shelfscope.analysis.replay import Replay, Verdict, replay
-from shelfscope.analysis.usage import Usage, belongs_to, catalog_usage, host_usage
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
+from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.locations import Sought, child_of
+from shelfscope.analysis.runs.replay import Replay, Verdict, replay
+from shelfscope.analysis.runs.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.core.errors import AxError

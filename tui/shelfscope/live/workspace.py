@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from shelfscope.analysis.changes import Change, compare
+from shelfscope.analysis.changes.compare import Change, compare
 from shelfscope.core.errors import AxError
 from shelfscope.core.log import log
 from shelfscope.hosts import registry

@@ -9,7 +9,12 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from shelfscope.analysis.probes import ProbeResult, expected_entry, probe_block, why_it_missed
+from shelfscope.analysis.checks.probes import (
+    ProbeResult,
+    expected_entry,
+    probe_block,
+    why_it_missed,
+)
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select

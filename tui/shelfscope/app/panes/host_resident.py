@@ -1,6 +1,6 @@
 """The Resident pane under a host: its bill, and its prompt with each part's source."""
 
-from shelfscope.analysis.context_changes import ContextChange
+from shelfscope.analysis.changes.context_changes import ContextChange
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.context_rows import key_of_part

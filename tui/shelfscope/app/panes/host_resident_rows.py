@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from shelfscope.analysis.context_changes import ContextChange
+from shelfscope.analysis.changes.context_changes import ContextChange
 from shelfscope.app import styled
 from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.rows import Row

@@ -1,6 +1,6 @@
 """The Resident pane: the exact text and its cost; what the last edit changed; other hosts."""
 
-from shelfscope.analysis.changes import Sectioned
+from shelfscope.analysis.changes.compare import Sectioned
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.resident_rows import MORE, figures, key_of, last_edit, text_rows

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from rich.text import Text
 
-from shelfscope.analysis import changes
-from shelfscope.analysis.cost import cost
+from shelfscope.analysis.advice.cost import cost
+from shelfscope.analysis.changes import compare as changes
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.core.index import Standing

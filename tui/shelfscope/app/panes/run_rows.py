@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rich.text import Text
 
-from shelfscope.analysis import timeline
-from shelfscope.analysis.replay import Replay, Today
-from shelfscope.analysis.usage import Usage
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.replay import Replay, Today
+from shelfscope.analysis.runs.usage import Usage
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.core.text import clip, count, tokens

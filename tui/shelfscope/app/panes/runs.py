@@ -10,9 +10,9 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Static
 
-from shelfscope.analysis.finding_runs import Sought, child_of
-from shelfscope.analysis.replay import as_today
-from shelfscope.analysis.turn_context import turn_context
+from shelfscope.analysis.runs.locations import Sought, child_of
+from shelfscope.analysis.runs.replay import as_today
+from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.live_app import LASTING, on_a_thread

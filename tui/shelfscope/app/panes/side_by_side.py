@@ -7,7 +7,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from shelfscope.analysis.listings import SideBySide, Skill, as_text, under_hosts
+from shelfscope.analysis.advice.host_table import SideBySide, Skill, as_text, under_hosts
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.live_app import StateView

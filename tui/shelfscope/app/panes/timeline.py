@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias, cast
 
 from rich.text import Text
 
-from shelfscope.analysis import timeline
-from shelfscope.analysis.replay import Today, Verdict
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.replay import Today, Verdict
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.picker import Picker

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from shelfscope.analysis.cost import tools_text
+from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.dom import DOMNode
 from textual.widgets import Static
 
-from shelfscope.analysis.changes import Sectioned, change_text
+from shelfscope.analysis.changes.compare import Sectioned, change_text
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.panes.pane import Pane

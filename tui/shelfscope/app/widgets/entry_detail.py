@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from shelfscope.analysis import standings
+from shelfscope.analysis.advice import standings
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.state import State

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from rich.text import Text
 
-from shelfscope.analysis.standings import Shortfalls, turn_bytes
+from shelfscope.analysis.advice.standings import Shortfalls, turn_bytes
 from shelfscope.app import styled
 from shelfscope.core.index import Standing
 from shelfscope.prompts.context import Account, Context, Status

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from shelfscope.analysis.probes import ProbeResult, expected_entry, why_it_missed
+from shelfscope.analysis.checks.probes import ProbeResult, expected_entry, why_it_missed
 from shelfscope.core.index import Listed
 from shelfscope.core.text import clip, snake_case
 from shelfscope.prompts.context import Context, PartKind

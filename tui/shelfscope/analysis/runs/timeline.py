@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from shelfscope.analysis.cache_breaks import CacheBreak
+from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.core.jsontext import pretty
 from shelfscope.runs.draft import plain_words
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Tokens, answer_text

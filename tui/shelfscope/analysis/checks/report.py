@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shelfscope.analysis import probes
-from shelfscope.analysis.descriptions import description_findings
-from shelfscope.analysis.plugin_checks import plugin_findings
-from shelfscope.analysis.probes import ProbeResult
-from shelfscope.analysis.skill_checks import skill_findings
+from shelfscope.analysis.checks import probes
+from shelfscope.analysis.checks.descriptions import description_findings
+from shelfscope.analysis.checks.plugins import plugin_findings
+from shelfscope.analysis.checks.probes import ProbeResult
+from shelfscope.analysis.checks.skills import skill_findings
 from shelfscope.prompts.provider_rules import provider_findings
 from shelfscope.sources.findings import Finding, in_order
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
@@ -52,6 +52,6 @@ def _of_tool(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
     if doc.file == BUILT_IN:
         return ()
     # jsonschema is slow to import, and a shelf of skills has no need of it.
-    from shelfscope.analysis.tool_checks import tool_findings
+    from shelfscope.analysis.checks.tools import tool_findings
 
     return tool_findings(doc, provider)

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shelfscope.analysis.schema_changes import SchemaChange, schema_changes
-from shelfscope.analysis.word_diff import Piece, as_lines, marked, words_diff
+from shelfscope.analysis.changes.schemas import SchemaChange, schema_changes
+from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, words_diff
 from shelfscope.core.text import count
 from shelfscope.sources.findings import shown
 from shelfscope.sources.snapshot import Entry, Snapshot

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from shelfscope.analysis.replay import our_name
-from shelfscope.analysis.standings import turn_bytes
+from shelfscope.analysis.advice.standings import turn_bytes
+from shelfscope.analysis.runs.replay import our_name
 from shelfscope.core.text import size
 from shelfscope.hosts import registry
 from shelfscope.hosts.protocol import Prediction

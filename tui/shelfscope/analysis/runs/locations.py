@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from shelfscope.analysis.usage import belongs_to
+from shelfscope.analysis.runs.usage import belongs_to
 from shelfscope.hosts import registry
 from shelfscope.hosts.place import Place
 from shelfscope.runs.model import STORE, Call, Run

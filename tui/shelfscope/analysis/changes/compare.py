@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import compress, zip_longest
 from typing import Any, NamedTuple, Protocol
 
-from shelfscope.analysis.cost import tools_text
-from shelfscope.analysis.entry_changes import EntryChange, reorderings, schema_of
-from shelfscope.analysis.word_diff import Piece, as_lines, marked, word_diff
+from shelfscope.analysis.advice.cost import tools_text
+from shelfscope.analysis.changes.entries import EntryChange, reorderings, schema_of
+from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, word_diff
 from shelfscope.core.index import Kind, label
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count, tokens

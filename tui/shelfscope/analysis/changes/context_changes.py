@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shelfscope.analysis.changes import cost_change
-from shelfscope.analysis.word_diff import Piece, as_lines, marked, word_diff
+from shelfscope.analysis.changes.compare import cost_change
+from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, word_diff
 from shelfscope.core.text import tokens
 from shelfscope.prompts.context import Context, PartKind, Status
 from shelfscope.sources.findings import shown

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shelfscope.analysis.schema_widening import LEAST_COUNTS, MOST_COUNTS, Widening
+from shelfscope.analysis.changes.widening import LEAST_COUNTS, MOST_COUNTS, Widening
 from shelfscope.core.jsontext import compact, pointer, record_of, strings_of
 from shelfscope.core.text import clip
 

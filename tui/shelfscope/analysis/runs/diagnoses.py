@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from shelfscope.analysis.cache_breaks import BreakCause, CacheBreak
+from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
 from shelfscope.core.errors import AxError
 from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Call, CallResult, EventKind, Run, action_of

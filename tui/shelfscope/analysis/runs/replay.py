@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from blake3 import blake3
 
-from shelfscope.analysis.word_diff import Piece, marked, word_diff
+from shelfscope.analysis.changes.word_diff import Piece, marked, word_diff
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.entries import SkillPin

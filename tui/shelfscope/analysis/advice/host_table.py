@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shelfscope.analysis.loose_skills import with_loose_skills
-from shelfscope.analysis.standings import hint_loss
+from shelfscope.analysis.advice.loose_skills import with_loose_skills
+from shelfscope.analysis.advice.standings import hint_loss
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.hosts import registry

@@ -1,0 +1,1 @@
+"""Why an entry has its status, what it costs, and what would help."""

@@ -1,0 +1,1 @@
+"""Checks that turn skills, tools, plugins and probes into findings."""
