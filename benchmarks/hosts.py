@@ -16,7 +16,7 @@ from benchmarks.common import SHELFSCOPE, report, workspace
 from benchmarks.terminal import running
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import parse_request

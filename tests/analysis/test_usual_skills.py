@@ -10,7 +10,7 @@ from shelfscope.analysis.checks.descriptions import description_findings
 from shelfscope.analysis.checks.report import check
 from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import likeliest_host
 from shelfscope.sources.file_cache import FileCache
 from tests.app.driver import running

@@ -4,7 +4,7 @@ import json
 import sys
 
 from shelfscope.hosts.capture import capture
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.reading import captured_context
 from shelfscope.sources.file_cache import FileCache

@@ -9,7 +9,7 @@ import tempfile
 
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer
 from shelfscope.prompts.request import parse_request

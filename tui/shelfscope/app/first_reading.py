@@ -12,7 +12,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Options
 
 if TYPE_CHECKING:
-    from shelfscope.hosts.place import Place
+    from shelfscope.hosts.environment import Place
 
 LIKELIEST = "?"
 
@@ -49,7 +49,7 @@ class FirstReading:
 
     @cached_property
     def place(self) -> "Place":
-        from shelfscope.hosts.place import Place, project_of
+        from shelfscope.hosts.environment import Place, project_of
 
         first, demo = self.start.paths[0], self.start.demo
         if demo:

@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parse(sys.argv[1:] if argv is None else argv)
         if args.log:
             _start_log(args.log, args.command)
-        module = importlib.import_module(f"shelfscope.cli.{args.module}")
+        module = importlib.import_module(f"shelfscope.cli.commands.{args.module}")
         status: int = getattr(module, f"{args.command.replace('-', '_')}_command")(args)
         return status
     except AxError as error:
@@ -57,7 +57,7 @@ def run() -> NoReturn:
     # cost time.
     gc.set_threshold(200_000, 20, 100)
     if "_ARGCOMPLETE" in os.environ:
-        importlib.import_module("shelfscope.cli.completion").complete()
+        importlib.import_module("shelfscope.cli.commands.completion").complete()
     statuses: list[int] = []
     # The first handler to be registered is the last to run.
     atexit.register(_leave_at_once, statuses)

@@ -8,7 +8,7 @@ from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.host_findings import FAULTS
 from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import expected_skills, predict
 from shelfscope.prompts.context import Account, PartKind
 from shelfscope.sources.file_cache import FileCache

@@ -16,7 +16,7 @@ from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
 from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Host, Start, cannot_ask
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer, Received

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import records_of, strings_of
-from shelfscope.hosts.place import Found, Place
+from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.protocol import ListedRow, Prediction, Program, cannot_ask
 from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
 from shelfscope.sources.findings import from_os

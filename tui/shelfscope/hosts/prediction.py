@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shelfscope.core.text import count
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Found, Place
+from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.protocol import Host, Prediction, Program
 from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind
 from shelfscope.sources.findings import from_os

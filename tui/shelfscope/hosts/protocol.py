@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.jsontext import Record
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.prompts.context import Account, Part, PartKind
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.formats.settings_file import Config

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from shelfscope.analysis.changes.context_changes import ContextChange, compare_contexts
 from shelfscope.analysis.checks.host_findings import host_findings
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.context import Context

@@ -21,7 +21,7 @@ from shelfscope.sources.snapshot import Live, Options, Snapshot
 from shelfscope.sources.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
-    from shelfscope.hosts.place import Place
+    from shelfscope.hosts.environment import Place
     from shelfscope.live.host import HostBuilt
 
 

@@ -9,7 +9,7 @@ from shelfscope.analysis.advice.standings import hint_loss
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
 from shelfscope.prompts.context import Account, Cause, PartKind, Status

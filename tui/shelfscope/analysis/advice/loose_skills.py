@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container
 
-from shelfscope.hosts.place import Found, Place
+from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.prediction import expected_skills
 from shelfscope.sources.snapshot import Snapshot
 

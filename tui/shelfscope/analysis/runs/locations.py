@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shelfscope.analysis.runs.usage import belongs_to
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.runs.model import STORE, Call, Run
 from shelfscope.runs.summary import Summary
 

@@ -5,7 +5,7 @@ import os
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import clip, count
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind, Status

@@ -16,7 +16,7 @@ from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import clip
-from shelfscope.hosts.place import Place, project_of
+from shelfscope.hosts.environment import Place, project_of
 from shelfscope.live.workspace import Built
 from shelfscope.prompts.context import Status
 from shelfscope.sources.snapshot import Snapshot

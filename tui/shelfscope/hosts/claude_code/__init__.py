@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from shelfscope.core.jsontext import Record
 from shelfscope.hosts.claude_code import budget, framing, servers, settings, skills, start
 from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
 from shelfscope.sources.formats.settings_file import merged

@@ -9,7 +9,7 @@ from shelfscope.core.jsontext import dig
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.claude_code.skills import Candidate
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Budget
 from shelfscope.prompts.context import Account, Cause, Status
 from shelfscope.sources.formats.settings_file import Config, merged

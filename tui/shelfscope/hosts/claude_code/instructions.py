@@ -8,7 +8,7 @@ from shelfscope.core.jsontext import dig
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.front_matter import split
 from shelfscope.hosts.common import file_part
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.prompts.context import Part
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import is_within

@@ -8,7 +8,7 @@ from shelfscope.core.jsontext import strings_of
 from shelfscope.core.text import count
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import Declared, declared_in, first_wins

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shelfscope.core.jsontext import Record, record_of, records_of, text_of
 from shelfscope.hosts.common import hooks_in
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Program
 from shelfscope.prompts.context import Cause
 from shelfscope.sources.findings import Unreadable

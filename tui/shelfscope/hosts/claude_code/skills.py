@@ -9,7 +9,7 @@ from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.front_matter import MOST_BYTES, Markdown, read_document, scalar
 from shelfscope.hosts.claude_code.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, locale_order, turned_off
-from shelfscope.hosts.place import Found, Place
+from shelfscope.hosts.environment import Found, Place
 from shelfscope.prompts.context import Account, Cause, PartKind, Status
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
 from shelfscope.sources.plan import is_within

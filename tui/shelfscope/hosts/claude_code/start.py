@@ -14,7 +14,7 @@ from shelfscope.hosts.common import (
     refuse_setting,
     refuse_unreadable,
 )
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Start
 from shelfscope.sources.formats.settings_file import Config, merged
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from shelfscope.core.jsontext import Record
 from shelfscope.hosts.codex import budget, framing, settings, skills, start
 from shelfscope.hosts.codex.instructions import instruction_files
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
 from shelfscope.prompts.request import Request

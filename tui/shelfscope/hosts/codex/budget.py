@@ -10,7 +10,7 @@ from shelfscope.core.text import size
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.codex.skills import Located
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Budget
 from shelfscope.prompts.context import Account, Cause, Status
 from shelfscope.sources.formats.settings_file import Config

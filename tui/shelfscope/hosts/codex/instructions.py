@@ -5,7 +5,7 @@ import os
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.common import file_part
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.prompts.context import Part
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import Config, last_with

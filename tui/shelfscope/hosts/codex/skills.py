@@ -9,8 +9,8 @@ from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.front_matter import read_skill_text
 from shelfscope.hosts.codex.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, turned_off
+from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.front_matter import load_yaml
-from shelfscope.hosts.place import Found, Place
 from shelfscope.prompts.context import Account, Cause, PartKind
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import from_os

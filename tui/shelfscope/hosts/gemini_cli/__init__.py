@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.gemini_cli import framing, settings, skills
 from shelfscope.hosts.gemini_cli.instructions import instruction_files, system_prompt
-from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
 from shelfscope.sources.formats.settings_file import merged

@@ -4,8 +4,8 @@ import os
 import re
 
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.gemini_cli import settings
-from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import is_within

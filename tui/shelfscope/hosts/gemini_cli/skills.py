@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hidden_by, turned_off, xml_skill
+from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.front_matter import load_yaml
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
 from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
-from shelfscope.hosts.place import Found, Place
 from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
 from shelfscope.sources.formats.settings_file import last_with, merged
 

@@ -11,10 +11,10 @@ from collections.abc import Collection
 from typing import Any
 
 from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.instructions import instruction_files
 from shelfscope.hosts.gemini_cli.settings import TITLE
-from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start, cannot_ask
 from shelfscope.sources.files import SKILL_LIMIT
 from shelfscope.sources.formats.settings_file import Config, merged

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.hosts.common import file_part, server_part, xml_rows
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.opencode import settings, skills, start
 from shelfscope.hosts.opencode.instructions import instruction_files
-from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, Start
 from shelfscope.prompts.attribution import Division
 from shelfscope.sources.formats.settings_file import merged

@@ -5,8 +5,8 @@ import os
 import re
 
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.opencode import main_agent, settings
-from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
 
 _MOST_PATTERNS = 256

@@ -5,9 +5,9 @@ import re
 
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.front_matter import body_of, fields_of
-from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Part
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
 

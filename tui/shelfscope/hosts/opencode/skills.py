@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hidden_by, once_each, xml_skill
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.front_matter import Yaml
 from shelfscope.hosts.opencode import main_agent, settings
 from shelfscope.hosts.opencode.front_matter import fields_of, read_skill_text
 from shelfscope.hosts.opencode.settings import TITLE
-from shelfscope.hosts.place import Place
 from shelfscope.prompts.context import Account, Cause, PartKind, Status
 from shelfscope.sources.formats.settings_file import merged
 

@@ -15,9 +15,9 @@ from shelfscope.hosts.common import (
     refuse_setting,
     refuse_unreadable,
 )
+from shelfscope.hosts.environment import Place
 from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.settings import TITLE
-from shelfscope.hosts.place import Place
 from shelfscope.hosts.protocol import Start, cannot_ask
 from shelfscope.sources.formats.settings_file import Config, merged
 

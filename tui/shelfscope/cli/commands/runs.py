@@ -18,7 +18,7 @@ from shelfscope.cli.opening import opened
 from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, CallResult, Run, when
 from shelfscope.runs.summary import Summary
@@ -170,7 +170,7 @@ def summary_json(run: Summary) -> dict[str, object]:
 
 
 def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
-    from shelfscope.cli.context import host_context
+    from shelfscope.cli.commands.context import host_context
 
     wanted, named = sought(args, ()), existing(args.paths)
     found: list[tuple[str | None, Usage]] = []

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from typing import Any
 
 from shelfscope.cli import output
-from shelfscope.cli.context import place_of
+from shelfscope.cli.commands.context import place_of
 from shelfscope.cli.opening import offline
 from shelfscope.core.text import count, table
 from shelfscope.hosts import registry

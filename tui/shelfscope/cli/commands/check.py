@@ -12,7 +12,7 @@ from shelfscope.gate.baseline import not_in_baseline, write_baseline
 from shelfscope.gate.losses import with_losses
 from shelfscope.gate.scope import Scope
 from shelfscope.gate.selection import counted, findings_in_scope
-from shelfscope.hosts.place import project_of
+from shelfscope.hosts.environment import project_of
 from shelfscope.sources.config import check_settings_above
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
@@ -79,7 +79,7 @@ def _with_hosts(
 ) -> list[Finding]:
     folder = project_of(snapshot.plan.root)
     if args.host:
-        from shelfscope.cli.host_checks import under_one_host
+        from shelfscope.cli.commands.host_checks import under_one_host
 
         found = under_one_host(args, snapshot, folder, findings)
     elif snapshot.plan.by_first_line:

@@ -29,7 +29,7 @@ def tools_command(args: Namespace) -> int:
 def describe_command(args: Namespace) -> int:
     """Print what `describe` answers, or a host's own search."""
     if args.host:
-        from shelfscope.cli.context import place_of
+        from shelfscope.cli.commands.context import place_of
         from shelfscope.hosts.capture import search
 
         names = search(args.host, place_of(args), args.subject, args.timeout)

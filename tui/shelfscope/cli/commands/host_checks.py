@@ -5,9 +5,9 @@ from argparse import Namespace
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.analysis.checks.host_probes import host_probe_findings
-from shelfscope.cli.context import host_context
+from shelfscope.cli.commands.context import host_context
 from shelfscope.core.search.ranking import MOST_HITS
-from shelfscope.hosts.place import Place
+from shelfscope.hosts.environment import Place
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot

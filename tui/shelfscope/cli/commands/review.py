@@ -10,7 +10,7 @@ from shelfscope.analysis.changes.context_changes import ContextChange, compare_c
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.gate.comment import comment
-from shelfscope.hosts.place import Place, project_of
+from shelfscope.hosts.environment import Place, project_of
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache

@@ -13,8 +13,8 @@ from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
-from shelfscope.cli.context import context_text
-from shelfscope.cli.runs import named_run, sought
+from shelfscope.cli.commands.context import context_text
+from shelfscope.cli.commands.runs import named_run, sought
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, one_line
 from shelfscope.runs.archive import Archive

@@ -34,7 +34,7 @@ def app_command(args: Namespace) -> int:
 
 def sample() -> Path:
     """A built package holds the sample; in a checkout it lies at the top."""
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parents[2]
     built = package / "sample_shelves"
     return built if built.is_dir() else package.parents[1] / "sample_shelves"
 
