@@ -16,7 +16,6 @@ from shelfscope.live.watcher import Watcher
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
 from shelfscope.sources.formats.toml_text import ConfigError
-from shelfscope.sources.reassemble import reassemble
 from shelfscope.sources.snapshot import Live, Options, Snapshot
 from shelfscope.sources.workspace import Workspace, read_workspace
 
@@ -208,10 +207,7 @@ class LiveWorkspace:
                 if self._built.broken:
                     self._built = replace(self._built, broken=None)
                 return
-            snapshot = None
-            if previous and (self._options, self._live) == (previous.options, previous.live):
-                snapshot = reassemble(previous, workspace)
-            snapshot = snapshot or assemble(workspace, self._options, self._live)
+            snapshot = assemble(workspace, self._options, self._live)
         except AxError as error:
             self._built = replace(self._built, broken=error)
             return
