@@ -7,16 +7,12 @@ from hypothesis import strategies as st
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.descriptions import description_findings
-from shelfscope.analysis.checks.report import check
 from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict
-from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.skills.doc import Keep, SkillDoc
-from shelfscope.sources.snapshot import Options
-from shelfscope.sources.workspace import read_workspace
+from shelfscope.sources.skills.doc import SkillDoc
 from tests.helpers import Folder
 
 marks = [" ", "é", ":", ": ", "#", "'", '"', "[", "]", "---", "\t", "&", "!", "*", "\n  ", "x", ","]
@@ -64,19 +60,3 @@ def test_nearly_every_pair_that_is_only_just_alike_is_found():
             text = " ".join([*words[:shared], *own])
             docs.append(SkillDoc(f"s{pair}-{side}", "f", 1, None, False, (), description=text))
     assert 490 <= len(list(description_findings(docs, ""))) <= 500
-
-
-@given(descriptions, texts, others, texts, st.sampled_from(["front-matter", "first-line"]))
-def test_what_is_kept_of_a_skill_changes_no_finding(
-    tmp_path_factory, description, a, other, b, disclosure
-):
-    ws = Folder(tmp_path_factory.mktemp("kept"))
-    ws.write("shelfscope.toml", f'[catalog]\ndisclosure = "{disclosure}"\n')
-    matter = f"name: kiln\ndescription: {description.format(a)}\n{other.format(b)}"
-    ws.write("kiln/SKILL.md", f"---\n{matter}---\nRun scripts/fire.py first.\n")
-    hashed, read_once = (
-        assemble(read_workspace(FileCache(), [str(ws.path)], keep=keep), Options())
-        for keep in (Keep.HASH, Keep.CONTENTS)
-    )
-    assert check(read_once).findings == check(hashed).findings
-    assert read_once.view.render() == hashed.view.render()

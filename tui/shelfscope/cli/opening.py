@@ -13,7 +13,6 @@ from shelfscope.core.search.model_files import Progress
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import tally
-from shelfscope.sources.skills.doc import Keep
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.workspace import existing, read_workspace
 
@@ -21,11 +20,9 @@ if TYPE_CHECKING:
     from shelfscope.mcp.connections import Connections
 
 
-def offline(
-    args: Namespace, paths: Sequence[str], cache: FileCache | None = None, keep: Keep = Keep.HASH
-) -> Snapshot:
+def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = None) -> Snapshot:
     """The Snapshot from files alone. `cache` is for a command that goes on to read more."""
-    workspace = read_workspace(cache or FileCache(), existing(paths), args.building, keep)
+    workspace = read_workspace(cache or FileCache(), existing(paths), args.building)
     snapshot = assemble(workspace, Options(args.mode, args.ceiling, args.ranking))
     if snapshot.view.settings.ranking == "hybrid":
         _tell_of_embedding()
@@ -66,10 +63,9 @@ def opened(
     *,
     quiet: bool = False,
     cache: FileCache | None = None,
-    keep: Keep = Keep.HASH,
 ) -> Snapshot:
     """For a command that needs the servers' lists but calls none of them."""
-    snapshot = offline(args, args.paths if paths is None else paths, cache, keep)
+    snapshot = offline(args, args.paths if paths is None else paths, cache)
     if args.connect and snapshot.plan.servers:
         import asyncio
 

@@ -16,7 +16,7 @@ from shelfscope.sources.file_names import (
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import is_a_record, names_tools, scan
-from shelfscope.sources.skills.doc import Keep, SkillDoc
+from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.skills.reader import SKILL_FILE, near_miss, read_skill, refused_skill
 from shelfscope.sources.tools.manifests import Manifest, read_manifest
 
@@ -42,7 +42,7 @@ def existing(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
 
 
 def read_workspace(
-    cache: FileCache, paths: Sequence[str], building: str | None = None, keep: Keep = Keep.HASH
+    cache: FileCache, paths: Sequence[str], building: str | None = None
 ) -> Workspace:
     """Raises an AxError if the configuration is broken."""
     plan = Plan(paths[0] if cache.listing(paths[0]) else os.path.dirname(paths[0]))
@@ -59,7 +59,7 @@ def read_workspace(
     for manifest in plan.manifests:
         wanted.setdefault((manifest.path, manifest.label), manifest)
     manifests = tuple((file, cache.read(read_manifest, *file)) for file in wanted.values())
-    return Workspace(plan, _read_shelves(cache, plan, keep), manifests)
+    return Workspace(plan, _read_shelves(cache, plan), manifests)
 
 
 def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) -> Plan:
@@ -178,7 +178,7 @@ def _files_on(cache: FileCache, shelf: Shelf) -> tuple[list[str], list[str]]:
     return sorted([*found.skills, *loose]), sorted(found.near_misses)
 
 
-def _read_shelves(cache: FileCache, plan: Plan, keep: Keep) -> tuple[tuple[SkillDoc, ...], ...]:
+def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], ...]:
     """A file that two shelves share counts once, on the later. So do a link and its target."""
     taken: set[str] = set()
     first_of_name: dict[str, str] = {}
@@ -186,7 +186,7 @@ def _read_shelves(cache: FileCache, plan: Plan, keep: Keep) -> tuple[tuple[Skill
     for shelf in reversed(plan.shelves):
         files, near_misses = cache.walk(_files_on, shelf)
         own = [file for file in files if file not in taken]
-        docs = cache.read_each(read_skill, own, plan.root, shelf.carried, plan.by_first_line, keep)
+        docs = cache.read_each(read_skill, own, plan.root, shelf.carried, plan.by_first_line)
         if cache.links:
             docs = [
                 d for d in docs if not _is_alias(d.file, first_of_name.setdefault(d.name, d.file))

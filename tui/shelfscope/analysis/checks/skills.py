@@ -12,8 +12,7 @@ from shelfscope.sources.skills.doc import Contents, SkillDoc
 
 
 def _contents(doc: SkillDoc) -> Contents:
-    """A workspace that was not read for checks has to open the file again."""
-    return doc.contents or _read_again(doc.file, doc.entry.hash if doc.entry else None)
+    return _read_again(doc.file, doc.entry.hash if doc.entry else None)
 
 
 @lru_cache(maxsize=32_768)

@@ -7,11 +7,10 @@ from shelfscope.cli.opening import opened
 from shelfscope.core.catalog import CatalogView
 from shelfscope.core.search import model_files
 from shelfscope.prompts.dialects import in_dialect
-from shelfscope.sources.skills.doc import Keep
 
 
 def _catalog(args: Namespace) -> CatalogView:
-    return opened(args, keep=Keep.NOTHING).view
+    return opened(args).view
 
 
 def render_command(args: Namespace) -> int:

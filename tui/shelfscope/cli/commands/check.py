@@ -18,7 +18,6 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.plan import CheckSettings, Plan, is_within
-from shelfscope.sources.skills.doc import Keep
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.workspace import existing
 
@@ -31,7 +30,7 @@ def check_command(args: Namespace) -> int:
             _fix(args, offline(args, args.paths))
         if args.diff:
             return 0
-        whole = opened(args, quiet=True, cache=cache, keep=Keep.CONTENTS)
+        whole = opened(args, quiet=True, cache=cache)
         settings = _settings(args, whole.plan)
     except ConfigError as error:
         if args.json or args.format != "text":

@@ -1,18 +1,9 @@
 """What is known of a skill's file once it is read."""
 
-from enum import Enum
 from typing import NamedTuple
 
 from shelfscope.core.entries import Skill
 from shelfscope.sources.findings import Finding
-
-
-class Keep(Enum):
-    """What is kept of a skill's file besides what the model is told. Each takes time."""
-
-    NOTHING = "nothing"
-    HASH = "its hash"
-    CONTENTS = "what the checks need"
 
 
 class Contents(NamedTuple):
@@ -40,7 +31,6 @@ class SkillDoc(NamedTuple):
     description: str = ""
     when_to_use: str = ""
     for_model: bool = True
-    contents: Contents | None = None
 
     @property
     def disclosure(self) -> str:

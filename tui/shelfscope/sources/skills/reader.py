@@ -24,7 +24,7 @@ from shelfscope.sources.findings import (
     shown,
 )
 from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter, simple_value
-from shelfscope.sources.skills.doc import Keep, SkillDoc
+from shelfscope.sources.skills.doc import SkillDoc
 
 SKILL_FILE = "SKILL.md"
 
@@ -64,7 +64,7 @@ class _About(NamedTuple):
     matter: FrontMatter | None = None
 
 
-def read_skill(file: str, root: str, carried: bool, by_first_line: bool, keep: Keep) -> SkillDoc:
+def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> SkillDoc:
     """`root` is the workspace, which a kept skill's address is relative to."""
     name, is_package = skill_name(file)
     findings: list[Finding] = []
@@ -81,31 +81,23 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool, keep: K
         return refused_skill(
             Finding(Severity.ERROR, "bad-name", file, 1, error.subject, error.recovery)
         )
-    disclosure, line, description, when_to_use, for_model, matter = about
+    disclosure, line, description, when_to_use, for_model, _ = about
     expansion, address = text, None
     if not carried:
         expansion = shown(file, root)
         if is_package:
             address = expansion.rpartition(os.sep)[0] or "."
-    content_hash = contents = None
-    if keep is Keep.HASH:
-        content_hash = blake3(data).hexdigest()
-    elif keep is Keep.CONTENTS:
-        from shelfscope.sources.skills.contents import contents_of
-
-        contents = contents_of(file, data, text, matter)
     return SkillDoc(
         name,
         file,
         line,
-        Skill(name, disclosure, expansion, content_hash, address),
+        Skill(name, disclosure, expansion, blake3(data).hexdigest(), address),
         carried,
         tuple(findings),
         len(data),
         description,
         when_to_use,
         for_model,
-        contents,
     )
 
 
