@@ -1,9 +1,9 @@
 """A whole host in one file. test_registry.py puts it among the others."""
 
 from shelfscope.hosts.protocol import Host, Prediction
-from shelfscope.prompts.context import Account, PartKind, Status
 from shelfscope.runs.draft import Held
 from shelfscope.runs.jsonl import OneRunReader
+from shelfscope.sources.entries import Entry, PartKind, Status
 
 
 class Diary(OneRunReader):
@@ -26,7 +26,7 @@ class Toy(Host):
 
     def predict(self, place):
         skills = [
-            Account(found.folder, PartKind.SKILL, found.path, Status.NAME_ONLY, listed=found.folder)
+            Entry(found.folder, PartKind.SKILL, found.path, Status.NAME_ONLY, listed=found.folder)
             for found in place.walk(place.path(".toy"))
         ]
         return Prediction(tuple(skills))

@@ -20,9 +20,9 @@ def test_the_first_path_wins_in_a_shelf_and_the_later_shelf_wins_between_them(ws
     assert entry(load(ws / "one"), "s").disclosure == "one/a-b/s"
     snapshot = load(ws / "one", ws / "two")
     assert entry(snapshot, "s").disclosure == "two/s"
-    assert ["two/s/SKILL.md" in e.why for e in snapshot.entries if e.standing == "shadowed"] == [
-        True
-    ] * 2
+    assert [
+        "two/s/SKILL.md" in e.cause.reason for e in snapshot.entries if e.standing == "shadowed"
+    ] == [True] * 2
 
 
 def test_shelves_outside_are_carried_and_loose_files_are_skills(ws, tmp_path, monkeypatch):

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from shelfscope.analysis.checks.report import Report
 from shelfscope.core.errors import AxError
 from shelfscope.live.workspace import Built
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import Finding, in_order, shown
 from shelfscope.sources.formats.toml_text import ConfigError
-from shelfscope.sources.snapshot import BUILT_IN, Entry, Options, Snapshot
+from shelfscope.sources.snapshot import BUILT_IN, Options, Snapshot
 
 if TYPE_CHECKING:
     from shelfscope.live.host import HostBuilt
-    from shelfscope.prompts.context import Account
+    from shelfscope.sources.entries import Entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class State:
     checked: Snapshot | None = None
     provider: str | None = None
     earlier_ranks: Mapping[tuple[str, str], int | None] = field(default_factory=dict)
-    selected: "Entry | Account | None" = None
+    selected: "Entry | None" = None
     host: str | None = None
     capture: "HostBuilt | None" = None
     is_asking: bool = False
@@ -49,7 +50,7 @@ class State:
     @property
     def entry(self) -> Entry | None:
         """The selected entry, if it is the Catalog's."""
-        return self.selected if isinstance(self.selected, Entry) else None
+        return self.selected if self.selected and self.selected.standing else None
 
     @property
     def snapshot(self) -> Snapshot | None:

@@ -12,7 +12,7 @@ from shelfscope.core.columns import from_columns
 from shelfscope.core.door_definitions import DOORS, NAMESPACED_DOORS
 from shelfscope.core.entries import Skill, SkillPin, Tool, check_entry
 from shelfscope.core.errors import invalid, nearest
-from shelfscope.core.index import Index, Kind, Listed, Standing, index_order
+from shelfscope.core.index import Index, Kind, Listed, index_order
 from shelfscope.core.modes import ModeSpec, matcher
 from shelfscope.core.namespaces import FLAT, NAMESPACED, Find, Namespaces
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
@@ -163,7 +163,7 @@ class CatalogView:
     def doors(self) -> Mapping[str, Tool]:
         return self.settings.doors
 
-    def holds(self, kind: Kind, name: str) -> bool:
+    def holds(self, kind: str, name: str) -> bool:
         return name in (self._tools if kind == "tool" else self._skills)
 
     @cached_property
@@ -192,12 +192,6 @@ class CatalogView:
         if self.namespaces:
             dormant = self.namespaces.index_entries(dormant)
         return index.pack(dormant, settings.index_header, settings.ceiling, settings.hint_bytes)
-
-    @cached_property
-    def standings(self) -> Mapping[tuple[Kind, str], Standing]:
-        """By kind and name. An admitted entry that is not here is only counted."""
-        listed = {(slot.entry.kind, slot.entry.name): slot.standing for slot in self.index.slots}
-        return listed | {("tool", name): Standing.CORE for name in self.core_names}
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -344,5 +338,5 @@ class Catalog(CatalogView):
         self._changed()
 
     def _changed(self) -> None:
-        for derived in ("listed", "core_names", "index", "standings", "ranking"):
+        for derived in ("listed", "core_names", "index", "ranking"):
             self.__dict__.pop(derived, None)

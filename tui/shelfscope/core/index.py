@@ -72,7 +72,7 @@ class Index(NamedTuple):
         return self.header + "".join(slot.line for slot in self.slots) + self.more
 
 
-def label(kind: Kind, name: str) -> str:
+def label(kind: str, name: str) -> str:
     """What the index calls an entry."""
     return f"skill {name}" if kind == "skill" else name
 

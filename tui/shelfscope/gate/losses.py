@@ -10,7 +10,7 @@ from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import expected_skills, predict
-from shelfscope.prompts.context import Account, PartKind
+from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.skills.doc import SkillDoc
@@ -50,19 +50,19 @@ def with_losses(
             )
             message = f"{entry.name} is {verb} in {titles}: {entry.cause.reason}"
             found.append(
-                Finding(severity, code, entry.source, entry.cause.line, message, entry.cause.fix)
+                Finding(severity, code, entry.file, entry.cause.line, message, entry.cause.fix)
             )
     return found
 
 
-def _losses(place: Place) -> dict[tuple[str, str], dict[str, Account]]:
+def _losses(place: Place) -> dict[tuple[str, str], dict[str, Entry]]:
     """By a skill's file and the cause's code, what each host that loses it says, by its title."""
-    lost: dict[tuple[str, str], dict[str, Account]] = defaultdict(dict)
+    lost: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
     for name in registry.names():
         for entry in predict(name, place).entries:
             code = entry.cause.code
             if entry.kind is PartKind.SKILL and code in (*FAULTS, "skill-hidden"):
-                lost[place.real_path(entry.source), code][registry.title(name)] = entry
+                lost[place.real_path(entry.file), code][registry.title(name)] = entry
     return lost
 
 

@@ -10,7 +10,8 @@ from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import records_of, strings_of
 from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.protocol import ListedRow, Prediction, Program, cannot_ask
-from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
+from shelfscope.prompts.context import Part
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config
 
@@ -58,15 +59,15 @@ def turned_off(place: Place, config: Config, *path: str) -> Cause:
     )
 
 
-def xml_skill(account: Account, location: str) -> Account:
+def xml_skill(account: Entry, location: str) -> Entry:
     """The skill, listed in the XML that the Agent Skills guide suggests."""
     listed = (
         f"  <skill>\n    <name>{account.name}</name>\n    "
-        f"<description>{account.text}</description>\n"
+        f"<description>{account.disclosure}</description>\n"
         f"    <location>{location}</location>\n  </skill>\n"
     )
-    if account.text.strip():
-        return account._replace(shown=account.text, listed=listed)
+    if account.disclosure.strip():
+        return account._replace(shown=account.disclosure, listed=listed)
     cause = Cause("its description is empty", "Say what it does and when to use it.", "host-cuts")
     return account._replace(status=Status.NAME_ONLY, cause=cause, listed=listed)
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import Record
-from shelfscope.prompts.context import Cause
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.front_matter import simple_fields

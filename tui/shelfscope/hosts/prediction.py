@@ -6,7 +6,8 @@ from shelfscope.core.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.protocol import Host, Prediction, Program
-from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind
+from shelfscope.prompts.context import Context, Evidence, Part
+from shelfscope.sources.entries import Cause, Entry, PartKind
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.config_rows import as_written
@@ -46,7 +47,7 @@ def predict(name: str, place: Place) -> Prediction:
     real = {
         found.path: found.real for files in [*expected.values(), place.loose] for found in files
     }
-    accounted = {real.get(entry.source, entry.source) for entry in seen.entries}
+    accounted = {real.get(entry.file, entry.file) for entry in seen.entries}
     entries = list(seen.entries)
     # The host's own folders come first: what is wrong there says more than "wrong folder".
     roots = sorted(expected, key=lambda root: root not in own_roots)
@@ -65,7 +66,7 @@ def predict(name: str, place: Place) -> Prediction:
     )
 
 
-def _unopened(host: Host, place: Place, found: Found, root: str, is_own_root: bool) -> Account:
+def _unopened(host: Host, place: Place, found: Found, root: str, is_own_root: bool) -> Entry:
     is_package = found.name.lower() in _SKILL_NAMES
     name = found.folder if is_package else from_os(found.name[:-3])
     here = place.shown(root) if root and is_own_root else host.skills_folder
@@ -96,19 +97,19 @@ def _unopened(host: Host, place: Place, found: Found, root: str, is_own_root: bo
         cause = Cause(
             f"{host.title} does not look for a skill at this depth", move, "misplaced-skill"
         )
-    return Account(name, PartKind.SKILL, found.path).left_out(cause)
+    return Entry(name, PartKind.SKILL, found.path).left_out(cause)
 
 
-def all_tools_of(host: Host, spec: ServerSpec, cause: Cause) -> Account:
+def all_tools_of(host: Host, spec: ServerSpec, cause: Cause) -> Entry:
     """One entry for a server that gave the host no list: its tools' names cannot be known."""
     name = host.tool_name(spec, "X").removesuffix("X") + "*"
-    account = Account(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}")
+    account = Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}")
     return account.left_out(cause._replace(line=spec.line))
 
 
 def _held_back_tools(
     host: Host, spec: ServerSpec, servers: Sequence[ServerSpec]
-) -> Iterator[Account]:
+) -> Iterator[Entry]:
     if spec.off:
         if not any(other.label == spec.label and not other.off for other in servers):
             yield all_tools_of(
@@ -118,13 +119,13 @@ def _held_back_tools(
     cause = Cause("the server's settings filter it out", "Take it off that list.", line=spec.line)
     for tool in spec.without_tools:
         name = host.tool_name(spec, tool)
-        yield Account(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}").left_out(cause)
+        yield Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}").left_out(cause)
 
 
 def predicted_context(name: str, seen: Prediction) -> Context:
     """Only the user's own text: the host's, its hooks' and its servers' are not in any file."""
     host = registry.host(name)
-    rows = [Part(e.kind, e.name, e.source, e.listed, e.owner) for e in seen.entries if e.listed]
+    rows = [Part(e.kind, e.name, e.file, e.listed, e.owner) for e in seen.entries if e.listed]
     unknown = [f"{host.title}'s own prompt and tools"]
     running = [spec.label for spec in seen.servers if not spec.off]
     if running:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.jsontext import Record
 from shelfscope.hosts.environment import Place
-from shelfscope.prompts.context import Account, Part, PartKind
+from shelfscope.prompts.context import Part
+from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.plan import ServerSpec
@@ -39,7 +40,7 @@ class Budget(NamedTuple):
 class Prediction(NamedTuple):
     """What the files say that a host will send. `configs` are the settings files that it read."""
 
-    entries: tuple[Account, ...] = ()
+    entries: tuple[Entry, ...] = ()
     instructions: tuple[Part, ...] = ()
     budget: Budget = Budget()
     programs: tuple[Program, ...] = ()

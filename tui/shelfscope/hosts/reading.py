@@ -19,8 +19,9 @@ from shelfscope.hosts.common import PROMPT, own_part
 from shelfscope.hosts.prediction import all_tools_of
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import Division, claim_content
-from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind, Status
+from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Request, SentTool
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
 # Fewer characters than this could stand anywhere by chance.
 _TELLING = 12
@@ -84,10 +85,10 @@ def _plain(text: str) -> str:
     return " ".join(html.unescape(text).split())
 
 
-def _status(entry: Account, shown: str | None) -> Status:
+def _status(entry: Entry, shown: str | None) -> Status:
     if shown is None:
         return Status.NAME_ONLY
-    whole, kept = _plain(entry.text), _plain(shown)
+    whole, kept = _plain(entry.disclosure), _plain(shown)
     start = re.sub(r"(…|\.\.\.)$", "", kept).rstrip()
     if kept != whole and len(start) < len(whole) and whole.startswith(start[:-5]):
         return Status.CUT
@@ -98,21 +99,21 @@ class _Reading:
     def __init__(self, name: str, seen: Prediction) -> None:
         self.name, self.host, self.seen = name, registry.host(name), seen
         self.files = [entry for entry in seen.entries if entry.kind is not PartKind.TOOL]
-        self.listed: dict[str, Account] = {}
-        self.tools: dict[str, Account] = {}
+        self.listed: dict[str, Entry] = {}
+        self.tools: dict[str, Entry] = {}
         self.by_name = defaultdict(list)
         for entry in self.files:
             self.by_name[entry.kind is PartKind.AGENT, entry.name].append(entry)
-        self.by_path = {entry.source: entry for entry in self.files}
+        self.by_path = {entry.file: entry for entry in self.files}
         running = [spec for spec in seen.servers if not spec.off]
         prefixes = {self.host.tool_name(spec, "X").removesuffix("X"): spec for spec in running}
         self.prefixes = sorted(prefixes.items(), key=lambda item: -len(item[0]))
 
     @cached_property
-    def by_real_path(self) -> dict[str, Account]:
+    def by_real_path(self) -> dict[str, Entry]:
         return {os.path.realpath(path): entry for path, entry in self.by_path.items()}
 
-    def _entry_for(self, row: ListedRow) -> Account | None:
+    def _entry_for(self, row: ListedRow) -> Entry | None:
         if row.location is not None:
             return self.by_path.get(row.location) or self.by_real_path.get(
                 os.path.realpath(row.location)
@@ -120,20 +121,18 @@ class _Reading:
         named = [
             e
             for e in self.by_name[row.kind is PartKind.AGENT, row.name]
-            if e.source not in self.listed
+            if e.file not in self.listed
         ]
         start = _plain(row.shown or "")[:200].rstrip("….")
-        same_words = [e for e in named if start and _plain(e.text).startswith(start)]
+        same_words = [e for e in named if start and _plain(e.disclosure).startswith(start)]
         expected = [e for e in same_words or named if e.status is not Status.LEFT_OUT]
         # With neither its words nor the rules on its side, the row is the host's own of that name.
         return next(iter(expected or same_words), None)
 
-    def _note(self, entry: Account, status: Status, shown: str | None, listed: str) -> None:
-        self.listed[entry.source] = self._overrule(entry, status)._replace(
-            shown=shown, listed=listed
-        )
+    def _note(self, entry: Entry, status: Status, shown: str | None, listed: str) -> None:
+        self.listed[entry.file] = self._overrule(entry, status)._replace(shown=shown, listed=listed)
 
-    def _overrule(self, entry: Account, status: Status) -> Account:
+    def _overrule(self, entry: Entry, status: Status) -> Entry:
         if entry.status is status:
             return entry
         if entry.status is Status.AT_RISK:
@@ -152,7 +151,7 @@ class _Reading:
         if entry is None:
             return Part(row.kind, row.name, None)
         self._note(entry._replace(name=row.name), _status(entry, row.shown), row.shown, "")
-        return Part(entry.kind, row.name, entry.source, owner=entry.owner)
+        return Part(entry.kind, row.name, entry.file, owner=entry.owner)
 
     def _tool(self, name: str, status: Status, shown: str | None, cause: Cause) -> Part:
         spec = next(
@@ -163,7 +162,7 @@ class _Reading:
         owner = f"server {spec.label}"
         if not any(f"{name}__" == prefix for prefix, _ in self.prefixes):
             cause = cause._replace(line=spec.line)
-            self.tools[name] = Account(
+            self.tools[name] = Entry(
                 name, PartKind.TOOL, spec.file, status, cause, shown or "", shown, owner=owner
             )
         return Part(PartKind.TOOL, name, spec.file, owner=owner)
@@ -177,14 +176,14 @@ class _Reading:
         for entry in self.files:
             is_agent = entry.kind is PartKind.AGENT and entry.listed
             if is_agent and compact(entry.listed.strip())[1:-1] in tool.text:
-                self._note(entry, Status.WHOLE, entry.text, "")
+                self._note(entry, Status.WHOLE, entry.disclosure, "")
         return self._tool(tool.name, status, tool.description, cause)._replace(text=tool.text)
 
     def find_by_content(self, divisions: Sequence[Division]) -> None:
         """The entries that no known framing lists, by their own words."""
         for entry in sorted(self.files, key=lambda entry: entry.status is Status.LEFT_OUT):
-            text = (entry.shown or entry.text).strip()
-            if entry.source in self.listed or len(text) < _TELLING:
+            text = (entry.shown or entry.disclosure).strip()
+            if entry.file in self.listed or len(text) < _TELLING:
                 continue
             for division in divisions:
                 at = division.find(text)
@@ -192,7 +191,7 @@ class _Reading:
                     division.claim(
                         at,
                         at + len(text),
-                        Part(entry.kind, entry.name, entry.source, owner=entry.owner),
+                        Part(entry.kind, entry.name, entry.file, owner=entry.owner),
                     )
                     self._note(entry, _status(entry, text), text, "")
                     break
@@ -201,7 +200,7 @@ class _Reading:
         """A skill that no list holds may still be a choice of the tool that opens skills."""
         choices = "".join(tool.text for tool in tools if tool.name == self.host.skill_tool)
         for entry in self.files:
-            is_missed = entry.kind is PartKind.SKILL and entry.source not in self.listed
+            is_missed = entry.kind is PartKind.SKILL and entry.file not in self.listed
             if is_missed and entry.listed and compact(entry.name) in choices:
                 self._note(entry, Status.NAME_ONLY, None, "")
 
@@ -213,11 +212,11 @@ class _Reading:
         for name in sorted(set(names) - self.tools.keys()):
             self._tool(name, Status.LEFT_OUT, None, self._unnamed())
 
-    def entries(self, parts: Sequence[Part]) -> tuple[Account, ...]:
+    def entries(self, parts: Sequence[Part]) -> tuple[Entry, ...]:
         entries = []
         for entry in self.files:
             absent = self._overrule(entry, Status.LEFT_OUT)._replace(shown=None, listed="")
-            entries.append(self.listed.get(entry.source, absent))
+            entries.append(self.listed.get(entry.file, absent))
         entries += self.tools.values()
         entries += [
             e for e in self.seen.entries if e.kind is PartKind.TOOL and e.name not in self.tools

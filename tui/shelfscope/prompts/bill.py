@@ -5,7 +5,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from shelfscope.core.text import count, size
-from shelfscope.prompts.context import Context, Part, PartKind
+from shelfscope.prompts.context import Context, Part
+from shelfscope.sources.entries import PartKind
 
 _PLURALS = {PartKind.SKILL: "skill", PartKind.COMMAND: "command", PartKind.AGENT: "agent"}
 _EIGHTHS = " ▏▎▍▌▋▊▉"

@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from shelfscope.core.text import shared_start, size, tokens
+from shelfscope.core.text import size, tokens
+from shelfscope.sources.entries import Entry, PartKind
 
 
 class Evidence(StrEnum):
@@ -12,31 +13,6 @@ class Evidence(StrEnum):
     PREDICTED = "predicted"
     CAPTURED = "captured"
     RECORDED = "recorded"
-
-
-class Status(StrEnum):
-    """What a host makes of an entry, worst first. Only a prediction says `at risk`."""
-
-    LEFT_OUT = "left out"
-    AT_RISK = "at risk"
-    NAME_ONLY = "name only"
-    CUT = "cut"
-    WHOLE = "whole"
-
-
-class PartKind(StrEnum):
-    """What a span of a request is. An entry is a skill, a command, an agent or a tool."""
-
-    SYSTEM = "system"
-    INSTRUCTIONS = "instructions"
-    SKILL = "skill"
-    COMMAND = "command"
-    AGENT = "agent"
-    TOOL = "tool"
-    SERVER = "server"
-    HOOK = "hook"
-    MESSAGE = "message"
-    OTHER = "other"
 
 
 class Part(NamedTuple):
@@ -52,64 +28,6 @@ class Part(NamedTuple):
     owner: str = ""
 
 
-class Cause(NamedTuple):
-    """Why an entry is not whole. `code` is that of a finding; it is empty if nothing is amiss."""
-
-    reason: str = ""
-    fix: str = ""
-    code: str = ""
-    line: int = 1
-
-
-class Account(NamedTuple):
-    """What became of one entry.
-
-    `text` is its whole description as the host reads it, `shown` is what the model gets of that,
-    and `listed` is its row in the prompt. `predicted` is set where a capture overruled the rules.
-    """
-
-    name: str
-    kind: PartKind
-    source: str
-    status: Status = Status.WHOLE
-    cause: Cause = Cause()
-    text: str = ""
-    shown: str | None = None
-    listed: str = ""
-    owner: str = ""
-    predicted: Status | None = None
-
-    @property
-    def label(self) -> str:
-        return f"{self.kind} {self.name}"
-
-    @property
-    def file(self) -> str:
-        return self.source
-
-    @property
-    def line(self) -> int:
-        return self.cause.line
-
-    @property
-    def lost(self) -> str:
-        """The words of the description that the model does not get."""
-        kept = self.shown or ""
-        if self.status is Status.CUT:
-            kept = shared_start([kept, self.text])
-        if self.status is Status.WHOLE:
-            return ""
-        return self.text[len(kept) :]
-
-    def left_out(self, cause: Cause) -> "Account":
-        return self._replace(status=Status.LEFT_OUT, cause=cause, shown=None, listed="")
-
-    def to_json(self) -> dict[str, Any]:
-        facts = {key: getattr(self, key) for key in ("name", "kind", "status", "source", "shown")}
-        advice = {"reason": self.cause.reason or None, "fix": self.cause.fix or None}
-        return facts | advice | {"line": self.line, "predicted": self.predicted}
-
-
 class Context(NamedTuple):
     """`version` is the host's; in a prediction, the one that the rules were checked against."""
 
@@ -118,7 +36,7 @@ class Context(NamedTuple):
     version: str | None
     evidence: Evidence
     parts: tuple[Part, ...] = ()
-    entries: tuple[Account, ...] = ()
+    entries: tuple[Entry, ...] = ()
     model: str | None = None
     notes: tuple[str, ...] = ()
 

@@ -10,10 +10,11 @@ from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
 from shelfscope.core.modes import CHAT_SPEC, WORK_SPEC, ModeSpec, matcher
 from shelfscope.core.namespaces import NAMESPACED, RESERVED
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.plan import ReadingRoom
 from shelfscope.sources.skills.doc import SkillDoc
-from shelfscope.sources.snapshot import BUILT_IN, Entry, Live
+from shelfscope.sources.snapshot import BUILT_IN, Live
 from shelfscope.sources.tools.definitions import ToolDoc, ToolPlace, definition_size, labelled
 from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace
@@ -78,15 +79,13 @@ class Admission:
             self.findings += [finding for doc in manifest.tools for finding in doc.findings]
             for doc in manifest.tools:
                 if doc.tool is None:
-                    self._refuse_tool(doc, doc.findings[0])
+                    self._refuse(doc, doc.findings[0])
                 elif can_be_off and self._exposure(doc) == "off":
-                    self.others.append(
-                        Entry("tool", doc.name, Standing.UNADMITTED, doc, "[catalog] turns it off")
-                    )
+                    self._leave_out(doc, Standing.UNADMITTED, Cause("[catalog] turns it off"))
                 elif tools.setdefault(doc.name, doc) is not doc:
                     clash = self._clash(tools[doc.name], doc)
                     self.findings.append(clash)
-                    self._refuse_tool(doc, clash)
+                    self._refuse(doc, clash)
         self._add_doors(tools)
         return tools
 
@@ -129,8 +128,8 @@ class Admission:
             )
         )
 
-    def _refuse_tool(self, doc: ToolDoc, cause: Finding) -> None:
-        self.others.append(Entry("tool", doc.name, Standing.REFUSED, doc, cause.message))
+    def _refuse(self, doc: ToolDoc | SkillDoc, cause: Finding) -> None:
+        self._leave_out(doc, Standing.REFUSED, Cause(cause.message, cause.fix))
 
     def _clash(self, first: ToolDoc, second: ToolDoc) -> Finding:
         here, there = (shown(doc.place.file, self.plan.root) for doc in (second, first))
@@ -149,26 +148,29 @@ class Admission:
             self.findings += [finding for doc in shelf for finding in doc.findings]
             for doc in shelf:
                 if doc.entry is None:
-                    self._leave_out(doc, Standing.REFUSED, doc.findings[0].message)
+                    self._refuse(doc, doc.findings[0])
                 elif winners.setdefault(doc.name, doc) is not doc:
                     self._shadow(doc, winners[doc.name])
                 elif room and not in_room(_nfc(doc.name)):
                     where = f"{shown(room.file, self.plan.root)}:{room.line}"
-                    self._leave_out(doc, Standing.UNADMITTED, f"not in the reading room ({where})")
+                    reason, fix = f"not in the reading room ({where})", "Add it to `reading_room`."
+                    self._leave_out(doc, Standing.UNADMITTED, Cause(reason, fix))
                 else:
                     skills[doc.name] = doc
         if room:
             self.findings += self._not_on_a_shelf(room)
         return skills
 
-    def _leave_out(self, doc: SkillDoc, standing: Standing, why: str) -> None:
-        self.others.append(Entry("skill", doc.name, standing, doc, why))
+    def _leave_out(self, doc: ToolDoc | SkillDoc, standing: Standing, cause: Cause) -> None:
+        kind = PartKind.TOOL if isinstance(doc, ToolDoc) else PartKind.SKILL
+        entry = Entry(doc.name, kind, doc.file, Status.LEFT_OUT, cause, doc.disclosure)
+        self.others.append(entry._replace(standing=standing, doc=doc))
 
     def _shadow(self, doc: SkillDoc, winner: SkillDoc) -> None:
         why = f"shadowed by {shown(winner.file, self.plan.root)}, which has its name"
         fix = "If both should reach the model, rename one."
         self.findings.append(Finding(Severity.NOTE, "shadowed", doc.file, 1, why, fix))
-        self._leave_out(doc, Standing.SHADOWED, why)
+        self._leave_out(doc, Standing.SHADOWED, Cause(why, fix))
 
     def _not_on_a_shelf(self, room: ReadingRoom) -> Iterator[Finding]:
         held = {_nfc(doc.name) for shelf in self.workspace.shelves for doc in shelf}

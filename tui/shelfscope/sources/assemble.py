@@ -1,28 +1,35 @@
 """A Workspace to a Snapshot, under a mode and a ceiling."""
 
 import os
-from bisect import bisect_left
-from collections.abc import Mapping
-from itertools import repeat
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from shelfscope.core.catalog import RANKINGS, CatalogView, Settings
-from shelfscope.core.columns import from_columns
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.core.index import Kind, Standing
+from shelfscope.core.index import Standing, hint
 from shelfscope.core.search import model_files
 from shelfscope.sources.admission import Admission
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
 from shelfscope.sources.skills.doc import SkillDoc
-from shelfscope.sources.snapshot import Entry, Live, Options, Snapshot
+from shelfscope.sources.snapshot import Live, Options, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
 
 if TYPE_CHECKING:
     from shelfscope.core.values import Mode
+
+_MAKE_ROOM = "Shorten an earlier description, or raise `ceiling` under [catalog]."
+_HINTED = Cause(
+    "the index holds only the start of its first sentence",
+    "Put what matters first, or raise `hint_bytes` under [catalog].",
+)
+_BARE = Cause("the index has room for its name but not for its hint", _MAKE_ROOM)
+_OVERFLOW = Cause("the index is full, so only `describe` finds it", _MAKE_ROOM)
+_IN_A_NAMESPACE = Cause("its namespace has one line of the index, and `tool` finds it")
 
 
 def load(
@@ -66,8 +73,8 @@ def assemble(
     mode = admission.with_exposures(plan.modes[options.mode])
     view = CatalogView.holding(settings, admission.admitted(), mode)
     entries = (
-        *_with_standings("tool", admission.tools, view),
-        *_with_standings("skill", admission.skills, view),
+        *_admitted(PartKind.TOOL, admission.tools, view),
+        *_admitted(PartKind.SKILL, admission.skills, view),
         *sorted(admission.others, key=lambda e: (e.kind != "tool", e.name, e.file, e.line)),
     )
     findings = in_order([*admission.findings, *missing_model])
@@ -75,19 +82,29 @@ def assemble(
     return Snapshot(view, entries, findings, mode, options, workspace, live, in_all)
 
 
-def _with_standings(
-    kind: Kind, docs: Mapping[str, ToolDoc | SkillDoc], view: CatalogView
-) -> list[Entry]:
-    """`docs` are the admitted, in name order. In a large workspace nearly all are only counted."""
-    why = ""
-    if kind == "tool" and view.namespaces:
-        why = "Dormant. Its namespace has one line of the index, and `tool` finds it."
-    names, overflow = list(docs), repeat(Standing.OVERFLOW)
-    entries = from_columns(Entry, repeat(kind), names, overflow, docs.values(), repeat(why))
-    for (its_kind, name), standing in view.standings.items():
-        if its_kind == kind and name in docs:
-            entries[bisect_left(names, name)] = Entry(kind, name, standing, docs[name])
-    return entries
+def _admitted(
+    kind: PartKind, docs: Mapping[str, ToolDoc | SkillDoc], view: CatalogView
+) -> Iterator[Entry]:
+    """`docs` are the admitted entries of one kind, in name order."""
+    slots = {slot.entry.name: slot for slot in view.index.slots if slot.entry.kind == kind}
+    is_tool = kind is PartKind.TOOL
+    core = set(view.core_names) if is_tool else set()
+    unlisted = _IN_A_NAMESPACE if is_tool and view.namespaces else _OVERFLOW
+    for name, doc in docs.items():
+        text, slot = doc.disclosure, slots.get(name)
+        status, cause, shown, standing = Status.LEFT_OUT, unlisted, None, Standing.OVERFLOW
+        if name in core:
+            status, cause, shown, standing = Status.WHOLE, Cause(), text, Standing.CORE
+        elif slot and slot.standing is Standing.BARE:
+            status, cause, standing = Status.NAME_ONLY, _BARE, Standing.BARE
+        elif slot:
+            shown, standing = hint(text, view.settings.hint_bytes), Standing.HINTED
+            is_whole = not text.strip().removeprefix(shown).strip(". \r\n")
+            status, cause = (Status.WHOLE, Cause()) if is_whole else (Status.CUT, _HINTED)
+        listed = slot.line if slot else ""
+        yield Entry(
+            name, kind, doc.file, status, cause, text, shown, listed, standing=standing, doc=doc
+        )
 
 
 def _with_ranking(settings: Settings, plan: Plan) -> tuple[Settings, list[Finding]]:

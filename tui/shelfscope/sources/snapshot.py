@@ -6,13 +6,11 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from shelfscope.core.catalog import Catalog, CatalogView
-from shelfscope.core.index import ADMITTED, Kind, Standing, label
 from shelfscope.core.modes import ModeSpec
 from shelfscope.core.text import count
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import Finding, tally
 from shelfscope.sources.plan import Plan
-from shelfscope.sources.skills.doc import SkillDoc
-from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace
 
@@ -32,43 +30,6 @@ class Live(NamedTuple):
 
     manifest: Manifest | None = None
     findings: tuple[Finding, ...] = ()
-
-
-class Entry(NamedTuple):
-    """A tool or a skill file, whatever became of it. `why` is set if it has no line of its own."""
-
-    kind: Kind
-    name: str
-    standing: Standing
-    doc: SkillDoc | ToolDoc
-    why: str = ""
-
-    def __repr__(self) -> str:
-        return f"<Entry {self.label}: {self.standing}, {self.file}:{self.line}>"
-
-    @property
-    def label(self) -> str:
-        return label(self.kind, self.name)
-
-    @property
-    def admitted(self) -> bool:
-        return self.standing in ADMITTED
-
-    @property
-    def file(self) -> str:
-        return self.doc.file
-
-    @property
-    def line(self) -> int:
-        return self.doc.line
-
-    @property
-    def disclosure(self) -> str:
-        return self.doc.disclosure
-
-    @property
-    def hash(self) -> str | None:
-        return self.doc.entry.hash if isinstance(self.doc, SkillDoc) and self.doc.entry else None
 
 
 def _frozen(name: str) -> AttributeError:
@@ -125,6 +86,6 @@ class Snapshot:
         return self.workspace.plan
 
     @cached_property
-    def admitted(self) -> Mapping[tuple[Kind, str], Entry]:
+    def admitted(self) -> Mapping[tuple[str, str], Entry]:
         """By kind and name."""
         return MappingProxyType({(e.kind, e.name): e for e in self.entries if e.admitted})

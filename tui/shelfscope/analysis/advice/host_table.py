@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
-from shelfscope.analysis.advice.standings import hint_loss
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
-from shelfscope.prompts.context import Account, Cause, PartKind, Status
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.snapshot import Snapshot
 
 
 class Column(NamedTuple):
@@ -22,7 +21,7 @@ class Column(NamedTuple):
     key: str
     title: str
     budget: Budget
-    accounts: Mapping[str, Account]
+    accounts: Mapping[str, Entry]
     as_of: str | None = None
     version: str | None = None
 
@@ -36,8 +35,8 @@ class Column(NamedTuple):
             text += f" (rules as of {self.as_of}, {self.version})"
         return text
 
-    def account(self, skill: "Skill") -> Account:
-        unread = Account(skill.name, PartKind.SKILL, skill.file).left_out(
+    def account(self, skill: "Skill") -> Entry:
+        unread = Entry(skill.name, PartKind.SKILL, skill.file).left_out(
             Cause(f"{self.title} does not read its folder")
         )
         return self.accounts.get(skill.real, unread)
@@ -66,33 +65,21 @@ def under_hosts(snapshot: Snapshot | None, place: Place) -> SideBySide:
         entries = [entry for entry in snapshot.entries if entry.kind == "skill"]
         # Of the rows with one name, the one that our index lists comes last.
         entries.sort(key=lambda entry: entry.admitted or entry.standing is Standing.UNADMITTED)
-        ours = {place.real_path(entry.file): _ours(snapshot, entry) for entry in entries}
+        ours = {place.real_path(entry.file): entry for entry in entries}
         spent = Budget(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
         columns.append(Column("shelfscope", "Our index", spent, ours))
-        rows = {real: Skill(account.name, account.source, real) for real, account in ours.items()}
+        rows = {real: Skill(account.name, account.file, real) for real, account in ours.items()}
     others: dict[str, Skill] = {}
     for name in registry.names():
         host, seen = registry.host(name), predict(name, place)
-        accounts = {place.real_path(a.source): a for a in seen.entries if a.kind is PartKind.SKILL}
+        accounts = {place.real_path(a.file): a for a in seen.entries if a.kind is PartKind.SKILL}
         columns.append(
             Column(name, host.title, seen.budget, accounts, host.rules_date, host.version)
         )
         for real in accounts.keys() - rows.keys():
-            others.setdefault(real, Skill(accounts[real].name, accounts[real].source, real))
+            others.setdefault(real, Skill(accounts[real].name, accounts[real].file, real))
     skills = sorted([*sorted(others.values()), *rows.values()], key=lambda skill: skill.name)
     return SideBySide(skills, tuple(columns))
-
-
-def _ours(snapshot: Snapshot, entry: Entry) -> Account:
-    account = Account(entry.name, PartKind.SKILL, entry.file, text=entry.disclosure)
-    if entry.standing is Standing.HINTED:
-        hint, lost, _ = hint_loss(snapshot, entry)
-        return account._replace(
-            status=Status.CUT if lost else Status.WHOLE, shown=hint, text=hint + lost
-        )
-    if entry.standing is Standing.BARE:
-        return account._replace(status=Status.NAME_ONLY)
-    return account.left_out(Cause(entry.why or "describe still finds it"))
 
 
 def as_text(found: SideBySide) -> str:

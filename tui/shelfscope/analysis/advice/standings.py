@@ -7,7 +7,8 @@ from typing import NamedTuple
 from shelfscope.core import index
 from shelfscope.core.index import Listed, Standing
 from shelfscope.core.text import count, size
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry, PartKind
+from shelfscope.sources.snapshot import Snapshot
 
 
 class Shortfall(NamedTuple):
@@ -22,7 +23,7 @@ class Shortfalls:
 
     def __init__(self, snapshot: Snapshot, earlier: "Shortfalls | None" = None) -> None:
         """`earlier` is of the Snapshot before a save, and spares measuring most lines again."""
-        self._packed = snapshot.view.index
+        self._packed, self._has_namespaces = snapshot.view.index, bool(snapshot.view.namespaces)
         self._hint_bytes = snapshot.view.settings.hint_bytes
         self._dormant = [*(slot.entry for slot in self._packed.slots), *self._packed.overflow]
         taken = [(n, s.entry.label, size(s.line)) for n, s in enumerate(self._packed.slots)]
@@ -42,10 +43,17 @@ class Shortfalls:
         self._before[-1:] = accumulate(sizes, initial=self._before[-1])
         self._longest = max(self._longest, max(sizes, default=0))
 
+    def _is_in_a_namespace(self, entry: Entry) -> bool:
+        return self._has_namespaces and entry.kind is PartKind.TOOL
+
     def of(self, entry: Entry) -> Shortfall | None:
-        if entry.standing not in (Standing.BARE, Standing.OVERFLOW) or entry.why:
+        if entry.standing not in (Standing.BARE, Standing.OVERFLOW) or self._is_in_a_namespace(
+            entry
+        ):
             return None
-        place = bisect_left(self._dormant, index.index_order(entry), key=index.index_order)
+        place = bisect_left(
+            self._dormant, index.index_order((entry.kind, entry.name)), key=index.index_order
+        )
 
         # An entry goes bare only when less room is left than its hint needs. So the first bare
         # one is close enough that all the names from it to this one fit in less than its hint,
@@ -84,7 +92,7 @@ def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
     if entry.standing is Standing.HINTED:
         return "Dormant: not sent in full. Its name and its hint fit in the index."
     if lack is None:
-        return entry.why
+        return entry.cause.reason
     lacking = count(lack.lacking, "byte")
     text = f"Only describe finds it. The index lacks {lacking} for its name."
     if entry.standing is Standing.BARE:
@@ -93,17 +101,9 @@ def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
     return f"{text} Largest before it: {heaviest}." if heaviest else text
 
 
-def index_line(snapshot: Snapshot, entry: Entry) -> str:
-    """The line that the entry has in the index; empty if it has none."""
-    listed = Listed(entry.kind, entry.name, entry.disclosure)
-    if entry.standing is Standing.HINTED:
-        return index.hinted_line(listed, snapshot.view.settings.hint_bytes)
-    return index.bare_line(listed) if entry.standing is Standing.BARE else ""
-
-
-def turn_bytes(snapshot: Snapshot, entry: Entry) -> int:
+def turn_bytes(entry: Entry) -> int:
     """What the entry adds to every request."""
-    return entry.doc.size if entry.standing is Standing.CORE else size(index_line(snapshot, entry))
+    return entry.doc.size if entry.doc and entry.standing is Standing.CORE else size(entry.listed)
 
 
 class HintLoss(NamedTuple):

@@ -9,18 +9,19 @@ from typing import Any, NamedTuple, Protocol
 from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.analysis.changes.entries import EntryChange, reorderings, schema_of
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, word_diff
-from shelfscope.core.index import Kind, label
+from shelfscope.core.index import label
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count, tokens
 from shelfscope.prompts.dialects import in_dialect
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 
 class Move(NamedTuple):
     """A change of standing. None means absent; `knock_on` that the entry itself was not edited."""
 
     name: str
-    kind: Kind
+    kind: str
     old: str | None
     new: str | None
     knock_on: bool
@@ -104,7 +105,7 @@ class Change:
         }
 
 
-def _best(snapshot: Snapshot, entries: Sequence[Entry]) -> dict[tuple[Kind, str], Entry]:
+def _best(snapshot: Snapshot, entries: Sequence[Entry]) -> dict[tuple[str, str], Entry]:
     """Of `entries`, one for each kind and name: the admitted one, or else the nearest to it."""
     others = [entry for entry in entries if not snapshot.view.holds(entry.kind, entry.name)]
     others.sort(key=lambda entry: entry.standing == "unadmitted")

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.changes.compare import cost_change
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, word_diff
 from shelfscope.core.text import tokens
-from shelfscope.prompts.context import Context, PartKind, Status
+from shelfscope.prompts.context import Context
+from shelfscope.sources.entries import PartKind, Status
 from shelfscope.sources.findings import shown
 
 # What differs between any two starts: ids, dates, times and scratch paths.
@@ -73,7 +74,7 @@ class _Side:
         def where(path: str | None) -> str:
             return shown(path or "", folder)
 
-        self.entries = {(e.kind, e.name, where(e.source)): e for e in context.entries}
+        self.entries = {(e.kind, e.name, where(e.file)): e for e in context.entries}
         self.texts: dict[str, str] = defaultdict(str)
         for part in context.parts:
             title = f"{part.kind} {part.name}"
@@ -94,7 +95,7 @@ def moved(context: Context, start: str, new_start: str) -> Context:
         )
         for part in context.parts
     )
-    entries = (entry._replace(source=at(entry.source)) for entry in context.entries)
+    entries = (entry._replace(file=at(entry.file)) for entry in context.entries)
     return context._replace(parts=tuple(parts), entries=tuple(entries))
 
 
@@ -106,7 +107,9 @@ def compare_contexts(old: Context, new: Context, folder: str) -> ContextChange:
         was, now = before.entries.get(key), after.entries.get(key)
         if was and now and was.status is not now.status:
             causes = {was.cause.code, now.cause.code}
-            is_knock_on = was.text == now.text and bool(causes & {"over-budget", "host-hides"})
+            is_knock_on = was.disclosure == now.disclosure and bool(
+                causes & {"over-budget", "host-hides"}
+            )
             moves.append(StatusMove(now.name, now.kind, was.status, now.status, is_knock_on))
         elif not (was and now):
             moves.append(StatusMove(key[1], key[0], was and was.status, now and now.status, False))

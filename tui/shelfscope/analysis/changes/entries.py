@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.changes.schemas import SchemaChange, schema_changes
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, words_diff
 from shelfscope.core.text import count
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import shown
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 
 

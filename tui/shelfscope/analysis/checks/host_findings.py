@@ -1,7 +1,8 @@
 """What a host drops, cuts or hides, as findings."""
 
 from shelfscope.hosts.protocol import Prediction
-from shelfscope.prompts.context import Context, Status
+from shelfscope.prompts.context import Context
+from shelfscope.sources.entries import Status
 from shelfscope.sources.findings import Finding, Severity
 
 # The user asked for these, or they follow from having several hosts: worth knowing, not mending.
@@ -22,5 +23,5 @@ def host_findings(context: Context, seen: Prediction) -> list[Finding]:
             elif code in FAULTS:
                 severity = Severity.ERROR
             message = f"{entry.name} is {entry.status}: {reason}"
-            findings.append(Finding(severity, code, entry.source, line, message, fix))
+            findings.append(Finding(severity, code, entry.file, line, message, fix))
     return findings

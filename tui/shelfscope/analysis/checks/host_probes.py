@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from shelfscope.analysis.checks.probes import ProbeResult, expected_entry, why_it_missed
 from shelfscope.core.index import Listed
 from shelfscope.core.text import clip, snake_case
-from shelfscope.prompts.context import Context, PartKind
+from shelfscope.prompts.context import Context
+from shelfscope.sources.entries import PartKind
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Snapshot
 
@@ -45,9 +46,9 @@ def host_probe_findings(
         )
         if not result.passed:
             told = (
-                Listed("tool", e.name, e.text)
+                Listed("tool", e.name, e.disclosure)
                 for e in context.entries
-                if e.kind is PartKind.TOOL and e.text and _is_meant(probe.expect, e.name)
+                if e.kind is PartKind.TOOL and e.disclosure and _is_meant(probe.expect, e.name)
             )
             place = f"puts it at rank {result.rank}" if result.rank else "does not list it"
             message = (

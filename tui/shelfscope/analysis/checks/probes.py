@@ -77,7 +77,7 @@ def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
         for close in nearest(probe.expect, {entry.name for entry in snapshot.entries}, limit=1):
             fix += f" Did you mean {close!r}?"
     elif not named[0].admitted:
-        fix = f"Admit it first. It is {named[0].standing}: {named[0].why}."
+        fix = f"Admit it first. It is {named[0].standing}: {named[0].cause.reason}."
     return Finding(Severity.ERROR, "probe-failed", probe.file, probe.line, message, fix)
 
 

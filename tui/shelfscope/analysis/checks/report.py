@@ -32,7 +32,7 @@ def check(
         pause()
         if isinstance(entry.doc, ToolDoc):
             findings += _of_tool(entry.doc, provider) if entry.admitted else ()
-        elif entry.doc.entry:
+        elif entry.doc and entry.doc.entry:
             findings += skill_findings(entry.doc, plan.root)
             skills += [entry.doc] * entry.admitted
     findings += description_findings(skills, plan.root)

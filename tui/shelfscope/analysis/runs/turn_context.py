@@ -8,9 +8,10 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
-from shelfscope.prompts.context import Account, Cause, Context, Evidence, Part, PartKind, Status
+from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Request
 from shelfscope.runs.model import Run
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
 
 def turn_context(run: Run, turn: int, place: Place) -> Context:
@@ -51,14 +52,18 @@ def turn_context(run: Run, turn: int, place: Place) -> Context:
     return context._replace(entries=tuple(entries), notes=tuple(notes))
 
 
-def _against_today(entry: Account) -> Account:
+def _against_today(entry: Entry) -> Entry:
     if entry.predicted:
         return entry._replace(
             cause=Cause(
                 f"`{entry.name}` was {entry.status} in this run; today it is {entry.predicted}"
             )
         )
-    if entry.status is Status.WHOLE and entry.shown and entry.shown.split() != entry.text.split():
+    if (
+        entry.status is Status.WHOLE
+        and entry.shown
+        and entry.shown.split() != entry.disclosure.split()
+    ):
         return entry._replace(cause=Cause("its description has changed since this run"))
     return entry
 

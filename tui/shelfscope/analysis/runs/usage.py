@@ -11,8 +11,9 @@ from shelfscope.analysis.runs.replay import our_name
 from shelfscope.core.text import size
 from shelfscope.hosts import registry
 from shelfscope.hosts.protocol import Prediction
-from shelfscope.prompts.context import Context, Evidence, PartKind, Status
+from shelfscope.prompts.context import Context, Evidence
 from shelfscope.runs.summary import Summary, Use
+from shelfscope.sources.entries import PartKind, Status
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -65,9 +66,7 @@ def catalog_usage(runs: Iterable[Summary], snapshot: Snapshot) -> list[Usage]:
         elif use.reaches:
             # A plugin's skill is `plugin:skill`, and a package's file is `skill/file`.
             tally.add("skill", use.reaches.lstrip("/").partition("/")[0].rpartition(":")[2], use)
-    return tally.rows(
-        {key: turn_bytes(snapshot, entry) for key, entry in snapshot.admitted.items()}
-    )
+    return tally.rows({key: turn_bytes(entry) for key, entry in snapshot.admitted.items()})
 
 
 def host_usage(runs: Iterable[Summary], context: Context, seen: Prediction) -> list[Usage]:
@@ -81,7 +80,7 @@ def host_usage(runs: Iterable[Summary], context: Context, seen: Prediction) -> l
         if not entry.name.endswith("*") and entry.cause.code != "wrong-folder":
             costs[entry.kind, entry.name] = 0
         # A skill that is read through a shell is known only by its folder.
-        for name in (entry.name, os.path.basename(os.path.dirname(entry.source))):
+        for name in (entry.name, os.path.basename(os.path.dirname(entry.file))):
             if entry.kind is not PartKind.TOOL and (entry.kind, entry.name) in costs:
                 names.setdefault(name, (entry.kind, entry.name))
     for part in context.parts:

@@ -34,8 +34,8 @@ from shelfscope.app.widgets.list_sides import (
 )
 from shelfscope.core.text import one_line
 from shelfscope.mcp.server_state import ServerState
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.snapshot import Entry
 
 _TABS_HEIGHT, _TOP_HEIGHT = 2, 2
 

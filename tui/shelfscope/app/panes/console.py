@@ -31,7 +31,8 @@ from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, visible
 from shelfscope.runs.model import when
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 _MOST_SHOWN = 30
 _WELCOME = (

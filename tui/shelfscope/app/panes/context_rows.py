@@ -8,7 +8,8 @@ from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.core.text import clip, first_line, size, tokens
 from shelfscope.prompts.bill import Charge, bar, bill
-from shelfscope.prompts.context import Context, Part, PartKind
+from shelfscope.prompts.context import Context, Part
+from shelfscope.sources.entries import PartKind
 
 _MARGIN = 24
 _MOST_CHARGES = 8

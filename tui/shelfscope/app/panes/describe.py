@@ -26,7 +26,8 @@ from shelfscope.core.catalog import Lookup
 from shelfscope.core.namespaces import Find
 from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, size
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 _HOW = {
     "bm25": "bm25: rare words count most, and in a name most of all",

@@ -15,11 +15,12 @@ from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import Finding, finding_text, tally
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from shelfscope.prompts.context import Account
+    from shelfscope.sources.entries import Entry
 
 
 _FOLD_FROM = 3
@@ -129,7 +130,7 @@ class FindingsPane(Pane):
             self.picker.find(is_about)
             self.on_picker_moved()
 
-    def follow_account(self, entry: "Account") -> None:
+    def follow_account(self, entry: "Entry") -> None:
         if self.picker.find(lambda item: isinstance(item, Finding) and item.file == entry.file):
             self.on_picker_moved()
 

@@ -7,7 +7,7 @@ from shelfscope.app.panes.context_rows import key_of_part
 from shelfscope.app.panes.host_resident_rows import headline, last_save, prompt_rows
 from shelfscope.app.panes.views import PaneWithViews
 from shelfscope.app.widgets.page import Page
-from shelfscope.prompts.context import Account, PartKind
+from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -53,10 +53,10 @@ class HostResidentPane(PaneWithViews):
                 prompt_rows(host, self.size.width, self.state.ask_error, self._is_unfolded)
             )
 
-    def follow_account(self, entry: Account) -> None:
+    def follow_account(self, entry: Entry) -> None:
         # The pane opens on the bill, not on the entry that happens to be selected.
         if self.screen.focused is not self.page and self.has_class("opened"):
-            self.page.choose(entry.name if entry.kind is PartKind.TOOL else entry.source)
+            self.page.choose(entry.name if entry.kind is PartKind.TOOL else entry.file)
         self.add_class("opened")
 
     def on_page_clicked(self, event: Page.Clicked) -> None:

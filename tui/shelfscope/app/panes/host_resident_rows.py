@@ -13,7 +13,8 @@ from shelfscope.core.errors import AxError
 from shelfscope.core.text import count, tokens
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
-from shelfscope.prompts.context import Context, Evidence, Status
+from shelfscope.prompts.context import Context, Evidence
+from shelfscope.sources.entries import Status
 
 
 def headline(context: Context) -> Text:

@@ -13,7 +13,8 @@ from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import count, size, tokens
 from shelfscope.live.host import HostBuilt
-from shelfscope.prompts.context import Account, Evidence, Part, PartKind
+from shelfscope.prompts.context import Evidence, Part
+from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -23,7 +24,7 @@ class HostToolsPane(Pane):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.top, self.detail = Static(classes="top"), Page()
-        self.picker = Picker[Part | Account](self._draw_item, lambda item: item.name)
+        self.picker = Picker[Part | Entry](self._draw_item, lambda item: item.name)
         self._drawn: HostBuilt | None = None
 
     def compose(self) -> ComposeResult:
@@ -41,7 +42,7 @@ class HostToolsPane(Pane):
         sent = sorted(self._sent(), key=lambda part: -len(part.text))
         names = {part.name for part in sent}
         held = [e for e in context.entries if e.kind is PartKind.TOOL and e.name not in names]
-        items: list[Part | Account | Text] = []
+        items: list[Part | Entry | Text] = []
         for title, group in (("sent in full", sent), ("deferred or missing", held)):
             if group:
                 items += [styled.heading(f"{title} {len(group):,}"), *group]
@@ -68,9 +69,9 @@ class HostToolsPane(Pane):
         self.picker.show(items)
         self.on_picker_moved()
 
-    def _draw_item(self, item: Part | Account, width: int) -> Text:
+    def _draw_item(self, item: Part | Entry, width: int) -> Text:
         name = styled.line(item.name, styled.muted(f"  {item.owner}"))
-        if isinstance(item, Account):
+        if isinstance(item, Entry):
             return styled.spread(name, styled.word(item.status), width)
         return styled.spread(name, styled.muted(styled.in_bytes(size(item.text))), width)
 
@@ -82,7 +83,7 @@ class HostToolsPane(Pane):
             self.detail.show(account_rows(self.state, item) if item else ())
         self.detail.scroll_home(animate=False)
 
-    def follow_account(self, entry: Account) -> None:
+    def follow_account(self, entry: Entry) -> None:
         if self.picker.find(lambda item: item.name == entry.name):
             self.on_picker_moved()
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from textual.dom import DOMNode
 
 from shelfscope.app.live_app import StateView
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from shelfscope.prompts.context import Account
+    from shelfscope.sources.entries import Entry
 
 
 class Pane(StateView):
@@ -30,7 +31,7 @@ class Pane(StateView):
     def follow(self, entry: Entry) -> None:
         """Move to the selected entry."""
 
-    def follow_account(self, entry: "Account") -> None:
+    def follow_account(self, entry: "Entry") -> None:
         """The same, under a host."""
 
     def exact_text(self, snapshot: Snapshot) -> str:
@@ -47,7 +48,7 @@ class Pane(StateView):
         entry = self.state.selected
         if entry and self._followed != (entry.label, entry.file):
             self._followed = entry.label, entry.file
-            if isinstance(entry, Entry):
+            if entry.standing:
                 self.follow(entry)
             else:
                 self.follow_account(entry)

@@ -6,7 +6,8 @@ from shelfscope.app.messages import Select
 from shelfscope.app.panes.resident_rows import MORE, figures, key_of, last_edit, text_rows
 from shelfscope.app.panes.views import PaneWithViews
 from shelfscope.app.widgets.page import Page
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 
 class ResidentPane(PaneWithViews):

@@ -12,7 +12,8 @@ from shelfscope.app.rows import Row
 from shelfscope.core.index import Standing
 from shelfscope.core.text import size, tokens
 from shelfscope.live.workspace import Built
-from shelfscope.sources.snapshot import BUILT_IN, Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
 # The key of the row that counts the overflow.
 MORE = ("more",)

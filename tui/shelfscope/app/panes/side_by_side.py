@@ -18,7 +18,7 @@ from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import clip
 from shelfscope.hosts.environment import Place, project_of
 from shelfscope.live.workspace import Built
-from shelfscope.prompts.context import Status
+from shelfscope.sources.entries import Status
 from shelfscope.sources.snapshot import Snapshot
 
 _WINDOWS = (None, 32_000, 128_000, 200_000, 400_000, 1_000_000)

@@ -18,7 +18,8 @@ from shelfscope.core.modes import matcher
 from shelfscope.core.text import clip, count, size, tokens
 from shelfscope.core.values import ToolDef
 from shelfscope.prompts.dialects import DIALECTS, in_dialect
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 _MOST = 150
 

@@ -13,10 +13,10 @@ from shelfscope.app.widgets.list_sides import Side
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, count, size
 from shelfscope.mcp.server_state import ServerState
-from shelfscope.prompts.context import Account
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.config_rows import as_written
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from shelfscope.mcp.server import Server
@@ -25,12 +25,12 @@ _LEAD = 7
 
 
 def detail_rows(
-    state: State, side: Side, chosen: Entry | Account | ServerSpec, server: "Server | None"
+    state: State, side: Side, chosen: Entry | ServerSpec, server: "Server | None"
 ) -> Iterator[Row | Text]:
     """`server` is the chosen one's connection, if it is a server and has one."""
     if isinstance(chosen, ServerSpec):
         return _server_rows(state, chosen, server)
-    if isinstance(chosen, Account):
+    if not chosen.standing:
         return account_rows(state, chosen)
     return _entry_rows(state, side.snapshot, chosen, side.shortfalls.of(chosen))
 
@@ -39,11 +39,10 @@ def _entry_rows(
     state: State, snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None
 ) -> Iterator[Row | Text]:
     """What became of the entry and what to do, then where it is defined and what it costs."""
-    yield styled.line(styled.word(entry.standing), "  ", standings.reason(snapshot, entry, lack))
+    yield styled.line(styled.word(entry.state), "  ", standings.reason(snapshot, entry, lack))
     place = styled.line((state.place(entry.file, entry.line), styled.ACCENT))
     if entry.standing is Standing.REFUSED:
-        fixes = (f.fix for f in snapshot.findings if (f.file, f.message) == (entry.file, entry.why))
-        yield from (field("fix", next(fixes, ""), _LEAD), place)
+        yield from (field("fix", entry.cause.fix, _LEAD), place)
         return
     if entry.standing is Standing.HINTED:
         hint, lost, was_cut = standings.hint_loss(snapshot, entry)
@@ -53,7 +52,8 @@ def _entry_rows(
     if lack:
         yield field("fix", "Shorten an earlier description, or raise the ceiling (+).", _LEAD)
     yield place
-    sizes = f"{standings.turn_bytes(snapshot, entry):,} each turn, {entry.doc.size:,} in full"
+    assert entry.doc
+    sizes = f"{standings.turn_bytes(entry):,} each turn, {entry.doc.size:,} in full"
     yield field("bytes", sizes, _LEAD)
     is_lost = entry.standing in (Standing.BARE, Standing.OVERFLOW)
     yield field("lost" if is_lost else "says", clip(entry.disclosure, 1200), _LEAD)
@@ -108,7 +108,7 @@ def launch_rows(spec: ServerSpec) -> Iterator[Row]:
             yield field(name, ", ".join(key for key, _ in pairs) + " (values hidden)", 8)
 
 
-def account_rows(state: State, entry: Account) -> Iterator[Row | Text]:
+def account_rows(state: State, entry: Entry) -> Iterator[Row | Text]:
     """What a host made of an entry, and what to do about it."""
     reason, fix = entry.cause.reason, entry.cause.fix
     yield styled.line(

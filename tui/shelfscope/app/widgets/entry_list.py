@@ -24,16 +24,15 @@ from shelfscope.app.widgets.list_sides import (
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import one_line
-from shelfscope.prompts.context import Account
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.snapshot import Entry
 
 if TYPE_CHECKING:
     from textual.widgets import Input
 
 
 def _key(item: Item) -> Hashable:
-    if isinstance(item, Entry | Account):
+    if isinstance(item, Entry):
         return item.name, item.kind, item.file
     if isinstance(item, Served):
         return (item.entry.name,)
@@ -52,7 +51,7 @@ class EntryList(StateView):
     class Changed(Message):
         """Something else is selected, or the selected entry has changed."""
 
-        entry: Entry | Account | None
+        entry: Entry | None
 
     @dataclass
     class Done(Message):
@@ -83,7 +82,7 @@ class EntryList(StateView):
         return item if isinstance(item, ServerSpec) else None
 
     @property
-    def entry(self) -> Entry | Account | None:
+    def entry(self) -> Entry | None:
         chosen = subject_of(self.picker.current)
         return None if isinstance(chosen, ServerSpec) else chosen
 

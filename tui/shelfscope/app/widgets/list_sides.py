@@ -12,9 +12,10 @@ from rich.text import Text
 from shelfscope.analysis.advice.standings import Shortfalls, turn_bytes
 from shelfscope.app import styled
 from shelfscope.core.index import Standing
-from shelfscope.prompts.context import Account, Context, Status
+from shelfscope.prompts.context import Context
+from shelfscope.sources.entries import Entry, Status
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.snapshot import Snapshot
 
 _MEANINGS = {
     Standing.CORE: "sent in full",
@@ -38,10 +39,10 @@ class Served(NamedTuple):
     entry: Entry
 
 
-Item: TypeAlias = Entry | Account | Served | ServerSpec
+Item: TypeAlias = Entry | Served | ServerSpec
 
 
-def subject_of(item: Item | None) -> Entry | Account | ServerSpec | None:
+def subject_of(item: Item | None) -> Entry | ServerSpec | None:
     """What choosing the item selects."""
     return item.entry if isinstance(item, Served) else item
 
@@ -61,21 +62,19 @@ class Side:
 
     def __init__(self, snapshot: Snapshot, context: Context | None, earlier: "Side | None") -> None:
         self.snapshot, self.context = snapshot, context
-        self.entries: Sequence[Entry | Account] = context.entries if context else snapshot.entries
+        self.entries: Sequence[Entry] = context.entries if context else snapshot.entries
         self.shortfalls: Shortfalls = Shortfalls(snapshot, earlier.shortfalls if earlier else None)
         self.title = "Skills and tools" if context else "Catalog"
-        self._narrowed: tuple[str, list[tuple[Entry | Account, str]]] = "", []
+        self._narrowed: tuple[str, list[tuple[Entry, str]]] = "", []
 
     @cached_property
-    def _searchable(self) -> list[tuple[Entry | Account, str]]:
-        def words(e: Entry | Account) -> str:
-            if isinstance(e, Entry):
-                return f"{e.standing} {e.kind} {e.name} {e.disclosure}"
-            return f"{e.status} {e.kind} {e.name} {e.owner} {e.text}"
+    def _searchable(self) -> list[tuple[Entry, str]]:
+        def words(e: Entry) -> str:
+            return f"{e.state} {e.kind} {e.name} {e.owner} {e.disclosure}"
 
         return [(entry, words(entry).lower()) for entry in self.entries]
 
-    def matching(self, wanted: str) -> Sequence[Entry | Account]:
+    def matching(self, wanted: str) -> Sequence[Entry]:
         if not wanted:
             return self.entries
         # Typing on can only narrow the last result.
@@ -87,9 +86,9 @@ class Side:
         self._narrowed = wanted, rows
         return [entry for entry, _ in rows]
 
-    def grouped(self, entries: Sequence[Entry | Account], wanted: str) -> list[Item | Text]:
+    def grouped(self, entries: Sequence[Entry], wanted: str) -> list[Item | Text]:
         groups: dict[str, list[Item]] = defaultdict(list)
-        for word, alike in groupby(entries, attrgetter("status" if self.context else "standing")):
+        for word, alike in groupby(entries, attrgetter("state")):
             groups[word] += alike
         items: list[Item | Text] = []
         for word, meaning in _MEANINGS.items():
@@ -98,11 +97,7 @@ class Side:
                 items += [styled.line(title, styled.muted(f"  {meaning}")), *groups[word]]
         servers: list[Item] = []
         for label, spec in self.snapshot.plan.servers.items():
-            tools = [
-                Served(e)
-                for e in entries
-                if isinstance(e, Entry) and getattr(e.doc, "label", None) == label
-            ]
+            tools = [Served(e) for e in entries if getattr(e.doc, "label", None) == label]
             if tools or wanted in f"server {label}".lower():
                 servers += [spec, *tools]
         if servers:
@@ -114,15 +109,15 @@ class Side:
             return items
         return [styled.muted("Nothing matches. Esc clears the filter." if wanted else "None here.")]
 
-    def line(self, item: Entry | Account | Served, width: int) -> Text:
+    def line(self, item: Entry | Served, width: int) -> Text:
         if isinstance(item, Served):
             return styled.spread(
-                styled.line("  ", item.entry.name), styled.word(item.entry.standing), width
+                styled.line("  ", item.entry.name), styled.word(item.entry.state), width
             )
-        if isinstance(item, Account):
+        if not item.standing:
             mark = "≠ predicted" if item.predicted else item.kind
             return styled.spread(styled.line(item.name), styled.muted(mark), width)
-        cost = turn_bytes(self.snapshot, item)
+        cost = turn_bytes(item)
         label = styled.line(styled.muted(item.label.removesuffix(item.name)), item.name)
         return styled.spread(
             label, styled.muted(styled.in_bytes(cost) if cost else item.standing), width

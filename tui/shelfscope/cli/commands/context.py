@@ -15,7 +15,8 @@ from shelfscope.hosts.environment import Place
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.bill import bar, bill
-from shelfscope.prompts.context import Context, Evidence, PartKind, Status
+from shelfscope.prompts.context import Context, Evidence
+from shelfscope.sources.entries import PartKind, Status
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing

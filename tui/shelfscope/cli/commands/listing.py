@@ -8,7 +8,8 @@ from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.index import Standing
 from shelfscope.core.text import table
-from shelfscope.sources.snapshot import Entry, Snapshot
+from shelfscope.sources.entries import Entry
+from shelfscope.sources.snapshot import Snapshot
 
 
 def _row(snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None) -> dict[str, Any]:
@@ -20,7 +21,7 @@ def _row(snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None) -> 
         "source": output.here(entry.file),
         "line": entry.line,
         "hash": entry.hash,
-        "bytes": standings.turn_bytes(snapshot, entry),
+        "bytes": standings.turn_bytes(entry),
         "lacking": lack and lack.lacking,
         "why": standings.reason(snapshot, entry, lack),
     }
@@ -29,8 +30,8 @@ def _row(snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None) -> 
 def list_command(args: Namespace) -> int:
     """Print every entry with its standing."""
     snapshot = opened(args)
-    shortfalls, order = standings.Shortfalls(snapshot), list(Standing)
-    entries = sorted(snapshot.entries, key=lambda entry: order.index(entry.standing))
+    shortfalls, order = standings.Shortfalls(snapshot), list[str](Standing)
+    entries = sorted(snapshot.entries, key=lambda entry: order.index(entry.state))
     rows = [_row(snapshot, entry, shortfalls.of(entry)) for entry in entries]
     if args.json:
         output.write_json(rows)
@@ -41,7 +42,7 @@ def list_command(args: Namespace) -> int:
         if row["lacking"]:
             source += f"  (lacks {row['lacking']:,} B)"
         if not entry.admitted:
-            source += f"  ({entry.why})"
-        lines.append((entry.standing, entry.kind, entry.name, str(row["bytes"] or "-"), source))
+            source += f"  ({entry.cause.reason})"
+        lines.append((entry.state, entry.kind, entry.name, str(row["bytes"] or "-"), source))
     output.write(table(lines))
     return 0

@@ -11,7 +11,7 @@ from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.claude_code.skills import Candidate
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Budget
-from shelfscope.prompts.context import Account, Cause, Status
+from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config, merged
 
 DEFAULT_MODEL = "claude-opus-5-6"
@@ -80,20 +80,22 @@ def _fitting(costs: Mapping[str, int], room: int) -> set[str]:
     return kept
 
 
-def _capped(account: Account, cap: int) -> Account:
-    if len(account.shown or account.text) <= cap:
+def _capped(account: Entry, cap: int) -> Entry:
+    if len(account.shown or account.disclosure) <= cap:
         return account
     cause = Cause(
         f"{TITLE} cuts a description at {cap:,} characters",
         "Move the detail into the body.",
         "host-cuts",
     )
-    return account._replace(status=Status.CUT, cause=cause, shown=account.text[: cap - 1] + "…")
+    return account._replace(
+        status=Status.CUT, cause=cause, shown=account.disclosure[: cap - 1] + "…"
+    )
 
 
 def apply_budget(
     place: Place, candidates: Sequence[Candidate], model: str
-) -> tuple[list[Account], Budget]:
+) -> tuple[list[Entry], Budget]:
     """Each candidate with its row, and how the budget stands."""
     config, env = merged(settings.layers(place)), settings.variables(place)
     limit, cap = (
@@ -112,21 +114,21 @@ def apply_budget(
     accounts, heads, costs = [], {}, {}
     for account, alias in candidates:
         if account.status is not Status.LEFT_OUT:
-            heads[account.source] = f"- {account.name}"
+            heads[account.file] = f"- {account.name}"
             if alias and alias not in taken:
                 taken.add(alias)
-                heads[account.source] += f" ({alias})"
-            fixed += _width(heads[account.source]) + 1
+                heads[account.file] += f" ({alias})"
+            fixed += _width(heads[account.file]) + 1
             if account.status is not Status.NAME_ONLY:
                 account = _capped(account, cap)
-                costs[account.source] = _width(f": {account.shown or account.text}")
+                costs[account.file] = _width(f": {account.shown or account.disclosure}")
         accounts.append(account)
     needed = (
         fixed + sum(costs.values()) + sum(width - len(f"- {name}") for name, width in last.items())
     )
 
     used = settings.state(place).table("skillUsage")
-    use = {account.source: _use(used[account.name]) for account in accounts if account.name in used}
+    use = {account.file: _use(used[account.name]) for account in accounts if account.name in used}
     costs = dict(sorted(costs.items(), key=lambda item: -use.get(item[0], 0)))
     fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_UNSURE, _UNSURE))
     over = f"the listing needs {needed:,} characters and its budget is {limit:,}"
@@ -135,12 +137,12 @@ def apply_budget(
     at_the_edge = Cause(f"{over}, and this one is at the edge", fix, "over-budget")
     unsure = {source for other in nearly for source in fits ^ other}
     for n, account in enumerate(accounts):
-        source, status, cause = account.source, account.status, account.cause
+        source, status, cause = account.file, account.status, account.cause
         if source not in heads:
             continue
         shown = account.shown
         if source in fits:
-            shown = shown or account.text
+            shown = shown or account.disclosure
         elif source in costs:
             status, cause, shown = Status.NAME_ONLY, lost, None
         if source in unsure:

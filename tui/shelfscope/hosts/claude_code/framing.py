@@ -7,7 +7,7 @@ from shelfscope.core.jsontext import Record, records_of
 from shelfscope.hosts.common import file_part, hook_part, own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import Division
-from shelfscope.prompts.context import PartKind
+from shelfscope.sources.entries import PartKind
 
 _TO_BLANK_LINE = r"(?s:.*?)(?=\n\n|\n</system-reminder>|\Z)"
 _NEXT_SECTION = (

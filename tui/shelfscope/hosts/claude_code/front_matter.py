@@ -9,7 +9,7 @@ from shelfscope.core.jsontext import Record, text_of
 from shelfscope.core.text import first_line
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.front_matter import QUOTE_IT, line_of_key, load_yaml
-from shelfscope.prompts.context import Cause
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 

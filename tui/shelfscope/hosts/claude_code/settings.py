@@ -10,7 +10,7 @@ from shelfscope.core.jsontext import Record, record_of, records_of, text_of
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Program
-from shelfscope.prompts.context import Cause
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 

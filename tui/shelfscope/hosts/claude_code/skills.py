@@ -10,7 +10,7 @@ from shelfscope.hosts.claude_code.front_matter import MOST_BYTES, Markdown, read
 from shelfscope.hosts.claude_code.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, locale_order, turned_off
 from shelfscope.hosts.environment import Found, Place
-from shelfscope.prompts.context import Account, Cause, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
 from shelfscope.sources.plan import is_within
 
@@ -18,7 +18,7 @@ from shelfscope.sources.plan import is_within
 class Candidate(NamedTuple):
     """An entry before the budget is applied. `alias` is a name that is shown beside its own."""
 
-    account: Account
+    account: Entry
     alias: str = ""
 
 
@@ -92,8 +92,13 @@ class _Gathering:
             return
         self._files.add(found.real)
         prefix, owner = (f"{plugin.name}:", f"plugin {plugin.name}") if plugin else ("", "")
-        account = Account(
-            prefix + name, kind, found.path, cause=document.fault, text=document.text, owner=owner
+        account = Entry(
+            prefix + name,
+            kind,
+            found.path,
+            cause=document.fault,
+            disclosure=document.text,
+            owner=owner,
         )
         cause = self._why_not(account, document, plugin)
         if cause:
@@ -102,7 +107,7 @@ class _Gathering:
         self._winners[account.name] = found.path
         if document.rest_of_line:
             whole = document.text.removesuffix("...") + document.rest_of_line
-            account = account._replace(status=Status.CUT, text=whole, shown=document.text)
+            account = account._replace(status=Status.CUT, disclosure=whole, shown=document.text)
         if plugin and plugin.is_unsure:
             cause = Cause("its plugin is installed for another project", "Install it here.")
             account = account._replace(status=Status.AT_RISK, cause=cause)
@@ -117,14 +122,14 @@ class _Gathering:
         assert config
         return turned_off(self.place, config, "skillOverrides", name)
 
-    def _why_not(self, account: Account, document: Markdown, plugin: Plugin | None) -> Cause | None:
+    def _why_not(self, account: Entry, document: Markdown, plugin: Plugin | None) -> Cause | None:
         if plugin and plugin.off:
             return plugin.off
         if document.size > MOST_BYTES:
             reason = f"{TITLE} drops a file of over {MOST_BYTES:,} bytes"
             return Cause(reason, "Move the detail into other files of its folder.", "host-drops")
         if document.hiding_line:
-            where = f"{self.place.shown(account.source)}:{document.hiding_line}"
+            where = f"{self.place.shown(account.file)}:{document.hiding_line}"
             if hidden := _hidden_by_itself(document, where):
                 return hidden
         if plugin and account.kind is PartKind.SKILL and not document.is_described:
@@ -137,7 +142,7 @@ class _Gathering:
             return self._override(account.name)
         if account.name in self._winners:
             return hidden_by(self.place, self._winners[account.name])
-        folder, _, name = account.source.rpartition(os.sep)
+        folder, _, name = account.file.rpartition(os.sep)
         if name != "SKILL.md" and self.place.cache.holds(folder, "SKILL.md"):
             reason = f"{TITLE} takes a folder with a SKILL.md for one command"
             return Cause(reason, "Move this file out of it.", "host-hides")
@@ -197,7 +202,7 @@ def _plugin_markdown(place: Place, plugin: Plugin, kind: str) -> Iterator[tuple[
             yield from _markdown(place, path)
 
 
-def agents(place: Place) -> Iterator[Account]:
+def agents(place: Place) -> Iterator[Entry]:
     """Here the project's wins over the user's."""
     managed, user, *projects = folders(place, "agents")
     layers = settings.layers(place)
@@ -211,8 +216,11 @@ def agents(place: Place) -> Iterator[Account]:
     for found, owner in files:
         document = place.cache.read(read_document, found.path) or Markdown({})
         name, text = (scalar(document.fields.get(key)) for key in ("name", "description"))
-        account = Account(
-            name or found.name[:-3], PartKind.AGENT, found.path, text=text.replace("\\n", "\n")
+        account = Entry(
+            name or found.name[:-3],
+            PartKind.AGENT,
+            found.path,
+            disclosure=text.replace("\\n", "\n"),
         )
         if owner:
             account = account._replace(
@@ -232,5 +240,5 @@ def agents(place: Place) -> Iterator[Account]:
             yield account.left_out(hidden_by(place, winners[account.name]))
         else:
             tools = ", ".join(strings_of(document.fields.get("tools"))) or "All tools"
-            listed = f"- {account.name}: {account.text} (Tools: {tools})\n"
-            yield account._replace(shown=account.text, listed=listed)
+            listed = f"- {account.name}: {account.disclosure} (Tools: {tools})\n"
+            yield account._replace(shown=account.disclosure, listed=listed)

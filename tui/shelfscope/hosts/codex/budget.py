@@ -12,7 +12,7 @@ from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.codex.skills import Located
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Budget
-from shelfscope.prompts.context import Account, Cause, Status
+from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config
 
 DEFAULT_MODEL = "gpt-6.3-astra"
@@ -92,19 +92,19 @@ def _locations(place: Place, skills: Sequence[Located]) -> tuple[dict[str, str],
         if root.plugin and sizes[path] == 1:
             path = os.path.dirname(os.path.dirname(root.plugin.folder))
         alias = aliases.setdefault(path, len(aliases))
-        locations[account.source] = f"r{alias}{account.source.removeprefix(path)}"
+        locations[account.file] = f"r{alias}{account.file.removeprefix(path)}"
     table = sum(size(f"- `r{alias}` = `{path}`\n") for path, alias in aliases.items())
     return locations, max(math.ceil((table - _FREE_TABLE_BYTES) / 4), 0)
 
 
 def apply_budget(
     place: Place, skills: Sequence[Located], config: Config, model: str
-) -> tuple[list[Account], Budget]:
+) -> tuple[list[Entry], Budget]:
     """Each skill with its row, and how the budget stands."""
     is_described = config.get("features", "omit_skill_descriptions") is False
     loaded = [skill for skill in skills if skill.account.status is not Status.LEFT_OUT]
     locations, table = _locations(place, loaded)
-    loaded.sort(key=lambda skill: (skill.root.scope, skill.account.name, skill.account.source))
+    loaded.sort(key=lambda skill: (skill.root.scope, skill.account.name, skill.account.file))
     lines = []
     if config.get("skills", "bundled", "enabled") is not False:
         for name, length in _BUNDLED.items():
@@ -114,8 +114,12 @@ def apply_budget(
             lines.append(line)
     own = len(lines)
     for account, _ in loaded:
-        text = account.text if len(account.text) <= _CAP else account.text[: _CAP - 3] + "..."
-        lines.append(_Line(account.name, text if is_described else "", locations[account.source]))
+        text = (
+            account.disclosure
+            if len(account.disclosure) <= _CAP
+            else account.disclosure[: _CAP - 3] + "..."
+        )
+        lines.append(_Line(account.name, text if is_described else "", locations[account.file]))
     spent = Budget(
         _limit(place, config, model),
         table + sum(line.cost(len(line.text)) for line in lines),
@@ -131,7 +135,7 @@ def apply_budget(
     return accounts + [s.account for s in skills if s.account.status is Status.LEFT_OUT], spent
 
 
-def _listed(account: Account, line: _Line, share: int | None, over_budget: Cause) -> Account:
+def _listed(account: Entry, line: _Line, share: int | None, over_budget: Cause) -> Entry:
     if share is None:
         return account.left_out(over_budget)
     status, cause = account.status, account.cause
@@ -139,7 +143,7 @@ def _listed(account: Account, line: _Line, share: int | None, over_budget: Cause
         status, cause = Status.NAME_ONLY, _UNDESCRIBED
     elif share < len(line.text):
         status, cause = Status.CUT if share else Status.NAME_ONLY, over_budget
-    elif line.text != account.text:
+    elif line.text != account.disclosure:
         status, cause = Status.CUT, _CAPPED
     return account._replace(
         status=status, cause=cause, shown=line.text[:share] or None, listed=line.written(share)

@@ -7,8 +7,8 @@ from shelfscope.core.jsontext import Record, dig, records_of
 from shelfscope.hosts.common import own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import Division
-from shelfscope.prompts.context import PartKind
 from shelfscope.prompts.request import Request, parse_request
+from shelfscope.sources.entries import PartKind
 
 _SERVER_LINE = r"^- (mcp__\w+)(?:: .*)?$\n?"
 

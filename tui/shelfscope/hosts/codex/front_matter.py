@@ -14,7 +14,7 @@ from shelfscope.hosts.front_matter import (
     line_of_key,
     load_yaml,
 )
-from shelfscope.prompts.context import Cause
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Unreadable
 

@@ -11,7 +11,7 @@ from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Program
-from shelfscope.prompts.context import Cause
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.servers.dialects import COMMON_KEYS, Declared, declared_in, first_wins

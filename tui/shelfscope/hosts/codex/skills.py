@@ -11,7 +11,7 @@ from shelfscope.hosts.codex.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, turned_off
 from shelfscope.hosts.environment import Found, Place
 from shelfscope.hosts.front_matter import load_yaml
-from shelfscope.prompts.context import Account, Cause, PartKind
+from shelfscope.sources.entries import Cause, Entry, PartKind
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
@@ -32,7 +32,7 @@ class Root(NamedTuple):
 class Located(NamedTuple):
     """A skill, and the root that its path is shown from."""
 
-    account: Account
+    account: Entry
     root: Root
 
 
@@ -129,7 +129,7 @@ def located_skills(place: Place) -> list[Located]:
                 plugin = root.plugin.name
             else:
                 plugin = _namespace(place, found.parent, max(len(found.steps), 3), namespaces)
-            account = Account(name, PartKind.SKILL, found.path, text=text.description)
+            account = Entry(name, PartKind.SKILL, found.path, disclosure=text.description)
             if plugin:
                 account = account._replace(name=f"{plugin}:{name}", owner=f"plugin {plugin}")
             if found.is_link:
@@ -150,14 +150,16 @@ def located_skills(place: Place) -> list[Located]:
     return skills + [skill for skill in linked if skill.root.path not in taken]
 
 
-def agents(place: Place) -> Iterator[Account]:
+def agents(place: Place) -> Iterator[Entry]:
     """They are listed inside the definition of the tool that starts one."""
     winners: dict[str, str] = {}
     for folder in reversed(settings.trusted_folders(place)):
         for file in place.files_in(os.path.join(folder, "agents"), ".toml"):
             config = place.config(file)
             name, text = text_of(config.get("name")), text_of(config.get("description")).strip()
-            account = Account(name or os.path.basename(file)[:-5], PartKind.AGENT, file, text=text)
+            account = Entry(
+                name or os.path.basename(file)[:-5], PartKind.AGENT, file, disclosure=text
+            )
             if not (name and text and config.get("developer_instructions")):
                 fix = "Give it `name`, `description` and `developer_instructions`."
                 yield account.left_out(

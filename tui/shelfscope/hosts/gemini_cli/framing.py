@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shelfscope.hosts.common import file_part, hook_part, own_part, server_part, xml_rows
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import Division
-from shelfscope.prompts.context import PartKind
+from shelfscope.sources.entries import PartKind
 
 _AGENT = (
     r"^  <subagent>\n    <name>(.*)</name>\n    <description>("

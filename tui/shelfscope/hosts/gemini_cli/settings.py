@@ -10,7 +10,7 @@ from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hooks_in, turned_off
 from shelfscope.hosts.environment import Place
 from shelfscope.hosts.protocol import Program
-from shelfscope.prompts.context import Cause
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import ServerSpec, is_within

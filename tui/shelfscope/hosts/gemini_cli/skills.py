@@ -11,7 +11,8 @@ from shelfscope.hosts.front_matter import load_yaml
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
 from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
-from shelfscope.prompts.context import Account, Cause, Part, PartKind, Status
+from shelfscope.prompts.context import Part
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.formats.settings_file import last_with, merged
 
 _AGENT_KEYS = {
@@ -41,7 +42,7 @@ def _is_opened(found: Found) -> bool:
     return found.name == "SKILL.md" and len(found.steps) <= 1 and not is_passed_over
 
 
-def skills(place: Place) -> Iterator[Account]:
+def skills(place: Place) -> Iterator[Entry]:
     """Within one root, the first folder wins a name."""
     layers = settings.layers(place)
     disabled = {
@@ -57,13 +58,13 @@ def skills(place: Place) -> Iterator[Account]:
             if text is None or found.real in taken:
                 continue
             taken.add(found.real)
-            account = Account(
-                text.name or found.folder, PartKind.SKILL, found.path, text=text.description
+            account = Entry(
+                text.name or found.folder, PartKind.SKILL, found.path, disclosure=text.description
             )
             cause = text.dropped
             if extension:
-                filled = account.text.replace("${extensionPath}", extension.folder)
-                account = account._replace(owner=f"extension {extension.name}", text=filled)
+                filled = account.disclosure.replace("${extensionPath}", extension.folder)
+                account = account._replace(owner=f"extension {extension.name}", disclosure=filled)
                 cause = cause or extension.off
             if cause:
                 yield account.left_out(cause)
@@ -79,7 +80,7 @@ def skills(place: Place) -> Iterator[Account]:
                 yield xml_skill(account, found.path)
 
 
-def under_a_replaced_prompt(place: Place, prompt: Part, account: Account) -> Account:
+def under_a_replaced_prompt(place: Place, prompt: Part, account: Entry) -> Entry:
     """Such a prompt lists skills and agents only where it has their placeholders."""
     is_skill = account.kind is PartKind.SKILL
     placeholder = "${AgentSkills}" if is_skill else "${SubAgents}"
@@ -102,7 +103,7 @@ def _acknowledged_as(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def agents(place: Place) -> Iterator[Account]:
+def agents(place: Place) -> Iterator[Entry]:
     """A project's agent is listed only once the user has acknowledged its text."""
     project, config = place.path(".gemini"), merged(settings.layers(place))
     known = place.config(settings.home(place), "acknowledgments", "agents.json").table(place.folder)
@@ -118,7 +119,9 @@ def agents(place: Place) -> Iterator[Account]:
             fenced = FENCES.match(text)
             fields = (fenced and load_yaml(fenced[1] + "\n").fields) or {}
             name, about = text_of(fields.get("name")), text_of(fields.get("description"))
-            account = Account(name or os.path.basename(file)[:-3], PartKind.AGENT, file, text=about)
+            account = Entry(
+                name or os.path.basename(file)[:-3], PartKind.AGENT, file, disclosure=about
+            )
             is_new = folder == project != settings.home(place) and known.get(
                 name
             ) != _acknowledged_as(text)

@@ -11,7 +11,7 @@ from shelfscope.hosts.front_matter import Yaml
 from shelfscope.hosts.opencode import main_agent, settings
 from shelfscope.hosts.opencode.front_matter import fields_of, read_skill_text
 from shelfscope.hosts.opencode.settings import TITLE
-from shelfscope.prompts.context import Account, Cause, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.formats.settings_file import merged
 
 
@@ -36,7 +36,7 @@ def roots(place: Place) -> dict[str, bool]:
     return dict.fromkeys(own, False) | dict.fromkeys(borrowed, True)
 
 
-def skills(place: Place) -> Iterator[Account]:
+def skills(place: Place) -> Iterator[Entry]:
     """Its files are read at the same time, so which of two wins a name differs between starts."""
     config = main_agent.config_with_its_rules(place)
     files = [
@@ -55,8 +55,8 @@ def skills(place: Place) -> Iterator[Account]:
     for found, text in texts:
         if text is None:
             continue
-        account = Account(
-            text.name or found.folder, PartKind.SKILL, found.path, text=text.description
+        account = Entry(
+            text.name or found.folder, PartKind.SKILL, found.path, disclosure=text.description
         )
         if text.dropped:
             yield account.left_out(text.dropped)
@@ -78,7 +78,7 @@ def skills(place: Place) -> Iterator[Account]:
             yield xml_skill(account, found.path)
 
 
-def agents(place: Place) -> Iterator[Account]:
+def agents(place: Place) -> Iterator[Entry]:
     """They are listed inside the definition of the tool that starts one."""
     config, its_own = main_agent.config_with_its_rules(place), main_agent.files(place)
     folders = [
@@ -95,7 +95,9 @@ def agents(place: Place) -> Iterator[Account]:
             continue
         fields = (fields_of(place.text(found.path)) or Yaml({})).fields or {}
         name = text_of(fields.get("name")) or "/".join((*found.steps, found.name[:-3]))
-        account = Account(name, PartKind.AGENT, found.path, text=text_of(fields.get("description")))
+        account = Entry(
+            name, PartKind.AGENT, found.path, disclosure=text_of(fields.get("description"))
+        )
         if (
             fields.get("mode") == "primary"
             or fields.get("disable")
@@ -107,4 +109,6 @@ def agents(place: Place) -> Iterator[Account]:
         elif winners.setdefault(name, found.path) != found.path:
             yield account.left_out(hidden_by(place, winners[name]))
         else:
-            yield account._replace(shown=account.text, listed=f"- {name}: {account.text}\n")
+            yield account._replace(
+                shown=account.disclosure, listed=f"- {name}: {account.disclosure}\n"
+            )

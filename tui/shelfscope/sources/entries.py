@@ -1,0 +1,117 @@
+"""A skill, command, agent or tool, and what the Catalog or a host made of it."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from shelfscope.core.index import ADMITTED, Standing
+from shelfscope.core.text import shared_start
+from shelfscope.sources.skills.doc import SkillDoc
+from shelfscope.sources.tools.definitions import ToolDoc
+
+
+class Status(StrEnum):
+    """How much of an entry the model gets, worst first. Only a prediction says `at risk`."""
+
+    LEFT_OUT = "left out"
+    AT_RISK = "at risk"
+    NAME_ONLY = "name only"
+    CUT = "cut"
+    WHOLE = "whole"
+
+
+class PartKind(StrEnum):
+    """What a part of a prompt is. An entry is a skill, a command, an agent or a tool."""
+
+    SYSTEM = "system"
+    INSTRUCTIONS = "instructions"
+    SKILL = "skill"
+    COMMAND = "command"
+    AGENT = "agent"
+    TOOL = "tool"
+    SERVER = "server"
+    HOOK = "hook"
+    MESSAGE = "message"
+    OTHER = "other"
+
+
+class Cause(NamedTuple):
+    """Why an entry is not whole. `code` is a finding's code, or empty if nothing needs fixing."""
+
+    reason: str = ""
+    fix: str = ""
+    code: str = ""
+    line: int = 1
+
+
+class Entry(NamedTuple):
+    """One skill, command, agent or tool in one prompt."""
+
+    name: str
+    kind: PartKind
+    file: str
+    status: Status = Status.WHOLE
+    cause: Cause = Cause()
+    # The whole description, and the part of it that the model gets.
+    disclosure: str = ""
+    shown: str | None = None
+    # Its row in the prompt.
+    listed: str = ""
+    # Such as "plugin kiln" or "server git".
+    owner: str = ""
+    # The predicted status, if the host's real request showed another.
+    predicted: Status | None = None
+    # Only the Catalog's entries have these: a finer status, and the parsed file.
+    standing: Standing | None = None
+    doc: SkillDoc | ToolDoc | None = None
+
+    def __repr__(self) -> str:
+        return f"<Entry {self.label}: {self.state}, {self.file}:{self.line}>"
+
+    @property
+    def label(self) -> str:
+        return self.name if self.kind is PartKind.TOOL else f"{self.kind} {self.name}"
+
+    @property
+    def state(self) -> Standing | Status:
+        """The standing in the Catalog, or else the status."""
+        return self.standing or self.status
+
+    @property
+    def admitted(self) -> bool:
+        """Whether the Catalog holds it."""
+        return self.standing in ADMITTED
+
+    @property
+    def line(self) -> int:
+        return self.doc.line if self.doc else self.cause.line
+
+    @property
+    def hash(self) -> str | None:
+        return self.doc.entry.hash if isinstance(self.doc, SkillDoc) and self.doc.entry else None
+
+    @property
+    def lost(self) -> str:
+        """The part of the description that the model does not get."""
+        if self.status is Status.WHOLE:
+            return ""
+        kept, whole = self.shown or "", self.disclosure
+        if self.status is Status.CUT:
+            whole = whole.lstrip()
+            kept = shared_start([kept, whole])
+        return whole[len(kept) :]
+
+    def left_out(self, cause: Cause) -> "Entry":
+        return self._replace(status=Status.LEFT_OUT, cause=cause, shown=None, listed="")
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "status": self.status,
+            "source": self.file,
+            "shown": self.shown,
+            "reason": self.cause.reason or None,
+            "fix": self.cause.fix or None,
+            "line": self.line,
+            "predicted": self.predicted,
+        }
