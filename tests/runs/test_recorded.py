@@ -254,7 +254,8 @@ def test_the_real_recordings_open(data, cli):
         calls["claude-code/recorded/claude_session.jsonl"],
         calls["codex/recorded/codex_session.jsonl"],
     ) == (2, 4, 5)
-    assert len(calls) == len(list((data / "runs").rglob("*.jsonl")))
+    transcripts = [file for file in (data / "runs").rglob("*.jsonl") if "traces" not in file.parts]
+    assert {str(file.relative_to(data / "runs")) for file in transcripts} <= calls.keys()
     assert all(cli("replay", run["file"], SAMPLE).status == 0 for run in done.json)
 
 
