@@ -16,7 +16,7 @@ from benchmarks.common import SHELFSCOPE, report, workspace
 from benchmarks.terminal import running
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import parse_request
@@ -46,7 +46,7 @@ def ask(scratch: Path) -> None:
     subprocess.run(command, env=real.environment(), check=True)
 
 
-def _alone(name: str, place: Place) -> float:
+def _alone(name: str, place: HostEnvironment) -> float:
     """The seconds that the host takes to send its request, with nothing of ours around it."""
     sent = threading.Event()
 
@@ -82,7 +82,7 @@ def _ask_inside_the_namespace(root: Path) -> None:
         file.write_text("---\nname: s0\ndescription: First.\n---\n")
         folder, alone, ours = str(root / name), [], []
         for _ in range(25):
-            alone.append(_alone(name, Place(folder, FileCache())))
+            alone.append(_alone(name, HostEnvironment(folder, FileCache())))
             ours.append(
                 measure([SHELFSCOPE, "context", folder, "--host", name, "--ask"], times=1)[0][0]
             )

@@ -9,7 +9,7 @@ from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.descriptions import description_findings
 from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.skills.doc import SkillDoc
@@ -45,7 +45,7 @@ def test_a_skill_that_is_put_to_no_host_is_listed_by_each(
     snapshot = ws.load()
     (entry,) = (entry for entry in snapshot.entries if entry.kind == "skill")
     if is_usual(entry.doc):
-        place = with_loose_skills(Place(snapshot.plan.root, FileCache()), snapshot)
+        place = with_loose_skills(HostEnvironment(snapshot.plan.root, FileCache()), snapshot)
         entries = [e for host in registry.names() for e in predict(host, place).entries]
         assert [(bool(e.listed), e.cause.code) for e in entries] == [(True, "")] * 4
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import likeliest_host
 from shelfscope.sources.file_cache import FileCache
 from tests.app.driver import running
@@ -78,7 +78,7 @@ async def test_describe_under_a_host_says_what_enter_starts_or_that_there_is_no_
 
 def test_the_app_opens_on_the_host_last_used_here_else_the_first_set_up(ws, home):
     def chosen():
-        return likeliest_host(Place(str(ws), FileCache()))
+        return likeliest_host(HostEnvironment(str(ws), FileCache()))
 
     assert chosen() is None
     home.write(".codex/config.toml", "")

@@ -4,12 +4,12 @@ import json
 import sys
 
 from shelfscope.hosts.capture import capture
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.reading import captured_context
 from shelfscope.sources.file_cache import FileCache
 
-name, place = sys.argv[1], Place(sys.argv[2], FileCache(), args=tuple(sys.argv[3:]))
+name, place = sys.argv[1], HostEnvironment(sys.argv[2], FileCache(), args=tuple(sys.argv[3:]))
 seen = predict(name, place)
 captured = capture(name, place)
 contexts = {

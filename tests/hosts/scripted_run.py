@@ -9,13 +9,13 @@ import tempfile
 
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer
 from shelfscope.prompts.request import parse_request
 from shelfscope.sources.file_cache import FileCache
 
-name, place = sys.argv[1], Place(sys.argv[2], FileCache())
+name, place = sys.argv[1], HostEnvironment(sys.argv[2], FileCache())
 good, bad = f"{place.folder}/notes.txt", f"{place.folder}/missing.txt"
 CALLS = {
     "claude-code": [("Read", {"file_path": path}) for path in (good, bad)],

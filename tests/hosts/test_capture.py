@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from shelfscope.hosts import registry
 from shelfscope.hosts.common import own_part
-from shelfscope.prompts.attribution import Division
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.prompts.request import Block
 from tests.helpers import SHELFSCOPE, Folder, eventually, is_alive
 from tests.hosts import real
@@ -180,7 +180,7 @@ def test_the_users_gateways_and_proxies_are_overridden_and_no_session_is_kept(ws
 
 @given(st.text("ab \n", max_size=30), st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30))))
 def test_however_claims_overlap_every_character_is_in_one_part(text, claims):
-    division = Division(Block("user", text))
+    division = SourceMap(Block("user", text))
     for n, (start, end) in enumerate(claims):
         division.claim(start, min(end, len(text)), own_part(str(n)))
     assert "".join(part.text for part in division.parts(own_part("rest"))) == text

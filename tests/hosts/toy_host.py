@@ -1,7 +1,7 @@
 """A whole host in one file. test_registry.py puts it among the others."""
 
 from shelfscope.hosts.protocol import Host, Prediction
-from shelfscope.runs.draft import Held
+from shelfscope.runs.draft import InMemory
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.sources.entries import Entry, PartKind, Status
 
@@ -14,20 +14,20 @@ class Diary(OneRunReader):
         return "toy_call" in record
 
     def read(self, run, record, time_ms):
-        run.ask("1", record["toy_call"], {}, Held({}), self.line, time_ms)
+        run.ask("1", record["toy_call"], {}, InMemory({}), self.line, time_ms)
         return True
 
 
 class Toy(Host):
     title, version, rules_date = "Toy", "1.0", "2026-01-01"
 
-    def skill_roots(self, place):
-        return [place.path(".toy")]
+    def skill_roots(self, host_env):
+        return [host_env.path(".toy")]
 
-    def predict(self, place):
+    def predict(self, host_env):
         skills = [
             Entry(found.folder, PartKind.SKILL, found.path, Status.NAME_ONLY, listed=found.folder)
-            for found in place.walk(place.path(".toy"))
+            for found in host_env.walk(host_env.path(".toy"))
         ]
         return Prediction(tuple(skills))
 

@@ -12,15 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfscope import load
-from shelfscope.live.workspace import Built, LiveWorkspace
+from shelfscope.live.workspace import BuildResult, LiveWorkspace
 from shelfscope.sources.skills import reader as skills
 from shelfscope.sources.snapshot import Options
 from tests.helpers import Folder, eventually, tool
 
 
-class Live:
+class ServerListing:
     def __init__(self, ws):
-        self.ws, self.built = ws, Built()
+        self.ws, self.built = ws, BuildResult()
         self.crashes = []
         self.workspace = LiveWorkspace((str(ws),), Options(), None)
 
@@ -40,7 +40,7 @@ class Live:
 
 @contextlib.contextmanager
 def watching(ws):
-    live = Live(ws)
+    live = ServerListing(ws)
     threading.Thread(target=live.follow).start()
     try:
         assert live.catches_up()

@@ -12,7 +12,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Options
 
 if TYPE_CHECKING:
-    from shelfscope.hosts.environment import Place
+    from shelfscope.hosts.environment import HostEnvironment
 
 LIKELIEST = "?"
 
@@ -48,8 +48,8 @@ class FirstReading:
         return self._unread
 
     @cached_property
-    def place(self) -> "Place":
-        from shelfscope.hosts.environment import Place, project_of
+    def host_env(self) -> "HostEnvironment":
+        from shelfscope.hosts.environment import HostEnvironment, project_of
 
         first, demo = self.start.paths[0], self.start.demo
         if demo:
@@ -58,7 +58,7 @@ class FirstReading:
         else:
             folder = project_of(first if os.path.isdir(first) else os.path.dirname(first))
             env = dict(os.environ)
-        return Place(os.path.realpath(folder), FileCache(), env)
+        return HostEnvironment(os.path.realpath(folder), FileCache(), env)
 
     def close(self) -> None:
         self.workspace.close()
@@ -68,6 +68,6 @@ class FirstReading:
         if host == LIKELIEST:
             from shelfscope.hosts.prediction import likeliest_host
 
-            host = likeliest_host(self.place.afresh())
-        built = self.workspace.first_build((host, self.place) if host else None)
+            host = likeliest_host(self.host_env.afresh())
+        built = self.workspace.first_build((host, self.host_env) if host else None)
         return replace(self._unread, host=host, built=built)

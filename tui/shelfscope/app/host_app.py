@@ -39,7 +39,7 @@ class HostApp(LiveApp):
         self.state = replace(
             self.state, host=name, capture=None, is_asking=False, ask_error=None, selected=None
         )
-        self.workspace.set_host(name, self.reading.place)
+        self.workspace.set_host(name, self.reading.host_env)
         self.refresh_bindings()
 
     async def action_host(self, at: int | None = None) -> None:
@@ -72,7 +72,7 @@ class HostApp(LiveApp):
         has_changed = name in self._agreed
         self._agreed = {key: value for key, value in self._agreed.items() if key != name}
         try:
-            program = program_of(name, host.place)
+            program = program_of(name, host.host_env)
         except AxError as error:
             self.state = replace(self.state, ask_error=error)
             self.notify(f"Cannot {error.action}: {error.subject}.", severity="warning")

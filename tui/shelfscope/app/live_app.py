@@ -24,9 +24,9 @@ from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
 from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, visible
-from shelfscope.live.workspace import Built
+from shelfscope.live.workspace import BuildResult
 from shelfscope.mcp.connections import Connections
-from shelfscope.mcp.server import Owner
+from shelfscope.mcp.server import ConnectionCallbacks
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Options, Snapshot
@@ -68,7 +68,7 @@ async def on_a_thread(loop: Callable[[], None], stop: Callable[[], None]) -> Non
 class Rebuilt(Message):
     """The workspace has been built again."""
 
-    built: Built
+    built: BuildResult
 
 
 @dataclass
@@ -94,7 +94,8 @@ class LiveApp(App[AxError | None]):
         self.reading, self.workspace = reading, reading.workspace
         self.set_reactive(LiveApp.state, reading.state)
         self.connections = Connections(
-            Owner(self._servers_changed, self.notify, self.ask_the_user), follows_saves=True
+            ConnectionCallbacks(self._servers_changed, self.notify, self.ask_the_user),
+            follows_saves=True,
         )
         self._connect_at_start = reading.start.connect
         self._settling: Timer | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.analysis.checks.report import Report
 from shelfscope.core.errors import AxError
-from shelfscope.live.workspace import Built
+from shelfscope.live.workspace import BuildResult
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import Finding, in_order, shown
 from shelfscope.sources.formats.toml_text import ConfigError
@@ -25,7 +25,7 @@ class State:
 
     paths: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
-    built: Built = field(default_factory=Built)
+    built: BuildResult = field(default_factory=BuildResult)
     report: Report = field(default_factory=Report)
     checked: Snapshot | None = None
     provider: str | None = None
@@ -83,7 +83,7 @@ class State:
         if file == BUILT_IN:
             return "built in"
         if self.under_host:
-            return f"{self.under_host.place.shown(file)}:{line}"
+            return f"{self.under_host.host_env.shown(file)}:{line}"
         root = self.snapshot.plan.root if self.snapshot else self.paths[0]
         if len(self.paths) > 1:
             root = os.path.commonpath([root, *self.paths])

@@ -25,7 +25,7 @@ from shelfscope.core.log import log
 from shelfscope.core.text import clip
 from shelfscope.core.values import ToolCall
 from shelfscope.runs.model import answer_text, is_a_wrapper
-from shelfscope.sources.snapshot import Live, Snapshot
+from shelfscope.sources.snapshot import ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc, labelled
 
 
@@ -268,7 +268,7 @@ def cancelled(attempt: Attempt) -> Attempt:
 
 
 def _not_connected(name: str, label: str, snapshot: Snapshot) -> AxError:
-    for finding in snapshot.live.get(label, Live()).findings:
+    for finding in snapshot.live.get(label, ServerListing()).findings:
         if finding.code == "server-failed":
             return AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", finding.message, finding.fix)
     recovery = "Connect the server (`c` in the app, or --connect), then call again."

@@ -12,7 +12,7 @@ from shelfscope.calls.store import Store
 from shelfscope.core.entries import SkillPin
 from shelfscope.prompts.request import parse_request
 from shelfscope.runs.draft import Draft, parsed_arguments
-from shelfscope.runs.model import STORE, CallResult, Recorded, Run, Turn
+from shelfscope.runs.model import STORE, CallResult, RecordedRequest, Run, Turn
 
 _RESULTS = {Outcome.REFUSED: CallResult.REFUSED, Outcome.UNKNOWN: CallResult.UNANSWERED}
 
@@ -110,16 +110,16 @@ class RunsInStore:
             rows = self._store.rows(query, run)
             return tuple(SkillPin(*pin) for (pins,) in rows for pin in json.loads(pins))
 
-    def _requests(self, turns: Sequence[Turn]) -> list[Recorded | None]:
+    def _requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
         query = (
             "SELECT resident, tool_defs FROM prompts WHERE run = ? ORDER "
             "BY seq <= ? DESC, rowid DESC LIMIT 1"
         )
-        found: list[Recorded | None] = []
+        found: list[RecordedRequest | None] = []
         for turn in turns:
             resident, tools = self._store.rows(query, *turn.request)[0]
             body = {"system": resident, "tools": self._store.load(tools, turn.request[0])}
-            found.append(Recorded(parse_request(body), "a conversation"))
+            found.append(RecordedRequest(parse_request(body), "a conversation"))
         return found
 
     def _resident(self, run: str) -> str | None:

@@ -46,10 +46,10 @@ async def connected(
 ) -> "AsyncIterator[tuple[Snapshot, Connections]]":
     """The Snapshot with its servers' lists if `connect`, and the open connections."""
     from shelfscope.mcp.connections import Connections
-    from shelfscope.mcp.server import Owner
+    from shelfscope.mcp.server import ConnectionCallbacks
 
     async with contextlib.aclosing(
-        Connections(Owner(notice=output.say), revives=revives)
+        Connections(ConnectionCallbacks(notice=output.say), revives=revives)
     ) as connections:
         if connect:
             await connections.connect(*snapshot.plan.servers.values())

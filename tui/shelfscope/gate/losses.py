@@ -8,7 +8,7 @@ from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.host_findings import FAULTS
 from shelfscope.analysis.checks.skills import is_usual
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import expected_skills, predict
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.file_cache import FileCache
@@ -29,14 +29,14 @@ def with_losses(
     findings: Sequence[Finding], snapshot: Snapshot, folder: str, cache: FileCache
 ) -> list[Finding]:
     """The findings, with the hosts that each fault affects. The user's own files play no part."""
-    place = Place(folder, cache, {"HOME": os.path.join(folder, os.devnull, "home")})
+    host_env = HostEnvironment(folder, cache, {"HOME": os.path.join(folder, os.devnull, "home")})
     docs = (doc for shelf in snapshot.workspace.shelves for doc in shelf)
     sound = {doc.file for doc in docs if _is_surely_read(doc, cache)}
-    place = with_loose_skills(place, snapshot, but=sound)
-    if not place.loose and not any(expected_skills(place).values()):
+    host_env = with_loose_skills(host_env, snapshot, but=sound)
+    if not host_env.loose and not any(expected_skills(host_env).values()):
         return list(findings)
-    found, named = list(findings), _by_file(findings, place)
-    for (file, code), hosts in _losses(place).items():
+    found, named = list(findings), _by_file(findings, host_env)
+    for (file, code), hosts in _losses(host_env).items():
         entry, titles = next(iter(hosts.values())), ", ".join(hosts)
         is_explained = file in named and (
             code in ("host-drops", "near-miss") or found[named[file]].severity is Severity.ERROR
@@ -55,14 +55,14 @@ def with_losses(
     return found
 
 
-def _losses(place: Place) -> dict[tuple[str, str], dict[str, Entry]]:
+def _losses(host_env: HostEnvironment) -> dict[tuple[str, str], dict[str, Entry]]:
     """By a skill's file and the cause's code, what each host that loses it says, by its title."""
     lost: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
     for name in registry.names():
-        for entry in predict(name, place).entries:
+        for entry in predict(name, host_env).entries:
             code = entry.cause.code
             if entry.kind is PartKind.SKILL and code in (*FAULTS, "skill-hidden"):
-                lost[place.real_path(entry.file), code][registry.title(name)] = entry
+                lost[host_env.real_path(entry.file), code][registry.title(name)] = entry
     return lost
 
 
@@ -72,11 +72,11 @@ def _is_surely_read(doc: SkillDoc, cache: FileCache) -> bool:
     return name == SKILL_FILE and is_usual(doc) and not cache.holds(folder, "agents")
 
 
-def _by_file(findings: Iterable[Finding], place: Place) -> dict[str, int]:
+def _by_file(findings: Iterable[Finding], host_env: HostEnvironment) -> dict[str, int]:
     """For each file, the index of the finding that best explains why a host drops it."""
     ranked = [
         (_SAME_FAULT.index(f.code), n, f.file)
         for n, f in enumerate(findings)
         if f.code in _SAME_FAULT
     ]
-    return {place.real_path(file): n for _, n, file in sorted(ranked, reverse=True)}
+    return {host_env.real_path(file): n for _, n, file in sorted(ranked, reverse=True)}

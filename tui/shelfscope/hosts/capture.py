@@ -16,8 +16,8 @@ from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
 from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
-from shelfscope.hosts.environment import Place
-from shelfscope.hosts.protocol import Host, Start, cannot_ask
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.protocol import Host, StartPlan, cannot_ask
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import Request, parse_request
@@ -97,10 +97,10 @@ class _Exchange:
         return None
 
 
-def program_of(name: str, place: Place) -> str:
+def program_of(name: str, host_env: HostEnvironment) -> str:
     """The host's program on PATH. Raises an AxError if there is none."""
     host = registry.host(name)
-    program = host.program and shutil.which(host.program, path=place.env.get("PATH", ""))
+    program = host.program and shutil.which(host.program, path=host_env.variables.get("PATH", ""))
     if not program:
         recovery = "Install it to ask it. Until then, the files give a prediction."
         raise cannot_ask(host.title, f"`{host.program}` is not on PATH", recovery)
@@ -110,7 +110,7 @@ def program_of(name: str, place: Place) -> str:
 @contextlib.contextmanager
 def asking(
     name: str,
-    place: Place,
+    host_env: HostEnvironment,
     seconds: float = SECONDS,
     stop: threading.Event | None = None,
     asks: Mapping[str, int] | None = None,
@@ -120,7 +120,7 @@ def asking(
     It gives a function that waits for the request. On leaving, every process of the host's is gone.
     `asks` are searches to put to it, each with the most hits that are wanted.
     """
-    host, program = registry.host(name), program_of(name, place)
+    host, program = registry.host(name), program_of(name, host_env)
     exchange = _Exchange(host, asks or {})
     began = time.monotonic()
 
@@ -150,21 +150,23 @@ def asking(
         tempfile.TemporaryDirectory(prefix="shelfscope-", ignore_cleanup_errors=True) as scratch,
         StandIn() as stand_in,
     ):
-        start = host.start(place, stand_in.url, os.path.realpath(scratch))
-        with contextlib.closing(_Process(program, start, place, scratch, exchange.done)) as process:
+        start = host.start(host_env, stand_in.url, os.path.realpath(scratch))
+        with contextlib.closing(
+            _Process(program, start, host_env, scratch, exchange.done)
+        ) as process:
             stand_in.serve(exchange.answer)
             yield wait
 
 
-def capture(name: str, place: Place, stop: threading.Event | None = None) -> Capture:
+def capture(name: str, host_env: HostEnvironment, stop: threading.Event | None = None) -> Capture:
     """Ask the host, and wait. Setting `stop` gives up."""
-    with asking(name, place, stop=stop) as wait:
+    with asking(name, host_env, stop=stop) as wait:
         return wait()
 
 
 def search(
     name: str,
-    place: Place,
+    host_env: HostEnvironment,
     asked: str,
     seconds: float = SECONDS,
     stop: threading.Event | None = None,
@@ -177,7 +179,7 @@ def search(
             "it has no tool search: it sends every tool in full",
             "`context` shows them.",
         )
-    with asking(name, place, seconds, stop, {asked: host.search_limit}) as wait:
+    with asking(name, host_env, seconds, stop, {asked: host.search_limit}) as wait:
         captured = wait()
     if captured.hits is None:
         why = f"it offers the model {captured.request.model} no tool search here"
@@ -187,7 +189,9 @@ def search(
     return captured.hits[asked]
 
 
-def _capture_of(received: Received, exchange: _Exchange, start: Start, seconds: float) -> Capture:
+def _capture_of(
+    received: Received, exchange: _Exchange, start: StartPlan, seconds: float
+) -> Capture:
     text = received.raw.decode("utf-8", "replace")
     for scratch_path, own in start.stand_for.items():
         text = text.replace(json.dumps(scratch_path)[1:-1], json.dumps(own)[1:-1])
@@ -205,16 +209,28 @@ class _Process:
     """The host under its supervisor. `output` is the end of what it prints."""
 
     def __init__(
-        self, program: str, start: Start, place: Place, scratch: str, ended: threading.Event
+        self,
+        program: str,
+        start: StartPlan,
+        host_env: HostEnvironment,
+        scratch: str,
+        ended: threading.Event,
     ) -> None:
-        env = {**place.env, "PWD": place.folder, **past_proxies(place.env), **start.env}
+        env = {
+            **host_env.variables,
+            "PWD": host_env.folder,
+            **past_proxies(host_env.variables),
+            **start.env,
+        }
         self.output = b""
-        self._secrets = [v for name, v in place.env.items() if len(v) > 7 and _SECRET.search(name)]
+        self._secrets = [
+            v for name, v in host_env.variables.items() if len(v) > 7 and _SECRET.search(name)
+        ]
         self._process = subprocess.Popen(
             supervisor.supervised(
                 [program, *start.args], lifeline=True, grace=start.grace, scratch=scratch
             ),
-            cwd=place.folder,
+            cwd=host_env.folder,
             env={name: value for name, value in env.items() if value is not None},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

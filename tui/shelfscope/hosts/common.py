@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import records_of, strings_of
-from shelfscope.hosts.environment import Found, Place
+from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.protocol import ListedRow, Prediction, Program, cannot_ask
 from shelfscope.prompts.context import Part
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
@@ -16,7 +16,7 @@ from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config
 
 if TYPE_CHECKING:
-    from shelfscope.prompts.attribution import Division
+    from shelfscope.prompts.attribution import SourceMap
 
 PROMPT = "hello"
 PLACEHOLDER_KEY = "shelfscope-placeholder"
@@ -33,46 +33,46 @@ def locale_order(name: str) -> tuple[str, str]:
     return unicodedata.normalize("NFD", name.casefold()).translate(_COLLATED), name.swapcase()
 
 
-def once_each(files: Iterable[Found]) -> list[Found]:
+def once_each(files: Iterable[FoundFile]) -> list[FoundFile]:
     """A link and its target are one file, known by the first path."""
-    first: dict[str, Found] = {}
+    first: dict[str, FoundFile] = {}
     for found in files:
         first.setdefault(found.real, found)
     return list(first.values())
 
 
-def hidden_by(place: Place, winner: str) -> Cause:
+def hidden_by(host_env: HostEnvironment, winner: str) -> Cause:
     """For an entry that loses its name to the one in the file `winner`."""
     loser = os.path.dirname(winner) if winner.endswith("SKILL.md") else winner
     return Cause(
-        f"hidden by {place.shown(loser)}",
+        f"hidden by {host_env.shown(loser)}",
         "If both should reach the model, rename one.",
         "host-hides",
     )
 
 
-def turned_off(place: Place, config: Config, *path: str) -> Cause:
+def turned_off(host_env: HostEnvironment, config: Config, *path: str) -> Cause:
     """For an entry that the setting at `path` hides."""
-    where = f"{place.shown(config.file)}:{config.line_of(*path)}"
+    where = f"{host_env.shown(config.file)}:{config.line_of(*path)}"
     return Cause(
         f"`{'.'.join(path)}` at {where} turns it off", "Change that setting.", "skill-hidden"
     )
 
 
-def xml_skill(account: Entry, location: str) -> Entry:
+def xml_skill(entry: Entry, location: str) -> Entry:
     """The skill, listed in the XML that the Agent Skills guide suggests."""
     listed = (
-        f"  <skill>\n    <name>{account.name}</name>\n    "
-        f"<description>{account.disclosure}</description>\n"
+        f"  <skill>\n    <name>{entry.name}</name>\n    "
+        f"<description>{entry.disclosure}</description>\n"
         f"    <location>{location}</location>\n  </skill>\n"
     )
-    if account.disclosure.strip():
-        return account._replace(shown=account.disclosure, listed=listed)
+    if entry.disclosure.strip():
+        return entry._replace(shown=entry.disclosure, listed=listed)
     cause = Cause("its description is empty", "Say what it does and when to use it.", "host-cuts")
-    return account._replace(status=Status.NAME_ONLY, cause=cause, listed=listed)
+    return entry._replace(status=Status.NAME_ONLY, cause=cause, listed=listed)
 
 
-def xml_rows(text: "Division") -> Iterator[ListedRow]:
+def xml_rows(text: "SourceMap") -> Iterator[ListedRow]:
     """The skills that are listed in that XML."""
     for found in text.matches(_XML_SKILL):
         yield ListedRow(PartKind.SKILL, found[1], found[2] or None, found.span(), found[3])
@@ -88,18 +88,18 @@ def hooks_in(config: Config) -> Iterator[Program]:
                 yield Program(f"{event} hook", " ".join(words), config.file)
 
 
-def hook_part(seen: Prediction, event: str, printed: str) -> Part:
+def hook_part(prediction: Prediction, event: str, printed: str) -> Part:
     """For a hook's output. A request does not say whose it is, so the source may stay unknown."""
-    hooks = [program for program in seen.programs if program.what == f"{event} hook"]
+    hooks = [program for program in prediction.programs if program.what == f"{event} hook"]
     words = printed.strip()
     echoing = [hook for hook in hooks if words and words in hook.command]
     files = {hook.file for hook in echoing or hooks}
     return Part(PartKind.HOOK, event, files.pop() if len(files) == 1 else None)
 
 
-def server_part(seen: Prediction, label: str) -> Part:
+def server_part(prediction: Prediction, label: str) -> Part:
     """For a server's own words."""
-    files = [spec.file for spec in seen.servers if spec.label == label and not spec.off]
+    files = [spec.file for spec in prediction.servers if spec.label == label and not spec.off]
     return Part(PartKind.SERVER, label, next(iter(files), None), owner=f"server {label}")
 
 
@@ -119,9 +119,9 @@ def past_proxies(env: Mapping[str, str]) -> dict[str, str]:
     return {"NO_PROXY": exempt, "no_proxy": exempt}
 
 
-def refuse_arguments(place: Place, title: str, refused: str) -> None:
+def refuse_arguments(host_env: HostEnvironment, title: str, refused: str) -> None:
     """`refused` is a pattern of the options that keep a session or send the request elsewhere."""
-    for word in place.args:
+    for word in host_env.args:
         option = word.partition("=")[0]
         if re.fullmatch(f"--|{refused}", option):
             why = f"with {option} it could leave the stand-in, or keep a session"

@@ -22,7 +22,7 @@ def project_of(path: str) -> str:
     return _IN_A_HOSTS_FOLDER.split(path)[0] or os.sep
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     """A file below a root. `steps` are the folders between; `real` has every link resolved."""
 
     path: str
@@ -46,7 +46,7 @@ class Found(NamedTuple):
         return any(step.startswith(".") for step in self.steps)
 
 
-def _walk(cache: FileCache, root: str) -> tuple[Found, ...]:
+def _walk(cache: FileCache, root: str) -> tuple[FoundFile, ...]:
     found = []
     above: frozenset[tuple[int, int]] = frozenset()
     stack = [(root, os.path.realpath(root), cast(tuple[str, ...], ()), above)]
@@ -61,7 +61,9 @@ def _walk(cache: FileCache, root: str) -> tuple[Found, ...]:
             if name.lower().endswith((".md", ".toml", ".md.txt", ".markdown")):
                 path = folder + os.sep + name
                 target = cache.links.get(path)
-                found.append(Found(path, target or real + os.sep + name, steps, name, bool(target)))
+                found.append(
+                    FoundFile(path, target or real + os.sep + name, steps, name, bool(target))
+                )
         for name in reversed(listing.folders):
             if name != ".git":
                 path = folder + os.sep + name
@@ -85,7 +87,7 @@ def _bytes_or_none(path: str) -> bytes | None:
         return None
 
 
-class Place(NamedTuple):
+class HostEnvironment(NamedTuple):
     """A folder, an environment and a command line.
 
     `loose` are skill files in no host's folder, to be judged as if they were the project's.
@@ -94,23 +96,23 @@ class Place(NamedTuple):
 
     folder: str
     cache: FileCache
-    env: Mapping[str, str] = os.environ
+    variables: Mapping[str, str] = os.environ
     model: str | None = None
     args: tuple[str, ...] = ()
     window: int | None = None
-    loose: tuple[Found, ...] = ()
+    loose: tuple[FoundFile, ...] = ()
 
     def __repr__(self) -> str:
         # The environment may hold secrets.
-        return f"<Place {self.folder}>"
+        return f"<HostEnvironment {self.folder}>"
 
-    def afresh(self) -> "Place":
+    def afresh(self) -> "HostEnvironment":
         """With a cache of its own, for another thread or a later look."""
         return self._replace(cache=FileCache())
 
     @property
     def home(self) -> str:
-        return os.path.abspath(self.env.get("HOME") or os.path.expanduser("~"))
+        return os.path.abspath(self.variables.get("HOME") or os.path.expanduser("~"))
 
     def path(self, written: str, base: str = "") -> str:
         """A path from a settings file: absolute, from `~`, or from `base` or the folder."""
@@ -119,7 +121,7 @@ class Place(NamedTuple):
         return os.path.normpath(os.path.join(base or self.folder, written))
 
     def moved_by(self, variable: str, default: str) -> str:
-        return self.path(self.env.get(variable) or default)
+        return self.path(self.variables.get(variable) or default)
 
     def shown(self, path: str) -> str:
         """From the folder or from `~`, whichever it lies in."""
@@ -160,7 +162,7 @@ class Place(NamedTuple):
             [os.path.join(path, n) for n in listing.files if n.endswith(endings)] if listing else []
         )
 
-    def walk(self, root: str) -> tuple[Found, ...]:
+    def walk(self, root: str) -> tuple[FoundFile, ...]:
         """The Markdown and TOML files below `root`, through links."""
         return self.cache.walk(_walk, root)
 

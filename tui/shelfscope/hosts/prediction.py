@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shelfscope.core.text import count
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Found, Place
+from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.protocol import Host, Prediction, Program
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.sources.entries import Cause, Entry, PartKind
@@ -15,7 +15,7 @@ from shelfscope.sources.servers.config_rows import as_written
 _SKILL_NAMES = ("skill.md", "skill.md.txt", "skill.markdown")
 
 
-def looks_like_a_skill(found: Found) -> bool:
+def looks_like_a_skill(found: FoundFile) -> bool:
     """A package's file by any spelling, or Markdown that lies directly in a folder of skills."""
     name = found.name.lower()
     if name in _SKILL_NAMES:
@@ -26,60 +26,66 @@ def looks_like_a_skill(found: Found) -> bool:
     return not found.steps and name.endswith(".md") and not is_note
 
 
-def expected_skills(place: Place) -> dict[str, list[Found]]:
+def expected_skills(host_env: HostEnvironment) -> dict[str, list[FoundFile]]:
     """The skills in the folders that any host reads, by folder."""
     hosts = [registry.host(name) for name in registry.names()]
     bundled = {folder for host in hosts for folder in host.bundled_folders}
     return {
         root: [
-            f for f in place.walk(root) if looks_like_a_skill(f) and bundled.isdisjoint(f.steps[:1])
+            f
+            for f in host_env.walk(root)
+            if looks_like_a_skill(f) and bundled.isdisjoint(f.steps[:1])
         ]
         for host in hosts
-        for root in host.skill_roots(place)
+        for root in host.skill_roots(host_env)
     }
 
 
-def predict(name: str, place: Place) -> Prediction:
+def predict(name: str, host_env: HostEnvironment) -> Prediction:
     """The host's own prediction, with its servers, and with the skills that it never opens."""
     host = registry.host(name)
-    seen, declared = host.predict(place), host.servers(place)
-    expected, own_roots = expected_skills(place), set(host.skill_roots(place))
+    prediction, declared = host.predict(host_env), host.servers(host_env)
+    expected, own_roots = expected_skills(host_env), set(host.skill_roots(host_env))
     real = {
-        found.path: found.real for files in [*expected.values(), place.loose] for found in files
+        found.path: found.real for files in [*expected.values(), host_env.loose] for found in files
     }
-    accounted = {real.get(entry.file, entry.file) for entry in seen.entries}
-    entries = list(seen.entries)
+    accounted = {real.get(entry.file, entry.file) for entry in prediction.entries}
+    entries = list(prediction.entries)
     # The host's own folders come first: what is wrong there says more than "wrong folder".
     roots = sorted(expected, key=lambda root: root not in own_roots)
-    for root, files in [*((root, expected[root]) for root in roots), ("", list(place.loose))]:
+    for root, files in [*((root, expected[root]) for root in roots), ("", list(host_env.loose))]:
         for found in files:
             if found.real not in accounted:
                 accounted.add(found.real)
-                entries.append(_unopened(host, place, found, root, not root or root in own_roots))
+                entries.append(
+                    _unopened(host, host_env, found, root, not root or root in own_roots)
+                )
     for spec in declared.servers:
         entries += _held_back_tools(host, spec, declared.servers)
-    problems = [config.problem for config in seen.configs if config.problem]
-    return seen._replace(
+    problems = [config.problem for config in prediction.configs if config.problem]
+    return prediction._replace(
         entries=tuple(entries),
         servers=declared.servers,
-        findings=tuple(dict.fromkeys([*seen.findings, *problems, *declared.findings])),
+        findings=tuple(dict.fromkeys([*prediction.findings, *problems, *declared.findings])),
     )
 
 
-def _unopened(host: Host, place: Place, found: Found, root: str, is_own_root: bool) -> Entry:
+def _unopened(
+    host: Host, host_env: HostEnvironment, found: FoundFile, root: str, is_own_root: bool
+) -> Entry:
     is_package = found.name.lower() in _SKILL_NAMES
     name = found.folder if is_package else from_os(found.name[:-3])
-    here = place.shown(root) if root and is_own_root else host.skills_folder
+    here = host_env.shown(root) if root and is_own_root else host.skills_folder
     move = f"Move it to {here}/{name}/SKILL.md."
     if not is_own_root:
-        reason = f"{host.title} does not read {place.shown(root)}"
+        reason = f"{host.title} does not read {host_env.shown(root)}"
         cause = Cause(reason, f"Link it into {host.skills_folder}.", "wrong-folder")
     elif not is_package:
         cause = Cause(f"{host.title} passes over a flat file", move, "misplaced-skill")
     elif found.name != "SKILL.md":
         reason = f"{host.title} looks for exactly SKILL.md, and passes over {found.name}"
         cause = Cause(reason, "Rename it to SKILL.md.", "near-miss")
-    elif not place.exists(found.path):
+    elif not host_env.exists(found.path):
         cause = Cause("it is a link that leads nowhere", "Mend the link.", "dangling-link")
     elif found.is_in_dot_folder:
         cause = Cause(
@@ -103,8 +109,8 @@ def _unopened(host: Host, place: Place, found: Found, root: str, is_own_root: bo
 def all_tools_of(host: Host, spec: ServerSpec, cause: Cause) -> Entry:
     """One entry for a server that gave the host no list: its tools' names cannot be known."""
     name = host.tool_name(spec, "X").removesuffix("X") + "*"
-    account = Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}")
-    return account.left_out(cause._replace(line=spec.line))
+    entry = Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}")
+    return entry.left_out(cause._replace(line=spec.line))
 
 
 def _held_back_tools(
@@ -122,37 +128,44 @@ def _held_back_tools(
         yield Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}").left_out(cause)
 
 
-def predicted_context(name: str, seen: Prediction) -> Context:
+def predicted_context(name: str, prediction: Prediction) -> Context:
     """Only the user's own text: the host's, its hooks' and its servers' are not in any file."""
     host = registry.host(name)
-    rows = [Part(e.kind, e.name, e.file, e.listed, e.owner) for e in seen.entries if e.listed]
+    rows = [Part(e.kind, e.name, e.file, e.listed, e.owner) for e in prediction.entries if e.listed]
     unknown = [f"{host.title}'s own prompt and tools"]
-    running = [spec.label for spec in seen.servers if not spec.off]
+    running = [spec.label for spec in prediction.servers if not spec.off]
     if running:
         unknown.append(f"the tools of {count(len(running), 'server')} ({', '.join(running)})")
-    if any(program.what.endswith(" hook") for program in seen.programs):
+    if any(program.what.endswith(" hook") for program in prediction.programs):
         unknown.append("what its hooks print")
-    notes = (f"Not counted, because files cannot tell: {'; '.join(unknown)}.", *seen.notes)
-    parts = (*seen.instructions, *rows)
+    notes = (f"Not counted, because files cannot tell: {'; '.join(unknown)}.", *prediction.notes)
+    parts = (*prediction.instructions, *rows)
     return Context(
-        name, host.title, host.version, Evidence.PREDICTED, parts, seen.entries, seen.model, notes
+        name,
+        host.title,
+        host.version,
+        Evidence.PREDICTED,
+        parts,
+        prediction.entries,
+        prediction.model,
+        notes,
     )
 
 
-def what_starting_runs(seen: Prediction) -> tuple[Program, ...]:
+def what_starting_runs(prediction: Prediction) -> tuple[Program, ...]:
     """The hooks, helpers and servers, with no secret in them."""
     servers = [
-        Program(f"server {s.label}", as_written(s), s.file) for s in seen.servers if not s.off
+        Program(f"server {s.label}", as_written(s), s.file) for s in prediction.servers if not s.off
     ]
-    return (*seen.programs, *servers)
+    return (*prediction.programs, *servers)
 
 
-def likeliest_host(place: Place) -> str | None:
+def likeliest_host(host_env: HostEnvironment) -> str | None:
     """The host last used in the folder, else the first that is set up, the project's first."""
     hosts = {name: registry.host(name) for name in registry.names()}
-    used = {name: host.last_used(place) for name, host in hosts.items()}
+    used = {name: host.last_used(host_env) for name, host in hosts.items()}
     if any(used.values()):
         return max(used, key=lambda name: used[name])
-    signs = [(name, path) for name, host in hosts.items() for path in host.set_up_in(place)]
-    signs.sort(key=lambda sign: not is_within(sign[1], place.folder))
-    return next((name for name, path in signs if place.exists(path)), None)
+    signs = [(name, path) for name, host in hosts.items() for path in host.set_up_in(host_env)]
+    signs.sort(key=lambda sign: not is_within(sign[1], host_env.folder))
+    return next((name for name, path in signs if host_env.exists(path)), None)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.jsontext import Record
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared
+from shelfscope.sources.servers.dialects import DeclaredServers
 
 if TYPE_CHECKING:
-    from shelfscope.prompts.attribution import Division
+    from shelfscope.prompts.attribution import SourceMap
     from shelfscope.prompts.request import Request
     from shelfscope.runs.jsonl import Reader
 
@@ -51,7 +51,7 @@ class Prediction(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-class Start(NamedTuple):
+class StartPlan(NamedTuple):
     """How to start a host against the stand-in.
 
     `env` is laid over the user's, and None removes a variable. `grace` is the seconds that it
@@ -94,30 +94,30 @@ class Host(Protocol):
     search_limit: int = 5
     search_keeps_order: bool = True
 
-    def predict(self, place: Place) -> Prediction:
+    def predict(self, host_env: HostEnvironment) -> Prediction:
         """From the files alone. It starts nothing."""
 
-    def skill_roots(self, place: Place) -> Sequence[str]:
+    def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
         """The folders that it reads skills from."""
         return ()
 
-    def servers(self, place: Place) -> Declared:
+    def servers(self, host_env: HostEnvironment) -> DeclaredServers:
         """The MCP servers that it would start, and those that it has turned off."""
-        return Declared()
+        return DeclaredServers()
 
     def tool_name(self, server: ServerSpec, tool: str) -> str:
         """What the model knows a server's tool as."""
         return f"{server.label}_{tool}"
 
-    def start(self, place: Place, url: str, scratch: str) -> Start:
+    def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         """Raises an AxError if the request could reach anything but `url`."""
         raise cannot_ask(self.title, "shelfscope has no way to start it", "Leave --ask out.")
 
-    def rows(self, text: "Division") -> Iterable[ListedRow]:
+    def rows(self, text: "SourceMap") -> Iterable[ListedRow]:
         """The entries that one block of its request lists."""
         return ()
 
-    def frame(self, text: "Division", seen: Prediction) -> None:
+    def frame(self, text: "SourceMap", prediction: Prediction) -> None:
         """Claim what its own headings and tags mark out."""
 
     def unnamed_tools(self, request: "Request") -> Sequence[str]:
@@ -132,18 +132,18 @@ class Host(Protocol):
         """The names that each search found, from the request that follows the calls."""
         return []
 
-    def set_up_in(self, place: Place) -> Sequence[str]:
+    def set_up_in(self, host_env: HostEnvironment) -> Sequence[str]:
         """The files and folders, the project's or the user's, any of which shows it is in use."""
         return ()
 
-    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+    def run_files(self, host_env: HostEnvironment, everywhere: bool = False) -> Sequence[str]:
         """The files that may hold its runs in the folder, or in any."""
         return ()
 
-    def last_used(self, place: Place) -> float:
+    def last_used(self, host_env: HostEnvironment) -> float:
         """When it last ran in the folder, in Unix seconds, or 0."""
         return max(
-            (os.path.getmtime(f) for f in self.run_files(place) if os.path.exists(f)), default=0
+            (os.path.getmtime(f) for f in self.run_files(host_env) if os.path.exists(f)), default=0
         )
 
     def run_formats(self) -> "Sequence[type[Reader]]":

@@ -18,7 +18,7 @@ from shelfscope.hosts.capture import Capture
 from shelfscope.hosts.common import PROMPT, own_part
 from shelfscope.hosts.prediction import all_tools_of
 from shelfscope.hosts.protocol import ListedRow, Prediction
-from shelfscope.prompts.attribution import Division, claim_content
+from shelfscope.prompts.attribution import SourceMap, claim_content
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
@@ -28,16 +28,20 @@ _TELLING = 12
 
 
 def read_request(
-    name: str, request: Request, seen: Prediction, evidence: Evidence, unnamed: Iterable[str] = ()
+    name: str,
+    request: Request,
+    prediction: Prediction,
+    evidence: Evidence,
+    unnamed: Iterable[str] = (),
 ) -> Context:
     """`seen` tells which files there are.
 
     `unnamed` are tools that the host holds and does not name.
     """
-    reading = _Reading(name, seen)
-    divisions = [Division(block) for block in request.blocks]
+    reading = _Reading(name, prediction)
+    divisions = [SourceMap(block) for block in request.blocks]
     prompt = [d for d in divisions if d.role in ("system", "user")]
-    for part in seen.instructions:
+    for part in prediction.instructions:
         claim_content(sorted(prompt, key=lambda d: d.role != "user"), part)
     for division in prompt:
         for row in list(reading.host.rows(division)):
@@ -49,16 +53,16 @@ def read_request(
     parts = list(tools)
     for division in divisions:
         if division in prompt:
-            reading.host.frame(division, seen)
+            reading.host.frame(division, prediction)
         parts += division.parts(_rest(division, evidence))
     entries = reading.entries(parts)
     return Context(name, reading.host.title, None, evidence, tuple(parts), entries, request.model)
 
 
-def captured_context(name: str, captured: Capture, seen: Prediction) -> Context:
+def captured_context(name: str, captured: Capture, prediction: Prediction) -> Context:
     """The context of a capture, with what was asked and where the rules were wrong."""
     unnamed = list(captured.unnamed)
-    context = read_request(name, captured.request, seen, Evidence.CAPTURED, unnamed)
+    context = read_request(name, captured.request, prediction, Evidence.CAPTURED, unnamed)
     notes = [
         f"Asked with no terminal and no sign-in, for the model {context.model}.",
         *captured.notes,
@@ -71,7 +75,7 @@ def captured_context(name: str, captured: Capture, seen: Prediction) -> Context:
     return context._replace(version=captured.version, notes=tuple(notes))
 
 
-def _rest(division: Division, evidence: Evidence) -> Part:
+def _rest(division: SourceMap, evidence: Evidence) -> Part:
     if division.role == "system":
         return own_part("prompt")
     message = Part(PartKind.MESSAGE, division.role, None)
@@ -96,16 +100,16 @@ def _status(entry: Entry, shown: str | None) -> Status:
 
 
 class _Reading:
-    def __init__(self, name: str, seen: Prediction) -> None:
-        self.name, self.host, self.seen = name, registry.host(name), seen
-        self.files = [entry for entry in seen.entries if entry.kind is not PartKind.TOOL]
+    def __init__(self, name: str, prediction: Prediction) -> None:
+        self.name, self.host, self.prediction = name, registry.host(name), prediction
+        self.files = [entry for entry in prediction.entries if entry.kind is not PartKind.TOOL]
         self.listed: dict[str, Entry] = {}
         self.tools: dict[str, Entry] = {}
         self.by_name = defaultdict(list)
         for entry in self.files:
             self.by_name[entry.kind is PartKind.AGENT, entry.name].append(entry)
         self.by_path = {entry.file: entry for entry in self.files}
-        running = [spec for spec in seen.servers if not spec.off]
+        running = [spec for spec in prediction.servers if not spec.off]
         prefixes = {self.host.tool_name(spec, "X").removesuffix("X"): spec for spec in running}
         self.prefixes = sorted(prefixes.items(), key=lambda item: -len(item[0]))
 
@@ -179,7 +183,7 @@ class _Reading:
                 self._note(entry, Status.WHOLE, entry.disclosure, "")
         return self._tool(tool.name, status, tool.description, cause)._replace(text=tool.text)
 
-    def find_by_content(self, divisions: Sequence[Division]) -> None:
+    def find_by_content(self, divisions: Sequence[SourceMap]) -> None:
         """The entries that no known framing lists, by their own words."""
         for entry in sorted(self.files, key=lambda entry: entry.status is Status.LEFT_OUT):
             text = (entry.shown or entry.disclosure).strip()
@@ -219,7 +223,9 @@ class _Reading:
             entries.append(self.listed.get(entry.file, absent))
         entries += self.tools.values()
         entries += [
-            e for e in self.seen.entries if e.kind is PartKind.TOOL and e.name not in self.tools
+            e
+            for e in self.prediction.entries
+            if e.kind is PartKind.TOOL and e.name not in self.tools
         ]
         with_tools = {entry.owner for entry in self.tools.values()}
         for _, spec in self.prefixes:

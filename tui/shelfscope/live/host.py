@@ -6,7 +6,7 @@ from functools import cached_property
 
 from shelfscope.analysis.changes.context_changes import ContextChange, compare_contexts
 from shelfscope.analysis.checks.host_findings import host_findings
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.context import Context
@@ -18,7 +18,7 @@ from shelfscope.sources.workspace import Workspace
 class HostBuilt:
     """A prediction or a capture. `change` is against the one before it of the same kind."""
 
-    place: Place
+    host_env: HostEnvironment
     seen: Prediction
     context: Context
     change: ContextChange | None = None
@@ -39,16 +39,16 @@ class HostBuilt:
         if before is None or before.context.host != self.context.host:
             return self
         return replace(
-            self, change=compare_contexts(before.context, self.context, self.place.folder)
+            self, change=compare_contexts(before.context, self.context, self.host_env.folder)
         )
 
 
-def predicted(name: str, place: Place, before: HostBuilt | None) -> HostBuilt:
+def predicted(name: str, host_env: HostEnvironment, before: HostBuilt | None) -> HostBuilt:
     """`before` itself, if nothing that the host reads has changed."""
-    seen = predict(name, place)
+    seen = predict(name, host_env)
     if before and (before.context.host, before.seen) == (name, seen):
         return before
-    return HostBuilt(place, seen, predicted_context(name, seen)).after(before)
+    return HostBuilt(host_env, seen, predicted_context(name, seen)).after(before)
 
 
 def captured(prediction: HostBuilt, before: HostBuilt | None, stop: threading.Event) -> HostBuilt:
@@ -57,10 +57,10 @@ def captured(prediction: HostBuilt, before: HostBuilt | None, stop: threading.Ev
     from shelfscope.hosts.reading import captured_context
 
     # The prediction's cache belongs to the thread that rebuilds.
-    name, place = prediction.context.host, prediction.place.afresh()
-    result = capture(name, place, stop=stop)
+    name, host_env = prediction.context.host, prediction.host_env.afresh()
+    result = capture(name, host_env, stop=stop)
     context = captured_context(name, result, prediction.seen)
-    return HostBuilt(place, prediction.seen, context, seconds=result.seconds).after(before)
+    return HostBuilt(host_env, prediction.seen, context, seconds=result.seconds).after(before)
 
 
 def with_servers_of(host: HostBuilt, workspace: Workspace) -> Workspace:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
-from shelfscope.analysis.runs.locations import Sought, child_of
-from shelfscope.analysis.runs.replay import Replay, Verdict, replay
+from shelfscope.analysis.runs.locations import RunLocations, child_of
+from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
 from shelfscope.analysis.runs.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
@@ -35,22 +35,22 @@ _PROGRESS_EVERY = 0.2
 _LOOK_FOR_FILES_EVERY = 1.0
 
 
-class Wanted(NamedTuple):
+class RunSelection(NamedTuple):
     """What the pane is looking at. `unfolded` are the ids of calls whose sub-agents it shows."""
 
     snapshot: Snapshot
-    sought: Sought
+    sought: RunLocations
     host: HostBuilt | None = None
     chosen: tuple[str, str] | None = None
     unfolded: frozenset[str] = frozenset()
     query: str = ""
 
-    def is_same(self, other: "Wanted | None") -> bool:
+    def is_same(self, other: "RunSelection | None") -> bool:
         return other is not None and other.snapshot is self.snapshot and other[1:] == self[1:]
 
 
 @dataclass(frozen=True)
-class Followed:
+class RunsState:
     """`progress` is the bytes read and to read. What is known of `run` arrives after it."""
 
     runs: Sequence[Summary] = ()
@@ -70,25 +70,25 @@ class _GiveUp(BaseException):
     """Not a failure, so it passes the handlers of those."""
 
 
-class Follower:
+class RunFollower:
     """One thread runs `work`, which calls `tell` from there with each new state."""
 
     def __init__(
-        self, store: Store, named: Sequence[str], tell: Callable[[Followed], object]
+        self, store: Store, named: Sequence[str], tell: Callable[[RunsState], object]
     ) -> None:
-        self.found, self.in_view = Followed(), True
+        self.found, self.in_view = RunsState(), True
         self._archive = Archive(RunsInStore(store), registry.run_formats())
         self._named, self._tell = named, tell
-        self._wanted: Wanted | None = None
-        self._done: Wanted | None = None
-        self._files: tuple[Sought | None, float, list[str]] = None, 0.0, []
+        self._wanted: RunSelection | None = None
+        self._done: RunSelection | None = None
+        self._files: tuple[RunLocations | None, float, list[str]] = None, 0.0, []
         self._chosen: Summary | None = None
-        self._judged: tuple[Snapshot | None, list[Verdict]] = None, []
+        self._judged: tuple[Snapshot | None, list[ReplayedCall]] = None, []
         self._wake = threading.Event()
         self._closed = False
         self._told = 0.0
 
-    def want(self, wanted: Wanted) -> None:
+    def want(self, wanted: RunSelection) -> None:
         if not wanted.is_same(self._wanted):
             self._wanted = wanted
         self._wake.set()
@@ -113,7 +113,7 @@ class Follower:
     def _has_moved(self) -> bool:
         return self._chosen is not None and self._archive.has_moved(self._chosen.group)
 
-    def _step(self, wanted: Wanted) -> bool:
+    def _step(self, wanted: RunSelection) -> bool:
         self._told = time.monotonic()
         if self._files[0] != wanted.sought or self._told - self._files[1] > _LOOK_FOR_FILES_EVERY:
             self._files = wanted.sought, self._told, wanted.sought.files()
@@ -132,7 +132,7 @@ class Follower:
                 raise
         return has_grown
 
-    def _listed(self, wanted: Wanted) -> list[Summary]:
+    def _listed(self, wanted: RunSelection) -> list[Summary]:
         runs = wanted.sought.keeps(self._archive.runs)
         if wanted.host:
             runs = [run for run in runs if run.source == wanted.host.context.host]
@@ -141,7 +141,7 @@ class Follower:
             return [run for run in runs if run.source != STORE]
         return runs
 
-    def _look(self, wanted: Wanted) -> None:
+    def _look(self, wanted: RunSelection) -> None:
         """The quickest things first, so that the screen never waits for the slowest."""
 
         def pause() -> None:
@@ -163,7 +163,7 @@ class Follower:
             (run for run in runs if run.identity == wanted.chosen), next(iter(runs), None)
         )
         if not (chosen and before.run and before.run.identity == chosen.identity):
-            before = self.found = Followed(usage=before.usage)
+            before = self.found = RunsState(usage=before.usage)
             self._judged = None, []
             self._say(**listing)
         run = archive.open(chosen, pause) if chosen else None
@@ -207,7 +207,7 @@ class Follower:
                     parents.append(children[call.id])
         return children
 
-    def _progress(self, wanted: Wanted) -> None:
+    def _progress(self, wanted: RunSelection) -> None:
         if self._closed:
             raise _GiveUp
         if time.monotonic() - self._told > _PROGRESS_EVERY:

@@ -16,16 +16,16 @@ from shelfscope.live.watcher import Watcher
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
 from shelfscope.sources.formats.toml_text import ConfigError
-from shelfscope.sources.snapshot import Live, Options, Snapshot
+from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
-    from shelfscope.hosts.environment import Place
+    from shelfscope.hosts.environment import HostEnvironment
     from shelfscope.live.host import HostBuilt
 
 
 @dataclass(frozen=True)
-class Built:
+class BuildResult:
     """The state after a rebuild. While `broken` is set, `snapshot` is the last good one, if any."""
 
     snapshot: Snapshot | None = None
@@ -48,29 +48,29 @@ class LiveWorkspace:
     def __init__(self, paths: Sequence[str], options: Options, building: str | None) -> None:
         self.idle = threading.Event()
         self._paths, self._options, self._building = paths, options, building
-        self._live: Mapping[str, Live] = {}
+        self._live: Mapping[str, ServerListing] = {}
         self._cache = FileCache(is_watched=True)
         self._jobs: queue.SimpleQueue[set[str] | Callable[[], None]] = queue.SimpleQueue()
         self._jobs.put(self._reload)
         self._watcher = Watcher(self._cache, self._jobs.put)
-        self._built = Built()
+        self._built = BuildResult()
         self._roots = list(paths)
         self._baseline: Snapshot | None = None
         self._started = 0.0
-        self._host: tuple[str, Place] | None = None
+        self._host: tuple[str, HostEnvironment] | None = None
 
     @property
     def paths_seen(self) -> int:
         return len(self._cache.stamps)
 
-    def first_build(self, host: "tuple[str, Place] | None") -> Built:
+    def first_build(self, host: "tuple[str, HostEnvironment] | None") -> BuildResult:
         """With a host's prediction, if one is given. Nothing is watched until `rebuilds`."""
         if host:
             self._choose_host(*host)
         self._step()
         return self._built
 
-    def rebuilds(self) -> Iterator[Built]:
+    def rebuilds(self) -> Iterator[BuildResult]:
         """Each new state, until `close`. After an exception it can be taken up again."""
         told = None
         with contextlib.suppress(Closed):
@@ -104,25 +104,25 @@ class LiveWorkspace:
             self._building, self._baseline, self._built = (
                 building,
                 None,
-                Built(host=self._built.host),
+                BuildResult(host=self._built.host),
             )
             self._reload()
 
         self._jobs.put(job)
 
-    def set_host(self, name: str | None, place: "Place") -> None:
+    def set_host(self, name: str | None, host_env: "HostEnvironment") -> None:
         """Predict this host's context with each rebuild, or with None no longer."""
 
         def job() -> None:
-            self._choose_host(name, place)
+            self._choose_host(name, host_env)
             self._reload()
 
         self._jobs.put(job)
 
-    def _choose_host(self, name: str | None, place: "Place") -> None:
-        self._host = (name, place._replace(cache=self._cache)) if name else None
+    def _choose_host(self, name: str | None, host_env: "HostEnvironment") -> None:
+        self._host = (name, host_env._replace(cache=self._cache)) if name else None
 
-    def set_live(self, live: Mapping[str, Live]) -> None:
+    def set_live(self, live: Mapping[str, ServerListing]) -> None:
         def job() -> None:
             if live != self._live:
                 self._live = live
@@ -173,10 +173,10 @@ class LiveWorkspace:
         if self._built.snapshot:
             roots += self._built.snapshot.plan.roots
         if self._host:
-            name, place = self._host
+            name, host_env = self._host
             # The sweep notices the single files: a whole home folder is too much to listen to.
-            roots += [place.folder] * (place.folder != place.home)
-            roots += registry.host(name).skill_roots(place)
+            roots += [host_env.folder] * (host_env.folder != host_env.home)
+            roots += registry.host(name).skill_roots(host_env)
         return roots
 
     def _predict(self) -> None:

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.keys import IdemGuard
 from shelfscope.mcp.peer import SessionExpired
-from shelfscope.mcp.server import Owner, Server
+from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_log import Channel
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.snapshot import Live
+from shelfscope.sources.snapshot import ServerListing
 from shelfscope.sources.tools.definitions import ToolDoc
 
 if TYPE_CHECKING:
     from shelfscope.calls.attempt import Attempt
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
-_NOBODY = Owner()
+_NOBODY = ConnectionCallbacks()
 
 
 class Connections:
@@ -31,7 +31,11 @@ class Connections:
     """
 
     def __init__(
-        self, owner: Owner = _NOBODY, *, follows_saves: bool = False, revives: bool = False
+        self,
+        owner: ConnectionCallbacks = _NOBODY,
+        *,
+        follows_saves: bool = False,
+        revives: bool = False,
     ) -> None:
         self.servers: dict[str, Server] = {}
         self._owner, self._follows_saves, self._revives = owner, follows_saves, revives
@@ -87,7 +91,7 @@ class Connections:
             return self.servers[label].state
         return ServerState.NOT_CONNECTED
 
-    def live(self) -> Mapping[str, Live]:
+    def live(self) -> Mapping[str, ServerListing]:
         return {label: server.live for label, server in self.servers.items()}
 
     def is_connected(self, label: str) -> bool:

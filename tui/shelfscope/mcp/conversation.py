@@ -28,7 +28,7 @@ from shelfscope.core.jsontext import Record
 from shelfscope.core.keys import IdemGuard
 from shelfscope.mcp.http_replies import HttpReplies
 from shelfscope.mcp.launch import Launch
-from shelfscope.mcp.peer import Listener, Offer, SessionExpired, Way
+from shelfscope.mcp.peer import Listener, Offer, SessionExpired, Transport
 from shelfscope.mcp.server_log import Channel
 from shelfscope.mcp.stdio import stdio
 from shelfscope.sources.plan import ServerSpec
@@ -60,7 +60,9 @@ class Conversation:
     `grace` is the seconds that a process gets to exit by itself.
     """
 
-    def __init__(self, spec: ServerSpec, launch: Launch, way: Way, listener: Listener) -> None:
+    def __init__(
+        self, spec: ServerSpec, launch: Launch, way: Transport, listener: Listener
+    ) -> None:
         self.stale = asyncio.Event()
         self.ended = asyncio.Event()
         self.grace = 2.0

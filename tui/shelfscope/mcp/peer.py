@@ -10,7 +10,7 @@ from shelfscope.mcp.server_log import ServerLog
 AskUser: TypeAlias = Callable[[str, str, Record], Awaitable[Record | None]]
 
 
-class Way(NamedTuple):
+class Transport(NamedTuple):
     """How a server is spoken to. `is_legacy` skips `server/discover`."""
 
     is_legacy: bool = False

@@ -12,12 +12,12 @@ from shelfscope.core.jsontext import dig, text_of
 from shelfscope.core.log import log
 from shelfscope.core.text import clip
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
-from shelfscope.mcp.peer import AskUser, Listener, Offer, Way
+from shelfscope.mcp.peer import AskUser, Listener, Offer, Transport
 from shelfscope.mcp.server_log import Channel, ServerLog
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.snapshot import Live
+from shelfscope.sources.snapshot import ServerListing
 from shelfscope.sources.tools.manifests import live_manifest
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _last_words(stderr: str) -> str:
     return " ".join(lines[-2:])
 
 
-class Owner(NamedTuple):
+class ConnectionCallbacks(NamedTuple):
     """Whoever connects servers. `notice` takes a sentence for the user."""
 
     on_change: Callable[[], None] = lambda: None
@@ -54,13 +54,15 @@ class Owner(NamedTuple):
 class Server:
     """One attempt to connect. It keeps the log of `before`, and its list until a new one comes."""
 
-    def __init__(self, spec: ServerSpec, owner: Owner, before: "Server | None" = None) -> None:
+    def __init__(
+        self, spec: ServerSpec, owner: ConnectionCallbacks, before: "Server | None" = None
+    ) -> None:
         self.spec, self.started = spec, time.time()
         self.state = ServerState.CONNECTING
         self.tools: list[Any] | None = None
-        self.live: Live = Live(before.live.manifest if before else None)
+        self.live: ServerListing = ServerListing(before.live.manifest if before else None)
         self.log: ServerLog = before.log if before else ServerLog()
-        self.way: Way = before.way if before else Way(is_sse=spec.transport == "sse")
+        self.way: Transport = before.way if before else Transport(is_sse=spec.transport == "sse")
         self.offer, self.progress = Offer(), ""
         self.settled = asyncio.Event()
         self.conversation: Conversation | None = None
@@ -120,14 +122,14 @@ class Server:
                 errors.append((error, self._tried))
             refusal = self._tried and self._tried.replies.refusal
             if not self.spec.url and not self.way.is_legacy:
-                self.way = Way(is_legacy=True)
+                self.way = Transport(is_legacy=True)
             elif (
                 refusal
                 and refusal[0] in (400, 404, 405)
                 and not self.way.is_sse
                 and not self.spec.transport
             ):
-                self.way = Way(is_legacy=True, is_sse=True)
+                self.way = Transport(is_legacy=True, is_sse=True)
             else:
                 self.way, self._tried = first_way, errors[0][1]
                 raise errors[0][0]

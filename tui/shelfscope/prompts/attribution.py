@@ -8,7 +8,7 @@ from shelfscope.prompts.context import Part
 from shelfscope.prompts.request import Block
 
 
-class Division:
+class SourceMap:
     """One block's text. The first claim to a character wins; a later one gets what is left."""
 
     def __init__(self, block: Block) -> None:
@@ -70,7 +70,7 @@ class Division:
         return parts
 
 
-def claim_content(divisions: Sequence[Division], part: Part) -> bool:
+def claim_content(divisions: Sequence[SourceMap], part: Part) -> bool:
     """Claim a file's own text where it stands. Says whether it was found.
 
     Two files may hold the same words, so a place after the file's path comes first.

@@ -13,7 +13,7 @@ from shelfscope.runs.formats import Group, read_in_processes, read_once
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.model import STORE, Run
-from shelfscope.runs.summary import Index, Reading, Summary, summarise
+from shelfscope.runs.summary import FileSummary, Index, Summary, summarise
 from shelfscope.sources.findings import Finding, Unreadable
 
 _UNMISTAKABLE = 8
@@ -93,9 +93,9 @@ class Archive:
         self._stamps: dict[str, _Stamp] = {}
         self._named: Sequence[str] = ()
         # Each group as it stands alone, and those that hold copies as they stand without them.
-        self._readings: dict[str, Reading] = {}
-        self._own: dict[str, tuple[frozenset[str], Reading]] = {}
-        self._open: dict[tuple[str, frozenset[str]], tuple[_Stamp, Group, Reading]] = {}
+        self._readings: dict[str, FileSummary] = {}
+        self._own: dict[str, tuple[frozenset[str], FileSummary]] = {}
+        self._open: dict[tuple[str, frozenset[str]], tuple[_Stamp, Group, FileSummary]] = {}
 
     @property
     def runs(self) -> list[Summary]:
@@ -168,7 +168,7 @@ class Archive:
 
     def _follow(
         self, name: str, copied: frozenset[str], progress: Callable[[int], None]
-    ) -> tuple[Group, Reading]:
+    ) -> tuple[Group, FileSummary]:
         """The last few groups stay open, so that a line appended to one costs only that line."""
         stamp, group, reading = self._open.pop(
             (name, copied), (None, Group(name, self._formats, copied), None)
@@ -191,7 +191,7 @@ class Archive:
             own = [each._replace(parent=each.parent or parent) for each in reading.runs]
             self._own[run.group] = copied, reading._replace(runs=own)
 
-    def _without(self, name: str, copied: frozenset[str]) -> Reading:
+    def _without(self, name: str, copied: frozenset[str]) -> FileSummary:
         key = f"{name}\0own"
         stamp = f"{self._stamps[name]} {blake3(ascii(sorted(copied)).encode()).hexdigest(8)}"
         reading = self._index.get({key: stamp}).get(key)

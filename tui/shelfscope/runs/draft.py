@@ -18,13 +18,13 @@ _NOT_WORDS = re.compile(
 )
 
 
-class Held(NamedTuple):
+class InMemory(NamedTuple):
     """A value that is kept in memory, where others are a place in the file."""
 
     value: Any
 
 
-class Answered(NamedTuple):
+class RecordedResult(NamedTuple):
     """A result, before it has met its call."""
 
     at: Any
@@ -83,7 +83,7 @@ class Draft:
     skipped: set[str] = field(default_factory=set)
     call_at: dict[str, int] = field(default_factory=dict)
     _turn_at: dict[str, int] = field(default_factory=dict)
-    _early: dict[str, Answered] = field(default_factory=dict)
+    _early: dict[str, RecordedResult] = field(default_factory=dict)
 
     def turn(self, turn: Turn) -> None:
         """A turn that is seen again keeps its place, and its largest count of output."""
@@ -103,7 +103,7 @@ class Draft:
             self.facts["about"] = plain_words(text)
         if text.strip() or kind is EventKind.COMPACTION:
             self.events.append(
-                Event(kind, len(self.turns) - 1, line, text[:_PREVIEW], at or Held(text))
+                Event(kind, len(self.turns) - 1, line, text[:_PREVIEW], at or InMemory(text))
             )
 
     def ask(
@@ -118,7 +118,7 @@ class Draft:
         if call_id in self._early:
             self.answer(call_id, self._early.pop(call_id))
 
-    def answer(self, call_id: str, answer: Answered) -> None:
+    def answer(self, call_id: str, answer: RecordedResult) -> None:
         """Results may come before their calls. A later one takes the place of an earlier."""
         seq = self.call_at.get(call_id)
         if seq is None:

@@ -8,7 +8,7 @@ from shelfscope.core.log import log
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
-from shelfscope.runs.summary import Reading
+from shelfscope.runs.summary import FileSummary
 from shelfscope.runs.telemetry import Telemetry
 from shelfscope.sources.findings import Unreadable
 
@@ -60,7 +60,7 @@ class Group:
 
     def read(
         self, files: Sequence[str], progress: Callable[[int], None] = lambda more: None
-    ) -> Reading:
+    ) -> FileSummary:
         """Whatever goes wrong is a finding, and costs only this group."""
         reader, self._reader, self.runs = self._reader, None, []
         try:
@@ -76,13 +76,13 @@ class Group:
             ):
                 reader = reader_for(files, self._formats)
             if reader is None:
-                return Reading([], [], is_known=not self._size)
+                return FileSummary([], [], is_known=not self._size)
             reader.copied, reader.is_for_a_listing = self.copied, self._is_for_a_listing
             self.so_far = reader.runs
             for file in files:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()
-            return Reading(reader.summaries(self.runs, self.name), list(reader.problems))
+            return FileSummary(reader.summaries(self.runs, self.name), list(reader.problems))
         except Unreadable as error:
             fault = error
         except MemoryError:
@@ -95,17 +95,17 @@ class Group:
             log.exception("the reader of %s failed", self.name)
             fix = "The other runs still show. `--log FILE` records the details."
             fault = Unreadable("reader-failed", f"shelfscope failed to read it: {error!r}", fix)
-        return Reading([], [fault.at(self.name)])
+        return FileSummary([], [fault.at(self.name)])
 
 
-def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> Reading:
+def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> FileSummary:
     """For a listing only, and so for another process to call."""
     return Group(name, formats, is_for_a_listing=True).read(files)
 
 
 def read_in_processes(
     groups: Mapping[str, Sequence[str]], formats: Sequence[type[Reader]], processes: int
-) -> dict[str, Reading]:
+) -> dict[str, FileSummary]:
     """`groups` gives the files of each."""
     from concurrent.futures import ProcessPoolExecutor
 

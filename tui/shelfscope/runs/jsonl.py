@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 import msgspec
 
 from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned
-from shelfscope.runs.draft import Draft, Held
+from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.model import Run, moment
 from shelfscope.runs.summary import Summary, summarise
 from shelfscope.runs.tally import Tally
@@ -209,7 +209,7 @@ class Reader:
                 return parse(opened(path).readline(LINE_LIMIT))
 
             def value(at: Any) -> Any:
-                if at is None or isinstance(at, Held):
+                if at is None or isinstance(at, InMemory):
                     return at and at.value
                 try:
                     return reduce(lambda value, key: value[key], at[2], record_at(*at[:2]))

@@ -11,9 +11,9 @@ from blake3 import blake3
 from shelfscope.core.entries import SkillPin
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
-from shelfscope.runs.draft import Answered, Draft, Held, amount, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
 from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Severity, Unreadable
 
@@ -84,7 +84,7 @@ class Ledger(Reader):
     def _called(self, run: Draft, data: Record, time_ms: float | None) -> None:
         name, at = (
             text_of(data.get("name")),
-            self.at("data", "args") if "args" in data else Held({}),
+            self.at("data", "args") if "args" in data else InMemory({}),
         )
         run.ask(text_of(data.get("id")), name, data.get("args"), at, self.line, time_ms)
         if name == "call":
@@ -102,7 +102,7 @@ class Ledger(Reader):
         length = 0 if self.is_for_a_listing else size_of(dig(value, "content") or value)
         took_ms = took / 1000 if amount(took) and took else None
         at = None if value is None else self.at("data", key)
-        run.answer(call_id, Answered(at, self.line, result, length, time_ms, "", "", took_ms))
+        run.answer(call_id, RecordedResult(at, self.line, result, length, time_ms, "", "", took_ms))
 
     def facts(self, draft: Draft) -> dict[str, Any]:
         return {"verified": not self._broken, "requests": partial(_requests, self.file)}
@@ -169,13 +169,13 @@ def _said(data: Record) -> str:
     return "\n".join(text_of(block.get("text")) for block in records_of(content))
 
 
-def _requests(ledger_file: str, turns: Sequence[Turn]) -> list[Recorded | None]:
+def _requests(ledger_file: str, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
     """A ledger holds the segments of the system prompt, by their hashes."""
-    found: list[Recorded | None] = []
+    found: list[RecordedRequest | None] = []
     for turn in turns:
         texts = {slot: _from_cas(ledger_file, digest) for slot, digest in turn.request or ()}
         blocks = tuple(Block("system", text) for text in texts.values() if text)
         lost = [f"the segment {slot}" for slot, text in texts.items() if text is None]
         missing = ", ".join(["the tools", "the conversation", *lost])
-        found.append(Recorded(Request(blocks), missing) if blocks else None)
+        found.append(RecordedRequest(Request(blocks), missing) if blocks else None)
     return found

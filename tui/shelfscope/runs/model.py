@@ -92,7 +92,7 @@ class Event(NamedTuple):
     at: Any = None
 
 
-class Recorded(NamedTuple):
+class RecordedRequest(NamedTuple):
     """A turn's request, as far as the record holds it. `missing` says what it does not."""
 
     request: Request
@@ -169,7 +169,7 @@ class Run:
     passed_over: tuple[tuple[str, int], ...] = ()
     pins: Callable[[], tuple[SkillPin, ...]] = lambda: ()
     resident: Callable[[], str | None] = lambda: None
-    requests: Callable[[Sequence[Turn]], Sequence[Recorded | None]] = lambda turns: (
+    requests: Callable[[Sequence[Turn]], Sequence[RecordedRequest | None]] = lambda turns: (
         [None] * len(turns)
     )
     tools_at: Callable[[Turn], Sequence[SentTool] | None] = lambda turn: None

@@ -58,7 +58,7 @@ class Summary(NamedTuple):
         return sum(self.results.values())
 
 
-class Reading(NamedTuple):
+class FileSummary(NamedTuple):
     """All that a listing needs of one group. `is_known` is false if no reader took it."""
 
     runs: list[Summary]
@@ -107,7 +107,7 @@ class Index:
 
     def __init__(self) -> None:
         self.path = in_cache(f"runs-{_INDEX_FORMAT}.sqlite3")
-        self._decoder = msgspec.msgpack.Decoder(Reading)
+        self._decoder = msgspec.msgpack.Decoder(FileSummary)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
@@ -127,7 +127,7 @@ class Index:
             with contextlib.suppress(OSError):
                 os.remove(self.path)
 
-    def get(self, stamps: Mapping[str, str]) -> dict[str, Reading]:
+    def get(self, stamps: Mapping[str, str]) -> dict[str, FileSummary]:
         found = {}
 
         def read(db: sqlite3.Connection) -> None:
@@ -140,7 +140,7 @@ class Index:
             self._unless_broken(read)
         return found
 
-    def put(self, readings: Iterable[tuple[str, str, Reading]]) -> None:
+    def put(self, readings: Iterable[tuple[str, str, FileSummary]]) -> None:
         rows = []
         for name, stamp, reading in readings:
             # Text with half a surrogate pair cannot be stored, so its file is read each time.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Protocol
 
-from shelfscope.runs.draft import Answered, Draft
+from shelfscope.runs.draft import Draft, RecordedResult
 from shelfscope.runs.model import CallResult, Run, Tokens, Turn, reaches
 from shelfscope.runs.summary import Summary, summarise, uses_of
 
@@ -47,7 +47,7 @@ class Tally(Draft):
         self.call_at[call_id] = len(self.call_at)
         self.made.append((name, reaches(name, args), time_ms))
 
-    def answer(self, call_id: str, answer: Answered) -> None:
+    def answer(self, call_id: str, answer: RecordedResult) -> None:
         if call_id in self.call_at or call_id not in self.skipped:
             self.results[call_id] = answer.result
 

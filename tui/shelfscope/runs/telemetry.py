@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import SentTool, parse_request
-from shelfscope.runs.draft import Answered, Draft, Held, amount, parsed_arguments, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, parsed_arguments, size_of
 from shelfscope.runs.jsonl import Reader, parse
-from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
 from shelfscope.sources.files import MANIFEST_LIMIT, decode, parse_json, read_bytes
 
 _MODEL_CALLS = ("chat", "text_completion", "generate_content")
@@ -148,7 +148,9 @@ class Telemetry(Reader):
                 )
                 if part.get("type") == "tool_call_response" and is_waiting:
                     value = part.get("response", part.get("result"))
-                    run.answer(call_id, Answered(Held(value), span.line, size=size_of(value)))
+                    run.answer(
+                        call_id, RecordedResult(InMemory(value), span.line, size=size_of(value))
+                    )
                 elif message.get("role") == "user":
                     run.say(EventKind.USER, span.line, text_of(part.get("content")))
         read = amount(about.get("usage.cache_read.input_tokens"))
@@ -183,7 +185,7 @@ class Telemetry(Reader):
 
     def _ask(self, run: Draft, span: _Span, call_id: str, name: object, args: object) -> None:
         args = parsed_arguments(args)
-        run.ask(call_id, text_of(name), args, Held(args), span.line, span.start_ms)
+        run.ask(call_id, text_of(name), args, InMemory(args), span.line, span.start_ms)
 
     def _tool_call(self, run: Draft, span: _Span) -> None:
         call_id = text_of(span.about.get("tool.call.id")) or str(span.raw.get("spanId"))
@@ -200,7 +202,9 @@ class Telemetry(Reader):
         took_ms = max(_whole(span.raw.get("endTimeUnixNano")) / 1e6 - span.start_ms, 0)
         run.answer(
             call_id,
-            Answered(Held(value), span.line, result, size_of(value), took_ms=round(took_ms, 3)),
+            RecordedResult(
+                InMemory(value), span.line, result, size_of(value), took_ms=round(took_ms, 3)
+            ),
         )
 
     def facts(self, draft: Draft) -> dict[str, Any]:
@@ -212,7 +216,7 @@ def _tools(turn: Turn) -> Sequence[SentTool] | None:
     return None if defined is None else parse_request({"tools": defined}).tools
 
 
-def _request(turn: Turn) -> Recorded | None:
+def _request(turn: Turn) -> RecordedRequest | None:
     keys = {
         "system": "system_instructions",
         "messages": "input.messages",
@@ -224,4 +228,4 @@ def _request(turn: Turn) -> Recorded | None:
     ]
     if len(missing) == len(keys):
         return None
-    return Recorded(parse_request(body)._replace(model=turn.model), ", ".join(missing))
+    return RecordedRequest(parse_request(body)._replace(model=turn.model), ", ".join(missing))

@@ -14,7 +14,7 @@ from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.plan import ReadingRoom
 from shelfscope.sources.skills.doc import SkillDoc
-from shelfscope.sources.snapshot import BUILT_IN, Live
+from shelfscope.sources.snapshot import BUILT_IN, ServerListing
 from shelfscope.sources.tools.definitions import ToolDoc, ToolPlace, definition_size, labelled
 from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace
@@ -38,7 +38,9 @@ def _nfc(name: str) -> str:
 class Admission:
     """`tools` and `skills` are the admitted, in name order. `others` are all the rest."""
 
-    def __init__(self, workspace: Workspace, settings: Settings, live: Mapping[str, Live]) -> None:
+    def __init__(
+        self, workspace: Workspace, settings: Settings, live: Mapping[str, ServerListing]
+    ) -> None:
         self.workspace, self.plan = workspace, workspace.plan
         self.findings: list[Finding] = list(self.plan.findings)
         self.others: list[Entry] = []
@@ -56,7 +58,7 @@ class Admission:
             {n: _namespace(d) for n, d in tools if d.label} if self._has_namespaces else {},
         )
 
-    def _manifests(self, live: Mapping[str, Live]) -> Iterator[Manifest]:
+    def _manifests(self, live: Mapping[str, ServerListing]) -> Iterator[Manifest]:
         lists = {}
         for label, spec in self.plan.servers.items():
             if self._has_namespaces and label in RESERVED:
@@ -64,14 +66,14 @@ class Admission:
                 raise AxError(
                     E_CONFIG, "open the workspace", subject, "Give the server another label."
                 )
-            manifest, findings = live.get(label, Live())
+            manifest, findings = live.get(label, ServerListing())
             self.findings += findings
             if manifest is not None:
                 lists[label] = manifest
         yield from (read for file, read in self.workspace.manifests if file.label not in lists)
         yield from lists.values()
 
-    def _admit_tools(self, live: Mapping[str, Live]) -> dict[str, ToolDoc]:
+    def _admit_tools(self, live: Mapping[str, ServerListing]) -> dict[str, ToolDoc]:
         tools: dict[str, ToolDoc] = {}
         can_be_off = bool(self.plan.exposures)
         for manifest in self._manifests(live):

@@ -15,7 +15,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
 from shelfscope.sources.skills.doc import SkillDoc
-from shelfscope.sources.snapshot import Live, Options, Snapshot
+from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
 
@@ -50,7 +50,7 @@ def load(
 
 
 def assemble(
-    workspace: Workspace, options: Options, live: Mapping[str, Live] | None = None
+    workspace: Workspace, options: Options, live: Mapping[str, ServerListing] | None = None
 ) -> Snapshot:
     """Admit a workspace under a mode and a ceiling. `live` is what connected servers list."""
     plan, live = workspace.plan, MappingProxyType(dict(live or {}))

@@ -25,7 +25,7 @@ class Options(NamedTuple):
     ranking: str | None = None
 
 
-class Live(NamedTuple):
+class ServerListing(NamedTuple):
     """What is known of one server: its last list of tools, if any, and what has gone wrong."""
 
     manifest: Manifest | None = None
@@ -53,7 +53,7 @@ class Snapshot:
         mode: ModeSpec,
         options: Options,
         workspace: Workspace,
-        live: Mapping[str, Live],
+        live: Mapping[str, ServerListing],
         admitted_bytes: int,
     ) -> None:
         self.view, self.entries, self.findings, self.mode = view, entries, findings, mode

@@ -8,7 +8,7 @@ from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.core.index import Standing
 from shelfscope.core.text import clip, one_line, size, table
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
@@ -57,22 +57,22 @@ class SideBySide(NamedTuple):
     hosts: tuple[Column, ...]
 
 
-def under_hosts(snapshot: Snapshot | None, place: Place) -> SideBySide:
+def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideBySide:
     """With a Snapshot, its skills count too, and its index is the first column."""
     columns, rows = [], {}
     if snapshot:
-        place = with_loose_skills(place, snapshot)
+        host_env = with_loose_skills(host_env, snapshot)
         entries = [entry for entry in snapshot.entries if entry.kind == "skill"]
         # Of the rows with one name, the one that our index lists comes last.
         entries.sort(key=lambda entry: entry.admitted or entry.standing is Standing.UNADMITTED)
-        ours = {place.real_path(entry.file): entry for entry in entries}
+        ours = {host_env.real_path(entry.file): entry for entry in entries}
         spent = Budget(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
         columns.append(Column("shelfscope", "Our index", spent, ours))
         rows = {real: Skill(account.name, account.file, real) for real, account in ours.items()}
     others: dict[str, Skill] = {}
     for name in registry.names():
-        host, seen = registry.host(name), predict(name, place)
-        accounts = {place.real_path(a.file): a for a in seen.entries if a.kind is PartKind.SKILL}
+        host, seen = registry.host(name), predict(name, host_env)
+        accounts = {host_env.real_path(a.file): a for a in seen.entries if a.kind is PartKind.SKILL}
         columns.append(
             Column(name, host.title, seen.budget, accounts, host.rules_date, host.version)
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shelfscope.core.text import clip
 from shelfscope.prompts.request import SentTool
-from shelfscope.runs.model import EventKind, Recorded, Run, Tokens, Turn
+from shelfscope.runs.model import EventKind, RecordedRequest, Run, Tokens, Turn
 
 # Providers cache in blocks, so a loss below this is rounding, unless it is most of the prefix.
 _SMALLEST = 1024
@@ -72,7 +72,7 @@ def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> str | Non
     return "the same tools were reordered" if list(before) != list(after) else None
 
 
-def _first_change(old: Recorded, new: Recorded) -> tuple[BreakCause, str] | None:
+def _first_change(old: RecordedRequest, new: RecordedRequest) -> tuple[BreakCause, str] | None:
     tools = _tools_change(old.request.tools, new.request.tools)
     if tools:
         return BreakCause.TOOLS, tools

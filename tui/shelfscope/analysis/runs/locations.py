@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 from shelfscope.analysis.runs.usage import belongs_to
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.runs.model import STORE, Call, Run
 from shelfscope.runs.summary import Summary
 
 
-class Sought(NamedTuple):
-    """`own` are the workspace's files. `hosts` are searched for `place`, or `everywhere`."""
+class RunLocations(NamedTuple):
+    """`own` are the workspace's files. `hosts` are searched for `host_env`, or `everywhere`."""
 
     own: Sequence[str]
     hosts: Sequence[str]
-    place: Place
+    host_env: HostEnvironment
     everywhere: bool = False
 
     def files(self) -> list[str]:
-        place = self.place.afresh()
-        found = (registry.host(name).run_files(place, self.everywhere) for name in self.hosts)
+        host_env = self.host_env.afresh()
+        found = (registry.host(name).run_files(host_env, self.everywhere) for name in self.hosts)
         return [*self.own, *itertools.chain(*found)]
 
     def keeps(self, runs: Iterable[Summary]) -> list[Summary]:
@@ -33,7 +33,7 @@ class Sought(NamedTuple):
             if self.everywhere
             or run.file in own
             or run.source == STORE
-            or belongs_to(run, self.place.folder)
+            or belongs_to(run, self.host_env.folder)
         ]
 
 

@@ -50,7 +50,7 @@ class PinToday(NamedTuple):
     today: Today
 
 
-class Verdict(NamedTuple):
+class ReplayedCall(NamedTuple):
     """`tool` is our name for what was called; `no_key` says why `key` is None; `repeats` is the
     earlier position with the same action, whose hash is `action`."""
 
@@ -68,7 +68,7 @@ class Replay(NamedTuple):
     """`resident` is None if the run did not record one, and empty if it is the same today."""
 
     run: Run
-    calls: list[Verdict]
+    calls: list[ReplayedCall]
     pins: list[PinToday]
     resident: tuple[Piece, ...] | None
 
@@ -125,7 +125,7 @@ def replay(
     run: Run,
     snapshot: Snapshot,
     pause: Callable[[], None] = lambda: None,
-    so_far: list[Verdict] | None = None,
+    so_far: list[ReplayedCall] | None = None,
 ) -> Replay:
     """`pause` is called between steps, so that a caller can give up by raising.
 
@@ -157,7 +157,7 @@ def replay(
             ):
                 judged = Judged(Today.OWN)
             verdicts.append(
-                Verdict(call, tool, *key_of(run, call, action), repeats, *judged, digest)
+                ReplayedCall(call, tool, *key_of(run, call, action), repeats, *judged, digest)
             )
     today = dict(catalog.skill_pins())
     return Replay(

@@ -5,7 +5,7 @@ import os
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import clip, count
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.context import Context, Evidence, Part
@@ -14,7 +14,7 @@ from shelfscope.runs.model import Run
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
 
-def turn_context(run: Run, turn: int, place: Place) -> Context:
+def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
     """Raises an AxError that says so if the record does not hold the request."""
     if not 0 <= turn < len(run.turns):
         raise invalid(
@@ -39,8 +39,8 @@ def turn_context(run: Run, turn: int, place: Place) -> Context:
             tuple(notes),
         )
     if run.workspace and os.path.isdir(run.workspace):
-        place = place._replace(folder=run.workspace)
-    seen = predict(run.source, place.afresh()._replace(model=run.turns[turn].model or None))
+        host_env = host_env._replace(folder=run.workspace)
+    seen = predict(run.source, host_env.afresh()._replace(model=run.turns[turn].model or None))
     context = read_request(run.source, recorded.request, seen, Evidence.RECORDED)
     entries = [_against_today(entry) for entry in context.entries] if recorded.has_listing else []
     fileless = [p.name for p in context.parts if p.kind is PartKind.SKILL and p.source is None]

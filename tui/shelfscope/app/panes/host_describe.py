@@ -84,9 +84,9 @@ class HostDescribePane(Pane):
         self._asked, self._answer, stop = (host, asked), None, threading.Event()
         self.redraw()
         try:
-            place = host.place.afresh()
+            host_env = host.host_env.afresh()
             self._answer = await asyncio.to_thread(
-                search, host.context.host, place, asked, stop=stop
+                search, host.context.host, host_env, asked, stop=stop
             )
         except AxError as error:
             self._answer = error

@@ -40,19 +40,19 @@ def prompt_rows(
             styled.line((f"Cannot {error.action}: {error.subject}. ", "red"), error.recovery),
             None,
         )
-    yield from bill_rows(context, host.place.shown, width)
+    yield from bill_rows(context, host.host_env.shown, width)
     if not context.parts:
-        roots = registry.host(context.host).skill_roots(host.place.afresh())
+        roots = registry.host(context.host).skill_roots(host.host_env.afresh())
         yield styled.heading(f"No file of yours reaches {context.title} here")
         yield styled.line(
             "Looked for instructions, and for skills in ",
-            ", ".join(map(host.place.shown, roots[:6])),
+            ", ".join(map(host.host_env.shown, roots[:6])),
         )
     notes = ["Resident text is what stays in every request.", *context.notes]
     if context.evidence is Evidence.PREDICTED:
         notes.append(f"Press a to ask {context.title} itself, and see all that it sends.")
     yield from (None, styled.line((" ".join(notes), f"italic {styled.MUTED}")), None)
-    yield from part_rows(context, host.place.shown, is_unfolded)
+    yield from part_rows(context, host.host_env.shown, is_unfolded)
 
 
 def last_save(change: ContextChange | None) -> Text:

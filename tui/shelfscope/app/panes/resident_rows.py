@@ -11,7 +11,7 @@ from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.core.index import Standing
 from shelfscope.core.text import size, tokens
-from shelfscope.live.workspace import Built
+from shelfscope.live.workspace import BuildResult
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
@@ -96,7 +96,7 @@ def text_rows(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[Row | Text |
     )
 
 
-def last_edit(built: Built) -> Text:
+def last_edit(built: BuildResult) -> Text:
     """What the last edit changed, in one line."""
     lead = ("since the baseline: " if built.held else "last edit: ", styled.MUTED)
     if built.change is None:

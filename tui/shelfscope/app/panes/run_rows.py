@@ -12,14 +12,14 @@ from shelfscope.analysis.runs.usage import Usage
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.core.text import clip, count, tokens
-from shelfscope.live.runs import Followed
+from shelfscope.live.runs import RunsState
 from shelfscope.runs.model import CallResult, when
 from shelfscope.runs.summary import Summary
 
 _MOST = 300
 
 
-def status(found: Followed, everywhere: bool) -> Text:
+def status(found: RunsState, everywhere: bool) -> Text:
     """The line above the runs."""
     if found.progress:
         done, total = found.progress
@@ -53,7 +53,7 @@ def run_line(run: Summary, width: int) -> Text:
     return styled.spread(left, right, width)
 
 
-def chart_lines(found: Followed, width: int) -> Text:
+def chart_lines(found: RunsState, width: int) -> Text:
     """The context as it grew."""
     bars, marks = (
         timeline.chart(found.run, found.breaks, max(width - 30, 10)) if found.run else ("", "")
@@ -66,7 +66,7 @@ def chart_lines(found: Followed, width: int) -> Text:
     return Text("\n").join([top, styled.line(" " * 8, (marks + "  ", "yellow"), legend)])
 
 
-def run_rows(found: Followed, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
+def run_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
     """What went wrong first, then what the run cost, then the run against today's Catalog."""
     run, replay = found.run, found.replay
     if found.store_error:

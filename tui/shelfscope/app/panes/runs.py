@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import Static
 
-from shelfscope.analysis.runs.locations import Sought, child_of
+from shelfscope.analysis.runs.locations import RunLocations, child_of
 from shelfscope.analysis.runs.replay import as_today
 from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.app import styled
@@ -29,7 +29,7 @@ from shelfscope.calls.syntax import as_line
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count, tokens
 from shelfscope.hosts import registry
-from shelfscope.live.runs import Followed, Follower, Wanted
+from shelfscope.live.runs import RunFollower, RunSelection, RunsState
 from shelfscope.runs.model import STORE, Event, EventKind
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.snapshot import Snapshot
@@ -62,8 +62,8 @@ class RunsPane(Pane):
         self.runs = Picker[Summary](run_rows.run_line, lambda run: run.identity, "run-list")
         self.timeline = Timeline()
         self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
-        self.found = Followed()
-        self._follower = Follower(
+        self.found = RunsState()
+        self._follower = RunFollower(
             self.live_app.store, self.state.paths, lambda _: self.post_message(self.Read())
         )
         self._unfolded: frozenset[str] = frozenset()
@@ -93,12 +93,12 @@ class RunsPane(Pane):
         hosts = [self.state.host] if self.state.host else registry.names()
         if set(self.state.paths) <= set(snapshot.plan.run_files):
             hosts = []
-        sought = Sought(
-            snapshot.plan.run_files, hosts, self.live_app.reading.place, self._everywhere
+        sought = RunLocations(
+            snapshot.plan.run_files, hosts, self.live_app.reading.host_env, self._everywhere
         )
         chosen = self.runs.current.identity if self.runs.current else None
         self._follower.want(
-            Wanted(
+            RunSelection(
                 snapshot,
                 sought,
                 self.state.under_host,
@@ -197,12 +197,12 @@ class RunsPane(Pane):
     async def action_seen(self) -> None:
         if self.timeline.current is None:
             return
-        (run, event, _), place = (
+        (run, event, _), host_env = (
             self.timeline.of(self.timeline.current),
-            self.live_app.reading.place,
+            self.live_app.reading.host_env,
         )
         turn = max(min(event.turn + (event.kind is EventKind.USER), len(run.turns) - 1), 0)
-        context = await asyncio.to_thread(turn_context, run, turn, place)
+        context = await asyncio.to_thread(turn_context, run, turn, host_env)
         self._show_whole("seen")
         self.detail.border_title = (
             f"what the model saw at turn {turn}: about {count(tokens(context.bytes), 'token')}"
@@ -213,9 +213,9 @@ class RunsPane(Pane):
             if e.predicted
         ]
         notes = [styled.muted(note) for note in context.notes]
-        bill = bill_rows(context, place.shown, self.size.width)
+        bill = bill_rows(context, host_env.shown, self.size.width)
         self.detail.show(
-            [*bill, None, *changed[:100], *notes, *part_rows(context, place.shown, False)]
+            [*bill, None, *changed[:100], *notes, *part_rows(context, host_env.shown, False)]
         )
 
     def action_filter(self) -> None:

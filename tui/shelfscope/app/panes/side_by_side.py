@@ -16,8 +16,8 @@ from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.text import clip
-from shelfscope.hosts.environment import Place, project_of
-from shelfscope.live.workspace import Built
+from shelfscope.hosts.environment import HostEnvironment, project_of
+from shelfscope.live.workspace import BuildResult
 from shelfscope.sources.entries import Status
 from shelfscope.sources.snapshot import Snapshot
 
@@ -36,7 +36,7 @@ class SideBySideView(StateView):
         self.top, self.detail = Static(classes="top"), Page()
         self.picker = Picker[Skill](self._draw_skill, lambda skill: skill.real)
         self._turns = 0
-        self._drawn: tuple[Built, int | None] | None = None
+        self._drawn: tuple[BuildResult, int | None] | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.picker, self.detail)
@@ -55,18 +55,20 @@ class SideBySideView(StateView):
             self._follow()
             return
         self._drawn = built, window
-        place = self.live_app.reading.place.afresh()._replace(window=window)
+        host_env = self.live_app.reading.host_env.afresh()._replace(window=window)
         if self.state.host:
-            self._apply_the_hosts_rules(None, place)
+            self._apply_the_hosts_rules(None, host_env)
         else:
             self._apply_the_hosts_rules(
-                built.snapshot, place._replace(folder=project_of(built.snapshot.plan.root))
+                built.snapshot, host_env._replace(folder=project_of(built.snapshot.plan.root))
             )
 
     @work(exclusive=True, exit_on_error=False)
-    async def _apply_the_hosts_rules(self, snapshot: Snapshot | None, place: Place) -> None:
-        self.table = await asyncio.to_thread(under_hosts, snapshot, place)
-        window = f"{place.window:,} tokens" if place.window else "each host's default"
+    async def _apply_the_hosts_rules(
+        self, snapshot: Snapshot | None, host_env: HostEnvironment
+    ) -> None:
+        self.table = await asyncio.to_thread(under_hosts, snapshot, host_env)
+        window = f"{host_env.window:,} tokens" if host_env.window else "each host's default"
         titles = (styled.padded(host.title, _COLUMN, "bold") for host in self.table.hosts)
         rows = [
             styled.heading("Skills under each host", f"predicted; context window: {window}"),

@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeAlias, cast
 from rich.text import Text
 
 from shelfscope.analysis.runs import timeline
-from shelfscope.analysis.runs.replay import Today, Verdict
+from shelfscope.analysis.runs.replay import ReplayedCall, Today
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.errors import AxError
 from shelfscope.core.text import count
 from shelfscope.hosts import registry
-from shelfscope.live.runs import Followed
+from shelfscope.live.runs import RunsState
 from shelfscope.runs.model import Call, Event, EventKind, Run, answer_text
 
 _COLOURS = {
@@ -41,7 +41,7 @@ class Timeline(Picker[Step]):
 
     def __init__(self) -> None:
         super().__init__(self._draw_step, _key, "calls")
-        self.found, self.only_problems = Followed(), False
+        self.found, self.only_problems = RunsState(), False
         self.folded: set[int] = set()
 
     def of(self, step: Step) -> Nested:
@@ -59,7 +59,7 @@ class Timeline(Picker[Step]):
         run, event, depth = self.of(step)
         return timeline.is_problem(run, event, {} if depth else self.found.breaks)
 
-    def take(self, found: Followed) -> None:
+    def take(self, found: RunsState) -> None:
         """The cursor on the last step stays on the last step as a run grows."""
         is_same_run = found.run and self.found.run and found.run.identity == self.found.run.identity
         follows = is_same_run and len(self.items) > 1 and self.current is self.items[-1]
@@ -104,7 +104,7 @@ class Timeline(Picker[Step]):
                 return True
         return False
 
-    def verdict(self, step: Step) -> Verdict | None:
+    def verdict(self, step: Step) -> ReplayedCall | None:
         replay = self.found.replay
         if (
             isinstance(step, Event)
@@ -184,7 +184,7 @@ def _key(step: Step) -> Hashable:
     return step[:4]
 
 
-def _call_rows(run: Run, call: Call, verdict: Verdict | None) -> Iterator[Row | Text]:
+def _call_rows(run: Run, call: Call, verdict: ReplayedCall | None) -> Iterator[Row | Text]:
     try:
         args, answer, error = run.details([call])[0]
     except AxError as refusal:

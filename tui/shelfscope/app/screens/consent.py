@@ -26,7 +26,7 @@ def consent_question(host: HostBuilt, program: str, has_changed: bool) -> Choice
     for what, command, file in runs:
         body.append(
             styled.line(
-                (f"{what}  ", "yellow"), command, styled.muted(f"  {host.place.shown(file)}")
+                (f"{what}  ", "yellow"), command, styled.muted(f"  {host.host_env.shown(file)}")
             )
         )
     question = f"What {title} runs has changed. Ask it again?" if has_changed else f"Ask {title}?"

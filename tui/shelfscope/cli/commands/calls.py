@@ -15,7 +15,7 @@ from shelfscope.cli.opening import connected, count_findings, offline
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.launch import SERVING
-from shelfscope.mcp.server import Owner
+from shelfscope.mcp.server import ConnectionCallbacks
 from shelfscope.runs.model import answer_text
 
 
@@ -62,7 +62,9 @@ def snapshot_command(args: Namespace) -> int:
         )
 
     async def snapshot() -> int:
-        async with contextlib.aclosing(Connections(Owner(notice=output.say))) as connections:
+        async with contextlib.aclosing(
+            Connections(ConnectionCallbacks(notice=output.say))
+        ) as connections:
             await connections.connect(servers[args.subject])
             server = connections.servers[args.subject]
             for finding in server.live.findings:

@@ -28,10 +28,10 @@ def tools_command(args: Namespace) -> int:
 def describe_command(args: Namespace) -> int:
     """Print what `describe` answers, or a host's own search."""
     if args.host:
-        from shelfscope.cli.commands.context import place_of
+        from shelfscope.cli.commands.context import host_environment
         from shelfscope.hosts.capture import search
 
-        names = search(args.host, place_of(args), args.subject, args.timeout)
+        names = search(args.host, host_environment(args), args.subject, args.timeout)
         text, hits = (
             "\n".join(names) or "Nothing matches.",
             [dict[str, object](name=name) for name in names],

@@ -11,7 +11,7 @@ from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import clip, count, one_line, table, tokens
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.bill import bar, bill
@@ -28,7 +28,7 @@ _BAR = 24
 _MOST_NAMES = 200
 
 
-def place_of(args: Namespace, path: str | None = None) -> Place:
+def host_environment(args: Namespace, path: str | None = None) -> HostEnvironment:
     """Where the host would be started."""
     (folder,) = existing([path or next(iter(args.paths), ".")])
     if not os.path.isdir(folder):
@@ -39,39 +39,39 @@ def place_of(args: Namespace, path: str | None = None) -> Place:
             "Give the folder that you start the host in.",
         )
     # A host knows its folder only as the system reports it, with links resolved.
-    return Place(
+    return HostEnvironment(
         os.path.realpath(folder), FileCache(), model=args.model, args=tuple(args.host_args)
     )
 
 
 def host_context(
-    name: str, place: Place, args: Namespace, asks: Mapping[str, int] | None = None
+    name: str, host_env: HostEnvironment, args: Namespace, asks: Mapping[str, int] | None = None
 ) -> "tuple[Context, Prediction, Capture | None]":
     """The prediction or, with --ask, what was captured and the Capture that it came from."""
     if not args.ask:
-        seen = predict(name, place)
+        seen = predict(name, host_env)
         return predicted_context(name, seen), seen, None
     from shelfscope.hosts.capture import asking
 
     # The files are read while the host starts.
-    with asking(name, place, args.timeout, asks=asks) as wait:
+    with asking(name, host_env, args.timeout, asks=asks) as wait:
         from shelfscope.hosts.reading import captured_context
 
-        seen, captured = predict(name, place), wait()
+        seen, captured = predict(name, host_env), wait()
         return captured_context(name, captured, seen), seen, captured
 
 
 def context_command(args: Namespace) -> int:
     """Print a prediction or a capture."""
-    place = place_of(args)
-    context, seen, captured = host_context(args.host, place, args)
+    host_env = host_environment(args)
+    context, seen, captured = host_context(args.host, host_env, args)
     if args.raw and captured:
         output.write(captured.raw.decode("utf-8", "replace"), exact=True)
     elif args.json:
         # Indenting is slow in Python, and a program has no use for it.
         output.write_json(context.to_json(), indent=2 if sys.stdout.isatty() else None)
     else:
-        output.write(context_text(context, place))
+        output.write(context_text(context, host_env))
     for finding in seen.findings:
         output.say_finding(finding)
     if args.max_tokens is not None and tokens(context.bytes) > args.max_tokens:
@@ -83,16 +83,21 @@ def context_command(args: Namespace) -> int:
     return 0
 
 
-def context_text(context: Context, place: Place) -> str:
+def context_text(context: Context, host_env: HostEnvironment) -> str:
     """The bill, then the entries that are not whole, grouped by their reason."""
     charges = bill(context)
-    heading = f"{context.title} in {from_os(place.folder)}: {context.provenance}\n"
+    heading = f"{context.title} in {from_os(host_env.folder)}: {context.provenance}\n"
     total = f"{count(context.bytes, 'byte')}, about {count(tokens(context.bytes), 'token')}\n\n"
     rows = [("SOURCE", "BYTES", "~TOKENS", "")]
     for title, amount, _, file in charges:
         drawn = bar(amount, charges[0].bytes, _BAR)
         rows.append(
-            (place.shown(file) if file else title, f"{amount:>7,}", f"{tokens(amount):>7,}", drawn)
+            (
+                host_env.shown(file) if file else title,
+                f"{amount:>7,}",
+                f"{tokens(amount):>7,}",
+                drawn,
+            )
         )
     lines = []
     for status in Status:

@@ -7,7 +7,7 @@ from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.analysis.checks.host_probes import host_probe_findings
 from shelfscope.cli.commands.context import host_context
 from shelfscope.core.search.ranking import MOST_HITS
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
@@ -17,7 +17,7 @@ def under_one_host(
     args: Namespace, snapshot: Snapshot, folder: str, findings: list[Finding]
 ) -> list[Finding]:
     """`findings`, with the host's. With --ask, its search takes the probes from ours."""
-    place = Place(
+    host_env = HostEnvironment(
         folder,
         FileCache(),
         model=args.model,
@@ -26,7 +26,7 @@ def under_one_host(
     )
     asks = {probe.ask: MOST_HITS for probe in snapshot.plan.probes}
     context, seen, captured = host_context(
-        args.host, place if args.ask else with_loose_skills(place, snapshot), args, asks
+        args.host, host_env if args.ask else with_loose_skills(host_env, snapshot), args, asks
     )
     if captured:
         of_the_host = list(host_probe_findings(snapshot, context, captured.hits))

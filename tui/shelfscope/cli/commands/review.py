@@ -10,7 +10,7 @@ from shelfscope.analysis.changes.context_changes import ContextChange, compare_c
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.gate.comment import comment
-from shelfscope.hosts.environment import Place, project_of
+from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
@@ -47,10 +47,11 @@ def _compared(
         return changes.compare(old, new)
     folders, contexts = [project_of(side.plan.root) for side in (old, new)], []
     for side, folder in zip((old, new), folders, strict=True):
-        place = with_loose_skills(
-            Place(folder, FileCache(), model=args.model, window=side.plan.context_window), side
+        host_env = with_loose_skills(
+            HostEnvironment(folder, FileCache(), model=args.model, window=side.plan.context_window),
+            side,
         )
-        contexts.append(predicted_context(args.host, predict(args.host, place)))
+        contexts.append(predicted_context(args.host, predict(args.host, host_env)))
     if mirror:
         before = moved(contexts[0], mirror, "")
     else:
@@ -62,7 +63,9 @@ def hosts_command(args: Namespace) -> int:
     """Print each skill under every host."""
     snapshot = opened(args)
     window = args.context_window or snapshot.plan.context_window
-    found = under_hosts(snapshot, Place(project_of(snapshot.plan.root), FileCache(), window=window))
+    found = under_hosts(
+        snapshot, HostEnvironment(project_of(snapshot.plan.root), FileCache(), window=window)
+    )
     if not args.json:
         output.write(as_text(found))
         return 0

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from shelfscope.analysis.changes.word_diff import marked
-from shelfscope.analysis.runs.locations import Sought
+from shelfscope.analysis.runs.locations import RunLocations
 from shelfscope.analysis.runs.replay import Replay, Today, replay
 from shelfscope.analysis.runs.usage import Usage, belongs_to, catalog_usage, host_usage
 from shelfscope.calls.store import Store
@@ -18,7 +18,7 @@ from shelfscope.cli.opening import opened
 from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, CallResult, Run, when
 from shelfscope.runs.summary import Summary
@@ -28,7 +28,7 @@ from shelfscope.sources.workspace import existing, read_workspace
 _MOST_PROBLEMS = 10
 
 
-def sought(args: Namespace, own: Sequence[str]) -> Sought:
+def sought(args: Namespace, own: Sequence[str]) -> RunLocations:
     """What the PATHs, --host and --everywhere ask for."""
     hosts = (
         registry.names()
@@ -36,10 +36,10 @@ def sought(args: Namespace, own: Sequence[str]) -> Sought:
         else [args.host]
     )
     folder = next(filter(os.path.isdir, existing(args.paths)), os.getcwd())
-    return Sought(
+    return RunLocations(
         own,
         list(filter(None, hosts)),
-        Place(os.path.realpath(folder), FileCache()),
+        HostEnvironment(os.path.realpath(folder), FileCache()),
         args.everywhere,
     )
 
@@ -64,7 +64,9 @@ def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, 
     archive.refresh(wanted.files(), paths)
     runs = wanted.keeps(archive.runs)
     if args.host and not args.everywhere:
-        runs = [run for run in runs if run.source != STORE or belongs_to(run, wanted.place.folder)]
+        runs = [
+            run for run in runs if run.source != STORE or belongs_to(run, wanted.host_env.folder)
+        ]
     return archive, runs
 
 
@@ -176,7 +178,7 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     found: list[tuple[str | None, Usage]] = []
     for name in wanted.hosts if args.host else ():
         if args.host != "all" or any(run.source == name for run in runs):
-            context, seen, _ = host_context(name, wanted.place._replace(model=args.model), args)
+            context, seen, _ = host_context(name, wanted.host_env._replace(model=args.model), args)
             found += [(name, usage) for usage in host_usage(runs, context, seen)]
     if not args.host:
         snapshot = opened(args)

@@ -9,42 +9,42 @@ from itertools import zip_longest
 from typing import Any
 
 from shelfscope.cli import output
-from shelfscope.cli.commands.context import place_of
+from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import offline
 from shelfscope.core.text import count, table
 from shelfscope.hosts import registry
 from shelfscope.mcp.connections import Connections
-from shelfscope.mcp.server import Owner, Server
+from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared, first_wins
+from shelfscope.sources.servers.dialects import DeclaredServers, first_wins
 from shelfscope.sources.servers.files import files_of, read_server_file
 from shelfscope.sources.workspace import existing
 
 
-def _declared(args: Namespace) -> Declared:
+def _declared(args: Namespace) -> DeclaredServers:
     if args.host in OTHER_PROGRAMS:
-        folder = place_of(args).folder
+        folder = host_environment(args).folder
         return first_wins(
             read_server_file(file, folder)
             for file in files_of(args.host, folder)
             if os.path.exists(file)
         )
     if args.host:
-        return registry.host(args.host).servers(place_of(args))
+        return registry.host(args.host).servers(host_environment(args))
     snapshot, named = offline(args, args.paths), existing(args.paths)
     plan = snapshot.plan
     # A label is taken only among one program's servers: each host starts its own.
     by_program = defaultdict(list)
     for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off)):
-        by_program[spec.program].append(Declared((spec,)))
+        by_program[spec.program].append(DeclaredServers((spec,)))
     specs = tuple(spec for found in by_program.values() for spec in first_wins(found).servers)
     faults = [
         f for f in plan.findings if f.code in ("bad-server", "bad-json", "bad-config", "not-utf8")
     ]
     faults += [finding for finding in snapshot.findings if finding.file in named]
-    return Declared(specs, tuple(dict.fromkeys(faults)))
+    return DeclaredServers(specs, tuple(dict.fromkeys(faults)))
 
 
 async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
@@ -54,7 +54,9 @@ async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
         by_label[spec.label].append(spec)
     servers: dict[ServerSpec, Server] = {}
     for turn in zip_longest(*by_label.values()):
-        async with contextlib.aclosing(Connections(Owner(notice=output.say))) as connections:
+        async with contextlib.aclosing(
+            Connections(ConnectionCallbacks(notice=output.say))
+        ) as connections:
             await connections.connect(*filter(None, turn))
             servers |= {server.spec: server for server in connections.servers.values()}
     return servers

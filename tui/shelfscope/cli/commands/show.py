@@ -30,10 +30,10 @@ def show_command(args: Namespace) -> int:
     with contextlib.closing(Store()) as store:
         run, archive = named_run(args, store)
         if args.turn is not None:
-            place = sought(args, ()).place
-            context = turn_context(run, args.turn, place)
+            host_env = sought(args, ()).host_env
+            context = turn_context(run, args.turn, host_env)
             output.write(
-                pretty(context.to_json()) + "\n" if args.json else context_text(context, place)
+                pretty(context.to_json()) + "\n" if args.json else context_text(context, host_env)
             )
             return 0
         breaks = cache_breaks(run)

@@ -9,7 +9,7 @@ from shelfscope.core.jsontext import dig
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.claude_code.skills import Candidate
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Budget
 from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config, merged
@@ -53,13 +53,13 @@ def _number(value: object, default: float) -> float:
     return number if 0 < number < 10**12 else default
 
 
-def _limit(place: Place, model: str, config: Config, env: Mapping[str, str]) -> int:
+def _limit(host_env: HostEnvironment, model: str, config: Config, env: Mapping[str, str]) -> int:
     is_older = bool(_SMALL_WINDOW.search(model.removesuffix("[1m]")))
     window = 1_000_000
     if env.get("CLAUDE_CODE_DISABLE_1M_CONTEXT") or (is_older and not model.endswith("[1m]")):
         window = 200_000
-    if place.window:
-        window, is_older = place.window, is_older or place.window < 1_000_000
+    if host_env.window:
+        window, is_older = host_env.window, is_older or host_env.window < 1_000_000
     characters = window * (4 if is_older else 3)
     share = _number(config.get("skillListingBudgetFraction"), 0.01)
     return int(_number(env.get("SLASH_COMMAND_TOOL_CHAR_BUDGET"), characters * share))
@@ -80,29 +80,27 @@ def _fitting(costs: Mapping[str, int], room: int) -> set[str]:
     return kept
 
 
-def _capped(account: Entry, cap: int) -> Entry:
-    if len(account.shown or account.disclosure) <= cap:
-        return account
+def _capped(entry: Entry, cap: int) -> Entry:
+    if len(entry.shown or entry.disclosure) <= cap:
+        return entry
     cause = Cause(
         f"{TITLE} cuts a description at {cap:,} characters",
         "Move the detail into the body.",
         "host-cuts",
     )
-    return account._replace(
-        status=Status.CUT, cause=cause, shown=account.disclosure[: cap - 1] + "…"
-    )
+    return entry._replace(status=Status.CUT, cause=cause, shown=entry.disclosure[: cap - 1] + "…")
 
 
 def apply_budget(
-    place: Place, candidates: Sequence[Candidate], model: str
+    host_env: HostEnvironment, candidates: Sequence[Candidate], model: str
 ) -> tuple[list[Entry], Budget]:
     """Each candidate with its row, and how the budget stands."""
-    config, env = merged(settings.layers(place)), settings.variables(place)
+    config, env = merged(settings.layers(host_env)), settings.variables(host_env)
     limit, cap = (
-        _limit(place, model, config, env),
+        _limit(host_env, model, config, env),
         int(_number(config.get("skillListingMaxDescChars"), _CAP)),
     )
-    taken = {c.account.name for c in candidates if c.account.status is not Status.LEFT_OUT}
+    taken = {c.entry.name for c in candidates if c.entry.status is not Status.LEFT_OUT}
     gone = taken | {name for name, how in config.table("skillOverrides").items() if how != "on"}
     if env.get("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"):
         gone |= {*_BUNDLED, *_BUNDLED_LAST} - {"plugin-authoring"}
@@ -111,24 +109,24 @@ def apply_budget(
     fixed = sum(width + 1 for name, width in _BUNDLED.items() if name not in gone) - 1
     fixed += sum(len(f"- {name}\n") for name in last)
 
-    accounts, heads, costs = [], {}, {}
-    for account, alias in candidates:
-        if account.status is not Status.LEFT_OUT:
-            heads[account.file] = f"- {account.name}"
+    entries, heads, costs = [], {}, {}
+    for entry, alias in candidates:
+        if entry.status is not Status.LEFT_OUT:
+            heads[entry.file] = f"- {entry.name}"
             if alias and alias not in taken:
                 taken.add(alias)
-                heads[account.file] += f" ({alias})"
-            fixed += _width(heads[account.file]) + 1
-            if account.status is not Status.NAME_ONLY:
-                account = _capped(account, cap)
-                costs[account.file] = _width(f": {account.shown or account.disclosure}")
-        accounts.append(account)
+                heads[entry.file] += f" ({alias})"
+            fixed += _width(heads[entry.file]) + 1
+            if entry.status is not Status.NAME_ONLY:
+                entry = _capped(entry, cap)
+                costs[entry.file] = _width(f": {entry.shown or entry.disclosure}")
+        entries.append(entry)
     needed = (
         fixed + sum(costs.values()) + sum(width - len(f"- {name}") for name, width in last.items())
     )
 
-    used = settings.state(place).table("skillUsage")
-    use = {account.file: _use(used[account.name]) for account in accounts if account.name in used}
+    used = settings.state(host_env).table("skillUsage")
+    use = {entry.file: _use(used[entry.name]) for entry in entries if entry.name in used}
     costs = dict(sorted(costs.items(), key=lambda item: -use.get(item[0], 0)))
     fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_UNSURE, _UNSURE))
     over = f"the listing needs {needed:,} characters and its budget is {limit:,}"
@@ -136,17 +134,17 @@ def apply_budget(
     lost = Cause(f"{over}, so the least used lose their descriptions", fix, "over-budget")
     at_the_edge = Cause(f"{over}, and this one is at the edge", fix, "over-budget")
     unsure = {source for other in nearly for source in fits ^ other}
-    for n, account in enumerate(accounts):
-        source, status, cause = account.file, account.status, account.cause
+    for n, entry in enumerate(entries):
+        source, status, cause = entry.file, entry.status, entry.cause
         if source not in heads:
             continue
-        shown = account.shown
+        shown = entry.shown
         if source in fits:
-            shown = shown or account.disclosure
+            shown = shown or entry.disclosure
         elif source in costs:
             status, cause, shown = Status.NAME_ONLY, lost, None
         if source in unsure:
             status, cause = Status.AT_RISK, at_the_edge
         listed = f"{heads[source]}: {shown}\n" if shown else f"{heads[source]}\n"
-        accounts[n] = account._replace(status=status, cause=cause, shown=shown, listed=listed)
-    return accounts, Budget(limit, needed)
+        entries[n] = entry._replace(status=status, cause=cause, shown=shown, listed=listed)
+    return entries, Budget(limit, needed)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shelfscope.core.jsontext import Record, records_of
 from shelfscope.hosts.common import file_part, hook_part, own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
-from shelfscope.prompts.attribution import Division
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.entries import PartKind
 
 _TO_BLANK_LINE = r"(?s:.*?)(?=\n\n|\n</system-reminder>|\Z)"
@@ -33,7 +33,7 @@ _LISTS = {
 }
 
 
-def rows(text: Division) -> Iterator[ListedRow]:
+def rows(text: SourceMap) -> Iterator[ListedRow]:
     """Skills and commands share one list. Agents and deferred tools each have another."""
     for kind, (listing, row) in _LISTS.items():
         for found in text.matches(listing):
@@ -41,7 +41,7 @@ def rows(text: Division) -> Iterator[ListedRow]:
                 yield ListedRow(kind, line["name"], line.groupdict().get("shown"), line.span())
 
 
-def frame(text: Division, seen: Prediction) -> None:
+def frame(text: SourceMap, prediction: Prediction) -> None:
     """Files, hooks and servers; then the rest of each reminder is the host's own."""
     file = (
         r"^Contents of ((?:/|\w:\\).+) \([^()\n]*\):\n(?s:.*?)"
@@ -52,13 +52,13 @@ def frame(text: Division, seen: Prediction) -> None:
     for found in text.matches(
         rf"^(\w+)(?::\w+)? hook (?:success|additional context): ((?s:.*?)){_NEXT_SECTION}"
     ):
-        text.claim(*found.span(), hook_part(seen, found[1], found[2]))
-    labels = "|".join(re.escape(spec.label) for spec in seen.servers) or r"\S+"
+        text.claim(*found.span(), hook_part(prediction, found[1], found[2]))
+    labels = "|".join(re.escape(spec.label) for spec in prediction.servers) or r"\S+"
     for section in text.matches(rf"^# MCP Server Instructions\n(?s:.*?){_NEXT_SECTION}"):
         for found in text.matches(
             rf"^## ({labels})\n(?s:.*?)(?=\n\n## (?:{labels})\n|\Z)", *section.span()
         ):
-            text.claim(*found.span(), server_part(seen, found[1]))
+            text.claim(*found.span(), server_part(prediction, found[1]))
     text.claim_all(r"^<system-reminder>\n(?s:.*?)</system-reminder>", own_part("reminder"))
 
 

@@ -10,7 +10,7 @@ from shelfscope.core.text import count
 from shelfscope.prompts.request import Block, Request, parse_request
 from shelfscope.runs.draft import amount
 from shelfscope.runs.jsonl import open_record, parse
-from shelfscope.runs.model import Recorded, Turn
+from shelfscope.runs.model import RecordedRequest, Turn
 
 _HEADINGS = {
     "skill_listing": ("The following skills are available:\n\n", "content"),
@@ -26,13 +26,13 @@ def _hash(message: Record) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-def _from_request_lines(file: str, wanted: set[str]) -> dict[str, Recorded]:
+def _from_request_lines(file: str, wanted: set[str]) -> dict[str, RecordedRequest]:
     """A request names its messages by hash. Some are stored as blobs; the rest are the
     conversation's own lines, a run of one role's lines being one message."""
     messages: dict[str, Any] = {}
     shapes: dict[str, Record] = {}
     hashes: dict[str, list[str]] = {}
-    found: dict[str, Recorded] = {}
+    found: dict[str, RecordedRequest] = {}
     role, joined = None, list[Any]()
     with open_record(file) as lines:
         for record in filter(None, map(parse, lines)):
@@ -63,7 +63,7 @@ def _from_request_lines(file: str, wanted: set[str]) -> dict[str, Recorded]:
                     sent = [messages[h] for h in hashes[name] if h in messages]
                     body = shape | {"messages": sent, "model": dig(record, "params", "model")}
                     lost = len(hashes[name]) - len(sent)
-                    found[name] = Recorded(
+                    found[name] = RecordedRequest(
                         parse_request(body), count(lost, "message") if lost else ""
                     )
                 if len(found) == len(wanted):
@@ -71,7 +71,7 @@ def _from_request_lines(file: str, wanted: set[str]) -> dict[str, Recorded]:
     return found
 
 
-def _from_attachments(lines: Sequence[Any]) -> Recorded | None:
+def _from_attachments(lines: Sequence[Any]) -> RecordedRequest | None:
     """An older transcript has only what the model was told of skills, tools and instructions."""
     blocks, kinds = [], set()
     for attached in (record_of(dig(line, "attachment")) for line in lines):
@@ -86,12 +86,16 @@ def _from_attachments(lines: Sequence[Any]) -> Recorded | None:
                 )
             )
     missing = "the tools' definitions, the conversation and the host's own wording"
-    return Recorded(Request(tuple(blocks)), missing, "skill_listing" in kinds) if blocks else None
+    return (
+        RecordedRequest(Request(tuple(blocks)), missing, "skill_listing" in kinds)
+        if blocks
+        else None
+    )
 
 
 def rebuilt_requests(
     file: str, fetch: Callable[[Sequence[Any]], list[Any]], turns: Sequence[Turn]
-) -> list[Recorded | None]:
+) -> list[RecordedRequest | None]:
     """One pass over the file serves all the turns."""
     wanted = {turn.request[0] for turn in turns} - {""}
     whole = _from_request_lines(file, wanted) if wanted else {}

@@ -8,10 +8,10 @@ from shelfscope.core.jsontext import strings_of
 from shelfscope.core.text import count
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared, declared_in, first_wins
+from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
 from shelfscope.sources.servers.files import CLAUDE_CODE, in_plugin
 
 
@@ -20,27 +20,27 @@ def clean(name: str) -> str:
     return re.sub("[^A-Za-z0-9_-]", "_", name)
 
 
-def declared(place: Place) -> Declared:
+def declared(host_env: HostEnvironment) -> DeclaredServers:
     """Local, then project, then user, then plugins."""
-    state, folder = settings.state(place), place.folder
+    state, folder = settings.state(host_env), host_env.folder
     found = [
-        declared_in(place.config(place.path(f)), CLAUDE_CODE, folder)
-        for f in place.option("--mcp-config")
+        declared_in(host_env.config(host_env.path(f)), CLAUDE_CODE, folder)
+        for f in host_env.option("--mcp-config")
     ]
-    if "--strict-mcp-config" in place.args:
+    if "--strict-mcp-config" in host_env.args:
         return first_wins(found)
-    for key in (folder, place.repository()[-1]):
+    for key in (folder, host_env.repository()[-1]):
         found.append(declared_in(state, CLAUDE_CODE, folder, ("projects", key, "mcpServers")))
-    files = [place.config(above, ".mcp.json") for above in place.upward(past_git=True)]
-    if place.exists(os.path.join(folder, settings.MANIFEST)):
+    files = [host_env.config(above, ".mcp.json") for above in host_env.upward(past_git=True)]
+    if host_env.exists(os.path.join(folder, settings.MANIFEST)):
         found.append(in_plugin(files.pop(0), folder, folder))
     found += [declared_in(config, CLAUDE_CODE, folder) for config in files]
     found.append(declared_in(state, CLAUDE_CODE, folder))
-    for plugin in settings.plugins(place):
+    for plugin in settings.plugins(host_env):
         names = (".mcp.json", *plugin.manifest.strings("mcpServers"))
         for config in (
             plugin.manifest,
-            *(place.config(place.path(n, plugin.folder)) for n in names),
+            *(host_env.config(host_env.path(n, plugin.folder)) for n in names),
         ):
             servers, findings = in_plugin(config, plugin.folder, folder)
             off = plugin.off.reason if plugin.off else ""
@@ -48,17 +48,17 @@ def declared(place: Place) -> Declared:
                 s._replace(label=f"plugin:{plugin.name}:{s.label}", off=s.off or off)
                 for s in servers
             )
-            found.append(Declared(tuple(named), findings))
+            found.append(DeclaredServers(tuple(named), findings))
     servers, findings = first_wins(found)
     problems = [config.problem for config in (state, *files) if config.problem]
-    return Declared(
-        tuple(_switched(place, spec) for spec in servers),
-        (*findings, *problems, *_misplaced(place)),
+    return DeclaredServers(
+        tuple(_switched(host_env, spec) for spec in servers),
+        (*findings, *problems, *_misplaced(host_env)),
     )
 
 
-def _switched(place: Place, spec: ServerSpec) -> ServerSpec:
-    project, layers = settings.project_state(place), settings.layers(place)
+def _switched(host_env: HostEnvironment, spec: ServerSpec) -> ServerSpec:
+    project, layers = settings.project_state(host_env), settings.layers(host_env)
     lists = {"disabledMcpServers": strings_of(project.get("disabledMcpServers"))}
     if os.path.basename(spec.file) == ".mcp.json":
         key = "disabledMcpjsonServers"
@@ -78,9 +78,9 @@ def _switched(place: Place, spec: ServerSpec) -> ServerSpec:
     )
 
 
-def _misplaced(place: Place) -> Iterator[Finding]:
+def _misplaced(host_env: HostEnvironment) -> Iterator[Finding]:
     for name in (".mcp.json", "mcp.json", "settings.json", "settings.local.json"):
-        config = place.config(place.folder, ".claude", name)
+        config = host_env.config(host_env.folder, ".claude", name)
         labels = list(config.table("mcpServers"))
         if labels:
             message = (

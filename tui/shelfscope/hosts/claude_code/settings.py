@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shelfscope.core.jsontext import Record, record_of, records_of, text_of
 from shelfscope.hosts.common import hooks_in
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import Unreadable
@@ -33,94 +33,97 @@ class Plugin(NamedTuple):
     is_unsure: bool = False
 
 
-def config_folder(place: Place) -> str:
+def config_folder(host_env: HostEnvironment) -> str:
     """`~/.claude`, unless it is moved."""
-    return place.moved_by("CLAUDE_CONFIG_DIR", "~/.claude")
+    return host_env.moved_by("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
-def state(place: Place) -> Config:
+def state(host_env: HostEnvironment) -> Config:
     """`~/.claude.json`: servers, trust and usage. The host writes it at every start."""
-    return place.config(place.moved_by("CLAUDE_CONFIG_DIR", "~"), ".claude.json")
+    return host_env.config(host_env.moved_by("CLAUDE_CONFIG_DIR", "~"), ".claude.json")
 
 
-def project_state(place: Place) -> Record:
+def project_state(host_env: HostEnvironment) -> Record:
     """This folder's part of `state`."""
-    projects = state(place).table("projects")
-    return record_of(projects.get(place.repository()[-1])) | record_of(projects.get(place.folder))
+    projects = state(host_env).table("projects")
+    return record_of(projects.get(host_env.repository()[-1])) | record_of(
+        projects.get(host_env.folder)
+    )
 
 
-def managed(place: Place) -> list[Config]:
+def managed(host_env: HostEnvironment) -> list[Config]:
     """An administrator's settings, which beat all others."""
-    more = place.files_in(os.path.join(MANAGED_FOLDER, "managed-settings.d"), ".json")
-    return [place.config(MANAGED_FOLDER, "managed-settings.json"), *map(place.config, more)]
+    more = host_env.files_in(os.path.join(MANAGED_FOLDER, "managed-settings.d"), ".json")
+    return [host_env.config(MANAGED_FOLDER, "managed-settings.json"), *map(host_env.config, more)]
 
 
-def from_arguments(place: Place) -> Config:
+def from_arguments(host_env: HostEnvironment) -> Config:
     """What `--settings` gives: JSON, or a file of it."""
-    for value in place.option("--settings")[-1:]:
+    for value in host_env.option("--settings")[-1:]:
         if not value.lstrip().startswith("{"):
-            return place.config(place.path(value))
+            return host_env.config(host_env.path(value))
         with contextlib.suppress(Unreadable):
             return parse_config("--settings", value)
     return Config("--settings", {})
 
 
-def layers(place: Place) -> list[Config]:
+def layers(host_env: HostEnvironment) -> list[Config]:
     """Weakest first."""
     project = [
-        place.config(place.folder, ".claude", f"settings{kind}.json") for kind in ("", ".local")
+        host_env.config(host_env.folder, ".claude", f"settings{kind}.json")
+        for kind in ("", ".local")
     ]
-    user = place.config(config_folder(place), "settings.json")
-    return [user, *project, from_arguments(place), *managed(place)]
+    user = host_env.config(config_folder(host_env), "settings.json")
+    return [user, *project, from_arguments(host_env), *managed(host_env)]
 
 
-def variables(place: Place) -> dict[str, str]:
+def variables(host_env: HostEnvironment) -> dict[str, str]:
     """The environment as the host sees it: `env` in its settings beats the process's."""
-    given = merged([state(place), *layers(place)]).table("env")
-    return {**place.env, **{name: str(value) for name, value in given.items()}}
+    given = merged([state(host_env), *layers(host_env)]).table("env")
+    return {**host_env.variables, **{name: str(value) for name, value in given.items()}}
 
 
-def project_folders(place: Place) -> list[str]:
+def project_folders(host_env: HostEnvironment) -> list[str]:
     """The folders whose `.claude` is read, nearest first."""
-    folders = place.upward()
-    if place.home in folders:
-        folders = folders[: folders.index(place.home)]
-    return [*folders, *map(place.path, place.option("--add-dir"))]
+    folders = host_env.upward()
+    if host_env.home in folders:
+        folders = folders[: folders.index(host_env.home)]
+    return [*folders, *map(host_env.path, host_env.option("--add-dir"))]
 
 
-def plugin_at(place: Place, folder: str, name: str = "") -> Plugin:
+def plugin_at(host_env: HostEnvironment, folder: str, name: str = "") -> Plugin:
     """It goes by its manifest's name, if it has one."""
-    manifest = place.config(folder, MANIFEST)
+    manifest = host_env.config(folder, MANIFEST)
     return Plugin(
         text_of(manifest.get("name")) or name or os.path.basename(folder), folder, manifest
     )
 
 
-def plugins(place: Place) -> list[Plugin]:
+def plugins(host_env: HostEnvironment) -> list[Plugin]:
     """Those that are installed or enabled, whether or not they load."""
-    store = os.path.join(config_folder(place), "plugins")
+    store = os.path.join(config_folder(host_env), "plugins")
     markets, installed = (
-        place.config(store, "known_marketplaces.json"),
-        place.config(store, "installed_plugins.json"),
+        host_env.config(store, "known_marketplaces.json"),
+        host_env.config(store, "installed_plugins.json"),
     )
-    enabled = merged(layers(place)).table("enabledPlugins")
+    enabled = merged(layers(host_env)).table("enabledPlugins")
     found = []
     for key in {**enabled, **installed.table("plugins")}:
         name, _, market = key.partition("@")
-        location = place.path(text_of(markets.get(market, "installLocation")))
-        catalogue = place.config(location, ".claude-plugin", "marketplace.json")
+        location = host_env.path(text_of(markets.get(market, "installLocation")))
+        catalogue = host_env.config(location, ".claude-plugin", "marketplace.json")
         entry = next((e for e in records_of(catalogue.get("plugins")) if e.get("name") == name), {})
         installs = records_of(installed.get("plugins", key))
-        ours = [i for i in installs if i.get("projectPath") in (None, *place.repository())]
+        ours = [i for i in installs if i.get("projectPath") in (None, *host_env.repository())]
         folder = text_of(next(iter(ours or installs), {}).get("installPath"))
         is_live = markets.get(market, "source", "source") == "directory" and isinstance(
             entry.get("source"), str
         )
         if is_live:
-            folder = place.path(entry["source"], location)
+            folder = host_env.path(entry["source"], location)
         if not folder:
             continue
-        plugin = plugin_at(place, place.path(folder), name)
+        plugin = plugin_at(host_env, host_env.path(folder), name)
         if not enabled.get(key):
             fix = f'Add "{key}": true to `enabledPlugins` in your settings.'
             plugin = plugin._replace(off=Cause(f"its plugin {key} is not enabled", fix))
@@ -130,21 +133,24 @@ def plugins(place: Place) -> list[Plugin]:
         # A marketplace's entry may stand in for the plugin's own manifest.
         manifest = plugin.manifest._replace(values=entry | plugin.manifest.values)
         found.append(plugin._replace(manifest=manifest, is_unsure=not (ours or is_live)))
-    return [*found, *(plugin_at(place, place.path(f)) for f in place.option("--plugin-dir"))]
+    return [
+        *found,
+        *(plugin_at(host_env, host_env.path(f)) for f in host_env.option("--plugin-dir")),
+    ]
 
 
-def programs(place: Place) -> Iterator[Program]:
+def programs(host_env: HostEnvironment) -> Iterator[Program]:
     """The hooks that a start may run."""
-    configs = layers(place)
+    configs = layers(host_env)
     if merged(configs).get("disableAllHooks") is True:
-        configs = managed(place)
+        configs = managed(host_env)
     else:
-        for plugin in plugins(place):
+        for plugin in plugins(host_env):
             if not plugin.off:
                 files = ("hooks/hooks.json", *plugin.manifest.strings("hooks"))
                 configs += [
                     plugin.manifest,
-                    *(place.config(place.path(f, plugin.folder)) for f in files),
+                    *(host_env.config(host_env.path(f, plugin.folder)) for f in files),
                 ]
     for config in configs:
         yield from hooks_in(config)

@@ -14,8 +14,8 @@ from shelfscope.hosts.common import (
     refuse_setting,
     refuse_unreadable,
 )
-from shelfscope.hosts.environment import Place
-from shelfscope.hosts.protocol import Start
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.protocol import StartPlan
 from shelfscope.sources.formats.settings_file import Config, merged
 
 _CLOUDS = (
@@ -34,9 +34,9 @@ _REFUSED = (
 _ROUTES = re.compile("ANTHROPIC_.*(URL|SOCKET)|CLAUDE_CODE_USE_.*|.*_PROXY", re.IGNORECASE)
 
 
-def _refuse_policy(place: Place) -> None:
+def _refuse_policy(host_env: HostEnvironment) -> None:
     """An administrator's choice of provider is not ours to override."""
-    for config in settings.managed(place):
+    for config in settings.managed(host_env):
         refuse_unreadable(config, TITLE)
         if config.get("forceLoginMethod"):
             raise refuse_setting(TITLE, config, "forceLoginMethod")
@@ -44,11 +44,11 @@ def _refuse_policy(place: Place) -> None:
             raise refuse_setting(TITLE, config, "env", name)
 
 
-def start(place: Place, url: str, scratch: str) -> Start:
+def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
     """The overrides go in twice, because `env` in any settings file beats the environment."""
-    refuse_arguments(place, TITLE, _REFUSED)
-    _refuse_policy(place)
-    variables = settings.variables(place)
+    refuse_arguments(host_env, TITLE, _REFUSED)
+    _refuse_policy(host_env)
+    variables = settings.variables(host_env)
     switches = {*(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS), "CLAUDE_CODE_ENABLE_TELEMETRY"}
     overrides = {
         "ANTHROPIC_BASE_URL": url,
@@ -63,8 +63,8 @@ def start(place: Place, url: str, scratch: str) -> Start:
     ours = Config("", {"apiKeyHelper": "", "env": overrides})
     file = os.path.join(scratch, "settings.json")
     with open(file, "w", encoding="utf-8") as out:
-        json.dump(merged([settings.from_arguments(place), ours]).values, out)
-    args = ["-p", PROMPT, *(["--model", place.model] if place.model else []), *place.args]
+        json.dump(merged([settings.from_arguments(host_env), ours]).values, out)
+    args = ["-p", PROMPT, *(["--model", host_env.model] if host_env.model else []), *host_env.args]
     env: dict[str, str | None] = {
         # Told that its provider is managed, it ignores the models that settings name in `env`.
         **{
@@ -80,4 +80,4 @@ def start(place: Place, url: str, scratch: str) -> Start:
         "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "15000",
     }
     # It needs a moment after SIGTERM to take itself off its list of running sessions.
-    return Start([*args, "--no-session-persistence", "--settings", file], env, grace=1.0)
+    return StartPlan([*args, "--no-session-persistence", "--settings", file], env, grace=1.0)

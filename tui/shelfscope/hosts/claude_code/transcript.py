@@ -10,7 +10,7 @@ import msgspec
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
 from shelfscope.prompts.request import SentTool, parse_request
-from shelfscope.runs.draft import Answered, Draft, Held, amount, plain_words, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text
 from shelfscope.sources.formats.settings_file import read_config
@@ -160,7 +160,7 @@ class Transcript(OneRunReader):
         for n, block in enumerate(content if type(content) is list else ()):
             kind = type(block) is dict and block.get("type")
             if kind == "tool_use" and text_of(block.get("id")) not in run.call_at:
-                at = self.at("message", "content", n, "input") if "input" in block else Held({})
+                at = self.at("message", "content", n, "input") if "input" in block else InMemory({})
                 run.ask(
                     text_of(block.get("id")),
                     text_of(block.get("name")),
@@ -193,7 +193,9 @@ class Transcript(OneRunReader):
             run.invoked += [(name, time_ms) for name in _COMMAND.findall(text[:2000])]
             run.say(EventKind.USER, self.line, text, self.at("message", "content"))
 
-    def _result(self, record: Record, block: Record, n: int, time_ms: float | None) -> Answered:
+    def _result(
+        self, record: Record, block: Record, n: int, time_ms: float | None
+    ) -> RecordedResult:
         content, result, fault = block.get("content"), CallResult.OK, ""
         if block.get("is_error") is True:
             start = error_start(content)
@@ -207,7 +209,7 @@ class Transcript(OneRunReader):
                 fault = "misfit-arguments"
         agent = text_of(dig(record.get("toolUseResult"), "agentId"))
         at = self.at("message", "content", n, "content") if "content" in block else None
-        return Answered(
+        return RecordedResult(
             at, self.line, result, size_of(content), time_ms, fault, agent and f"agent-{agent}"
         )
 

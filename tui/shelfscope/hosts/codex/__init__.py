@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from shelfscope.core.jsontext import Record
 from shelfscope.hosts.codex import budget, framing, settings, skills, start
 from shelfscope.hosts.codex.instructions import instruction_files
-from shelfscope.hosts.environment import Place
-from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Start
-from shelfscope.prompts.attribution import Division
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, StartPlan
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.prompts.request import Request
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared
+from shelfscope.sources.servers.dialects import DeclaredServers
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader
@@ -28,14 +28,16 @@ class Codex(Host):
     version, rules_date = "0.177.3", "2026-12-26"
     bundled_folders = (".system",)
 
-    def predict(self, place: Place) -> Prediction:
-        layers = settings.layers(place)
+    def predict(self, host_env: HostEnvironment) -> Prediction:
+        layers = settings.layers(host_env)
         config = merged(layers)
-        model = place.chosen_model(config.get("model"), budget.DEFAULT_MODEL)
-        entries, spent = budget.apply_budget(place, skills.located_skills(place), config, model)
-        entries += skills.agents(place)
-        files, cuts = instruction_files(place, config)
-        programs = tuple(settings.programs(place))
+        model = host_env.chosen_model(config.get("model"), budget.DEFAULT_MODEL)
+        entries, spent = budget.apply_budget(
+            host_env, skills.located_skills(host_env), config, model
+        )
+        entries += skills.agents(host_env)
+        files, cuts = instruction_files(host_env, config)
+        programs = tuple(settings.programs(host_env))
         return Prediction(
             tuple(entries),
             tuple(files),
@@ -46,23 +48,25 @@ class Codex(Host):
             findings=tuple(cuts),
         )
 
-    def skill_roots(self, place: Place) -> Sequence[str]:
-        return [root.path for root in skills.roots(place) if not (root.plugin and root.plugin.off)]
+    def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [
+            root.path for root in skills.roots(host_env) if not (root.plugin and root.plugin.off)
+        ]
 
-    def servers(self, place: Place) -> Declared:
-        return settings.servers(place)
+    def servers(self, host_env: HostEnvironment) -> DeclaredServers:
+        return settings.servers(host_env)
 
     def tool_name(self, server: ServerSpec, tool: str) -> str:
         return f"mcp__{framing.clean(server.label)}__{framing.clean(tool)}"
 
-    def start(self, place: Place, url: str, scratch: str) -> Start:
-        return start.start(place, url)
+    def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
+        return start.start(host_env, url)
 
-    def rows(self, text: Division) -> Iterable[ListedRow]:
+    def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)
 
-    def frame(self, text: Division, seen: Prediction) -> None:
-        framing.frame(text, seen)
+    def frame(self, text: SourceMap, prediction: Prediction) -> None:
+        framing.frame(text, prediction)
 
     def unnamed_tools(self, request: Request) -> Sequence[str]:
         return framing.deferred_servers(request)
@@ -73,19 +77,19 @@ class Codex(Host):
     def search_results(self, body: Record) -> list[list[str]]:
         return framing.search_results(body)
 
-    def set_up_in(self, place: Place) -> Sequence[str]:
-        return [place.path(".codex"), settings.home(place)]
+    def set_up_in(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [host_env.path(".codex"), settings.home(host_env)]
 
-    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+    def run_files(self, host_env: HostEnvironment, everywhere: bool = False) -> Sequence[str]:
         pattern = os.path.join(
-            glob.escape(settings.home(place)), "*sessions", "**", "rollout-*.jsonl*"
+            glob.escape(settings.home(host_env)), "*sessions", "**", "rollout-*.jsonl*"
         )
         files = glob.glob(pattern, recursive=True)
         if everywhere or not files:
             return files
         from shelfscope.hosts.codex.rollout import started_in
 
-        return [file for file in files if started_in(file) == place.folder]
+        return [file for file in files if started_in(file) == host_env.folder]
 
     def run_formats(self) -> "Sequence[type[Reader]]":
         from shelfscope.hosts.codex.rollout import Rollout

@@ -10,7 +10,7 @@ from shelfscope.core.text import size
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.codex.skills import Located
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Budget
 from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config
@@ -47,13 +47,13 @@ class _Line(NamedTuple):
         return math.ceil(size(self.written(characters)) / 4)
 
 
-def _limit(place: Place, config: Config, model: str) -> int:
+def _limit(host_env: HostEnvironment, config: Config, model: str) -> int:
     tokens, window = config.get("skills", "max_context_tokens"), config.get("model_context_window")
     if isinstance(tokens, int):
         return min(tokens, 10_000)
     if not isinstance(window, int):
         window = _WINDOWS.get(model, 272_000)
-    return max((place.window or min(window, 872_000)) * 2 // 100, 1)
+    return max((host_env.window or min(window, 872_000)) * 2 // 100, 1)
 
 
 def _deal(lines: Sequence[_Line], left: int) -> list[int | None]:
@@ -78,33 +78,33 @@ def _deal(lines: Sequence[_Line], left: int) -> list[int | None]:
     return list(shares)
 
 
-def _locations(place: Place, skills: Sequence[Located]) -> tuple[dict[str, str], int]:
+def _locations(host_env: HostEnvironment, skills: Sequence[Located]) -> tuple[dict[str, str], int]:
     """Each skill's path under its root's alias, and the tokens that the table of aliases costs.
 
     A plugin with one skill shares its marketplace's root. The host's own root is numbered among
     the others; here it is r0, which is as long.
     """
     sizes = Counter(root.path for _, root in skills)
-    aliases = {os.path.join(settings.home(place), "skills", ".system"): 0}
+    aliases = {os.path.join(settings.home(host_env), "skills", ".system"): 0}
     locations = {}
-    for account, root in skills:
+    for entry, root in skills:
         path = root.path
         if root.plugin and sizes[path] == 1:
             path = os.path.dirname(os.path.dirname(root.plugin.folder))
         alias = aliases.setdefault(path, len(aliases))
-        locations[account.file] = f"r{alias}{account.file.removeprefix(path)}"
+        locations[entry.file] = f"r{alias}{entry.file.removeprefix(path)}"
     table = sum(size(f"- `r{alias}` = `{path}`\n") for path, alias in aliases.items())
     return locations, max(math.ceil((table - _FREE_TABLE_BYTES) / 4), 0)
 
 
 def apply_budget(
-    place: Place, skills: Sequence[Located], config: Config, model: str
+    host_env: HostEnvironment, skills: Sequence[Located], config: Config, model: str
 ) -> tuple[list[Entry], Budget]:
     """Each skill with its row, and how the budget stands."""
     is_described = config.get("features", "omit_skill_descriptions") is False
-    loaded = [skill for skill in skills if skill.account.status is not Status.LEFT_OUT]
-    locations, table = _locations(place, loaded)
-    loaded.sort(key=lambda skill: (skill.root.scope, skill.account.name, skill.account.file))
+    loaded = [skill for skill in skills if skill.entry.status is not Status.LEFT_OUT]
+    locations, table = _locations(host_env, loaded)
+    loaded.sort(key=lambda skill: (skill.root.scope, skill.entry.name, skill.entry.file))
     lines = []
     if config.get("skills", "bundled", "enabled") is not False:
         for name, length in _BUNDLED.items():
@@ -113,15 +113,15 @@ def apply_budget(
                 line = line._replace(text="x" * (length - len(line.written(0).rstrip()) - 1))
             lines.append(line)
     own = len(lines)
-    for account, _ in loaded:
+    for entry, _ in loaded:
         text = (
-            account.disclosure
-            if len(account.disclosure) <= _CAP
-            else account.disclosure[: _CAP - 3] + "..."
+            entry.disclosure
+            if len(entry.disclosure) <= _CAP
+            else entry.disclosure[: _CAP - 3] + "..."
         )
-        lines.append(_Line(account.name, text if is_described else "", locations[account.file]))
+        lines.append(_Line(entry.name, text if is_described else "", locations[entry.file]))
     spent = Budget(
-        _limit(place, config, model),
+        _limit(host_env, config, model),
         table + sum(line.cost(len(line.text)) for line in lines),
         "tokens",
     )
@@ -131,20 +131,20 @@ def apply_budget(
     rows = zip(loaded, lines[own:], shares[own:], strict=True)
     reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
     over = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")
-    accounts = [_listed(skill.account, line, share, over) for skill, line, share in rows]
-    return accounts + [s.account for s in skills if s.account.status is Status.LEFT_OUT], spent
+    entries = [_listed(skill.entry, line, share, over) for skill, line, share in rows]
+    return entries + [s.entry for s in skills if s.entry.status is Status.LEFT_OUT], spent
 
 
-def _listed(account: Entry, line: _Line, share: int | None, over_budget: Cause) -> Entry:
+def _listed(entry: Entry, line: _Line, share: int | None, over_budget: Cause) -> Entry:
     if share is None:
-        return account.left_out(over_budget)
-    status, cause = account.status, account.cause
+        return entry.left_out(over_budget)
+    status, cause = entry.status, entry.cause
     if not line.text:
         status, cause = Status.NAME_ONLY, _UNDESCRIBED
     elif share < len(line.text):
         status, cause = Status.CUT if share else Status.NAME_ONLY, over_budget
-    elif line.text != account.disclosure:
+    elif line.text != entry.disclosure:
         status, cause = Status.CUT, _CAPPED
-    return account._replace(
+    return entry._replace(
         status=status, cause=cause, shown=line.text[:share] or None, listed=line.written(share)
     )

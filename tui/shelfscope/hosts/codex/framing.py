@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from shelfscope.core.jsontext import Record, dig, records_of
 from shelfscope.hosts.common import own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
-from shelfscope.prompts.attribution import Division
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.prompts.request import Request, parse_request
 from shelfscope.sources.entries import PartKind
 
@@ -18,7 +18,7 @@ def clean(name: str) -> str:
     return re.sub("[^A-Za-z0-9_]", "_", name)
 
 
-def rows(text: Division) -> Iterator[ListedRow]:
+def rows(text: SourceMap) -> Iterator[ListedRow]:
     """Each row ends with its file, under an alias for its root."""
     for listing in text.matches(
         r"^### Available skills\n(?s:.*?)(?=^###|</skills_instructions>|\Z)"
@@ -31,12 +31,12 @@ def rows(text: Division) -> Iterator[ListedRow]:
             )
 
 
-def frame(text: Division, seen: Prediction) -> None:
+def frame(text: SourceMap, prediction: Prediction) -> None:
     """Codex names no instruction file, so those are found by their content alone."""
-    labels = {f"mcp__{clean(spec.label)}": spec.label for spec in seen.servers}
+    labels = {f"mcp__{clean(spec.label)}": spec.label for spec in prediction.servers}
     for section in text.matches(r"^<tools>\n(?s:.*?)</tools>"):
         for line in text.matches(_SERVER_LINE, *section.span()):
-            text.claim(*line.span(), server_part(seen, labels.get(line[1], line[1])))
+            text.claim(*line.span(), server_part(prediction, labels.get(line[1], line[1])))
     text.claim_all(r"\A<environment_context>(?s:.*)", own_part("environment"))
     text.claim_all(
         r"\A# AGENTS\.md instructions.*\n\n<INSTRUCTIONS>|^--- project-doc ---$|^</INSTRUCTIONS>",

@@ -10,16 +10,16 @@ from typing import Any
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
 from shelfscope.prompts.request import Block, in_namespace, parse_request
 from shelfscope.runs.draft import (
-    Answered,
     Draft,
-    Held,
+    InMemory,
+    RecordedResult,
     amount,
     parsed_arguments,
     plain_words,
     size_of,
 )
 from shelfscope.runs.jsonl import OneRunReader, open_record
-from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
 from shelfscope.sources.findings import Unreadable
 
 _CALLS = (
@@ -203,13 +203,13 @@ class Rollout(OneRunReader):
             if item["type"] == "McpToolCall":
                 name = re.sub(r"\W", "_", f"mcp__{item.get('server')}__{item.get('tool')}")
                 args = record_of(item.get("arguments"))
-            run.ask(call_id, name, args, Held(args), self.line, time_ms)
+            run.ask(call_id, name, args, InMemory(args), self.line, time_ms)
             self._in_a_script(run)
             key = next(
                 (key for key in ("aggregated_output", "result", "error") if item.get(key)), None
             )
             at = self.at("payload", "item", key) if key else None
-            run.answer(call_id, Answered(at, self.line, result, size_of(item.get(key or ""))))
+            run.answer(call_id, RecordedResult(at, self.line, result, size_of(item.get(key or ""))))
         elif call_id in run.call_at and run.calls[run.call_at[call_id]].result is CallResult.OK:
             seq = run.call_at[call_id]
             run.calls[seq] = run.calls[seq]._replace(result=result, child=self._marks[call_id][1])
@@ -261,11 +261,11 @@ class Rollout(OneRunReader):
             args = {"input": item.get("input")}
         elif kind == "image_generation_call":
             args = {"prompt": item.get("revised_prompt")}
-        run.ask(call_id, name, args, Held(args), self.line, time_ms)
+        run.ask(call_id, name, args, InMemory(args), self.line, time_ms)
         if kind in ("web_search_call", "image_generation_call"):
             # The provider runs these, so no result follows.
             result = CallResult.FAILED if item.get("status") == "failed" else CallResult.OK
-            run.answer(call_id, Answered(Held(item.get("status")), self.line, result))
+            run.answer(call_id, RecordedResult(InMemory(item.get("status")), self.line, result))
 
     def _output(self, run: Draft, item: Record, time_ms: float | None) -> None:
         call_id, key = text_of(item.get("call_id")), "tools" if "tools" in item else "output"
@@ -293,14 +293,15 @@ class Rollout(OneRunReader):
             run.calls[last] = run.calls[last]._replace(result=result)
         at = self.at("payload", key) if key in item else None
         run.answer(
-            call_id, Answered(at, self.line, result, size_of(item.get(key)), time_ms, fault, child)
+            call_id,
+            RecordedResult(at, self.line, result, size_of(item.get(key)), time_ms, fault, child),
         )
 
     def facts(self, draft: Draft) -> dict[str, Any]:
         meta = self._meta or {}
         base = text_of(dig(meta, "base_instructions", "text") or meta.get("instructions"))
 
-        def request(turn: Turn) -> Recorded:
+        def request(turn: Turn) -> RecordedRequest:
             sent = parse_request(
                 {"input": self.fetch(self._items[slice(*turn.request)]), "model": turn.model}
             )
@@ -308,7 +309,7 @@ class Rollout(OneRunReader):
             if not sent.tools:
                 missing.append("the tools")
                 sent = sent._replace(blocks=(*[Block("system", base)] * bool(base), *sent.blocks))
-            return Recorded(
+            return RecordedRequest(
                 sent, ", ".join(missing), any("Available skills" in b.text for b in sent.blocks)
             )
 

@@ -9,12 +9,17 @@ from typing import NamedTuple
 
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hooks_in
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
-from shelfscope.sources.servers.dialects import COMMON_KEYS, Declared, declared_in, first_wins
+from shelfscope.sources.servers.dialects import (
+    COMMON_KEYS,
+    DeclaredServers,
+    declared_in,
+    first_wins,
+)
 from shelfscope.sources.servers.files import CODEX
 
 TITLE = "Codex"
@@ -31,16 +36,16 @@ class Plugin(NamedTuple):
     off: Cause | None = None
 
 
-def home(place: Place) -> str:
+def home(host_env: HostEnvironment) -> str:
     """`~/.codex`, unless it is moved."""
-    return place.moved_by("CODEX_HOME", "~/.codex")
+    return host_env.moved_by("CODEX_HOME", "~/.codex")
 
 
-def overrides(place: Place) -> list[Config]:
+def overrides(host_env: HostEnvironment) -> list[Config]:
     """What `-c`, `--enable` and `--disable` set."""
-    pairs = [value.partition("=")[::2] for value in place.option("-c", "--config")]
-    pairs += [(f"features.{name}", "true") for name in place.option("--enable")]
-    pairs += [(f"features.{name}", "false") for name in place.option("--disable")]
+    pairs = [value.partition("=")[::2] for value in host_env.option("-c", "--config")]
+    pairs += [(f"features.{name}", "true") for name in host_env.option("--enable")]
+    pairs += [(f"features.{name}", "false") for name in host_env.option("--disable")]
     configs = []
     for key, value in pairs:
         # A value that is not TOML is taken as text.
@@ -51,43 +56,49 @@ def overrides(place: Place) -> list[Config]:
     return configs
 
 
-def user_layers(place: Place) -> list[Config]:
+def user_layers(host_env: HostEnvironment) -> list[Config]:
     """The system's file, the user's, and a chosen profile's."""
-    profiles = [f"{name}.config.toml" for name in place.option("-p", "--profile")]
-    files = [place.config(home(place), name) for name in ("config.toml", *profiles)]
-    return [place.config(SYSTEM_FOLDER, "config.toml"), *files]
+    profiles = [f"{name}.config.toml" for name in host_env.option("-p", "--profile")]
+    files = [host_env.config(home(host_env), name) for name in ("config.toml", *profiles)]
+    return [host_env.config(SYSTEM_FOLDER, "config.toml"), *files]
 
 
-def trust(place: Place) -> str:
+def trust(host_env: HostEnvironment) -> str:
     """`trusted`, `untrusted`, or empty."""
-    config = merged(user_layers(place))
+    config = merged(user_layers(host_env))
     levels = (
-        config.get("projects", key, "trust_level") for key in (place.folder, place.repository()[-1])
+        config.get("projects", key, "trust_level")
+        for key in (host_env.folder, host_env.repository()[-1])
     )
     return text_of(next(filter(None, levels), ""))
 
 
-def project_folders(place: Place) -> list[str]:
+def project_folders(host_env: HostEnvironment) -> list[str]:
     """Each `.codex` of the project, nearest first."""
-    return [path for f in place.repository() if (path := os.path.join(f, ".codex")) != home(place)]
+    return [
+        path for f in host_env.repository() if (path := os.path.join(f, ".codex")) != home(host_env)
+    ]
 
 
-def trusted_folders(place: Place) -> list[str]:
+def trusted_folders(host_env: HostEnvironment) -> list[str]:
     """The user's folder, then the project's if it is trusted. Weakest first."""
-    return [home(place), *(project_folders(place)[::-1] if trust(place) == "trusted" else ())]
+    return [
+        home(host_env),
+        *(project_folders(host_env)[::-1] if trust(host_env) == "trusted" else ()),
+    ]
 
 
-def layers(place: Place) -> list[Config]:
+def layers(host_env: HostEnvironment) -> list[Config]:
     """Weakest first."""
-    projects = [place.config(folder, "config.toml") for folder in trusted_folders(place)[1:]]
-    return [*user_layers(place), *projects, *overrides(place)]
+    projects = [host_env.config(folder, "config.toml") for folder in trusted_folders(host_env)[1:]]
+    return [*user_layers(host_env), *projects, *overrides(host_env)]
 
 
-def manifest_in(place: Place, folder: str) -> Config | None:
+def manifest_in(host_env: HostEnvironment, folder: str) -> Config | None:
     """The manifest that makes `folder` a plugin, if it has one."""
     for name in _MANIFESTS:
-        if place.cache.holds(folder, name):
-            config = place.config(folder, name, "plugin.json")
+        if host_env.cache.holds(folder, name):
+            config = host_env.config(folder, name, "plugin.json")
             if config.values:
                 return config
     return None
@@ -98,14 +109,16 @@ def _newness(folder: str) -> tuple[bool, list[int]]:
     return version == "local", [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
-def plugins(place: Place) -> Iterator[Plugin]:
+def plugins(host_env: HostEnvironment) -> Iterator[Plugin]:
     """The newest version of each plugin that the configuration names."""
-    config = merged(layers(place))
+    config = merged(layers(host_env))
     for key in sorted(config.table("plugins")):
         name, _, market = key.partition("@")
-        versions = place.folders_in(os.path.join(home(place), "plugins", "cache", market, name))
+        versions = host_env.folders_in(
+            os.path.join(home(host_env), "plugins", "cache", market, name)
+        )
         folder = max(versions, key=_newness, default="")
-        manifest = manifest_in(place, folder) if folder else None
+        manifest = manifest_in(host_env, folder) if folder else None
         if manifest:
             plugin = Plugin(text_of(manifest.get("name")) or name, folder, manifest)
             if False in (config.get("plugins", key, "enabled"), config.get("features", "plugins")):
@@ -115,18 +128,18 @@ def plugins(place: Place) -> Iterator[Plugin]:
             yield plugin
 
 
-def servers(place: Place) -> Declared:
+def servers(host_env: HostEnvironment) -> DeclaredServers:
     """A project's servers count only once it is trusted."""
-    found = [declared_in(config, CODEX, place.folder) for config in reversed(layers(place))]
-    for folder in set(project_folders(place)) - set(trusted_folders(place)):
-        untrusted = declared_in(place.config(folder, "config.toml"), CODEX, place.folder)
-        users_file = place.shown(os.path.join(home(place), "config.toml"))
+    found = [declared_in(config, CODEX, host_env.folder) for config in reversed(layers(host_env))]
+    for folder in set(project_folders(host_env)) - set(trusted_folders(host_env)):
+        untrusted = declared_in(host_env.config(folder, "config.toml"), CODEX, host_env.folder)
+        users_file = host_env.shown(os.path.join(home(host_env), "config.toml"))
         why = f'the project has no `trust_level = "trusted"` under `[projects]` in {users_file}'
         off = (spec._replace(off=why) for spec in untrusted.servers)
         found.append(untrusted._replace(servers=tuple(off)))
-    for plugin in plugins(place):
+    for plugin in plugins(host_env):
         if not plugin.off:
-            config = place.config(plugin.folder, ".mcp.json")
+            config = host_env.config(plugin.folder, ".mcp.json")
             path = ("mcpServers",) if "mcpServers" in config.values else ()
             found.append(
                 declared_in(
@@ -141,9 +154,11 @@ def servers(place: Place) -> Declared:
     return first_wins(found)
 
 
-def programs(place: Place) -> Iterator[Program]:
+def programs(host_env: HostEnvironment) -> Iterator[Program]:
     """Codex runs a hook only once the user has trusted it; each is listed all the same."""
-    files = [place.config(folder, "hooks.json") for folder in trusted_folders(place)]
-    files += [place.config(p.folder, "hooks", "hooks.json") for p in plugins(place) if not p.off]
-    for config in [*layers(place), *files]:
+    files = [host_env.config(folder, "hooks.json") for folder in trusted_folders(host_env)]
+    files += [
+        host_env.config(p.folder, "hooks", "hooks.json") for p in plugins(host_env) if not p.off
+    ]
+    for config in [*layers(host_env), *files]:
         yield from hooks_in(config)

@@ -13,8 +13,8 @@ from shelfscope.hosts.common import (
     refuse_setting,
     refuse_unreadable,
 )
-from shelfscope.hosts.environment import Place
-from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.protocol import StartPlan, cannot_ask
 from shelfscope.sources.formats.settings_file import Config
 
 _REFUSED = (
@@ -29,7 +29,7 @@ _QUIET = (
     'otel.trace_exporter="none"',
     'otel.metrics_exporter="none"',
     "notify=[]",
-    # This leaves the sign-in unread, so that nothing is fetched for the account.
+    # This leaves the sign-in unread, so that nothing is fetched for the entry.
     'cli_auth_credentials_store="ephemeral"',
     "mcp_optional_startup_grace_ms=15000",
     "features.shell_snapshot=false",
@@ -38,50 +38,50 @@ _QUIET = (
 )
 
 
-def _refuse_what_beats_our_flags(place: Place) -> None:
+def _refuse_what_beats_our_flags(host_env: HostEnvironment) -> None:
     managed = [
-        place.config(settings.SYSTEM_FOLDER, n)
+        host_env.config(settings.SYSTEM_FOLDER, n)
         for n in ("managed_config.toml", "requirements.toml")
     ]
     for config in managed:
         refuse_unreadable(config, TITLE)
         for key in config.values.keys() & _ROUTES:
             raise refuse_setting(TITLE, config, key)
-    if sys.platform == "darwin" and place.exists(
+    if sys.platform == "darwin" and host_env.exists(
         "/Library/Managed Preferences/com.openai.codex.plist"
     ):
         raise cannot_ask(
             TITLE, "its managed preferences could send the request elsewhere", "Leave --ask out."
         )
-    file = os.path.join(settings.home(place), ".env")
-    text = place.text(file)
+    file = os.path.join(settings.home(host_env), ".env")
+    text = host_env.text(file)
     # That file beats the environment, so it could take the stand-in off the proxy's exemptions.
     for name, hosts in re.findall(r"(?im)^\s*(?:export\s+)?(no_proxy)\s*=(.*)", text):
         if "127.0.0.1" not in re.split(r"""[\s,"']+""", hosts.partition("#")[0]):
             raise refuse_setting(TITLE, Config(file, {}, text=text), name)
 
 
-def start(place: Place, url: str) -> Start:
+def start(host_env: HostEnvironment, url: str) -> StartPlan:
     """Our settings come last, because the last `-c` wins."""
-    refuse_arguments(place, TITLE, _REFUSED)
-    _refuse_what_beats_our_flags(place)
+    refuse_arguments(host_env, TITLE, _REFUSED)
+    _refuse_what_beats_our_flags(host_env)
     # A provider of the user's that had the same name would be merged with ours.
     name = f"shelfscope_{os.urandom(4).hex()}"
     provider = (
         f'{{name="stand-in",base_url="{url}/v1",env_key="SHELFSCOPE_KEY",wire_api="responses",'
         "request_max_retries=0,stream_max_retries=0}"
     )
-    args = ["exec", "--skip-git-repo-check", "--ephemeral", *place.args]
-    if place.model:
-        args += ["-m", place.model]
+    args = ["exec", "--skip-git-repo-check", "--ephemeral", *host_env.args]
+    if host_env.model:
+        args += ["-m", host_env.model]
     for setting in (f"model_provider={name}", f"model_providers.{name}={provider}", *_QUIET):
         args += ["-c", setting]
     unset = [
         n
-        for n in place.env
+        for n in host_env.variables
         if re.fullmatch("CODEX_(EXEC_SERVER.*|API_KEY|ACCESS_TOKEN|ROLLOUT.*)", n)
     ]
-    notes = ("An account's apps and remote plugins are missing, because the sign-in is not used.",)
-    return Start(
+    notes = ("An entry's apps and remote plugins are missing, because the sign-in is not used.",)
+    return StartPlan(
         [*args, PROMPT], {"SHELFSCOPE_KEY": PLACEHOLDER_KEY, **dict.fromkeys(unset)}, notes=notes
     )

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import framing, settings, skills
 from shelfscope.hosts.gemini_cli.instructions import instruction_files, system_prompt
-from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, Start
-from shelfscope.prompts.attribution import Division
+from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, StartPlan
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared
+from shelfscope.sources.servers.dialects import DeclaredServers
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader
@@ -28,33 +28,35 @@ class GeminiCli(Host):
     # With no model chosen, it first asks how hard the task is. This picks the larger model.
     side_answer = '{"complexity_reasoning": "-", "complexity_score": 100}'
 
-    def predict(self, place: Place) -> Prediction:
-        layers = settings.layers(place)
-        entries = (*skills.skills(place), *skills.agents(place))
-        for prompt in system_prompt(place):
-            entries = tuple(skills.under_a_replaced_prompt(place, prompt, e) for e in entries)
+    def predict(self, host_env: HostEnvironment) -> Prediction:
+        layers = settings.layers(host_env)
+        entries = (*skills.skills(host_env), *skills.agents(host_env))
+        for prompt in system_prompt(host_env):
+            entries = tuple(skills.under_a_replaced_prompt(host_env, prompt, e) for e in entries)
         notes = []
-        if not settings.is_trusted(place):
+        if not settings.is_trusted(host_env):
             notes.append(
                 f"This is the folder once trusted. Until then {self.title} "
                 "reads nothing of the project's."
             )
         return Prediction(
             entries,
-            tuple(instruction_files(place)),
+            tuple(instruction_files(host_env)),
             Budget(None, sum(len(entry.listed) for entry in entries)),
-            tuple(dict.fromkeys(settings.programs(place))),
+            tuple(dict.fromkeys(settings.programs(host_env))),
             tuple(layers),
-            place.chosen_model(place.env.get("GEMINI_MODEL"), merged(layers).get("model", "name"))
+            host_env.chosen_model(
+                host_env.variables.get("GEMINI_MODEL"), merged(layers).get("model", "name")
+            )
             or None,
             tuple(notes),
         )
 
-    def skill_roots(self, place: Place) -> Sequence[str]:
-        return [root for root, owner in skills.roots(place).items() if not (owner and owner.off)]
+    def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [root for root, owner in skills.roots(host_env).items() if not (owner and owner.off)]
 
-    def servers(self, place: Place) -> Declared:
-        return settings.servers(place)
+    def servers(self, host_env: HostEnvironment) -> DeclaredServers:
+        return settings.servers(host_env)
 
     def tool_name(self, server: ServerSpec, tool: str) -> str:
         name = "mcp_" + re.sub("[^A-Za-z0-9_.:-]", "_", f"{server.label}_{tool}").removeprefix(
@@ -62,28 +64,28 @@ class GeminiCli(Host):
         )
         return name if len(name) <= 63 else f"{name[:30]}...{name[-30:]}"
 
-    def start(self, place: Place, url: str, scratch: str) -> Start:
+    def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         from shelfscope.hosts.gemini_cli.start import start
 
-        return start(place, url, scratch)
+        return start(host_env, url, scratch)
 
-    def rows(self, text: Division) -> Iterable[ListedRow]:
+    def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)
 
-    def frame(self, text: Division, seen: Prediction) -> None:
-        framing.frame(text, seen)
+    def frame(self, text: SourceMap, prediction: Prediction) -> None:
+        framing.frame(text, prediction)
 
-    def set_up_in(self, place: Place) -> Sequence[str]:
-        return [place.path(".gemini"), place.path("GEMINI.md"), settings.home(place)]
+    def set_up_in(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [host_env.path(".gemini"), host_env.path("GEMINI.md"), settings.home(host_env)]
 
-    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+    def run_files(self, host_env: HostEnvironment, everywhere: bool = False) -> Sequence[str]:
         import hashlib
 
-        store = glob.escape(os.path.join(settings.home(place), "tmp"))
+        store = glob.escape(os.path.join(settings.home(host_env), "tmp"))
         # Older releases name a project's folder by the hash of its path.
         own = [
-            settings.history_folder(place) or "-",
-            hashlib.sha256(os.fsencode(place.folder)).hexdigest(),
+            settings.history_folder(host_env) or "-",
+            hashlib.sha256(os.fsencode(host_env.folder)).hexdigest(),
         ]
         names = ["*"] if everywhere else [glob.escape(os.path.basename(path)) for path in own]
         patterns = [os.path.join(store, name, "chats", "**", "*.json*") for name in names]

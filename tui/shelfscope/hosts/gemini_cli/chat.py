@@ -8,9 +8,17 @@ from typing import Any
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request, parse_request
-from shelfscope.runs.draft import Answered, Draft, Held, amount, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
 from shelfscope.runs.jsonl import OneRunReader
-from shelfscope.runs.model import CallResult, EventKind, Recorded, Tokens, Turn, answer_text, moment
+from shelfscope.runs.model import (
+    CallResult,
+    EventKind,
+    RecordedRequest,
+    Tokens,
+    Turn,
+    answer_text,
+    moment,
+)
 from shelfscope.sources.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
 from shelfscope.sources.findings import Unreadable
 
@@ -142,14 +150,16 @@ class Chat(OneRunReader):
         for call in records_of(message.get("toolCalls")):
             call_id, args = text_of(call.get("id")), call.get("args", {})
             if self._is_new(turn_id, "call", call_id):
-                run.ask(call_id, text_of(call.get("name")), args, Held(args), self.line, time_ms)
+                run.ask(
+                    call_id, text_of(call.get("name")), args, InMemory(args), self.line, time_ms
+                )
                 self._conversation.append(
                     Block("assistant", f"{call.get('name')} {answer_text(args)}")
                 )
             if call.get("status") in ("success", "error", "cancelled"):
                 run.answer(call_id, self._result(call))
 
-    def _result(self, call: Record) -> Answered:
+    def _result(self, call: Record) -> RecordedResult:
         response = dig(
             next(iter(records_of(call.get("result"))), {}), "functionResponse", "response"
         )
@@ -168,8 +178,8 @@ class Chat(OneRunReader):
                 fault = "not-offered"
             elif text.startswith("params"):
                 fault = "misfit-arguments"
-        return Answered(
-            Held(value),
+        return RecordedResult(
+            InMemory(value),
             self.line,
             result,
             size_of(value),
@@ -179,8 +189,10 @@ class Chat(OneRunReader):
         )
 
     def facts(self, draft: Draft) -> dict[str, Any]:
-        def request(turn: Turn) -> Recorded:
+        def request(turn: Turn) -> RecordedRequest:
             sent = Request(tuple(self._conversation[slice(*turn.request)]), (), turn.model)
-            return Recorded(sent, "the system prompt, the skills and the tools", has_listing=False)
+            return RecordedRequest(
+                sent, "the system prompt, the skills and the tools", has_listing=False
+            )
 
         return {"requests": lambda turns: [request(turn) for turn in turns]}

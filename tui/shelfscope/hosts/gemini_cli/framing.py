@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from shelfscope.hosts.common import file_part, hook_part, own_part, server_part, xml_rows
 from shelfscope.hosts.protocol import ListedRow, Prediction
-from shelfscope.prompts.attribution import Division
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.entries import PartKind
 
 _AGENT = (
@@ -19,7 +19,7 @@ _SERVER = (
 )
 
 
-def rows(text: Division) -> Iterator[ListedRow]:
+def rows(text: SourceMap) -> Iterator[ListedRow]:
     """Skills, and agents in the form of either generation of models."""
     yield from xml_rows(text)
     for found in text.matches(_AGENT):
@@ -28,7 +28,7 @@ def rows(text: Division) -> Iterator[ListedRow]:
         yield ListedRow(PartKind.AGENT, found[1], found[2], found.span())
 
 
-def frame(text: Division, seen: Prediction) -> None:
+def frame(text: SourceMap, prediction: Prediction) -> None:
     """An import stands inside the file that names it, so it is claimed first."""
     for found in text.matches(
         r"^--- Context from: (.*) ---\n(?s:.*?)^--- End of Context from: \1 ---"
@@ -43,9 +43,9 @@ def frame(text: Division, seen: Prediction) -> None:
                 text.claim(start, mark.end(), file_part(path))
         text.claim(*found.span(), file_part(found[1]))
     for found in text.matches(_SERVER):
-        text.claim(*found.span(), server_part(seen, found[1]))
+        text.claim(*found.span(), server_part(prediction, found[1]))
     if text.role == "user":
         for found in text.matches(r"^<hook_context>((?s:.*?))</hook_context>"):
             event = "BeforeAgent" if found.end() == len(text.text) else "SessionStart"
-            text.claim(*found.span(), hook_part(seen, event, found[1]))
+            text.claim(*found.span(), hook_part(prediction, event, found[1]))
         text.claim_all(r"\A<session_context>(?s:.*)</session_context>", own_part("environment"))

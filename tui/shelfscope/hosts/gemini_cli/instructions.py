@@ -4,7 +4,7 @@ import os
 import re
 
 from shelfscope.hosts.common import file_part
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.prompts.context import Part
 from shelfscope.sources.formats.settings_file import merged
@@ -16,37 +16,37 @@ _PLACEHOLDER = re.compile(r"\$\{(?:AgentSkills|SubAgents|AvailableTools|\w+_Tool
 _IMPORT = re.compile(r"(?:^|\s)@([./A-Za-z]\S*)")
 
 
-def system_prompt(place: Place) -> list[Part]:
+def system_prompt(host_env: HostEnvironment) -> list[Part]:
     """The file that GEMINI_SYSTEM_MD puts in place of the host's own prompt, if it does."""
-    written = place.env.get("GEMINI_SYSTEM_MD", "").strip()
+    written = host_env.variables.get("GEMINI_SYSTEM_MD", "").strip()
     if written.lower() in ("", "0", "false"):
         return []
-    file = place.path(".gemini/system.md" if written.lower() in ("1", "true") else written)
-    text = place.text(file).strip()
+    file = host_env.path(".gemini/system.md" if written.lower() in ("1", "true") else written)
+    text = host_env.text(file).strip()
     return [file_part(file, text)] if text else []
 
 
-def instruction_files(place: Place) -> list[Part]:
+def instruction_files(host_env: HostEnvironment) -> list[Part]:
     """The host puts an import in place of its name. Here it follows the file that names it."""
     names = dict.fromkeys(
-        [*merged(settings.layers(place)).strings("context", "fileName"), "GEMINI.md"]
+        [*merged(settings.layers(host_env)).strings("context", "fileName"), "GEMINI.md"]
     )
-    home, history = settings.home(place), settings.history_folder(place)
+    home, history = settings.home(host_env), settings.history_folder(host_env)
     files = [(os.path.join(home, name), home) for name in names]
     if history:
         files.append((os.path.join(history, "memory", "MEMORY.md"), history))
-    for extension in settings.extensions(place):
+    for extension in settings.extensions(host_env):
         if not extension.off:
             own = extension.manifest.strings("contextFileName") or ("GEMINI.md",)
             files += [(os.path.join(extension.folder, name), extension.folder) for name in own]
-    folders = place.repository()
+    folders = host_env.repository()
     files += sorted(
         (os.path.join(folder, name), folders[-1]) for folder in folders for name in names
     )
     parts: dict[str, Part] = {}
 
     def load(path: str, root: str, hops: int) -> None:
-        text = place.text(path).removeprefix("\ufeff").strip()
+        text = host_env.text(path).removeprefix("\ufeff").strip()
         if text and path not in parts:
             parts[path] = file_part(path, text)
             for written in _IMPORT.findall(_CODE.sub("", text)):
@@ -61,7 +61,7 @@ def instruction_files(place: Place) -> list[Part]:
     # The host fills the placeholders in, so only the pieces between them are sent as written.
     pieces = [
         prompt._replace(text=piece.strip())
-        for prompt in system_prompt(place)
+        for prompt in system_prompt(host_env)
         for piece in _PLACEHOLDER.split(prompt.text)
         if piece.strip()
     ]

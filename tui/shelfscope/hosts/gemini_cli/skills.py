@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hidden_by, turned_off, xml_skill
-from shelfscope.hosts.environment import Found, Place
+from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.front_matter import load_yaml
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
@@ -29,72 +29,72 @@ _AGENT_KEYS = {
 }
 
 
-def roots(place: Place) -> dict[str, Extension | None]:
+def roots(host_env: HostEnvironment) -> dict[str, Extension | None]:
     """Strongest first. Only the folder itself counts as the project, not those above it."""
-    bases = (place.folder, settings.user_home(place))
+    bases = (host_env.folder, settings.user_home(host_env))
     own = [os.path.join(base, name, "skills") for base in bases for name in (".agents", ".gemini")]
-    extensions = list(settings.extensions(place))[::-1]
+    extensions = list(settings.extensions(host_env))[::-1]
     return {**dict.fromkeys(own), **{os.path.join(e.folder, "skills"): e for e in extensions}}
 
 
-def _is_opened(found: Found) -> bool:
+def _is_opened(found: FoundFile) -> bool:
     is_passed_over = found.is_in_dot_folder or "node_modules" in found.steps
     return found.name == "SKILL.md" and len(found.steps) <= 1 and not is_passed_over
 
 
-def skills(place: Place) -> Iterator[Entry]:
+def skills(host_env: HostEnvironment) -> Iterator[Entry]:
     """Within one root, the first folder wins a name."""
-    layers = settings.layers(place)
+    layers = settings.layers(host_env)
     disabled = {
         name.lower(): config for config in layers for name in config.strings("skills", "disabled")
     }
     switch = last_with(layers, "skills", "enabled")
-    places = [(extension, place.walk(root)) for root, extension in roots(place).items()]
+    places = [(extension, host_env.walk(root)) for root, extension in roots(host_env).items()]
     winners: dict[str, str] = {}
     taken = set()
-    for extension, files in [(None, place.loose), *places]:
+    for extension, files in [(None, host_env.loose), *places]:
         for found in sorted(filter(_is_opened, files), key=lambda found: not found.steps):
-            text = place.cache.read(read_skill_text, found.path)
+            text = host_env.cache.read(read_skill_text, found.path)
             if text is None or found.real in taken:
                 continue
             taken.add(found.real)
-            account = Entry(
+            entry = Entry(
                 text.name or found.folder, PartKind.SKILL, found.path, disclosure=text.description
             )
             cause = text.dropped
             if extension:
-                filled = account.disclosure.replace("${extensionPath}", extension.folder)
-                account = account._replace(owner=f"extension {extension.name}", disclosure=filled)
+                filled = entry.disclosure.replace("${extensionPath}", extension.folder)
+                entry = entry._replace(owner=f"extension {extension.name}", disclosure=filled)
                 cause = cause or extension.off
             if cause:
-                yield account.left_out(cause)
+                yield entry.left_out(cause)
             elif switch and switch.get("skills", "enabled") is False:
-                yield account.left_out(turned_off(place, switch, "skills", "enabled"))
+                yield entry.left_out(turned_off(host_env, switch, "skills", "enabled"))
             elif text.name.lower() in disabled:
-                yield account.left_out(
-                    turned_off(place, disabled[text.name.lower()], "skills", "disabled")
+                yield entry.left_out(
+                    turned_off(host_env, disabled[text.name.lower()], "skills", "disabled")
                 )
             elif winners.setdefault(text.name, found.path) != found.path:
-                yield account.left_out(hidden_by(place, winners[text.name]))
+                yield entry.left_out(hidden_by(host_env, winners[text.name]))
             else:
-                yield xml_skill(account, found.path)
+                yield xml_skill(entry, found.path)
 
 
-def under_a_replaced_prompt(place: Place, prompt: Part, account: Entry) -> Entry:
+def under_a_replaced_prompt(host_env: HostEnvironment, prompt: Part, entry: Entry) -> Entry:
     """Such a prompt lists skills and agents only where it has their placeholders."""
-    is_skill = account.kind is PartKind.SKILL
+    is_skill = entry.kind is PartKind.SKILL
     placeholder = "${AgentSkills}" if is_skill else "${SubAgents}"
-    if account.status is Status.LEFT_OUT or placeholder in prompt.text:
-        return account
+    if entry.status is Status.LEFT_OUT or placeholder in prompt.text:
+        return entry
     cause = Cause(
-        f"GEMINI_SYSTEM_MD puts {place.shown(prompt.source or '')} in place of the prompt, "
+        f"GEMINI_SYSTEM_MD puts {host_env.shown(prompt.source or '')} in place of the prompt, "
         f"and it has no {placeholder}",
         f"Add {placeholder} to that file.",
         "host-drops",
     )
     # A skill's name is still among the choices of the tool that opens one.
-    status, listed = (Status.NAME_ONLY, account.name) if is_skill else (Status.LEFT_OUT, "")
-    return account._replace(status=status, cause=cause, shown=None, listed=listed)
+    status, listed = (Status.NAME_ONLY, entry.name) if is_skill else (Status.LEFT_OUT, "")
+    return entry._replace(status=status, cause=cause, shown=None, listed=listed)
 
 
 def _acknowledged_as(text: str) -> str:
@@ -103,26 +103,28 @@ def _acknowledged_as(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def agents(place: Place) -> Iterator[Entry]:
+def agents(host_env: HostEnvironment) -> Iterator[Entry]:
     """A project's agent is listed only once the user has acknowledged its text."""
-    project, config = place.path(".gemini"), merged(settings.layers(place))
-    known = place.config(settings.home(place), "acknowledgments", "agents.json").table(place.folder)
+    project, config = host_env.path(".gemini"), merged(settings.layers(host_env))
+    known = host_env.config(settings.home(host_env), "acknowledgments", "agents.json").table(
+        host_env.folder
+    )
     folders = [
         project,
-        settings.home(place),
-        *(e.folder for e in settings.extensions(place) if not e.off),
+        settings.home(host_env),
+        *(e.folder for e in settings.extensions(host_env) if not e.off),
     ]
     winners: dict[str, str] = {}
     for folder in dict.fromkeys(folders):
-        for file in place.files_in(os.path.join(folder, "agents"), ".md"):
-            text = place.text(file)
+        for file in host_env.files_in(os.path.join(folder, "agents"), ".md"):
+            text = host_env.text(file)
             fenced = FENCES.match(text)
             fields = (fenced and load_yaml(fenced[1] + "\n").fields) or {}
             name, about = text_of(fields.get("name")), text_of(fields.get("description"))
-            account = Entry(
+            entry = Entry(
                 name or os.path.basename(file)[:-3], PartKind.AGENT, file, disclosure=about
             )
-            is_new = folder == project != settings.home(place) and known.get(
+            is_new = folder == project != settings.home(host_env) and known.get(
                 name
             ) != _acknowledged_as(text)
             if not re.fullmatch("[a-z0-9_-]+", name) or not about or fields.keys() - _AGENT_KEYS:
@@ -130,23 +132,23 @@ def agents(place: Place) -> Iterator[Entry]:
                     "Give it a lower-case `name` and a `description`, and "
                     "no key that is not Gemini CLI's."
                 )
-                yield account.left_out(
+                yield entry.left_out(
                     Cause(f"{TITLE} drops an agent with front matter like this", fix, "host-drops")
                 )
             elif is_new:
-                yield account.left_out(
+                yield entry.left_out(
                     Cause("it has not been acknowledged yet", f"Start {TITLE} here, and accept it.")
                 )
             elif False in (
                 config.get("agents", "overrides", name, "enabled"),
                 config.get("experimental", "enableAgents"),
             ):
-                yield account.left_out(Cause("the settings turn it off", "Change that setting."))
+                yield entry.left_out(Cause("the settings turn it off", "Change that setting."))
             elif winners.setdefault(name, file) != file:
-                yield account.left_out(hidden_by(place, winners[name]))
+                yield entry.left_out(hidden_by(host_env, winners[name]))
             else:
                 listed = (
                     f"  <subagent>\n    <name>{name}</name>\n    "
                     f"<description>{about}</description>\n  </subagent>\n"
                 )
-                yield account._replace(shown=about, listed=listed)
+                yield entry._replace(shown=about, listed=listed)

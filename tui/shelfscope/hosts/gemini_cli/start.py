@@ -11,11 +11,11 @@ from collections.abc import Collection
 from typing import Any
 
 from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.instructions import instruction_files
 from shelfscope.hosts.gemini_cli.settings import TITLE
-from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.hosts.protocol import StartPlan, cannot_ask
 from shelfscope.sources.files import SKILL_LIMIT
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import is_within
@@ -76,19 +76,22 @@ def _mirror(
             os.symlink(path, mirrored, os.path.isdir(path))
 
 
-def _lay_out_home(place: Place, user: Config, overlay: str) -> None:
-    home, copied = settings.home(place), [part.source or "" for part in instruction_files(place)]
+def _lay_out_home(host_env: HostEnvironment, user: Config, overlay: str) -> None:
+    home, copied = (
+        settings.home(host_env),
+        [part.source or "" for part in instruction_files(host_env)],
+    )
     _mirror(home, os.path.join(overlay, ".gemini"), copied, _LEFT_OUT)
-    history = settings.history_folder(place)
+    history = settings.history_folder(host_env)
     if history:
         _mirror(
             history,
-            history.replace(settings.user_home(place), overlay, 1),
+            history.replace(settings.user_home(host_env), overlay, 1),
             copied,
             ("chats", "logs.json"),
         )
     for name in (".agents", ".env"):
-        path = os.path.join(settings.user_home(place), name)
+        path = os.path.join(settings.user_home(host_env), name)
         if os.path.exists(path):
             os.symlink(path, os.path.join(overlay, name), os.path.isdir(path))
     off = {"enabled": False}
@@ -106,10 +109,10 @@ def _lay_out_home(place: Place, user: Config, overlay: str) -> None:
         json.dump(values, file)
 
 
-def start(place: Place, url: str, scratch: str) -> Start:
+def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
     """The project's and the system's settings beat the scratch home's, so they are checked."""
-    refuse_arguments(place, TITLE, _REFUSED)
-    defaults, user, project, system = layers = settings.layers(place)
+    refuse_arguments(host_env, TITLE, _REFUSED)
+    defaults, user, project, system = layers = settings.layers(host_env)
     for config in layers:
         if config.problem:
             raise cannot_ask(
@@ -121,13 +124,13 @@ def start(place: Place, url: str, scratch: str) -> Start:
         path = _diverts(config)
         if path:
             raise refuse_setting(TITLE, config, *path)
-    _lay_out_home(place, user, scratch)
-    args, notes = ["-p", PROMPT, *place.args], []
-    if place.model:
-        args += ["-m", place.model]
+    _lay_out_home(host_env, user, scratch)
+    args, notes = ["-p", PROMPT, *host_env.args], []
+    if host_env.model:
+        args += ["-m", host_env.model]
     if merged(layers).get("security", "disableYoloMode"):
         notes.append("Its writing tools and MCP tools are missing: `disableYoloMode` is set.")
-    elif not any(word.startswith(("--approval-mode", "--yolo", "-y")) for word in place.args):
+    elif not any(word.startswith(("--approval-mode", "--yolo", "-y")) for word in host_env.args):
         # With no terminal it leaves out each tool that needs approval. The stand-in calls none.
         args += ["--approval-mode", "yolo"]
     env = {
@@ -148,4 +151,6 @@ def start(place: Place, url: str, scratch: str) -> Start:
             "false",
         ),
     }
-    return Start(args, env, stand_for={scratch: settings.user_home(place)}, notes=tuple(notes))
+    return StartPlan(
+        args, env, stand_for={scratch: settings.user_home(host_env)}, notes=tuple(notes)
+    )

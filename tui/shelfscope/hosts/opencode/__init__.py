@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.hosts.common import file_part, server_part, xml_rows
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings, skills, start
 from shelfscope.hosts.opencode.instructions import instruction_files
-from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, Start
-from shelfscope.prompts.attribution import Division
+from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, StartPlan
+from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared
+from shelfscope.sources.servers.dialects import DeclaredServers
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader
@@ -29,55 +29,64 @@ class OpenCode(Host):
     title, program, skills_folder = settings.TITLE, "opencode", ".agents/skills"
     version, rules_date = "1.19.5", "2026-12-26"
 
-    def predict(self, place: Place) -> Prediction:
-        layers = settings.layers(place)
-        entries = (*skills.skills(place), *skills.agents(place))
+    def predict(self, host_env: HostEnvironment) -> Prediction:
+        layers = settings.layers(host_env)
+        entries = (*skills.skills(host_env), *skills.agents(host_env))
         spent = Budget(None, sum(len(entry.listed) for entry in entries))
-        programs, model = tuple(settings.programs(place)), start.model_of(place, merged(layers))
+        programs, model = (
+            tuple(settings.programs(host_env)),
+            start.model_of(host_env, merged(layers)),
+        )
         return Prediction(
-            entries, tuple(instruction_files(place)), spent, programs, tuple(layers), model or None
+            entries,
+            tuple(instruction_files(host_env)),
+            spent,
+            programs,
+            tuple(layers),
+            model or None,
         )
 
-    def skill_roots(self, place: Place) -> Sequence[str]:
-        return list(skills.roots(place))
+    def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
+        return list(skills.roots(host_env))
 
-    def servers(self, place: Place) -> Declared:
-        return settings.servers(place)
+    def servers(self, host_env: HostEnvironment) -> DeclaredServers:
+        return settings.servers(host_env)
 
     def tool_name(self, server: ServerSpec, tool: str) -> str:
         return settings.clean(f"{server.label}_{tool}")
 
-    def start(self, place: Place, url: str, scratch: str) -> Start:
-        return start.start(place, url, scratch)
+    def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
+        return start.start(host_env, url, scratch)
 
-    def rows(self, text: Division) -> Iterable[ListedRow]:
+    def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         import html
 
         return [row._replace(location=html.unescape(row.location or "")) for row in xml_rows(text)]
 
-    def frame(self, text: Division, seen: Prediction) -> None:
+    def frame(self, text: SourceMap, prediction: Prediction) -> None:
         for found in text.matches(_FILE):
             text.claim(*found.span(), file_part(found[1]))
         for found in text.matches(r'^  <server name="(.*)">\n(?s:.*?)^  </server>\n'):
-            text.claim(*found.span(), server_part(seen, found[1]))
+            text.claim(*found.span(), server_part(prediction, found[1]))
 
-    def set_up_in(self, place: Place) -> Sequence[str]:
+    def set_up_in(self, host_env: HostEnvironment) -> Sequence[str]:
         return [
-            *map(place.path, (".opencode", "opencode.json", "opencode.jsonc")),
-            settings.user_folder(place),
+            *map(host_env.path, (".opencode", "opencode.json", "opencode.jsonc")),
+            settings.user_folder(host_env),
         ]
 
-    def run_files(self, place: Place, everywhere: bool = False) -> Sequence[str]:
+    def run_files(self, host_env: HostEnvironment, everywhere: bool = False) -> Sequence[str]:
         path = os.path.join(
-            settings.user_folder(place, "DATA"), place.env.get("OPENCODE_DB") or "opencode.db"
+            settings.user_folder(host_env, "DATA"),
+            host_env.variables.get("OPENCODE_DB") or "opencode.db",
         )
         return [path] if os.path.isfile(path) else []
 
-    def last_used(self, place: Place) -> float:
-        for path in self.run_files(place):
+    def last_used(self, host_env: HostEnvironment) -> float:
+        for path in self.run_files(host_env):
             from shelfscope.hosts.opencode.sessions import last_used
 
-            return last_used(path, place.folder)
+            return last_used(path, host_env.folder)
         return 0
 
     def run_formats(self) -> "Sequence[type[Reader]]":

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from shelfscope.core.jsontext import Record, dig, record_of, text_of
-from shelfscope.runs.draft import Answered, Draft, Held, amount, plain_words, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
 from shelfscope.runs.jsonl import Reader, parse
 from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn
 from shelfscope.sources.findings import Unreadable
@@ -152,11 +152,14 @@ class Sessions(Reader):
                 "called with invalid arguments" in text_of(state.get("error"))
             )
         start, end = (amount(dig(state, "time", key)) or None for key in ("start", "end"))
-        run.ask(call_id, name, args, Held(args), self.line, start)
+        run.ask(call_id, name, args, InMemory(args), self.line, start)
         if state.get("status") in ("completed", "error"):
             child = text_of(dig(state, "metadata", "sessionId"))
             run.answer(
-                call_id, Answered(Held(value), self.line, result, size_of(value), end, fault, child)
+                call_id,
+                RecordedResult(
+                    InMemory(value), self.line, result, size_of(value), end, fault, child
+                ),
             )
 
 

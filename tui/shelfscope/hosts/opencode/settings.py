@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from shelfscope.core.jsontext import record_of, strings_of, text_of
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import Declared, declared_in, first_wins
+from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
 from shelfscope.sources.servers.files import OPENCODE
 
 TITLE = "OpenCode"
@@ -20,58 +20,60 @@ _NAMES = ("opencode.json", "opencode.jsonc")
 _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": r"C:\ProgramData\opencode"}
 
 
-def user_folder(place: Place, kind: str = "CONFIG") -> str:
+def user_folder(host_env: HostEnvironment, kind: str = "CONFIG") -> str:
     """`kind` is CONFIG, DATA or STATE, as in the XDG variables."""
     usual = {"CONFIG": "~/.config", "DATA": "~/.local/share", "STATE": "~/.local/state"}[kind]
-    return os.path.join(place.moved_by(f"XDG_{kind}_HOME", usual), "opencode")
+    return os.path.join(host_env.moved_by(f"XDG_{kind}_HOME", usual), "opencode")
 
 
-def is_on(place: Place, *switches: str) -> bool:
+def is_on(host_env: HostEnvironment, *switches: str) -> bool:
     """Whether any of these `OPENCODE_…` variables is set to true."""
-    return any(place.env.get(f"OPENCODE_{name}", "").lower() in ("1", "true") for name in switches)
+    return any(
+        host_env.variables.get(f"OPENCODE_{name}", "").lower() in ("1", "true") for name in switches
+    )
 
 
-def project_chain(place: Place) -> list[str]:
+def project_chain(host_env: HostEnvironment) -> list[str]:
     """The folder and those above it, as far as the repository's top or else the root."""
-    return [] if is_on(place, "DISABLE_PROJECT_CONFIG") else place.upward()
+    return [] if is_on(host_env, "DISABLE_PROJECT_CONFIG") else host_env.upward()
 
 
-def config_folders(place: Place) -> list[str]:
+def config_folders(host_env: HostEnvironment) -> list[str]:
     """The folders that hold skills, agents and plugins. Weakest first."""
     folders = [
-        user_folder(place),
-        *(os.path.join(f, ".opencode") for f in (*project_chain(place), place.home)),
+        user_folder(host_env),
+        *(os.path.join(f, ".opencode") for f in (*project_chain(host_env), host_env.home)),
     ]
-    return list(dict.fromkeys([*folders, place.moved_by("OPENCODE_CONFIG_DIR", folders[0])]))
+    return list(dict.fromkeys([*folders, host_env.moved_by("OPENCODE_CONFIG_DIR", folders[0])]))
 
 
-def managed(place: Place) -> list[Config]:
+def managed(host_env: HostEnvironment) -> list[Config]:
     """An administrator's files, which beat all others."""
-    folder = place.moved_by(
+    folder = host_env.moved_by(
         "OPENCODE_TEST_MANAGED_CONFIG_DIR", _MANAGED.get(sys.platform, "/etc/opencode")
     )
-    return [place.config(folder, name, comments=True) for name in _NAMES]
+    return [host_env.config(folder, name, comments=True) for name in _NAMES]
 
 
-def from_environment(place: Place) -> Config:
+def from_environment(host_env: HostEnvironment) -> Config:
     """What OPENCODE_CONFIG_CONTENT holds."""
     name = "OPENCODE_CONFIG_CONTENT"
     try:
-        return parse_config(name, place.env.get(name, ""), comments=True)
+        return parse_config(name, host_env.variables.get(name, ""), comments=True)
     except Unreadable as error:
         return Config(name, {}, problem=error.at(name))
 
 
-def layers(place: Place) -> list[Config]:
+def layers(host_env: HostEnvironment) -> list[Config]:
     """Weakest first."""
-    user, *others = config_folders(place)
+    user, *others = config_folders(host_env)
     files = [os.path.join(user, name) for name in ("config.json", *_NAMES)]
-    files.append(place.moved_by("OPENCODE_CONFIG", files[0]))
+    files.append(host_env.moved_by("OPENCODE_CONFIG", files[0]))
     files += [
-        os.path.join(f, name) for f in (*project_chain(place)[::-1], *others) for name in _NAMES
+        os.path.join(f, name) for f in (*project_chain(host_env)[::-1], *others) for name in _NAMES
     ]
-    configs = [place.config(file, comments=True) for file in dict.fromkeys(files)]
-    return [*configs, from_environment(place), *managed(place)]
+    configs = [host_env.config(file, comments=True) for file in dict.fromkeys(files)]
+    return [*configs, from_environment(host_env), *managed(host_env)]
 
 
 def main_agent_name(config: Config) -> str:
@@ -107,15 +109,15 @@ def clean(name: str) -> str:
     return re.sub("[^A-Za-z0-9_-]", "_", name)
 
 
-def servers(place: Place) -> Declared:
+def servers(host_env: HostEnvironment) -> DeclaredServers:
     """A server's keys are merged across files. It is shown as the strongest file's."""
-    configs = layers(place)
+    configs = layers(host_env)
     config, found = merged(configs), []
     for layer in reversed(configs):
         whole = {label: config.get("mcp", label) for label in layer.table("mcp")}
         found.append(
             declared_in(
-                layer._replace(values=layer.values | {"mcp": whole}), OPENCODE, place.folder
+                layer._replace(values=layer.values | {"mcp": whole}), OPENCODE, host_env.folder
             )
         )
     declared = first_wins(found)
@@ -131,13 +133,13 @@ def servers(place: Place) -> Declared:
     return declared._replace(servers=tuple(map(filtered, declared.servers)))
 
 
-def programs(place: Place) -> Iterator[Program]:
+def programs(host_env: HostEnvironment) -> Iterator[Program]:
     """Plugins and custom tools are code that it loads."""
-    for config in layers(place):
+    for config in layers(host_env):
         listed = config.get("plugin")
         for plugin in listed if isinstance(listed, list) else ():
             yield Program("plugin", " ".join(strings_of(plugin)), config.file)
-    for folder in config_folders(place):
+    for folder in config_folders(host_env):
         for kind in ("plugin", "plugins", "tool", "tools"):
-            for file in place.files_in(os.path.join(folder, kind), ".js", ".ts"):
-                yield Program(kind.removesuffix("s"), place.shown(file), file)
+            for file in host_env.files_in(os.path.join(folder, kind), ".js", ".ts"):
+                yield Program(kind.removesuffix("s"), host_env.shown(file), file)

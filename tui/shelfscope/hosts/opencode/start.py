@@ -15,10 +15,10 @@ from shelfscope.hosts.common import (
     refuse_setting,
     refuse_unreadable,
 )
-from shelfscope.hosts.environment import Place
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.settings import TITLE
-from shelfscope.hosts.protocol import Start, cannot_ask
+from shelfscope.hosts.protocol import StartPlan, cannot_ask
 from shelfscope.sources.formats.settings_file import Config, merged
 
 _REFUSED = "-[csi]|--(attach|dir|continue|session|fork|command|interactive|mini|demo|share|port)"
@@ -39,16 +39,16 @@ _GUARD = """export const Guard = async () => ({config: async (config) => {
 """
 
 
-def model_of(place: Place, config: Config) -> str:
+def model_of(host_env: HostEnvironment, config: Config) -> str:
     """As `provider/model`; empty if the host would pick one by itself."""
-    agent = [*place.option("--agent"), text_of(config.get("default_agent")) or "build"][0]
-    recent = place.config(settings.user_folder(place, "STATE"), "model.json").get("recent")
+    agent = [*host_env.option("--agent"), text_of(config.get("default_agent")) or "build"][0]
+    recent = host_env.config(settings.user_folder(host_env, "STATE"), "model.json").get("recent")
     last = [f"{model.get('providerID')}/{model.get('modelID')}" for model in records_of(recent)[:1]]
-    return place.chosen_model(config.get("agent", agent, "model"), config.get("model"), *last)
+    return host_env.chosen_model(config.get("agent", agent, "model"), config.get("model"), *last)
 
 
-def _provider(place: Place, config: Config, model: str) -> str:
-    keyed = [provider for variable, provider in _KEYS.items() if place.env.get(variable)]
+def _provider(host_env: HostEnvironment, config: Config, model: str) -> str:
+    keyed = [provider for variable, provider in _KEYS.items() if host_env.variables.get(variable)]
     provider = model.partition("/")[0] or [*config.table("provider"), *keyed, "anthropic"][0]
     packages = set(re.findall(r'"npm": "([^"]*)"', json.dumps(config.get("provider", provider))))
     if _CLOUDS.match(provider) or packages - _KNOWN_PACKAGES:
@@ -57,22 +57,22 @@ def _provider(place: Place, config: Config, model: str) -> str:
     return provider
 
 
-def start(place: Place, url: str, scratch: str) -> Start:
+def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
     """Our configuration is merged over the user's; only an administrator's beats it."""
-    refuse_arguments(place, TITLE, _REFUSED)
-    for config in settings.managed(place):
+    refuse_arguments(host_env, TITLE, _REFUSED)
+    for config in settings.managed(host_env):
         refuse_unreadable(config, TITLE)
         for key in config.values.keys() & {"provider", "providers", "enabled_providers", "plugin"}:
             raise refuse_setting(TITLE, config, key)
-    if sys.platform == "darwin" and place.exists(
+    if sys.platform == "darwin" and host_env.exists(
         "/Library/Managed Preferences/ai.opencode.managed.plist"
     ):
         raise cannot_ask(
             TITLE, "its managed preferences could send the request elsewhere", "Leave --ask out."
         )
-    config = merged(settings.layers(place))
-    model = model_of(place, config)
-    provider = _provider(place, config, model)
+    config = merged(settings.layers(host_env))
+    model = model_of(host_env, config)
+    provider = _provider(host_env, config, model)
     ours: Record = {
         "enabled_providers": [provider],
         "disabled_providers": [],
@@ -80,8 +80,8 @@ def start(place: Place, url: str, scratch: str) -> Start:
         "share": "disabled",
     }
     ours["provider"] = {provider: {"options": {"baseURL": f"{url}/v1", "apiKey": PLACEHOLDER_KEY}}}
-    theirs = settings.from_environment(place)
-    if any(program.what == "plugin" for program in settings.programs(place)):
+    theirs = settings.from_environment(host_env)
+    if any(program.what == "plugin" for program in settings.programs(host_env)):
         from pathlib import Path
 
         guard = Path(scratch, "guard.js")
@@ -104,8 +104,8 @@ def start(place: Place, url: str, scratch: str) -> Start:
         "--print-logs",
         "--log-level",
         "ERROR",
-        *place.args,
+        *host_env.args,
     ]
-    if place.model and not place.option("-m", "--model"):
-        args += ["-m", place.model]
-    return Start(args, env)
+    if host_env.model and not host_env.option("-m", "--model"):
+        args += ["-m", host_env.model]
+    return StartPlan(args, env)

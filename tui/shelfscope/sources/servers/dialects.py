@@ -51,7 +51,7 @@ class Dialect(NamedTuple):
 COMMON_KEYS = {key: key for key in ("type", "command", "args", "env", "url", "headers")}
 
 
-class Declared(NamedTuple):
+class DeclaredServers(NamedTuple):
     """The servers of some files, and what their program would ignore or misread there."""
 
     servers: tuple[ServerSpec, ...] = ()
@@ -60,7 +60,7 @@ class Declared(NamedTuple):
 
 def declared_in(
     config: Config, dialect: Dialect, folder: str, path: Sequence[str] | None = None
-) -> Declared:
+) -> DeclaredServers:
     """`path` leads to the table of servers, if that is not at the dialect's wrapper."""
     if path is None:
         path = (dialect.wrapper,)
@@ -76,7 +76,7 @@ def declared_in(
         servers.append(spec)
     if len(path) == 1:
         findings += _under_another_key(config, dialect)
-    return Declared(tuple(servers), tuple(findings))
+    return DeclaredServers(tuple(servers), tuple(findings))
 
 
 def _under_another_key(config: Config, dialect: Dialect) -> Iterator[Finding]:
@@ -196,7 +196,7 @@ class _Row(NamedTuple):
         )
 
 
-def first_wins(strongest_first: Iterable[Declared]) -> Declared:
+def first_wins(strongest_first: Iterable[DeclaredServers]) -> DeclaredServers:
     """One program's files together. A server whose label is taken is kept, turned off."""
     winners: dict[str, ServerSpec] = {}
     servers: list[ServerSpec] = []
@@ -209,4 +209,4 @@ def first_wins(strongest_first: Iterable[Declared]) -> Declared:
                 servers.append(spec)
             elif (winner.file, winner.line) != (spec.file, spec.line):
                 servers.append(spec._replace(off=f"{winner.file} declares a server of that name"))
-    return Declared(tuple(servers), tuple(dict.fromkeys(findings)))
+    return DeclaredServers(tuple(servers), tuple(dict.fromkeys(findings)))

@@ -11,7 +11,7 @@ from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import Config, read_config
 from shelfscope.sources.servers.dialects import (
     COMMON_KEYS,
-    Declared,
+    DeclaredServers,
     Dialect,
     declared_in,
     first_wins,
@@ -155,7 +155,7 @@ def dialect_of(file: str) -> Dialect | None:
     return None
 
 
-def in_plugin(config: Config, root: str, folder: str) -> Declared:
+def in_plugin(config: Config, root: str, folder: str) -> DeclaredServers:
     """A Claude Code plugin's file may leave the wrapper out. `root` is the plugin's folder."""
     dialect = CLAUDE_CODE._replace(
         variables=lambda text, _: text.replace("${CLAUDE_PLUGIN_ROOT}", root)
@@ -164,13 +164,13 @@ def in_plugin(config: Config, root: str, folder: str) -> Declared:
     return declared_in(config, dialect, folder, () if is_bare else None)
 
 
-def read_server_file(file: str, folder: str = "") -> Declared:
+def read_server_file(file: str, folder: str = "") -> DeclaredServers:
     """Never raises. `folder` is the project; by default, the one that the file's place implies."""
     dialect, ending = dialect_of(file) or CLAUDE_CODE, _ending(file) or ""
     folder = folder or os.path.normpath(file + "/.." * (1 + ending.count("/")))
     config = read_config(file, comments=dialect in _WITH_COMMENTS)
     if config.problem:
-        return Declared(findings=(config.problem,))
+        return DeclaredServers(findings=(config.problem,))
     if dialect is CLAUDE_CODE:
         return _for_claude_code(config, folder)
     declared = declared_in(config, dialect, folder)
@@ -185,7 +185,7 @@ def read_server_file(file: str, folder: str = "") -> Declared:
     return declared
 
 
-def _for_claude_code(config: Config, folder: str) -> Declared:
+def _for_claude_code(config: Config, folder: str) -> DeclaredServers:
     if (
         os.path.exists(os.path.join(folder, ".claude-plugin", "plugin.json"))
         or "${CLAUDE_PLUGIN_ROOT}" in config.text
@@ -201,7 +201,7 @@ def _for_claude_code(config: Config, folder: str) -> Declared:
             (("mcpServers",), os.getcwd()),
         ]
     declared = first_wins(
-        Declared(
+        DeclaredServers(
             declared_in(config, reachable, at, path).servers,
             declared_in(config, CLAUDE_CODE, at, path).findings,
         )
@@ -212,7 +212,7 @@ def _for_claude_code(config: Config, folder: str) -> Declared:
     return declared
 
 
-def _in_mcp_json(config: Config, declared: Declared) -> Iterator[Finding]:
+def _in_mcp_json(config: Config, declared: DeclaredServers) -> Iterator[Finding]:
     """This file is the workspace's own too, so a server that cannot be used at all is an error."""
     if not isinstance(config.get("mcpServers"), dict) and not declared.findings:
         fix = 'Write {"mcpServers": {"<label>": {"command": "…"}}}.'
@@ -230,7 +230,7 @@ def _in_mcp_json(config: Config, declared: Declared) -> Iterator[Finding]:
             yield Finding(Severity.NOTE, "bad-server", spec.file, spec.line, message, fix)
 
 
-def misplaced(file: str) -> Declared:
+def misplaced(file: str) -> DeclaredServers:
     """One of MISPLACED_FILES."""
     labels = list(read_config(file).table("mcpServers"))
     message = (
@@ -238,6 +238,6 @@ def misplaced(file: str) -> Declared:
         f"{count(len(labels), 'server')}: {', '.join(labels)}"
     )
     fix = f"Move `mcpServers` up, into {MCP_JSON}."
-    return Declared(
+    return DeclaredServers(
         findings=(Finding(Severity.WARNING, "bad-server", file, 1, message, fix),) * bool(labels)
     )
