@@ -38,7 +38,7 @@ def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
     def escaped(text: str, marks: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in f"%{marks}" else c for c in one_line(text))
 
-    for severity, code, file, line, message, fix, _ in findings:
+    for severity, code, file, line, message, fix, *_ in findings:
         level = "notice" if severity is Severity.NOTE else severity
         where = f"file={escaped(shown(file, base), ':,')},line={line},title={code}"
         yield f"::{level} {where}::{escaped(message)}%0A{escaped(fix)}"

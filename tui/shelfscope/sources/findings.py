@@ -24,7 +24,12 @@ _PLAIN_ASCII = bytes([9, 10, 13, *range(32, 127)])
 
 
 class Finding(NamedTuple):
-    """`code` is stable and listed in docs/findings.md. `pointer` is a JSON pointer into `file`."""
+    """`code` is stable and listed in docs/findings.md. `pointer` is a JSON pointer into `file`.
+
+    `subject` tells it from others with the same code in the same file: the names, keys or paths
+    that it is about, with no line number or count. Baselines know a finding by file, code and
+    subject, so the message can be reworded.
+    """
 
     severity: Severity
     code: str
@@ -33,6 +38,12 @@ class Finding(NamedTuple):
     message: str
     fix: str
     pointer: str | None = None
+    subject: tuple[str, ...] = ()
+
+    def to_json(self, base: str) -> dict[str, object]:
+        """Its file is named from the folder `base`."""
+        keys = ("severity", "code", "file", "line", "message", "fix", "pointer")
+        return {key: getattr(self, key) for key in keys} | {"file": shown(self.file, base)}
 
 
 class Unreadable(Exception):
@@ -109,7 +120,7 @@ def tally(findings: Iterable[Finding]) -> str:
 
 def finding_text(finding: Finding, base: str) -> str:
     """A finding for a person, on two lines. Its file is shown from `base`."""
-    severity, code, file, line, message, fix, _ = finding
+    severity, code, file, line, message, fix, *_ = finding
     return (
         one_line(f"{shown(file, base)}:{line}: {severity} {code}: {message}")
         + f"\n  fix: {one_line(fix)}"

@@ -120,7 +120,7 @@ def _fix(args: Namespace, snapshot: Snapshot) -> None:
 def _write(args: Namespace, findings: Sequence[Finding]) -> None:
     base = os.getcwd()
     if args.json or args.format == "json":
-        output.write_json([f._replace(file=output.here(f.file))._asdict() for f in findings])
+        output.write_json([finding.to_json(base) for finding in findings])
     elif args.format == "sarif":
         output.write_json(formats.as_sarif(findings, base))
     elif args.format == "github":

@@ -79,7 +79,7 @@ def _as_json(
         turns[max(call.turn, 0)]["calls"].append(
             facts | {"run": child.id if child else call.child or None}
         )
-    rows = [finding._replace(file=output.here(finding.file))._asdict() for finding in findings]
+    rows = [finding.to_json(os.getcwd()) for finding in findings]
     facts = {"run": run.id, "source": run.source, "about": run.about, "parent": run.parent}
     return {**facts, "tokens": run.tokens._asdict(), "turns": turns, "findings": rows}
 
