@@ -85,6 +85,12 @@ class Host(Protocol):
     # Where a project's skill goes, and folders of the host's own skills inside the user's roots.
     skills_folder: str = ""
     bundled_folders: tuple[str, ...] = ()
+    # The name of its main instruction file.
+    instruction_file: str = "AGENTS.md"
+    # Whether a long MCP tool name is shortened before it is sent to the provider.
+    shortens_tool_names: bool = True
+    # Where it cuts an MCP tool's description, in characters: in older releases, and now.
+    tool_description_limits: tuple[int, int] | None = None
     # The tool that opens a skill, if its schema names every skill.
     skill_tool: str = ""
     # What the stand-in says to a request that the host makes for itself.

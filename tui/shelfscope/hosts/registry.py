@@ -3,6 +3,7 @@
 import importlib
 import os
 from functools import lru_cache
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import shelfscope.hosts
@@ -27,9 +28,16 @@ def _packages_in(folder: str) -> list[str]:
     return [n for n in os.listdir(folder) if os.path.isfile(os.path.join(folder, n, "__init__.py"))]
 
 
+def _package(name: str) -> ModuleType:
+    return importlib.import_module(f"shelfscope.hosts.{name.replace('-', '_')}")
+
+
 def host(name: str) -> "Host":
-    """`name` is one of `names()`."""
-    found: Host = importlib.import_module(f"shelfscope.hosts.{name.replace('-', '_')}").HOST
+    """`name` is one of `names()`. A small host is all in `__init__.py`; others have a `host.py`."""
+    module = _package(name)
+    if not hasattr(module, "HOST"):
+        module = importlib.import_module(".host", module.__name__)
+    found: Host = module.HOST
     return found
 
 

@@ -1,0 +1,92 @@
+"""The Host protocol, as Claude Code implements it."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from shelfscope.core.jsontext import Record
+from shelfscope.hosts.claude_code import budget, framing, servers, settings, skills, start
+from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, StartPlan
+from shelfscope.prompts.attribution import SourceMap
+from shelfscope.sources.formats.settings_file import merged
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.servers.dialects import DeclaredServers
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
+
+
+class ClaudeCode(Host):
+    """Anthropic's command-line agent."""
+
+    title, program, skills_folder = settings.TITLE, "claude", ".claude/skills"
+    search_tool, instruction_file = "ToolSearch", "CLAUDE.md"
+    shortens_tool_names, tool_description_limits = False, (2048, 4096)
+    version, rules_date = "2.1.358", "2026-12-26"
+
+    def predict(self, host_env: HostEnvironment) -> Prediction:
+        layers = settings.layers(host_env)
+        defaults = settings.variables(host_env).get("ANTHROPIC_MODEL"), merged(layers).get("model")
+        model = host_env.chosen_model(*defaults, budget.DEFAULT_MODEL)
+        entries, spent = budget.apply_budget(host_env, skills.skills_and_commands(host_env), model)
+        entries += skills.agents(host_env)
+        programs = tuple(dict.fromkeys(settings.programs(host_env)))
+        return Prediction(
+            tuple(entries),
+            tuple(instruction_files(host_env)),
+            spent,
+            programs,
+            tuple(layers),
+            model,
+        )
+
+    def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
+        loaded = [plugin for plugin in settings.plugins(host_env) if not plugin.off]
+        of_plugins = [root for plugin in loaded for root in skills.plugin_roots(host_env, plugin)]
+        return [*skills.folders(host_env, "skills"), *of_plugins]
+
+    def servers(self, host_env: HostEnvironment) -> DeclaredServers:
+        return servers.declared(host_env)
+
+    def tool_name(self, server: ServerSpec, tool: str) -> str:
+        return f"mcp__{servers.clean(server.label)}__{servers.clean(tool)}"
+
+    def search_call(self, asked: str, limit: int) -> tuple[str, Record]:
+        return self.search_tool, {"query": asked, "max_results": limit}
+
+    def search_results(self, body: Record) -> list[list[str]]:
+        return framing.search_results(body)
+
+    def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
+        return start.start(host_env, url, scratch)
+
+    def rows(self, text: SourceMap) -> Iterable[ListedRow]:
+        return framing.rows(text)
+
+    def frame(self, text: SourceMap, prediction: Prediction) -> None:
+        framing.frame(text, prediction)
+
+    def set_up_in(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [
+            *map(host_env.path, (".claude", "CLAUDE.md", ".mcp.json")),
+            settings.config_folder(host_env),
+        ]
+
+    def run_files(self, host_env: HostEnvironment, everywhere: bool = False) -> Sequence[str]:
+        own = history_folder(host_env, host_env.folder)
+        # The name of a long path's folder is cut, and ends with a hash.
+        base = glob.escape(os.path.dirname(own))
+        name = "*" if everywhere else re.sub(r"^(.{200}).+", r"\1*", os.path.basename(own))
+        return glob.glob(os.path.join(base, name, "**", "*.jsonl"), recursive=True)
+
+    def run_formats(self) -> "Sequence[type[Reader]]":
+        from shelfscope.hosts.claude_code.skimming import SkimmableTranscript
+
+        return (SkimmableTranscript,)
+
+
+HOST = ClaudeCode()

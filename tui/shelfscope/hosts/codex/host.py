@@ -1,0 +1,100 @@
+"""The Host protocol, as Codex implements it."""
+
+import glob
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from shelfscope.core.jsontext import Record
+from shelfscope.hosts.codex import budget, framing, settings, skills, start
+from shelfscope.hosts.codex.instructions import instruction_files
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, StartPlan
+from shelfscope.prompts.attribution import SourceMap
+from shelfscope.prompts.request import Request
+from shelfscope.sources.formats.settings_file import merged
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.servers.dialects import DeclaredServers
+
+if TYPE_CHECKING:
+    from shelfscope.runs.jsonl import Reader
+
+
+class Codex(Host):
+    """OpenAI's command-line agent."""
+
+    title, program, skills_folder = settings.TITLE, "codex", ".agents/skills"
+    search_tool, search_limit, search_keeps_order = "tool_search", 8, False
+    version, rules_date = "0.177.3", "2026-12-26"
+    bundled_folders = (".system",)
+
+    def predict(self, host_env: HostEnvironment) -> Prediction:
+        layers = settings.layers(host_env)
+        config = merged(layers)
+        model = host_env.chosen_model(config.get("model"), budget.DEFAULT_MODEL)
+        entries, spent = budget.apply_budget(
+            host_env, skills.located_skills(host_env), config, model
+        )
+        entries += skills.agents(host_env)
+        files, cuts = instruction_files(host_env, config)
+        programs = tuple(settings.programs(host_env))
+        return Prediction(
+            tuple(entries),
+            tuple(files),
+            spent,
+            programs,
+            tuple(layers),
+            model,
+            findings=tuple(cuts),
+        )
+
+    def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [
+            root.path for root in skills.roots(host_env) if not (root.plugin and root.plugin.off)
+        ]
+
+    def servers(self, host_env: HostEnvironment) -> DeclaredServers:
+        return settings.servers(host_env)
+
+    def tool_name(self, server: ServerSpec, tool: str) -> str:
+        return f"mcp__{framing.clean(server.label)}__{framing.clean(tool)}"
+
+    def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
+        return start.start(host_env, url)
+
+    def rows(self, text: SourceMap) -> Iterable[ListedRow]:
+        return framing.rows(text)
+
+    def frame(self, text: SourceMap, prediction: Prediction) -> None:
+        framing.frame(text, prediction)
+
+    def unnamed_tools(self, request: Request) -> Sequence[str]:
+        return framing.deferred_servers(request)
+
+    def search_call(self, asked: str, limit: int) -> tuple[str, Record]:
+        return "tool_search", {"query": asked, "limit": limit}
+
+    def search_results(self, body: Record) -> list[list[str]]:
+        return framing.search_results(body)
+
+    def set_up_in(self, host_env: HostEnvironment) -> Sequence[str]:
+        return [host_env.path(".codex"), settings.home(host_env)]
+
+    def run_files(self, host_env: HostEnvironment, everywhere: bool = False) -> Sequence[str]:
+        pattern = os.path.join(
+            glob.escape(settings.home(host_env)), "*sessions", "**", "rollout-*.jsonl*"
+        )
+        files = glob.glob(pattern, recursive=True)
+        if everywhere or not files:
+            return files
+        from shelfscope.hosts.codex.rollout import started_in
+
+        return [file for file in files if started_in(file) == host_env.folder]
+
+    def run_formats(self) -> "Sequence[type[Reader]]":
+        from shelfscope.hosts.codex.rollout import Rollout
+
+        return (Rollout,)
+
+
+HOST = Codex()
