@@ -1,10 +1,16 @@
-"""A request divided into parts, with a status for every skill and tool."""
+"""A prompt divided into parts, with a status for every skill and tool."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from shelfscope.core.text import size, tokens
 from shelfscope.sources.entries import Entry, PartKind
+from shelfscope.sources.tools.definitions import ToolDoc
+
+# What `Context.host` holds for the Catalog's own prompt.
+CATALOG = "catalog"
 
 
 class Evidence(StrEnum):
@@ -16,29 +22,42 @@ class Evidence(StrEnum):
 
 
 class Part(NamedTuple):
-    """`source` is None for the host's own text.
-
-    `owner` is such as "plugin kiln" or "server git".
-    """
+    """A stretch of a prompt, and where it came from."""
 
     kind: PartKind
     name: str
+    # The file that it came from, or None for the prompt builder's own text.
     source: str | None
     text: str = ""
+    # Such as "plugin kiln" or "server git".
     owner: str = ""
+
+    @property
+    def is_definition(self) -> bool:
+        """Whether this is a tool's JSON definition, and not a line of text that names a tool."""
+        return self.kind is PartKind.TOOL and self.text.startswith("{")
 
 
 class Context(NamedTuple):
-    """`version` is the host's; in a prediction, the one that the rules were checked against."""
+    """What one prompt builder, the Catalog or a host, tells a model."""
 
     host: str
     title: str
+    # The host's version. In a prediction, the version that our rules were checked against.
     version: str | None
     evidence: Evidence
     parts: tuple[Part, ...] = ()
     entries: tuple[Entry, ...] = ()
     model: str | None = None
     notes: tuple[str, ...] = ()
+    # The folder that the prompt was built for. A diff shows paths relative to it.
+    folder: str = ""
+    # The tools of each manifest or server, in the order that it lists them.
+    tool_lists: Mapping[str, tuple[ToolDoc, ...]] = MappingProxyType({})
+
+    @property
+    def is_catalog(self) -> bool:
+        return self.host == CATALOG
 
     @property
     def bytes(self) -> int:
@@ -46,15 +65,34 @@ class Context(NamedTuple):
 
     @property
     def provenance(self) -> str:
+        if self.is_catalog:
+            return "built from the files, exactly as a model gets it"
         if self.evidence is Evidence.PREDICTED:
             return f"predicted, by the rules of {self.version}"
         return f"{self.evidence} from {self.version or self.title}"
 
+    def moved(self, prefix: str, new_prefix: str) -> "Context":
+        """The same context with its files under `new_prefix`. Hosts put paths in their text too."""
+
+        def at(path: str) -> str:
+            return new_prefix + path.removeprefix(prefix) if path.startswith(prefix) else path
+
+        parts = (
+            part._replace(
+                source=part.source and at(part.source), text=part.text.replace(prefix, new_prefix)
+            )
+            for part in self.parts
+        )
+        entries = (entry._replace(file=at(entry.file)) for entry in self.entries)
+        return self._replace(parts=tuple(parts), entries=tuple(entries))
+
     def to_json(self) -> dict[str, Any]:
         return {
-            **{
-                key: getattr(self, key) for key in ("host", "version", "evidence", "model", "bytes")
-            },
+            "host": self.host,
+            "version": self.version,
+            "evidence": self.evidence,
+            "model": self.model,
+            "bytes": self.bytes,
             "tokens": tokens(self.bytes),
             "parts": [part._asdict() | {"bytes": size(part.text)} for part in self.parts],
             "entries": [entry.to_json() for entry in self.entries],

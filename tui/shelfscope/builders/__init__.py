@@ -1,0 +1,1 @@
+"""Prompt builders: the Catalog and the hosts, behind one interface."""

@@ -1,0 +1,74 @@
+"""A host as a prompt builder: predicted from its files, or captured from the real program."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from shelfscope.analysis.checks.host_findings import host_findings
+from shelfscope.builders.protocol import Match, SearchResult
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.prediction import predict, predicted_context
+from shelfscope.hosts.protocol import Prediction
+from shelfscope.prompts.context import Context
+from shelfscope.sources.findings import Finding, in_order
+
+if TYPE_CHECKING:
+    from shelfscope.hosts.capture import Capture
+
+
+@dataclass(frozen=True, eq=False)
+class HostBuilder:
+    """`asked` and `search` start the host, and with it the folder's hooks and servers."""
+
+    name: str
+    host_env: HostEnvironment
+    prediction: Prediction
+    capture: "Capture | None" = None
+    # How many seconds to wait for the host, once it is started.
+    timeout: float = 45
+
+    @classmethod
+    def from_files(cls, name: str, host_env: HostEnvironment, timeout: float = 45) -> Self:
+        """Starts nothing."""
+        return cls(name, host_env, predict(name, host_env), timeout=timeout)
+
+    def asked(
+        self, searches: Mapping[str, int] | None = None, stop: threading.Event | None = None
+    ) -> Self:
+        """With the host's real first request. `searches` gives the hits wanted for each query."""
+        from shelfscope.hosts.capture import asking
+
+        # A fresh cache, because the prediction's may belong to another thread.
+        with asking(self.name, self.host_env.afresh(), self.timeout, stop, searches) as wait:
+            return replace(self, capture=wait())
+
+    @cached_property
+    def context(self) -> Context:
+        if self.capture:
+            from shelfscope.hosts.reading import captured_context
+
+            context = captured_context(self.name, self.capture, self.prediction)
+        else:
+            context = predicted_context(self.name, self.prediction)
+        return context._replace(folder=self.host_env.folder)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return in_order(host_findings(self.context, self.prediction))
+
+    @cached_property
+    def consent(self) -> tuple[object, ...]:
+        """All that the user agrees to run. A server's variables can change what it does."""
+        servers = (spec._replace(line=0) for spec in self.prediction.servers if not spec.off)
+        return self.prediction.programs, tuple(servers)
+
+    def search(self, asked: str, stop: threading.Event | None = None) -> SearchResult:
+        from shelfscope.hosts.capture import search
+
+        names = search(self.name, self.host_env.afresh(), asked, self.timeout, stop)
+        return SearchResult("\n".join(names) or "Nothing matches.", tuple(map(Match, names)))
+
+    def shown(self, path: str) -> str:
+        return self.host_env.shown(path)
