@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from shelfscope.analysis.advice.standings import Shortfalls
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.changes.word_diff import word_diff
+from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Options
@@ -27,14 +28,14 @@ def test_a_longer_hint_shows_its_knock_on_effects_and_the_first_changed_byte(sam
         "skills/api-review/SKILL.md", "for breaks.", "for anything that breaks old clients."
     )
     new = sample.load()
-    change = compare(old, new)
+    change = compare(catalog_context(old), catalog_context(new))
     assert change.edited == ("skill api-review",)
     assert [pin.name for pin in change.pins] == ["api-review"]
     assert change.standings and all(move.knock_on for move in change.standings)
-    at = change.first_changed_byte
+    at = change.cache.first_changed_byte
     assert prompt(old)[:at] == prompt(new)[:at] and prompt(old)[at] != prompt(new)[at]
-    assert at + change.bytes_after == len(prompt(new))
-    assert ("new", "anything that ") in change.resident
+    assert at + change.cache.bytes_after == len(prompt(new))
+    assert ("new", "anything that ") in change.parts["Resident segment"]
 
 
 def test_an_edit_to_a_body_changes_a_pin_and_never_reaches_the_prompt(sample, cli):

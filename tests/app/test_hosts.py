@@ -47,7 +47,7 @@ async def test_a_host_starts_only_after_a_yes_and_the_question_returns_with_a_ne
         await ui.sees("captured from 9.9.9")
         ws.skill(".claude/skills/sow", "Sows beans in rows.")
         await ui.until(lambda: ui.state.under_host.seconds and ui.state.under_host.change)
-        assert [title for title, _ in ui.state.under_host.change.parts] == ["skill sow"]
+        assert list(ui.state.under_host.change.parts) == ["skill sow"]
 
         started = fake_host()
         ws.write(

@@ -2,7 +2,7 @@
 
 import re
 
-from shelfscope.analysis.changes.compare import Sectioned
+from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.word_diff import Piece
 from shelfscope.core.text import one_line
 
@@ -26,7 +26,7 @@ def _as_diff(pieces: tuple[Piece, ...]) -> str:
     return "\n".join(rows).rstrip()
 
 
-def comment(change: Sectioned) -> str:
+def comment(change: Change) -> str:
     """Markdown, cut to what a comment may hold."""
     if not change:
         return "### Nothing changed for the model\n"

@@ -4,7 +4,8 @@ import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shelfscope.analysis.changes.context_changes import ContextChange, compare_contexts
+from shelfscope.analysis.changes.change import Change
+from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict, predicted_context
@@ -21,7 +22,7 @@ class HostBuilt:
     host_env: HostEnvironment
     seen: Prediction
     context: Context
-    change: ContextChange | None = None
+    change: Change | None = None
     seconds: float = 0.0
 
     @cached_property
@@ -38,9 +39,8 @@ class HostBuilt:
     def after(self, before: "HostBuilt | None") -> "HostBuilt":
         if before is None or before.context.host != self.context.host:
             return self
-        return replace(
-            self, change=compare_contexts(before.context, self.context, self.host_env.folder)
-        )
+        sides = (built.context._replace(folder=self.host_env.folder) for built in (before, self))
+        return replace(self, change=compare(*sides))
 
 
 def predicted(name: str, host_env: HostEnvironment, before: HostBuilt | None) -> HostBuilt:

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from shelfscope.analysis.changes.compare import Change, compare
+from shelfscope.analysis.changes.change import Change
+from shelfscope.analysis.changes.compare import compare
 from shelfscope.core.errors import AxError
 from shelfscope.core.log import log
 from shelfscope.hosts import registry
 from shelfscope.live.watcher import Watcher
+from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
 from shelfscope.sources.formats.toml_text import ConfigError
@@ -223,7 +225,7 @@ class LiveWorkspace:
                 old = self._baseline = assemble(old.workspace, snapshot.options, old.live)
             except AxError:
                 old = None
-        change = compare(old, snapshot) if old else None
+        change = compare(catalog_context(old), catalog_context(snapshot)) if old else None
         took_ms = (time.perf_counter() - self._started) * 1000
         log.debug("built %r in %.1f ms", snapshot, took_ms)
         self._built = replace(self._built, snapshot=snapshot, change=change, took_ms=took_ms)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.changes.schemas import SchemaChange, schema_changes
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, words_diff
 from shelfscope.core.text import count
+from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import shown
-from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 
 
@@ -21,7 +21,7 @@ def schema_of(entry: Entry | None) -> str:
 
 
 class EntryChange(NamedTuple):
-    """An entry that came, went or was edited. `root` is the workspace of its file."""
+    """An entry that was added, removed or edited. `root` is the workspace of its file."""
 
     old: Entry | None
     new: Entry | None
@@ -67,19 +67,9 @@ class EntryChange(NamedTuple):
         }
 
 
-def reorderings(old: Snapshot, new: Snapshot) -> Iterator[str]:
+def reorderings(old: Context, new: Context) -> Iterator[str]:
     """A sentence for each list of tools whose order changed."""
-
-    def lists(snapshot: Snapshot) -> dict[str, tuple[ToolDoc, ...]]:
-        files = {
-            shown(f.path, snapshot.plan.root): read.tools
-            for f, read in snapshot.workspace.manifests
-        }
-        return files | {
-            label: live.manifest.tools for label, live in snapshot.live.items() if live.manifest
-        }
-
-    before, after = lists(old), lists(new)
+    before, after = old.tool_lists, new.tool_lists
     if len(before) == len(after) == 1:
         before = dict(zip(after, before.values(), strict=True))
     for where, tools in after.items():

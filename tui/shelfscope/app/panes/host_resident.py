@@ -1,6 +1,6 @@
 """The Resident pane under a host: its bill, and its prompt with each part's source."""
 
-from shelfscope.analysis.changes.context_changes import ContextChange
+from shelfscope.analysis.changes.change import Change
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.context_rows import key_of_part
@@ -28,7 +28,7 @@ class HostResidentPane(PaneWithViews):
     def on_resize(self) -> None:
         self.redraw()
 
-    def change(self) -> ContextChange | None:
+    def change(self) -> Change | None:
         host, predicted = self.state.under_host, self.state.built.host
         if host and host.change is None and predicted:
             return predicted.change

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from shelfscope.analysis.changes.context_changes import ContextChange
+from shelfscope.analysis.changes.change import Change
 from shelfscope.app import styled
 from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.rows import Row
@@ -55,7 +55,7 @@ def prompt_rows(
     yield from part_rows(context, host.host_env.shown, is_unfolded)
 
 
-def last_save(change: ContextChange | None) -> Text:
+def last_save(change: Change | None) -> Text:
     """What the last save changed, in one line."""
     if change is None:
         return styled.muted("last save: none yet")

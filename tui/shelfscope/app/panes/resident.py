@@ -1,6 +1,6 @@
 """The Resident pane: the exact text and its cost; what the last edit changed; other hosts."""
 
-from shelfscope.analysis.changes.compare import Sectioned
+from shelfscope.analysis.changes.change import Change
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
 from shelfscope.app.panes.resident_rows import MORE, figures, key_of, last_edit, text_rows
@@ -41,7 +41,7 @@ class ResidentPane(PaneWithViews):
         else:
             self.post_message(Select(event.key))
 
-    def change(self) -> Sectioned | None:
+    def change(self) -> Change | None:
         return self.state.built.change
 
     def prompt_text(self, snapshot: Snapshot) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from rich.text import Text
 
 from shelfscope.analysis.advice.cost import cost
-from shelfscope.analysis.changes import compare as changes
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.core.index import Standing
@@ -103,12 +102,4 @@ def last_edit(built: BuildResult) -> Text:
         return styled.line(lead, ("none yet", styled.MUTED))
     if not built.change:
         return styled.line(lead, "nothing changed for the model")
-    first, moves = built.change.first_changed_byte, built.change.standings
-    parts = [changes.move_text(move) for move in moves[:1]]
-    if len(moves) > 1:
-        parts.append(f"+{len(moves) - 1:,}")
-    if first is None:
-        parts.append("never reaches the prompt")
-    else:
-        parts.append(f"first changed byte {first:,}")
-    return styled.line(lead, (" · ".join(parts), "yellow"))
+    return styled.line(lead, (built.change.headline(), "yellow"))

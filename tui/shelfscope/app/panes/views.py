@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.dom import DOMNode
 from textual.widgets import Static
 
-from shelfscope.analysis.changes.compare import Sectioned, change_text
+from shelfscope.analysis.changes.change import Change
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.panes.pane import Pane
@@ -76,7 +76,7 @@ class PaneWithViews(Pane):
         else:
             super().redraw()
 
-    def change(self) -> Sectioned | None:
+    def change(self) -> Change | None:
         raise NotImplementedError
 
     def prompt_text(self, snapshot: Snapshot) -> str:
@@ -87,7 +87,7 @@ class PaneWithViews(Pane):
         if self.hosts and self.view == "hosts":
             return self.hosts.exact_text()
         if self.view == "diff":
-            return "" if change is None else change_text(change)
+            return "" if change is None else change.text()
         return self.prompt_text(snapshot)
 
     def diff_rows(self, against: str) -> Iterator[Text | None]:

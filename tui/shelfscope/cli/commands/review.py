@@ -5,13 +5,15 @@ from argparse import Namespace
 
 from shelfscope.analysis.advice.host_table import as_text, under_hosts
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
-from shelfscope.analysis.changes import compare as changes
-from shelfscope.analysis.changes.context_changes import ContextChange, compare_contexts, moved
+from shelfscope.analysis.changes.change import Change
+from shelfscope.analysis.changes.compare import compare
+from shelfscope.builders.catalog import CatalogBuilder
+from shelfscope.builders.host import HostBuilder
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.gate.comment import comment
 from shelfscope.hosts.environment import HostEnvironment, project_of
-from shelfscope.hosts.prediction import predict, predicted_context
+from shelfscope.prompts.context import Context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import as_prefix
@@ -36,27 +38,26 @@ def diff_command(args: Namespace) -> int:
     if args.json or args.format == "json":
         output.write_json(change.to_json())
     else:
-        output.write(comment(change) if args.format == "markdown" else changes.change_text(change))
+        output.write(comment(change) if args.format == "markdown" else change.text())
     return int(args.exit_code and bool(change))
 
 
-def _compared(
-    args: Namespace, old: Snapshot, new: Snapshot, mirror: str = ""
-) -> changes.Change | ContextChange:
+def _context(args: Namespace, snapshot: Snapshot) -> Context:
     if not args.host:
-        return changes.compare(old, new)
-    folders, contexts = [project_of(side.plan.root) for side in (old, new)], []
-    for side, folder in zip((old, new), folders, strict=True):
-        host_env = with_loose_skills(
-            HostEnvironment(folder, FileCache(), model=args.model, window=side.plan.context_window),
-            side,
-        )
-        contexts.append(predicted_context(args.host, predict(args.host, host_env)))
-    if mirror:
-        before = moved(contexts[0], mirror, "")
-    else:
-        before = moved(contexts[0], *map(as_prefix, folders))
-    return compare_contexts(before, contexts[1], folders[1])
+        return CatalogBuilder(snapshot).context
+    folder, window = project_of(snapshot.plan.root), snapshot.plan.context_window
+    host_env = HostEnvironment(folder, FileCache(), model=args.model, window=window)
+    return HostBuilder.from_files(args.host, with_loose_skills(host_env, snapshot)).context
+
+
+def _compared(args: Namespace, old: Snapshot, new: Snapshot, mirror: str = "") -> Change:
+    """`mirror` is the scratch folder that holds the old side's checkout, if it came from git."""
+    before, after = _context(args, old), _context(args, new)
+    if args.host:
+        # A host sends paths, so the old side must be seen as if it lay where the new one does.
+        prefixes = (mirror, "") if mirror else (as_prefix(before.folder), as_prefix(after.folder))
+        before = before.moved(*prefixes)._replace(folder=after.folder)
+    return compare(before, after)
 
 
 def hosts_command(args: Namespace) -> int:
