@@ -1,4 +1,4 @@
-"""Results to stdout and all else to stderr, in UTF-8, with no outside text obeyed by a terminal."""
+"""Results go to stdout and all else to stderr, in UTF-8, with control characters spelled out."""
 
 import os
 import sys
@@ -16,9 +16,9 @@ def write(text: str, *, exact: bool = False) -> None:
     sys.stdout.buffer.flush()
 
 
-def write_json(value: object, indent: int | None = 2) -> None:
+def write_json(value: object) -> None:
     """JSON to stdout. Its hidden characters are escapes already."""
-    write(pretty(value, indent) + "\n", exact=True)
+    write(pretty(value) + "\n", exact=True)
 
 
 def say(text: str) -> None:

@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from shelfscope.core.catalog import RANKINGS
@@ -35,7 +34,7 @@ COMMANDS = {
     "demo": Command("screen", "open the app on a scratch copy of the sample", "demo"),
     "context": Command(
         "context",
-        "print what a host sends, and what each file costs",
+        "print what the Catalog or a host sends, and what each file costs",
         "context --host codex --ask",
         f"{_ASKING} max-tokens json raw",
     ),
@@ -44,7 +43,7 @@ COMMANDS = {
     "tools": Command("catalog", "print tool_defs as JSON", "tools --dialect openai", "dialect"),
     "list": Command("listing", "list every skill and tool, and its standing", "list", "json"),
     "describe": Command(
-        "catalog",
+        "describe",
         "print what describe answers",
         "describe 'cut a release'",
         f"{_ASKING} json",
@@ -85,7 +84,7 @@ COMMANDS = {
     ),
     "replay": Command(
         "runs",
-        "hold a run against today's Catalog",
+        "compare a run's calls with today's Catalog",
         "replay 0198f6a2 .",
         "host everywhere json",
         _RUN,
@@ -182,7 +181,6 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
                 if name == "servers"
                 else ("all",) * (name in ("runs", "show", "replay"))
             ),
-            "required": name == "context",
             "metavar": "NAME",
             "help": "%(choices)s",
         },
@@ -195,7 +193,7 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "raw": _flag("with --ask, print the request's body as it came"),
         "context-window": _value("TOKENS", "the model's window", _whole()),
         "dialect": {"choices": DIALECTS, "default": DIALECTS[0], "help": "default: anthropic"},
-        "provider": {"choices": PROVIDERS, "help": "also hold the tools against its limits"},
+        "provider": {"choices": PROVIDERS, "help": "also check the tools against its limits"},
         "git": _value("REV", "take OLD from this revision; give only the PATHs of NEW", str),
         "exit-code": _flag("exit 1 if anything changed"),
         "format": {"choices": _FORMATS.get(name), "default": "text", "help": "default: text"},
@@ -254,14 +252,6 @@ def _epilog(name: str) -> str:
     )
 
 
-def _help_width() -> int:
-    """Left to itself, argparse imports shutil for this, and three compression libraries with it."""
-    try:
-        return os.get_terminal_size().columns - 2
-    except OSError:
-        return 78
-
-
 def parser_of(name: str) -> argparse.ArgumentParser:
     """The parser of one command, or with an empty name of the app."""
     command = COMMANDS.get(name, _APP)
@@ -269,7 +259,7 @@ def parser_of(name: str) -> argparse.ArgumentParser:
         f"shelfscope {name}".strip(),
         description=command.summary,
         epilog=_epilog(name),
-        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_width()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.set_defaults(
@@ -282,16 +272,16 @@ def parser_of(name: str) -> argparse.ArgumentParser:
     metavar, about = {
         "diff": ("OLD [NEW]", "two workspaces; NEW is . by default"),
         "context": (
-            "FOLDER",
-            "where the host starts (default: .); arguments after -- go to the host",
+            "PATH",
+            "a workspace or, with --host, the folder that the host starts in (default: .); "
+            "arguments after -- go to the host",
         ),
     }.get(name, ("PATH", "a folder, shelfscope.toml, manifest, skill or recorded run (default: .)"))
     if name not in ("demo", *_NO_WORKSPACE):
         parser.add_argument("paths", nargs="*", metavar=metavar, help=about)
     options = _options(name)
-    for option in (
-        f"{command.options} {'log' if name in ('context', *_NO_WORKSPACE) else _EVERYWHERE}".split()
-    ):
+    common = "log" if name in _NO_WORKSPACE else _EVERYWHERE
+    for option in f"{command.options} {common}".split():
         parser.add_argument(f"--{option}", **options[option])
     return parser
 
@@ -317,11 +307,13 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def _misuse(name: str, args: argparse.Namespace) -> str | None:
     if not name and args.paths and args.paths[0].isalpha() and not os.path.lexists(args.paths[0]):
         for close in nearest(args.paths[0], COMMANDS, limit=1):
-            return f"{args.paths[0]!r} is no PATH, and a command comes first: shelfscope {close} …"
+            return f"{args.paths[0]!r} does not exist. Did you mean: shelfscope {close} …?"
     if name == "diff" and not args.git and len(args.paths) not in (1, 2):
         return "give OLD and NEW, or --git REV"
-    if name == "context" and len(args.paths) > 1:
-        return "give one FOLDER"
+    if name == "context" and args.host and len(args.paths) > 1:
+        return "with --host, give one PATH: the folder that the host starts in"
+    if args.host_args and not args.host:
+        return "arguments after -- go to a host: add --host NAME"
     if name == "context" and args.raw and (args.json or not args.ask):
         return "--raw goes with --ask, and without --json"
     if name == "describe" and args.host and not args.ask:

@@ -1,19 +1,19 @@
-"""The `context` command: what a host sends, and which file each byte came from."""
+"""The `context` command: what the Catalog or a host sends, and which file each byte came from."""
 
 import os
-import sys
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping
 
+from shelfscope.builders.catalog import CatalogBuilder
+from shelfscope.builders.host import HostBuilder
+from shelfscope.builders.protocol import PromptBuilder
 from shelfscope.cli import output
+from shelfscope.cli.opening import opened
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import clip, count, one_line, table, tokens
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.prediction import predict, predicted_context
-from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.sources.entries import PartKind, Status
@@ -21,11 +21,8 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing
 
-if TYPE_CHECKING:
-    from shelfscope.hosts.capture import Capture
-
 _BAR = 24
-_MOST_NAMES = 200
+_MOST_CHARACTERS_OF_NAMES = 200
 
 
 def host_environment(args: Namespace, path: str | None = None) -> HostEnvironment:
@@ -44,82 +41,76 @@ def host_environment(args: Namespace, path: str | None = None) -> HostEnvironmen
     )
 
 
-def host_context(
-    name: str, host_env: HostEnvironment, args: Namespace, asks: Mapping[str, int] | None = None
-) -> "tuple[Context, Prediction, Capture | None]":
-    """The prediction or, with --ask, what was captured and the Capture that it came from."""
-    if not args.ask:
-        seen = predict(name, host_env)
-        return predicted_context(name, seen), seen, None
-    from shelfscope.hosts.capture import asking
-
-    # The files are read while the host starts.
-    with asking(name, host_env, args.timeout, asks=asks) as wait:
-        from shelfscope.hosts.reading import captured_context
-
-        seen, captured = predict(name, host_env), wait()
-        return captured_context(name, captured, seen), seen, captured
+def host_builder(
+    name: str, host_env: HostEnvironment, args: Namespace, searches: Mapping[str, int] | None = None
+) -> HostBuilder:
+    """The host's prediction or, with --ask, its real request."""
+    builder = HostBuilder.from_files(name, host_env, args.timeout)
+    return builder.asked(searches) if args.ask else builder
 
 
 def context_command(args: Namespace) -> int:
-    """Print a prediction or a capture."""
-    host_env = host_environment(args)
-    context, seen, captured = host_context(args.host, host_env, args)
-    if args.raw and captured:
-        output.write(captured.raw.decode("utf-8", "replace"), exact=True)
+    """Print the Catalog's context, or a host's."""
+    host = host_builder(args.host, host_environment(args), args) if args.host else None
+    builder: PromptBuilder = host or CatalogBuilder(opened(args))
+    context = builder.context
+    if args.raw and host and host.capture:
+        output.write(host.capture.raw.decode("utf-8", "replace"), exact=True)
     elif args.json:
-        # Indenting is slow in Python, and a program has no use for it.
-        output.write_json(context.to_json(), indent=2 if sys.stdout.isatty() else None)
+        output.write_json(context.to_json())
     else:
-        output.write(context_text(context, host_env))
-    for finding in seen.findings:
+        output.write(context_text(context, builder.shown))
+    for finding in host.prediction.findings if host else ():
         output.say_finding(finding)
-    if args.max_tokens is not None and tokens(context.bytes) > args.max_tokens:
-        output.say(
-            f"shelfscope: about {tokens(context.bytes):,} tokens, over "
-            f"the limit of {args.max_tokens:,}"
-        )
+    estimate = tokens(context.bytes)
+    if args.max_tokens is not None and estimate > args.max_tokens:
+        output.say(f"shelfscope: about {estimate:,} tokens, over the limit of {args.max_tokens:,}")
         return 1
     return 0
 
 
-def context_text(context: Context, host_env: HostEnvironment) -> str:
-    """The bill, then the entries that are not whole, grouped by their reason."""
-    charges = bill(context)
-    heading = f"{context.title} in {from_os(host_env.folder)}: {context.provenance}\n"
+def context_text(context: Context, shown: Callable[[str], str]) -> str:
+    """The bill, then the entries by status. `shown` gives a path as the user is to see it."""
+    heading = f"{context.title} in {from_os(context.folder)}: {context.provenance}\n"
     total = f"{count(context.bytes, 'byte')}, about {count(tokens(context.bytes), 'token')}\n\n"
+    lines = [*_status_lines(context), "", *context.notes, *_next_steps(context)]
+    return (
+        heading + total + _bill_table(context, shown) + "".join(one_line(x) + "\n" for x in lines)
+    )
+
+
+def _bill_table(context: Context, shown: Callable[[str], str]) -> str:
+    charges = bill(context)
     rows = [("SOURCE", "BYTES", "~TOKENS", "")]
     for title, amount, _, file in charges:
-        drawn = bar(amount, charges[0].bytes, _BAR)
-        rows.append(
-            (
-                host_env.shown(file) if file else title,
-                f"{amount:>7,}",
-                f"{tokens(amount):>7,}",
-                drawn,
-            )
-        )
-    lines = []
+        figures = f"{amount:>7,}", f"{tokens(amount):>7,}", bar(amount, charges[0].bytes, _BAR)
+        rows.append((shown(file) if file else title, *figures))
+    return table(rows)
+
+
+def _status_lines(context: Context) -> Iterator[str]:
+    """Under each status, the entries that share a cause are named together."""
     for status in Status:
         entries = [entry for entry in context.entries if entry.status is status]
         if entries:
-            lines += ["", f"{status} {len(entries):,}"]
+            yield from ("", f"{status} {len(entries):,}")
         names = defaultdict(list)
         for entry in entries:
             names[entry.cause.reason, entry.cause.fix].append(entry.name)
         for (reason, fix), group in names.items():
-            lines.append("  " + clip(", ".join(group), _MOST_NAMES))
+            yield "  " + clip(", ".join(group), _MOST_CHARACTERS_OF_NAMES)
             if reason:
-                lines.append(f"    {reason}. {fix}".rstrip())
+                yield f"    {reason}. {fix}".rstrip()
+
+
+def _next_steps(context: Context) -> Iterator[str]:
+    if context.is_catalog:
+        yield f"--host NAME shows what a host sends: {', '.join(registry.names())}."
+        return
     has_skills = any(entry.kind is PartKind.SKILL for entry in context.entries)
     if not has_skills and context.evidence is not Evidence.RECORDED:
         folder = registry.host(context.host).skills_folder
-        lines += [
-            "",
-            f"No skill is in {folder}, or in any other folder that a host reads.",
-            "`shelfscope hosts` shows skills that lie elsewhere as if they were installed.",
-        ]
-    lines += ["", *context.notes]
+        yield f"No skill is in {folder}, or in any other folder that a host reads."
+        yield "`shelfscope hosts` shows skills that lie elsewhere as if they were installed."
     if context.evidence is Evidence.PREDICTED:
-        lines.append("--ask starts the host against a stand-in, and shows all that it sends.")
-    return heading + total + table(rows) + "".join(one_line(line) + "\n" for line in lines)
+        yield "--ask starts the host against a stand-in, and shows all that it sends."

@@ -3,9 +3,8 @@
 from argparse import Namespace
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
-from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.analysis.checks.host_probes import host_probe_findings
-from shelfscope.cli.commands.context import host_context
+from shelfscope.cli.commands.context import host_builder
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.file_cache import FileCache
@@ -16,7 +15,7 @@ from shelfscope.sources.snapshot import Snapshot
 def under_one_host(
     args: Namespace, snapshot: Snapshot, folder: str, findings: list[Finding]
 ) -> list[Finding]:
-    """`findings`, with the host's. With --ask, its search takes the probes from ours."""
+    """`findings`, with the host's. With --ask, the probes run on its search, not on ours."""
     host_env = HostEnvironment(
         folder,
         FileCache(),
@@ -24,14 +23,14 @@ def under_one_host(
         args=tuple(args.host_args),
         window=snapshot.plan.context_window,
     )
-    asks = {probe.ask: MOST_HITS for probe in snapshot.plan.probes}
-    context, seen, captured = host_context(
-        args.host, host_env if args.ask else with_loose_skills(host_env, snapshot), args, asks
-    )
-    if captured:
-        of_the_host = list(host_probe_findings(snapshot, context, captured.hits))
+    searches = {probe.ask: MOST_HITS for probe in snapshot.plan.probes}
+    if not args.ask:
+        host_env = with_loose_skills(host_env, snapshot)
+    host = host_builder(args.host, host_env, args, searches)
+    if host.capture:
+        of_the_host = list(host_probe_findings(snapshot, host.context, host.capture.hits))
         skipped = {(f.file, f.line) for f in of_the_host if f.code == "probe-skipped"}
         findings = [
             f for f in findings if f.code != "probe-failed" or (f.file, f.line) in skipped
         ] + of_the_host
-    return [*findings, *host_findings(context, seen)]
+    return [*findings, *host.findings]

@@ -172,14 +172,14 @@ def summary_json(run: Summary) -> dict[str, object]:
 
 
 def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
-    from shelfscope.cli.commands.context import host_context
+    from shelfscope.cli.commands.context import host_builder
 
     wanted, named = sought(args, ()), existing(args.paths)
     found: list[tuple[str | None, Usage]] = []
     for name in wanted.hosts if args.host else ():
         if args.host != "all" or any(run.source == name for run in runs):
-            context, seen, _ = host_context(name, wanted.host_env._replace(model=args.model), args)
-            found += [(name, usage) for usage in host_usage(runs, context, seen)]
+            built = host_builder(name, wanted.host_env._replace(model=args.model), args)
+            found += [(name, usage) for usage in host_usage(runs, built.context, built.prediction)]
     if not args.host:
         snapshot = opened(args)
         runs = [

@@ -31,9 +31,11 @@ def show_command(args: Namespace) -> int:
         run, archive = named_run(args, store)
         if args.turn is not None:
             host_env = sought(args, ()).host_env
-            context = turn_context(run, args.turn, host_env)
+            context = turn_context(run, args.turn, host_env)._replace(folder=host_env.folder)
             output.write(
-                pretty(context.to_json()) + "\n" if args.json else context_text(context, host_env)
+                pretty(context.to_json()) + "\n"
+                if args.json
+                else context_text(context, host_env.shown)
             )
             return 0
         breaks = cache_breaks(run)
