@@ -1,6 +1,5 @@
 """The entry point, and the one place where an error becomes an exit status."""
 
-import atexit
 import gc
 import importlib
 import os
@@ -44,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         output.say(f"shelfscope: {error}")
         return 2 if error.code == E_CONFIG else 1
     except BrokenPipeError:
-        # Or Python complains as it flushes stdout on the way out.
+        # Otherwise Python reports the broken pipe again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except KeyboardInterrupt:
@@ -53,21 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> NoReturn:
     """The process's entry point."""
-    # Loading makes a great many small values and next to no cycles, so frequent collections only
-    # cost time.
+    # Loading creates many small objects and few cycles, so collect garbage less often.
     gc.set_threshold(200_000, 20, 100)
     if "_ARGCOMPLETE" in os.environ:
         importlib.import_module("shelfscope.cli.commands.completion").complete()
-    statuses: list[int] = []
-    # The first handler to be registered is the last to run.
-    atexit.register(_leave_at_once, statuses)
-    statuses.append(main())
-    sys.exit(statuses[0])
-
-
-def _leave_at_once(statuses: list[int]) -> None:
-    """Threads and other handlers are done by now. All that is skipped is freeing memory."""
-    for status in statuses:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(status)
+    sys.exit(main())
