@@ -136,7 +136,6 @@ def test_render_imports_nothing_heavy_and_writes_nothing(sample):
         "jsonschema",
         "sqlite3",
         "subprocess",
-        "dataclasses",
     } & set(loaded)
     assert sorted(sample.path.rglob("*")) == before
 

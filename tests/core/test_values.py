@@ -37,7 +37,7 @@ def test_tool_meta_names_the_field_that_is_wrong(field, value):
         dataclasses.replace(meta("t"), **{field: value})
 
 
-def test_every_public_name_is_there_though_some_are_imported_on_use():
+def test_every_public_name_is_there():
     names = {}
     exec("from shelfscope import *", names)
     assert set(shelfscope.__all__) <= names.keys() & set(dir(shelfscope))
@@ -53,11 +53,30 @@ def test_a_snapshots_fields_cannot_be_set_or_deleted(ws):
         del snapshot.findings
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({"a": {}, "b": {}}, {"b": {}, "a": {}}), ({"a": {"const": 1}}, {"a": {"const": True}})],
+)
+def test_snapshots_differ_if_a_schema_differs_only_as_text(ws, old, new):
+    snapshots = []
+    for properties in (old, new):
+        schema = {"type": "object", "properties": properties}
+        ws.write("tools.json", [{"name": "t", "description": "Does.", "inputSchema": schema}])
+        snapshots.append(ws.load())
+    assert snapshots[0] != snapshots[1]
+
+
 def test_a_catalog_keeps_every_field_of_a_tool():
     catalog = Catalog()
     catalog.admit_tool(ToolMeta("t", "Does.", {}, "spend", "heavy", 5, "diff", "timestamped"))
     kept = catalog.tool("t")
-    assert kept[3:] == (Effect.SPEND, CostTier.HEAVY, 5, Render.DIFF, Temporal.TIMESTAMPED)
+    assert dataclasses.astuple(kept)[3:] == (
+        Effect.SPEND,
+        CostTier.HEAVY,
+        5,
+        Render.DIFF,
+        Temporal.TIMESTAMPED,
+    )
     assert kept.effect is Effect.SPEND
 
 

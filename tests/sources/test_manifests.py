@@ -151,7 +151,7 @@ def test_a_clash_refuses_the_second_and_labels_end_it(ws):
         ws.write(f"tools/{name}.json", [tool("Get-É.x", name, annotations={"readOnlyHint": True})])
     (finding,) = ws.load().findings
     assert all(part in finding.message + finding.fix for part in ("a.json", "b.json", "label"))
-    assert ws.load().catalog.tool("Get-É.x").description == "a"
+    assert ws.load().catalog.tool("Get-É.x").disclosure == "a"
     ws.config(
         "".join(f'[[manifest]]\npath = "tools/{n}.json"\nlabel = "{n.upper()}"\n' for n in "ab")
     )
@@ -161,7 +161,7 @@ def test_a_clash_refuses_the_second_and_labels_end_it(ws):
 
 def test_a_manifests_tool_replaces_a_door_with_a_note(ws):
     ws.write("tools.json", [tool("read", "Mine.")])
-    assert (ws.load().catalog.tool("read").description, codes(ws.load())) == (
+    assert (ws.load().catalog.tool("read").disclosure, codes(ws.load())) == (
         "Mine.",
         ["door-replaced"],
     )

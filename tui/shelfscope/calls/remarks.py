@@ -21,7 +21,7 @@ def remarks(result: Record, doc: ToolDoc) -> Iterator[str]:
             yield "It has an `outputSchema`, but gave no `structuredContent`; clients reject that."
         else:
             try:
-                check_fit(doc.tool._replace(schema=doc.output_schema), result["structuredContent"])
+                check_fit(doc.name, doc.output_schema, result["structuredContent"])
                 yield "Its structured result fits its `outputSchema`."
             except AxError as error:
                 why = error.subject.removeprefix("the arguments do not fit: ")

@@ -1,25 +1,22 @@
 """Everything one run can reach, and what the model is told of it."""
 
+import json
 import threading
-from bisect import bisect_left, insort
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import repeat
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from shelfscope.core import index
-from shelfscope.core.columns import from_columns
 from shelfscope.core.door_definitions import DOORS, NAMESPACED_DOORS
-from shelfscope.core.entries import Skill, SkillPin, Tool, check_entry
+from shelfscope.core.entries import CatalogEntry, SkillPin, ToolMeta, check_entry, check_tool
 from shelfscope.core.errors import invalid, nearest
-from shelfscope.core.index import Index, Kind, Listed, index_order
-from shelfscope.core.modes import ModeSpec, matcher
+from shelfscope.core.index import Index, Listed
+from shelfscope.core.modes import Mode, matcher
 from shelfscope.core.namespaces import FLAT, NAMESPACED, Find, Namespaces
 from shelfscope.core.search.ranking import MOST_HITS, Hit, Keywords
 from shelfscope.core.text import count, size
-
-if TYPE_CHECKING:
-    from shelfscope.core.values import CatalogEntry, Expansion, Mode, ToolCall, ToolDef, ToolMeta
+from shelfscope.core.values import Expansion, Said, SkillAt, ToolCall, ToolDef
 
 RANKINGS = ("bm25", "keywords", "hybrid")
 _one_build = threading.Lock()
@@ -46,7 +43,7 @@ class Settings(NamedTuple):
     model: str = ""
 
     @property
-    def doors(self) -> Mapping[str, Tool]:
+    def doors(self) -> Mapping[str, ToolMeta]:
         return NAMESPACED_DOORS if self.rules == NAMESPACED else DOORS
 
     @property
@@ -61,8 +58,8 @@ _DEFAULTS = Settings()
 class Admitted(NamedTuple):
     """By name. `carried` names skills, and `labels` gives the namespace of a server's tools."""
 
-    tools: Mapping[str, Tool]
-    skills: Mapping[str, Skill]
+    tools: Mapping[str, ToolMeta]
+    skills: Mapping[str, CatalogEntry]
     carried: Collection[str]
     labels: Mapping[str, str]
 
@@ -100,15 +97,15 @@ class CatalogView:
 
     def __init__(self, settings: Settings = _DEFAULTS) -> None:
         self.settings = settings
-        self._tools: dict[str, Tool] = {}
-        self._skills: dict[str, Skill] = {}
+        self._tools: dict[str, ToolMeta] = {}
+        self._skills: dict[str, CatalogEntry] = {}
         self._carried: set[str] = set()
         self._labels: dict[str, str] = {}
-        self._mode: ModeSpec | None = None
+        self._mode: Mode | None = None
         self._is_core = matcher(())
 
     @classmethod
-    def holding(cls, settings: Settings, admitted: Admitted, mode: ModeSpec | None) -> Self:
+    def holding(cls, settings: Settings, admitted: Admitted, mode: Mode | None) -> Self:
         """Entries that were checked as their files were read. It keeps copies of the mappings."""
         view = cls(settings)
         view._tools, view._skills = dict(admitted.tools), dict(admitted.skills)
@@ -122,34 +119,6 @@ class CatalogView:
         admitted = Admitted(other._tools, other._skills, other._carried, other._labels)
         return cls.holding(other.settings, admitted, other._mode)
 
-    def edited(
-        self,
-        gone: Iterable[tuple[Kind, str]],
-        tools: Iterable[Tool],
-        skills: Iterable[tuple[Skill, bool]],
-    ) -> "CatalogView":
-        """A copy less some entries and with others. Each skill comes with whether it is carried."""
-        view, listed = CatalogView.copy_of(self), list(self.listed)
-        for kind, name in gone:
-            del listed[bisect_left(listed, index_order((kind, name)), key=index_order)]
-            if kind == "tool":
-                del view._tools[name]
-            else:
-                del view._skills[name]
-                view._carried.discard(name)
-        for tool in tools:
-            view._tools[tool.name] = tool
-            insort(
-                listed, Listed("tool", tool.name, tool.description, tool.schema), key=index_order
-            )
-        for skill, is_carried in skills:
-            view._skills[skill.name] = skill
-            insort(listed, Listed("skill", skill.name, skill.disclosure), key=index_order)
-            if is_carried:
-                view._carried.add(skill.name)
-        view.listed = tuple(listed)
-        return view
-
     def __repr__(self) -> str:
         held = f"{count(len(self._tools), 'tool')}, {count(len(self._skills), 'skill')}"
         return f"<{type(self).__name__}: {held}, mode {self._mode and self._mode.name}>"
@@ -160,7 +129,7 @@ class CatalogView:
         return Namespaces(self._labels) if self.settings.rules == NAMESPACED else None
 
     @property
-    def doors(self) -> Mapping[str, Tool]:
+    def doors(self) -> Mapping[str, ToolMeta]:
         return self.settings.doors
 
     def holds(self, kind: str, name: str) -> bool:
@@ -169,13 +138,11 @@ class CatalogView:
     @cached_property
     def listed(self) -> tuple[Listed, ...]:
         """The tools, then the skills. Python's order of strings is the order of their UTF-8."""
-        tool_names, skill_names = sorted(self._tools), sorted(self._skills)
-        tools = [self._tools[name] for name in tool_names]
-        descriptions, schemas = [t.description for t in tools], [t.schema for t in tools]
-        disclosures = [self._skills[name].disclosure for name in skill_names]
+        tools = [self._tools[name] for name in sorted(self._tools)]
+        skills = [self._skills[name] for name in sorted(self._skills)]
         return (
-            *from_columns(Listed, repeat("tool"), tool_names, descriptions, schemas),
-            *from_columns(Listed, repeat("skill"), skill_names, disclosures, repeat("")),
+            *(Listed("tool", tool.name, tool.disclosure, tool.schema) for tool in tools),
+            *(Listed("skill", skill.name, skill.disclosure) for skill in skills),
         )
 
     @cached_property
@@ -185,9 +152,8 @@ class CatalogView:
 
     @cached_property
     def index(self) -> Index:
-        dormant = list(self.listed)
-        for name in reversed(self.core_names):
-            del dormant[bisect_left(dormant, index_order(("tool", name)), key=index_order)]
+        core = set(self.core_names)
+        dormant = [e for e in self.listed if e.kind == "skill" or e.name not in core]
         settings = self.settings
         if self.namespaces:
             dormant = self.namespaces.index_entries(dormant)
@@ -200,16 +166,14 @@ class CatalogView:
         with _one_build:
             return _ranking(self.settings.ranking, self.settings.model, self.listed)
 
-    def tool(self, name: str) -> Tool | None:
+    def tool(self, name: str) -> ToolMeta | None:
         return self._tools.get(name)
 
     def is_core(self, name: str) -> bool:
         return name in self._tools and bool(self._is_core(name))
 
-    def tool_defs(self) -> "list[ToolDef]":
+    def tool_defs(self) -> list[ToolDef]:
         """The admitted tools in the mode's core, in name order."""
-        from shelfscope.core.values import ToolDef
-
         return [ToolDef.of(self._tools[name]) for name in self.core_names]
 
     def skill_pins(self) -> list[SkillPin]:
@@ -217,10 +181,8 @@ class CatalogView:
         skills = (self._skills[name] for name in sorted(self._skills))
         return [SkillPin(skill.name, skill.hash) for skill in skills if skill.hash is not None]
 
-    def expand(self, name: str) -> "Expansion | None":
+    def expand(self, name: str) -> Expansion | None:
         """What `read` opens for a skill, for `mode:<current>` or for `dev`."""
-        from shelfscope.core.values import Said, SkillAt
-
         if skill := self._skills.get(name):
             if name in self._carried:
                 return Said(skill.expansion)
@@ -253,7 +215,7 @@ class CatalogView:
             how = f'Run it through {door}, with the name "{asked}" and your arguments as `args`.'
             if self.is_core(asked):
                 how = "It is in your tool list: run it directly."
-            text = f"tool {asked}\n{tool.description}\nInput schema: {tool.schema}\n{how}"
+            text = f"tool {asked}\n{tool.disclosure}\nInput schema: {tool.schema}\n{how}"
             return Lookup(text, exact=asked)
         if skill := self._skills.get(asked) or self._skills.get(asked.removeprefix("skill ")):
             how = f'Open it with `read`, by the path "{skill.name}".'
@@ -276,10 +238,9 @@ class CatalogView:
         lines = "".join(index.hinted_line(hit.entry, self.settings.hint_bytes) for hit in hits)
         return Lookup(lines + "Give `describe` one of these names to get its full guide.", hits)
 
-    def resolve_call(self, call: "ToolCall") -> "ToolCall":
+    def resolve_call(self, call: ToolCall) -> ToolCall:
         """The call that `call {name, args}` stands for, under the outer id."""
         from shelfscope.core.schema.arguments import check_fit
-        from shelfscope.core.values import ToolCall
 
         outer = call.args if isinstance(call.args, dict) else {}
         name, args = outer.get("name"), outer.get("args", {})
@@ -299,41 +260,40 @@ class CatalogView:
             raise invalid("resolve a call", f"no tool is named {name!r}", recovery, close)
         inner = ToolCall(call.id, name, args)
         inner.action()
-        check_fit(tool, args)
+        check_fit(name, tool.schema, args)
         return inner
 
 
 class Catalog(CatalogView):
     """Admit tools and skills, set a mode, and ask what the model gets."""
 
-    def admit_tool(self, meta: "ToolMeta") -> None:
+    def admit_tool(self, meta: ToolMeta) -> None:
         """Refuses a blank disclosure, and a name that is taken."""
-        tool = meta.checked()
-        if tool.name in self._tools:
-            subject = f"the name {tool.name!r} is taken"
+        check_tool(meta)
+        if meta.name in self._tools:
+            subject = f"the name {meta.name!r} is taken"
             raise invalid("admit a tool", subject, "Rename one of the two tools.")
-        self._tools[tool.name] = tool
+        # Copy the schema, because the caller may change it later.
+        self._tools[meta.name] = replace(meta, params=json.loads(json.dumps(meta.params)))
         self._changed()
 
-    def admit_skill(self, entry: "CatalogEntry") -> None:
+    def admit_skill(self, entry: CatalogEntry) -> None:
         """Admit a skill kept inside the workspace: `expansion` is its address."""
         check_entry("skill", entry.name, entry.disclosure)
         if entry.name in self._skills:
             subject = f"the name {entry.name!r} is taken"
             raise invalid("admit a skill", subject, "Rename one of the two skills.")
-        self._skills[entry.name] = Skill(
-            entry.name, entry.disclosure, entry.expansion, entry.hash, entry.package
-        )
+        self._skills[entry.name] = entry
         self._changed()
 
-    def admit_carried_skill(self, entry: "CatalogEntry") -> None:
+    def admit_carried_skill(self, entry: CatalogEntry) -> None:
         """Admit a skill from outside the workspace: `expansion` is the document's text."""
         self.admit_skill(entry)
         self._carried.add(entry.name)
 
-    def set_mode(self, mode: "Mode") -> None:
+    def set_mode(self, mode: Mode) -> None:
         """A run is in one mode, which says which tools are sent in full."""
-        self._mode = mode.spec()
+        self._mode = mode
         self._is_core = matcher(mode.core)
         self._changed()
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from shelfscope.core.entries import Effect, Tool
-from shelfscope.core.jsontext import compact
+from shelfscope.core.entries import CostTier, Effect, Render, Temporal, ToolMeta
 
 
-def _door(name: str, about: str, effect: Effect, properties: dict[str, Any]) -> Tool:
+def _door(name: str, about: str, effect: Effect, properties: dict[str, Any]) -> ToolMeta:
     schema = {"type": "object", "properties": properties, "required": [next(iter(properties))]}
-    return Tool(name, about, compact(schema), effect)
+    return ToolMeta(
+        name, about, schema, effect, CostTier.FREE, None, Render.GENERIC, Temporal.TIMELESS
+    )
 
 
 DOORS = {

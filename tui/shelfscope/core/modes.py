@@ -2,32 +2,37 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from fnmatch import translate
-from typing import NamedTuple
 
 
-class ModeSpec(NamedTuple):
-    """A mode as a Catalog holds it. `core` holds tool names or patterns, such as `git_*`."""
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """`core` holds tool names or shell-style patterns, such as `git_*`."""
 
     name: str
     disclosure: str
     text: str
     core: tuple[str, ...]
 
+    def __post_init__(self) -> None:
+        # Copy it, in case the caller passes a list and changes it after `set_mode`.
+        object.__setattr__(self, "core", tuple(self.core))
 
-CHAT_SPEC = ModeSpec(
+
+CHAT = Mode(
     "chat",
     "Talk things through and look things up, changing nothing.",
     "You are in a conversation. Answer from what you can read and search, and say where each "
     "fact came from. If the request needs something changed, describe the change and ask first.",
     ("call", "describe", "read", "search", "status"),
 )
-WORK_SPEC = ModeSpec(
+WORK = Mode(
     "work",
     "Carry a task through: make the change, then check it.",
     "You have a task to finish. Read before you edit, change as little as the task needs, and run "
     "whatever shows that it works. Report what you did and what you saw.",
-    (*CHAT_SPEC.core, "edit", "exec"),
+    (*CHAT.core, "edit", "exec"),
 )
 
 

@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from shelfscope.core.catalog import Admitted, Settings
 from shelfscope.core.door_definitions import DOORS
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing
-from shelfscope.core.modes import CHAT_SPEC, WORK_SPEC, ModeSpec, matcher
+from shelfscope.core.modes import CHAT, WORK, Mode, matcher
 from shelfscope.core.namespaces import NAMESPACED, RESERVED
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.findings import Finding, Severity, shown
@@ -102,7 +103,11 @@ class Admission:
                 )
             else:
                 tools[name] = ToolDoc(
-                    name, ToolPlace(BUILT_IN, 1), door, size=definition_size(door)
+                    name,
+                    ToolPlace(BUILT_IN, 1),
+                    door,
+                    size=definition_size(door),
+                    schema=door.schema,
                 )
 
     def _exposure(self, doc: ToolDoc) -> str | None:
@@ -117,17 +122,18 @@ class Admission:
                     return said
         return None
 
-    def with_exposures(self, mode: ModeSpec) -> ModeSpec:
+    def with_exposures(self, mode: Mode) -> Mode:
         """Under 0.0.13 both built-in modes have one core, which the city may change."""
         if not self._has_namespaces:
             return mode
-        usual = WORK_SPEC.core if mode.core == CHAT_SPEC.core else mode.core
+        usual = WORK.core if mode.core == CHAT.core else mode.core
         is_usual = matcher([*(name for name in usual if name not in DOORS), *self._doors])
         exposed = {name: self._exposure(doc) for name, doc in self.tools.items()}
-        return mode._replace(
+        return replace(
+            mode,
             core=tuple(
                 n for n, said in exposed.items() if said == "core" or (not said and is_usual(n))
-            )
+            ),
         )
 
     def _refuse(self, doc: ToolDoc | SkillDoc, cause: Finding) -> None:

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 from shelfscope.core.catalog import RANKINGS, CatalogView, Settings
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing, hint
+from shelfscope.core.modes import Mode
 from shelfscope.core.search import model_files
 from shelfscope.sources.admission import Admission
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
@@ -18,9 +18,6 @@ from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.workspace import Workspace, existing, read_workspace
-
-if TYPE_CHECKING:
-    from shelfscope.core.values import Mode
 
 _MAKE_ROOM = "Shorten an earlier description, or raise `ceiling` under [catalog]."
 _HINTED = Cause(
@@ -34,17 +31,15 @@ _IN_A_NAMESPACE = Cause("its namespace has one line of the index, and `tool` fin
 
 def load(
     *paths: str | os.PathLike[str],
-    mode: "str | Mode" = "work",
+    mode: str | Mode = "work",
     ceiling: int | None = None,
     building: str | None = None,
     ranking: str | None = None,
 ) -> Snapshot:
     """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
-    from shelfscope.core.values import Mode
-
     workspace = read_workspace(FileCache(), existing(paths), building)
     if isinstance(mode, Mode):
-        workspace = workspace._replace(plan=workspace.plan.adding(declared_modes=[mode.spec()]))
+        workspace = workspace._replace(plan=workspace.plan.adding(declared_modes=[mode]))
         mode = mode.name
     return assemble(workspace, Options(mode, ceiling, ranking))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from shelfscope.core import index, namespaces
 from shelfscope.core.catalog import RANKINGS
-from shelfscope.core.modes import ModeSpec
+from shelfscope.core.modes import Mode
 from shelfscope.core.namespaces import FLAT, NAMESPACED, RULES
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.sources.codes import CODES, code_advice
@@ -163,14 +163,14 @@ def _with_catalog(plan: Plan, table: Table) -> Plan:
     )
 
 
-def _mode(name: str, table: Table, built_in: ModeSpec | None) -> ModeSpec:
+def _mode(name: str, table: Table, built_in: Mode | None) -> Mode:
     table.only("disclosure", "text", "core")
     if not name.strip() or not name.isprintable():
         raise table.error("", "a mode's name is blank or holds a control character", "Rename it.")
-    base = built_in or ModeSpec(name, f"The {name} mode.", "", ("call", "describe", "read"))
+    base = built_in or Mode(name, f"The {name} mode.", "", ("call", "describe", "read"))
     disclosure, core = _line(table, "disclosure", base.disclosure), table.strings("core")
     text = table.string("text", base.text or disclosure)
-    return ModeSpec(name, disclosure, text, base.core if core is None else core)
+    return Mode(name, disclosure, text, base.core if core is None else core)
 
 
 def _with_manifests(cache: FileCache, plan: Plan, row: Table, folder: str) -> Plan:

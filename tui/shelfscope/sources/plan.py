@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from shelfscope.core.catalog import Settings
-from shelfscope.core.modes import CHAT_SPEC, WORK_SPEC, ModeSpec
+from shelfscope.core.modes import CHAT, WORK, Mode
 from shelfscope.sources.findings import Finding, Severity, as_prefix
 
 TIMEOUT_MS, CONNECT_TIMEOUT_MS = 60_000, 20_000
@@ -113,7 +113,7 @@ class Plan(NamedTuple):
     # Of tools, and of namespaces: core, dormant or off, by name. The strongest pair is first.
     exposures: tuple[tuple[Mapping[str, str], Mapping[str, str]], ...] = ()
     context_window: int | None = None
-    declared_modes: tuple[ModeSpec, ...] = (CHAT_SPEC, WORK_SPEC)
+    declared_modes: tuple[Mode, ...] = (CHAT, WORK)
     reading_room: ReadingRoom | None = None
     shelves: tuple[Shelf, ...] = ()
     manifests: tuple[ManifestFile, ...] = ()
@@ -132,7 +132,7 @@ class Plan(NamedTuple):
         return self._replace(**longer)
 
     @property
-    def modes(self) -> Mapping[str, ModeSpec]:
+    def modes(self) -> Mapping[str, Mode]:
         """By name. A later declaration wins."""
         return MappingProxyType({mode.name: mode for mode in self.declared_modes})
 

@@ -1,12 +1,13 @@
 """The one value that every pane and command is a view of."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
 from shelfscope.core.catalog import Catalog, CatalogView
-from shelfscope.core.modes import ModeSpec
+from shelfscope.core.modes import Mode
 from shelfscope.core.text import count
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import Finding, tally
@@ -32,45 +33,20 @@ class ServerListing(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-def _frozen(name: str) -> AttributeError:
-    """The error of a frozen dataclass. A Snapshot is none, because that import slows each start."""
-    from dataclasses import FrozenInstanceError
-
-    return FrozenInstanceError(f"a Snapshot's {name} cannot be changed")
-
-
+@dataclass(frozen=True)
 class Snapshot:
-    """A workspace at one instant. `entries` holds the admitted in index order, then the others.
+    """A workspace at one instant."""
 
-    `admitted_bytes` is every admitted tool's definition and skill's file, added up.
-    """
-
-    def __init__(
-        self,
-        view: CatalogView,
-        entries: tuple[Entry, ...],
-        findings: tuple[Finding, ...],
-        mode: ModeSpec,
-        options: Options,
-        workspace: Workspace,
-        live: Mapping[str, ServerListing],
-        admitted_bytes: int,
-    ) -> None:
-        self.view, self.entries, self.findings, self.mode = view, entries, findings, mode
-        self.options, self.workspace, self.live = options, workspace, live
-        self.admitted_bytes = admitted_bytes
-        self._compared = (entries, findings, mode, options, workspace, live, admitted_bytes)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if hasattr(self, "_compared"):
-            raise _frozen(name)
-        super().__setattr__(name, value)
-
-    def __delattr__(self, name: str) -> None:
-        raise _frozen(name)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Snapshot) and self._compared == other._compared
+    view: CatalogView = field(compare=False)
+    # The admitted entries in index order, then the others.
+    entries: tuple[Entry, ...]
+    findings: tuple[Finding, ...]
+    mode: Mode
+    options: Options
+    workspace: Workspace
+    live: Mapping[str, ServerListing]
+    # The total size of every admitted tool's definition and every admitted skill's file.
+    admitted_bytes: int
 
     def __repr__(self) -> str:
         held = f"{count(len(self.entries), 'entry', 'entries')}, {tally(self.findings)}"

@@ -51,7 +51,7 @@ def tool_findings(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
 
 def _faults(doc: ToolDoc, provider: str | None) -> Iterator[tuple[Severity, str, str, str, str]]:
     assert doc.tool
-    at, text = doc.place.pointer, doc.tool.description
+    at, text = doc.place.pointer, doc.disclosure
     if found := fault(doc.tool.schema):
         inner = pointer(doc.schema_key) + found.pointer
         fix = "Mend the schema: until then, every call to the tool is refused."

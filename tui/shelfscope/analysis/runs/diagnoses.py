@@ -106,7 +106,7 @@ def _misfits(tool: SentTool, args: object) -> str:
     known = read_tool(json.loads(tool.text), ToolPlace("", 1), None).tool
     try:
         if known:
-            check_fit(known, args)
+            check_fit(known.name, known.schema, args)
     except AxError as error:
         return error.subject.partition("do not fit: ")[2]
     return ""

@@ -1,6 +1,5 @@
 """Whether a call's arguments fit its tool's schema."""
 
-from shelfscope.core.entries import Tool
 from shelfscope.core.errors import invalid
 from shelfscope.core.schema import helper_process, soundness
 from shelfscope.core.schema.validation import BrokenSchema, failures
@@ -15,11 +14,11 @@ def _misfits(schema: str, args: object) -> list[str]:
     return failures(schema, args)
 
 
-def check_fit(tool: Tool, args: object) -> None:
+def check_fit(name: str, schema: str, args: object) -> None:
     """Raise an AxError unless `args` fit. It says whether they, the schema or we are at fault."""
-    action = f"call {tool.name}"
+    action = f"call {name}"
     try:
-        found = _misfits(tool.schema, args)
+        found = _misfits(schema, args)
     except BrokenSchema as error:
         recovery = "Mend the schema where the tool is defined. The arguments were not judged."
         raise invalid(action, f"the tool's schema is broken: {error}", recovery) from None
@@ -29,4 +28,4 @@ def check_fit(tool: Tool, args: object) -> None:
         raise invalid(action, subject, recovery) from None
     if found:
         subject = "the arguments do not fit: " + "; ".join(found)
-        raise invalid(action, subject, f"Send arguments that fit this schema: {tool.schema}")
+        raise invalid(action, subject, f"Send arguments that fit this schema: {schema}")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shelfscope.core.entries import Skill
+from shelfscope.core.entries import CatalogEntry
 from shelfscope.sources.findings import Finding
 
 
@@ -24,7 +24,7 @@ class SkillDoc(NamedTuple):
     name: str
     file: str
     line: int
-    entry: Skill | None
+    entry: CatalogEntry | None
     carried: bool
     findings: tuple[Finding, ...]
     size: int = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from shelfscope.core.entries import Skill, check_entry
+from shelfscope.core.entries import CatalogEntry, check_entry
 from shelfscope.core.errors import AxError, nearest
 from shelfscope.core.text import clip, first_line
 from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
@@ -91,7 +91,7 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
         name,
         file,
         line,
-        Skill(name, disclosure, expansion, blake3(data).hexdigest(), address),
+        CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), address),
         carried,
         tuple(findings),
         len(data),

@@ -5,7 +5,7 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from shelfscope.core.entries import CostTier, Effect, Render, Temporal, Tool, checked_schema
+from shelfscope.core.entries import CostTier, Effect, Render, Temporal, ToolMeta, check_tool
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import compact, dig, pointer
 from shelfscope.core.text import size
@@ -51,7 +51,7 @@ class ToolDoc(NamedTuple):
 
     name: str
     place: ToolPlace
-    tool: Tool | None
+    tool: ToolMeta | None
     findings: tuple[Finding, ...] = ()
     label: str | None = None
     own_name: str = ""
@@ -60,6 +60,8 @@ class ToolDoc(NamedTuple):
     output_schema: str = ""
     is_strict: bool = False
     is_idempotent: bool = False
+    # `tool.schema`. Comparing it notices reordered keys, or 1 changed to true; dicts would not.
+    schema: str = ""
 
     @property
     def file(self) -> str:
@@ -71,12 +73,12 @@ class ToolDoc(NamedTuple):
 
     @property
     def disclosure(self) -> str:
-        return self.tool.description if self.tool else ""
+        return self.tool.disclosure if self.tool else ""
 
 
-def definition_size(tool: Tool) -> int:
+def definition_size(tool: ToolMeta) -> int:
     """The bytes of a tool's definition in Anthropic's shape, without parsing its schema."""
-    shell = {"name": tool.name, "description": tool.description, "input_schema": {}}
+    shell = {"name": tool.name, "description": tool.disclosure, "input_schema": {}}
     return size(compact(shell)) - len("{}") + size(tool.schema)
 
 
@@ -99,15 +101,16 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
     reading = _Reading(raw, name, place)
     try:
         tool = reading.tool()
+        check_tool(tool)
     except AxError as error:
         return _refused(name, place, error.subject, error.recovery)
     except Unreadable as error:
         return _refused(name, place, f"{name}: {error.message}", error.fix)
     # The schema's text spells controls as escapes.
     unescaped = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), tool.schema)
-    if hidden := first_hidden(name + tool.description + unescaped):
+    if hidden := first_hidden(name + tool.disclosure + unescaped):
         reading.findings.append(hidden_warning(hidden, name, place.file, place.line))
-    reading.findings += lookalike_notes(tool.description, name, place.file, place.line)
+    reading.findings += lookalike_notes(tool.disclosure, name, place.file, place.line)
     findings, key = tuple(reading.findings), reading.schema_key
     output = "" if raw.get("outputSchema") is None else json.dumps(raw["outputSchema"], default=str)
     is_strict, is_idempotent = (
@@ -126,6 +129,7 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
         output,
         is_strict,
         is_idempotent,
+        tool.schema,
     )
 
 
@@ -162,7 +166,7 @@ class _Reading:
             Finding(Severity.WARNING, code, file, line, f"{self.name} {message}", fix, at)
         )
 
-    def tool(self) -> Tool:
+    def tool(self) -> ToolMeta:
         hints = self.raw.get("annotations")
         read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
         timeout = self.raw.get("timeout_ms")
@@ -172,11 +176,10 @@ class _Reading:
             if self.schema_key == "inputSchema" and self.raw.get(key, ...) is None:
                 message = f"has `{key}: null`, which strict MCP clients reject"
                 self.warn("null-field", key, message, "Leave the key out.")
-        description = self.description()
-        return Tool(
+        return ToolMeta(
             self.name,
-            description,
-            checked_schema(self.name, description, self.schema()),
+            self.description(),
+            self.schema(),
             self.choice("effect", Effect.READ if read_only else Effect.CONNECTOR),
             self.choice("cost_tier", CostTier.LIGHT),
             timeout,
