@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from shelfscope import load
 from shelfscope.sources.formats.front_matter import FrontMatter, _take, _take_plain
-from shelfscope.sources.skills.reader import _at_a_glance, _in_full
 from tests.helpers import codes, entry, standings
 
 CLEAN = "---\nname: s\ndescription: Sorts seeds well.\n---\n\n# Body\n"
@@ -193,21 +192,6 @@ def test_the_shortcut_for_plain_front_matter_reads_as_yaml_does(a, b, quote):
     quick, full = FrontMatter(""), FrontMatter("")
     if _take_plain(quick, source, 2):
         assert (_take(full, source, 2), vars(full)) == (None, vars(quick))
-
-
-@given(
-    words.map("".join),
-    st.sampled_from(["", "y", "y" * 1016, "e\u0301", "\u200b"]),
-    st.sampled_from(["", "'", '"']),
-    st.sampled_from(["a-7", "a" * 65, "b"]),
-)
-@settings(max_examples=800)
-def test_a_skill_that_is_read_at_a_glance_is_as_when_read_in_full(rest, start, quote, name):
-    text, findings = f"---\nname: {name}\ndescription: {quote}{start}{rest}{quote}\n---\n", []
-    quick = _at_a_glance(text, name)
-    if quick:
-        in_full = _in_full(text, f"/w/{name}/SKILL.md", False, findings)
-        assert (in_full._replace(matter=None), findings) == (quick, [])
 
 
 fragments = st.sampled_from(

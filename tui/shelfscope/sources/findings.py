@@ -65,14 +65,9 @@ def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def first_hidden(text: str) -> str | None:
     """The first character of `text` that a model would get and a person would not see."""
-    return first_hidden_in(text.encode("utf-8", "surrogatepass"))
-
-
-def first_hidden_in(data: bytes) -> str | None:
-    """The same for text that is at hand as UTF-8."""
-    # Dropping plain ASCII first is ten times as fast as a search of the whole text.
-    rest = data.translate(None, _PLAIN_ASCII)
-    found = HIDDEN.search(rest.decode("utf-8", "surrogatepass")) if rest else None
+    # Dropping plain ASCII first is ten times as fast as searching a whole skill file.
+    rest = text.encode("utf-8", "surrogatepass").translate(None, _PLAIN_ASCII)
+    found = HIDDEN.search(rest.decode("utf-8", "surrogatepass"))
     return found[0] if found else None
 
 

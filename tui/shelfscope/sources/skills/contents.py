@@ -42,14 +42,13 @@ def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
         )
 
 
-def contents_of(file: str, data: bytes, text: str, matter: FrontMatter | None = None) -> Contents:
-    """`text` is `data` decoded. `matter` is its front matter, if that has been read already."""
-    keys = usual_keys(data)
-    if matter is None and keys != ["name", "description"]:
-        try:
-            matter = read_front_matter(text, file)
-        except Unreadable:
-            # Loading reports it.
-            keys = []
+def contents_of(file: str, data: bytes, text: str) -> Contents:
+    """`text` is `data` decoded."""
+    try:
+        matter = read_front_matter(text, file)
+    except Unreadable:
+        # Loading the skill reports this error.
+        matter = None
     findings = tuple(finding for _, finding in wrong_types(matter)) if matter else ()
-    return Contents(findings, tuple(named_files(text).items()), bool(keys) and not findings)
+    is_usual = bool(matter and usual_keys(data)) and not findings
+    return Contents(findings, tuple(named_files(text).items()), is_usual)

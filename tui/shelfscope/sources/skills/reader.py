@@ -3,8 +3,6 @@
 import os
 import re
 import unicodedata
-from codecs import BOM_UTF8
-from typing import NamedTuple
 
 from blake3 import blake3
 
@@ -17,18 +15,16 @@ from shelfscope.sources.findings import (
     Severity,
     Unreadable,
     first_hidden,
-    first_hidden_in,
     from_os,
     hidden_warning,
     lookalike_notes,
     shown,
 )
-from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter, simple_value
+from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter
 from shelfscope.sources.skills.doc import SkillDoc
 
 SKILL_FILE = "SKILL.md"
 
-_SIMPLE = re.compile(r"---\nname: ([a-z0-9]+(?:-[a-z0-9]+)*)\ndescription: (.+)\n---\n")
 _LONGEST_NAME, _LONGEST_TEXT = 64, 1024
 _LATE_FRONT_MATTER = r"(?m)^[^\S\n]*---[^\S\n]*\n(.*\n){0,20}?\s*description:"
 
@@ -53,93 +49,64 @@ def refused_skill(finding: Finding, *others: Finding) -> SkillDoc:
     return SkillDoc(name, finding.file, finding.line, None, False, (finding, *others))
 
 
-class _About(NamedTuple):
-    """What a skill's text says of it. `matter` is set if the front matter was read in full."""
-
-    disclosure: str
-    line: int
-    description: str = ""
-    when_to_use: str = ""
-    for_model: bool = True
-    matter: FrontMatter | None = None
-
-
 def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> SkillDoc:
-    """`root` is the workspace, which a kept skill's address is relative to."""
+    """`root` is the workspace folder. A kept skill's address is relative to it."""
     name, is_package = skill_name(file)
     findings: list[Finding] = []
     try:
         data = read_bytes(file, SKILL_LIMIT)
         text = decode(data)
-        if hidden := first_hidden_in(data.removeprefix(BOM_UTF8)):
+        if hidden := first_hidden(text):
             findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
-        about = None if by_first_line else _at_a_glance(text, name)
-        about = about or _in_full(text, file, by_first_line, findings)
+        matter = _front_matter(text, file, by_first_line)
+        description = matter.text("description") if matter else ""
+        if matter and not by_first_line:
+            findings += matter.warnings
+            if not description:
+                raise _no_description(matter)
+            disclosure, line = description, matter.lines["description"]
+            findings += _against_spec(matter, name, disclosure, is_package)
+        else:
+            disclosure, line = _first_line(text)
+            findings += _first_line_warnings(text, file, line, matter, by_first_line)
+        check_entry("skill", name, disclosure)
     except Unreadable as error:
         return refused_skill(error.at(file), *findings)
     except AxError as error:
         return refused_skill(
             Finding(Severity.ERROR, "bad-name", file, 1, error.subject, error.recovery)
         )
-    disclosure, line, description, when_to_use, for_model, _ = about
-    expansion, address = text, None
+    # The folder's name, or a YAML escape, can hold one that the file's text does not.
+    if not hidden and (hidden := first_hidden(name + disclosure)):
+        findings.append(hidden_warning(hidden, "its name or description", file, line))
+    findings += lookalike_notes(disclosure, "its description", file, line)
+    expansion, package = text, None
     if not carried:
         expansion = shown(file, root)
         if is_package:
-            address = expansion.rpartition(os.sep)[0] or "."
+            package = expansion.rpartition(os.sep)[0] or "."
     return SkillDoc(
         name,
         file,
         line,
-        CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), address),
+        CatalogEntry(name, disclosure, expansion, blake3(data).hexdigest(), package),
         carried,
         tuple(findings),
         len(data),
         description,
-        when_to_use,
-        for_model,
+        when_to_use=matter.text("when_to_use") if matter else "",
+        for_model=not matter or matter.text("disable-model-invocation").lower() != "true",
     )
 
 
-def _at_a_glance(text: str, name: str) -> _About | None:
-    """Most skills have only their name and a line of plain words, with nothing to find in them."""
-    simple = _SIMPLE.match(text)
-    if not simple or simple[1] != name or len(name) > _LONGEST_NAME:
-        return None
-    words = simple_value(simple[2])
-    if not words or len(words) > _LONGEST_TEXT or "  " in words or words != words.strip():
-        return None
-    return _About(words, 3, words) if unicodedata.is_normalized("NFC", words) else None
-
-
-def _in_full(text: str, file: str, by_first_line: bool, findings: list[Finding]) -> _About:
-    """Adds to `findings`. Raises Unreadable, or an AxError for a name that cannot be admitted."""
-    name, is_package = skill_name(file)
+def _front_matter(text: str, file: str, by_first_line: bool) -> FrontMatter | None:
+    """Broken front matter is no error if the disclosure comes from the first line."""
     try:
-        matter = read_front_matter(text, file)
+        return read_front_matter(text, file)
     except Unreadable:
-        if not by_first_line:
-            raise
-        matter = FrontMatter(file)
-    description = matter.text("description") if matter else ""
-    if matter and not by_first_line:
-        findings += matter.warnings
-        if not description:
-            raise _no_description(matter)
-        disclosure, line = description, matter.lines["description"]
-        findings += _against_spec(matter, name, disclosure, is_package)
-    else:
-        disclosure, line = _first_line(text)
-        findings += _first_line_warnings(text, file, line, matter, by_first_line)
-    check_entry("skill", name, disclosure)
-    hidden = first_hidden(name + disclosure)
-    if hidden and not any(finding.code == "hidden-characters" for finding in findings):
-        findings.append(hidden_warning(hidden, "its name or description", file, line))
-    findings += lookalike_notes(disclosure, "its description", file, line)
-    if matter is None:
-        return _About(disclosure, line)
-    for_model = matter.text("disable-model-invocation").lower() != "true"
-    return _About(disclosure, line, description, matter.text("when_to_use"), for_model, matter)
+        if by_first_line:
+            return FrontMatter(file)
+        raise
 
 
 def _no_description(matter: FrontMatter) -> Unreadable:
