@@ -26,17 +26,6 @@ _PATHS_A_TURN = 128
 _RETRY_SECONDS = 5.0
 
 
-class _Stop:
-    """An event whose `is_set` runs no Python code. The listener asks it on every step."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self.is_set = self._lock.locked
-
-    def set(self) -> None:
-        self._lock.acquire(blocking=False)
-
-
 class Watcher:
     """Keeps a FileCache current. It belongs to one thread; `on_events` comes from another."""
 
@@ -46,7 +35,7 @@ class Watcher:
         self._on_events = on_events
         self._aliases: dict[str, str] = {}
         self._watched: list[str] | None = None
-        self._stop = _Stop()
+        self._stop = threading.Event()
         self._thread: threading.Thread | None = None
         self._retry_at = 0.0
         self._sweep_at = 0.0
@@ -74,7 +63,7 @@ class Watcher:
         folders = _outermost(folders)
         if (folders != self._watched or retry) and not self._cache.closed:
             self._stop.set()
-            self._watched, self._stop = folders, _Stop()
+            self._watched, self._stop = folders, threading.Event()
             self._thread = threading.Thread(
                 target=self._listen, args=(folders, self._stop, self._thread), daemon=True
             )
@@ -85,7 +74,9 @@ class Watcher:
         if self._thread:
             self._thread.join()
 
-    def _listen(self, folders: list[str], stop: _Stop, previous: threading.Thread | None) -> None:
+    def _listen(
+        self, folders: list[str], stop: threading.Event, previous: threading.Thread | None
+    ) -> None:
         from watchfiles import watch
 
         if previous:

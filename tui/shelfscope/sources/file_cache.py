@@ -9,7 +9,6 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import filterfalse
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 _T = TypeVar("_T")
@@ -131,11 +130,8 @@ class FileCache:
     def read_each(
         self, reader: Callable[..., _T], paths: Sequence[str], *args: Hashable
     ) -> list[_T]:
-        """The same for many files, of which a rebuild knows nearly all."""
-        known = self._reads[reader, args]
-        for path in filterfalse(known.__contains__, paths):
-            self.read(reader, path, *args)
-        return list(map(known.__getitem__, paths))
+        """`read` for each of `paths`."""
+        return [self.read(reader, path, *args) for path in paths]
 
     def walk(self, walker: Callable[..., _T], *args: Hashable) -> _T:
         """`walker(self, *args)`, worked out again only when some folder's listing has changed."""

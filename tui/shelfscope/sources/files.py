@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import stat
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -15,8 +16,6 @@ from shelfscope.sources.findings import Unreadable
 MIB = 1024 * 1024
 SKILL_LIMIT = 4 * MIB
 MANIFEST_LIMIT = 64 * MIB
-
-_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 _GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
@@ -60,23 +59,14 @@ def read_bytes(path: str, limit: int) -> bytes:
         if length > limit:
             message = f"it is {length:,} bytes, over the limit of {limit // MIB} MiB"
             raise Unreadable("too-large", message, "Split it into smaller files.")
-        # This takes half the system calls of `open`, which tells over thousands of small files.
-        descriptor = os.open(path, _READ_BYTES)
-        try:
-            data = os.read(descriptor, length + 1)
-            while len(data) != length and len(data) <= limit and (more := os.read(descriptor, MIB)):
-                data += more
-            return data
-        finally:
-            os.close(descriptor)
+        with open(path, "rb") as file:
+            return file.read()
     except OSError as error:
         raise _unreadable(path, error) from None
 
 
 def replace_file(path: str, data: bytes) -> None:
     """Write all of `data` or none of it, through a link, keeping the file's permissions."""
-    import shutil
-
     path = os.path.realpath(path)
     scratch = os.path.join(os.path.dirname(path), f".#{os.urandom(6).hex()}")
     try:
@@ -105,7 +95,7 @@ def decode(data: bytes) -> str:
     if bad is not None:
         fix = 'Save it as UTF-8 (in most editors: "Save with encoding"), not UTF-16 or Latin-1.'
         raise Unreadable("not-utf8", "it is not UTF-8 text", fix, data.count(b"\n", 0, bad) + 1)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def line_at(text: str, position: int) -> int:

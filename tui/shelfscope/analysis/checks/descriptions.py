@@ -4,10 +4,9 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import repeat
 from zlib import crc32
 
-from shelfscope.core.search.terms import STOP_WORDS, spaced_terms
+from shelfscope.core.search.terms import STOP_WORDS, terms
 from shelfscope.core.text import clip
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.skills.doc import SkillDoc
@@ -34,7 +33,7 @@ _Described = tuple[SkillDoc, _Words]
 
 def _hashes(text: str) -> set[int]:
     """A word counts as the same with a last `s` or without."""
-    return set(map(crc32, (spaced_terms(text) + b" ").replace(b"s ", b" ").split()))
+    return {crc32(word.removesuffix("s").encode()) for word in terms(text) if word != "s"}
 
 
 _STOP_HASHES = _hashes(" ".join(STOP_WORDS))
@@ -47,7 +46,7 @@ def _words(text: str) -> _Words:
 
 def _signatures(words: _Words) -> set[_Words]:
     ring, length = words + words[:3], len(words)
-    starts = set(map(bisect, repeat(words), _POINTS))
+    starts = {bisect(words, point) for point in _POINTS}
     signatures = {ring[start : start + 3] for start in starts}
     if length <= _FEW_WORDS:
         signatures.update(ring[start : start + 2] for start in starts)

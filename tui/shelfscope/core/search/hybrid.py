@@ -1,7 +1,6 @@
 """The `hybrid` ranking: mostly what the words mean, and a little of BM25."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +13,6 @@ _MEANING, _WORDS = 0.85, 0.15
 _CANDIDATES = 32
 
 
-@lru_cache(maxsize=16384)
 def _text(entry: Listed) -> str:
     name = CAMEL.sub(" ", entry.name).translate(str.maketrans("_-.", "   "))
     return f"{name}: {entry.disclosure}"

@@ -27,20 +27,9 @@ STOP_WORDS = frozenset(
 )
 
 
-_LOWER_OR_SPACE = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256)).lower()
-
-
 def _grams(found: re.Match[str]) -> str:
     run = found[0]
     return " ".join(["", *run, *(run[at : at + 2] for at in range(len(run) - 1)), ""])
-
-
-def spaced_terms(text: str) -> bytes:
-    """The words of `terms` as UTF-8, with spaces between."""
-    if text.isascii():
-        # The same words, four times as quickly.
-        return text.encode().translate(_LOWER_OR_SPACE)
-    return " ".join(terms(text)).encode()
 
 
 def terms(text: str, *, identifiers: bool = False) -> list[str]:
@@ -48,11 +37,8 @@ def terms(text: str, *, identifiers: bool = False) -> list[str]:
 
     With `identifiers`, a camelCase word gives its parts as well as itself.
     """
-    if text.isascii():
-        words = spaced_terms(text).decode().split()
-    else:
-        text = re.sub(_UNSPACED, _grams, unicodedata.normalize("NFKC", text))
-        words = WORD.findall(text.lower())
+    text = re.sub(_UNSPACED, _grams, unicodedata.normalize("NFKC", text))
+    words = WORD.findall(text.lower())
     if identifiers and CAMEL.search(text):
         whole = set(words)
         words += [w for w in WORD.findall(CAMEL.sub(" ", text).lower()) if w not in whole]

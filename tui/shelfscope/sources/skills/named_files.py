@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import islice
+from urllib.parse import unquote
 
 from shelfscope.sources.files import line_at
 
@@ -17,8 +18,7 @@ _LINK = re.compile(
     r"\]\(<?((?:(?<=<)[^\n<>#?]+|[^\s()<>#?]+)\.\w{1,8})(?:[#?][^\s)]*)?>?(?: +\"[^\"\n]*\")?\)"
 )
 _ESCAPED = re.compile(r"\\([_*\[\]#()-])")
-# It starts with the slash, because a search for one fixed character is by far the quickest.
-_BUNDLE = re.compile(r"/(?<=s/)(?:(?<=scripts/)|(?<=references/)|(?<=assets/))")
+_BUNDLE = re.compile(r"scripts/|references/|assets/")
 _BUNDLED_FILE = re.compile(
     r"(?:(?<![\w/.$}>~-])(?:\./)?|(?:SKILL_DIR\}?|\{baseDir\})/)"
     r"((?:scripts|references|assets)/[\w./-]+\.[A-Za-z]\w{0,7})(?![\w*{<\[-])"
@@ -35,10 +35,7 @@ _NOT_YET_THERE = re.compile(
 def named_files(text: str) -> dict[str, int]:
     """The first line that names each file."""
     named: dict[str, int] = {}
-    # Looking for one character is far quicker than either pattern.
-    linked = _linked_files(text) if "]" in text else ()
-    bundled = _bundled_files(text) if "/" in text else ()
-    for path, position in (*linked, *bundled):
+    for path, position in (*_linked_files(text), *_bundled_files(text)):
         if path not in named and not _NOT_A_FILE.search(path):
             named[path] = line_at(text, position)
     return named
@@ -85,8 +82,6 @@ def _linked_files(text: str) -> Iterator[tuple[str, int]]:
     links = [link for link in _LINK.finditer(text) if not _NOT_A_FILE.search(link[1])][:_MOST_NAMED]
     if not links:
         return
-    from urllib.parse import unquote
-
     fenced = list(_fenced_blocks(text, links[-1].start()))
     for link in links:
         at = link.start()
