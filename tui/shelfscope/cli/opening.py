@@ -1,4 +1,4 @@
-"""From a command's arguments to its Snapshot, with the servers connected if it asks."""
+"""From a command's arguments to its Snapshot, with the servers connected under --connect."""
 
 import contextlib
 import threading
@@ -25,19 +25,19 @@ def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = Non
     workspace = read_workspace(cache or FileCache(), existing(paths), args.building)
     snapshot = assemble(workspace, Options(args.mode, args.ceiling, args.ranking))
     if snapshot.view.settings.ranking == "hybrid":
-        _tell_of_embedding()
+        _report_embedding_progress()
     return snapshot
 
 
 @cache
-def _tell_of_embedding() -> None:
-    def tell() -> None:
+def _report_embedding_progress() -> None:
+    def report() -> None:
         while True:
             time.sleep(1)
             if Progress.total:
                 output.say(f"shelfscope: embedding {Progress.done:,} of {Progress.total:,} entries")
 
-    threading.Thread(target=tell, daemon=True).start()
+    threading.Thread(target=report, daemon=True).start()
 
 
 @contextlib.asynccontextmanager
@@ -80,7 +80,7 @@ def opened(
 
 
 def count_findings(snapshot: Snapshot) -> None:
-    """One line, which names the cause if a server failed: `check` alone would not connect it."""
+    """Print one line. It quotes a server's failure, which `check` shows only with --connect."""
     if snapshot.findings:
         failed = "".join(
             f"; {f.message}. {f.fix}"

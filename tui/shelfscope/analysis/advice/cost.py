@@ -1,4 +1,4 @@
-"""What a turn costs in bytes, and what it would cost with nothing dormant."""
+"""What a turn costs in bytes, and what it would cost if every entry were sent in full."""
 
 from bisect import bisect_left
 from typing import NamedTuple

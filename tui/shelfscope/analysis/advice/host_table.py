@@ -16,12 +16,12 @@ from shelfscope.sources.snapshot import Snapshot
 
 
 class Column(NamedTuple):
-    """One host's side. `accounts` are by the real path of each skill's file."""
+    """One host's column. `entries` are keyed by the real path of each skill's file."""
 
     key: str
     title: str
     budget: Budget
-    accounts: Mapping[str, Entry]
+    entries: Mapping[str, Entry]
     as_of: str | None = None
     version: str | None = None
 
@@ -35,11 +35,11 @@ class Column(NamedTuple):
             text += f" (rules as of {self.as_of}, {self.version})"
         return text
 
-    def account(self, skill: "Skill") -> Entry:
+    def entry(self, skill: "Skill") -> Entry:
         unread = Entry(skill.name, PartKind.SKILL, skill.file).left_out(
             Cause(f"{self.title} does not read its folder")
         )
-        return self.accounts.get(skill.real, unread)
+        return self.entries.get(skill.real, unread)
 
 
 class Skill(NamedTuple):
@@ -62,45 +62,45 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
     columns, rows = [], {}
     if snapshot:
         host_env = with_loose_skills(host_env, snapshot)
-        entries = [entry for entry in snapshot.entries if entry.kind == "skill"]
-        # Of the rows with one name, the one that our index lists comes last.
-        entries.sort(key=lambda entry: entry.admitted or entry.standing is Standing.UNADMITTED)
-        ours = {host_env.real_path(entry.file): entry for entry in entries}
+        own = [entry for entry in snapshot.entries if entry.kind == "skill"]
+        # If a file has several entries, the one that the index lists comes last, and so wins.
+        own.sort(key=lambda entry: entry.admitted or entry.standing is Standing.UNADMITTED)
+        ours = {host_env.real_path(entry.file): entry for entry in own}
         spent = Budget(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
         columns.append(Column("shelfscope", "Our index", spent, ours))
-        rows = {real: Skill(account.name, account.file, real) for real, account in ours.items()}
+        rows = {real: Skill(entry.name, entry.file, real) for real, entry in ours.items()}
     others: dict[str, Skill] = {}
     for name in registry.names():
-        host, seen = registry.host(name), predict(name, host_env)
-        accounts = {host_env.real_path(a.file): a for a in seen.entries if a.kind is PartKind.SKILL}
+        host, prediction = registry.host(name), predict(name, host_env)
+        entries = {
+            host_env.real_path(a.file): a for a in prediction.entries if a.kind is PartKind.SKILL
+        }
         columns.append(
-            Column(name, host.title, seen.budget, accounts, host.rules_date, host.version)
+            Column(name, host.title, prediction.budget, entries, host.rules_date, host.version)
         )
-        for real in accounts.keys() - rows.keys():
-            others.setdefault(real, Skill(accounts[real].name, accounts[real].file, real))
+        for real in entries.keys() - rows.keys():
+            others.setdefault(real, Skill(entries[real].name, entries[real].file, real))
     skills = sorted([*sorted(others.values()), *rows.values()], key=lambda skill: skill.name)
     return SideBySide(skills, tuple(columns))
 
 
 def as_text(found: SideBySide) -> str:
-    """The budgets, the table, and why each skill that is not whole is not."""
+    """The budgets, the table, and the reason for each skill that the model does not get whole."""
     skills, hosts = found
     lines = [("SKILL", *(host.title.upper() for host in hosts))]
-    lines += [(skill.name, *(host.account(skill).status for host in hosts)) for skill in skills]
+    lines += [(skill.name, *(host.entry(skill).status for host in hosts)) for skill in skills]
     remarks: dict[str, list[str]] = defaultdict(list)
     for host in hosts:
         for skill in skills:
-            account = host.account(skill)
-            if account.status is Status.CUT:
-                remarks[f"{host.title} cuts {clip(account.lost.strip(), 100)!r} from"].append(
+            entry = host.entry(skill)
+            if entry.status is Status.CUT:
+                remarks[f"{host.title} cuts {clip(entry.lost.strip(), 100)!r} from"].append(
                     skill.name
                 )
-            elif account.status is not Status.WHOLE and host.as_of:
-                remarks[f"{host.title}, {account.status}: {account.cause.reason}:"].append(
-                    skill.name
-                )
-    said = "".join(
+            elif entry.status is not Status.WHOLE and host.as_of:
+                remarks[f"{host.title}, {entry.status}: {entry.cause.reason}:"].append(skill.name)
+    reasons = "".join(
         one_line(f"{what} {clip(', '.join(names), 100)}") + "\n" for what, names in remarks.items()
     )
     summary = "".join(host.summary() + "\n" for host in hosts)
-    return "\n".join(filter(None, [summary, table(lines), said]))
+    return "\n".join(filter(None, [summary, table(lines), reasons]))

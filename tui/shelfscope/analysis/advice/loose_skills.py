@@ -1,4 +1,4 @@
-"""A skill of the workspace that is in no host's folder is judged as if it were installed."""
+"""Skills outside every host's folders, which are checked as if they were installed."""
 
 import os
 from collections.abc import Container
@@ -11,7 +11,7 @@ from shelfscope.sources.snapshot import Snapshot
 def with_loose_skills(
     host_env: HostEnvironment, snapshot: Snapshot, but: Container[str] = ()
 ) -> HostEnvironment:
-    """`host_env` with those skills, less the files in `but`."""
+    """`host_env` with those skills added, except the files in `but`."""
     placed = {found.real for files in expected_skills(host_env).values() for found in files}
     docs = (doc for shelf in reversed(snapshot.workspace.shelves) for doc in shelf)
     files = [

@@ -1,4 +1,4 @@
-"""Why an entry stands where it does, and what would help. Every figure is the packer's own."""
+"""Why an entry has its standing in the Catalog's index, and how much room would change it."""
 
 from bisect import bisect_left
 from itertools import accumulate, islice
@@ -12,17 +12,19 @@ from shelfscope.sources.snapshot import Snapshot
 
 
 class Shortfall(NamedTuple):
-    """`lacking` is how much higher the ceiling must be for the entry to do better than it does."""
+    """What keeps an entry from a better standing."""
 
+    # How many more bytes the ceiling would need.
     lacking: int
+    # The longest lines before the entry's, each as a label and its bytes.
     heaviest: tuple[tuple[str, int], ...]
 
 
 class Shortfalls:
-    """Works out, for a `bare` entry, the bytes to its hint; for an `overflow` one, to a line."""
+    """Works out the bytes that a `bare` entry needs for its hint, or an `overflow` for its name."""
 
     def __init__(self, snapshot: Snapshot, earlier: "Shortfalls | None" = None) -> None:
-        """`earlier` is of the Snapshot before a save, and spares measuring most lines again."""
+        """`earlier` is from before a save. The sizes of unchanged lines are taken from it."""
         self._packed, self._has_namespaces = snapshot.view.index, bool(snapshot.view.namespaces)
         self._hint_bytes = snapshot.view.settings.hint_bytes
         self._dormant = [*(slot.entry for slot in self._packed.slots), *self._packed.overflow]
@@ -38,7 +40,7 @@ class Shortfalls:
         return size(index.hinted_line(entry, self._hint_bytes))
 
     def _add(self, sizes: list[int]) -> None:
-        """Take in the sizes of further hinted lines, for their running total and the largest."""
+        """Append the sizes of more hinted lines, and update their running total and maximum."""
         self._hinted += sizes
         self._before[-1:] = accumulate(sizes, initial=self._before[-1])
         self._longest = max(self._longest, max(sizes, default=0))
@@ -81,7 +83,7 @@ class Shortfalls:
 
 
 def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
-    """Why the entry stands where it does, in a sentence or two."""
+    """Why the entry has its standing, in a sentence or two."""
     if entry.standing is Standing.CORE:
         door = " It is a door: the model reaches other entries through it." * (
             entry.name in snapshot.view.doors
@@ -94,9 +96,9 @@ def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
     if lack is None:
         return entry.cause.reason
     lacking = count(lack.lacking, "byte")
-    text = f"Only describe finds it. The index lacks {lacking} for its name."
+    text = f"Only describe finds it. The index needs {lacking} more for its name."
     if entry.standing is Standing.BARE:
-        text = f"Only its name fit. The index lacks {lacking} for its hint."
+        text = f"Only its name fit. The index needs {lacking} more for its hint."
     heaviest = ", ".join(f"{label} {taken} B" for label, taken in lack.heaviest)
     return f"{text} Largest before it: {heaviest}." if heaviest else text
 

@@ -1,4 +1,4 @@
-"""What changed in a schema, and whether a call that fitted before may no longer."""
+"""What changed in a schema, and whether a call that was valid before may now be refused."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -67,7 +67,7 @@ def _narrows(key: str, old: Any, new: Any) -> bool:
 
 
 def schema_changes(old: Any, new: Any) -> list[SchemaChange]:
-    """Each changed part. None breaks old calls if the schema around it has only widened."""
+    """Each changed part. A part does not break old calls if the schema around it only widened."""
     return list(_changes(old, new, (), False, Widening(old, new)))
 
 
@@ -106,7 +106,7 @@ def _changed_keys(
             for n, (one, other) in enumerate(zip(was, now, strict=True)):
                 yield from _changes(one, other, (*here, n), False, widening)
         elif holds_names or key == "properties":
-            # An argument that is gone is refused, or else silently ignored.
+            # A removed argument is either refused or silently ignored, so it counts as a break.
             yield SchemaChange(pointer(*here), texts[0], texts[1], now is _ABSENT or now is False)
         else:
             yield SchemaChange(pointer(*here), texts[0], texts[1], _narrows(key, was, now))

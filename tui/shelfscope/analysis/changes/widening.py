@@ -1,6 +1,6 @@
-"""Whether a schema surely takes all that another took, however the two are spelled.
+"""Whether a new schema accepts every value that an old one did, however the two are written.
 
-In doubt it says no. Annotations and `format` are passed over, and so is an added optional key.
+When it cannot tell, it answers no. It ignores annotations, `format` and added optional keys.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import Any
 from shelfscope.core.jsontext import Record, compact, dig, record_of, strings_of
 
 _MOST_STEPS = 20_000
-_ONLY_TELL = {
+_ANNOTATIONS = {
     "title", "description", "default", "examples", "deprecated", "format", "$comment", "$schema",
     "$defs", "definitions", "readOnly", "writeOnly", "nullable",
 }  # fmt: skip
@@ -24,8 +24,8 @@ _BOUNDS = {
 }
 
 
-class _CannotTell(Exception):
-    """The schemas are too tangled."""
+class _TooComplex(Exception):
+    """The schemas cannot be compared, or not within the limit on steps."""
 
 
 class Widening:
@@ -34,46 +34,46 @@ class Widening:
     def __init__(self, old_root: Any, new_root: Any) -> None:
         self._old_root, self._new_root = old_root, new_root
         self._steps = 0
-        self._under_way: set[tuple[int, int]] = set()
+        self._in_progress: set[tuple[int, int]] = set()
 
     def holds(self, old: Any, new: Any) -> bool:
-        """Whether every value that fits `old` fits `new`. An added optional key is no narrowing."""
+        """Whether every value that fits `old` fits `new`. An added optional key is allowed."""
         try:
             return self._covers(old, new)
-        except (_CannotTell, RecursionError):
+        except (_TooComplex, RecursionError):
             return False
 
     def _step(self) -> None:
         self._steps += 1
         if self._steps > _MOST_STEPS:
-            raise _CannotTell
+            raise _TooComplex
 
     def _covers(self, old: Any, new: Any) -> bool:
         pair = id(old), id(new)
-        if pair in self._under_way:
-            # A schema that holds itself.
+        if pair in self._in_progress:
+            # A recursive schema: this pair is already being compared.
             return True
-        self._under_way.add(pair)
+        self._in_progress.add(pair)
         try:
             now = list(self._alternatives(new, self._new_root))
             return all(
-                any(self._takes(was, each) for each in now)
+                any(self._accepts(was, each) for each in now)
                 for was in self._alternatives(old, self._old_root)
             )
         finally:
-            self._under_way.remove(pair)
+            self._in_progress.remove(pair)
 
     def _alternatives(self, schema: Any, root: Any) -> Iterator[Record]:
         """`schema` as plain choices, each with one type or value at most."""
         self._step()
         if not isinstance(schema, dict | bool):
-            raise _CannotTell
+            raise _TooComplex
         if schema is False:
             return
         schema = record_of(schema)
         if schema.get("nullable") is True:
             yield {"type": "null"}
-        rules = {key: value for key, value in schema.items() if key not in _ONLY_TELL}
+        rules = {key: value for key, value in schema.items() if key not in _ANNOTATIONS}
         key, choices = _choices(rules, root)
         if not key:
             yield rules
@@ -82,10 +82,10 @@ class Widening:
         for choice in choices:
             for each in self._alternatives(choice, root):
                 if any(compact(rest[both]) != compact(each[both]) for both in rest.keys() & each):
-                    raise _CannotTell
+                    raise _TooComplex
                 yield from self._alternatives(rest | each, root)
 
-    def _takes(self, old: Record, new: Record) -> bool:
+    def _accepts(self, old: Record, new: Record) -> bool:
         self._step()
         if not record_of(old.get("properties")).keys() <= record_of(new.get("properties")).keys():
             return False
@@ -95,7 +95,7 @@ class Widening:
         return all(self._keeps(key, old, new[key]) for key in new)
 
     def _keeps(self, key: str, old: Record, now: Any) -> bool:
-        """Whether one rule of the new choice holds for all that the old choice took."""
+        """Whether one rule of the new choice holds for every value of the old choice."""
         was = old.get(key)
         if key == "type":
             kind = _TYPES.get(type(old["const"])) if "const" in old else was
@@ -117,7 +117,7 @@ class Widening:
 
 
 def _choices(rules: Record, root: Any) -> tuple[str, list[Any]]:
-    """The first keyword that stands for other schemas, and those; or an empty keyword."""
+    """The first keyword that offers alternatives, with those. The keyword is empty if none does."""
     if "$ref" in rules:
         start, *path = str(rules["$ref"]).split("/")
         return "$ref", [dig(root, *path) if start == "#" else None]

@@ -1,4 +1,4 @@
-"""Two texts as the words that stay, go and come."""
+"""A word-by-word diff of two texts."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _MOST_TOKENS = 3000
 
 
 def word_diff(old: str, new: str) -> tuple[Piece, ...]:
-    """The changed lines with one line around them, cut into words that stay, go and come."""
+    """The changed lines with one line around them, as kept, removed and added words."""
     before, after = split_lines(old), split_lines(new)
     pieces: list[Piece] = []
     for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
@@ -29,7 +29,7 @@ def word_diff(old: str, new: str) -> tuple[Piece, ...]:
 
 
 def _block(old: list[str], new: list[str]) -> list[Piece]:
-    """Lines about the same thing are compared word by word; others go or come whole."""
+    """Lines about the same thing are compared word by word; others are replaced whole."""
 
     def subjects(lines: list[str]) -> list[str]:
         return ["+" if line[:1] == "+" else line.partition(": ")[0].rstrip() for line in lines]
@@ -45,21 +45,23 @@ def _block(old: list[str], new: list[str]) -> list[Piece]:
 
 
 def words_diff(old: str, new: str) -> list[Piece]:
-    """One passage, whole."""
+    """The diff of two short texts, with nothing left out."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     if len(before) + len(after) > _MOST_TOKENS:
         return [("same", new)] if old == new else [("old", old), ("new", new)]
     pieces: list[Piece] = []
-    gone = come = ""
+    removed = added = ""
     for tag, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         was, now = "".join(before[i:j]), "".join(after[k:m])
-        # A lone space between two changes belongs to them, or a rewording reads as confetti.
-        if tag != "equal" or (was == " " and (gone or come) and j < len(before) and m < len(after)):
-            gone, come = gone + was, come + now
+        # A lone space between two changes joins them, so that a rewording is one change.
+        if tag != "equal" or (
+            was == " " and (removed or added) and j < len(before) and m < len(after)
+        ):
+            removed, added = removed + was, added + now
         else:
-            pieces += [("old", gone), ("new", come), ("same", now)]
-            gone = come = ""
-    return [*pieces, ("old", gone), ("new", come)]
+            pieces += [("old", removed), ("new", added), ("same", now)]
+            removed = added = ""
+    return [*pieces, ("old", removed), ("new", added)]
 
 
 def marks(piece: Piece) -> str:

@@ -5,15 +5,15 @@ from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import Status
 from shelfscope.sources.findings import Finding, Severity
 
-# The user asked for these, or they follow from having several hosts: worth knowing, not mending.
+# These are only notes: the user asked for them, or they follow from using several hosts.
 _NOTES = ("skill-hidden", "wrong-folder")
-# A skill is lost to these by a fault in it.
+# These are errors: a fault in the skill keeps it from the model.
 FAULTS = ("host-drops", "byte-order-mark", "misplaced-skill", "near-miss")
 
 
-def host_findings(context: Context, seen: Prediction) -> list[Finding]:
-    """A skill that is lost by a fault is an error. A cut is a warning."""
-    findings = list(seen.findings)
+def host_findings(context: Context, prediction: Prediction) -> list[Finding]:
+    """The problems in its settings files, and each entry that the model does not get whole."""
+    findings = list(prediction.findings)
     for entry in context.entries:
         reason, fix, code, line = entry.cause
         if code and entry.status is not Status.WHOLE:
@@ -23,5 +23,7 @@ def host_findings(context: Context, seen: Prediction) -> list[Finding]:
             elif code in FAULTS:
                 severity = Severity.ERROR
             message = f"{entry.name} is {entry.status}: {reason}"
-            findings.append(Finding(severity, code, entry.file, line, message, fix))
+            findings.append(
+                Finding(severity, code, entry.file, line, message, fix, subject=(entry.name,))
+            )
     return findings

@@ -1,8 +1,8 @@
-"""Probes, put to a host's own search."""
+"""Probes, run through a host's own tool search."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from shelfscope.analysis.checks.probes import ProbeResult, expected_entry, why_it_missed
+from shelfscope.analysis.checks.probes import ProbeResult, expected_entry, subject_of, why_it_missed
 from shelfscope.core.index import Listed
 from shelfscope.core.text import clip, snake_case
 from shelfscope.prompts.context import Context
@@ -28,14 +28,15 @@ def host_probe_findings(
         ours, start = expected_entry(snapshot, probe), f"the probe {clip(probe.ask, 80)!r}"
         if hits is None or (ours and ours.kind == "skill"):
             why = "has no tool search with this model" if hits is None else "does not search skills"
-            message = f"{start} was not put: {context.title} {why}"
+            message = f"{start} was skipped: {context.title} {why}"
             yield Finding(
                 Severity.NOTE,
                 "probe-skipped",
                 probe.file,
                 probe.line,
                 message,
-                "`check` without --ask puts it to our own search.",
+                "`check` without --ask runs it through the Catalog's search.",
+                subject=subject_of(probe)[:1],
             )
             continue
         listed = hits.get(probe.ask, ())
@@ -45,7 +46,7 @@ def host_probe_findings(
             listed,
         )
         if not result.passed:
-            told = (
+            candidates = (
                 Listed("tool", e.name, e.disclosure)
                 for e in context.entries
                 if e.kind is PartKind.TOOL and e.disclosure and _is_meant(probe.expect, e.name)
@@ -56,7 +57,15 @@ def host_probe_findings(
                 f"but {context.title}'s search {place}"
             )
             message = "; ".join(
-                filter(None, [message, why_it_missed(result, ours or next(told, None))])
+                filter(None, [message, why_it_missed(result, ours or next(candidates, None))])
             )
-            fix = "Put the words that people ask with into its name or description."
-            yield Finding(Severity.ERROR, "probe-failed", probe.file, probe.line, message, fix)
+            fix = "Add the words that users would search for to the tool's name or description."
+            yield Finding(
+                Severity.ERROR,
+                "probe-failed",
+                probe.file,
+                probe.line,
+                message,
+                fix,
+                subject=subject_of(probe),
+            )

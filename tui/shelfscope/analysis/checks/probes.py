@@ -1,4 +1,4 @@
-"""Questions that `describe` must keep answering well."""
+"""Probes: search queries for which `describe` must keep finding a given entry."""
 
 import json
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class ProbeResult(NamedTuple):
 
 
 def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
-    """Put the probe's question to `describe`."""
+    """Run the probe's query through `describe`."""
     lookup = snapshot.view.look_up(probe.ask)
     labels = [lookup.exact] if lookup.exact else [hit.entry.label for hit in lookup.hits]
     wanted = (probe.expect, index.label("skill", probe.expect))
@@ -47,11 +47,11 @@ def why_it_missed(result: ProbeResult, expected: Listed | None) -> str:
         else []
     )
     if expected:
-        held = {
+        matched = {
             word for hit in Bm25([expected]).search(result.probe.ask, 1) for word, _ in hit.parts
         }
         lacking = [
-            word for word in dict.fromkeys(content(terms(result.probe.ask))) if word not in held
+            word for word in dict.fromkeys(content(terms(result.probe.ask))) if word not in matched
         ]
         reasons += [f"it lacks the words {clip(', '.join(lacking), 200)}"] * bool(lacking)
     return "; ".join(reasons)
@@ -62,6 +62,11 @@ def expected_entry(snapshot: Snapshot, probe: Probe) -> Listed | None:
     return next((e for e in snapshot.view.listed if probe.expect in (e.name, e.label)), None)
 
 
+def subject_of(probe: Probe) -> tuple[str, ...]:
+    """What tells a finding about this probe from those about other probes."""
+    return clip(probe.ask, 80), probe.expect
+
+
 def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
     """The finding for a probe that did not pass."""
     probe = result.probe
@@ -70,15 +75,23 @@ def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
     message += f"but describe {place}"
     if why := why_it_missed(result, expected_entry(snapshot, probe)):
         message += f"; {why}"
-    fix = f"Put the words that people ask with into the description of {probe.expect}."
+    fix = f"Add the words that users would search for to the description of {probe.expect}."
     named = [entry for entry in snapshot.entries if probe.expect in (entry.name, entry.label)]
     if not named:
-        fix = "No entry has that name."
+        fix = "Correct `expect`: no entry has that name."
         for close in nearest(probe.expect, {entry.name for entry in snapshot.entries}, limit=1):
             fix += f" Did you mean {close!r}?"
     elif not named[0].admitted:
         fix = f"Admit it first. It is {named[0].standing}: {named[0].cause.reason}."
-    return Finding(Severity.ERROR, "probe-failed", probe.file, probe.line, message, fix)
+    return Finding(
+        Severity.ERROR,
+        "probe-failed",
+        probe.file,
+        probe.line,
+        message,
+        fix,
+        subject=subject_of(probe),
+    )
 
 
 def probe_block(snapshot: Snapshot, asked: str, expect: str) -> str:

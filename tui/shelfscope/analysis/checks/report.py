@@ -1,4 +1,4 @@
-"""The findings that cost more than loading does: skills, tools, providers and probes."""
+"""The checks that are too slow for every load: on skills, tools, providers and probes."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Report(NamedTuple):
 def check(
     snapshot: Snapshot, provider: str | None = None, pause: Callable[[], None] = lambda: None
 ) -> Report:
-    """`pause` is called between steps, so that a caller can give way, or give up by raising."""
+    """`pause` is called between steps, so that a caller can let other work run, or cancel."""
     findings: list[Finding] = []
     plan, skills = snapshot.plan, []
     for entry in snapshot.entries:
@@ -51,7 +51,7 @@ def check(
 def _of_tool(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
     if doc.file == BUILT_IN:
         return ()
-    # jsonschema is slow to import, and a shelf of skills has no need of it.
+    # jsonschema is slow to import, and a folder with only skills does not need it.
     from shelfscope.analysis.checks.tools import tool_findings
 
     return tool_findings(doc, provider)

@@ -84,7 +84,7 @@ class SideBySideView(StateView):
         return min(max(self.size.width - 3 - _COLUMN * len(self.table.hosts), 12), 34)
 
     def _draw_skill(self, skill: Skill, width: int) -> Text:
-        statuses = (styled.word(host.account(skill).status, _COLUMN) for host in self.table.hosts)
+        statuses = (styled.word(host.entry(skill).status, _COLUMN) for host in self.table.hosts)
         return styled.line(styled.column(styled.line(skill.name), self._names), " ", *statuses)
 
     def _follow(self) -> None:
@@ -102,12 +102,12 @@ class SideBySideView(StateView):
         rows, skill = [], self.picker.current
         if skill:
             for host in self.table.hosts:
-                account = host.account(skill)
-                text = styled.word(account.status)
-                if account.cause.reason:
-                    text += styled.line(f": {account.cause.reason}. {account.cause.fix}")
-                if account.status is Status.CUT:
-                    text += styled.muted(f' Loses "{clip(account.lost.strip(), 400)}"')
+                entry = host.entry(skill)
+                text = styled.word(entry.status)
+                if entry.cause.reason:
+                    text += styled.line(f": {entry.cause.reason}. {entry.cause.fix}")
+                if entry.status is Status.CUT:
+                    text += styled.muted(f' Loses "{clip(entry.lost.strip(), 400)}"')
                 rows.append(field(host.title, text, _COLUMN + 1))
         self.detail.show(rows)
 

@@ -78,9 +78,9 @@ def hosts_command(args: Namespace) -> int:
     for skill in found.skills:
         row: dict[str, object] = {"name": skill.name, "source": skill.file}
         for host in found.hosts:
-            account = host.account(skill)
-            fate = {"status": account.status, "lost": account.lost, "note": account.cause.reason}
-            row[host.key] = fate | {"name": account.name, "fix": account.cause.fix}
+            entry = host.entry(skill)
+            result = {"status": entry.status, "lost": entry.lost, "note": entry.cause.reason}
+            row[host.key] = result | {"name": entry.name, "fix": entry.cause.fix}
         rows.append(row)
     output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
     return 0
