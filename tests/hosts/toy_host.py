@@ -14,7 +14,7 @@ class Diary(OneRunReader):
         return "toy_call" in record
 
     def read(self, run, record, time_ms):
-        run.ask("1", record["toy_call"], {}, InMemory({}), self.line, time_ms)
+        run.add_call("1", record["toy_call"], {}, InMemory({}), self.line, time_ms)
         return True
 
 

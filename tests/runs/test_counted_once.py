@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from shelfscope.runs.model import reaches
+from shelfscope.hosts.codex.rollout import Rollout
 from tests.helpers import RUN, jsonl, tool
 from tests.runs.test_show import FORK, result, said, turn
 
@@ -89,7 +89,7 @@ def test_a_file_that_a_rule_denies_is_refused(ws, cli):
     ],
 )
 def test_a_shell_uses_a_skill_only_by_reading_it(args, skill):
-    assert reaches("exec_command", args) == skill
+    assert Rollout.targets.target("exec_command", args) == skill
 
 
 @pytest.mark.parametrize("name", ["mcp__my-kiln__fire", "mcp_my-kiln_fire", "my-kiln_fire"])

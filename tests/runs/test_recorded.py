@@ -256,7 +256,7 @@ def test_the_real_recordings_open(data, cli):
     ) == (2, 4, 5)
     transcripts = [file for file in (data / "runs").rglob("*.jsonl") if "traces" not in file.parts]
     assert {str(file.relative_to(data / "runs")) for file in transcripts} <= calls.keys()
-    assert all(cli("replay", run["file"], SAMPLE).status == 0 for run in done.json)
+    assert all(cli("replay", r["run"], r["file"], SAMPLE).status == 0 for r in done.json)
 
 
 def test_a_run_that_was_handed_out_stays_as_it_was_while_its_file_grows(ws):

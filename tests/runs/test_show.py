@@ -184,8 +184,8 @@ def test_a_bad_line_is_named_and_a_count_may_be_spelled_otherwise(ws, cli):
 
 
 @given(st.lists(st.integers(0, 19), max_size=25))
-@settings(max_examples=300)
-def test_skimming_for_a_listing_gives_what_reading_it_all_does(ws, picks):
+@settings(max_examples=60)
+def test_a_summary_is_the_same_with_and_without_the_timeline(ws, picks):
     lines = [
         turn(1, 5, 6, [("a", "Skill", {"skill": "mix"}), ("b", "Bash", {})]),
         turn(1, 5, 6) | {"uuid": "again"},

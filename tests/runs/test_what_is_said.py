@@ -42,7 +42,7 @@ def test_a_file_that_memory_cannot_hold_is_named_in_place_of_no_runs(ws, home, c
     def run_out(*args):
         raise MemoryError
 
-    monkeypatch.setattr("shelfscope.runs.draft.Draft.ask", run_out)
+    monkeypatch.setattr("shelfscope.runs.draft.Draft.add_call", run_out)
     for command in (("show", "abcd", file), ("show", file)):
         said = cli(*command).err
         assert "not enough memory" in said and file.name in said

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from shelfscope.calls.attempt import Outcome
 from shelfscope.calls.store import Store
 from shelfscope.core.entries import SkillPin
@@ -52,9 +54,10 @@ def _add_call(draft: Draft, row: _CallRow) -> None:
     time_ms = _checked_time(row.started) * 1000
     call_id, name = (str(json.loads(text)) for text in (row.id, row.name))
     args = parsed_arguments(_checked_text(row.args))
-    draft.turn(Turn("", len(draft.calls) + 1, time_ms, request=(row.run, row.seq)))
-    draft.ask(call_id, name, args, (row.rowid, "args"), len(draft.turns), time_ms)
-    draft.calls[-1] = draft.calls[-1]._replace(
+    draft.add_turn(Turn("", len(draft.calls) + 1, time_ms, request=(row.run, row.seq)))
+    draft.add_call(call_id, name, args, (row.rowid, "args"), len(draft.turns), time_ms)
+    draft.calls[-1] = replace(
+        draft.calls[-1],
         seq=int(row.seq),
         result=_RESULTS.get(row.outcome, CallResult.FAILED if row.has_error else CallResult.OK),
         answered_at=(row.rowid, "coalesce(error, answer)"),
@@ -95,7 +98,7 @@ class RunsInStore:
             "requests": self._requests,
         }
         return [
-            draft.finished(
+            draft.to_run(
                 **common, pins=partial(self._pins, run), resident=partial(self._resident, run)
             )
             for run, draft in drafts.items()

@@ -2,13 +2,16 @@
 
 import json
 import re
-from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from shelfscope.core.jsontext import MAX_DEPTH, pruned
 from shelfscope.core.text import clip, size
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn, reaches
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
+from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 
 _PREVIEW = 240
 _NOT_WORDS = re.compile(
@@ -24,7 +27,7 @@ class InMemory(NamedTuple):
     value: Any
 
 
-class RecordedResult(NamedTuple):
+class RecordedResult(Struct, gc=False):
     """A result, before it has met its call."""
 
     at: Any
@@ -71,78 +74,85 @@ def amount(value: object) -> int:
 
 @dataclass(eq=False)
 class Draft:
-    """`facts` are further fields of the Run. `skipped` are the ids of calls that are copies."""
+    """A run under construction. `facts` holds further fields of the Run.
+
+    With `summary_only` the run is read for a listing, which needs no timeline or result sizes.
+    `copied_calls` holds the ids of calls that belong to another run.
+    """
 
     id: str
     started: float
     facts: dict[str, Any] = field(default_factory=dict)
+    targets: TargetRules = CATALOG_TARGETS
+    summary_only: bool = False
     calls: list[Call] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
-    events: MutableSequence[Event] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
     invoked: list[tuple[str, float | None]] = field(default_factory=list)
-    skipped: set[str] = field(default_factory=set)
-    call_at: dict[str, int] = field(default_factory=dict)
-    _turn_at: dict[str, int] = field(default_factory=dict)
-    _early: dict[str, RecordedResult] = field(default_factory=dict)
+    copied_calls: set[str] = field(default_factory=set)
+    call_index: dict[str, int] = field(default_factory=dict)
+    _turn_index: dict[str, int] = field(default_factory=dict)
+    _unmatched_results: dict[str, RecordedResult] = field(default_factory=dict)
 
-    def turn(self, turn: Turn) -> None:
-        """A turn that is seen again keeps its place, and its largest count of output."""
-        at = self._turn_at.get(turn.id) if turn.id else None
-        if at is None:
-            self._turn_at[turn.id] = len(self.turns)
-            self.events.append(Event(EventKind.TURN, len(self.turns), turn.line))
+    def add_turn(self, turn: Turn) -> None:
+        """A repeated turn keeps its position, and takes the usage with the most output tokens."""
+        index = self._turn_index.get(turn.id) if turn.id else None
+        if index is None:
+            index = self._turn_index[turn.id] = len(self.turns)
             self.turns.append(turn)
-        elif (
-            turn.tokens != self.turns[at].tokens
-            and turn.tokens.output >= self.turns[at].tokens.output
-        ):
-            self.turns[at] = self.turns[at]._replace(tokens=turn.tokens)
+            if not self.summary_only:
+                self.events.append(Event(EventKind.TURN, index, turn.line))
+        elif turn.tokens.output >= self.turns[index].tokens.output:
+            self.turns[index] = replace(self.turns[index], tokens=turn.tokens)
 
-    def say(self, kind: EventKind, line: int, text: str, at: Any = None) -> None:
-        if kind is EventKind.USER and not self.facts.get("about"):
+    def add_text(self, kind: EventKind, line: int, text: str, at: Any = None) -> None:
+        """The first message from the user becomes the run's title."""
+        if not self.facts.get("about") and kind is EventKind.USER:
             self.facts["about"] = plain_words(text)
-        if text.strip() or kind is EventKind.COMPACTION:
+        if not self.summary_only and (text.strip() or kind is EventKind.COMPACTION):
             self.events.append(
                 Event(kind, len(self.turns) - 1, line, text[:_PREVIEW], at or InMemory(text))
             )
 
-    def ask(
+    def add_call(
         self, call_id: str, name: str, args: Any, at: Any, line: int, time_ms: float | None
     ) -> None:
         seq, turn = len(self.calls), len(self.turns) - 1
-        self.calls.append(Call(seq, call_id, name, reaches(name, args), at, time_ms, turn, line))
-        values = args.values() if type(args) is dict else (args,)
-        start = " ".join([value[:80] for value in values if type(value) is str][:3])
-        self.events.append(Event(EventKind.CALL, turn, line, start, seq))
-        self.call_at[call_id] = seq
-        if call_id in self._early:
-            self.answer(call_id, self._early.pop(call_id))
+        target = self.targets.target(name, args) if args else None
+        self.calls.append(Call(seq, call_id, name, target, at, time_ms, turn, line))
+        self.call_index[call_id] = seq
+        if not self.summary_only:
+            values = args.values() if type(args) is dict else (args,)
+            preview = " ".join([value[:80] for value in values if type(value) is str][:3])
+            self.events.append(Event(EventKind.CALL, turn, line, preview, seq))
+        if call_id in self._unmatched_results:
+            self.add_result(call_id, self._unmatched_results.pop(call_id))
 
-    def answer(self, call_id: str, answer: RecordedResult) -> None:
-        """Results may come before their calls. A later one takes the place of an earlier."""
-        seq = self.call_at.get(call_id)
+    def add_result(self, call_id: str, result: RecordedResult) -> None:
+        """A result may come before its call. A later result replaces an earlier one."""
+        seq = self.call_index.get(call_id)
         if seq is None:
-            if call_id not in self.skipped:
-                self._early[call_id] = answer
+            if call_id not in self.copied_calls:
+                self._unmatched_results[call_id] = result
             return
-        call, took_ms = self.calls[seq], answer.took_ms
-        # Clocks go backwards in real transcripts.
-        if took_ms is None and answer.time_ms and call.time_ms and answer.time_ms >= call.time_ms:
-            took_ms = round(answer.time_ms - call.time_ms, 3)
-        came = (
-            answer.result,
-            answer.at,
-            took_ms,
-            answer.size,
-            answer.fault,
-            answer.child or call.child,
+        call, took_ms = self.calls[seq], result.took_ms
+        # Clocks can go backwards in real transcripts.
+        if took_ms is None and result.time_ms and call.time_ms and result.time_ms >= call.time_ms:
+            took_ms = round((result.time_ms - call.time_ms) * 1000) / 1000
+        self.calls[seq] = replace(
+            call,
+            result=result.result,
+            answered_at=result.at,
+            took_ms=took_ms,
+            size=result.size,
+            fault=result.fault,
+            child=result.child or call.child,
         )
-        self.calls[seq] = Call(*call[:8], *came, call.is_unresolved)
 
-    def finished(self, **facts: Any) -> Run:
-        """The run so far. Reading on does not change it."""
+    def to_run(self, **facts: Any) -> Run:
+        """The run so far. Further reading does not change the returned value."""
         lists: dict[str, Any] = {
             key: tuple(getattr(self, key)) for key in ("calls", "turns", "events", "invoked")
         }
-        orphans = tuple((call_id, answer.line) for call_id, answer in self._early.items())
+        orphans = tuple((id_, result.line) for id_, result in self._unmatched_results.items())
         return Run(self.id, started=self.started, orphans=orphans, **lists, **facts | self.facts)

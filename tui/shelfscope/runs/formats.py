@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 from shelfscope.core.log import log
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
-from shelfscope.runs.summary import FileSummary
+from shelfscope.runs.summary import FileSummary, summarise
 from shelfscope.runs.telemetry import Telemetry
 from shelfscope.sources.findings import Unreadable
 
@@ -49,10 +50,10 @@ class Group:
         name: str,
         formats: Sequence[type[Reader]],
         copied: frozenset[str] = frozenset(),
-        is_for_a_listing: bool = False,
+        summary_only: bool = False,
     ) -> None:
         self.name, self.copied, self.runs = name, copied, list[Run]()
-        self._formats, self._is_for_a_listing = formats, is_for_a_listing
+        self._formats, self._summary_only = formats, summary_only
         self._reader: Reader | None = None
         self._size = 0
         # The runs as far as they have been read, for `progress` to ask for.
@@ -75,14 +76,19 @@ class Group:
                 and (self._size > before or reader.is_edited_in_place)
             ):
                 reader = reader_for(files, self._formats)
+            if isinstance(reader, Telemetry):
+                # A trace may come from any host.
+                reader.targets = reduce(or_, (f.targets for f in self._formats), Telemetry.targets)
             if reader is None:
                 return FileSummary([], [], is_known=not self._size)
-            reader.copied, reader.is_for_a_listing = self.copied, self._is_for_a_listing
+            reader.copied, reader.summary_only = self.copied, self._summary_only
             self.so_far = reader.runs
             for file in files:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()
-            return FileSummary(reader.summaries(self.runs, self.name), list(reader.problems))
+            return FileSummary(
+                [summarise(run, self.name) for run in self.runs], list(reader.problems)
+            )
         except Unreadable as error:
             fault = error
         except MemoryError:
@@ -100,7 +106,7 @@ class Group:
 
 def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> FileSummary:
     """For a listing only, and so for another process to call."""
-    return Group(name, formats, is_for_a_listing=True).read(files)
+    return Group(name, formats, summary_only=True).read(files)
 
 
 def read_in_processes(

@@ -4,18 +4,18 @@ import contextlib
 import json
 import os
 import sys
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial, reduce
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 from typing import Any, BinaryIO, cast
 
 import msgspec
 
 from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.runs.coercion import coerce
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.model import Run, moment
-from shelfscope.runs.summary import Summary, summarise
-from shelfscope.runs.tally import Tally
+from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.sources.files import MANIFEST_LIMIT, MIB, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 
@@ -27,15 +27,17 @@ _KEPT_DEPTH = MAX_DEPTH + 2
 _LF = ord("\n")
 
 _BUFFER = 64 * 1024
-ANY_OBJECT = msgspec.json.Decoder(dict)
+_OBJECT_DECODER = msgspec.json.Decoder(dict)
+# What msgspec raises for a line that it does not accept.
+DECODE_ERRORS = (msgspec.MsgspecError, ValueError, RecursionError)
 
 
-def parse(line: bytes, decoder: "msgspec.json.Decoder[Any]" = ANY_OBJECT) -> Record | None:
-    """None if the line is not a JSON object. `decoder` may leave out what is not needed."""
+def parse(line: bytes) -> Record | None:
+    """None if the line is not a JSON object."""
     try:
-        record: Record = decoder.decode(line)
-    except (msgspec.MsgspecError, ValueError, RecursionError):
-        # Real records hold half surrogate pairs and stray bytes, which the fast decoder refuses.
+        record: Record = _OBJECT_DECODER.decode(line)
+    except DECODE_ERRORS:
+        # Real records contain lone surrogates and invalid bytes, which msgspec rejects.
         try:
             record = json.loads(line.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError):
@@ -59,12 +61,14 @@ def open_record(path: str) -> BinaryIO:
 class Reader:
     """Streams its files once and then from where it stopped. A large value keeps only its place.
 
-    `copied` are the ids of turns that belong to a run in another file. With `is_for_a_listing`, its
+    `copied` are the ids of turns that belong to a run in another file. With `summary_only`, its
     runs need be right only in what a Summary holds.
     """
 
     source = ""
-    decoder: "msgspec.json.Decoder[Any]" = ANY_OBJECT
+    targets = CATALOG_TARGETS
+    # A msgspec Struct here makes decoding skip the keys that the reader does not use.
+    line_type: type = dict
     # A ledger's line counts only once its LF is written; elsewhere a whole object is enough.
     needs_line_end = False
     is_edited_in_place = False
@@ -74,7 +78,7 @@ class Reader:
         self.problems: list[Finding] = []
         self.passed_over: Counter[str] = Counter()
         self.copied: frozenset[str] = frozenset()
-        self.is_for_a_listing = False
+        self.summary_only = False
         self.file = ""
         self.line = 0
         self.offset = 0
@@ -91,12 +95,9 @@ class Reader:
         """The same, for a format that is not one object a line."""
         return False
 
-    def take(self, record: Record, line: bytes) -> None:
+    def take(self, record: Any, line: bytes) -> None:
+        """Read one line. `record` is a dict, or an instance of `line_type`."""
         raise NotImplementedError
-
-    def lines(self, file: BinaryIO) -> Iterator[bytes]:
-        """Those that are for `take`. For a listing, a reader may count some by a quicker way."""
-        return iter(partial(file.readline, LINE_LIMIT), b"")
 
     def at(self, *path: str | int) -> tuple[object, ...]:
         """The place of a value in the present line, for `fetch`."""
@@ -120,30 +121,35 @@ class Reader:
             return
         self.file = path
         self.offset, self.line, tail = self._read.get(path, (0, 0, b""))
-        told, decoder = self.offset, self.decoder
+        reported, at_line_start = self.offset, not tail or tail[-1] == _LF
+        decode: Callable[[bytes], Any] = msgspec.json.Decoder(self.line_type).decode
         with open_record(path) as file:
             file.seek(self.offset)
-            for line in self.lines(file):
-                record = parse(line, decoder)
-                is_torn = line[-1] != _LF and len(line) < LINE_LIMIT
-                if is_torn and (record is None or self.needs_line_end):
+            while line := file.readline(LINE_LIMIT):
+                try:
+                    record = decode(line)
+                except DECODE_ERRORS:
+                    record = coerce(parse(line), self.line_type)
+                has_end = line[-1] == _LF
+                is_partial = not has_end and len(line) < LINE_LIMIT
+                if is_partial and (record is None or self.needs_line_end):
                     break
-                # The LF of a line that was taken without it is not a line of its own.
-                is_new_line = not tail or tail[-1] == _LF
-                if not is_new_line and len(line) >= LINE_LIMIT:
+                # The rest of a line that was already read, such as its LF, is not a new line.
+                if at_line_start:
+                    self.line += 1
+                elif len(line) >= LINE_LIMIT:
                     self._give_up(path)
                     break
-                self.line += is_new_line
                 if record is not None:
                     self.take(record, line)
-                elif is_new_line:
+                elif at_line_start:
                     self.bad_line(line)
                 self.offset += len(line)
-                tail = line
-                if self.offset - told > MIB:
-                    progress(self.offset - told)
-                    told = self.offset
-        progress(self.offset - told)
+                tail, at_line_start = line, has_end
+                if self.offset - reported > MIB:
+                    progress(self.offset - reported)
+                    reported = self.offset
+        progress(self.offset - reported)
         self._read[path] = self.offset, self.line, tail[-256:]
 
     def _give_up(self, path: str) -> None:
@@ -171,14 +177,10 @@ class Reader:
             return
         self.passed_over["(bad line)"] += 1
 
-    def new_draft(self, run_id: str) -> Draft:
-        return Draft(run_id, os.path.getmtime(self.file), {"file": self.file})
-
     def draft(self, run_id: str) -> Draft:
         if run_id not in self.drafts:
-            self.drafts[run_id] = self.new_draft(run_id)
-            if self.is_for_a_listing:
-                self.drafts[run_id].events = deque(maxlen=0)
+            started, facts = os.path.getmtime(self.file), {"file": self.file}
+            self.drafts[run_id] = Draft(run_id, started, facts, self.targets, self.summary_only)
         return self.drafts[run_id]
 
     def facts(self, draft: Draft) -> dict[str, Any]:
@@ -188,15 +190,7 @@ class Reader:
     def runs(self) -> list[Run]:
         common = {"source": self.source, "fetch": self.fetch, "problems": tuple(self.problems)}
         common["passed_over"] = tuple(self.passed_over.items())
-        return [draft.finished(**common, **self.facts(draft)) for draft in self.drafts.values()]
-
-    def summaries(self, runs: Sequence[Run], group: str) -> list[Summary]:
-        """`runs` is what `runs` gave."""
-        drafts = {draft.id: draft for draft in self.drafts.values() if isinstance(draft, Tally)}
-        return [
-            drafts[run.id].summary(run, group) if run.id in drafts else summarise(run, group)
-            for run in runs
-        ]
+        return [draft.to_run(**common, **self.facts(draft)) for draft in self.drafts.values()]
 
     def fetch(self, places: Sequence[Any]) -> list[Any]:
         """The values at these places. It reads only the files, so any thread may call it."""

@@ -7,13 +7,14 @@ from functools import partial
 from typing import Any
 
 from blake3 import blake3
+from msgspec.structs import replace
 
 from shelfscope.core.entries import SkillPin
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
 from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
+from shelfscope.runs.model import NO_TOKENS, CallResult, EventKind, RecordedRequest, Tokens, Turn
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Severity, Unreadable
 
@@ -21,8 +22,6 @@ SEGMENT = re.compile(r"ledger-(\d{20})\.jsonl")
 _CITY = "00000000-0000-0000-0000-000000000000"
 # A simulated city counts ticks from 0; a real one counts Unix milliseconds.
 _REAL_TIMES = range(10**12, 10**13)
-
-_UNREPORTED = Tokens()
 
 
 class Ledger(Reader):
@@ -66,11 +65,13 @@ class Ledger(Reader):
             used = (
                 Tokens(*[amount(usage.get(f"{key}_tokens")) for key in Tokens._fields])
                 if usage
-                else _UNREPORTED
+                else NO_TOKENS
             )
-            run.turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
-            if not self.is_for_a_listing:
-                run.say(EventKind.ASSISTANT, self.line, _said(data), self.at("data", "message"))
+            run.add_turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
+            if not run.summary_only:
+                run.add_text(
+                    EventKind.ASSISTANT, self.line, _said(data), self.at("data", "message")
+                )
         elif kind in ("run_started", "prompt_assembled"):
             self._describe(run, data)
         elif kind not in ("run_frozen", "model_called"):
@@ -86,23 +87,25 @@ class Ledger(Reader):
             text_of(data.get("name")),
             self.at("data", "args") if "args" in data else InMemory({}),
         )
-        run.ask(text_of(data.get("id")), name, data.get("args"), at, self.line, time_ms)
+        run.add_call(text_of(data.get("id")), name, data.get("args"), at, self.line, time_ms)
         if name == "call":
             # The call is recorded as it was resolved, so one that is still `call` was refused.
-            run.calls[-1] = run.calls[-1]._replace(is_unresolved=True)
+            run.calls[-1] = replace(run.calls[-1], is_unresolved=True)
 
     def _answered(self, run: Draft, data: Record, time_ms: float | None) -> None:
         call_id, took = text_of(data.get("tool_use_id")), data.get("took_us")
         key, result = "result", CallResult.OK
         if data.get("error") is not None:
             key, result = "error", CallResult.FAILED
-            if call_id in run.call_at and run.calls[run.call_at[call_id]].is_unresolved:
+            if call_id in run.call_index and run.calls[run.call_index[call_id]].is_unresolved:
                 result = CallResult.REFUSED
         value = data.get(key)
-        length = 0 if self.is_for_a_listing else size_of(dig(value, "content") or value)
+        length = 0 if run.summary_only else size_of(dig(value, "content") or value)
         took_ms = took / 1000 if amount(took) and took else None
         at = None if value is None else self.at("data", key)
-        run.answer(call_id, RecordedResult(at, self.line, result, length, time_ms, "", "", took_ms))
+        run.add_result(
+            call_id, RecordedResult(at, self.line, result, length, time_ms, "", "", took_ms)
+        )
 
     def facts(self, draft: Draft) -> dict[str, Any]:
         return {"verified": not self._broken, "requests": partial(_requests, self.file)}
@@ -132,7 +135,7 @@ class Ledger(Reader):
         return run
 
     def _describe(self, run: Draft, data: Record) -> None:
-        run.say(EventKind.USER, self.line, text_of(data.get("task")))
+        run.add_text(EventKind.USER, self.line, text_of(data.get("task")))
         if text_of(dig(data, "policy", "mode")):
             run.facts["mode"] = data["policy"]["mode"]
         pins = tuple(

@@ -1,19 +1,19 @@
 """A run and its calls, wherever they were recorded."""
 
-import os
-import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from msgspec import Struct
+
 from shelfscope.core.entries import SkillPin
 from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import dig, pretty, strings_of, text_of
+from shelfscope.core.jsontext import dig, pretty
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
@@ -64,7 +64,10 @@ class Tokens(NamedTuple):
         return cls(*map(sum, zip(*some, strict=True)))
 
 
-class Turn(NamedTuple):
+NO_TOKENS = Tokens()
+
+
+class Turn(Struct, frozen=True):
     """One request and its answer. An `id` is the same in every file that holds a copy of it.
 
     `request` means something only to its reader. `cache_life` is in seconds, if it is recorded.
@@ -74,7 +77,7 @@ class Turn(NamedTuple):
     line: int
     time_ms: float | None = None
     model: str = ""
-    tokens: Tokens = Tokens()
+    tokens: Tokens = NO_TOKENS
     request: Any = None
     cache_life: int | None = None
 
@@ -100,7 +103,7 @@ class RecordedRequest(NamedTuple):
     has_listing: bool = True
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True, gc=False):
     """A call less its arguments and answer, which `Run.details` fetches when they are wanted.
 
     `reaches` is the tool, skill or agent that it opens. `size` is the bytes of its result, and
@@ -222,57 +225,6 @@ def unwrapped(name: str, args: Any) -> tuple[str, Any]:
     if is_a_wrapper(name, args) and isinstance(args, dict) and isinstance(args.get("name"), str):
         return args["name"], args.get("args", {})
     return name, args
-
-
-_OPENERS = {
-    "call": ("name",),
-    "read": ("path",),
-    "Skill": ("skill", "command"),
-    **dict.fromkeys(("skill", "activate_skill"), ("name",)),
-    **dict.fromkeys(("Agent", "Task", "task"), ("subagent_type",)),
-    "invoke_agent": ("agent_name",),
-    "spawn_agent": ("agent_type",),
-}
-_SKILL_FILE = re.compile(r"""([^/\\\s'"]+)[/\\]+SKILL\.md""")
-_WRITES = re.compile("write|edit|patch|replace", re.IGNORECASE)
-_ENTERS = re.compile(r"""\bcd\s+["']?(?:[^\s"']*[/\\])?([^/\\\s"']+)""")
-_ONLY_NAMES = re.compile(r"\s*(ls|stat|test|\[|find|wc|touch|rm|mv|cp|ln|chmod|git)\s")
-
-
-@lru_cache
-def _is_an_opener(name: str) -> bool:
-    return name.rpartition("__")[2] in _OPENERS
-
-
-def may_reach(name: str, args_as_json: bytes) -> bool:
-    """If this is false, `reaches` gives None, so the arguments need not be parsed."""
-    # `in` is slow for bytes: it first tries its left side as a number.
-    return args_as_json.find(b"SKILL.md") >= 0 or _is_an_opener(name)
-
-
-def reaches(name: str, args: object) -> str | None:
-    """The tool, skill or agent that a call opens. A skill's file may be read by any tool."""
-    if type(args) is not dict:
-        return None
-    for key in _OPENERS.get(name.rpartition("__")[2], ()):
-        if isinstance(args.get(key), str):
-            return str(args[key])
-    for value in args.values():
-        text = " ".join(strings_of(value)) if type(value) is list else value
-        if type(text) is str and "SKILL.md" in text and not _WRITES.search(name):
-            return _skill_read_by(text, os.path.basename(text_of(args.get("workdir")).rstrip("/")))
-    return None
-
-
-def _skill_read_by(text: str, folder: str) -> str | None:
-    """`text` is a path, or shell commands that start in a folder of this name."""
-    for command in re.split(r"&&|[;|\n]", text):
-        if entered := _ENTERS.search(command):
-            folder = entered[1]
-        elif "SKILL.md" in command and not _ONLY_NAMES.match(command):
-            named = [name for name in _SKILL_FILE.findall(command) if name != "."]
-            return named[0] if named else folder or None
-    return None
 
 
 def action_of(call: Call, args: object) -> bytes | None:

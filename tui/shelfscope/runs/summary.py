@@ -3,20 +3,19 @@
 import contextlib
 import os
 import sqlite3
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
 
 from shelfscope.core.log import log
 from shelfscope.core.own_folders import in_cache
-from shelfscope.runs.model import CallResult, Run, Tokens, moment
+from shelfscope.runs.model import CallResult, Run, Tokens
 from shelfscope.sources.findings import Finding
 
 # A change to what a reader makes of a file needs a new number here.
-_INDEX_FORMAT = 3
+_INDEX_FORMAT = 4
 
 
 class Use(NamedTuple):
@@ -66,39 +65,42 @@ class FileSummary(NamedTuple):
     is_known: bool = True
 
 
-def uses_of(run: Run, made: Sequence[tuple[str, str | None, float | str | None]]) -> list[Use]:
-    """`made` has each call's name, what it reaches and its time, in milliseconds or ISO 8601."""
-    made = [*made, *(("", name, time_ms) for name, time_ms in run.invoked)]
-    kinds = list(map(itemgetter(0, 1), made))
-    last = dict(zip(kinds, map(itemgetter(2), made), strict=True))
-    uses = []
-    for (tool, reached), times in Counter(kinds).items():
-        written = last[tool, reached]
-        time_ms = moment(written) if isinstance(written, str) else written
-        uses.append(Use(tool, reached, times, (time_ms or run.started * 1000) / 1000))
-    return uses
+def _uses(run: Run) -> list[Use]:
+    """A refused call never ran, so it is not a use."""
+    times: dict[tuple[str, str | None], list[float | None]] = defaultdict(list)
+    refused = CallResult.REFUSED
+    for call in run.calls:
+        if call.result is not refused and not call.is_unresolved:
+            times[call.name, call.reaches].append(call.time_ms)
+    for skill, time_ms in run.invoked:
+        times["", skill].append(time_ms)
+    return [
+        Use(*key, len(each), each[-1] / 1000 if each[-1] else run.started)
+        for key, each in times.items()
+    ]
 
 
 def summarise(run: Run, group: str) -> Summary:
-    """Of the calls that were refused, none counts as a use."""
-    made = [
-        (c.name, c.reaches, c.time_ms)
-        for c in run.calls
-        if c.result is not CallResult.REFUSED and not c.is_unresolved
-    ]
-    uses = uses_of(run, made)
-    results = {str(result): n for result, n in Counter([call.result for call in run.calls]).items()}
-    facts = run.started, run.about, run.mode, run.workspace, run.parent, run.parent_call
-    counts = len(run.turns), run.tokens, results, run.verified, dict(run.passed_over)
+    """The figures of `run` that a listing needs."""
+    results = Counter([call.result for call in run.calls])
     return Summary(
-        run.id,
-        run.source,
-        run.file,
-        group,
-        *facts,
-        *counts,
-        uses,
-        [t.id for t in run.turns if t.id],
+        id=run.id,
+        source=run.source,
+        file=run.file,
+        group=group,
+        started=run.started,
+        about=run.about,
+        mode=run.mode,
+        workspace=run.workspace,
+        parent=run.parent,
+        parent_call=run.parent_call,
+        turns=len(run.turns),
+        tokens=run.tokens,
+        results={str(result): n for result, n in results.items()},
+        verified=run.verified,
+        passed_over=dict(run.passed_over),
+        uses=_uses(run),
+        turn_ids=[turn.id for turn in run.turns if turn.id],
     )
 
 

@@ -144,15 +144,15 @@ class Telemetry(Reader):
             for part in records_of(message.get("parts")):
                 call_id = text_of(part.get("id"))
                 is_waiting = (
-                    call_id not in run.call_at or not run.calls[run.call_at[call_id]].answered
+                    call_id not in run.call_index or not run.calls[run.call_index[call_id]].answered
                 )
                 if part.get("type") == "tool_call_response" and is_waiting:
                     value = part.get("response", part.get("result"))
-                    run.answer(
+                    run.add_result(
                         call_id, RecordedResult(InMemory(value), span.line, size=size_of(value))
                     )
                 elif message.get("role") == "user":
-                    run.say(EventKind.USER, span.line, text_of(part.get("content")))
+                    run.add_text(EventKind.USER, span.line, text_of(part.get("content")))
         read = amount(about.get("usage.cache_read.input_tokens"))
         written = amount(
             about.get(
@@ -162,7 +162,7 @@ class Telemetry(Reader):
         fresh = max(amount(about.get("usage.input_tokens")) - read - written, 0)
         used = Tokens(fresh, amount(about.get("usage.output_tokens")), read, written)
         model = text_of(about.get("request.model") or about.get("response.model"))
-        run.turn(Turn("", span.line, span.start_ms, model, used, span))
+        run.add_turn(Turn("", span.line, span.start_ms, model, used, span))
         for message in records_of(span.structured("output.messages")):
             for part in records_of(message.get("parts")):
                 if part.get("type") == "tool_call":
@@ -175,9 +175,9 @@ class Telemetry(Reader):
                         if part.get("type") == "reasoning"
                         else EventKind.ASSISTANT
                     )
-                    run.say(kind, span.line, text_of(part.get("content")))
+                    run.add_text(kind, span.line, text_of(part.get("content")))
         if span.has_failed:
-            run.say(
+            run.add_text(
                 EventKind.ERROR,
                 span.line,
                 str(dig(span.raw, "status", "message") or about.get("error.type")),
@@ -185,11 +185,11 @@ class Telemetry(Reader):
 
     def _ask(self, run: Draft, span: _Span, call_id: str, name: object, args: object) -> None:
         args = parsed_arguments(args)
-        run.ask(call_id, text_of(name), args, InMemory(args), span.line, span.start_ms)
+        run.add_call(call_id, text_of(name), args, InMemory(args), span.line, span.start_ms)
 
     def _tool_call(self, run: Draft, span: _Span) -> None:
         call_id = text_of(span.about.get("tool.call.id")) or str(span.raw.get("spanId"))
-        if call_id not in run.call_at:
+        if call_id not in run.call_index:
             self._ask(
                 run,
                 span,
@@ -200,7 +200,7 @@ class Telemetry(Reader):
         value = span.about.get("tool.call.result", dig(span.raw, "status", "message"))
         result = CallResult.FAILED if span.has_failed else CallResult.OK
         took_ms = max(_whole(span.raw.get("endTimeUnixNano")) / 1e6 - span.start_ms, 0)
-        run.answer(
+        run.add_result(
             call_id,
             RecordedResult(
                 InMemory(value), span.line, result, size_of(value), took_ms=round(took_ms, 3)

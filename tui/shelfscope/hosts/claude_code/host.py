@@ -84,9 +84,9 @@ class ClaudeCode(Host):
         return glob.glob(os.path.join(base, name, "**", "*.jsonl"), recursive=True)
 
     def run_formats(self) -> "Sequence[type[Reader]]":
-        from shelfscope.hosts.claude_code.skimming import SkimmableTranscript
+        from shelfscope.hosts.claude_code.transcript import Transcript
 
-        return (SkimmableTranscript,)
+        return (Transcript,)
 
 
 HOST = ClaudeCode()

@@ -1,18 +1,26 @@
 """Claude Code's transcripts."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import Any, TypedDict
+from typing import Any
 
-import msgspec
-
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, dig, record_of, text_of
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
+from shelfscope.hosts.claude_code.transcript_lines import (
+    ContentBlock,
+    Line,
+    Message,
+    ToolUseResult,
+    Usage,
+    decoded,
+)
 from shelfscope.prompts.request import SentTool, parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
-from shelfscope.runs.jsonl import OneRunReader
-from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text
+from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text, moment
+from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.formats.settings_file import read_config
 
 _COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
@@ -24,7 +32,7 @@ _REFUSALS = (
     "File is in a directory that is denied",
     "File is covered by a Read deny rule",
 )
-_TOLD = (
+_PROMPT_ATTACHMENTS = (
     "skill_listing",
     "instructions",
     "deferred_tools_delta",
@@ -32,51 +40,45 @@ _TOLD = (
     "mcp_instructions_delta",
     "prompt_snapshot",
 )
-_LIVES = {"5m": 300, "1h": 3600}
+_TEXT_BLOCKS = {"text": EventKind.ASSISTANT, "thinking": EventKind.REASONING}
 
 
-class _Started(TypedDict, total=False):
-    agentId: Any
+def _failure(line: Line, content: object) -> tuple[CallResult, str]:
+    """The outcome and fault code of an error result. Older releases record only its text."""
+    text = answer_text(content)[:200].removeprefix("<tool_use_error>")
+    is_refused = line.tool_denial_kind or text.startswith(_REFUSALS)
+    outcome = CallResult.REFUSED if is_refused else CallResult.FAILED
+    if line.tool_call_ended == "target_unavailable" or "No such tool available" in text:
+        return outcome, "not-offered"
+    if line.tool_input_invalid or text.startswith("InputValidationError"):
+        return outcome, "misfit-arguments"
+    return outcome, ""
 
 
-# The decoder passes over every other key without building its value, which is most of a line.
-_Line = TypedDict(  # noqa: UP013
-    "_Line",
-    {
-        "type": Any, "subtype": Any, "uuid": Any, "sessionId": Any, "timestamp": Any, "cwd": Any,
-        "message": Any, "content": Any, "attachment": Any, "error": Any, "isMeta": Any,
-        "isCompactSummary": Any, "isApiErrorMessage": Any, "compactMetadata": Any,
-        "requestId": Any, "requestRef": Any, "requestSessionId": Any, "forkedFrom": Any,
-        "promptCacheRequested": Any, "toolDenialKind": Any, "toolCallEnded": Any,
-        "toolInputInvalid": Any, "toolUseResult": _Started | str | list[Any] | None,
-        "id": Any, "shapeHash": Any, "customTitle": Any,
-    },
-    total=False,
-)  # fmt: skip
-
-
-def error_start(content: object) -> str:
-    """The first words of a result that is an error."""
-    return answer_text(content)[:200].removeprefix("<tool_use_error>")
-
-
-def error_result(start: str, denial: object) -> CallResult:
-    """`denial` is the line's `toolDenialKind`, which older releases do not write."""
-    return CallResult.REFUSED if denial or start.startswith(_REFUSALS) else CallResult.FAILED
-
-
-class Transcript(OneRunReader):
+class Transcript(Reader):
     """One session, or one sub-agent."""
 
     source = "claude-code"
-    decoder = msgspec.json.Decoder(_Line)
+    line_type = Line
+    targets = CATALOG_TARGETS | TargetRules(
+        {
+            "Skill": ["skill", "command"],
+            "Agent": ["subagent_type"],
+            "Task": ["subagent_type"],
+            "mcp__*__call": ["name"],
+            "mcp__*__read": ["path"],
+        }
+    )
 
     def __init__(self) -> None:
         super().__init__()
-        self.session = ""
-        self.line_ids: set[str] = set()
-        self.turn_ids: dict[str, str] = {}
-        self._told: tuple[Any, ...] = ()
+        self._run: Draft | None = None
+        self._session = ""
+        self._has_start_time = self._has_workspace = False
+        self._line_ids: set[str] = set()
+        self._turn_ids: dict[str, str] = {}
+        self._last_reply: tuple[object, ...] = ()
+        self._prompt_attachments: tuple[Any, ...] = ()
         self._shapes: dict[str, Any] = {}
         self._shape_of: dict[str, str] = {}
 
@@ -84,171 +86,152 @@ class Transcript(OneRunReader):
     def recognises(record: Record) -> bool:
         return "type" in record and bool({"sessionId", "leafUuid", "parentUuid"} & record.keys())
 
-    def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
-        kind, uuid = record.get("type"), record.get("uuid")
-        if record.get("sessionId") != self.session:
-            self._name(run, text_of(record.get("sessionId")))
-        if "workspace" not in run.facts and text_of(record.get("cwd")):
-            run.facts["workspace"] = record["cwd"]
-        if type(uuid) is str:
-            if uuid in self.line_ids:
+    def take(self, record: Line, line: bytes) -> None:
+        run = self._run or self._start_run()
+        if record.session_id != self._session and record.session_id:
+            self._set_session(run, record.session_id)
+        if not self._has_start_time and (time_ms := moment(record.timestamp)):
+            run.started, self._has_start_time = time_ms / 1000, True
+        if not self._has_workspace and record.cwd:
+            run.facts["workspace"], self._has_workspace = record.cwd, True
+        if record.uuid is not None:
+            if record.uuid in self._line_ids:
                 self.passed_over["(repeated line)"] += 1
-                return True
-            self.line_ids.add(uuid)
-        origin = record.get("requestSessionId") or dig(record.get("forkedFrom"), "sessionId")
-        if origin and origin != self.session:
+                return
+            self._line_ids.add(record.uuid)
+        origin = record.request_session_id or (
+            record.forked_from and dig(record.forked_from, "sessionId")
+        )
+        if origin and origin != self._session:
             run.facts.setdefault("parent", str(origin))
-            self._skip(run, record)
-        elif kind == "assistant":
-            self._assistant(run, record, time_ms)
-        elif kind == "user":
-            self._user(run, record, time_ms)
+            self._skip_copy(run, record.message or Message())
+        elif record.type == "assistant":
+            self._read_assistant(run, record, record.message or Message())
+        elif record.type == "user":
+            self._read_user(run, record, record.message or Message())
         else:
-            return self.read_other(run, record)
-        return True
+            self._read_other(run, record)
 
-    def _name(self, run: Draft, session: str) -> None:
-        """A sub-agent's file holds its parent's id, and a resumed session begins with its old."""
-        stem = next(iter(self.drafts))
-        if not session:
-            return
-        if stem.startswith("agent-"):
+    def _start_run(self) -> Draft:
+        self._run = self.draft(os.path.basename(self.file).partition(".json")[0])
+        return self._run
+
+    def _set_session(self, run: Draft, session: str) -> None:
+        """A sub-agent's lines have its parent's id. A resumed session starts with its old id."""
+        file_stem = next(iter(self.drafts))
+        if file_stem.startswith("agent-"):
             meta = read_config(self.file.removesuffix(".jsonl") + ".meta.json")
             run.facts |= {"parent": session, "parent_call": text_of(meta.get("toolUseId"))}
-        elif not self.session or session == stem:
+        elif not self._session or session == file_stem:
             run.id = session
-        self.session = session
+        self._session = session
 
-    def _skip(self, run: Draft, record: Record) -> None:
+    def _skip_copy(self, run: Draft, message: Message) -> None:
         self.passed_over["(copied line)"] += 1
-        # What was typed before a copied line was copied with it.
+        # Any slash command before a copied line was copied too.
         run.invoked.clear()
-        run.skipped.update(
-            text_of(b.get("id")) for b in records_of(dig(record, "message", "content"))
-        )
+        if not isinstance(message.content, str):
+            run.copied_calls.update(block.id for block in message.content)
 
-    def _assistant(self, run: Draft, record: Record, time_ms: float | None) -> None:
-        message = record_of(record.get("message"))
-        content, model = message.get("content"), text_of(message.get("model"))
-        if record.get("isApiErrorMessage") or model == "<synthetic>":
-            said = EventKind.ERROR if record.get("isApiErrorMessage") else EventKind.ASSISTANT
-            run.say(said, self.line, answer_text(content))
+    def _read_assistant(self, run: Draft, line: Line, message: Message) -> None:
+        content = message.content
+        if line.is_api_error_message or message.model == "<synthetic>":
+            kind = EventKind.ERROR if line.is_api_error_message else EventKind.ASSISTANT
+            run.add_text(kind, self.line, _text(content))
             return
-        # One message spans several lines. A copy in another file keeps its first line's time.
-        own_id = f"{message.get('id') or record.get('uuid') or self.line}/{record.get('requestId')}"
-        turn_id = self.turn_ids.setdefault(own_id, f"{own_id}@{record.get('timestamp')}")
-        if turn_id in self.copied:
-            self._skip(run, record)
+        # Each block of a reply has a line of its own, which usually repeats the same usage.
+        reply = message.id or line.uuid or self.line, line.request_id, message.usage
+        if reply != self._last_reply:
+            turn = self._turn(run, line, message, f"{reply[0]}/{line.request_id}")
+            if turn.id in self.copied:
+                self._skip_copy(run, message)
+                return
+            run.add_turn(turn)
+            self._last_reply = reply
+        if isinstance(content, str):
+            run.add_text(EventKind.ASSISTANT, self.line, content, self.at("message", "content"))
             return
-        usage = record_of(message.get("usage"))
-        used = Tokens(
-            amount(usage.get("input_tokens")),
-            amount(usage.get("output_tokens")),
-            amount(usage.get("cache_read_input_tokens")),
-            amount(usage.get("cache_creation_input_tokens")),
-        )
-        life = _LIVES.get(text_of(record.get("promptCacheRequested")), 300)
-        if record_of(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"):
-            life = 3600
-        request = text_of(record.get("requestRef")), self._told
-        is_traceable = time_ms or record.get("requestId") or message.get("id")
-        run.turn(
-            Turn(turn_id if is_traceable else "", self.line, time_ms, model, used, request, life)
-        )
-        if type(content) is str:
-            run.say(EventKind.ASSISTANT, self.line, content, self.at("message", "content"))
-        for n, block in enumerate(content if type(content) is list else ()):
-            kind = type(block) is dict and block.get("type")
-            if kind == "tool_use" and text_of(block.get("id")) not in run.call_at:
-                at = self.at("message", "content", n, "input") if "input" in block else InMemory({})
-                run.ask(
-                    text_of(block.get("id")),
-                    text_of(block.get("name")),
-                    block.get("input"),
-                    at,
-                    self.line,
-                    time_ms,
-                )
-            elif kind in ("text", "thinking"):
-                said = EventKind.ASSISTANT if kind == "text" else EventKind.REASONING
-                run.say(
-                    said,
-                    self.line,
-                    text_of(block.get(kind)),
-                    self.at("message", "content", n, kind),
-                )
+        for n, block in enumerate(content):
+            if block.type == "tool_use" and block.id not in run.call_index:
+                self._read_call(run, line, block, n)
+            elif not run.summary_only and block.type in _TEXT_BLOCKS:
+                text = text_of(decoded(block.text or block.thinking))
+                at = self.at("message", "content", n, block.type)
+                run.add_text(_TEXT_BLOCKS[block.type], self.line, text, at)
 
-    def _user(self, run: Draft, record: Record, time_ms: float | None) -> None:
-        content = record_of(record.get("message")).get("content")
-        texts = [content] if type(content) is str else []
-        for n, block in enumerate(content if type(content) is list else ()):
-            if type(block) is dict and block.get("type") == "tool_result":
-                run.answer(
-                    text_of(block.get("tool_use_id")), self._result(record, block, n, time_ms)
-                )
+    def _turn(self, run: Draft, line: Line, message: Message, reply_id: str) -> Turn:
+        usage, turn_id = message.usage or Usage(), ""
+        if line.timestamp or line.request_id or message.id:
+            # A copy in another file has the same ids, and the same time on its first line.
+            turn_id = self._turn_ids.setdefault(reply_id, f"{reply_id}@{line.timestamp}")
+        tokens = Tokens(
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_input_tokens,
+            usage.cache_creation_input_tokens,
+        )
+        is_long_lived = line.prompt_cache_requested == "1h" or (
+            usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens
+        )
+        request = line.request_ref, self._prompt_attachments
+        cache_seconds = 3600 if is_long_lived else 300
+        time_ms = None if run.summary_only else moment(line.timestamp)
+        return Turn(turn_id, self.line, time_ms, message.model, tokens, request, cache_seconds)
+
+    def _read_call(self, run: Draft, line: Line, block: ContentBlock, n: int) -> None:
+        args = None
+        if not run.summary_only or self.targets.may_have_target(block.name, bytes(block.input)):
+            args = decoded(block.input)
+        at = self.at("message", "content", n, "input") if block.input else InMemory({})
+        run.add_call(block.id, block.name, args, at, self.line, moment(line.timestamp))
+
+    def _read_user(self, run: Draft, line: Line, message: Message) -> None:
+        content, is_typed = message.content, isinstance(message.content, str)
+        for n, block in enumerate(() if isinstance(content, str) else content):
+            if block.type == "tool_result":
+                run.add_result(block.tool_use_id, self._result(run, line, block, n))
             else:
-                texts.append(text_of(dig(block, "text")))
-        if texts and not record.get("isMeta") and not record.get("isCompactSummary"):
-            text = "\n".join(texts)
-            run.invoked += [(name, time_ms) for name in _COMMAND.findall(text[:2000])]
-            run.say(EventKind.USER, self.line, text, self.at("message", "content"))
+                is_typed = True
+        if is_typed and not line.is_meta and not line.is_compact_summary:
+            text = _text(content)
+            for name in _COMMAND.findall(text, 0, 2000):
+                run.invoked.append((name, moment(line.timestamp)))
+            run.add_text(EventKind.USER, self.line, text, self.at("message", "content"))
 
-    def _result(
-        self, record: Record, block: Record, n: int, time_ms: float | None
-    ) -> RecordedResult:
-        content, result, fault = block.get("content"), CallResult.OK, ""
-        if block.get("is_error") is True:
-            start = error_start(content)
-            result = error_result(start, record.get("toolDenialKind"))
-            if (
-                record.get("toolCallEnded") == "target_unavailable"
-                or "No such tool available" in start
-            ):
-                fault = "not-offered"
-            elif record.get("toolInputInvalid") or start.startswith("InputValidationError"):
-                fault = "misfit-arguments"
-        agent = text_of(dig(record.get("toolUseResult"), "agentId"))
-        at = self.at("message", "content", n, "content") if "content" in block else None
-        return RecordedResult(
-            at, self.line, result, size_of(content), time_ms, fault, agent and f"agent-{agent}"
-        )
+    def _result(self, run: Draft, line: Line, block: ContentBlock, n: int) -> RecordedResult:
+        result = RecordedResult(None, self.line)
+        if block.is_error is True:
+            result.result, result.fault = _failure(line, decoded(block.content))
+        if not run.summary_only:
+            result.at = self.at("message", "content", n, "content") if block.content else None
+            result.size, result.time_ms = size_of(decoded(block.content)), moment(line.timestamp)
+            if isinstance(line.tool_use_result, ToolUseResult) and line.tool_use_result.agent_id:
+                result.child = f"agent-{line.tool_use_result.agent_id}"
+        return result
 
-    def read_other(self, run: Draft, record: Record) -> bool:
-        kind, subtype = record.get("type"), record.get("subtype")
-        attached = record_of(record.get("attachment"))
-        attached_kind = text_of(attached.get("type"))
-        if subtype == "compact_boundary":
-            about = record_of(record.get("compactMetadata"))
-            run.say(
-                EventKind.COMPACTION,
-                self.line,
-                f"{about.get('trigger', '')} at {amount(about.get('preTokens')):,} tokens".strip(),
-            )
-        elif subtype in ("error", "api_error", "api_refusal"):
-            run.say(
-                EventKind.ERROR,
-                self.line,
-                answer_text(dig(record, "error", "message") or record.get("content") or subtype),
-            )
-        elif attached_kind.startswith("hook_"):
-            said = (
-                attached.get("content")
-                or attached.get("stderr")
-                or attached.get("blockingError")
-                or attached_kind
-            )
-            run.say(EventKind.HOOK, self.line, f"{attached.get('hookName')}: {answer_text(said)}")
-        elif attached_kind in _TOLD:
-            self._told += (self.at(),)
-        elif kind == "api-request-shape":
-            self._shapes[text_of(record.get("shapeHash"))] = self.at("shape", "tools")
-        elif kind == "api-request":
-            self._shape_of[text_of(record.get("id"))] = text_of(record.get("shapeHash"))
-        elif kind == "custom-title":
-            run.facts["about"] = plain_words(text_of(record.get("customTitle")))
-        else:
-            return kind == "api-request-blob"
-        return True
+    def _read_other(self, run: Draft, line: Line) -> None:
+        attached = line.attachment
+        if line.subtype == "compact_boundary":
+            about = record_of(line.compact_metadata)
+            text = f"{about.get('trigger', '')} at {amount(about.get('preTokens')):,} tokens"
+            run.add_text(EventKind.COMPACTION, self.line, text.strip())
+        elif line.subtype in ("error", "api_error", "api_refusal"):
+            error = dig(line.error, "message") or decoded(line.content) or line.subtype
+            run.add_text(EventKind.ERROR, self.line, answer_text(error))
+        elif attached and attached.type.startswith("hook_"):
+            outputs = map(decoded, (attached.content, attached.stderr, attached.blocking_error))
+            text = answer_text(next(filter(None, outputs), attached.type))
+            run.add_text(EventKind.HOOK, self.line, f"{attached.hook_name}: {text}")
+        elif attached and attached.type in _PROMPT_ATTACHMENTS:
+            self._prompt_attachments += (self.at(),)
+        elif line.type == "api-request-shape":
+            self._shapes[line.shape_hash] = self.at("shape", "tools")
+        elif line.type == "api-request":
+            self._shape_of[line.id] = line.shape_hash
+        elif line.type == "custom-title":
+            run.facts["about"] = plain_words(line.custom_title)
+        elif line.type != "api-request-blob":
+            self.passed_over[line.type or "None"] += 1
 
     def facts(self, draft: Draft) -> dict[str, Any]:
         @lru_cache(maxsize=8)
@@ -260,3 +243,9 @@ class Transcript(OneRunReader):
             return tools_in(shape) if shape in self._shapes else None
 
         return {"requests": partial(rebuilt_requests, self.file, self.fetch), "tools_at": tools_at}
+
+
+def _text(content: list[ContentBlock] | str) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(text_of(decoded(b.text)) for b in content if b.type != "tool_result")

@@ -7,6 +7,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
 from shelfscope.prompts.request import Block, in_namespace, parse_request
 from shelfscope.runs.draft import (
@@ -20,6 +22,7 @@ from shelfscope.runs.draft import (
 )
 from shelfscope.runs.jsonl import OneRunReader, open_record
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
+from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.findings import Unreadable
 
 _CALLS = (
@@ -78,6 +81,10 @@ class Rollout(OneRunReader):
     """One thread. A turn opens with the model's first item, and closes with its usage."""
 
     source = "codex"
+    targets = CATALOG_TARGETS | TargetRules(
+        {"spawn_agent": ["agent_type"], "mcp__*__call": ["name"], "mcp__*__read": ["path"]},
+        folder_arguments=["workdir"],
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -116,7 +123,7 @@ class Rollout(OneRunReader):
                 run, record_of(payload.get("usage")), text_of(payload.get("response_id")), time_ms
             )
         elif kind == "compacted":
-            run.say(EventKind.COMPACTION, self.line, text_of(payload.get("message")))
+            run.add_text(EventKind.COMPACTION, self.line, text_of(payload.get("message")))
             kept = range(len(records_of(payload.get("replacement_history"))))
             self._window = len(self._items)
             self._items += [self.at("payload", "replacement_history", n) for n in kept]
@@ -137,7 +144,7 @@ class Rollout(OneRunReader):
 
     def _open(self, run: Draft, time_ms: float | None) -> None:
         if not self._is_open:
-            run.turn(
+            run.add_turn(
                 Turn("", self.line, time_ms, self._model, request=(self._window, len(self._items)))
             )
             self._is_open, self._is_counted = True, False
@@ -151,7 +158,7 @@ class Rollout(OneRunReader):
         if self._is_counted or not run.turns:
             self._is_open = False
             self._open(run, time_ms)
-        run.turns[-1] = run.turns[-1]._replace(id=turn_id, tokens=_tokens(usage))
+        run.turns[-1] = replace(run.turns[-1], id=turn_id, tokens=_tokens(usage))
         self._is_open, self._is_counted = False, True
 
     def _event(self, run: Draft, payload: Record, time_ms: float | None) -> bool:
@@ -164,7 +171,7 @@ class Rollout(OneRunReader):
                 self._count(run, record_of(dig(payload, "info", "last_token_usage")), "", time_ms)
             self._total = total or self._total
         elif kind in ("error", "stream_error", "turn_aborted"):
-            run.say(
+            run.add_text(
                 EventKind.ERROR, self.line, text_of(payload.get("message") or payload.get("reason"))
             )
         elif kind == "user_message":
@@ -198,21 +205,28 @@ class Rollout(OneRunReader):
             or item.get("new_thread_id")
         )
         self._marks[call_id] = result, next(iter(children), "")
-        if call_id not in run.call_at and item.get("type") in ("CommandExecution", "McpToolCall"):
+        if call_id not in run.call_index and item.get("type") in (
+            "CommandExecution",
+            "McpToolCall",
+        ):
             name, args = "exec_command", {"cmd": " ".join(strings_of(item.get("command"))[-1:])}
             if item["type"] == "McpToolCall":
                 name = re.sub(r"\W", "_", f"mcp__{item.get('server')}__{item.get('tool')}")
                 args = record_of(item.get("arguments"))
-            run.ask(call_id, name, args, InMemory(args), self.line, time_ms)
+            run.add_call(call_id, name, args, InMemory(args), self.line, time_ms)
             self._in_a_script(run)
             key = next(
                 (key for key in ("aggregated_output", "result", "error") if item.get(key)), None
             )
             at = self.at("payload", "item", key) if key else None
-            run.answer(call_id, RecordedResult(at, self.line, result, size_of(item.get(key or ""))))
-        elif call_id in run.call_at and run.calls[run.call_at[call_id]].result is CallResult.OK:
-            seq = run.call_at[call_id]
-            run.calls[seq] = run.calls[seq]._replace(result=result, child=self._marks[call_id][1])
+            run.add_result(
+                call_id, RecordedResult(at, self.line, result, size_of(item.get(key or "")))
+            )
+        elif (
+            call_id in run.call_index and run.calls[run.call_index[call_id]].result is CallResult.OK
+        ):
+            seq = run.call_index[call_id]
+            run.calls[seq] = replace(run.calls[seq], result=result, child=self._marks[call_id][1])
 
     def _in_a_script(self, run: Draft) -> None:
         """The last call was made by a script, which is not to count as opening the same skill."""
@@ -220,7 +234,7 @@ class Rollout(OneRunReader):
         self._last_in_a_script = inner.seq
         for outer in run.calls[-_MOST_IN_A_SCRIPT:-1] if inner.reaches else ():
             if outer.result is CallResult.UNANSWERED and outer.reaches == inner.reaches:
-                run.calls[outer.seq] = outer._replace(reaches=None)
+                run.calls[outer.seq] = replace(outer, reaches=None)
 
     def _item(self, run: Draft, item: Record, time_ms: float | None) -> None:
         kind, role = text_of(item.get("type")), item.get("role")
@@ -237,19 +251,19 @@ class Rollout(OneRunReader):
                 if kind == "reasoning"
                 else ("content", EventKind.ASSISTANT)
             )
-            run.say(said, self.line, _text(item.get(key)), self.at("payload", key))
+            run.add_text(said, self.line, _text(item.get(key)), self.at("payload", key))
         elif kind == "agent_message":
             # What it says is encrypted, so only its envelope can be shown.
             self._is_open = False
             run.facts.setdefault("about", plain_words(f"task {text_of(item.get('recipient'))}"))
-            run.say(EventKind.USER, self.line, _text(item.get("content")))
+            run.add_text(EventKind.USER, self.line, _text(item.get("content")))
         elif role == "user":
             text, self._is_open = _text(item.get("content")), False
             run.invoked += [
                 (name, time_ms) for name in re.findall(r"\A<skill>\s*<name>(.*?)</name>", text)
             ]
             if not text.lstrip().startswith(_NOT_THE_USERS):
-                run.say(EventKind.USER, self.line, text, self.at("payload", "content"))
+                run.add_text(EventKind.USER, self.line, text, self.at("payload", "content"))
 
     def _call(self, run: Draft, item: Record, kind: str, time_ms: float | None) -> None:
         call_id = text_of(item.get("call_id") or item.get("id"))
@@ -261,11 +275,11 @@ class Rollout(OneRunReader):
             args = {"input": item.get("input")}
         elif kind == "image_generation_call":
             args = {"prompt": item.get("revised_prompt")}
-        run.ask(call_id, name, args, InMemory(args), self.line, time_ms)
+        run.add_call(call_id, name, args, InMemory(args), self.line, time_ms)
         if kind in ("web_search_call", "image_generation_call"):
             # The provider runs these, so no result follows.
             result = CallResult.FAILED if item.get("status") == "failed" else CallResult.OK
-            run.answer(call_id, RecordedResult(InMemory(item.get("status")), self.line, result))
+            run.add_result(call_id, RecordedResult(InMemory(item.get("status")), self.line, result))
 
     def _output(self, run: Draft, item: Record, time_ms: float | None) -> None:
         call_id, key = text_of(item.get("call_id")), "tools" if "tools" in item else "output"
@@ -290,9 +304,9 @@ class Rollout(OneRunReader):
         is_refused = result is CallResult.REFUSED
         if is_refused and last is not None and run.calls[last].result is CallResult.FAILED:
             # The script ended at the call that was refused.
-            run.calls[last] = run.calls[last]._replace(result=result)
+            run.calls[last] = replace(run.calls[last], result=result)
         at = self.at("payload", key) if key in item else None
-        run.answer(
+        run.add_result(
             call_id,
             RecordedResult(at, self.line, result, size_of(item.get(key)), time_ms, fault, child),
         )

@@ -19,6 +19,7 @@ from shelfscope.runs.model import (
     answer_text,
     moment,
 )
+from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
 from shelfscope.sources.findings import Unreadable
 
@@ -42,6 +43,9 @@ class Chat(OneRunReader):
     """One session, or one sub-agent. Messages that were later rewound were still paid for."""
 
     source = "gemini-cli"
+    targets = CATALOG_TARGETS | TargetRules(
+        {"activate_skill": ["name"], "invoke_agent": ["agent_name"]}
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,15 +103,15 @@ class Chat(OneRunReader):
     def _message(self, run: Draft, message: Record, time_ms: float | None) -> None:
         text, typed = _text(message.get("content")), _text(message.get("displayContent"))
         if message.get("type") == "error":
-            run.say(EventKind.ERROR, self.line, text)
+            run.add_text(EventKind.ERROR, self.line, text)
             return
         if "<state_snapshot>" in text:
             # The messages that are kept follow again under new ids, until the old ones are removed.
-            run.say(EventKind.COMPACTION, self.line, text)
+            run.add_text(EventKind.COMPACTION, self.line, text)
             self._window, self._is_replaying = len(self._conversation), True
         elif not self._is_replaying and not text.startswith("<session_context>"):
             run.invoked += [(name, time_ms) for name in re.findall(r"\A/(\S+)", typed)]
-            run.say(
+            run.add_text(
                 EventKind.USER, self.line, typed or text.rpartition("</loaded_context>")[2].lstrip()
             )
         self._conversation += parse_request(
@@ -126,7 +130,7 @@ class Chat(OneRunReader):
         )
         used = Tokens(max(amount(usage.get("input")) - read, 0), output, read)
 
-        run.turn(
+        run.add_turn(
             Turn(
                 turn_id,
                 self.line,
@@ -138,26 +142,26 @@ class Chat(OneRunReader):
         )
         for n, thought in enumerate(records_of(message.get("thoughts"))):
             if self._is_new(turn_id, n):
-                run.say(
+                run.add_text(
                     EventKind.REASONING,
                     self.line,
                     f"{thought.get('subject') or ''} {thought.get('description') or ''}".strip(),
                 )
         text = _text(message.get("content"))
         if text and self._is_new(turn_id):
-            run.say(EventKind.ASSISTANT, self.line, text)
+            run.add_text(EventKind.ASSISTANT, self.line, text)
             self._conversation.append(Block("assistant", text))
         for call in records_of(message.get("toolCalls")):
             call_id, args = text_of(call.get("id")), call.get("args", {})
             if self._is_new(turn_id, "call", call_id):
-                run.ask(
+                run.add_call(
                     call_id, text_of(call.get("name")), args, InMemory(args), self.line, time_ms
                 )
                 self._conversation.append(
                     Block("assistant", f"{call.get('name')} {answer_text(args)}")
                 )
             if call.get("status") in ("success", "error", "cancelled"):
-                run.answer(call_id, self._result(call))
+                run.add_result(call_id, self._result(call))
 
     def _result(self, call: Record) -> RecordedResult:
         response = dig(

@@ -12,6 +12,7 @@ from shelfscope.core.jsontext import Record, dig, record_of, text_of
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
 from shelfscope.runs.jsonl import Reader, parse
 from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn
+from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.findings import Unreadable
 
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
@@ -55,6 +56,9 @@ class Sessions(Reader):
     """Rows are updated in place, so each session that has changed is read again whole."""
 
     source = "opencode"
+    targets = CATALOG_TARGETS | TargetRules(
+        {"skill": ["name"], "task": ["subagent_type"]}, folder_arguments=["workdir"]
+    )
     is_edited_in_place = True
 
     def __init__(self) -> None:
@@ -105,11 +109,11 @@ class Sessions(Reader):
             if is_answer:
                 steps = [part for part in parts[message_id] if part.get("type") == "step-finish"]
                 used = Tokens.total(_tokens(step.get("tokens")) for step in steps or [message])
-                run.turn(Turn("", self.line, time_ms, text_of(message.get("modelID")), used))
+                run.add_turn(Turn("", self.line, time_ms, text_of(message.get("modelID")), used))
             for part in parts[message_id]:
                 self._part(run, part, is_answer, time_ms)
             if message.get("error"):
-                run.say(
+                run.add_text(
                     EventKind.ERROR,
                     self.line,
                     str(dig(message, "error", "data", "message") or dig(message, "error", "name")),
@@ -120,15 +124,15 @@ class Sessions(Reader):
         if kind == "tool":
             self._tool(run, part, record_of(part.get("state")))
         elif kind == "compaction":
-            run.say(EventKind.COMPACTION, self.line, "auto" if part.get("auto") else "manual")
+            run.add_text(EventKind.COMPACTION, self.line, "auto" if part.get("auto") else "manual")
         elif kind == "reasoning":
-            run.say(EventKind.REASONING, self.line, text)
+            run.add_text(EventKind.REASONING, self.line, text)
         elif kind == "text" and is_answer:
-            run.say(EventKind.ASSISTANT, self.line, text)
+            run.add_text(EventKind.ASSISTANT, self.line, text)
         elif kind == "text" and not part.get("synthetic"):
             folders = re.findall(r"(?m)^Base directory for this skill: (.*?)/?$", text)
             run.invoked += [(os.path.basename(folder), time_ms) for folder in folders]
-            run.say(EventKind.USER, self.line, text)
+            run.add_text(EventKind.USER, self.line, text)
 
     def _tool(self, run: Draft, part: Record, state: Record) -> None:
         call_id, name, args = (
@@ -152,10 +156,10 @@ class Sessions(Reader):
                 "called with invalid arguments" in text_of(state.get("error"))
             )
         start, end = (amount(dig(state, "time", key)) or None for key in ("start", "end"))
-        run.ask(call_id, name, args, InMemory(args), self.line, start)
+        run.add_call(call_id, name, args, InMemory(args), self.line, start)
         if state.get("status") in ("completed", "error"):
             child = text_of(dig(state, "metadata", "sessionId"))
-            run.answer(
+            run.add_result(
                 call_id,
                 RecordedResult(
                     InMemory(value), self.line, result, size_of(value), end, fault, child
