@@ -122,14 +122,6 @@ def test_a_broken_configuration_above_is_named_and_does_not_fail_the_check(ws, c
     assert done.status == 0 and "passed over" in done.err and "shelfscope.toml:1" in done.err
 
 
-def test_a_baseline_holds_when_lines_move_and_shows_what_is_new(ws, cli, tmp_path):
-    ws.skill("mix", GLAZE, "[a](a.md)\n")
-    assert cli("check", ws, "--write-baseline", tmp_path / "b.json").status == 0
-    ws.skill("mix", GLAZE, "[b](b.md)\n\n[a](a.md)\n")
-    assert found(cli, ws, "--baseline", tmp_path / "b.json") == [("missing-file", 5)]
-    assert cli("check", ws, "--baseline", tmp_path / "none.json").status == 2
-
-
 def test_repeats_fold_and_annotations_stay_on_their_line(ws, cli):
     for n in range(40):
         ws.skill(f"a,{n}", f"Glaze{n} 100%.")

@@ -1,52 +1,82 @@
-"""Findings that are accepted for now. One is known by its file, code and words, not by its line."""
+"""Baseline files: findings that are accepted for now.
+
+A row identifies a finding by its file, code and subject, so it still applies after the finding has
+moved to another line or its message has been reworded.
+"""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.jsontext import pretty, records_of
+from shelfscope.core.jsontext import Record, pretty, records_of, strings_of, text_of
+from shelfscope.gate import baseline_v1
 from shelfscope.sources.files import replace_file
 from shelfscope.sources.findings import Finding, as_prefix
 from shelfscope.sources.formats.settings_file import read_config
 
-_KEYS = ("file", "code", "message")
-_PLACE_OR_COUNT = re.compile(r"(?<![\w-])\d[\d,]*\b|; lost in .*")
+FORMAT_VERSION = 2
 
 
-def fingerprint(finding: Finding, root: str) -> tuple[str, str, str]:
-    """The same on any machine, and after lines or tools have moved."""
-    message = _PLACE_OR_COUNT.sub("#", finding.message.replace(as_prefix(root), ""))
-    return os.path.relpath(finding.file, root).replace(os.sep, "/"), finding.code, message
+class Fingerprint(NamedTuple):
+    """What identifies a finding on any machine. Paths are relative to the workspace."""
+
+    file: str
+    code: str
+    subject: tuple[str, ...]
+
+
+def fingerprint(finding: Finding, root: str) -> Fingerprint:
+    """The fingerprint of a finding in the workspace at `root`."""
+    file = os.path.relpath(finding.file, root).replace(os.sep, "/")
+    subject = tuple(name.replace(as_prefix(root), "") for name in finding.subject)
+    return Fingerprint(file, finding.code, subject)
 
 
 def write_baseline(file: str, findings: Iterable[Finding], root: str) -> None:
-    """Sorted, so that it changes only where the findings do."""
+    """Write one row for each finding, sorted so that the file changes only where findings do."""
     rows = [
-        dict(zip(_KEYS, row, strict=True)) for row in sorted(fingerprint(f, root) for f in findings)
+        fingerprint(finding, root)._asdict() | ({"size": finding.size} if finding.size else {})
+        for finding in sorted(findings, key=lambda f: (fingerprint(f, root), f.size))
     ]
-    replace_file(
-        file, (pretty({"version": 1, "findings": rows}) + "\n").encode("utf-8", "backslashreplace")
-    )
+    text = pretty({"version": FORMAT_VERSION, "findings": rows}) + "\n"
+    replace_file(file, text.encode("utf-8", "backslashreplace"))
 
 
 def not_in_baseline(file: str, findings: Sequence[Finding], root: str) -> list[Finding]:
-    """Each row excuses one finding. Raises an AxError if `file` is no baseline."""
-    config = read_config(file)
-    if config.get("version") != 1 or not isinstance(config.get("findings"), list):
-        why = "it is not a baseline" if os.path.exists(file) else "it does not exist"
-        if config.problem:
-            why = f"line {config.problem.line}: {config.problem.message}"
-        raise AxError(
-            E_CONFIG, "read the baseline", f"{file}: {why}", "Make it with --write-baseline."
-        )
-    excused = Counter(
-        tuple(str(row.get(key)) for key in _KEYS) for row in records_of(config.get("findings"))
+    """The findings that the baseline does not excuse. Each row excuses one finding."""
+    version, rows = _read(file)
+    keys = [fingerprint(finding, root) for finding in findings]
+    if version == 1:
+        messages = [finding.message.replace(as_prefix(root), "") for finding in findings]
+        excused = baseline_v1.excused(rows, keys, messages)
+        return [finding for n, finding in enumerate(findings) if n not in excused]
+    unused = Counter(
+        (text_of(row.get("file")), text_of(row.get("code")), strings_of(row.get("subject")))
+        for row in rows
     )
     new = []
-    for finding in findings:
-        excused[fingerprint(finding, root)] -= 1
-        if excused[fingerprint(finding, root)] < 0:
+    for finding, key in zip(findings, keys, strict=True):
+        unused[key] -= 1
+        if unused[key] < 0:
             new.append(finding)
     return new
+
+
+def _read(file: str) -> tuple[int, Sequence[Record]]:
+    """The format version and the rows. Raises an AxError if `file` is not a usable baseline."""
+    config, fix = read_config(file), "Create it with --write-baseline."
+    version = config.get("version")
+    if config.problem:
+        problem = f"line {config.problem.line}: {config.problem.message}"
+    elif not os.path.exists(file):
+        problem = "the file does not exist"
+    elif isinstance(version, int) and version > FORMAT_VERSION:
+        problem = f"it has format version {version}, newer than this shelfscope's {FORMAT_VERSION}"
+        fix = "Upgrade shelfscope, or write the file again with --write-baseline."
+    elif version not in (1, FORMAT_VERSION) or not isinstance(config.get("findings"), list):
+        problem = "it is not a baseline, which has a `version` and a list of `findings`"
+    else:
+        return version, records_of(config.get("findings"))
+    raise AxError(E_CONFIG, "read the baseline", f"{file}: {problem}", fix)

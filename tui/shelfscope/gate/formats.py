@@ -53,7 +53,7 @@ def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:
     for finding in findings:
         uri = quote(os.fsencode(os.path.relpath(finding.file, base).replace(os.sep, "/")))
         place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
-        identity = blake3(ascii(fingerprint(finding, base)).encode()).hexdigest(16)
+        identity = blake3(ascii(tuple(fingerprint(finding, base))).encode()).hexdigest(16)
         results.append(
             {
                 "ruleId": finding.code,

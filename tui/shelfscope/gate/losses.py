@@ -49,9 +49,8 @@ def with_losses(
                 (Severity.NOTE, "hidden") if code == "skill-hidden" else (Severity.WARNING, "lost")
             )
             message = f"{entry.name} is {verb} in {titles}: {entry.cause.reason}"
-            found.append(
-                Finding(severity, code, entry.file, entry.cause.line, message, entry.cause.fix)
-            )
+            line, fix, subject = entry.cause.line, entry.cause.fix, (entry.name,)
+            found.append(Finding(severity, code, entry.file, line, message, fix, subject=subject))
     return found
 
 

@@ -39,9 +39,8 @@ def _knowing_plugins(findings: Iterable[Finding], snapshot: Snapshot) -> Iterato
                 f"another plugin has a skill named {winner.name}; both "
                 "load, under their plugins' names"
             )
-            yield finding._replace(
-                code="ambiguous-name", message=message, fix="Ask for it by its full name."
-            )
+            fix, subject = "Ask for it by its full name.", (winner.name,)
+            yield finding._replace(code="ambiguous-name", message=message, fix=fix, subject=subject)
         else:
             yield finding
 

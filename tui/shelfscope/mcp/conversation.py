@@ -118,6 +118,7 @@ class Conversation:
                         self._warn(
                             "it writes other text than JSON-RPC to stdout, which hosts may reject",
                             "Make it write banners and logs to stderr.",
+                            "stdout",
                         )
                     else:
                         await arrived.send(message)
@@ -222,7 +223,7 @@ class Conversation:
             cursor = pages[-1].get("nextCursor")
             if isinstance(cursor, str) and (cursor in cursors or len(cursors) >= MOST_PAGES):
                 fix = "Mend its pagination: the list may be incomplete."
-                self._warn("its list of tools repeats a cursor or never ends", fix)
+                self._warn("its list of tools repeats a cursor or never ends", fix, "cursor")
                 return tools + [tool for tool in page if tool not in tools]
             tools += page
             if not isinstance(cursor, str):

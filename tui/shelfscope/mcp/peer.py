@@ -27,10 +27,10 @@ class Offer(NamedTuple):
 
 
 class Listener(NamedTuple):
-    """`warn` takes a fault and its fix, `sign_in` an address, `progress` some words."""
+    """`warn` takes a fault, its fix and its topic, `sign_in` an address, `progress` some words."""
 
     log: ServerLog
-    warn: Callable[[str, str], None]
+    warn: Callable[[str, str, str], None]
     sign_in: Callable[[str], None]
     progress: Callable[[str], None]
     ask_user: AskUser | None

@@ -82,9 +82,10 @@ class Server:
         """The end of what the server has written there."""
         return self.log.stderr(self.started)
 
-    def _find(self, severity: Severity, code: str, what: str, fix: str) -> None:
+    def _find(self, severity: Severity, code: str, what: str, fix: str, *topic: str) -> None:
         message = f"the server {self.spec.label!r}: {self._launch.redact(what)}"
-        finding = Finding(severity, code, self.spec.file, self.spec.line, message, fix)
+        file, line, subject = self.spec.file, self.spec.line, (self.spec.label, *topic)
+        finding = Finding(severity, code, file, line, message, fix, subject=subject)
         if finding not in self.live.findings:
             self.live = self.live._replace(findings=(*self.live.findings, finding))
             self.log.add(Channel.OURS, what)

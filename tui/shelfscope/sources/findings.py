@@ -28,7 +28,8 @@ class Finding(NamedTuple):
 
     `subject` tells it from others with the same code in the same file: the names, keys or paths
     that it is about, with no line number or count. Baselines know a finding by file, code and
-    subject, so the message can be reworded.
+    subject, so the message can be reworded. `size` measures a finding that can grow, such as the
+    length of a description that is too long, and is 0 for any other.
     """
 
     severity: Severity
@@ -39,6 +40,7 @@ class Finding(NamedTuple):
     fix: str
     pointer: str | None = None
     subject: tuple[str, ...] = ()
+    size: int = 0
 
     def to_json(self, base: str) -> dict[str, object]:
         """Its file is named from the folder `base`."""

@@ -45,7 +45,9 @@ def skill_findings(doc: SkillDoc, root: str) -> Iterator[Finding]:
         if not any(os.path.exists(as_prefix(folder) + path) for folder in folders):
             message = f"it names {path}, which does not exist"
             fix = _fix_for_missing(as_prefix(folders[0]) + path)
-            yield Finding(Severity.WARNING, "missing-file", file, line, message, fix)
+            yield Finding(
+                Severity.WARNING, "missing-file", file, line, message, fix, subject=(path,)
+            )
 
 
 def _fix_for_missing(path: str) -> str:
