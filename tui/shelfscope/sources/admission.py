@@ -99,7 +99,7 @@ class Admission:
                 fix = "If it is meant as a tool of its own, give its manifest a `label`."
                 file, line, at = own.place
                 self.findings.append(
-                    Finding(Severity.NOTE, "door-replaced", file, line, message, fix, at)
+                    Finding(Severity.NOTE, "door-replaced", file, line, message, fix, at, (name,))
                 )
             else:
                 tools[name] = ToolDoc(
@@ -145,7 +145,7 @@ class Admission:
         fix = "Give the manifests different labels ([[manifest]] `label` in shelfscope.toml)."
         file, line, at = second.place
         fix = "Rename one of the two." if here == there else fix
-        return Finding(Severity.ERROR, "tool-clash", file, line, message, fix, at)
+        return Finding(Severity.ERROR, "tool-clash", file, line, message, fix, at, (second.name,))
 
     def _admit_skills(self) -> dict[str, SkillDoc]:
         room = self.plan.reading_room
@@ -189,7 +189,15 @@ class Admission:
             fix = "Add the skill, or drop the name."
             for close in nearest(name, held, limit=1):
                 fix = f"Did you mean {close!r}?"
-            yield Finding(Severity.WARNING, "not-on-a-shelf", room.file, room.line, message, fix)
+            yield Finding(
+                Severity.WARNING,
+                "not-on-a-shelf",
+                room.file,
+                room.line,
+                message,
+                fix,
+                subject=(name,),
+            )
 
     def _hiding_built_ins(self) -> Iterator[Finding]:
         """`describe` and `read` look at what is admitted before the Catalog's own entries."""
@@ -199,5 +207,11 @@ class Admission:
                     continue
                 message = f"{name} hides the built-in entry of that name, which the prompt lists"
                 yield Finding(
-                    Severity.WARNING, "hides-built-in", doc.file, doc.line, message, "Rename it."
+                    Severity.WARNING,
+                    "hides-built-in",
+                    doc.file,
+                    doc.line,
+                    message,
+                    "Rename it.",
+                    subject=(name,),
                 )

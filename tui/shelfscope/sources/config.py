@@ -190,9 +190,12 @@ def _with_manifests(cache: FileCache, plan: Plan, row: Table, folder: str) -> Pl
             found.append(ManifestFile(path, label, not is_pattern(pattern)))
             roots.append(os.path.dirname(path))
     if not found:
-        message = f"no file matches the manifest path {row.string('path')!r}"
+        written = row.string("path")
+        message = f"no file matches the manifest path {written!r}"
         fix = f"Correct `path`; it is relative to the folder of {os.path.basename(row.file)}."
-        plan = plan.adding(
-            findings=[Finding(Severity.ERROR, "missing-manifest", row.file, row.line, message, fix)]
+        place = row.file, row.line
+        missing = Finding(
+            Severity.ERROR, "missing-manifest", *place, message, fix, subject=(written,)
         )
+        plan = plan.adding(findings=[missing])
     return plan.adding(manifests=found, roots=roots)

@@ -119,6 +119,11 @@ def check_depth(value: object) -> None:
 
 def syntax_fix(text: str, line: int, language: str) -> str:
     """What to do about a syntax error. It never quotes the line, which may hold a secret."""
+    return common_mistake_fix(text, line, language) or f"Fix the {language} syntax on this line."
+
+
+def common_mistake_fix(text: str, line: int, language: str) -> str | None:
+    """The fix, if the syntax error at `line` has a cause that we recognise."""
     lines = text.split("\n", line)
     here = lines[min(line, len(lines)) - 1]
     if not text.strip():
@@ -138,7 +143,7 @@ def syntax_fix(text: str, line: int, language: str) -> str:
         return "Indent with spaces: YAML allows no tab here."
     if language == "TOML" and re.search(r'"[^"]*\\[^"]*"', here):
         return "Put a value that holds backslashes in single quotes."
-    return f"Mend the {language} there."
+    return None
 
 
 def parse_json(text: str) -> tuple[Any, list[tuple[str, int]]]:

@@ -73,14 +73,19 @@ def first_hidden(text: str) -> str | None:
     return found[0] if found else None
 
 
-def hidden_warning(character: str, where: str, file: str, line: int) -> Finding:
-    """The finding for a character that `first_hidden` found."""
-    message = f"{where} holds the hidden character U+{ord(character):04X} ({visible(character)})"
+def hidden_warning(character: str, where: str, file: str, line: int, *names: str) -> Finding:
+    """The finding for a character that `first_hidden` found. `names` start its subject."""
+    point = f"U+{ord(character):04X}"
+    message = f"{where} holds the hidden character {point} ({visible(character)})"
     fix = "Remove it: the model gets it, but a reviewer does not see it."
-    return Finding(Severity.WARNING, "hidden-characters", file, line, message, fix)
+    return Finding(
+        Severity.WARNING, "hidden-characters", file, line, message, fix, subject=(*names, point)
+    )
 
 
-def lookalike_notes(disclosure: str, where: str, file: str, line: int) -> list[Finding]:
+def lookalike_notes(
+    disclosure: str, where: str, file: str, line: int, *names: str
+) -> list[Finding]:
     """Text that looks plain but is not. It is sent as it is, so it costs bytes and moves cuts."""
     if disclosure.isascii():
         return []
@@ -91,7 +96,7 @@ def lookalike_notes(disclosure: str, where: str, file: str, line: int) -> list[F
     else:
         return []
     message = f"{where} has {what}, which the model gets as they are, in more bytes"
-    return [Finding(Severity.NOTE, "lookalike-characters", file, line, message, fix)]
+    return [Finding(Severity.NOTE, "lookalike-characters", file, line, message, fix, subject=names)]
 
 
 def from_os(name: str) -> str:

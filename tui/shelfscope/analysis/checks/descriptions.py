@@ -95,4 +95,12 @@ def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Findin
                 f"({shown(twin.file, root)}) by their descriptions"
             )
             fix = "Say in each when to use it, and not the other."
-            yield Finding(Severity.WARNING, "same-description", doc.file, doc.line, message, fix)
+            yield Finding(
+                Severity.WARNING,
+                "same-description",
+                doc.file,
+                doc.line,
+                message,
+                fix,
+                subject=(twin.name,),
+            )

@@ -5,7 +5,8 @@ from shelfscope.core.schema import helper_process, soundness
 from shelfscope.core.schema.validation import BrokenSchema, failures
 
 
-def _misfits(schema: str, args: object) -> list[str]:
+def argument_errors(schema: str, args: object) -> list[str]:
+    """Each way in which `args` breaks the schema. Raises BrokenSchema or HelperFailed."""
     fault = soundness.fault(schema)
     if fault:
         raise BrokenSchema(f"at {fault.pointer or 'its root'}, {fault.message}")
@@ -18,7 +19,7 @@ def check_fit(name: str, schema: str, args: object) -> None:
     """Raise an AxError unless `args` fit. It says whether they, the schema or we are at fault."""
     action = f"call {name}"
     try:
-        found = _misfits(schema, args)
+        found = argument_errors(schema, args)
     except BrokenSchema as error:
         recovery = "Mend the schema where the tool is defined. The arguments were not judged."
         raise invalid(action, f"the tool's schema is broken: {error}", recovery) from None

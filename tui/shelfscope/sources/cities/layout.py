@@ -81,7 +81,9 @@ def _with_carried_shelves(plan: Plan, skills: Table) -> Plan:
         else:
             message = f"the shelf {written!r} is a relative path, which the runtime does not take"
             fix = "Write it as an absolute path, or from `~/`."
-            finding = Finding(Severity.ERROR, "missing-shelf", *declared, message, fix)
+            finding = Finding(
+                Severity.ERROR, "missing-shelf", *declared, message, fix, subject=(written,)
+            )
             plan = plan.adding(findings=[finding])
     return plan
 

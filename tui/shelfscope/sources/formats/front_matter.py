@@ -25,8 +25,10 @@ class FrontMatter:
         self.lines: dict[str, int] = {}
         self.warnings: list[Finding] = []
 
-    def warn(self, code: str, line: int, message: str, fix: str) -> None:
-        self.warnings.append(Finding(Severity.WARNING, code, self.file, line, message, fix))
+    def warn(self, code: str, line: int, message: str, fix: str, *subject: str) -> None:
+        self.warnings.append(
+            Finding(Severity.WARNING, code, self.file, line, message, fix, subject=subject)
+        )
 
     def text(self, key: str) -> str:
         """A field's text with runs of white space collapsed; empty if it is absent or not text."""
@@ -111,8 +113,8 @@ def _take(matter: FrontMatter, source: str, first: int) -> Unreadable | None:
         if not isinstance(value, str) or tag.startswith("!"):
             message = "YAML reads the description as a list, a mapping or a tag, not as text"
             return Unreadable("bad-yaml", message, _QUOTE, line)
-    for code, line, message, fix in document.losses:
-        matter.warn(code, first + line - 1, message, fix)
+    for code, line, message, fix, subject in document.losses:
+        matter.warn(code, first + line - 1, message, fix, *subject)
     for key, line in document.repeated:
         _warn_repeated(matter, key, first + line - 1)
     for key, value in document.value.items():
@@ -129,7 +131,7 @@ def _set(matter: FrontMatter, key: str, value: object, line: int) -> None:
 
 def _warn_repeated(matter: FrontMatter, key: str, line: int) -> None:
     message = f"the key {key!r} is given twice; the last is used, and strict hosts drop the skill"
-    matter.warn("repeated-key", line, message, "Keep one of them.")
+    matter.warn("repeated-key", line, message, "Keep one of them.", key)
 
 
 def _take_each_key(matter: FrontMatter, source: str, first: int, problem: Unreadable) -> None:
@@ -145,19 +147,31 @@ def _take_each_key(matter: FrontMatter, source: str, first: int, problem: Unread
         else:
             blocks[-1][1].append(line)
         in_gap = not line.strip() or line.startswith("#")
-    broken = []
+    has_bad_key = False
     for number, lines in blocks:
         block = "\n".join(lines)
-        if (fault := _take(matter, block, number)) and (key := _KEY.match(block)):
+        if (error := _take(matter, block, number)) and (key := _KEY.match(block)):
+            has_bad_key = True
             kept = "\n".join(line for line in lines if not line.startswith("#"))
-            _set(matter, key[1], _BLOCK_MARK.sub("", kept[key.end() :].strip()), number)
-            fix = _QUOTE if fault.fix.startswith("Mend") else fault.fix
-            if ": " in matter.fields[key[1]] and "mapping values" in fault.message:
-                fault.message = "it is not valid YAML: it holds an unquoted colon and space"
-                fix = _QUOTE
-            broken.append((number, f"`{key[1]}`", fault.message, fix))
-    for line_number, what, why, fix in broken or [
-        (problem.line, "the front matter", problem.message, problem.fix)
-    ]:
-        message = f"{what} is read as written, but strict hosts drop the skill, because {why}"
-        matter.warn("lenient-yaml", line_number, message, fix)
+            value = _BLOCK_MARK.sub("", kept[key.end() :].strip())
+            _set(matter, key[1], value, number)
+            why, fix = _explain(error, value)
+            matter.warn("lenient-yaml", number, _lenient(f"`{key[1]}`", why), fix, key[1])
+    if not has_bad_key:
+        message = _lenient("the front matter", problem.message)
+        matter.warn("lenient-yaml", problem.line, message, problem.fix)
+
+
+def _explain(error: Unreadable, value: str) -> tuple[str, str]:
+    """Why one key's value is not valid YAML, and the fix."""
+    from shelfscope.sources.formats.yaml_text import YamlSyntaxError
+
+    if not isinstance(error, YamlSyntaxError):
+        return error.message, error.fix
+    if error.character == ":" and ": " in value:
+        return "it is not valid YAML: it holds an unquoted colon and space", _QUOTE
+    return error.message, error.known_fix or _QUOTE
+
+
+def _lenient(what: str, why: str) -> str:
+    return f"{what} is read as written, but strict hosts drop the skill, because {why}"

@@ -11,7 +11,7 @@ import yaml
 
 from shelfscope.core.jsontext import MAX_DEPTH
 from shelfscope.core.text import clip
-from shelfscope.sources.files import syntax_fix, too_deep
+from shelfscope.sources.files import common_mistake_fix, too_deep
 from shelfscope.sources.findings import Unreadable
 
 ALIAS_LIMIT = 1_000_000
@@ -35,6 +35,16 @@ class Loss(NamedTuple):
     line: int
     message: str
     fix: str
+    subject: tuple[str, ...]
+
+
+class YamlSyntaxError(Unreadable):
+    """The parser stopped at `character`. `known_fix` is set if the cause is a common mistake."""
+
+    def __init__(self, problem: str, line: int, character: str, known_fix: str | None) -> None:
+        fix = known_fix or "Fix the YAML syntax on this line."
+        super().__init__("bad-yaml", f"it is not valid YAML: {problem}", fix, line)
+        self.character, self.known_fix = character, known_fix
 
 
 class Document:
@@ -127,18 +137,19 @@ class _Builder:
         written = self.text[event.start_mark.index : end]
         tail = self.text[end : end + 400].partition("\n")[0].strip()
         fix = "Put the text in single quotes, or write `>` after the colon and indent it below."
+        subject: tuple[str, ...] = ()
         if not event.style and tail.startswith("#"):
-            code = "comment-in-description"
+            code, subject = "comment-in-description", (clip(tail, 200),)
             message = f"YAML takes ` #` for a comment, so the description loses {clip(tail, 200)!r}"
         elif event.anchor and f"*{event.anchor}" not in self.text:
-            code = "syntax-in-description"
+            code, subject = "syntax-in-description", (f"&{event.anchor}",)
             message = f"YAML takes `&{event.anchor}` for an anchor, so the description loses it"
         elif event.style == '"' and re.search(r"\b[A-Z]:\\[^\\]", written):
             code = "syntax-in-description"
             message = "YAML takes the backslashes of the Windows path for escapes"
         else:
             return
-        self.document.losses.append(Loss(code, event.end_mark.line + 1, message, fix))
+        self.document.losses.append(Loss(code, event.end_mark.line + 1, message, fix, subject))
 
     def alias(self, event: Any) -> Any:
         if event.anchor not in self.anchors:
@@ -165,9 +176,11 @@ def parse_yaml(text: str, *, typed: bool) -> Document:
         return _Builder(text, typed).build()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        line = mark.line + 1 if mark else 1
-        if "nesting depth" in str(error):
-            # libyaml reads ahead, and may meet its own limit before ours is reached.
+        line, at = (mark.line + 1, mark.index) if mark else (1, 0)
+        open_brackets = sum(text.count(a, 0, at) - text.count(b, 0, at) for a, b in ("[]", "{}"))
+        if open_brackets > MAX_DEPTH:
+            # libyaml reads ahead, so it can hit its own nesting limit before we see ours.
             raise too_deep(line) from None
-        message = f"it is not valid YAML: {getattr(error, 'problem', 'it cannot be read')}"
-        raise Unreadable("bad-yaml", message, syntax_fix(text, line, "YAML"), line) from None
+        problem = getattr(error, "problem", "it cannot be read")
+        known_fix = common_mistake_fix(text, line, "YAML")
+        raise YamlSyntaxError(problem, line, text[at : at + 1], known_fix) from None

@@ -36,10 +36,8 @@ def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
         else:
             continue
         message = f"`{key}` has the wrong type: {wrong}, and a strict host refuses the skill"
-        yield (
-            key,
-            Finding(Severity.WARNING, "wrong-type", matter.file, matter.lines[key], message, fix),
-        )
+        place = matter.file, matter.lines[key]
+        yield key, Finding(Severity.WARNING, "wrong-type", *place, message, fix, subject=(key,))
 
 
 def contents_of(file: str, data: bytes, text: str) -> Contents:

@@ -155,10 +155,9 @@ def _against_spec(
     """Where the skill departs from the Agent Skills specification."""
     found = []
 
-    def warn(code: str, key: str, message: str, fix: str) -> None:
-        found.append(
-            Finding(Severity.WARNING, code, matter.file, matter.lines.get(key, 1), message, fix)
-        )
+    def warn(code: str, key: str, message: str, fix: str, *subject: str) -> None:
+        place = matter.file, matter.lines.get(key, 1)
+        found.append(Finding(Severity.WARNING, code, *place, message, fix, subject=subject))
 
     name = unicodedata.normalize("NFC", name)
     declared = unicodedata.normalize("NFC", matter.text("name"))
@@ -169,11 +168,12 @@ def _against_spec(
     ):
         message = f"the name {name!r} is against the Agent Skills spec"
         fix = "Use 1 to 64 lower-case letters, digits and single inner hyphens."
-        warn("spec-name", "name", message, fix)
+        warn("spec-name", "name", message, fix, name)
     if declared and declared != name:
         holder = "folder" if is_package else "file"
         message = f"its `name` is {clip(declared, 80)!r}, but it goes by its {holder}'s: {name!r}"
-        warn("spec-name", "name", message, "Make them the same, as the Agent Skills spec requires.")
+        fix = "Make them the same, as the Agent Skills spec requires."
+        warn("spec-name", "name", message, fix, clip(declared, 80), name)
     elif not declared and is_package:
         message = "the front matter has no `name`, which the Agent Skills spec requires"
         warn("spec-name", "name", message, f"Add `name: {name}`.")

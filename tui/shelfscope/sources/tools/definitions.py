@@ -103,14 +103,14 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
         tool = reading.tool()
         check_tool(tool)
     except AxError as error:
-        return _refused(name, place, error.subject, error.recovery)
+        return _refused(name, place, error.subject, error.recovery, name)
     except Unreadable as error:
-        return _refused(name, place, f"{name}: {error.message}", error.fix)
+        return _refused(name, place, f"{name}: {error.message}", error.fix, name)
     # The schema's text spells controls as escapes.
     unescaped = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), tool.schema)
     if hidden := first_hidden(name + tool.disclosure + unescaped):
-        reading.findings.append(hidden_warning(hidden, name, place.file, place.line))
-    reading.findings += lookalike_notes(tool.disclosure, name, place.file, place.line)
+        reading.findings.append(hidden_warning(hidden, name, place.file, place.line, name))
+    reading.findings += lookalike_notes(tool.disclosure, name, place.file, place.line, name)
     findings, key = tuple(reading.findings), reading.schema_key
     output = "" if raw.get("outputSchema") is None else json.dumps(raw["outputSchema"], default=str)
     is_strict, is_idempotent = (
@@ -144,9 +144,9 @@ def _as_json_schema(node: Any, key: str = "") -> Any:
     return node.lower() if isinstance(node, str) and key == "type" else node
 
 
-def _refused(name: str, place: ToolPlace, message: str, fix: str) -> ToolDoc:
+def _refused(name: str, place: ToolPlace, message: str, fix: str, *subject: str) -> ToolDoc:
     finding = Finding(
-        Severity.ERROR, "bad-tool", place.file, place.line, message, fix, place.pointer
+        Severity.ERROR, "bad-tool", place.file, place.line, message, fix, place.pointer, subject
     )
     return ToolDoc(name, place, None, (finding,))
 
@@ -159,12 +159,11 @@ class _Reading:
         self.findings: list[Finding] = []
         self.schema_key = next((key for key in SCHEMA_KEYS if raw.get(key) is not None), "")
 
-    def warn(self, code: str, key: str, message: str, fix: str) -> None:
+    def warn(self, code: str, key: str, message: str, fix: str, *details: str) -> None:
         file, line, at = self.place
         at += pointer(key) if key else ""
-        self.findings.append(
-            Finding(Severity.WARNING, code, file, line, f"{self.name} {message}", fix, at)
-        )
+        message, subject = f"{self.name} {message}", (self.name, *details)
+        self.findings.append(Finding(Severity.WARNING, code, file, line, message, fix, at, subject))
 
     def tool(self) -> ToolMeta:
         hints = self.raw.get("annotations")
@@ -175,7 +174,7 @@ class _Reading:
         for key in ("annotations", "outputSchema", "title"):
             if self.schema_key == "inputSchema" and self.raw.get(key, ...) is None:
                 message = f"has `{key}: null`, which strict MCP clients reject"
-                self.warn("null-field", key, message, "Leave the key out.")
+                self.warn("null-field", key, message, "Leave the key out.", key)
         return ToolMeta(
             self.name,
             self.description(),
@@ -237,6 +236,6 @@ class _Reading:
             message = (
                 f"has `{nulls[0]}: null` in its schema; it is dropped here, but hosts reject it"
             )
-            self.warn("null-field", key, message, "Leave the key out.")
+            self.warn("null-field", key, message, "Leave the key out.", nulls[0])
             schema = {k: value for k, value in schema.items() if k not in nulls}
         return schema

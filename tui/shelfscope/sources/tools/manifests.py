@@ -96,12 +96,14 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
     else:
         return None
 
-    losses = document.losses if document else ()
-    findings = [Finding(Severity.WARNING, loss.code, file, *loss[1:]) for loss in losses]
+    findings = [
+        Finding(Severity.WARNING, code, file, line, message, fix, subject=subject)
+        for code, line, message, fix, subject in (document.losses if document else ())
+    ]
     for key, line in repeated:
-        message = f"the key {key!r} is given twice; the last is used"
+        message, fix = f"the key {key!r} is given twice; the last is used", "Keep one of them."
         findings.append(
-            Finding(Severity.WARNING, "repeated-key", file, line, message, "Keep one of them.")
+            Finding(Severity.WARNING, "repeated-key", file, line, message, fix, subject=(key,))
         )
     if path and page.get("nextCursor") is not None:
         line = files.line_at(text, max(text.rfind("nextCursor"), 0))
@@ -115,19 +117,12 @@ def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
         )
     tools = []
     for raw, place in found:
-        if kind := _providers_own(raw):
-            message = f"{clip(kind, 60)} is the provider's own tool, and has no definition to read"
-            findings.append(
-                Finding(
-                    Severity.NOTE,
-                    "built-in-tool",
-                    file,
-                    place.line,
-                    message,
-                    "Nothing to do.",
-                    place.pointer,
-                )
+        if kind := clip(_providers_own(raw), 60):
+            message = f"{kind} is the provider's own tool, and has no definition to read"
+            note = Finding(
+                Severity.NOTE, "built-in-tool", file, place.line, message, "Nothing to do."
             )
+            findings.append(note._replace(pointer=place.pointer, subject=(kind,)))
         else:
             tools.append(read_tool(raw, place, label))
     return Manifest(tuple(tools), tuple(findings))
