@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
-from shelfscope.analysis.runs.locations import RunLocations, child_of
+from shelfscope.analysis.runs.locations import RunLocations, belongs_to, child_of
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
-from shelfscope.analysis.runs.usage import Usage, belongs_to, catalog_usage, host_usage
+from shelfscope.analysis.runs.usage import Usage, usage_table
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.live.host import HostBuilt
+from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Event, Run
 from shelfscope.runs.summary import Summary
@@ -173,12 +174,12 @@ class RunFollower:
         if run and len(run.events) > _MANY_STEPS:
             self._wake.wait(_DRAWING_SECONDS)
         if wanted.host:
-            self._say(usage=host_usage(runs, wanted.host.context, wanted.host.seen))
+            self._say(usage=usage_table(runs, wanted.host.context, wanted.host.seen.servers))
         else:
             ours = [
                 r for r in runs if r.file in self._named or belongs_to(r, wanted.snapshot.plan.root)
             ]
-            self._say(usage=catalog_usage(ours, wanted.snapshot))
+            self._say(usage=usage_table(ours, catalog_context(wanted.snapshot)))
         if run:
             self._say(matches=timeline.search(run, wanted.query, pause) if wanted.query else None)
             breaks = cache_breaks(

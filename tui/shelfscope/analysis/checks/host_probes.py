@@ -5,19 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from shelfscope.analysis.checks.probes import ProbeResult, expected_entry, subject_of, why_it_missed
 from shelfscope.core.index import Listed
 from shelfscope.core.text import clip, snake_case
+from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import PartKind
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Snapshot
 
 
-def _is_meant(expected: str, name: str) -> bool:
-    """`name` is a host's. A probe may give that, or ours, or the tool's own."""
-
-    def words(text: str) -> str:
-        return snake_case(text).removeprefix("mcp_")
-
-    return words(expected) in (words(name), words(name.split("__", 2)[-1]))
+def _is_expected(expected: str, name: str) -> bool:
+    """`name` is the host's. A probe may give that name, ours, or the tool's without its server."""
+    expected = snake_case(expected)
+    return snake_case(ToolNames([expected]).our_name(name.lower())) == expected
 
 
 def host_probe_findings(
@@ -42,14 +40,14 @@ def host_probe_findings(
         listed = hits.get(probe.ask, ())
         result = ProbeResult(
             probe,
-            next((n for n, name in enumerate(listed, 1) if _is_meant(probe.expect, name)), None),
+            next((n for n, name in enumerate(listed, 1) if _is_expected(probe.expect, name)), None),
             listed,
         )
         if not result.passed:
             candidates = (
                 Listed("tool", e.name, e.disclosure)
                 for e in context.entries
-                if e.kind is PartKind.TOOL and e.disclosure and _is_meant(probe.expect, e.name)
+                if e.kind is PartKind.TOOL and e.disclosure and _is_expected(probe.expect, e.name)
             )
             place = f"puts it at rank {result.rank}" if result.rank else "does not list it"
             message = (

@@ -1,14 +1,25 @@
 """Where the runs of a folder are: its own recorded files, and each host's."""
 
 import itertools
+import os
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from shelfscope.analysis.runs.usage import belongs_to
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.runs.model import STORE, Call, Run
 from shelfscope.runs.summary import Summary
+
+
+@lru_cache(maxsize=4096)
+def _real_path(path: str) -> str:
+    return os.path.realpath(path.replace("\0", ""))
+
+
+def belongs_to(run: Summary, folder: str) -> bool:
+    """A run that does not record its folder belongs to every folder."""
+    return not run.workspace or _real_path(run.workspace) == _real_path(folder)
 
 
 class RunLocations(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from enum import StrEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from blake3 import blake3
@@ -15,10 +16,10 @@ from shelfscope.core.errors import AxError
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import ToolCall
 from shelfscope.hosts import registry
+from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Snapshot
-from shelfscope.sources.tools.definitions import labelled
 
 _BATCH = 256
 _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
@@ -100,25 +101,9 @@ class Replay(NamedTuple):
         }
 
 
-def our_name(catalog: CatalogView, recorded: str) -> str:
-    """`mcp__server__tool` is our `server_tool`, or else `tool` from an unlabelled manifest."""
-    if catalog.tool(recorded):
-        return recorded
-    if not recorded.startswith("mcp__"):
-        # Other hosts join the two with one underscore, and keep the marks in the server's name.
-        server, _, tool = recorded.removeprefix("mcp_").partition("_")
-        return labelled(server, tool) if tool and catalog.tool(labelled(server, tool)) else recorded
-    server, _, tool = recorded.removeprefix("mcp__").partition("__")
-    if catalog.tool(labelled(server, tool)):
-        return labelled(server, tool)
-    # Another server's `read` is not our door.
-    is_ours = catalog.tool(tool) and (tool not in DOORS or "shelfscope" in server.lower())
-    return tool if is_ours else labelled(server, tool)
-
-
 def as_today(catalog: CatalogView, call: Call, args: Any) -> tuple[str, Any]:
     """The tool and the arguments that a recorded call stands for."""
-    return unwrapped(our_name(catalog, call.name), args)
+    return unwrapped(ToolNames.of(catalog).our_name(call.name), args)
 
 
 def replay(
@@ -138,6 +123,7 @@ def replay(
         v if v.call is call else v._replace(call=call) for v, call in kept if v.call.id == call.id
     ]
     first_at = {verdict.action: verdict.call.seq for verdict in reversed(verdicts)}
+    our_name = cache(ToolNames.of(catalog).our_name)
     is_a_hosts = run.source in registry.names()
     for start in range(len(verdicts), len(run.calls), _BATCH):
         pause()
@@ -147,7 +133,7 @@ def replay(
             digest = blake3(action).digest(16) if action and not call.is_unresolved else None
             repeats = first_at.get(digest) if digest else None
             first_at.setdefault(digest, call.seq)
-            tool, args = as_today(catalog, call, given)
+            tool, args = unwrapped(our_name(call.name), given)
             judged = _today(catalog, tool, args)
             # A host's `read` is not our door, and a tool with no server's mark is the host's own.
             if (

@@ -1,103 +1,120 @@
-"""Which entries the runs used, and which were only paid for."""
+"""What each entry of a prompt costs on every turn, and how often the runs used it."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from shelfscope.analysis.advice.standings import turn_bytes
-from shelfscope.analysis.runs.replay import our_name
+from shelfscope.core.door_definitions import DOORS
+from shelfscope.core.index import Standing
 from shelfscope.core.text import size
 from shelfscope.hosts import registry
-from shelfscope.hosts.protocol import Prediction
+from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.runs.summary import Summary, Use
 from shelfscope.sources.entries import PartKind, Status
-from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.plan import ServerSpec
+
+# A row's kind and name.
+_Key = tuple[str, str]
+# Gives the rows that a use counts towards.
+_Matcher = Callable[[Use], Iterator[_Key]]
 
 
 class Usage(NamedTuple):
-    """`bytes` is what it adds to every request, or None if files cannot tell. `last` is a time."""
+    """One row of the usage table."""
 
     name: str
     kind: str
     calls: int
+    # What it adds to every request, or None if the files cannot tell.
     bytes: int | None
+    # When it was last used, in Unix seconds.
     last: float | None = None
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self.times: Counter[tuple[str, str]] = Counter()
-        self.last: dict[tuple[str, str], float] = {}
-
-    def add(self, kind: str, name: str, use: Use) -> None:
-        self.times[kind, name] += use.times
-        self.last[kind, name] = max(self.last.get((kind, name), 0), use.last)
-
-    def rows(self, costs: Mapping[tuple[str, str], int | None]) -> list[Usage]:
-        """The most used first, then the dearest."""
-        rows = [
-            Usage(key[1], key[0], self.times[key], cost, self.last.get(key))
-            for key, cost in costs.items()
-        ]
-        return sorted(rows, key=lambda row: (-row.calls, -(row.bytes or 0)))
-
-
-def belongs_to(run: Summary, folder: str) -> bool:
-    """A run whose record names no folder belongs to any."""
-    return not run.workspace or _real(run.workspace) == _real(folder)
-
-
-_real = lru_cache(maxsize=4096)(lambda path: os.path.realpath(path.replace("\0", "")))
-
-
-def catalog_usage(runs: Iterable[Summary], snapshot: Snapshot) -> list[Usage]:
-    """Each admitted entry of the Catalog."""
-    catalog, tally = snapshot.view, _Tally()
-    for use in (use for run in runs for use in run.uses):
-        name = our_name(catalog, use.tool)
-        if name != "call" and not catalog.is_core(name) and catalog.tool(name):
-            tally.add("tool", "call", use)
-        tally.add("tool", name, use)
-        if use.reaches and name == "call":
-            tally.add("tool", use.reaches, use)
-        elif use.reaches:
-            # A plugin's skill is `plugin:skill`, and a package's file is `skill/file`.
-            tally.add("skill", use.reaches.lstrip("/").partition("/")[0].rpartition(":")[2], use)
-    return tally.rows({key: turn_bytes(entry) for key, entry in snapshot.admitted.items()})
-
-
-def host_usage(runs: Iterable[Summary], context: Context, seen: Prediction) -> list[Usage]:
-    """Each skill, command, agent, server and tool of one host, joined with its bill."""
-    host, tally = registry.host(context.host), _Tally()
+def usage_table(
+    runs: Iterable[Summary], context: Context, servers: Sequence[ServerSpec] = ()
+) -> list[Usage]:
+    """The most used first, then the costliest. `servers` are the host's, which get rows too."""
     unknown = None if context.evidence is Evidence.PREDICTED else 0
-    prefixes = {spec.label: host.tool_name(spec, "X")[:-1] for spec in seen.servers if not spec.off}
-    costs: dict[tuple[str, str], int | None] = {("server", label): unknown for label in prefixes}
-    names: dict[str, tuple[str, str]] = {}
-    for entry in sorted(context.entries, key=lambda entry: entry.status is Status.LEFT_OUT):
+    servers = [spec for spec in servers if not spec.off]
+    costs = _costs(context, {("server", spec.label): unknown for spec in servers})
+    rows_of = _catalog_matcher(context) if context.is_catalog else _host_matcher(context, servers)
+    calls, last = Counter[_Key](), dict[_Key, float]()
+    for use in (use for run in runs for use in run.uses):
+        for key in rows_of(use):
+            calls[key] += use.times
+            last[key] = max(last.get(key, 0), use.last)
+            if key[0] == "tool" and not context.is_catalog:
+                # A host's built-in tools are in no file, so only the runs show them.
+                costs.setdefault(key, unknown)
+    rows = (Usage(key[1], key[0], calls[key], cost, last.get(key)) for key, cost in costs.items())
+    return sorted(rows, key=lambda row: (-row.calls, -(row.bytes or 0)))
+
+
+def _entry_keys(context: Context) -> dict[_Key, str]:
+    """The entries that get a row, each with its file. Those that the model gets come first."""
+    entries = sorted(context.entries, key=lambda entry: entry.status is Status.LEFT_OUT)
+    if context.is_catalog:
+        entries = [entry for entry in context.entries if entry.admitted]
+    keys: dict[_Key, str] = {}
+    for entry in entries:
         if not entry.name.endswith("*") and entry.cause.code != "wrong-folder":
-            costs[entry.kind, entry.name] = 0
-        # A skill that is read through a shell is known only by its folder.
-        for name in (entry.name, os.path.basename(os.path.dirname(entry.file))):
-            if entry.kind is not PartKind.TOOL and (entry.kind, entry.name) in costs:
-                names.setdefault(name, (entry.kind, entry.name))
+            keys.setdefault((entry.kind, entry.name), entry.file)
+    return keys
+
+
+def _costs(context: Context, servers: Mapping[_Key, int | None]) -> dict[_Key, int | None]:
+    costs = {**servers, **dict.fromkeys(_entry_keys(context), 0)}
     for part in context.parts:
-        keys = [("server", part.owner.removeprefix("server "))] * part.owner.startswith("server ")
-        if part.kind is PartKind.TOOL or (
-            (part.kind, part.name) in costs and part.kind is not PartKind.SERVER
-        ):
+        keys: list[_Key] = []
+        if part.owner.startswith("server ") and not context.is_catalog:
+            keys.append(("server", part.owner.removeprefix("server ")))
+        is_host_tool = part.kind is PartKind.TOOL and not context.is_catalog
+        if is_host_tool or ((part.kind, part.name) in costs and part.kind is not PartKind.SERVER):
             keys.append((part.kind, part.name))
         for key in keys:
             costs[key] = (costs.get(key) or 0) + size(part.text)
-    for use in (use for run in runs if run.source == context.host for use in run.uses):
+    return costs
+
+
+def _catalog_matcher(context: Context) -> _Matcher:
+    tools = {e.name: e for e in context.entries if e.admitted and e.kind is PartKind.TOOL}
+    our_name = cache(ToolNames(tools, DOORS).our_name)
+
+    def rows_of(use: Use) -> Iterator[_Key]:
+        name = our_name(use.tool)
+        yield "tool", name
+        if name != "call" and name in tools and tools[name].standing is not Standing.CORE:
+            # The model reaches a dormant tool through `call`.
+            yield "tool", "call"
+        if use.reaches and name == "call":
+            yield "tool", use.reaches
+        elif use.reaches:
+            # A plugin's skill is `plugin:skill`, and a file of a skill is `skill/file`.
+            yield "skill", use.reaches.lstrip("/").partition("/")[0].rpartition(":")[2]
+
+    return rows_of
+
+
+def _host_matcher(context: Context, servers: Sequence[ServerSpec]) -> _Matcher:
+    host = registry.host(context.host)
+    prefixes = {spec.label: host.tool_name(spec, "X")[:-1] for spec in servers}
+    by_name: dict[str, _Key] = {}
+    for key, file in _entry_keys(context).items():
+        if key[0] != PartKind.TOOL:
+            by_name.setdefault(key[1], key)
+            # A skill that is read through a shell is known only by its folder.
+            by_name.setdefault(os.path.basename(os.path.dirname(file)), key)
+
+    def rows_of(use: Use) -> Iterator[_Key]:
         if use.tool:
-            costs.setdefault(("tool", use.tool), unknown)
-            tally.add("tool", use.tool, use)
-        owners = [label for label, prefix in prefixes.items() if use.tool.startswith(prefix)]
-        if owners:
-            tally.add("server", max(owners, key=len), use)
-        if use.reaches and use.reaches.lstrip("/") in names:
-            tally.add(*names[use.reaches.lstrip("/")], use)
-    return tally.rows(costs)
+            yield "tool", use.tool
+        if owners := [label for label, prefix in prefixes.items() if use.tool.startswith(prefix)]:
+            yield "server", max(owners, key=len)
+        if use.reaches and use.reaches.lstrip("/") in by_name:
+            yield by_name[use.reaches.lstrip("/")]
+
+    return rows_of

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from shelfscope.analysis.changes.word_diff import marked
-from shelfscope.analysis.runs.locations import RunLocations
+from shelfscope.analysis.runs.locations import RunLocations, belongs_to
 from shelfscope.analysis.runs.replay import Replay, Today, replay
-from shelfscope.analysis.runs.usage import Usage, belongs_to, catalog_usage, host_usage
+from shelfscope.analysis.runs.usage import Usage, usage_table
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
@@ -19,6 +19,7 @@ from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, CallResult, Run, when
 from shelfscope.runs.summary import Summary
@@ -179,7 +180,9 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     for name in wanted.hosts if args.host else ():
         if args.host != "all" or any(run.source == name for run in runs):
             built = host_builder(name, wanted.host_env._replace(model=args.model), args)
-            found += [(name, usage) for usage in host_usage(runs, built.context, built.prediction)]
+            own_runs = [run for run in runs if run.source == name]
+            rows = usage_table(own_runs, built.context, built.prediction.servers)
+            found += [(name, usage) for usage in rows]
     if not args.host:
         snapshot = opened(args)
         runs = [
@@ -187,12 +190,13 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
             for run in runs
             if args.everywhere or run.file in named or belongs_to(run, snapshot.plan.root)
         ]
-        found = [(None, usage) for usage in catalog_usage(runs, snapshot)]
+        found = [(None, usage) for usage in usage_table(runs, catalog_context(snapshot))]
     else:
         runs = [run for run in runs if run.source in wanted.hosts]
     if args.json:
-        rows = [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
-        output.write_json(rows)
+        output.write_json(
+            [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
+        )
         return
     lines = [
         ("ENTRY", "KIND", "USED", "LAST", "BYTES EACH TURN", "HOST" if args.host == "all" else "")
