@@ -68,7 +68,7 @@ def test_a_lost_skill_names_its_hosts_and_a_link_is_no_clash(ws, cli):
     ] == [0, 1, 1]
 
 
-def test_a_colon_after_a_no_break_space_is_mended_by_quotes(ws, cli):
+def test_a_colon_after_a_no_break_space_is_fixed_by_quotes(ws, cli):
     ws.skill("tva", "Prix\xa0: calcule la TVA")
     (fix,) = (f["fix"] for f in cli("check", ws, "--json").json if f["code"] == "lenient-yaml")
     assert fix.startswith("Put the value in quotes")
@@ -184,9 +184,9 @@ def test_the_repairs_that_are_shown_apply_as_a_patch(ws, cli, monkeypatch, end):
     ws.write("repairs.patch", cli("check", "--fix", "--diff").out)
     ws.git("init")
     ws.git("apply", "repairs.patch")
-    mended = '---\nname: a\ndescription: "Mix: wet"\n---'.replace("\n", end)
+    repaired = '---\nname: a\ndescription: "Mix: wet"\n---'.replace("\n", end)
     assert ((ws / "a/SKILL.md").read_bytes(), (ws / "b/SKILL.md").exists()) == (
-        mended.encode(),
+        repaired.encode(),
         True,
     )
 
@@ -243,7 +243,7 @@ def test_providers_shapes_load(ws, manifest, name):
     )
 
 
-def test_a_providers_own_tools_are_passed_over_with_a_note(ws):
+def test_a_providers_own_tools_are_skipped_with_a_note(ws):
     counted = {"type": "OBJECT", "properties": {"a": {"type": "ARRAY", "maxItems": "5"}}}
     own = [{"type": "web_search"}, {"type": "mcp", "server_label": "a"}, {"googleSearch": {}}]
     nameless = {"type": "function", "description": "Has no name."}

@@ -1,1 +1,1 @@
-"""`check` as a gate for CI: which findings count, how they are printed, and their repairs."""
+"""`check` in CI: selecting findings, baselines, output formats and automatic repairs."""

@@ -1,4 +1,4 @@
-"""A change as a pull-request comment. Text from files stands only inside code fences."""
+"""Formats a diff as a pull-request comment. Text from files appears only inside code fences."""
 
 import re
 
@@ -7,7 +7,7 @@ from shelfscope.analysis.changes.word_diff import Piece
 from shelfscope.core.text import one_line
 
 # GitHub refuses a comment of over 65,536 characters.
-_MOST, _MOST_IN_A_SECTION = 50_000, 12_000
+_MAX_CHARS, _MAX_SECTION_CHARS = 50_000, 12_000
 
 
 def _as_diff(pieces: tuple[Piece, ...]) -> str:
@@ -27,16 +27,16 @@ def _as_diff(pieces: tuple[Piece, ...]) -> str:
 
 
 def comment(change: Change) -> str:
-    """Markdown, cut to what a comment may hold."""
+    """The comment's Markdown, truncated to GitHub's size limit."""
     if not change:
         return "### Nothing changed for the model\n"
     text = "### What changed for the model\n"
     for title, pieces in change.sections():
-        if len(text) > _MOST:
-            return text + "\nThere is more. `shelfscope diff` shows it all.\n"
+        if len(text) > _MAX_CHARS:
+            return text + "\nMore changes are not shown. Run `shelfscope diff`.\n"
         body = _as_diff(pieces)
-        if len(body) > _MOST_IN_A_SECTION:
-            body = body[:_MOST_IN_A_SECTION] + "\n  … `shelfscope diff` shows the rest"
+        if len(body) > _MAX_SECTION_CHARS:
+            body = body[:_MAX_SECTION_CHARS] + "\n  … `shelfscope diff` shows the rest"
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
         heading = one_line(title).replace("`", "'")
         text += f"\n**`{heading}`**\n\n{fence}diff\n{body}\n{fence}\n"

@@ -1,4 +1,4 @@
-"""Findings as text, as SARIF and as GitHub's annotations. Files are named from `base`."""
+"""Formats findings as text, SARIF or GitHub annotations. Paths are relative to `base`."""
 
 import os
 from collections import defaultdict
@@ -10,33 +10,33 @@ from shelfscope.core.text import one_line
 from shelfscope.gate.baseline import fingerprint
 from shelfscope.sources.findings import Finding, Severity, finding_text, shown
 
-# Up to this many findings, all are shown. Past it, each code shows only so many.
-FEW = 10
-_SHOWN = {Severity.ERROR: 10, Severity.WARNING: 1, Severity.NOTE: 1}
+# With more findings than this, the text shows only the first few of each code.
+FOLD_THRESHOLD = 10
+_SHOWN_PER_CODE = {Severity.ERROR: 10, Severity.WARNING: 1, Severity.NOTE: 1}
 
 
 def as_text(findings: Sequence[Finding], base: str, fold: bool) -> Iterator[str]:
-    """Grouped by code, worst first. A fix that the next finding shares is said once."""
+    """Grouped by code, worst first. Consecutive findings with one fix print it once."""
     groups: dict[tuple[Severity, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         groups[finding.severity, finding.code].append(finding)
-    is_folded = fold and len(findings) > FEW
+    is_folded = fold and len(findings) > FOLD_THRESHOLD
     for (severity, code), group in groups.items():
-        some = group[: _SHOWN[severity]] if is_folded else group
-        for finding, following in zip(some, [*some[1:], None], strict=True):
+        visible = group[: _SHOWN_PER_CODE[severity]] if is_folded else group
+        for finding, following in zip(visible, [*visible[1:], None], strict=True):
             place, fix = finding_text(finding, base).split("\n")
             yield place
-            if following is None and len(group) > len(some):
-                yield f"{fix}  (+{len(group) - len(some):,} more {code})"
+            if following is None and len(group) > len(visible):
+                yield f"{fix}  (+{len(group) - len(visible):,} more {code})"
             elif following is None or following.fix != finding.fix:
                 yield fix
 
 
 def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
-    """Workflow commands. No text can end its line, so none can start a command of its own."""
+    """GitHub workflow commands. Newlines are escaped, so that text cannot inject a command."""
 
-    def escaped(text: str, marks: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in f"%{marks}" else c for c in one_line(text))
+    def escaped(text: str, special: str = "") -> str:
+        return "".join(f"%{ord(c):02X}" if c in f"%{special}" else c for c in one_line(text))
 
     for severity, code, file, line, message, fix, *_ in findings:
         level = "notice" if severity is Severity.NOTE else severity
@@ -45,7 +45,7 @@ def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
 
 
 def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:
-    """SARIF 2.1.0."""
+    """A SARIF 2.1.0 report."""
     from importlib.metadata import version
     from urllib.parse import quote
 

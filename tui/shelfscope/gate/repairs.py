@@ -1,4 +1,4 @@
-"""The repairs that have one right answer. Every other byte of a file stays as it is."""
+"""The repairs of `check --fix`. Each has one right answer, and changes no other byte of a file."""
 
 import codecs
 import difflib
@@ -17,13 +17,13 @@ from shelfscope.sources.skills.contents import TEXT_FIELDS, wrong_types
 from shelfscope.sources.skills.reader import SKILL_FILE
 
 _FIELD = re.compile(rb"([\w-]+:[ \t]+)(\S.*?)([ \t]*)(\r\n|\r|\n)")
-# A value that starts like this may have been meant as YAML, so its author must decide.
-_UNCLEAR = (b">", b"|", b"&", b"!")
+# A value that starts like this may be intended as YAML syntax, so it is left to its author.
+_YAML_INDICATORS = (b">", b"|", b"&", b"!")
 _NO_LINE_END = "\n\\ No newline at end of file\n"
 
 
 class Repair(NamedTuple):
-    """`target` is where the file will be."""
+    """A change to one file. `target` is its path afterwards, which differs if it is renamed."""
 
     file: str
     target: str
@@ -31,7 +31,7 @@ class Repair(NamedTuple):
     new: bytes
 
     def diff(self, base: str) -> str:
-        """As a patch that git can apply."""
+        """The repair as a patch that git can apply."""
         old, new = (split_lines(data.decode()) for data in (self.old, self.new))
         before, after = shown(self.file, base), shown(self.target, base)
         lines = [f"diff --git a/{before} b/{after}\n"]
@@ -41,14 +41,14 @@ class Repair(NamedTuple):
         return "".join(line if line.endswith("\n") else line + _NO_LINE_END for line in lines)
 
     def apply(self) -> None:
-        """Raises an AxError if the file may not be written."""
+        """Write and rename the file. Raises an AxError if that fails."""
         if self.new != self.old:
             replace_file(self.file, self.new)
         try:
             os.rename(self.file, self.target)
         except OSError as error:
             raise AxError(
-                E_CONFIG, f"rename {self.file}", str(error.strerror), "Rename it yourself."
+                E_CONFIG, f"rename {self.file}", str(error.strerror), f"Rename it to {SKILL_FILE}."
             ) from None
 
 
@@ -64,9 +64,9 @@ def _lines_to_quote(data: bytes, file: str, ignored: Collection[str]) -> set[int
 
 
 def _quoted(lines: list[bytes], first: int) -> list[bytes]:
-    """With the value that starts at index `first` in quotes. It may go on over indented lines."""
+    """Quote the value that starts at `lines[first]` and may continue on indented lines."""
     field, last = _FIELD.fullmatch(lines[first]), first
-    if not field or field[2].startswith(_UNCLEAR) or b" #" in field[2]:
+    if not field or field[2].startswith(_YAML_INDICATORS) or b" #" in field[2]:
         return lines
     while lines[last + 1].startswith((b" ", b"\t")) and lines[last + 1].strip():
         last += 1
@@ -77,22 +77,22 @@ def _quoted(lines: list[bytes], first: int) -> list[bytes]:
     quoted = b'"' + value + b'"'
     if b'"' in value or b"\\" in value:
         quoted = b"'" + value.replace(b"'", b"''") + b"'"
-    mended = field[1] + quoted + whole[len(field[1]) + len(value) :]
-    return [*lines[:first], *mended.splitlines(keepends=True), *lines[last + 1 :]]
+    repaired = field[1] + quoted + whole[len(field[1]) + len(value) :]
+    return [*lines[:first], *repaired.splitlines(keepends=True), *lines[last + 1 :]]
 
 
-def _mended(data: bytes, file: str, ignored: Collection[str]) -> bytes:
+def _repaired(data: bytes, file: str, ignored: Collection[str]) -> bytes:
     if "byte-order-mark" not in ignored:
         data = data.removeprefix(codecs.BOM_UTF8)
     for line in sorted(_lines_to_quote(data, file, ignored)):
-        trial = b"".join(_quoted(data.splitlines(keepends=True), line - 1))
-        if line not in _lines_to_quote(trial, file, ignored):
-            data = trial
+        candidate = b"".join(_quoted(data.splitlines(keepends=True), line - 1))
+        if line not in _lines_to_quote(candidate, file, ignored):
+            data = candidate
     return data
 
 
-def _is_meant_as_a_skill(file: str, data: bytes) -> bool:
-    """A page of a manual may be called skill.md too, and so may a file that a skill bundles."""
+def _looks_like_a_skill(file: str, data: bytes) -> bool:
+    """Tells a skill from a documentation page or a bundled file that is also called skill.md."""
     above = Path(file).parents[1:]
     if above and above[0].name in ("skills", "skill"):
         return True
@@ -101,24 +101,24 @@ def _is_meant_as_a_skill(file: str, data: bytes) -> bool:
     return has_fields and not any(os.path.exists(folder / SKILL_FILE) for folder in above)
 
 
-def _target(file: str, data: bytes) -> str:
+def _corrected_path(file: str, data: bytes) -> str:
     folder, name = os.path.split(file)
-    if name == SKILL_FILE or not _is_meant_as_a_skill(file, data):
+    if name == SKILL_FILE or not _looks_like_a_skill(file, data):
         return file
     spellings = [other for other in os.listdir(folder) if other.lower().startswith("skill.m")]
     return os.path.join(folder, SKILL_FILE) if spellings == [name] else file
 
 
 def repairs(files: Iterable[str], ignored: Collection[str]) -> Iterator[Repair]:
-    """Nothing is written. A file that cannot be read is left to its finding."""
+    """Plan the repairs without writing. An unreadable file is skipped: loading reports it."""
     for file in dict.fromkeys(files):
         try:
             old = read_bytes(file, SKILL_LIMIT)
             repair = Repair(
                 file,
-                file if "near-miss" in ignored else _target(file, old),
+                file if "near-miss" in ignored else _corrected_path(file, old),
                 old,
-                _mended(old, file, ignored),
+                _repaired(old, file, ignored),
             )
         except (Unreadable, OSError):
             continue

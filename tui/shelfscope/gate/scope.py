@@ -1,4 +1,4 @@
-"""Which files a check leaves out: those that are excluded, and those that git ignores."""
+"""Decides which files `check` skips: excluded files, and files that git ignores."""
 
 import os
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def _rules(folder: str, patterns: Sequence[str]) -> _Rules:
         try:
             GitIgnoreSpec.from_lines([pattern])
         except ValueError:
-            # As git does, pass over a pattern that means nothing.
+            # Skip an invalid pattern, as git does.
             return False
         return True
 
@@ -43,17 +43,20 @@ def _gitignore(cache: FileCache, folder: str) -> _Rules:
 
 
 def _matches(rules: _Rules, path: str) -> bool:
-    """The deepest file with a word on `path` decides."""
+    """Whether `path` is ignored. The deepest .gitignore with a matching pattern decides."""
     for folder, spec in reversed(rules):
         if path.startswith(folder):
-            verdict = spec.check_file(path[len(folder) :]).include
-            if verdict is not None:
-                return verdict
+            is_ignored = spec.check_file(path[len(folder) :]).include
+            if is_ignored is not None:
+                return is_ignored
     return False
 
 
 class Scope:
-    """A PATH is checked even if git ignores it. `exclude` maps a folder to patterns from there."""
+    """The files to check. A PATH on the command line is included even if git ignores it.
+
+    `exclude` holds pairs of a folder and patterns that are relative to it.
+    """
 
     def __init__(
         self, cache: FileCache, paths: Sequence[str], exclude: Sequence[tuple[str, Sequence[str]]]
@@ -63,7 +66,7 @@ class Scope:
         self._folders: dict[str, tuple[bool, _Rules]] = {}
 
     def _folder(self, folder: str) -> tuple[bool, _Rules]:
-        """Whether git ignores the folder, and the rules that hold inside it."""
+        """Whether git ignores the folder, and the rules that apply inside it."""
         if folder not in self._folders:
             parent = os.path.dirname(folder)
             is_inside = as_prefix(parent).startswith(self._prefixes)
@@ -72,13 +75,13 @@ class Scope:
             if is_inside and parent != folder:
                 is_ignored, rules = self._folder(parent)
                 is_ignored = is_ignored or _matches(rules, folder + os.sep)
-            elif _is_below_a_repositorys_top(folder):
+            elif _is_repository_subfolder(folder):
                 rules = self._folder(parent)[1]
                 rules = () if _matches(rules, folder + os.sep) else rules
             self._folders[folder] = is_ignored, rules + _gitignore(self._cache, folder)
         return self._folders[folder]
 
-    def holds(self, file: str) -> bool:
+    def includes(self, file: str) -> bool:
         if self._excluded and any(_matches(rules, file) for rules in self._excluded):
             return False
         if file in self._paths or not file.startswith(self._prefixes):
@@ -87,12 +90,12 @@ class Scope:
         return not is_ignored and not _matches(rules, file)
 
     def narrowed(self, snapshot: Snapshot) -> Snapshot:
-        """Without the files that are left out, so that nothing clashes with one of them."""
+        """The snapshot without the skipped files, so that they cause no name clashes."""
         whole = snapshot.workspace
         shelves = tuple(
-            tuple(doc for doc in shelf if self.holds(doc.file)) for shelf in whole.shelves
+            tuple(doc for doc in shelf if self.includes(doc.file)) for shelf in whole.shelves
         )
-        manifests = tuple(pair for pair in whole.manifests if self.holds(pair[0].path))
+        manifests = tuple(pair for pair in whole.manifests if self.includes(pair[0].path))
         if (shelves, manifests) == (whole.shelves, whole.manifests):
             return snapshot
         return assemble(
@@ -100,7 +103,7 @@ class Scope:
         )
 
 
-def _is_below_a_repositorys_top(folder: str) -> bool:
+def _is_repository_subfolder(folder: str) -> bool:
     above = folder
     while not os.path.exists(os.path.join(above, ".git")):
         if os.path.dirname(above) == above:

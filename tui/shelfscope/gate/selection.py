@@ -1,4 +1,4 @@
-"""From all that was found to the findings that count."""
+"""Selects the findings that `check` reports."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,21 +9,21 @@ from shelfscope.sources.findings import Finding
 from shelfscope.sources.plan import CheckSettings
 from shelfscope.sources.snapshot import Snapshot
 
-# These ask about the workspace as a whole, which still holds the files that are left out.
-_OF_THE_WHOLE = ("probe-failed", "not-on-a-shelf")
+# These checks need the whole workspace, including the files that are skipped.
+_WORKSPACE_CODES = ("probe-failed", "not-on-a-shelf")
 
 
 def findings_in_scope(whole: Snapshot, narrowed: Snapshot, provider: str | None) -> list[Finding]:
-    """The findings of loading and of the checks."""
+    """The findings from loading and checking `narrowed`, the part of `whole` that is in scope."""
     findings = list(check(narrowed, provider).findings)
-    if narrowed is not whole and any(f.code in _OF_THE_WHOLE for f in findings):
-        findings = [f for f in findings if f.code not in _OF_THE_WHOLE]
-        findings += [f for f in check(whole).findings if f.code in _OF_THE_WHOLE]
-    return list(_knowing_plugins(findings, narrowed))
+    if narrowed is not whole and any(f.code in _WORKSPACE_CODES for f in findings):
+        findings = [f for f in findings if f.code not in _WORKSPACE_CODES]
+        findings += [f for f in check(whole).findings if f.code in _WORKSPACE_CODES]
+    return list(_without_plugin_shadowing(findings, narrowed))
 
 
-def _knowing_plugins(findings: Iterable[Finding], snapshot: Snapshot) -> Iterator[Finding]:
-    """Hosts put a plugin's name in front of its skills', so those of two plugins do not clash."""
+def _without_plugin_shadowing(findings: Iterable[Finding], snapshot: Snapshot) -> Iterator[Finding]:
+    """Hosts prefix a skill's name with its plugin's, so one plugin cannot shadow another."""
     plugins, names = (
         snapshot.plan.plugin_files,
         {entry.file: entry.name for entry in snapshot.entries},
@@ -36,20 +36,22 @@ def _knowing_plugins(findings: Iterable[Finding], snapshot: Snapshot) -> Iterato
         )
         if winner and plugin_of(finding.file, plugins) != plugin_of(winner.file, plugins):
             message = (
-                f"another plugin has a skill named {winner.name}; both "
-                "load, under their plugins' names"
+                f"another plugin also has a skill named {winner.name}; "
+                "hosts load both, each prefixed with its plugin's name"
             )
-            fix, subject = "Ask for it by its full name.", (winner.name,)
+            fix, subject = "Refer to it as `<plugin>:<skill>`.", (winner.name,)
             yield finding._replace(code="ambiguous-name", message=message, fix=fix, subject=subject)
         else:
             yield finding
 
 
-def counted(findings: Iterable[Finding], scope: Scope, settings: CheckSettings) -> list[Finding]:
-    """Less what is left out or ignored, and at the configured severities."""
+def apply_settings(
+    findings: Iterable[Finding], scope: Scope, settings: CheckSettings
+) -> list[Finding]:
+    """Drop findings that are out of scope or ignored, and apply the configured severities."""
     severities = dict(settings.severities)
     return [
         finding._replace(severity=severities.get(finding.code, finding.severity))
         for finding in findings
-        if finding.code not in settings.ignore and scope.holds(finding.file)
+        if finding.code not in settings.ignore and scope.includes(finding.file)
     ]

@@ -9,9 +9,9 @@ from shelfscope.cli.opening import offline, opened
 from shelfscope.core.text import count
 from shelfscope.gate import formats
 from shelfscope.gate.baseline import not_in_baseline, write_baseline
-from shelfscope.gate.losses import with_losses
+from shelfscope.gate.dropped_skills import with_dropped_skills
 from shelfscope.gate.scope import Scope
-from shelfscope.gate.selection import counted, findings_in_scope
+from shelfscope.gate.selection import apply_settings, findings_in_scope
 from shelfscope.hosts.environment import project_of
 from shelfscope.sources.config import check_settings_above
 from shelfscope.sources.file_cache import FileCache
@@ -23,7 +23,7 @@ from shelfscope.sources.workspace import existing
 
 
 def check_command(args: Namespace) -> int:
-    """Print the findings that count."""
+    """Print the findings. The exit status is 1 on an error, or with --strict on a warning."""
     cache = FileCache()
     try:
         if args.fix:
@@ -40,7 +40,7 @@ def check_command(args: Namespace) -> int:
     scope = _scope(args, root, settings, cache)
     snapshot = scope.narrowed(whole)
     found = _with_hosts(args, snapshot, findings_in_scope(whole, snapshot, args.provider), cache)
-    findings: Sequence[Finding] = in_order(counted(found, scope, settings))
+    findings: Sequence[Finding] = in_order(apply_settings(found, scope, settings))
     if args.write_baseline:
         write_baseline(args.write_baseline, findings, root)
         output.say(f"Wrote {count(len(findings), 'finding')} to {args.write_baseline}.")
@@ -53,20 +53,21 @@ def check_command(args: Namespace) -> int:
         summary = f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}"
         summary += f"; {before - len(findings):,} in the baseline" * bool(args.baseline)
         output.say(
-            summary + " (--all unfolds them)" * (len(findings) > formats.FEW and not args.all)
+            summary
+            + " (--all lists them all)" * (len(findings) > formats.FOLD_THRESHOLD and not args.all)
         )
     failing = (Severity.ERROR, Severity.WARNING) if args.strict else (Severity.ERROR,)
     return int(any(finding.severity in failing for finding in findings))
 
 
 def _settings(args: Namespace, plan: Plan) -> CheckSettings:
-    """A repository's `[check]` holds for a part of it too."""
+    """A repository's `[check]` table also applies when only a subfolder is checked."""
     settings = plan.check if plan.check.folder else check_settings_above(plan.root, output.say)
     return settings._replace(ignore=(*settings.ignore, *args.ignore))
 
 
 def _scope(args: Namespace, root: str, settings: CheckSettings, cache: FileCache) -> Scope:
-    """--exclude may be written from the current folder, or from the workspace."""
+    """An --exclude pattern may be relative to the current folder or to the workspace."""
     given = [pattern.removeprefix("./") for pattern in args.exclude]
     given = [p.removeprefix(root) if os.path.isabs(p) else p for p in given]
     exclude = [(settings.folder, settings.exclude), (os.getcwd(), given), (root, given)]
@@ -84,8 +85,8 @@ def _with_hosts(
     elif snapshot.plan.by_first_line:
         return findings
     else:
-        found = with_losses(findings, snapshot, folder, cache)
-    # A host also reads folders that were not asked about.
+        found = with_dropped_skills(findings, snapshot, folder, cache)
+    # A host also reads folders outside the given PATHs. Drop the findings from those.
     asked, files = (
         existing(args.paths),
         {entry.file for entry in snapshot.entries} | {f.file for f in findings},
@@ -99,7 +100,10 @@ def _fix(args: Namespace, snapshot: Snapshot) -> None:
     root, settings = snapshot.plan.root, _settings(args, snapshot.plan)
     scope, asked = _scope(args, root, settings, FileCache()), (root, *existing(args.paths))
     files = [
-        doc.file for shelf in snapshot.workspace.shelves for doc in shelf if scope.holds(doc.file)
+        doc.file
+        for shelf in snapshot.workspace.shelves
+        for doc in shelf
+        if scope.includes(doc.file)
     ]
     own = [
         f

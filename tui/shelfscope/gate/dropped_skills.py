@@ -1,4 +1,4 @@
-"""Which hosts lose a skill to a fault in it, from the same rules as `context`."""
+"""Finds the hosts that drop a faulty skill, using the same rules as `context`."""
 
 import os
 from collections import defaultdict
@@ -17,33 +17,34 @@ from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.skills.reader import SKILL_FILE
 from shelfscope.sources.snapshot import Snapshot
 
-# Findings of loading that already name such a fault.
-_SAME_FAULT = (
+# Codes from loading that explain why a host drops a skill, the best explanation first.
+_EXPLAINING_CODES = (
     "lenient-yaml", "no-front-matter", "text-above-front-matter", "no-description", "near-miss",
     "repeated-key", "unclosed-front-matter", "not-utf8", "bad-yaml", "wrong-type", "spec-name",
     "spec-description", "too-large", "dangling-link", "too-deep", "alias-explosion", "not-a-file",
 )  # fmt: skip
 
 
-def with_losses(
+def with_dropped_skills(
     findings: Sequence[Finding], snapshot: Snapshot, folder: str, cache: FileCache
 ) -> list[Finding]:
-    """The findings, with the hosts that each fault affects. The user's own files play no part."""
+    """Add the affected hosts to the findings. The user's home folder is not read."""
     host_env = HostEnvironment(folder, cache, {"HOME": os.path.join(folder, os.devnull, "home")})
     docs = (doc for shelf in snapshot.workspace.shelves for doc in shelf)
-    sound = {doc.file for doc in docs if _is_surely_read(doc, cache)}
-    host_env = with_loose_skills(host_env, snapshot, but=sound)
+    valid = {doc.file for doc in docs if _loads_everywhere(doc, cache)}
+    host_env = with_loose_skills(host_env, snapshot, but=valid)
     if not host_env.loose and not any(expected_skills(host_env).values()):
         return list(findings)
-    found, named = list(findings), _by_file(findings, host_env)
-    for (file, code), hosts in _losses(host_env).items():
+    found, explanations = list(findings), _best_explanations(findings, host_env)
+    for (file, code), hosts in _dropped_skills(host_env).items():
         entry, titles = next(iter(hosts.values())), ", ".join(hosts)
-        is_explained = file in named and (
-            code in ("host-drops", "near-miss") or found[named[file]].severity is Severity.ERROR
+        is_explained = file in explanations and (
+            code in ("host-drops", "near-miss")
+            or found[explanations[file]].severity is Severity.ERROR
         )
         if is_explained:
-            known = found[named[file]]
-            found[named[file]] = known._replace(message=f"{known.message}; lost in {titles}")
+            known = found[explanations[file]]
+            found[explanations[file]] = known._replace(message=f"{known.message}; lost in {titles}")
         else:
             severity, verb = (
                 (Severity.NOTE, "hidden") if code == "skill-hidden" else (Severity.WARNING, "lost")
@@ -54,8 +55,8 @@ def with_losses(
     return found
 
 
-def _losses(host_env: HostEnvironment) -> dict[tuple[str, str], dict[str, Entry]]:
-    """By a skill's file and the cause's code, what each host that loses it says, by its title."""
+def _dropped_skills(host_env: HostEnvironment) -> dict[tuple[str, str], dict[str, Entry]]:
+    """Maps a skill's file and a finding code to each affected host's title and entry."""
     lost: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
     for name in registry.names():
         for entry in predict(name, host_env).entries:
@@ -65,17 +66,17 @@ def _losses(host_env: HostEnvironment) -> dict[tuple[str, str], dict[str, Entry]
     return lost
 
 
-def _is_surely_read(doc: SkillDoc, cache: FileCache) -> bool:
-    """Such a skill need not be put to four hosts, which would be most of a check's time."""
+def _loads_everywhere(doc: SkillDoc, cache: FileCache) -> bool:
+    """Whether every host loads the skill. Not predicting those saves most of a check's time."""
     folder, _, name = doc.file.rpartition(os.sep)
     return name == SKILL_FILE and is_usual(doc) and not cache.holds(folder, "agents")
 
 
-def _by_file(findings: Iterable[Finding], host_env: HostEnvironment) -> dict[str, int]:
+def _best_explanations(findings: Iterable[Finding], host_env: HostEnvironment) -> dict[str, int]:
     """For each file, the index of the finding that best explains why a host drops it."""
     ranked = [
-        (_SAME_FAULT.index(f.code), n, f.file)
+        (_EXPLAINING_CODES.index(f.code), n, f.file)
         for n, f in enumerate(findings)
-        if f.code in _SAME_FAULT
+        if f.code in _EXPLAINING_CODES
     ]
     return {host_env.real_path(file): n for _, n, file in sorted(ranked, reverse=True)}
