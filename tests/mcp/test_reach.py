@@ -19,7 +19,7 @@ from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.mcp.connections import Connections
-from shelfscope.mcp.server_log import MOST_LINES
+from shelfscope.mcp.server_log import MAX_LINES
 from shelfscope.sources.assemble import assemble
 from tests.helpers import SHELFSCOPE, WIRE_SERVER
 from tests.mcp.web_server import serving
@@ -103,7 +103,7 @@ async def test_answers_that_are_hard_to_read_come_back_at_once(ws):
         assert halved.answer["content"][0]["text"] == "a\ufffd"
         for raw in ("null", '{"a": ' + "[" * 300 + "]" * 300 + "}"):
             assert "cannot be read" in (await answered(raw)).error.subject
-        await until(lambda: len(connections.servers["t"].log.lines) == MOST_LINES)
+        await until(lambda: len(connections.servers["t"].log.lines) == MAX_LINES)
 
 
 def test_a_line_that_never_ends_is_refused_at_the_limit(ws, cli):

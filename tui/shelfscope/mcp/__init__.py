@@ -1,1 +1,1 @@
-"""MCP: connections to live servers, and `serve`."""
+"""The MCP client that connects to a workspace's servers, and the MCP server behind `serve`."""

@@ -1,7 +1,7 @@
-"""What came back over HTTP for a call.
+"""Records the HTTP responses to calls.
 
-The SDK makes up a JSON-RPC error for a reply that holds none, such as a gateway's 504, and raises
-it as it does the server's own. Only the reply itself tells the two apart.
+The SDK invents a JSON-RPC error for a reply that has none, such as a gateway's 504, and raises
+it like an error from the server. Only the reply itself tells the two apart.
 """
 
 import contextlib
@@ -14,15 +14,15 @@ _JSON, _EVENTS = "application/json", "text/event-stream"
 
 
 class HttpReplies:
-    """`hear` is the HTTP client's response hook. A call is known by its key, which it carries.
+    """Event hooks for the HTTP client. A call is recognised by the idempotency key in its body.
 
-    `refusal` is the status and the words of the last error, until a post succeeds.
+    `last_error` is the status code and status line of the last HTTP error, until a POST succeeds.
     """
 
     def __init__(self) -> None:
-        self.refusal: tuple[int, str] | None = None
+        self.last_error: tuple[int, str] | None = None
         self._unreadable: dict[str, str | None] = {}
-        self._moved: dict[httpx2.URL, httpx2.URL] = {}
+        self._redirects: dict[httpx2.URL, httpx2.URL] = {}
 
     @contextlib.contextmanager
     def watching(self, key: str) -> Iterator[None]:
@@ -33,33 +33,33 @@ class HttpReplies:
             del self._unreadable[key]
 
     def unreadable(self, key: str) -> str | None:
-        """What the call got, if that was no answer of the server's."""
+        """The status line of the call's response, if that response was not JSON-RPC."""
         return self._unreadable[key]
 
-    async def aim(self, request: httpx2.Request) -> None:
-        """Go straight to where the handshake was sent on, since a call is never sent on."""
-        request.url = self._moved.get(request.url, request.url)
+    async def on_request(self, request: httpx2.Request) -> None:
+        """Reuse the handshake's redirect, because a call's own redirect is never followed."""
+        request.url = self._redirects.get(request.url, request.url)
 
-    async def hear(self, response: httpx2.Response) -> None:
+    async def on_response(self, response: httpx2.Response) -> None:
         request, status = response.request, response.status_code
-        said = f"HTTP {status} {response.reason_phrase}"
-        if response.is_error and (request.method == "POST" or not self.refusal):
-            self.refusal = status, said
+        status_line = f"HTTP {status} {response.reason_phrase}"
+        if response.is_error and (request.method == "POST" or not self.last_error):
+            self.last_error = status, status_line
         elif response.is_success and request.method == "POST":
-            self.refusal = None
+            self.last_error = None
         keys = [key for key in self._unreadable if key.encode() in request.content]
         for key in keys:
-            self._unreadable[key] = None if await _is_answer(response) else said
+            self._unreadable[key] = None if await _is_json_rpc(response) else status_line
         if status in (307, 308) and keys:
             # The SDK would post the call again, and the server may have acted on this one.
             response.status_code = 303
         elif status in (307, 308):
             target = request.url.join(response.headers.get("location", ""))
             if (target.scheme, target.netloc) == (request.url.scheme, request.url.netloc):
-                self._moved[request.url] = target
+                self._redirects[request.url] = target
 
 
-async def _is_answer(response: httpx2.Response) -> bool:
+async def _is_json_rpc(response: httpx2.Response) -> bool:
     kind = response.headers.get("content-type", "").lower()
     if response.status_code == 200:
         return kind.startswith((_JSON, _EVENTS))

@@ -1,4 +1,4 @@
-"""A server's row with its variables filled in, and keeping its secrets off the screen."""
+"""Expands the variables in a server's declaration, and redacts its secrets from output."""
 
 import io
 import os
@@ -12,19 +12,19 @@ from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.config_rows import VARIABLE
 
-# The workspaces that `serve` processes above this one are serving.
+# This environment variable lists the workspaces that parent `serve` processes are serving.
 SERVING = "SHELFSCOPE_SERVING"
-# Blanking "1" or "on" wherever it occurs would garble a log, and hide nothing.
-_SHORTEST_SECRET = 4
+# Redacting "1" or "on" wherever it occurs would garble a log, and hide nothing.
+_MIN_SECRET_LENGTH = 4
 
 
 class CannotStart(Exception):
-    """Its arguments are the cause and the fix."""
+    """A server cannot be started. The arguments are the cause and the fix."""
 
 
 @dataclass(frozen=True, repr=False)
 class Launch:
-    """All that is needed to start or reach a server."""
+    """Everything needed to start or reach a server."""
 
     command: list[str]
     url: str
@@ -39,12 +39,12 @@ class Launch:
 
 
 def prepare(spec: ServerSpec) -> Launch:
-    """Fill the variables in, and find the program. Raises CannotStart."""
+    """Expand the variables and find the program. Raises CannotStart."""
     known = {"SHELFSCOPE_PYTHON": sys.executable, **os.environ}
     secrets: set[str] = set()
 
     def from_file(found: re.Match[str]) -> str:
-        text = _text_of(found[1]).strip()
+        text = _read_text(found[1]).strip()
         secrets.add(text)
         return text
 
@@ -65,11 +65,12 @@ def prepare(spec: ServerSpec) -> Launch:
     if spec.env_file:
         from dotenv import dotenv_values
 
-        listed = dotenv_values(stream=io.StringIO(_text_of(spec.env_file)))
+        listed = dotenv_values(stream=io.StringIO(_read_text(spec.env_file)))
         env = {name: value or "" for name, value in listed.items()} | env
     if spec.transport == "ws":
         raise CannotStart(
-            "it uses WebSocket, which shelfscope does not speak", "Use http, sse or stdio."
+            "it uses WebSocket, which shelfscope does not support",
+            "Set `type` to http, sse or stdio.",
         )
     # A server may log a token without the "Bearer" before it.
     secrets.update(env.values(), headers.values(), (v.rpartition(" ")[2] for v in headers.values()))
@@ -77,21 +78,21 @@ def prepare(spec: ServerSpec) -> Launch:
     command = []
     if spec.command:
         command = [expand(word, False) for word in (spec.command, *spec.args)]
-        command[0] = _find(command[0], spec, env)
-    hidden = sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+        command[0] = _find_program(command[0], spec, env)
+    hidden = sorted((s for s in secrets if len(s) >= _MIN_SECRET_LENGTH), key=len, reverse=True)
     if SERVING in os.environ:
         env[SERVING] = os.environ[SERVING]
     return Launch(command, url, env, headers, hidden)
 
 
-def _text_of(file: str) -> str:
+def _read_text(file: str) -> str:
     try:
         return decode(read_bytes(file, SKILL_LIMIT))
     except Unreadable as error:
         raise CannotStart(f"{file}: {error.message}", error.fix) from None
 
 
-def _find(program: str, spec: ServerSpec, env: dict[str, str]) -> str:
+def _find_program(program: str, spec: ServerSpec, env: dict[str, str]) -> str:
     # A server installed beside shelfscope is found even if that environment is not activated.
     path = os.pathsep.join(
         [env.get("PATH") or os.environ.get("PATH", ""), os.path.dirname(sys.executable)]
@@ -101,8 +102,8 @@ def _find(program: str, spec: ServerSpec, env: dict[str, str]) -> str:
         program = os.path.join(spec.cwd, program)
     found = shutil.which(program, path=path)
     if found is None:
-        fix = "Install it, or give its full path."
+        fix = "Install it, or set `command` to its full path."
         if " " in spec.command:
-            fix = "Put its arguments in `args`."
+            fix = "Move the arguments from `command` to `args`."
         raise CannotStart(f"the command {spec.command!r} is not found", fix)
     return found

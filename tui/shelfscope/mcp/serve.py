@@ -1,4 +1,4 @@
-"""An MCP server on stdio that puts one fixed Catalog in front of a host."""
+"""An MCP server on stdio that serves one fixed Catalog to a host."""
 
 import json
 import sys
@@ -20,8 +20,8 @@ from shelfscope.core.values import ToolCall
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Snapshot
 
-# It names the server that answered us, and the host is talking to us.
-_ENVELOPE = "io.modelcontextprotocol/serverInfo"
+# This `_meta` key names the upstream server. It is removed, since the host's server is shelfscope.
+_SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
 
 
 def _text(text: str, **more: Any) -> dict[str, Any]:
@@ -37,12 +37,14 @@ def _result(attempt: Attempt, protocol: str) -> dict[str, Any]:
     if attempt.resolved and attempt.resolved.name == "read":
         return _text(json.dumps(answer, ensure_ascii=False))
     result = {"content": [], **answer}
-    if isinstance(meta := result.pop("_meta", None), dict) and meta.keys() - {_ENVELOPE}:
-        result["_meta"] = {key: value for key, value in meta.items() if key != _ENVELOPE}
-    if not _can_carry(result, protocol):
-        # An error of the protocol would invite the host to send the call again.
-        said = "The call ran, so do not send it again, but MCP cannot carry its result. It gave: "
-        return _text(said + json.dumps(answer, ensure_ascii=False), isError=True)
+    if isinstance(meta := result.pop("_meta", None), dict) and meta.keys() - {_SERVER_INFO_KEY}:
+        result["_meta"] = {key: value for key, value in meta.items() if key != _SERVER_INFO_KEY}
+    if not _is_valid_result(result, protocol):
+        # A protocol error would invite the host to retry the call.
+        notice = (
+            "The call ran, so do not send it again, but its result is not valid MCP. The result: "
+        )
+        return _text(notice + json.dumps(answer, ensure_ascii=False), isError=True)
     return result
 
 
@@ -53,7 +55,7 @@ def _marked_as_not_stored(result: dict[str, Any], attempt: Attempt) -> dict[str,
     return {**result, "_meta": {**result.get("_meta", {}), "shelfscope/stored": False}}
 
 
-def _can_carry(result: dict[str, Any], protocol: str) -> bool:
+def _is_valid_result(result: dict[str, Any], protocol: str) -> bool:
     try:
         types.CallToolResult.model_validate(result)
     except ValidationError:
@@ -64,14 +66,14 @@ def _can_carry(result: dict[str, Any], protocol: str) -> bool:
 
 
 async def serve(snapshot: Snapshot, pipeline: Pipeline, instructions: Mapping[str, str]) -> None:
-    """Serves until the host closes stdin.
+    """Serve until the host closes stdin.
 
-    The connection is one run. `instructions` are by label.
+    The connection is one run. `instructions` maps each server's label to its instructions.
     """
     run = uuid4()
     tools = [in_dialect(tool, "mcp") for tool in snapshot.view.tool_defs()]
     for tool in tools:
-        # MCP requires it, and one tool without it would cost the host the whole list.
+        # MCP requires it, and a host rejects the whole list if one tool lacks it.
         tool["inputSchema"]["type"] = "object"
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:

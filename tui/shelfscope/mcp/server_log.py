@@ -1,4 +1,4 @@
-"""What passed between us and one server, and what it wrote to stderr, in order."""
+"""The log of one server: the messages sent and received, and its error output."""
 
 import time
 from collections import deque
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shelfscope.core.text import clip
 
-MOST_LINES, _LONGEST_LINE = 1000, 4000
+MAX_LINES, _MAX_LINE_LENGTH = 1000, 4000
 
 
 class Channel(StrEnum):
@@ -21,7 +21,7 @@ class Channel(StrEnum):
 
 
 class Line(NamedTuple):
-    """`time` is in Unix seconds."""
+    """One log line. `time` is in Unix seconds."""
 
     time: float
     channel: Channel
@@ -29,15 +29,19 @@ class Line(NamedTuple):
 
 
 class ServerLog:
-    """Only the last lines are kept, each cut short, and with secrets blanked by `redact`."""
+    """Keeps the most recent lines, each truncated, with secrets removed by `redact`."""
 
     def __init__(self) -> None:
-        self.lines: deque[Line] = deque(maxlen=MOST_LINES)
+        self.lines: deque[Line] = deque(maxlen=MAX_LINES)
         self.redact: Callable[[str], str] = lambda text: text
 
     def add(self, channel: Channel, text: str) -> None:
         self.lines.append(
-            Line(time.time(), channel, clip(self.redact(text[: 4 * _LONGEST_LINE]), _LONGEST_LINE))
+            Line(
+                time.time(),
+                channel,
+                clip(self.redact(text[: 4 * _MAX_LINE_LENGTH]), _MAX_LINE_LENGTH),
+            )
         )
 
     def stderr(self, since: float) -> str:

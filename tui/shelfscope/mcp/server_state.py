@@ -1,10 +1,10 @@
-"""A server's state. It stands alone so that naming one does not import asyncio."""
+"""A server's state, in its own module so that using it does not import asyncio."""
 
 from enum import StrEnum
 
 
 class ServerState(StrEnum):
-    """How far connecting to a server has come."""
+    """The state of the connection to a server."""
 
     NOT_CONNECTED = "not connected"
     CONNECTING = "connecting"

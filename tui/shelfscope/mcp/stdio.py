@@ -1,4 +1,4 @@
-"""The stdio transport. The SDK's puts no bound on a message, or on stderr."""
+"""The stdio transport. The SDK's own does not limit the size of a message or of stderr."""
 
 import contextlib
 import json
@@ -26,11 +26,11 @@ _CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.Incomplet
 
 
 class MessageTooLarge(Exception):
-    """The server is ended for it."""
+    """A message is over MESSAGE_LIMIT, so the server is stopped."""
 
 
-def _message(line: bytes) -> SessionMessage | ValueError:
-    """An answer that cannot be read becomes a parse error, so that nobody waits for it."""
+def _parse_message(line: bytes) -> SessionMessage | ValueError:
+    """An unreadable response becomes a parse error, so that its caller stops waiting."""
     with contextlib.suppress(ValueError):
         return SessionMessage(types.jsonrpc_message_adapter.validate_json(line, by_name=False))
     value: Any = None
@@ -50,14 +50,14 @@ def _message(line: bytes) -> SessionMessage | ValueError:
             if isinstance(value, dict)
             else map(int, re.findall(rb'^\{[^{[]*"id": ?(\d{1,18})', line[:200]))
         )
-    for answered in ids:
-        if type(answered) in (int, str) and b'"method"' not in line[:200]:
+    for request_id in ids:
+        if type(request_id) in (int, str) and b'"method"' not in line[:200]:
             error = types.ErrorData(code=types.PARSE_ERROR, message="its answer cannot be read")
-            return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=answered, error=error))
+            return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
     return ValueError(line[:200].decode(errors="replace"))
 
 
-async def _keep_stderr(stream: ByteReceiveStream, log: ServerLog, ended: anyio.Event) -> None:
+async def _log_stderr(stream: ByteReceiveStream, log: ServerLog, ended: anyio.Event) -> None:
     rest = b""
     with contextlib.suppress(*_CLOSED):
         async for chunk in stream:
@@ -66,14 +66,14 @@ async def _keep_stderr(stream: ByteReceiveStream, log: ServerLog, ended: anyio.E
             for line in lines[-200:]:
                 log.add(Channel.STDERR, line.decode(errors="replace").rstrip("\r"))
             if len(chunk) > _CHUNK // 8:
-                # A flood then waits in its pipe, and does not take a core of ours.
+                # Throttle a flood of output, which would otherwise use a whole CPU core.
                 await anyio.sleep(0.005)
     if rest:
         log.add(Channel.STDERR, rest.decode(errors="replace"))
     ended.set()
 
 
-async def _end(process: Process, grace: float) -> None:
+async def _stop_process(process: Process, grace: float) -> None:
     assert process.stdin
     with anyio.move_on_after(grace), contextlib.suppress(*_CLOSED):
         await process.stdin.aclose()
@@ -89,7 +89,7 @@ async def _end(process: Process, grace: float) -> None:
 async def stdio(
     launch: Launch, cwd: str, log: ServerLog, grace: Callable[[], float]
 ) -> AsyncIterator[Any]:
-    """`grace` gives the seconds that the server gets to exit by itself."""
+    """Start the server and yield its streams. It gets `grace()` seconds to exit afterwards."""
     process = await anyio.open_process(
         supervisor.supervised(launch.command),
         env=get_default_environment() | launch.env,
@@ -110,7 +110,7 @@ async def stdio(
                         f"a message is over the limit of {MESSAGE_LIMIT >> 20} MiB"
                     ) from None
                 if line.strip():
-                    await arrived.send(_message(line))
+                    await arrived.send(_parse_message(line))
 
     async def write() -> None:
         assert process.stdin
@@ -119,23 +119,23 @@ async def stdio(
                 text = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
                 await process.stdin.send(text.encode() + b"\n")
 
-    async def keep_stderr() -> None:
+    async def log_stderr() -> None:
         assert process.stderr
-        # A crash's last words come after stdout has closed.
+        # Shielded, because a crash's error output arrives after stdout has closed.
         with stderr_scope:
-            await _keep_stderr(process.stderr, log, stderr_ended)
+            await _log_stderr(process.stderr, log, stderr_ended)
 
     stderr_scope = anyio.CancelScope(shield=True)
     assert process.stdout
     async with anyio.create_task_group() as tasks:
-        for task in (partial(read, BufferedByteReceiveStream(process.stdout)), write, keep_stderr):
+        for task in (partial(read, BufferedByteReceiveStream(process.stdout)), write, log_stderr):
             tasks.start_soon(task)
         try:
             with reading, writing:
                 yield reading, writing
         finally:
             with anyio.CancelScope(shield=True):
-                await _end(process, grace())
+                await _stop_process(process, grace())
                 with anyio.move_on_after(0.2):
                     await stderr_ended.wait()
                 stderr_scope.cancel()

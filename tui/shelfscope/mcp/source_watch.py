@@ -1,4 +1,4 @@
-"""Which saves restart a server."""
+"""Watches a server's source files, so that saving one can restart it."""
 
 import os
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ from typing import Any
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.config_rows import VARIABLE
 
-_FAMILIES = (
+_LANGUAGE_SUFFIXES = (
     (".py",),
     (".js", ".mjs", ".cjs", ".ts", ".mts"),
     (".rb",),
@@ -17,11 +17,15 @@ _FAMILIES = (
     (".php",),
     (".sh",),
 )
-_INSTALLED = {"node_modules", "site-packages", ".venv", "venv"}
+_DEPENDENCY_FOLDERS = {"node_modules", "site-packages", ".venv", "venv"}
 
 
 def patterns(spec: ServerSpec) -> list[str]:
-    """`watch`, or else the script or module that it runs, and its like in and below its folder."""
+    """The glob patterns of the server's source files.
+
+    They come from `watch`. By default they match the script or module that the server runs, and
+    the files of the same language in and below its folder.
+    """
     if spec.watch is not None:
         paths = [
             os.path.normpath(os.path.join(spec.cwd, os.path.expanduser(p))) for p in spec.watch
@@ -55,29 +59,29 @@ def patterns(spec: ServerSpec) -> list[str]:
         for path in (
             os.path.normpath(os.path.join(folder, os.path.expanduser(word))) for folder in folders
         ):
-            if os.path.isfile(path) and _INSTALLED.isdisjoint(path.split(os.sep)):
-                endings = next((family for family in _FAMILIES if path.endswith(family)), ())
-                found += [os.path.join(os.path.dirname(path), f"*{ending}") for ending in endings]
+            if os.path.isfile(path) and _DEPENDENCY_FOLDERS.isdisjoint(path.split(os.sep)):
+                suffixes = next((group for group in _LANGUAGE_SUFFIXES if path.endswith(group)), ())
+                found += [os.path.join(os.path.dirname(path), f"*{suffix}") for suffix in suffixes]
                 found += [path] * (n == 0 and is_within(path, spec.cwd))
     return found
 
 
-def _folder_of(pattern: str) -> str:
+def _existing_folder(pattern: str) -> str:
     folder = os.path.dirname(pattern)
     while not os.path.isdir(folder) and os.path.dirname(folder) != folder:
         folder = os.path.dirname(folder)
     return folder
 
 
-async def saves(spec: ServerSpec) -> AsyncIterator[str]:
-    """A file of each save. It ends at once if there is nothing to watch."""
+async def saved_files(spec: ServerSpec) -> AsyncIterator[str]:
+    """Yield one changed file for each save. Returns at once if there is nothing to watch."""
     from watchfiles import DefaultFilter, awatch
 
-    wanted, is_no_litter = (
+    wanted, default_filter = (
         patterns(spec),
-        DefaultFilter(ignore_dirs=["__pycache__", ".git", *_INSTALLED]),
+        DefaultFilter(ignore_dirs=["__pycache__", ".git", *_DEPENDENCY_FOLDERS]),
     )
-    folders = set(map(_folder_of, wanted))
+    folders = set(map(_existing_folder, wanted))
     if not folders:
         return
 
@@ -85,11 +89,11 @@ async def saves(spec: ServerSpec) -> AsyncIterator[str]:
         is_named = path in wanted or any(fnmatchcase(path, pattern) for pattern in wanted)
         return (
             is_named
-            and (spec.watch is not None or is_no_litter(change, path))
+            and (spec.watch is not None or default_filter(change, path))
             and "__pycache__" not in path
         )
 
-    # A script may lie directly in the home folder, which is too much to listen below.
+    # A script may lie directly in the home folder, which is too large to watch recursively.
     is_recursive = not any(is_within(os.path.expanduser("~"), folder) for folder in folders)
     async for changes in awatch(
         *folders, watch_filter=is_source, step=20, debounce=200, recursive=is_recursive

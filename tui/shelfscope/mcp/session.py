@@ -1,4 +1,4 @@
-"""One conversation with an MCP server, on the official SDK. Importing this takes over a second."""
+"""A client session with one MCP server, on the official SDK. The import takes over a second."""
 
 import asyncio
 import contextlib
@@ -28,15 +28,15 @@ from shelfscope.core.jsontext import Record
 from shelfscope.core.keys import IdemGuard
 from shelfscope.mcp.http_replies import HttpReplies
 from shelfscope.mcp.launch import Launch
-from shelfscope.mcp.peer import Listener, Offer, SessionExpired, Transport
 from shelfscope.mcp.server_log import Channel
+from shelfscope.mcp.session_types import ServerDetails, SessionCallbacks, SessionExpired, Transport
 from shelfscope.mcp.stdio import stdio
 from shelfscope.sources.plan import ServerSpec
 
 KEY_IN_META = "shelfscope/idempotency-key"
-MOST_PAGES = 1000
-_MOST_QUESTIONS = 10
-_SECONDS_FOR_EXTRAS = 3
+_MAX_PAGES = 1000
+_MAX_INPUT_ROUNDS = 10
+_DETAILS_TIMEOUT_SECONDS = 3
 
 
 # With no handler, logging writes the SDK's tracebacks over the screen.
@@ -47,76 +47,82 @@ _results: ContextVar[list[dict[str, Any]]] = ContextVar("results")
 
 
 async def _keep_raw(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
-    """The SDK rejects a whole list for one bad tool, and drops fields that it does not know."""
+    """Keep the raw result: the SDK rejects a list for one bad tool, and drops unknown fields."""
     result = await send(message)
     if message.method in ("tools/list", "tools/call"):
         _results.get([]).append(result)
     return result
 
 
-class Conversation:
-    """`stale` is set when the list of tools must be fetched, `ended` when the server is gone.
+class Session:
+    """One open connection to a server.
 
-    `grace` is the seconds that a process gets to exit by itself.
+    `stale` is set when the tool list must be fetched again, and `ended` when the connection closes.
+    `grace` is how many seconds the process gets to exit before it is stopped.
     """
 
     def __init__(
-        self, spec: ServerSpec, launch: Launch, way: Transport, listener: Listener
+        self, spec: ServerSpec, launch: Launch, transport: Transport, callbacks: SessionCallbacks
     ) -> None:
         self.stale = asyncio.Event()
         self.ended = asyncio.Event()
         self.grace = 2.0
         self.replies = HttpReplies()
-        self._spec, self._launch, self._way, self._listener = spec, launch, way, listener
-        self._warn = listener.warn
+        self._spec, self._launch, self._transport, self._callbacks = (
+            spec,
+            launch,
+            transport,
+            callbacks,
+        )
+        self._warn = callbacks.warn
         self._client: Client
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         self._client = Client(
-            self._watched(),
-            mode="legacy" if self._way.is_legacy else "auto",
+            self._relayed(),
+            mode="legacy" if self._transport.is_legacy else "auto",
             message_handler=self._on_message,
             middleware=[_keep_raw],
             client_info=types.Implementation(name="shelfscope", version=version("shelfscope")),
-            elicitation_callback=self._elicit if self._listener.ask_user else None,
+            elicitation_callback=self._elicit if self._callbacks.ask_user else None,
             log_level="debug",
             validate_tool_results=False,
             cache=None,
         )
         async with self._client, anyio.create_task_group() as tasks:
-            await tasks.start(self._listen)
+            await tasks.start(self._subscribe)
             yield
             tasks.cancel_scope.cancel()
 
-    def _transport(self) -> AbstractAsyncContextManager[Any]:
-        launch, listener = self._launch, self._listener
+    def _open_transport(self) -> AbstractAsyncContextManager[Any]:
+        launch, callbacks = self._launch, self._callbacks
         if not launch.url:
-            return stdio(launch, self._spec.cwd, listener.log, lambda: self.grace)
-        from shelfscope.mcp.web import over_http
+            return stdio(launch, self._spec.cwd, callbacks.log, lambda: self.grace)
+        from shelfscope.mcp.http_transport import over_http
 
         return over_http(
             launch,
-            self._way.is_sse,
+            self._transport.is_sse,
             self._spec.connect_timeout_ms / 1000,
             self.replies,
-            listener.sign_in,
+            callbacks.sign_in,
         )
 
     @contextlib.asynccontextmanager
-    async def _watched(self) -> AsyncIterator[Any]:
-        """Messages are relayed, to log them, and since the SDK tells nobody of an idle death."""
+    async def _relayed(self) -> AsyncIterator[Any]:
+        """Relay messages to log them, and to notice an idle server's exit, which the SDK hides."""
         arrived, reading = anyio.create_memory_object_stream[Any](0)
         writing, to_send = anyio.create_memory_object_stream[Any](0)
         closed = anyio.BrokenResourceError, anyio.ClosedResourceError
 
-        async def inward(source: Any) -> None:
+        async def relay_incoming(source: Any) -> None:
             with arrived, contextlib.suppress(*closed):
                 async for message in source:
                     self._log(Channel.RECEIVED, message)
                     if isinstance(message, ValueError) and not self._launch.url:
                         self._warn(
-                            "it writes other text than JSON-RPC to stdout, which hosts may reject",
+                            "it writes text that is not JSON-RPC to stdout, which hosts may reject",
                             "Make it write banners and logs to stderr.",
                             "stdout",
                         )
@@ -124,15 +130,15 @@ class Conversation:
                         await arrived.send(message)
             self.end()
 
-        async def outward(sink: Any) -> None:
+        async def relay_outgoing(sink: Any) -> None:
             with to_send, contextlib.suppress(*closed):
                 async for message in to_send:
                     self._log(Channel.SENT, message)
                     await sink.send(message)
 
-        async with self._transport() as (source, sink), anyio.create_task_group() as tasks:
-            tasks.start_soon(inward, source)
-            tasks.start_soon(outward, sink)
+        async with self._open_transport() as (source, sink), anyio.create_task_group() as tasks:
+            tasks.start_soon(relay_incoming, source)
+            tasks.start_soon(relay_outgoing, sink)
             with reading, writing:
                 yield reading, writing
             tasks.cancel_scope.cancel()
@@ -148,12 +154,12 @@ class Conversation:
                 message.message.model_dump(by_alias=True, exclude_unset=True, exclude={"jsonrpc"}),
                 ensure_ascii=False,
             )
-        self._listener.log.add(channel, text)
+        self._callbacks.log.add(channel, text)
 
     async def _elicit(self, context: object, params: Any) -> types.ElicitResult:
-        assert self._listener.ask_user
+        assert self._callbacks.ask_user
         message = " ".join(filter(None, [params.message, getattr(params, "url", "")]))
-        answer = await self._listener.ask_user(
+        answer = await self._callbacks.ask_user(
             self._spec.label, message, getattr(params, "requested_schema", {})
         )
         return types.ElicitResult(
@@ -161,16 +167,19 @@ class Conversation:
         )
 
     @property
-    def greeting(self) -> Offer:
-        return Offer(self._client.protocol_version, self._client.instructions or "")
+    def handshake(self) -> ServerDetails:
+        return ServerDetails(self._client.protocol_version, self._client.instructions or "")
 
-    async def offer(self) -> Offer:
-        """A list that fails or is slow is left out, and the log says why."""
-        client, can = self._client, self._client.server_capabilities
+    async def fetch_details(self) -> ServerDetails:
+        """Fetch resources and prompts. A list that fails or is slow is skipped; see the log."""
+        client, capabilities = self._client, self._client.server_capabilities
         found: dict[str, list[Record]] = {"resources": [], "resource_templates": [], "prompts": []}
-        with anyio.move_on_after(_SECONDS_FOR_EXTRAS):
+        with anyio.move_on_after(_DETAILS_TIMEOUT_SECONDS):
             for kind, items in found.items():
-                has_more, cursor = bool(can.prompts if kind == "prompts" else can.resources), None
+                has_more, cursor = (
+                    bool(capabilities.prompts if kind == "prompts" else capabilities.resources),
+                    None,
+                )
                 with contextlib.suppress(MCPError, ValidationError):
                     while has_more:
                         page = await getattr(client, f"list_{kind}")(cursor=cursor)
@@ -179,7 +188,7 @@ class Conversation:
                             for item in getattr(page, kind)
                         ]
                         has_more, cursor = page.next_cursor not in (None, cursor), page.next_cursor
-        return self.greeting._replace(
+        return self.handshake._replace(
             resources=found["resources"] + found["resource_templates"], prompts=found["prompts"]
         )
 
@@ -187,22 +196,22 @@ class Conversation:
         if isinstance(message, types.ToolListChangedNotification):
             self.stale.set()
 
-    async def _listen(self, task_status: Any) -> None:
-        """Since 2026-07-28 a server tells of changes only to a client that listens for them."""
+    async def _subscribe(self, task_status: Any) -> None:
+        """Since 2026-07-28 a server sends change notifications only to a subscribed client."""
         task_status.started()
         tools = self._client.server_capabilities.tools
         with contextlib.suppress(ListenNotSupportedError, MCPError):
             while tools and tools.list_changed:
                 with contextlib.suppress(SubscriptionLost):
                     async with self._client.listen(tools_list_changed=True) as events:
-                        # The list may have changed before this began.
+                        # The list may have changed before the subscription began.
                         self.stale.set()
                         async for _ in events:
                             self.stale.set()
                 await anyio.sleep(1)
 
     async def list_tools(self) -> list[Any]:
-        """Every page, as the server sent it."""
+        """The tools from all pages, exactly as the server sent them."""
         tools: list[Any] = []
         cursors: set[str] = set()
         cursor = None
@@ -219,11 +228,11 @@ class Conversation:
                 raise
             page = pages[-1].get("tools") if pages else None
             if not isinstance(page, list):
-                raise ValueError("its answer to tools/list holds no list of tools")
+                raise ValueError("its response to tools/list has no `tools` array")
             cursor = pages[-1].get("nextCursor")
-            if isinstance(cursor, str) and (cursor in cursors or len(cursors) >= MOST_PAGES):
-                fix = "Mend its pagination: the list may be incomplete."
-                self._warn("its list of tools repeats a cursor or never ends", fix, "cursor")
+            if isinstance(cursor, str) and (cursor in cursors or len(cursors) >= _MAX_PAGES):
+                fix = "Fix the server's `nextCursor`. Until then, tools may be missing."
+                self._warn("its tool list repeats a cursor or never ends", fix, "cursor")
                 return tools + [tool for tool in page if tool not in tools]
             tools += page
             if not isinstance(cursor, str):
@@ -249,30 +258,30 @@ class Conversation:
             except Exception as error:
                 raise self._failure(name, error, self.replies.unreadable(key)) from None
             finally:
-                self._listener.progress("")
+                self._callbacks.progress("")
         if not results:
             raise outcome_unknown(name, "its answer could not be read")
         if results[-1].get("resultType") == "input_required":
             raise outcome_unknown(
-                name, "it wants more input, which only the app's console can give"
+                name, "it needs more input, which only the app's console can give"
             )
         return results[-1]
 
     async def _send(self, name: str, args: Any, key: str, timeout_ms: int) -> None:
-        """The session never sends a call again. This does, only with the user's answers."""
+        """Send the call. It is sent again only to deliver the user's answers to the server."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
-            self._listener.progress(
+            self._callbacks.progress(
                 f"{progress:g}{f' of {total:g}' if total else ''} {message or ''}".strip()
             )
 
-        more: dict[str, Any] = {"meta": {KEY_IN_META: key}, "allow_input_required": True}
-        for _ in range(_MOST_QUESTIONS):
+        options: dict[str, Any] = {"meta": {KEY_IN_META: key}, "allow_input_required": True}
+        for _ in range(_MAX_INPUT_ROUNDS):
             result = await self._client.session.call_tool(
-                name, args, timeout_ms / 1000, progress, **more
+                name, args, timeout_ms / 1000, progress, **options
             )
             questions = getattr(result, "input_requests", None) or {}
-            can_answer = self._listener.ask_user and all(
+            can_answer = self._callbacks.ask_user and all(
                 isinstance(q, types.ElicitRequest) for q in questions.values()
             )
             if not questions or not can_answer:
@@ -280,21 +289,26 @@ class Conversation:
             answers = {
                 label: await self._elicit(None, asked.params) for label, asked in questions.items()
             }
-            more |= {
+            options |= {
                 "input_responses": answers,
                 "request_state": getattr(result, "request_state", None),
             }
 
     def _failure(self, name: str, error: Exception, unreadable: str | None) -> AxError:
-        """Only the server's own error shows that a call has failed."""
+        """A call has failed only if the server says so. After any other error it is unknown."""
         if isinstance(error, ConnectionClosedError):
             why = "the connection dropped after the call was sent"
         elif not isinstance(error, MCPError):
-            why = f"the call broke off: {error}"
+            why = f"the call was interrupted: {error}"
         elif unreadable or error.code == types.PARSE_ERROR:
             why = f"no readable answer came back: {unreadable or error.message}"
         else:
-            said = self._launch.redact(error.message)
-            subject = f"the server answered with error {error.code}: {said}"
-            return AxError(E_TOOL_FAILED, f"finish {name}", subject, "Act on what it says.")
+            message = self._launch.redact(error.message)
+            subject = f"the server answered with error {error.code}: {message}"
+            return AxError(
+                E_TOOL_FAILED,
+                f"finish {name}",
+                subject,
+                "Fix the cause that the server's error names.",
+            )
         return outcome_unknown(name, self._launch.redact(why))

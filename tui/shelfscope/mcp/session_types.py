@@ -1,4 +1,4 @@
-"""What a Conversation needs from the server's owner, and what it learns beside the tools."""
+"""The types that a Session shares with its Server. Importing them does not load the MCP SDK."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeAlias
@@ -6,19 +6,19 @@ from typing import NamedTuple, TypeAlias
 from shelfscope.core.jsontext import Record
 from shelfscope.mcp.server_log import ServerLog
 
-# Given the server's label, its message and a schema, the user's answer; or None to decline.
+# Takes the server's label, its question and a schema. Returns the answer, or None to decline.
 AskUser: TypeAlias = Callable[[str, str, Record], Awaitable[Record | None]]
 
 
 class Transport(NamedTuple):
-    """How a server is spoken to. `is_legacy` skips `server/discover`."""
+    """The protocol variant to use. `is_legacy` skips `server/discover`."""
 
     is_legacy: bool = False
     is_sse: bool = False
 
 
-class Offer(NamedTuple):
-    """All but its tools."""
+class ServerDetails(NamedTuple):
+    """Server instructions, resources and prompts, and the protocol version."""
 
     protocol: str = ""
     instructions: str = ""
@@ -26,8 +26,12 @@ class Offer(NamedTuple):
     prompts: Sequence[Record] = ()
 
 
-class Listener(NamedTuple):
-    """`warn` takes a fault, its fix and its topic, `sign_in` an address, `progress` some words."""
+class SessionCallbacks(NamedTuple):
+    """How a Session reports events.
+
+    `warn` takes a problem, its fix and a word that identifies it. `sign_in` takes a URL, and
+    `progress` a status text.
+    """
 
     log: ServerLog
     warn: Callable[[str, str, str], None]
@@ -37,4 +41,4 @@ class Listener(NamedTuple):
 
 
 class SessionExpired(Exception):
-    """The server refused a call unread, because it no longer knows the session."""
+    """The server rejected a call without running it, because the session has expired."""

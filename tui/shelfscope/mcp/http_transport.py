@@ -18,13 +18,13 @@ from shelfscope.mcp.stdio import MESSAGE_LIMIT
 
 
 def _oauth(launch: Launch, on_sign_in: Callable[[str], None]) -> httpx2.Auth | None:
-    """The SDK makes the tokens' file readable only by the user."""
+    """OAuth, unless `headers` authenticate. The SDK makes the token file private to the user."""
     if "authorization" in map(str.lower, launch.headers):
         return None
 
     async def open_url(url: str) -> None:
         on_sign_in(url)
-        # It may wait for the browser, whose answer this very loop must take.
+        # Opening the browser may block, and this event loop must receive its redirect.
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     folder = in_state("oauth")
@@ -36,18 +36,18 @@ def _oauth(launch: Launch, on_sign_in: Callable[[str], None]) -> httpx2.Auth | N
 async def over_http(
     launch: Launch,
     is_sse: bool,
-    seconds: float,
+    timeout: float,
     replies: HttpReplies,
     on_sign_in: Callable[[str], None],
 ) -> AsyncIterator[Any]:
-    """Streamable HTTP, or the older SSE transport. `seconds` is for connecting."""
+    """Streamable HTTP, or the older SSE transport. `timeout` is for connecting, in seconds."""
 
     def client(*_: object, **__: object) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             headers=launch.headers,
             auth=_oauth(launch, on_sign_in),
-            timeout=httpx2.Timeout(seconds, read=None),
-            event_hooks={"request": [replies.aim], "response": [replies.hear]},
+            timeout=httpx2.Timeout(timeout, read=None),
+            event_hooks={"request": [replies.on_request], "response": [replies.on_response]},
         )
 
     if is_sse:
