@@ -7,7 +7,7 @@ import pytest
 from shelfscope import AxError, IdemKey, ToolCall, claim
 from shelfscope.calls import database
 from shelfscope.calls.attempt import Attempt
-from shelfscope.calls.door_actions import open_door
+from shelfscope.calls.door_actions import run_door
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.core.keys import Duplicate
@@ -43,9 +43,9 @@ async def connected(ws):
 @pytest.mark.parametrize("wrong", WRONG)
 def test_a_door_opens_only_to_this_calls_guard(ws, wrong):
     attempt = Attempt(UUID(RUN), 0, CALL, resolved=CALL)
-    assert open_door(guard_for(), attempt, ws.load())["path"] == "dev"
+    assert run_door(guard_for(), attempt, ws.load())["path"] == "dev"
     with pytest.raises(AxError, match="guard is not this call's"):
-        open_door(wrong(CALL), attempt, ws.load())
+        run_door(wrong(CALL), attempt, ws.load())
 
 
 async def test_a_server_is_sent_nothing_without_this_calls_guard(ws, connected):

@@ -1,1 +1,1 @@
-"""The call pipeline, what the doors do, and the run store."""
+"""The call pipeline, the built-in tools (doors) and the run store."""

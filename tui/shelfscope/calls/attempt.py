@@ -1,4 +1,4 @@
-"""One call on its way through the pipeline, with every stage that it reached."""
+"""The record of one call: what each stage of the pipeline produced."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,16 +14,16 @@ NO_ANSWER = "it was claimed, and has no answer: it is still running, or its proc
 
 
 def outcome_unknown(name: str, why: str) -> AxError:
-    """The error of a call that may have acted."""
+    """The error for a call that may or may not have taken effect."""
     recovery = (
-        "It may or may not have acted, and it never runs again at this position. "
-        "Look at its effect, then send it as a new call if it is still needed."
+        "It may or may not have taken effect, and it never runs again at this position. "
+        "Check its effect, then send it as a new call if it is still needed."
     )
     return AxError(E_TOOL_OUTCOME_UNKNOWN, f"know what {name} did", why, recovery)
 
 
 class Outcome(StrEnum):
-    """What the claim made of a call. A `granted` call ran, though the tool may have failed."""
+    """The result of claiming a call's key. A `granted` call ran, though the tool may have failed."""
 
     GRANTED = "granted"
     DUPLICATE = "duplicate"
@@ -33,12 +33,12 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Attempt:
-    """`asked` is the call as the model would send it, and `resolved` what that stands for.
+    """One call. `asked` is what the model would send, and `resolved` the tool call inside it.
 
-    `repeats` is an earlier position with the same action; `diverges` says that this position
-    already held another. `seq` is None only if the store could not give one.
-    `remarks` are about the answer, and are not stored. `is_stored` is false if the store could not
-    take the result.
+    `repeats` is an earlier position with the same action. `diverges` is true if this position
+    already had a different action. `seq` is None only if the store failed to assign a position.
+    `remarks` are notes about the answer, and are not stored. `is_stored` is false if saving the
+    result failed.
     """
 
     run: UUID
@@ -58,7 +58,7 @@ class Attempt:
 
     @property
     def call(self) -> ToolCall:
-        """The tool that was meant and its arguments, even if the call was refused."""
+        """The intended tool and its arguments, even if the call was refused."""
         asked = self.asked
         return self.resolved or ToolCall(asked.id, *unwrapped(asked.name, asked.args))
 

@@ -1,4 +1,4 @@
-"""The run store's file: where it is, its format, and refusing one that is not ours to change."""
+"""The run store's SQLite file: its location, schema, migrations and errors."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ FORMAT_VERSION = 2
 BUSY_SECONDS = 5.0
 _APPLICATION_ID = int.from_bytes(b"shsc")
 
-# Positions are text of 20 digits, because they run to 2**64 - 1 and SQLite's integers do not.
+# Positions are stored as 20-digit text, because SQLite's integers do not reach 2**64 - 1.
 _SCHEMA = (
     """CREATE TABLE runs (
         id TEXT PRIMARY KEY, started REAL NOT NULL, origin TEXT NOT NULL, workspace TEXT NOT NULL,
@@ -35,7 +35,7 @@ _SCHEMA = (
 
 
 def _to_version_2(db: sqlite3.Connection) -> None:
-    """Equal pins are stored once, and a call says whether it went through `call`."""
+    """Version 2 stores equal pins once, and records whether a call went through `call`."""
     db.create_function("digest", 1, pins_digest)
     db.execute("CREATE TABLE pins (digest TEXT PRIMARY KEY, pins TEXT NOT NULL)")
     db.execute("INSERT OR IGNORE INTO pins SELECT digest(pins), pins FROM prompts")
@@ -45,7 +45,7 @@ def _to_version_2(db: sqlite3.Connection) -> None:
 
 
 def pins_digest(pins: str) -> str:
-    """The name under which a run's pins are stored."""
+    """The key under which a run's pins are stored."""
     return blake3(pins.encode()).hexdigest()
 
 
@@ -55,49 +55,49 @@ def store_path() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("SHELFSCOPE_STORE") or default))
 
 
-def refusal(path: str, why: str, recovery: str) -> AxError:
+def store_error(path: str, why: str, recovery: str) -> AxError:
     """The error for a store that cannot be used."""
     return AxError(E_STORE, "use the run store", f"{path} {why}", recovery)
 
 
 def explain(path: str, error: sqlite3.Error | OSError) -> AxError:
-    """A failure of SQLite or of the system, in the user's terms."""
+    """Turn an SQLite or OS error into a message with a fix."""
     name = getattr(error, "sqlite_errorname", "")
     elsewhere = "or point SHELFSCOPE_STORE at another file."
     if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-        return refusal(path, "is locked by another program", f"Close that program, {elsewhere}")
+        return store_error(path, "is locked by another program", f"Close that program, {elsewhere}")
     if name == "SQLITE_FULL":
-        return refusal(path, "cannot grow: the disk is full", f"Free some space, {elsewhere}")
+        return store_error(path, "cannot grow: the disk is full", f"Free some space, {elsewhere}")
     # Python's own errors, such as for text that is not UTF-8, have no name.
-    is_pythons = isinstance(error, sqlite3.OperationalError) and not name
-    if is_pythons or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-        return refusal(
-            path, f"is damaged ({error})", f"It is left as it is. Move it away, {elsewhere}"
+    is_from_python = isinstance(error, sqlite3.OperationalError) and not name
+    if is_from_python or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+        return store_error(
+            path, f"is damaged ({error})", f"The file was not changed. Move it away, {elsewhere}"
         )
     why = f"cannot be written ({getattr(error, 'strerror', None) or error})"
-    return refusal(path, why, f"Check its permissions and the disk's free space, {elsewhere}")
+    return store_error(path, why, f"Check its permissions and the disk's free space, {elsewhere}")
 
 
-def _is_blank(db: sqlite3.Connection, path: str) -> bool:
-    version, owner, tables = db.execute(
+def _is_empty(db: sqlite3.Connection, path: str) -> bool:
+    version, application_id, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_user_version, pragma_application_id"
     ).fetchone()
     if version > FORMAT_VERSION:
         why = f"has format version {version}, newer than this shelfscope's {FORMAT_VERSION}"
-        raise refusal(
-            path, why, "It is left as it is. Upgrade shelfscope, or set SHELFSCOPE_STORE."
+        raise store_error(
+            path, why, "The file was not changed. Upgrade shelfscope, or set SHELFSCOPE_STORE."
         )
-    if (version, owner, tables) == (0, 0, 0):
+    if (version, application_id, tables) == (0, 0, 0):
         return True
-    if owner != _APPLICATION_ID or version < 1:
-        recovery = "It is left as it is. Point SHELFSCOPE_STORE at another file."
-        raise refusal(path, "is a database, but not a run store", recovery)
+    if application_id != _APPLICATION_ID or version < 1:
+        recovery = "The file was not changed. Point SHELFSCOPE_STORE at another file."
+        raise store_error(path, "is a database, but not a run store", recovery)
     return False
 
 
 def connect(path: str, create: bool) -> sqlite3.Connection | None:
-    """None if there is no store yet and `create` is false. It judges before it writes."""
+    """Open the store, validating it before any write. None if it is missing and not `create`."""
     if not os.path.lexists(path):
         if not create:
             return None
@@ -105,42 +105,42 @@ def connect(path: str, create: bool) -> sqlite3.Connection | None:
         # SQLite gives its side files the mode of the main one.
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     if not os.path.isfile(path):
-        raise refusal(path, "is not a regular file", "Point SHELFSCOPE_STORE at a file.")
-    with contextlib.ExitStack() as unless_kept:
+        raise store_error(path, "is not a regular file", "Point SHELFSCOPE_STORE at a file.")
+    with contextlib.ExitStack() as on_failure:
         db = sqlite3.connect(
             path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
-        unless_kept.callback(db.close)
+        on_failure.callback(db.close)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")
         db.execute("PRAGMA secure_delete = ON")
-        if _is_blank(db, path):
+        if _is_empty(db, path):
             if not create:
                 return None
-            _lay_out(db, path)
-        elif (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            recovery = "It is left as it is. Move it away, or set SHELFSCOPE_STORE."
-            raise refusal(path, f"is damaged ({' '.join(verdict.split())})", recovery)
+            _create_schema(db, path)
+        elif (integrity := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            recovery = "The file was not changed. Move it away, or set SHELFSCOPE_STORE."
+            raise store_error(path, f"is damaged ({' '.join(integrity.split())})", recovery)
         db = _upgraded(db)
-        unless_kept.pop_all()
+        on_failure.pop_all()
         return db
 
 
-def _lay_out(db: sqlite3.Connection, path: str) -> None:
+def _create_schema(db: sqlite3.Connection, path: str) -> None:
     os.chmod(path, 0o600)
-    give_up = time.monotonic() + BUSY_SECONDS
+    deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")
             break
         except sqlite3.OperationalError as error:
-            # This statement alone does not wait for other processes.
-            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > give_up:
+            # Unlike other statements, this one ignores the busy timeout.
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
     with db:
         db.execute("BEGIN IMMEDIATE")
-        if _is_blank(db, path):
+        if _is_empty(db, path):
             for statement in _SCHEMA:
                 db.execute(statement)
 
@@ -150,7 +150,7 @@ def _is_current(db: sqlite3.Connection) -> bool:
 
 
 def _upgrade(db: sqlite3.Connection) -> None:
-    """One transaction, so a store is at one version or the other whatever happens."""
+    """Migrate in one transaction, so that a crash cannot leave the store half upgraded."""
     if not _is_current(db):
         with db:
             db.execute("BEGIN IMMEDIATE")
@@ -159,7 +159,7 @@ def _upgrade(db: sqlite3.Connection) -> None:
 
 
 def _upgraded(db: sqlite3.Connection) -> sqlite3.Connection:
-    """An old store that may not be written is read through a copy in memory."""
+    """Upgrade the store. If it is read-only, upgrade and return a copy in memory."""
     try:
         _upgrade(db)
     except sqlite3.OperationalError as error:

@@ -1,4 +1,4 @@
-"""What `describe` and `read` do when they are called."""
+"""Runs the doors, which are the Catalog's built-in tools: `describe`, `tool` and `read`."""
 
 import os
 from typing import Any
@@ -14,15 +14,15 @@ from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.snapshot import Snapshot
 
-MOST_LINES = 512
-MOST_BYTES = 64 * 1024
+MAX_LINES = 512
+MAX_BYTES = 64 * 1024
 
 
-def open_door(guard: IdemGuard, attempt: Attempt, snapshot: Snapshot) -> object:
-    """The answer of `describe`, `tool` or `read`."""
+def run_door(guard: IdemGuard, attempt: Attempt, snapshot: Snapshot) -> object:
+    """Run `describe`, `tool` or `read`, and return its answer."""
     call = attempt.allowed_by(guard)
     if call.name == "tool":
-        return _tool(snapshot.view, call.args)
+        return _run_tool_door(snapshot.view, call.args)
     # A manifest may have replaced the door's schema, so nothing about the arguments is assumed.
     key = "name" if call.name == "describe" else "path"
     asked = call.args.get(key)
@@ -30,13 +30,13 @@ def open_door(guard: IdemGuard, attempt: Attempt, snapshot: Snapshot) -> object:
         raise invalid(f"call {call.name}", f"`{key}` is not a string", f'Send {{"{key}": "…"}}.')
     if call.name == "describe":
         return snapshot.view.describe(asked)
-    offset, limit = call.args.get("offset", 0), call.args.get("limit", MOST_LINES)
+    offset, limit = call.args.get("offset", 0), call.args.get("limit", MAX_LINES)
     if not all(isinstance(n, int | float) for n in (offset, limit)) or offset < 0 or limit < 1:
         raise invalid("read", "`offset` or `limit` is out of range", "Send an offset from 0.")
-    return _page(asked, _text(snapshot, asked), int(offset), min(int(limit), MOST_LINES))
+    return _page(asked, _read_text(snapshot, asked), int(offset), min(int(limit), MAX_LINES))
 
 
-def _tool(catalog: CatalogView, args: dict[str, Any]) -> str:
+def _run_tool_door(catalog: CatalogView, args: dict[str, Any]) -> str:
     assert catalog.namespaces
     op, wanted = args.get("op"), args.get("namespace")
     if op == "list":
@@ -60,7 +60,7 @@ def _tool(catalog: CatalogView, args: dict[str, Any]) -> str:
     return catalog.search(args[key]).text if op == "find" else catalog.describe(args[key])
 
 
-def _text(snapshot: Snapshot, path: str) -> str:
+def _read_text(snapshot: Snapshot, path: str) -> str:
     catalog = snapshot.view
     name, *inside = segments = path.split("/")
     said = catalog.expand(path)
@@ -97,16 +97,16 @@ def _text(snapshot: Snapshot, path: str) -> str:
 def _page(path: str, text: str, offset: int, limit: int) -> dict[str, Any]:
     lines = split_lines(text)
     kept: list[str] = []
-    room, extra = MOST_BYTES, {}
+    bytes_left, extra = MAX_BYTES, {}
     for line in lines[offset : offset + limit]:
-        if size(line) > room:
+        if size(line) > bytes_left:
             if not kept:
-                # One line alone is over the limit. Cutting it lets the next page move on.
-                kept.append(line.encode()[:room].decode(errors="ignore"))
+                # One line alone is over the limit. Truncate it, so that paging can continue.
+                kept.append(line.encode()[:bytes_left].decode(errors="ignore"))
                 extra["line_cut"] = True
             break
         kept.append(line)
-        room -= size(line)
+        bytes_left -= size(line)
     page: dict[str, Any] = {"path": path, "text": "".join(kept), "bytes": sum(map(size, kept))}
     following = offset + len(kept)
     if extra or len(kept) < len(lines):

@@ -1,4 +1,7 @@
-"""resolve, action, key, claim, act, answer: the one path of the console, `call` and `serve`."""
+"""The call pipeline that the console, `call` and `serve` share.
+
+It resolves a call, derives its idempotency key, claims the key, runs the tool and stores the answer.
+"""
 
 import asyncio
 import contextlib
@@ -13,8 +16,8 @@ from blake3 import blake3
 
 from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.calls.attempt import Attempt, Outcome, outcome_unknown
-from shelfscope.calls.door_actions import open_door
-from shelfscope.calls.remarks import remarks
+from shelfscope.calls.door_actions import run_door
+from shelfscope.calls.result_notes import result_notes
 from shelfscope.calls.store import Prompt, Store
 from shelfscope.calls.syntax import our_name, parse_line
 from shelfscope.core import errors
@@ -30,33 +33,36 @@ from shelfscope.sources.tools.definitions import ToolDoc, labelled
 
 
 class Runner(Protocol):
-    """Whatever really runs the tools of servers."""
+    """Runs the tools of MCP servers."""
 
     def is_connected(self, label: str) -> bool: ...
 
     async def run(self, guard: IdemGuard, attempt: Attempt, tool: ToolDoc) -> object:
-        """Raises an AxError; with `E_TOOL_OUTCOME_UNKNOWN` if the tool may have acted."""
+        """Raises an AxError, whose code is `E_TOOL_OUTCOME_UNKNOWN` if the tool may have run."""
 
 
-async def _agree(attempt: Attempt) -> bool:
+async def _always_confirm(attempt: Attempt) -> bool:
     return True
 
 
 @dataclass
 class Pipeline:
-    """`origin` is recorded with each run. `for_a_model` is for `serve`: a tool that nothing runs is
-    refused, a name must be exact, and the repeat of a call that may have acted is held back once.
+    """Runs each call at most once. `origin` is recorded with each run.
 
-    `confirm` is asked before a server's tool that is not read-only is claimed.
+    `serve` sets `for_a_model`. Then there are no dry runs, names must be exact, and the first
+    repeat of a call with an unknown outcome is refused.
+    `confirm` is awaited before claiming a call to a server's tool that is not read-only.
     """
 
     store: Store
     runner: Runner
     origin: str
     for_a_model: bool = False
-    confirm: Callable[[Attempt], Awaitable[bool]] = _agree
+    confirm: Callable[[Attempt], Awaitable[bool]] = _always_confirm
     _prompt: tuple[Snapshot, Prompt] | None = field(default=None, init=False, repr=False)
-    _in_doubt: set[tuple[UUID, bytes | None]] = field(default_factory=set, init=False, repr=False)
+    _unknown_outcomes: set[tuple[UUID, bytes | None]] = field(
+        default_factory=set, init=False, repr=False
+    )
 
     async def call(
         self,
@@ -68,7 +74,7 @@ class Pipeline:
         *,
         unchecked: bool = False,
     ) -> Attempt:
-        """`asked` may be a line in the console's syntax. Every failure comes back as an Attempt.
+        """Run a call, or a line in the console's syntax. A failure is returned, not raised.
 
         `unchecked` sends a server's tool arguments that do not fit its schema.
         """
@@ -77,49 +83,51 @@ class Pipeline:
             return attempt
         doc = snapshot.admitted["tool", attempt.resolved.name].doc
         assert isinstance(doc, ToolDoc)
-        objection = (
-            await self._objection(attempt, doc) if doc.label in snapshot.plan.servers else None
+        refusal = (
+            await self._reason_to_refuse(attempt, doc)
+            if doc.label in snapshot.plan.servers
+            else None
         )
-        if objection:
-            return await asyncio.to_thread(self._refuse, attempt, objection)
+        if refusal:
+            return await asyncio.to_thread(self._refuse, attempt, refusal)
         claiming = asyncio.ensure_future(asyncio.to_thread(self._claim, attempt))
         try:
             attempt, guard = await asyncio.shield(claiming)
         except asyncio.CancelledError:
-            claiming.add_done_callback(self._never_sent)
+            claiming.add_done_callback(self._record_never_sent)
             raise
         if guard is None:
             return attempt
         on_claim(attempt)
         started = time.perf_counter()
         try:
-            attempt = await self._act(guard, attempt, doc, snapshot)
+            attempt = await self._run_tool(guard, attempt, doc, snapshot)
         except asyncio.CancelledError:
-            self._settle(cancelled(attempt))
+            self._store_result(cancelled(attempt))
             raise
         log.debug("%r at position %s: %s", doc.name, attempt.seq, attempt.outcome)
         took_ms = round((time.perf_counter() - started) * 1000, 3)
         try:
-            attempt = await asyncio.to_thread(self._settle, replace(attempt, took_ms=took_ms))
+            attempt = await asyncio.to_thread(self._store_result, replace(attempt, took_ms=took_ms))
         except asyncio.CancelledError:
-            # It acted, and its caller never heard.
-            self._in_doubt.add((run, attempt.action))
+            # The tool ran, but the caller never got the result.
+            self._unknown_outcomes.add((run, attempt.action))
             raise
         if isinstance(attempt.answer, dict) and not self.for_a_model:
-            more = await asyncio.to_thread(tuple, remarks(attempt.answer, doc))
+            more = await asyncio.to_thread(tuple, result_notes(attempt.answer, doc))
             attempt = replace(attempt, remarks=(*attempt.remarks, *more))
         return attempt
 
-    async def _objection(self, attempt: Attempt, doc: ToolDoc) -> AxError | None:
+    async def _reason_to_refuse(self, attempt: Attempt, doc: ToolDoc) -> AxError | None:
         assert doc.tool
         if doc.tool.effect is Effect.READ or attempt.outcome is Outcome.DUPLICATE:
             return None
         if (
             self.for_a_model
             and not doc.is_idempotent
-            and (attempt.run, attempt.action) in self._in_doubt
+            and (attempt.run, attempt.action) in self._unknown_outcomes
         ):
-            self._in_doubt.remove((attempt.run, attempt.action))
+            self._unknown_outcomes.remove((attempt.run, attempt.action))
             subject = (
                 "it was held back: the same call was sent before with no known "
                 "outcome, and the first may have acted"
@@ -130,15 +138,15 @@ class Pipeline:
             return AxError(errors.E_GATE_DENIED, f"call {doc.name}", "you declined", "Nothing ran.")
         return None
 
-    async def _act(
+    async def _run_tool(
         self, guard: IdemGuard, attempt: Attempt, doc: ToolDoc, snapshot: Snapshot
     ) -> Attempt:
         answer: object
         try:
             if doc.label in snapshot.plan.servers:
-                return _answered(attempt, await self.runner.run(guard, attempt, doc))
+                return _with_answer(attempt, await self.runner.run(guard, attempt, doc))
             if doc.name in snapshot.view.doors:
-                answer = await asyncio.to_thread(open_door, guard, attempt, snapshot)
+                answer = await asyncio.to_thread(run_door, guard, attempt, snapshot)
             else:
                 answer = _dry_run(attempt.allowed_by(guard))
         except AxError as error:
@@ -148,7 +156,9 @@ class Pipeline:
             )
         return replace(attempt, outcome=Outcome.GRANTED, answer=answer)
 
-    def _never_sent(self, claiming: "asyncio.Future[tuple[Attempt, IdemGuard | None]]") -> None:
+    def _record_never_sent(
+        self, claiming: "asyncio.Future[tuple[Attempt, IdemGuard | None]]"
+    ) -> None:
         if claiming.cancelled():
             return
         attempt, guard = claiming.result()
@@ -159,9 +169,9 @@ class Pipeline:
                 "it was cancelled, and never sent",
                 "Nothing ran.",
             )
-            self._settle(replace(attempt, outcome=Outcome.REFUSED, error=error))
+            self._store_result(replace(attempt, outcome=Outcome.REFUSED, error=error))
 
-    def _given(self, snapshot: Snapshot) -> Prompt:
+    def _prompt_of(self, snapshot: Snapshot) -> Prompt:
         if self._prompt is None or self._prompt[0] is not snapshot:
             catalog = snapshot.view
             pins = json.dumps(catalog.skill_pins())
@@ -172,11 +182,13 @@ class Pipeline:
     def _resolve(
         self, snapshot: Snapshot, run: UUID, asked: ToolCall | str, seq: int | None, unchecked: bool
     ) -> Attempt:
-        """An attempt with a key, marked `duplicate` if that is taken; or a refused one."""
+        """Derive the call's key, or refuse the call. A key already claimed gives `duplicate`."""
         attempt = Attempt(run, seq, ToolCall("", "", asked) if isinstance(asked, str) else asked)
         workspace = snapshot.plan.root.encode(errors="replace").decode()
         try:
-            seq = self.store.take_position(run, seq, self.origin, workspace, self._given(snapshot))
+            seq = self.store.take_position(
+                run, seq, self.origin, workspace, self._prompt_of(snapshot)
+            )
         except AxError as error:
             return replace(attempt, error=error)
         try:
@@ -209,12 +221,12 @@ class Pipeline:
             if key in self.store:
                 return replace(attempt, key=key, outcome=Outcome.DUPLICATE)
             self._check_runnable(snapshot, resolved.name)
-            return self.store.among_earlier(replace(attempt, key=key))
+            return self.store.compared_with_earlier(replace(attempt, key=key))
         except AxError as error:
             return self._refuse(attempt, error)
 
     def _check_server(self, snapshot: Snapshot, wrapped: ToolCall) -> None:
-        """A name that would belong to a server is not "no such tool" while that is unconnected."""
+        """Report "not connected", not "no such tool", for a name with such a server's prefix."""
         name = wrapped.args.get("name") if isinstance(wrapped.args, dict) else None
         if isinstance(name, str) and not snapshot.view.tool(name):
             for label in snapshot.plan.servers:
@@ -233,7 +245,7 @@ class Pipeline:
 
     def _refuse(self, attempt: Attempt, error: AxError) -> Attempt:
         attempt = replace(attempt, outcome=Outcome.REFUSED, key=None, error=error)
-        # Nothing acted, so the refusal stands even if it cannot be written down.
+        # Nothing ran, so the refusal is still right if it cannot be stored.
         if error.code != errors.E_STORE:
             with contextlib.suppress(AxError):
                 self.store.record(attempt)
@@ -249,20 +261,20 @@ class Pipeline:
         except AxError as error:
             return self._refuse(attempt, error), None
 
-    def _settle(self, attempt: Attempt) -> Attempt:
-        """An answer that the store cannot take is still shown, since this is its only copy."""
+    def _store_result(self, attempt: Attempt) -> Attempt:
+        """Store the result. If that fails it is still returned, since this is its only copy."""
         if attempt.outcome is Outcome.UNKNOWN:
-            self._in_doubt.add((attempt.run, attempt.action))
+            self._unknown_outcomes.add((attempt.run, attempt.action))
         try:
             self.store.settle(attempt)
         except AxError as error:
-            remark = f"This is not stored, so a replay would say `unknown`: {error.subject}"
+            remark = f"The result was not stored, so a replay would say `unknown`: {error.subject}"
             return replace(attempt, is_stored=False, remarks=(remark,))
         return attempt
 
 
 def cancelled(attempt: Attempt) -> Attempt:
-    """`attempt` as it stands when its caller gives up waiting."""
+    """`attempt` with the error for a call that was cancelled after it was sent."""
     name = attempt.call.name
     return replace(attempt, error=outcome_unknown(name, "it was cancelled after it was sent"))
 
@@ -276,10 +288,13 @@ def _not_connected(name: str, label: str, snapshot: Snapshot) -> AxError:
     return AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)
 
 
-def _answered(attempt: Attempt, result: object) -> Attempt:
+def _with_answer(attempt: Attempt, result: object) -> Attempt:
     error = None
     if isinstance(result, dict) and result.get("isError") is True and attempt.resolved:
-        subject, recovery = clip(answer_text(result), 2000), "Act on what the tool says."
+        subject, recovery = (
+            clip(answer_text(result), 2000),
+            "Fix the cause that the tool's error names.",
+        )
         error = AxError(errors.E_TOOL_FAILED, f"finish {attempt.resolved.name}", subject, recovery)
     return replace(attempt, outcome=Outcome.GRANTED, answer=result, error=error)
 

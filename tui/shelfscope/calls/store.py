@@ -1,4 +1,4 @@
-"""Runs made here, in SQLite. The store is also the seen set that `claim` works on."""
+"""Stores shelfscope's own runs in SQLite. The store is also the seen set that `claim` uses."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ from shelfscope.core.values import ToolCall
 
 
 class Prompt(NamedTuple):
-    """What a run is given. `tool_defs` and `pins` are JSON; `digest` tells whether it changed."""
+    """The prompt of a run. `tool_defs` and `pins` are JSON. `digest` is used to detect changes."""
 
     mode: str
     resident: str
@@ -31,7 +31,7 @@ class Prompt(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """One member of the seen set."""
+    """One claimed key."""
 
     seq: int
     key: str
@@ -56,7 +56,7 @@ def _dump(value: object) -> str | None:
 
 
 class Store:
-    """Opens its file on first use, and makes it only to write. Any failure is an AxError."""
+    """Opens its file on first use, and creates it on the first write. Failures raise AxError."""
 
     def __init__(self) -> None:
         self.path = database.store_path()
@@ -75,7 +75,7 @@ class Store:
         with self._lock:
             try:
                 if self._db and self._inode != _inode(self.path):
-                    # Claims written to a file that was deleted or replaced would stop nobody.
+                    # Claims written to a file that was deleted or replaced would not stop a duplicate.
                     self.close()
                 if self._db is None:
                     self._db, self._inode = database.connect(self.path, create), _inode(self.path)
@@ -92,14 +92,14 @@ class Store:
                 yield db
 
     def rows(self, query: str, *values: object) -> list[Any]:
-        """There are none if there is no file yet."""
+        """Run a query. Returns no rows if the file does not exist yet."""
         with self._opened(create=False) as db:
             return db.execute(query, values).fetchall() if db else []
 
     def take_position(
         self, run: UUID, seq: int | None, origin: str, workspace: str, prompt: Prompt
     ) -> int:
-        """`seq`, or the run's next position. Starts the run if it is new."""
+        """Reserve `seq`, or by default the run's next position. Creates the run if it is new."""
         with self._writing() as db:
             following = self.next_position(run)
             seq = following if seq is None else seq
@@ -117,7 +117,7 @@ class Store:
             return seq
 
     def record(self, attempt: Attempt) -> None:
-        """Write down a refusal, or a claim that has no answer yet. A taken key raises Duplicate."""
+        """Store a refusal, or a claim with no answer yet. Raises Duplicate for a claimed key."""
         call = attempt.call
         row = (
             str(attempt.run),
@@ -138,7 +138,7 @@ class Store:
             db.execute("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,?,?,NULL,?)", row)
 
     def settle(self, attempt: Attempt) -> None:
-        """Write down what came of a claim."""
+        """Store the result of a claimed call."""
         error = _dump(attempt.error and attempt.error.to_json())
         with self._writing() as db:
             db.execute(
@@ -153,7 +153,7 @@ class Store:
         return Claims(self, attempt)
 
     def first_result(self, attempt: Attempt) -> Attempt:
-        """`attempt` with what came of the first claim of its key."""
+        """`attempt` with the stored result of the first call that claimed its key."""
         query = (
             "SELECT outcome, took_ms + 0, CAST(error AS BLOB), CAST(answer AS BLOB)"
             " FROM calls WHERE key = ?"
@@ -165,8 +165,8 @@ class Store:
         )
         return self._with_result(replace(attempt, took_ms=took_ms), error, answer)
 
-    def among_earlier(self, attempt: Attempt) -> Attempt:
-        """`attempt` marked if it repeats an action of its run, or diverges at its position."""
+    def compared_with_earlier(self, attempt: Attempt) -> Attempt:
+        """`attempt` with `repeats` and `diverges` set from the run's earlier calls."""
         run, seq = str(attempt.run), _position(attempt.seq or 0)
         action = _action_hash(attempt.action or b"")
         for repeats, diverges in self.rows(
@@ -182,7 +182,7 @@ class Store:
         return attempt
 
     def claims(self, run: UUID) -> list[Claim]:
-        """The run's part of the seen set: each claim's position, key, tool and outcome."""
+        """The run's claimed keys, in order of position."""
         query = (
             "SELECT seq, key, name, outcome FROM calls WHERE run = ? AND key NOT NULL ORDER BY seq"
         )
@@ -211,7 +211,7 @@ class Store:
             answer,
             through_call,
         ) in self.rows(
-            # Version 1 did not record the way. A tool that was not sent went through `call`.
+            # Version 1 has no `through_call`. A tool missing from `tool_defs` went through `call`.
             "SELECT seq, id, name, args, key, outcome, took_ms + 0, error, "
             "answer, coalesce(through_call,"
             " (SELECT NOT instr(tool_defs, '{\"name\":' || calls.name "
@@ -233,15 +233,17 @@ class Store:
 
     @contextlib.contextmanager
     def making_sense_of(self, run: object) -> Iterator[None]:
-        """Around the use of a run's values: SQLite lets a column hold anything."""
+        """Report a bad value in a run as a damaged store. SQLite does not enforce column types."""
         try:
             yield
         except (ValueError, TypeError, LookupError, OverflowError):
-            recovery = f"It is left as it is. `shelfscope runs --delete {run}` removes that run."
-            raise database.refusal(self.path, f"is damaged in the run {run}", recovery) from None
+            recovery = f"To remove that run, use `shelfscope runs --delete {run}`."
+            raise database.store_error(
+                self.path, f"is damaged in the run {run}", recovery
+            ) from None
 
     def load(self, text: str | bytes | None, run: object) -> Any:
-        """A column of JSON, of the run `run`."""
+        """Parse a JSON column that belongs to `run`."""
         with self.making_sense_of(run):
             return text and json.loads(text)
 
@@ -267,7 +269,7 @@ class Store:
             db.execute("DELETE FROM pins WHERE digest NOT IN (SELECT pins FROM prompts)")
 
     def version(self) -> object:
-        """A value that differs after any process has written."""
+        """A value that changes whenever any process writes to the store."""
         with self._opened(create=False) as db:
             return db and (
                 self._inode,
@@ -278,7 +280,7 @@ class Store:
 
 @dataclass(frozen=True)
 class Claims:
-    """The store as a seen set. Adding a key writes its call down in the same transaction."""
+    """The store as a seen set. Adding a key stores its call in the same transaction."""
 
     store: Store
     attempt: Attempt

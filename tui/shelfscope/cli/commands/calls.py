@@ -1,4 +1,4 @@
-"""The commands that may start servers and act: call, snapshot and serve."""
+"""The commands that can start servers and run tools: `call`, `snapshot` and `serve`."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ from shelfscope.runs.model import answer_text
 
 
 def call_command(args: Namespace) -> int:
-    """Send one call through the claim."""
+    """Run one call through the pipeline and print its outcome."""
 
     async def call() -> int:
         with contextlib.closing(Store()) as store:
@@ -79,12 +79,12 @@ def snapshot_command(args: Namespace) -> int:
 def serve_command(args: Namespace) -> int:
     """Serve the Catalog over MCP, on stdio."""
     loaded = offline(args, args.paths)
-    above, root = os.environ.get(SERVING, ""), os.path.realpath(loaded.plan.root)
-    if root in above.split(os.pathsep):
-        # A host's .mcp.json lists us, and --connect reads that same file.
+    served, root = os.environ.get(SERVING, ""), os.path.realpath(loaded.plan.root)
+    if root in served.split(os.pathsep):
+        # The host's .mcp.json lists shelfscope, and --connect would start it recursively.
         recovery = "Nothing to do: that is the host's own entry for shelfscope."
         raise AxError(E_CONFIG, "serve", "this workspace is being served already", recovery)
-    os.environ[SERVING] = above + os.pathsep + root
+    os.environ[SERVING] = served + os.pathsep + root
 
     from shelfscope.mcp.serve import serve
 
@@ -102,7 +102,7 @@ def serve_command(args: Namespace) -> int:
                 )
 
     # The SDK reads stdin on a thread that cannot be cancelled, so Ctrl-C would wait for a line.
-    # Dying at once is safe: claims are durable, and the supervisor ends the servers.
+    # Exiting at once is safe: claims are on disk, and the supervisor stops the servers.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(run())
     return 0

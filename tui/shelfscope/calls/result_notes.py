@@ -1,4 +1,4 @@
-"""What a person should know of a tool's result: whether it fits its schema, and its files."""
+"""Notes for the user about a tool's result: whether it fits its schema, and any saved files."""
 
 import base64
 import mimetypes
@@ -14,11 +14,11 @@ from shelfscope.core.schema.arguments import check_fit
 from shelfscope.sources.tools.definitions import ToolDoc
 
 
-def remarks(result: Record, doc: ToolDoc) -> Iterator[str]:
-    """Binary content is saved into the cache folder, under a name made from its bytes."""
+def result_notes(result: Record, doc: ToolDoc) -> Iterator[str]:
+    """Yield the notes. Binary content is saved in the cache folder, named by its hash."""
     if doc.tool and doc.output_schema and result.get("isError") is not True:
         if result.get("structuredContent") is None:
-            yield "It has an `outputSchema`, but gave no `structuredContent`; clients reject that."
+            yield "The tool has an `outputSchema` but no `structuredContent`; clients reject that."
         else:
             try:
                 check_fit(doc.name, doc.output_schema, result["structuredContent"])
@@ -29,10 +29,10 @@ def remarks(result: Record, doc: ToolDoc) -> Iterator[str]:
     for block in records_of(result.get("content")):
         inner = record_of(block.get("resource")) or block
         if encoded := text_of(inner.get("data") or inner.get("blob")):
-            yield _saved(encoded, text_of(inner.get("mimeType")))
+            yield _save(encoded, text_of(inner.get("mimeType")))
 
 
-def _saved(encoded: str, kind: str) -> str:
+def _save(encoded: str, kind: str) -> str:
     is_media = kind.startswith(("image/", "audio/", "video/", "application/pdf"))
     folder = in_cache("results")
     try:
