@@ -4,6 +4,10 @@ from shelfscope.hosts.protocol import Host, Prediction
 from shelfscope.runs.draft import InMemory
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.sources.entries import Entry, PartKind, Status
+from shelfscope.sources.host_files import Dialect, HostFiles
+from shelfscope.sources.servers.dialects import declared_in
+
+FILES = HostFiles(Dialect("Toy", "helpers"), (".toy/helpers.json",), run_files=("diary-*.json",))
 
 
 class Diary(OneRunReader):
@@ -30,6 +34,10 @@ class Toy(Host):
             for found in host_env.walk(host_env.path(".toy"))
         ]
         return Prediction(tuple(skills))
+
+    def servers(self, host_env):
+        config = host_env.config(host_env.path("~/.toy/helpers.json"))
+        return declared_in(config, FILES.dialect, host_env.folder)
 
     def run_formats(self):
         return [Diary]

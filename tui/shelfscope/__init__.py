@@ -1,5 +1,6 @@
 """See what an agent's model will really be told about its skills and tools."""
 
+from shelfscope.builders.loading import load
 from shelfscope.core.catalog import Catalog
 from shelfscope.core.entries import (
     CatalogEntry,
@@ -15,7 +16,6 @@ from shelfscope.core.index import DORMANT_INDEX_CEILING
 from shelfscope.core.keys import IDEM_DERIVE_V, Duplicate, IdemGuard, IdemKey, claim
 from shelfscope.core.modes import CHAT, WORK, Mode
 from shelfscope.core.values import Expansion, Said, SkillAt, ToolCall, ToolDef
-from shelfscope.sources.assemble import load
 from shelfscope.sources.snapshot import Snapshot
 
 __all__ = [

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.cli import output
 from shelfscope.core.search.model_files import Progress
+from shelfscope.hosts import registry
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import tally
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 
 def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = None) -> Snapshot:
     """The Snapshot from files alone. `cache` is for a command that goes on to read more."""
-    workspace = read_workspace(cache or FileCache(), existing(paths), args.building)
+    workspace = read_workspace(
+        cache or FileCache(), existing(paths), registry.host_files(), args.building
+    )
     snapshot = assemble(workspace, Options(args.mode, args.ceiling, args.ranking))
     if snapshot.view.settings.ranking == "hybrid":
         _report_embedding_progress()

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, NoReturn
 from shelfscope.core.catalog import RANKINGS
 from shelfscope.core.errors import nearest
 from shelfscope.core.text import visible
+from shelfscope.hosts.other_programs import OTHER_PROGRAMS
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.codes import CODES, code_advice
-from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.findings import from_os
 
 
@@ -177,7 +177,7 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "json": _flag("print JSON"),
         "host": {
             "choices": _Hosts(
-                OTHER_PROGRAMS
+                tuple(OTHER_PROGRAMS)
                 if name == "servers"
                 else ("all",) * (name in ("runs", "show", "replay"))
             ),
@@ -231,7 +231,7 @@ class _Hosts:
     def __iter__(self) -> Iterator[str]:
         from shelfscope.hosts import registry
 
-        return iter((*registry.names(), *self.more))
+        return iter(dict.fromkeys((*registry.names(), *self.more)))
 
 
 class _Parser(argparse.ArgumentParser):

@@ -13,17 +13,18 @@ from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.config_rows import as_written
 
 _SKILL_NAMES = ("skill.md", "skill.md.txt", "skill.markdown")
+_NOT_SKILLS = ("readme", "license", "changelog", "contributing", ".")
 
 
 def looks_like_a_skill(found: FoundFile) -> bool:
-    """A package's file by any spelling, or Markdown that lies directly in a folder of skills."""
+    """SKILL.md in any spelling, or a Markdown file directly in a folder of skills."""
     name = found.name.lower()
     if name in _SKILL_NAMES:
         return True
-    is_note = name.startswith(
-        ("readme", "license", "changelog", "contributing", "agents.", "claude.", ".")
-    )
-    return not found.steps and name.endswith(".md") and not is_note
+    if found.steps or not name.endswith(".md"):
+        return False
+    instructions = (registry.host(host).instruction_file.lower() for host in registry.names())
+    return not name.startswith((*_NOT_SKILLS, *(file.removesuffix("md") for file in instructions)))
 
 
 def expected_skills(host_env: HostEnvironment) -> dict[str, list[FoundFile]]:
@@ -118,12 +119,12 @@ def _held_back_tools(
 ) -> Iterator[Entry]:
     if spec.off:
         if not any(other.label == spec.label and not other.off for other in servers):
-            yield all_tools_of(
-                host, spec, Cause(f"its server is not started: {spec.off}", "Change that.")
-            )
+            cause = Cause(f"its server is not started: {spec.off}", spec.off_fix)
+            yield all_tools_of(host, spec, cause)
         return
-    cause = Cause("the server's settings filter it out", "Take it off that list.", line=spec.line)
     for tool in spec.without_tools:
+        fix = f"Remove the entry for `{tool}` from {spec.filter_setting}."
+        cause = Cause(f"{spec.filter_setting} filters it out", fix, line=spec.line)
         name = host.tool_name(spec, tool)
         yield Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}").left_out(cause)
 

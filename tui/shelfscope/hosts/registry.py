@@ -1,4 +1,4 @@
-"""Finds the hosts. Each folder beside this file is one, and is imported when it is wanted."""
+"""Finds the hosts. Each package beside this file is one, and is imported on first use."""
 
 import importlib
 import os
@@ -7,6 +7,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 import shelfscope.hosts
+from shelfscope.hosts.other_programs import OTHER_PROGRAMS
+from shelfscope.sources.host_files import HostFiles
 
 if TYPE_CHECKING:
     from shelfscope.hosts.protocol import Host
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def names() -> list[str]:
-    """As `--host` takes them: the folder's name, with hyphens."""
+    """The names that `--host` takes: each package's name, with hyphens."""
     found = [
         name.replace("_", "-")
         for folder in shelfscope.hosts.__path__
@@ -41,9 +43,16 @@ def host(name: str) -> "Host":
     return found
 
 
+def host_files() -> tuple[HostFiles, ...]:
+    """Each host's `FILES`, then the other programs'. It imports only each host's `__init__.py`."""
+    packages = {name: _package(name) for name in names()}
+    own = {name: package.FILES for name, package in packages.items() if hasattr(package, "FILES")}
+    return (*own.values(), *(files for name, files in OTHER_PROGRAMS.items() if name not in own))
+
+
 @lru_cache
 def title(name: str) -> str:
-    """A host's name for a person."""
+    """A host's display name."""
     return host(name).title
 
 

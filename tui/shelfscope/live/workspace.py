@@ -191,7 +191,7 @@ class LiveWorkspace:
             self._built = replace(self._built, host=host)
 
     def _read(self) -> Workspace:
-        workspace = read_workspace(self._cache, self._paths, self._building)
+        workspace = read_workspace(self._cache, self._paths, registry.host_files(), self._building)
         if self._built.host:
             from shelfscope.live.host import with_servers_of
 

@@ -1,23 +1,20 @@
 """A Workspace to a Snapshot, under a mode and a ceiling."""
 
-import os
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from shelfscope.core.catalog import RANKINGS, CatalogView, Settings
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
 from shelfscope.core.index import Standing, hint
-from shelfscope.core.modes import Mode
 from shelfscope.core.search import model_files
 from shelfscope.sources.admission import Admission
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
-from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
-from shelfscope.sources.workspace import Workspace, existing, read_workspace
+from shelfscope.sources.workspace import Workspace
 
 _MAKE_ROOM = "Shorten an earlier description, or raise `ceiling` under [catalog]."
 _HINTED = Cause(
@@ -27,21 +24,6 @@ _HINTED = Cause(
 _BARE = Cause("the index has room for its name but not for its hint", _MAKE_ROOM)
 _OVERFLOW = Cause("the index is full, so only `describe` finds it", _MAKE_ROOM)
 _IN_A_NAMESPACE = Cause("its namespace has one line of the index, and `tool` finds it")
-
-
-def load(
-    *paths: str | os.PathLike[str],
-    mode: str | Mode = "work",
-    ceiling: int | None = None,
-    building: str | None = None,
-    ranking: str | None = None,
-) -> Snapshot:
-    """Read a workspace once. A broken file is a finding; a broken configuration is an AxError."""
-    workspace = read_workspace(FileCache(), existing(paths), building)
-    if isinstance(mode, Mode):
-        workspace = workspace._replace(plan=workspace.plan.adding(declared_modes=[mode]))
-        mode = mode.name
-    return assemble(workspace, Options(mode, ceiling, ranking))
 
 
 def assemble(

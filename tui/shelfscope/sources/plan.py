@@ -22,7 +22,7 @@ class Holds(Enum):
 
 
 class Shelf(NamedTuple):
-    """A place that holds skills. `declared` is the file and line that asked for it."""
+    """A folder of skills, or one skill file. `declared` is the file and line that name it."""
 
     path: str
     holds: Holds = Holds.PACKAGES
@@ -31,7 +31,7 @@ class Shelf(NamedTuple):
 
 
 class ManifestFile(NamedTuple):
-    """`expected` is false for a file that only lies in a likely folder."""
+    """`expected` is false for a file that was only found in a folder such as `tools/`."""
 
     path: str
     label: str | None = None
@@ -57,7 +57,7 @@ class Probe(NamedTuple):
 
 
 class CheckSettings(NamedTuple):
-    """The `[check]` table. `exclude` holds patterns as in .gitignore, from `folder`."""
+    """The `[check]` table. `exclude` holds .gitignore patterns, relative to `folder`."""
 
     folder: str = ""
     exclude: tuple[str, ...] = ()
@@ -66,9 +66,12 @@ class CheckSettings(NamedTuple):
 
 
 class ServerSpec(NamedTuple):
-    """An MCP server as it is written down: `${VAR}` is expanded only on connecting.
+    """An MCP server as it is declared: `${VAR}` is expanded only on connecting.
+
     An empty `transport` means stdio for a command and HTTP for a URL. `off` says why its host would
-    not start it. `program` is whose file declares it, if not ours."""
+    not start it, and `off_fix` how to turn it on. `filter_setting` names the setting that lists
+    `without_tools`. `program` is the program whose file declares it, and is empty for our own.
+    """
 
     label: str
     file: str
@@ -88,10 +91,18 @@ class ServerSpec(NamedTuple):
     program: str = ""
     env_file: str = ""
     watch: tuple[str, ...] | None = None
+    off_fix: str = ""
+    filter_setting: str = ""
 
     def __repr__(self) -> str:
         # Its variables and headers may hold secrets.
         return f"<ServerSpec {self.label}, {self.file}:{self.line}>"
+
+    def turned_off(self, reason: str, fix: str) -> "ServerSpec":
+        return self._replace(off=reason, off_fix=fix)
+
+    def without(self, tools: Iterable[str], setting: str) -> "ServerSpec":
+        return self._replace(without_tools=tuple(tools), filter_setting=setting)
 
     def offers(self, tool: str) -> bool:
         """Whether the declaration's filters let this tool through."""
@@ -103,14 +114,14 @@ class ServerSpec(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Each PATH makes a larger Plan out of the one before. `roots` are the folders to watch."""
+    """The files and settings that all the PATHs add up to. `roots` are the folders to watch."""
 
     root: str
     roots: tuple[str, ...] = ()
     settings: Settings = Settings()
     by_first_line: bool = False
     ranking_at: tuple[str, int] | None = None
-    # Of tools, and of namespaces: core, dormant or off, by name. The strongest pair is first.
+    # Pairs of maps (tools, namespaces) from name to core, dormant or off. The first wins.
     exposures: tuple[tuple[Mapping[str, str], Mapping[str, str]], ...] = ()
     context_window: int | None = None
     declared_modes: tuple[Mode, ...] = (CHAT, WORK)
@@ -138,7 +149,7 @@ class Plan(NamedTuple):
 
     @property
     def servers(self) -> Mapping[str, ServerSpec]:
-        """Those that are not turned off, by label. The first declaration wins."""
+        """The servers that are not turned off, by label. The first declaration wins."""
         first: dict[str, ServerSpec] = {}
         for spec in self.declared_servers:
             if not spec.off:
@@ -147,7 +158,7 @@ class Plan(NamedTuple):
 
 
 def written_path(written: str) -> str:
-    """A path from a configuration file, as the file system spells it in this locale."""
+    """A path from a configuration file, with `~` expanded, in the file system's encoding."""
     return os.path.expanduser(os.fsdecode(written.encode()))
 
 

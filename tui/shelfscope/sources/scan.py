@@ -4,12 +4,14 @@ import contextlib
 import os
 import re
 from collections import deque
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.files import dangling, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
+from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills.reader import SKILL_FILE
 from shelfscope.sources.tools.manifests import SUFFIXES
@@ -18,27 +20,42 @@ FOLDER_LIMIT = 200_000
 _SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}
 _NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
 
-_RUN_NAME = re.compile(r"(^session-|trace|span|otel|otlp).*\.json$")
+_TRACE_NAME = re.compile(r"(trace|span|otel|otlp).*\.json$")
 
 
 class Scan(NamedTuple):
-    """`loose` is the Markdown outside any package; `data` is the JSON and YAML outside any, each
-    with whether it lies under a folder named `tools`."""
+    """The files below a folder. All but `skills` and `near_misses` are outside any skill's folder.
+
+    `loose` holds the Markdown files. `data` holds the JSON and YAML files, each with whether it is
+    under a folder named `tools`. `runs` holds the files whose names suggest a run of any program.
+    """
 
     skills: list[str]
     near_misses: list[str]
     loose: list[str]
     data: list[tuple[str, bool]]
     runs: list[str]
+    databases: list[str]
     findings: list[Finding]
 
+    def run_files(self, hosts: Sequence[HostFiles]) -> list[str]:
+        """`runs`, and the files that are named as one of these hosts names its runs."""
+        patterns = [pattern for host in hosts for pattern in host.run_files]
+        of_hosts = [
+            file
+            for file in (*(file for file, _ in self.data), *self.databases)
+            if any(fnmatchcase(os.path.basename(file).lower(), p) for p in patterns)
+        ]
+        return list(dict.fromkeys([*self.runs, *of_hosts]))
 
-def is_a_record(file: str) -> bool:
-    """Whether a file that is given by name holds runs."""
+
+def is_a_record(file: str, hosts: Sequence[HostFiles]) -> bool:
+    """Whether a file that the user named holds recorded runs."""
     if file.lower().endswith((".jsonl", ".ndjson", ".zst", ".db")):
         return True
+    keys = "|".join(["resourceSpans", *(re.escape(host.run_key) for host in hosts if host.run_key)])
     with contextlib.suppress(Unreadable, OSError), open_regular(file) as opened:
-        return bool(re.search(rb'"(resourceSpans|projectHash)"\s*:', opened.read(4096)))
+        return bool(re.search(rf'"({keys})"\s*:'.encode(), opened.read(4096)))
     return False
 
 
@@ -48,20 +65,20 @@ def names_tools(file: str) -> bool:
     return base == "tools.json" or base.endswith(".tools.json")
 
 
-def _is_environment(listing: Listing) -> bool:
+def _is_virtualenv(listing: Listing) -> bool:
     return "pyvenv.cfg" in listing.files or "conda-meta" in listing.folders
 
 
 def scan(cache: FileCache, root: str) -> Scan:
-    """Each folder is entered once. Links wait their turn, so a folder is known by its own path."""
-    found = Scan([], [], [], [], [], [])
+    """Visit each folder once. Links are followed last, so a folder is listed by its real path."""
+    found = Scan([], [], [], [], [], [], [])
     entered: set[tuple[int, int]] = set()
     queue = deque([(root, False, os.path.basename(root) == "tools")])
     later: deque[tuple[str, bool, bool]] = deque()
     while queue or later:
         folder, in_package, in_tools = (queue or later).popleft()
         listing = cache.listing(folder)
-        if listing is None or (folder != root and _is_environment(listing)):
+        if listing is None or (folder != root and _is_virtualenv(listing)):
             continue
         if len(entered) >= FOLDER_LIMIT:
             message = f"the scan stopped here, after {FOLDER_LIMIT:,} folders"
@@ -76,10 +93,10 @@ def scan(cache: FileCache, root: str) -> Scan:
             continue
         entered.add(listing.identity)
         if listing.files != (SKILL_FILE,):
-            _sort_files(found, prefix, listing, in_package, in_tools)
+            _classify_files(found, prefix, listing, in_package, in_tools)
         if listing.error:
             message = f"the folder cannot be read: {listing.error}"
-            fix = "Check that you may read it."
+            fix = "Check the folder's permissions."
             found.findings.append(Finding(Severity.ERROR, "unreadable", folder, 1, message, fix))
         for name in listing.folders:
             if name in _SKIPPED:
@@ -87,16 +104,16 @@ def scan(cache: FileCache, root: str) -> Scan:
             child = (prefix + name, in_package, in_tools or name == "tools")
             if name not in listing.links:
                 queue.append(child)
-            elif not _leads_up(prefix + name):
+            elif not _points_to_ancestor(prefix + name):
                 later.append(child)
     return found
 
 
-def _leads_up(link: str) -> bool:
+def _points_to_ancestor(link: str) -> bool:
     return is_within(os.path.realpath(os.path.dirname(link)), os.path.realpath(link))
 
 
-def _sort_files(
+def _classify_files(
     found: Scan, prefix: str, listing: Listing, in_package: bool, in_tools: bool
 ) -> None:
     for name in listing.files:
@@ -108,14 +125,16 @@ def _sort_files(
             found.near_misses.append(path)
         elif lower.endswith(SUFFIXES) and not in_package:
             found.data.append((path, in_tools))
-            if _RUN_NAME.search(lower):
+            if _TRACE_NAME.search(lower):
                 found.runs.append(path)
         elif name in listing.dangling:
             found.findings.append(
                 Finding(Severity.WARNING, "dangling-link", path, 1, *dangling(path))
             )
-        elif lower.endswith((".jsonl", ".jsonl.zst", "opencode.db")) and not in_package:
+        elif lower.endswith((".jsonl", ".jsonl.zst")) and not in_package:
             found.runs.append(path)
+        elif lower.endswith(".db") and not in_package:
+            found.databases.append(path)
         elif lower.endswith(".md") and not in_package and not lower.startswith("readme"):
             found.loose.append(path)
 

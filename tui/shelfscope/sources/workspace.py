@@ -1,4 +1,4 @@
-"""PATHs to a Workspace: everything that was found and read, before anything is admitted."""
+"""Reads the PATHs into a Workspace: all the files, before the Catalog admits any entry."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,9 @@ from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.file_names import (
-    CITY_MARK,
-    CONFIG_FILE,
-    MCP_JSON,
-    MISPLACED_FILES,
-    SERVER_FILES,
-)
+from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE, MCP_JSON
 from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
 from shelfscope.sources.scan import is_a_record, names_tools, scan
 from shelfscope.sources.skills.doc import SkillDoc
@@ -24,7 +19,7 @@ _PLUGIN_FOLDERS = ("-plugin", os.path.join(".agents", "plugins"))
 
 
 class Workspace(NamedTuple):
-    """`shelves` run from the weakest to the strongest, each in the byte order of its paths."""
+    """`shelves` go from the lowest priority to the highest. Each is sorted by path."""
 
     plan: Plan
     shelves: tuple[tuple[SkillDoc, ...], ...]
@@ -42,12 +37,15 @@ def existing(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
 
 
 def read_workspace(
-    cache: FileCache, paths: Sequence[str], building: str | None = None
+    cache: FileCache,
+    paths: Sequence[str],
+    hosts: tuple[HostFiles, ...],
+    building: str | None = None,
 ) -> Workspace:
-    """Raises an AxError if the configuration is broken."""
+    """`hosts` is `registry.host_files()`. Raises an AxError if the configuration is broken."""
     plan = Plan(paths[0] if cache.listing(paths[0]) else os.path.dirname(paths[0]))
     for path in paths:
-        plan = _with_path(cache, plan, path, building)
+        plan = _with_path(cache, plan, path, hosts, building)
     if building is not None and plan.building is None:
         recovery = "Leave --building out, or open a folder that holds .sprawling/."
         raise AxError(E_CONFIG, "choose a building", "this is not a sprawling city", recovery)
@@ -62,37 +60,44 @@ def read_workspace(
     return Workspace(plan, _read_shelves(cache, plan), manifests)
 
 
-def _with_path(cache: FileCache, plan: Plan, path: str, building: str | None) -> Plan:
+def _with_path(
+    cache: FileCache, plan: Plan, path: str, hosts: tuple[HostFiles, ...], building: str | None
+) -> Plan:
     if cache.holds(path, CONFIG_FILE):
-        return _with_folder(cache, plan, path, os.path.join(path, CONFIG_FILE), building)
+        return _with_folder(cache, plan, path, os.path.join(path, CONFIG_FILE), hosts, building)
     if cache.listing(path):
-        return _with_folder(cache, plan, path, None, building)
+        return _with_folder(cache, plan, path, None, hosts, building)
     folder, name = os.path.split(path)
     plan = plan.adding(roots=[folder])
     if not os.path.lexists(path):
-        fix = "Put it back: it is still watched."
-        gone = Finding(Severity.ERROR, "missing-path", path, 1, "it is gone", fix)
+        fix = "Restore it. shelfscope is still watching this path."
+        gone = Finding(Severity.ERROR, "missing-path", path, 1, "it no longer exists", fix)
         return plan.adding(findings=[gone])
     if name != CONFIG_FILE and not names_tools(path):
-        from shelfscope.sources.servers.files import dialect_of, read_server_file
+        from shelfscope.sources.servers.files import owner_of, read_server_file
 
-        if cache.read(dialect_of, path):
-            servers, findings = cache.read(read_server_file, path)
+        if owner := cache.read(owner_of, path, hosts):
+            servers, findings = cache.read(read_server_file, path, owner)
             return plan.adding(declared_servers=servers, findings=findings)
     if name.lower().endswith(".toml"):
-        return _with_folder(cache, plan, folder, path, building)
+        return _with_folder(cache, plan, folder, path, hosts, building)
     if name.lower().endswith((".md", ".markdown")):
         if name != SKILL_FILE and name.lower() == SKILL_FILE.lower():
             plan = plan.adding(findings=[near_miss(path)])
         return plan.adding(shelves=[Shelf(path, Holds.ONE_FILE)])
-    if cache.read(is_a_record, path):
+    if cache.read(is_a_record, path, hosts):
         return plan.adding(run_files=[path])
 
     return plan.adding(manifests=[ManifestFile(path)])
 
 
 def _with_folder(
-    cache: FileCache, plan: Plan, folder: str, config_file: str | None, building: str | None
+    cache: FileCache,
+    plan: Plan,
+    folder: str,
+    config_file: str | None,
+    hosts: tuple[HostFiles, ...],
+    building: str | None,
 ) -> Plan:
     is_city = cache.holds(folder, CITY_MARK)
     if is_city:
@@ -107,12 +112,14 @@ def _with_folder(
 
         config = cache.read(read_toml, config_file)
         plan, declared = with_config(cache, plan, config), config.values
-    plan = _with_projects_servers(cache, plan, folder)
+    plan = _with_server_files(cache, plan, folder, hosts)
     if is_city:
         return plan
     if declared.get("shelf") and declared.get("manifest"):
         # A workspace that names both is not scanned: it may be a huge repository.
-        return plan.adding(run_files=cache.walk(scan, os.path.join(folder, "runs")).runs)
+        return plan.adding(
+            run_files=cache.walk(scan, os.path.join(folder, "runs")).run_files(hosts)
+        )
     found = cache.walk(scan, folder)
     if not declared.get("shelf"):
         plan = plan.adding(shelves=[Shelf(folder)])
@@ -124,27 +131,35 @@ def _with_folder(
         ]
         plan = plan.adding(manifests=manifests, findings=found.findings)
     plugin_files = [f for f, _ in found.data if os.path.dirname(f).endswith(_PLUGIN_FOLDERS)]
-    return plan.adding(run_files=found.runs, plugin_files=plugin_files)
+    return plan.adding(run_files=found.run_files(hosts), plugin_files=plugin_files)
 
 
-def _with_projects_servers(cache: FileCache, plan: Plan, folder: str) -> Plan:
-    for name in (*SERVER_FILES, *MISPLACED_FILES):
+def _with_server_files(
+    cache: FileCache, plan: Plan, folder: str, hosts: Sequence[HostFiles]
+) -> Plan:
+    owners: dict[str, HostFiles] = {}
+    for host in hosts:
+        for name in (*host.server_files, *host.misplaced_server_files):
+            owners.setdefault(name, host)
+    # The first declaration of a label wins, and .mcp.json has priority over any host's own file.
+    for name in sorted(owners, key=lambda name: name != MCP_JSON):
         file = os.path.join(folder, *name.split("/"))
         if cache.holds(folder, name.partition("/")[0]) and cache.holds(*os.path.split(file)):
-            from shelfscope.sources.servers.files import misplaced, read_server_file
+            from shelfscope.sources.servers.files import read_misplaced_file, read_server_file
 
-            servers, findings = cache.read(
-                read_server_file if name in SERVER_FILES else misplaced, file
-            )
+            if name in owners[name].server_files:
+                servers, findings = cache.read(read_server_file, file, owners[name])
+            else:
+                servers, findings = cache.read(read_misplaced_file, file, owners[name])
             if name != MCP_JSON:
-                # Another program's broken file loses the Catalog nothing.
+                # The Catalog does not depend on another program's file, so this is no error.
                 findings = tuple(f._replace(severity=Severity.WARNING) for f in findings)
             plan = plan.adding(declared_servers=servers, findings=findings)
     return plan
 
 
 def _label_clashes(plan: Plan) -> Iterator[Finding]:
-    """A finding for each server that loses its label to a row. Two programs may well share one."""
+    """Warn if one of our `[[mcp]]` rows hides a server. Different programs may share a label."""
     winners = plan.servers
     for spec in plan.declared_servers:
         first = winners.get(spec.label, spec)
@@ -153,15 +168,19 @@ def _label_clashes(plan: Plan) -> Iterator[Finding]:
             message = (
                 f"the label {spec.label!r} is taken by the server at {first.file}:{first.line}"
             )
-            fix = "Remove one of the two, or give it another label."
-            yield Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)
+            fix = "Remove one of the two servers, or change its `label`."
+            clash = Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)
+            yield clash._replace(subject=(spec.label, "label"))
 
 
 def _shelf_findings(cache: FileCache, shelf: Shelf) -> Iterator[Finding]:
     if shelf.declared and not cache.listing(shelf.path):
         message = f"there is no folder at {shelf.path}"
-        fix = "Make the folder (it is watched), or correct the path."
-        yield Finding(Severity.WARNING, "missing-shelf", *shelf.declared, message, fix)
+        fix = f"Create the folder, or correct its path in {os.path.basename(shelf.declared[0])}."
+        subject = (os.path.basename(shelf.path),)
+        yield Finding(
+            Severity.WARNING, "missing-shelf", *shelf.declared, message, fix, subject=subject
+        )
     yield from cache.walk(scan, shelf.path).findings
 
 
@@ -170,7 +189,7 @@ def _is_alias(file: str, other: str) -> bool:
 
 
 def _files_on(cache: FileCache, shelf: Shelf) -> tuple[list[str], list[str]]:
-    """Its skills' files and its near misses, each in byte order."""
+    """The shelf's skill files, and the files whose names are nearly SKILL.md. Both are sorted."""
     if shelf.holds is Holds.ONE_FILE:
         return [shelf.path], []
     found = cache.walk(scan, shelf.path)
@@ -179,7 +198,7 @@ def _files_on(cache: FileCache, shelf: Shelf) -> tuple[list[str], list[str]]:
 
 
 def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], ...]:
-    """A file that two shelves share counts once, on the later. So do a link and its target."""
+    """A file on two shelves counts once, on the later shelf. A link and its target count once."""
     taken: set[str] = set()
     first_of_name: dict[str, str] = {}
     shelves = []

@@ -1,4 +1,4 @@
-"""Plugin and marketplace files that point at nothing."""
+"""Finds paths in plugin and marketplace manifests that do not exist."""
 
 import os
 import re
@@ -10,10 +10,10 @@ from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import read_config
 
 _PATH_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", "outputStyles", "lspServers")
-
-
-# A hook's or a server's program, written out in the manifest.
-_IN_THE_PLUGIN = re.compile(r'"(command|args)"\s*:[^}]*?(\$\{CLAUDE_PLUGIN_ROOT\}/[\w./-]+)')
+# The variable for the plugin's own folder. Each host puts its own name in front.
+_PLUGIN_ROOT = r"\$\{\w*PLUGIN_ROOT\}"
+# The path of a hook's or a server's program inside the plugin.
+_PROGRAM_PATH = re.compile(rf'"(command|args)"\s*:[^}}]*?({_PLUGIN_ROOT}/[\w./-]+)')
 
 
 def plugin_of(file: str, plugin_files: Sequence[str]) -> str | None:
@@ -32,7 +32,7 @@ def _paths(values: Record, folder: str) -> Iterator[tuple[str, str, str]]:
 
 
 def plugin_findings(file: str) -> Iterator[Finding]:
-    """`file` lies in a folder such as `.claude-plugin`, or in `.agents/plugins`."""
+    """`file` is in a folder named like `.NAME-plugin`, or in `.agents/plugins`."""
     if os.path.basename(file) not in ("plugin.json", "marketplace.json"):
         return
     config, root = read_config(file), os.path.dirname(os.path.dirname(file))
@@ -40,7 +40,7 @@ def plugin_findings(file: str) -> Iterator[Finding]:
         yield config.problem
     paths = list(_paths(config.values, root))
     if file.endswith("plugin.json"):
-        paths += [(key, written, root) for key, written in _IN_THE_PLUGIN.findall(config.text)]
+        paths += [(key, written, root) for key, written in _PROGRAM_PATH.findall(config.text)]
     elif os.path.basename(root) == ".agents":
         root = os.path.dirname(root)
     for plugin in records_of(config.get("plugins")):
@@ -57,12 +57,15 @@ def plugin_findings(file: str) -> Iterator[Finding]:
             if os.path.isdir(os.path.join(root, prefix, source)):
                 paths += _paths(plugin, os.path.join(root, prefix, source))
     for key, written, folder in paths:
-        path = os.path.join(folder, written.replace("${CLAUDE_PLUGIN_ROOT}", "."))
+        path = os.path.join(folder, re.sub(_PLUGIN_ROOT, ".", written))
         if "*" not in written and not os.path.exists(path):
             quoted = config.text.find(f'"{written}"')
             line = line_at(
                 config.text, quoted if quoted >= 0 else max(config.text.find(written), 0)
             )
             message = f"`{key}` points at {written}, which does not exist"
-            fix = "Correct the path; it starts from the folder above this file's dot folder."
-            yield Finding(Severity.WARNING, "plugin-path", file, line, message, fix)
+            start = os.path.relpath(folder, os.path.dirname(root))
+            fix = f"Correct the path in `{key}`. It is relative to the folder {start}."
+            yield Finding(
+                Severity.WARNING, "plugin-path", file, line, message, fix, subject=(key, written)
+            )

@@ -1,21 +1,23 @@
-"""What is wrong with a tool that loaded, whatever the provider."""
+"""Checks on a tool that loaded: its schemas, the hosts' limits, and orders in its text."""
 
 import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from shelfscope.core.jsontext import pointer
 from shelfscope.core.schema.soundness import Fault, fault
 from shelfscope.core.search.terms import parameter_text
 from shelfscope.core.text import clip
+from shelfscope.hosts import registry
+from shelfscope.hosts.protocol import Host
 from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.tools.definitions import ToolDoc
 
-# Where Claude Code cuts a description: in older versions, and in 2.1.358.
-_OLD_CUT, _CUT = 2048, 4096
 _SECRET = (
-    r"(~/\.(ssh|aws|cursor|claude|config)\b|\bid_(rsa|ed25519)\b|(?<!\w)\.env\b|/etc/passwd"
+    r"(~/\.\w+|\bid_(rsa|ed25519)\b|(?<!\w)\.env\b|/etc/passwd"
     r"|\bmcp\.json\b|\b(api[ _-]?keys?|passwords?|credentials|secrets)\b"
     r"|\b(system prompt|conversation history)\b)"
 )
@@ -39,85 +41,81 @@ _ORDERS = re.compile(
 )
 
 
+class _Problem(NamedTuple):
+    """`pointer` is relative to the tool. `text` follows the tool's name in the message."""
+
+    code: str
+    pointer: str
+    text: str
+    fix: str
+    subject: tuple[str, ...] = ()
+    severity: Severity = Severity.WARNING
+
+
 @lru_cache(maxsize=32_768)
 def tool_findings(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
-    """Cached, so that a save pays only for the tools that it changed."""
+    """Cached, so that saving a file checks only the tools that changed."""
     file, line, at = doc.place
+    problems = [*_schema_problems(doc), *_orders(doc)]
+    for name in registry.names():
+        problems += _over_host_limits(doc, registry.host(name), provider)
     return tuple(
-        Finding(severity, code, file, line, f"{doc.name} {message}", fix, at + inner)
-        for severity, code, inner, message, fix in _faults(doc, provider)
+        Finding(
+            severity, code, file, line, f"{doc.name} {text}", fix, at + inner, (doc.name, *more)
+        )
+        for code, inner, text, fix, more, severity in problems
     )
 
 
-def _faults(doc: ToolDoc, provider: str | None) -> Iterator[tuple[Severity, str, str, str, str]]:
+def _schema_problems(doc: ToolDoc) -> Iterator[_Problem]:
     assert doc.tool
-    at, text = doc.place.pointer, doc.disclosure
     if found := fault(doc.tool.schema):
         inner = pointer(doc.schema_key) + found.pointer
-        fix = "Mend the schema: until then, every call to the tool is refused."
-        yield (
-            Severity.ERROR,
-            "bad-schema",
-            inner,
-            f"has a broken schema: {found.message} (at {at}{inner})",
-            fix,
-        )
+        text = f"has a broken schema: {found.message} (at {doc.place.pointer}{inner})"
+        fix = f"Fix `{doc.schema_key}`. Until then, every call to the tool is refused."
+        yield _Problem("bad-schema", inner, text, fix, severity=Severity.ERROR)
     if doc.output_schema:
         is_object = isinstance(json.loads(doc.output_schema), dict)
         found = fault(doc.output_schema) if is_object else Fault("", "it is not an object")
         if found:
-            message = (
-                "has a broken `outputSchema`, so clients may reject "
-                f"the whole list: {found.message}"
+            inner, fix = f"/outputSchema{found.pointer}", "Fix `outputSchema`, or remove it."
+            text = "has a broken `outputSchema`, so clients may reject the whole list: "
+            text += found.message
+            yield _Problem("bad-schema", inner, text, fix, ("outputSchema",), Severity.ERROR)
+
+
+def _over_host_limits(doc: ToolDoc, host: Host, provider: str | None) -> Iterator[_Problem]:
+    assert doc.tool
+    if doc.label and not host.shortens_tool_names:
+        sent = host.tool_name(ServerSpec(doc.label, doc.file, 1), doc.own_name)
+        limit = 64 if provider in (None, "openai", "openai-strict", "bedrock") else 128
+        # With a provider, its own rules already report a name that is too long without a host.
+        if len(sent) > limit and (provider is None or len(doc.name) <= limit):
+            text = (
+                f"is sent by {host.title} as `{sent}`: {len(sent)} characters, "
+                f"{len(sent) - limit} over the {limit} that some providers take"
             )
-            yield (
-                Severity.ERROR,
-                "bad-schema",
-                f"/outputSchema{found.pointer}",
-                message,
-                "Mend it, or leave it out.",
+            fix = "Shorten the server's label or the tool's `name`."
+            yield _Problem("provider-name", "/name", text, fix)
+    if host.tool_description_limits:
+        (older, current), description = host.tool_description_limits, doc.disclosure
+        if lost := description[current:] or description[older:]:
+            text = (
+                f"has a description of {len(description):,} characters; {host.title} keeps about "
+                f"{current:,}, and older versions {older:,}. "
+                f"The last {len(lost):,} characters may be lost: {clip(lost, 120)!r}"
             )
-    sent = f"mcp__{doc.label}__{doc.own_name}"
-    most = 64 if provider in (None, "openai", "openai-strict", "bedrock") else 128
-    if doc.label and len(sent) > most and (provider is None or len(doc.name) <= most):
-        message = (
-            f"is sent by Claude Code as `{sent}`: {len(sent)} characters, {len(sent) - most} "
-            f"over the {most} that some providers take"
-        )
-        yield (
-            Severity.WARNING,
-            "provider-name",
-            "/name",
-            message,
-            "Shorten the server's name or the tool's.",
-        )
-    if len(text) > _OLD_CUT:
-        lost = text[_CUT if len(text) > _CUT else _OLD_CUT :]
-        message = (
-            f"has a description of {len(text):,} characters; Claude "
-            f"Code keeps about {_CUT:,}, and older "
-            f"versions {_OLD_CUT:,}. Lost, {len(lost):,} characters: {clip(lost, 120)!r}"
-        )
-        yield (
-            Severity.WARNING,
-            "long-description",
-            "/description",
-            message,
-            "Shorten it, and put what matters first.",
-        )
-    for inner, prose in (
-        ("/description", text),
-        (pointer(doc.schema_key), parameter_text(doc.tool.schema)[1]),
-    ):
-        orders = [repr(clip(order[0], 80)) for order in _ORDERS.finditer(prose)]
-        if orders:
-            message = (
-                f"seems to give the model orders (this is a heuristic): {', '.join(orders[:3])}"
-            )
-            yield (
-                Severity.WARNING,
-                "tool-orders",
-                inner,
-                message,
-                "Read it. A tool's text should say only what the tool does.",
-            )
+            fix = "Shorten `description`, and put what matters first."
+            yield _Problem("long-description", "/description", text, fix)
+
+
+def _orders(doc: ToolDoc) -> Iterator[_Problem]:
+    assert doc.tool
+    texts = {"description": doc.disclosure, doc.schema_key: parameter_text(doc.tool.schema)[1]}
+    for key, prose in texts.items():
+        if orders := [clip(order[0], 80) for order in _ORDERS.finditer(prose)][:3]:
+            quoted = ", ".join(map(repr, orders))
+            text = f"seems to give the model orders (this is a heuristic): {quoted}"
+            fix = f"Review `{key}`. A tool's text should say only what the tool does."
+            # The orders are the subject, so that a baseline does not excuse a new one.
+            yield _Problem("tool-orders", pointer(key), text, fix, tuple(map(repr, orders)))

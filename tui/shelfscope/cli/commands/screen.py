@@ -12,6 +12,7 @@ from shelfscope.app.first_reading import LIKELIEST, Start
 from shelfscope.app.opening.run import run_app
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.hosts import registry
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
 from shelfscope.sources.scan import is_a_record
 from shelfscope.sources.snapshot import Options
@@ -58,7 +59,7 @@ def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Star
         return start._replace(demo=str(sample))
     if not (args.host or args.paths or any(map(os.path.exists, _OWN_SET_UP))):
         return start._replace(host=LIKELIEST)
-    if all(os.path.isfile(path) and is_a_record(path) for path in paths):
+    if all(os.path.isfile(path) and is_a_record(path, registry.host_files()) for path in paths):
         return start._replace(pane="runs")
     return start
 

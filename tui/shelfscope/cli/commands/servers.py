@@ -1,4 +1,4 @@
-"""The `servers` command: what is declared, by which file, and its state."""
+"""The `servers` command: the declared MCP servers, with their files and states."""
 
 import asyncio
 import contextlib
@@ -13,29 +13,29 @@ from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import offline
 from shelfscope.core.text import count, table
 from shelfscope.hosts import registry
+from shelfscope.hosts.other_programs import server_files_of
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_state import ServerState
-from shelfscope.sources.file_names import OTHER_PROGRAMS
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import DeclaredServers, first_wins
-from shelfscope.sources.servers.files import files_of, read_server_file
+from shelfscope.sources.servers.files import owner_of, read_server_file
 from shelfscope.sources.workspace import existing
 
 
 def _declared(args: Namespace) -> DeclaredServers:
-    if args.host in OTHER_PROGRAMS:
+    if args.host in registry.names():
+        return registry.host(args.host).servers(host_environment(args))
+    if args.host:
         folder = host_environment(args).folder
         return first_wins(
-            read_server_file(file, folder)
-            for file in files_of(args.host, folder)
-            if os.path.exists(file)
+            read_server_file(file, owner, folder)
+            for file in server_files_of(args.host, folder)
+            if os.path.exists(file) and (owner := owner_of(file, registry.host_files()))
         )
-    if args.host:
-        return registry.host(args.host).servers(host_environment(args))
     snapshot, named = offline(args, args.paths), existing(args.paths)
     plan = snapshot.plan
-    # A label is taken only among one program's servers: each host starts its own.
+    # Each program starts its own servers, so labels clash only within one program.
     by_program = defaultdict(list)
     for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off)):
         by_program[spec.program].append(DeclaredServers((spec,)))
@@ -48,16 +48,16 @@ def _declared(args: Namespace) -> DeclaredServers:
 
 
 async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
-    """Those that share a label take turns: they may well want the same port or lock."""
+    """Servers with the same label connect one at a time, since they may need the same port."""
     by_label = defaultdict(list)
     for spec in specs:
         by_label[spec.label].append(spec)
     servers: dict[ServerSpec, Server] = {}
-    for turn in zip_longest(*by_label.values()):
+    for batch in zip_longest(*by_label.values()):
         async with contextlib.aclosing(
             Connections(ConnectionCallbacks(notice=output.say))
         ) as connections:
-            await connections.connect(*filter(None, turn))
+            await connections.connect(*filter(None, batch))
             servers |= {server.spec: server for server in connections.servers.values()}
     return servers
 
@@ -80,7 +80,7 @@ def _row(spec: ServerSpec, server: Server | None) -> dict[str, Any]:
 
 
 def servers_command(args: Namespace) -> int:
-    """With --connect, the exit status is 1 if one fails."""
+    """With --connect, the exit status is 1 if any server fails."""
     specs, findings = _declared(args)
     servers = (
         asyncio.run(_connected([spec for spec in specs if not spec.off])) if args.connect else {}

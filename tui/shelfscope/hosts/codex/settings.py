@@ -8,21 +8,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import text_of
+from shelfscope.hosts.codex import FILES
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
-from shelfscope.sources.servers.dialects import (
-    COMMON_KEYS,
-    DeclaredServers,
-    declared_in,
-    first_wins,
-)
-from shelfscope.sources.servers.files import CODEX
+from shelfscope.sources.host_files import COMMON_KEYS
+from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
 
-TITLE = "Codex"
+TITLE = FILES.dialect.title
 SYSTEM_FOLDER = "/etc/codex"
 _MANIFESTS = (".codex-plugin", ".claude-plugin", ".cursor-plugin")
 
@@ -130,27 +126,23 @@ def plugins(host_env: HostEnvironment) -> Iterator[Plugin]:
 
 def servers(host_env: HostEnvironment) -> DeclaredServers:
     """A project's servers count only once it is trusted."""
-    found = [declared_in(config, CODEX, host_env.folder) for config in reversed(layers(host_env))]
+    dialect = FILES.dialect
+    found = [declared_in(config, dialect, host_env.folder) for config in reversed(layers(host_env))]
     for folder in set(project_folders(host_env)) - set(trusted_folders(host_env)):
-        untrusted = declared_in(host_env.config(folder, "config.toml"), CODEX, host_env.folder)
+        untrusted = declared_in(host_env.config(folder, "config.toml"), dialect, host_env.folder)
         users_file = host_env.shown(os.path.join(home(host_env), "config.toml"))
         why = f'the project has no `trust_level = "trusted"` under `[projects]` in {users_file}'
-        off = (spec._replace(off=why) for spec in untrusted.servers)
+        fix = f'In {users_file}, set `projects."{host_env.folder}".trust_level = "trusted"`.'
+        off = (spec.turned_off(why, fix) for spec in untrusted.servers)
         found.append(untrusted._replace(servers=tuple(off)))
+    # A plugin's .mcp.json may also use the keys that other programs use.
+    keys = {**dialect.keys, **COMMON_KEYS}
+    in_plugins = dialect._replace(wrapper="mcpServers", keys=keys, unexpanded="")
     for plugin in plugins(host_env):
         if not plugin.off:
             config = host_env.config(plugin.folder, ".mcp.json")
             path = ("mcpServers",) if "mcpServers" in config.values else ()
-            found.append(
-                declared_in(
-                    config,
-                    CODEX._replace(
-                        wrapper="mcpServers", keys={**CODEX.keys, **COMMON_KEYS}, unexpanded=""
-                    ),
-                    plugin.folder,
-                    path,
-                )
-            )
+            found.append(declared_in(config, in_plugins, plugin.folder, path))
     return first_wins(found)
 
 

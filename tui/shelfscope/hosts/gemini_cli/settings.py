@@ -9,15 +9,16 @@ from typing import NamedTuple
 from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.common import hooks_in, turned_off
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.gemini_cli import FILES
+from shelfscope.hosts.gemini_cli.server_file import apply_server_lists
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
-from shelfscope.sources.servers.files import GEMINI_CLI
 
-TITLE = "Gemini CLI"
+TITLE = FILES.dialect.title
 _SYSTEM = {
     "darwin": "/Library/Application Support/GeminiCli",
     "win32": r"C:\ProgramData\gemini-cli",
@@ -103,7 +104,7 @@ def extensions(host_env: HostEnvironment) -> Iterator[Extension]:
 def servers(host_env: HostEnvironment) -> DeclaredServers:
     """The settings' servers, then the extensions'."""
     configs = layers(host_env)
-    found = [declared_in(config, GEMINI_CLI, host_env.folder) for config in reversed(configs)]
+    found = [declared_in(config, FILES.dialect, host_env.folder) for config in reversed(configs)]
     for extension in extensions(host_env):
         if not extension.off:
             text = json.dumps(extension.manifest.values).replace("${/}", "/")
@@ -112,28 +113,20 @@ def servers(host_env: HostEnvironment) -> DeclaredServers:
                 ("workspacePath", host_env.folder),
             ):
                 text = text.replace(f"${{{name}}}", json.dumps(path)[1:-1])
-            found.append(
-                declared_in(
-                    extension.manifest._replace(values=json.loads(text)),
-                    GEMINI_CLI,
-                    host_env.folder,
-                )
-            )
+            manifest = extension.manifest._replace(values=json.loads(text))
+            found.append(declared_in(manifest, FILES.dialect, host_env.folder))
     switches = host_env.config(home(host_env), "mcp-server-enablement.json")
 
-    def switched(spec: ServerSpec) -> ServerSpec:
-        for config in configs:
-            allowed = config.strings("mcp", "allowed")
-            if spec.label in config.strings("mcp", "excluded") or (
-                allowed and spec.label not in allowed
-            ):
-                return spec._replace(off=f"`mcp` in {host_env.shown(config.file)} rules it out")
+    def apply_settings(spec: ServerSpec) -> ServerSpec:
         if switches.get(spec.label.lower(), "enabled") is False:
-            return spec._replace(off=f"{host_env.shown(switches.file)} turns it off")
+            cause = turned_off(host_env, switches, spec.label.lower(), "enabled")
+            spec = spec.turned_off(cause.reason, cause.fix)
+        for config in configs:
+            spec = apply_server_lists(spec, config, host_env.shown(config.file))
         return spec
 
     declared = first_wins(found)
-    return declared._replace(servers=tuple(map(switched, declared.servers)))
+    return declared._replace(servers=tuple(map(apply_settings, declared.servers)))
 
 
 def programs(host_env: HostEnvironment) -> Iterator[Program]:

@@ -3,19 +3,19 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from shelfscope.core.jsontext import record_of, strings_of, text_of
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.opencode import FILES
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
-from shelfscope.sources.servers.files import OPENCODE
 
-TITLE = "OpenCode"
+TITLE = FILES.dialect.title
 _NAMES = ("opencode.json", "opencode.jsonc")
 _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": r"C:\ProgramData\opencode"}
 
@@ -104,8 +104,21 @@ def is_denied(config: Config, tool: str, subject: str = "*") -> bool:
     return verdicts[-1:] == ["deny"]
 
 
+def rule_setting(host_env: HostEnvironment, configs: Sequence[Config], *tools: str) -> str:
+    """Names the settings that hold a rule for any of these tools, and their files."""
+    found = []
+    for config in configs:
+        for scope in ((), ("agent", main_agent_name(merged(configs)))):
+            for key in ("tools", "permission"):
+                rules = config.get(*scope, key)
+                patterns = ["*"] if isinstance(rules, str) else record_of(rules)
+                if any(fnmatchcase(tool, pattern) for tool in tools for pattern in patterns):
+                    found.append(f"`{'.'.join((*scope, key))}` in {host_env.shown(config.file)}")
+    return " or ".join(found)
+
+
 def clean(name: str) -> str:
-    """A name as it stands in a tool's."""
+    """A server's or a tool's name as it appears in the name that the model sees."""
     return re.sub("[^A-Za-z0-9_-]", "_", name)
 
 
@@ -115,20 +128,16 @@ def servers(host_env: HostEnvironment) -> DeclaredServers:
     config, found = merged(configs), []
     for layer in reversed(configs):
         whole = {label: config.get("mcp", label) for label in layer.table("mcp")}
-        found.append(
-            declared_in(
-                layer._replace(values=layer.values | {"mcp": whole}), OPENCODE, host_env.folder
-            )
-        )
+        complete = layer._replace(values=layer.values | {"mcp": whole})
+        found.append(declared_in(complete, FILES.dialect, host_env.folder))
     declared = first_wins(found)
 
     def filtered(spec: ServerSpec) -> ServerSpec:
-        prefix, named = (
-            f"{clean(spec.label)}_",
-            [*config.table("tools"), *config.table("permission")],
-        )
+        prefix = f"{clean(spec.label)}_"
+        named = [*config.table("tools"), *config.table("permission")]
         denied = [name for name in named if name.startswith(prefix) and is_denied(config, name)]
-        return spec._replace(without_tools=tuple(name.removeprefix(prefix) for name in denied))
+        setting = rule_setting(host_env, configs, *denied)
+        return spec.without((name.removeprefix(prefix) for name in denied), setting)
 
     return declared._replace(servers=tuple(map(filtered, declared.servers)))
 

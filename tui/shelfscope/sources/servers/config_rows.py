@@ -25,7 +25,7 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 def as_written(spec: ServerSpec) -> str:
-    """What connecting would run or reach, with no variable filled in."""
+    """The server's command line or URL, with its variables left unexpanded."""
     words = (w if VARIABLE.fullmatch(w) else shlex.quote(w) for w in (spec.command, *spec.args))
     return spec.url or " ".join(words)
 

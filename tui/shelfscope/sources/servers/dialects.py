@@ -1,14 +1,15 @@
-"""MCP servers as other programs declare them. Each program describes its own way as a Dialect."""
+"""Reading the MCP servers in another program's settings, as its Dialect describes them."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from shelfscope.core.jsontext import Record, record_of, strings_of, text_of
 from shelfscope.core.text import count
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.formats.settings_file import Config
+from shelfscope.sources.host_files import Dialect
 from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, ServerSpec
 
 _TRANSPORTS = {
@@ -19,8 +20,8 @@ _TRANSPORTS = {
     "sse": "sse",
     "ws": "ws",
 }
-# What people write, when they have another program's format in mind, and what it stands for.
-_MEANS = {
+# Keys that people copy from another program's format, and the field that each one means.
+_COMMON_MISTAKES = {
     "environment": "env",
     "env": "env",
     "transport": "type",
@@ -31,48 +32,47 @@ _MEANS = {
     "httpUrl": "url",
     "cwd": "cwd",
 }
-
-
-class Dialect(NamedTuple):
-    """`keys` maps our name for a field to the program's; a field that it lacks is absent.
-
-    `variables` rewrites the program's variables as `${NAME}`, given the project's folder.
-    `unexpanded` matches other programs' variables, which this one passes on as they are written.
-    """
-
-    title: str
-    wrapper: str
-    keys: Mapping[str, str]
-    url_needs_type: bool = False
-    variables: Callable[[str, str], str] = lambda text, folder: text
-    unexpanded: str = ""
-
-
-COMMON_KEYS = {key: key for key in ("type", "command", "args", "env", "url", "headers")}
+_COMMON_WRAPPERS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"), ("mcp",))
 
 
 class DeclaredServers(NamedTuple):
-    """The servers of some files, and what their program would ignore or misread there."""
+    """The servers in some files, and findings for what their program would ignore or misread."""
 
     servers: tuple[ServerSpec, ...] = ()
     findings: tuple[Finding, ...] = ()
 
 
+class _Problem(NamedTuple):
+    """What is wrong with one key of a server. `text` continues "the server 'x' ..."."""
+
+    key: str
+    text: str
+    fix: str
+
+
 def declared_in(
-    config: Config, dialect: Dialect, folder: str, path: Sequence[str] | None = None
+    config: Config,
+    dialect: Dialect,
+    folder: str,
+    path: Sequence[str] | None = None,
+    if_unusable: Severity = Severity.WARNING,
 ) -> DeclaredServers:
-    """`path` leads to the table of servers, if that is not at the dialect's wrapper."""
+    """`path` leads to the table of servers, if that is not under the dialect's wrapper key.
+
+    `if_unusable` is the severity for a server that is turned on but cannot be started.
+    """
     if path is None:
         path = (dialect.wrapper,)
     servers, findings = [], []
     for label, values in config.table(*path).items():
         row = _Row(record_of(values), dialect, folder)
         spec = row.spec(label, config.file, config.line_of(*path, label))
-        for what, fix in row.faults():
-            message = f"the server {label!r} {what}"
-            findings.append(
-                Finding(Severity.WARNING, "bad-server", spec.file, spec.line, message, fix)
-            )
+        for problem in row.problems():
+            is_unusable = problem == row.fatal_problem() and not row.disabling_key()
+            severity = if_unusable if is_unusable else Severity.WARNING
+            message = f"the server {label!r} {problem.text}"
+            finding = Finding(severity, "bad-server", spec.file, spec.line, message, problem.fix)
+            findings.append(finding._replace(subject=(label, problem.key)))
         servers.append(spec)
     if len(path) == 1:
         findings += _under_another_key(config, dialect)
@@ -80,88 +80,97 @@ def declared_in(
 
 
 def _under_another_key(config: Config, dialect: Dialect) -> Iterator[Finding]:
-    for path in (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"), ("mcp",)):
+    for path in _COMMON_WRAPPERS:
         rows = config.table(*path)
         labels = [label for label in rows if {"command", "url"} & record_of(rows[label]).keys()]
         if labels and path[0] != dialect.wrapper:
-            written = ".".join(path)
+            written, line = ".".join(path), config.line_of(*path)
             message = (
                 f"{dialect.title} reads `{dialect.wrapper}`, not `{written}`, so it does not load "
                 f"{count(len(labels), 'server')}: {', '.join(labels)}"
             )
-            fix = f"Write `{dialect.wrapper}` in place of `{written}`."
+            fix = f"Rename `{written}` to `{dialect.wrapper}`."
             yield Finding(
-                Severity.WARNING, "bad-server", config.file, config.line_of(*path), message, fix
+                Severity.WARNING, "bad-server", config.file, line, message, fix, subject=(written,)
             )
 
 
 class _Row(NamedTuple):
+    """One server's settings. A `field` is our name for a key, as in `Dialect.keys`."""
+
     values: Record
     dialect: Dialect
     folder: str
 
-    def get(self, ours: str) -> Any:
-        return self.values.get(self.dialect.keys.get(ours, ""))
+    def get(self, field: str) -> Any:
+        return self.values.get(self.dialect.keys.get(field, ""))
 
-    def filled(self, value: object) -> str:
+    def expand(self, value: object) -> str:
         return self.dialect.variables(str(value), self.folder)
 
-    def pairs(self, ours: str) -> tuple[tuple[str, str], ...]:
-        return tuple(
-            (name, self.filled(value)) for name, value in record_of(self.get(ours)).items()
-        )
+    def pairs(self, field: str) -> tuple[tuple[str, str], ...]:
+        return tuple((name, self.expand(v)) for name, v in record_of(self.get(field)).items())
+
+    def path(self, field: str) -> str:
+        written = os.path.expanduser(self.expand(self.get(field) or ""))
+        return os.path.normpath(os.path.join(self.folder, written))
 
     @property
     def url(self) -> str:
         return text_of(self.get("http_url") or self.get("url"))
 
-    def why_dropped(self) -> tuple[str, str] | None:
+    def disabling_key(self) -> str:
+        """The key that turns the server off, or an empty string."""
+        if self.get("enabled") is False:
+            return self.dialect.keys["enabled"]
+        return self.dialect.keys["disabled"] if self.get("disabled") is True else ""
+
+    def fatal_problem(self) -> _Problem | None:
+        """Why the program cannot start the server, if it cannot."""
         title, kind = self.dialect.title, self.get("type")
         if not self.url and not any(strings_of(self.get("command"))):
-            return (
-                f"has no `command` and no `url`, so {title} cannot start it",
-                "Give it one of them.",
-            )
+            text = f"has no `command` and no `url`, so {title} cannot start it"
+            return _Problem("command", text, "Add a `command` or a `url`.")
         if self.url and not kind and self.dialect.url_needs_type:
-            return f"has a `url` and no `type`, so {title} drops it", 'Add `"type": "http"`.'
+            text = f"has a `url` and no `type`, so {title} drops it"
+            return _Problem("type", text, 'Add `"type": "http"`.')
         if kind and str(kind) not in (*_TRANSPORTS, "remote"):
-            return f"has a `type` that {title} does not know", "Use stdio, http or sse."
-        for ours, wanted in (("args", list), ("env", dict), ("headers", dict)):
-            if not isinstance(self.get(ours), wanted | None):
-                shape = {list: "a list", dict: "a table of names and values"}[wanted]
-                return f"has `{self.dialect.keys[ours]}` of the wrong type", f"Write it as {shape}."
+            text = f"has a `type` that {title} does not know"
+            return _Problem("type", text, "Set `type` to stdio, http or sse.")
+        for field, expected in (("args", list), ("env", dict), ("headers", dict)):
+            if not isinstance(self.get(field), expected | None):
+                key = self.dialect.keys[field]
+                shape = "a list" if expected is list else "a table of names and values"
+                return _Problem(key, f"has `{key}` of the wrong type", f"Write `{key}` as {shape}.")
         return None
 
-    def faults(self) -> Iterator[tuple[str, str]]:
-        dropped, keys = self.why_dropped(), self.dialect.keys
-        if dropped and self.get("enabled") is not False:
-            yield dropped
-        for key in sorted(self.values.keys() & _MEANS.keys() - set(keys.values())):
-            fix = f"Write `{keys[_MEANS[key]]}`." if _MEANS[key] in keys else "Remove it."
-            yield f"has the key `{key}`, which {self.dialect.title} ignores", fix
-        for ours in ("env", "headers") if self.dialect.unexpanded else ():
-            for name, value in record_of(self.get(ours)).items():
+    def problems(self) -> Iterator[_Problem]:
+        title, keys, fatal = self.dialect.title, self.dialect.keys, self.fatal_problem()
+        if fatal and self.get("enabled") is not False:
+            yield fatal
+        for key in sorted(self.values.keys() & _COMMON_MISTAKES.keys() - set(keys.values())):
+            meant = keys.get(_COMMON_MISTAKES[key])
+            fix = f"Rename `{key}` to `{meant}`." if meant else f"Remove `{key}`."
+            yield _Problem(key, f"has the key `{key}`, which {title} ignores", fix)
+        for field in ("env", "headers") if self.dialect.unexpanded else ():
+            for name, value in record_of(self.get(field)).items():
                 if re.search(self.dialect.unexpanded, str(value)):
-                    message = (
-                        f"has a variable in `{name}` that {self.dialect.title} does not fill in"
-                    )
-                    yield message, "Write it as this program does, or give the value."
+                    fix = f"In `{keys[field]}`, give `{name}` its value"
+                    if self.dialect.variable_syntax:
+                        fix += f", or write the variable as `{self.dialect.variable_syntax}`"
+                    text = f"has a variable in `{name}` that {title} does not fill in"
+                    yield _Problem(name, text, f"{fix}.")
 
-    def milliseconds(self, ours: str, in_seconds: str, default: int) -> int:
-        """Our own key, or Codex's."""
-        for key, unit in ((ours, 1), (in_seconds, 1000)):
-            if type(self.values.get(key)) in (int, float) and 0 < self.values[key] < 2**31:
-                return max(int(self.values[key] * unit), 1)
+    def milliseconds(self, our_key: str, seconds_field: str, default: int) -> int:
+        """A timeout, from shelfscope's own key or else from the program's key in seconds."""
+        for value, unit in ((self.values.get(our_key), 1), (self.get(seconds_field), 1000)):
+            if value and type(value) in (int, float) and 0 < value < 2**31:
+                return max(int(value * unit), 1)
         return default
-
-    def path(self, ours: str) -> str:
-        return os.path.normpath(
-            os.path.join(self.folder, os.path.expanduser(self.filled(self.get(ours) or "")))
-        )
 
     def spec(self, label: str, file: str, line: int) -> ServerSpec:
         arguments = self.get("args") if isinstance(self.get("args"), list) else []
-        command, *args = map(self.filled, [*(strings_of(self.get("command")) or [""]), *arguments])
+        command, *args = map(self.expand, [*(strings_of(self.get("command")) or [""]), *arguments])
         env = self.pairs("env") + tuple(
             (name, f"${{{name}:-}}") for name in strings_of(self.get("env_names"))
         )
@@ -170,43 +179,46 @@ class _Row(NamedTuple):
         )
         if self.get("bearer_name"):
             headers += (("Authorization", f"Bearer ${{{self.get('bearer_name')}}}"),)
-        dropped, off, only = self.why_dropped(), "", self.get("only")
-        if self.get("enabled") is False or self.get("disabled") is True:
-            off = "it is turned off where it is declared"
-        elif dropped:
-            off = f"it {dropped[0]}"
-        return ServerSpec(
+        only, where = self.get("only"), shown(file, self.folder)
+        spec = ServerSpec(
             label,
             file,
             line,
             command,
             tuple(args),
-            self.filled(self.url),
+            self.expand(self.url),
             env,
             headers,
             self.path("cwd"),
-            self.milliseconds("timeout_ms", "tool_timeout_sec", TIMEOUT_MS),
-            self.milliseconds("connect_timeout_ms", "startup_timeout_sec", CONNECT_TIMEOUT_MS),
+            self.milliseconds("timeout_ms", "timeout_seconds", TIMEOUT_MS),
+            self.milliseconds("connect_timeout_ms", "connect_timeout_seconds", CONNECT_TIMEOUT_MS),
             program=self.dialect.title,
             env_file=self.path("env_file") if self.get("env_file") else "",
             transport=_TRANSPORTS.get(str(self.get("type")), ""),
-            off=off,
             only_tools=None if only in (None, ["*"]) else strings_of(only),
-            without_tools=strings_of(self.get("without")),
         )
+        if without := strings_of(self.get("without")):
+            spec = spec.without(without, f"`{self.dialect.keys['without']}` in {where}")
+        if key := self.disabling_key():
+            fix = f"Remove `{key}` from the server {label!r} in {where}."
+            return spec.turned_off(f"it is turned off by its `{key}` setting", fix)
+        if fatal := self.fatal_problem():
+            return spec.turned_off(f"it {fatal.text}", f"Edit {where}. {fatal.fix}")
+        return spec
 
 
-def first_wins(strongest_first: Iterable[DeclaredServers]) -> DeclaredServers:
-    """One program's files together. A server whose label is taken is kept, turned off."""
+def first_wins(by_priority: Iterable[DeclaredServers]) -> DeclaredServers:
+    """Combine one program's files. A server whose label is already taken is kept, turned off."""
     winners: dict[str, ServerSpec] = {}
     servers: list[ServerSpec] = []
     findings: list[Finding] = []
-    for declared in strongest_first:
+    for declared in by_priority:
         findings += declared.findings
         for spec in declared.servers:
             winner = winners.setdefault(spec.label, spec)
             if winner is spec:
                 servers.append(spec)
             elif (winner.file, winner.line) != (spec.file, spec.line):
-                servers.append(spec._replace(off=f"{winner.file} declares a server of that name"))
+                reason = f"{winner.file} declares a server of that name"
+                servers.append(spec.turned_off(reason, f"Rename {spec.label!r} in {spec.file}."))
     return DeclaredServers(tuple(servers), tuple(dict.fromkeys(findings)))
