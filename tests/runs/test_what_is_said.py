@@ -32,7 +32,7 @@ def test_usage_says_which_runs_it_counted(ws, home, cli, tmp_path):
     home.skill(".claude/skills/mix")
     usage = ("runs", ws, "--host", "claude-code", "--usage")
     transcript(home, tmp_path / "elsewhere", ("", False))
-    assert "No run was found, so `never` tells nothing. Try --everywhere" in cli(*usage).err
+    assert "No run was found, so `never` means nothing here. Try --everywhere" in cli(*usage).err
     assert "Counted in 1 run since 2026-12-0" in cli(*usage, "--everywhere").err
 
 

@@ -1,4 +1,4 @@
-"""The store's runs, in the shape that recorded runs have."""
+"""The store's runs, as the same Run values that recorded files give."""
 
 import json
 import os
@@ -40,7 +40,7 @@ _CALL_ROWS = (
 
 
 def _checked_time(seconds: float) -> float:
-    """Raises if it is no moment that can be shown."""
+    """Raises if `seconds` is outside the range of dates."""
     return datetime.fromtimestamp(seconds, UTC).timestamp()
 
 
@@ -68,7 +68,7 @@ def _add_call(draft: Draft, row: _CallRow) -> None:
 
 
 class RunsInStore:
-    """What an Archive needs of the store. It only reads."""
+    """A read-only view of the store, for an Archive."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -77,7 +77,7 @@ class RunsInStore:
         return self._store.version()
 
     def runs(self) -> list[Run]:
-        """A stored run has no model, so each of its calls stands as a turn."""
+        """A stored run has no model, so each of its calls counts as a turn."""
         drafts = {}
         for run, started, origin, workspace, mode in self._store.rows(
             "SELECT id, started, origin, workspace, mode FROM runs JOIN prompts"
@@ -132,11 +132,13 @@ class RunsInStore:
         with self._store.making_sense_of(run):
             return _checked_text(rows[0][0]) if rows else None
 
-    def _fetch(self, places: Sequence[Any]) -> list[Any]:
-        """A place is a row of `calls`, and one of this module's own expressions for its column."""
+    def _fetch(self, positions: Sequence[Any]) -> list[Any]:
+        """A position is a rowid in `calls` and one of this module's column expressions."""
         values = []
-        for place in places:
-            query = place and f"SELECT CAST({place[1]} AS BLOB), run FROM calls WHERE rowid = ?"
-            rows = self._store.rows(query, place[0]) if place else []
+        for position in positions:
+            query = (
+                position and f"SELECT CAST({position[1]} AS BLOB), run FROM calls WHERE rowid = ?"
+            )
+            rows = self._store.rows(query, position[0]) if position else []
             values.append(self._store.load(*rows[0]) if rows else None)
         return values

@@ -1,4 +1,4 @@
-"""Keeps the runs, and all that is shown of one of them, current."""
+"""Keeps the list of runs, and the analysis of the selected run, up to date."""
 
 import contextlib
 import threading
@@ -26,21 +26,21 @@ from shelfscope.runs.summary import Summary
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
-# The chosen run's file is looked at this often.
+# Seconds between polls of the selected run's file.
 _FOLLOW_EVERY = 0.04
-# A look at all the others is followed by a pause this many times as long, within these seconds.
-_IDLE_PAUSE, _LEAST_PAUSE, _LONGEST_PAUSE = 500, 0.25, 5.0
-# After a run of more steps than this is shown, the screen is left the interpreter for a moment.
-_MANY_STEPS, _DRAWING_SECONDS = 10_000, 0.05
+# After polling all files, wait this many times as long as that took, within these seconds.
+_IDLE_FACTOR, _MIN_PAUSE, _MAX_PAUSE = 500, 0.25, 5.0
+# After publishing a run with more events than this, release the GIL so that the UI can draw.
+_MANY_EVENTS, _DRAWING_SECONDS = 10_000, 0.05
 _PROGRESS_EVERY = 0.2
-_LOOK_FOR_FILES_EVERY = 1.0
+_LIST_FILES_EVERY = 1.0
 
 
 class RunSelection(NamedTuple):
-    """What the pane is looking at. `unfolded` are the ids of calls whose sub-agents it shows."""
+    """What the pane shows. `unfolded` has the ids of the calls whose sub-agents are expanded."""
 
     snapshot: Snapshot
-    sought: RunLocations
+    locations: RunLocations
     host: HostBuilt | None = None
     chosen: tuple[str, str] | None = None
     unfolded: frozenset[str] = frozenset()
@@ -52,7 +52,7 @@ class RunSelection(NamedTuple):
 
 @dataclass(frozen=True)
 class RunsState:
-    """`progress` is the bytes read and to read. What is known of `run` arrives after it."""
+    """`progress` is bytes read and bytes in total. The fields after `run` are filled in later."""
 
     runs: Sequence[Summary] = ()
     problems: Sequence[Finding] = ()
@@ -67,27 +67,27 @@ class RunsState:
     replay: Replay | None = None
 
 
-class _GiveUp(BaseException):
-    """Not a failure, so it passes the handlers of those."""
+class _Superseded(BaseException):
+    """Abandons work that is out of date. It is not an Exception, so error handlers ignore it."""
 
 
 class RunFollower:
-    """One thread runs `work`, which calls `tell` from there with each new state."""
+    """One thread runs `work`, and calls `publish` with each new state."""
 
     def __init__(
-        self, store: Store, named: Sequence[str], tell: Callable[[RunsState], object]
+        self, store: Store, named: Sequence[str], publish: Callable[[RunsState], object]
     ) -> None:
         self.found, self.in_view = RunsState(), True
         self._archive = Archive(RunsInStore(store), registry.run_formats())
-        self._named, self._tell = named, tell
+        self._named, self._on_state = named, publish
         self._wanted: RunSelection | None = None
         self._done: RunSelection | None = None
         self._files: tuple[RunLocations | None, float, list[str]] = None, 0.0, []
         self._chosen: Summary | None = None
-        self._judged: tuple[Snapshot | None, list[ReplayedCall]] = None, []
+        self._replayed: tuple[Snapshot | None, list[ReplayedCall]] = None, []
         self._wake = threading.Event()
         self._closed = False
-        self._told = 0.0
+        self._published_at = 0.0
 
     def want(self, wanted: RunSelection) -> None:
         if not wanted.is_same(self._wanted):
@@ -99,42 +99,45 @@ class RunFollower:
         self._wake.set()
 
     def work(self) -> None:
-        next_look = 0.0
+        next_poll = 0.0
         while not self._closed:
             is_woken = self._wake.wait(_FOLLOW_EVERY if self.in_view else None)
-            if not (is_woken or time.monotonic() > next_look or self._has_moved()):
+            if not (is_woken or time.monotonic() > next_poll or self._selected_file_changed()):
                 continue
             self._wake.clear()
-            started, wanted, next_look = time.thread_time(), self._wanted, 0.0
-            with contextlib.suppress(_GiveUp):
+            started, wanted, next_poll = time.thread_time(), self._wanted, 0.0
+            with contextlib.suppress(_Superseded):
                 if wanted and not self._closed and not self._step(wanted):
-                    pause = (time.thread_time() - started) * _IDLE_PAUSE
-                    next_look = time.monotonic() + min(max(_LEAST_PAUSE, pause), _LONGEST_PAUSE)
+                    pause = (time.thread_time() - started) * _IDLE_FACTOR
+                    next_poll = time.monotonic() + min(max(_MIN_PAUSE, pause), _MAX_PAUSE)
 
-    def _has_moved(self) -> bool:
-        return self._chosen is not None and self._archive.has_moved(self._chosen.group)
+    def _selected_file_changed(self) -> bool:
+        return self._chosen is not None and self._archive.has_changed(self._chosen.group)
 
     def _step(self, wanted: RunSelection) -> bool:
-        self._told = time.monotonic()
-        if self._files[0] != wanted.sought or self._told - self._files[1] > _LOOK_FOR_FILES_EVERY:
-            self._files = wanted.sought, self._told, wanted.sought.files()
+        self._published_at = time.monotonic()
+        if (
+            self._files[0] != wanted.locations
+            or self._published_at - self._files[1] > _LIST_FILES_EVERY
+        ):
+            self._files = wanted.locations, self._published_at, wanted.locations.files()
         has_grown = self._archive.refresh(
             self._files[2], self._named, partial(self._progress, wanted)
         )
         if has_grown or self._done is not wanted:
-            # What fails is not tried again until something changes.
+            # A failure is not retried until something changes.
             self._done = wanted
             try:
-                self._look(wanted)
+                self._analyse(wanted)
             except AxError as error:
-                self._say(store_error=error)
-            except _GiveUp:
+                self._publish(store_error=error)
+            except _Superseded:
                 self._done = None
                 raise
         return has_grown
 
     def _listed(self, wanted: RunSelection) -> list[Summary]:
-        runs = wanted.sought.keeps(self._archive.runs)
+        runs = wanted.locations.keeps(self._archive.runs)
         if wanted.host:
             runs = [run for run in runs if run.source == wanted.host.context.host]
         if set(self._named) <= set(wanted.snapshot.plan.run_files):
@@ -142,17 +145,17 @@ class RunFollower:
             return [run for run in runs if run.source != STORE]
         return runs
 
-    def _look(self, wanted: RunSelection) -> None:
-        """The quickest things first, so that the screen never waits for the slowest."""
+    def _analyse(self, wanted: RunSelection) -> None:
+        """Publishes the quickest results first, so that the screen never waits for the slowest."""
 
-        def pause() -> None:
+        def stop_if_superseded() -> None:
             if self._closed or self._wanted is not wanted:
-                raise _GiveUp
+                raise _Superseded
 
-        def pause_or_follow() -> None:
-            pause()
-            if self._has_moved():
-                raise _GiveUp
+        def stop_if_superseded_or_grown() -> None:
+            stop_if_superseded()
+            if self._selected_file_changed():
+                raise _Superseded
 
         archive, runs, before = self._archive, self._listed(wanted), self.found
         listing: dict[str, Any] = {
@@ -165,31 +168,37 @@ class RunFollower:
         )
         if not (chosen and before.run and before.run.identity == chosen.identity):
             before = self.found = RunsState(usage=before.usage)
-            self._judged = None, []
-            self._say(**listing)
-        run = archive.open(chosen, pause) if chosen else None
-        self._say(
+            self._replayed = None, []
+            self._publish(**listing)
+        run = archive.open(chosen, stop_if_superseded) if chosen else None
+        self._publish(
             **listing, run=run, progress=None, children=self._children(run, runs, wanted.unfolded)
         )
-        if run and len(run.events) > _MANY_STEPS:
+        if run and len(run.events) > _MANY_EVENTS:
             self._wake.wait(_DRAWING_SECONDS)
         if wanted.host:
-            self._say(usage=usage_table(runs, wanted.host.context, wanted.host.seen.servers))
+            self._publish(usage=usage_table(runs, wanted.host.context, wanted.host.seen.servers))
         else:
             ours = [
                 r for r in runs if r.file in self._named or belongs_to(r, wanted.snapshot.plan.root)
             ]
-            self._say(usage=usage_table(ours, catalog_context(wanted.snapshot)))
+            self._publish(usage=usage_table(ours, catalog_context(wanted.snapshot)))
         if run:
-            self._say(matches=timeline.search(run, wanted.query, pause) if wanted.query else None)
+            self._publish(
+                matches=timeline.search(run, wanted.query, stop_if_superseded)
+                if wanted.query
+                else None
+            )
             breaks = cache_breaks(
                 run, {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
             )
-            pause()
-            self._say(breaks=breaks, findings=diagnoses(run, breaks))
-            if self._judged[0] is not wanted.snapshot:
-                self._judged = wanted.snapshot, []
-            self._say(replay=replay(run, wanted.snapshot, pause_or_follow, self._judged[1]))
+            stop_if_superseded()
+            self._publish(breaks=breaks, findings=diagnoses(run, breaks))
+            if self._replayed[0] is not wanted.snapshot:
+                self._replayed = wanted.snapshot, []
+            self._publish(
+                replay=replay(run, wanted.snapshot, stop_if_superseded_or_grown, self._replayed[1])
+            )
 
     def _children(
         self, run: Run | None, runs: Sequence[Summary], unfolded: frozenset[str]
@@ -210,14 +219,16 @@ class RunFollower:
 
     def _progress(self, wanted: RunSelection) -> None:
         if self._closed:
-            raise _GiveUp
-        if time.monotonic() - self._told > _PROGRESS_EVERY:
-            self._say(runs=self._listed(wanted), progress=(self._archive.done, self._archive.total))
+            raise _Superseded
+        if time.monotonic() - self._published_at > _PROGRESS_EVERY:
+            self._publish(
+                runs=self._listed(wanted), progress=(self._archive.done, self._archive.total)
+            )
             group = self._archive.being_read
             if group and not self.found.run and list(self._named) == [group.name]:
-                # A large file that was asked for shows its start while the rest is read.
-                self._say(run=next(iter(group.so_far()), None))
+                # Show the start of a large file that the user named while the rest is read.
+                self._publish(run=next(iter(group.so_far()), None))
 
-    def _say(self, **news: Any) -> None:
-        self.found, self._told = replace(self.found, **news), time.monotonic()
-        self._tell(self.found)
+    def _publish(self, **changes: Any) -> None:
+        self.found, self._published_at = replace(self.found, **changes), time.monotonic()
+        self._on_state(self.found)

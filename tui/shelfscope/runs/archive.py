@@ -1,4 +1,4 @@
-"""Every run within reach: the store's, and those in recorded files, followed as they grow."""
+"""All available runs, from the store and from recorded files, which are followed as they grow."""
 
 import contextlib
 import os
@@ -16,17 +16,19 @@ from shelfscope.runs.model import STORE, Run
 from shelfscope.runs.summary import FileSummary, Index, Summary, summarise
 from shelfscope.sources.findings import Finding, Unreadable
 
-_UNMISTAKABLE = 8
-_KEPT_OPEN = 4
-# Below this many bytes, reading again is as quick as the index, and as starting processes.
-_WORTH_INDEXING, _WORTH_PROCESSES = 256 * 1024, 32 * 1024 * 1024
+_MIN_PREFIX_TO_DELETE = 8
+_MAX_OPEN_GROUPS = 4
+# Below these sizes, using the index or starting processes takes longer than reading the files.
+_MIN_BYTES_TO_INDEX = 256 * 1024
+_MIN_BYTES_TO_INDEX_COPY = 50_000
+_MIN_BYTES_FOR_PROCESSES = 32 * 1024 * 1024
 
 
 class StoredRuns(Protocol):
-    """The run store, as far as an Archive needs it."""
+    """The part of the run store that an Archive uses."""
 
     def version(self) -> object:
-        """A value that differs after any write."""
+        """A value that changes with every write."""
 
     def runs(self) -> list[Run]:
         """Every stored run."""
@@ -52,7 +54,7 @@ def _stamp(files: Sequence[str]) -> _Stamp:
 
 
 def _copies(runs: Sequence[Summary]) -> Iterator[tuple[Summary, frozenset[str], str]]:
-    """Each run that holds turns of an earlier one, with their ids and the id of that one."""
+    """Each run that copies turns from an earlier run, with the turns' ids and that run's id."""
     seen: set[str] = set()
     copying = []
     for run in runs:
@@ -67,10 +69,11 @@ def _copies(runs: Sequence[Summary]) -> Iterator[tuple[Summary, frozenset[str], 
 
 
 class Archive:
-    """`runs` are newest first. `store_error` says why the store's are missing; the others show.
+    """Lists and opens runs. A group is one file, or all the segments of one ledger.
 
-    With several `processes`, a large first listing is shared among them. `being_read` is for a
-    `tick` to look at.
+    `runs` is newest first. If the store cannot be read, `store_error` says why, and the recorded
+    runs are still listed. A large first listing is split among `processes`. During a refresh,
+    `done` and `total` count bytes, and `being_read` is the current group.
     """
 
     def __init__(
@@ -78,40 +81,36 @@ class Archive:
     ) -> None:
         self.store_error: AxError | None = None
         self.done = self.total = 0
-        # Set by a caller that will open no run, and is then spared their steps.
-        self.only_lists = False
+        # A caller that will open no run sets this, so that no timeline is built.
+        self.summaries_only = False
         self.being_read: Group | None = None
-        self._store, self._formats, self._processes, self._index = (
-            store,
-            formats,
-            processes,
-            Index(),
-        )
+        self._store, self._formats, self._processes = store, formats, processes
+        self._index = Index()
         self._stored: dict[str, tuple[Run, Summary]] = {}
         self._version: object = None
         self._files: dict[str, list[str]] = {}
         self._stamps: dict[str, _Stamp] = {}
         self._named: Sequence[str] = ()
-        # Each group as it stands alone, and those that hold copies as they stand without them.
-        self._readings: dict[str, FileSummary] = {}
-        self._own: dict[str, tuple[frozenset[str], FileSummary]] = {}
+        # Each group's summary; and, for a group with copied turns, its summary without them.
+        self._summaries: dict[str, FileSummary] = {}
+        self._without_copies: dict[str, tuple[frozenset[str], FileSummary]] = {}
         self._open: dict[tuple[str, frozenset[str]], tuple[_Stamp, Group, FileSummary]] = {}
 
     @property
     def runs(self) -> list[Summary]:
-        readings = self._readings | {name: own[1] for name, own in self._own.items()}
-        recorded = [run for reading in readings.values() for run in reading.runs]
+        summaries = self._summaries | {name: own[1] for name, own in self._without_copies.items()}
+        recorded = [run for summary in summaries.values() for run in summary.runs]
         stored = [summary for _, summary in self._stored.values()]
         return sorted([*stored, *recorded], key=lambda run: (run.started, run.file))[::-1]
 
     @property
     def problems(self) -> list[Finding]:
-        """A file in no known format is one only if it was named: folders hold other JSONL."""
-        found = [problem for reading in self._readings.values() for problem in reading.problems]
+        """A file in an unknown format is a problem only if the user named it, not its folder."""
+        found = [problem for summary in self._summaries.values() for problem in summary.problems]
         fix = "Give a ledger, OTLP JSON, or a run that a host recorded, in UTF-8."
         unknown = Unreadable("not-a-run", "it is in no known format for runs", fix)
         return found + [
-            unknown.at(n) for n, r in self._readings.items() if not r.is_known and n in self._named
+            unknown.at(n) for n, r in self._summaries.items() if not r.is_known and n in self._named
         ]
 
     def refresh(
@@ -120,27 +119,27 @@ class Archive:
         named: Sequence[str] = (),
         tick: Callable[[], None] = lambda: None,
     ) -> bool:
-        """Read what is new, newest first; says whether anything was. `tick` marks progress."""
+        """Read what is new, newest first, calling `tick` on progress. True if anything changed."""
         groups: dict[str, list[str]] = defaultdict(list)
         for file in sorted(set(files)):
             folder, name = os.path.split(file)
             groups[folder if SEGMENT.fullmatch(name) else file].append(file)
         stamps = {name: _stamp(group) for name, group in groups.items()}
-        kept = {n: r for n, r in self._readings.items() if stamps.get(n) == self._stamps[n]}
-        moved = sorted(stamps.keys() - kept.keys(), key=stamps.__getitem__, reverse=True)
-        has_changed = bool(moved) or len(kept) < len(self._readings)
-        self._files, self._stamps, self._named, self._readings = groups, stamps, named, kept
+        kept = {n: r for n, r in self._summaries.items() if stamps.get(n) == self._stamps[n]}
+        changed = sorted(stamps.keys() - kept.keys(), key=stamps.__getitem__, reverse=True)
+        has_changed = bool(changed) or len(kept) < len(self._summaries)
+        self._files, self._stamps, self._named, self._summaries = groups, stamps, named, kept
         has_changed |= self._refresh_store()
         if has_changed:
-            self._read_all(moved, tick)
-            self._settle_copies()
+            self._read_all(changed, tick)
+            self._remove_copies()
         return has_changed
 
     def _read_all(self, names: list[str], tick: Callable[[], None]) -> None:
-        # One that is open has grown since the index last saw it.
+        # An open group is followed directly: the index has not seen its new lines.
         closed = [name for name in names if (name, frozenset()) not in self._open]
-        self._readings |= self._index.get({name: str(self._stamps[name]) for name in closed})
-        unread = [name for name in names if name not in self._readings]
+        self._summaries |= self._index.get({name: str(self._stamps[name]) for name in closed})
+        unread = [name for name in names if name not in self._summaries]
         self.done, self.total = 0, sum(self._stamps[name].size for name in unread)
 
         def progress(more: int) -> None:
@@ -148,58 +147,64 @@ class Archive:
             tick()
 
         try:
-            if self._processes > 1 and self.total > _WORTH_PROCESSES and len(unread) > _KEPT_OPEN:
+            if (
+                self._processes > 1
+                and self.total > _MIN_BYTES_FOR_PROCESSES
+                and len(unread) > _MAX_OPEN_GROUPS
+            ):
                 groups = {name: self._files[name] for name in unread}
-                self._readings |= read_in_processes(groups, self._formats, self._processes)
+                self._summaries |= read_in_processes(groups, self._formats, self._processes)
             for n, name in enumerate(unread):
-                if name in self._readings:
+                if name in self._summaries:
                     continue
                 # The newest few are likely to be opened next.
-                if not self.only_lists and (n < _KEPT_OPEN or (name, frozenset()) in self._open):
-                    self._readings[name] = self._follow(name, frozenset(), progress)[1]
+                if not self.summaries_only and (
+                    n < _MAX_OPEN_GROUPS or (name, frozenset()) in self._open
+                ):
+                    self._summaries[name] = self._follow(name, frozenset(), progress)[1]
                 else:
-                    self._readings[name] = read_once(name, self._files[name], self._formats)
+                    self._summaries[name] = read_once(name, self._files[name], self._formats)
                     progress(self._stamps[name].size)
         finally:
-            if self.total > _WORTH_INDEXING:
-                read = set(closed).intersection(unread, self._readings)
-                sound = [name for name in read if self._readings[name].runs]
-                self._index.put((n, str(self._stamps[n]), self._readings[n]) for n in sound)
+            if self.total > _MIN_BYTES_TO_INDEX:
+                read = set(closed).intersection(unread, self._summaries)
+                with_runs = [name for name in read if self._summaries[name].runs]
+                self._index.put((n, str(self._stamps[n]), self._summaries[n]) for n in with_runs)
 
     def _follow(
         self, name: str, copied: frozenset[str], progress: Callable[[int], None]
     ) -> tuple[Group, FileSummary]:
-        """The last few groups stay open, so that a line appended to one costs only that line."""
-        stamp, group, reading = self._open.pop(
+        """Read a group in full. The last few stay open, so that only their new lines are read."""
+        stamp, group, summary = self._open.pop(
             (name, copied), (None, Group(name, self._formats, copied), None)
         )
-        if reading is None or stamp != self._stamps[name]:
+        if summary is None or stamp != self._stamps[name]:
             self.being_read = group
-            reading = group.read(self._files[name], progress)
-        self._open[name, copied] = self._stamps[name], group, reading
-        if len(self._open) > _KEPT_OPEN:
+            summary = group.read(self._files[name], progress)
+        self._open[name, copied] = self._stamps[name], group, summary
+        if len(self._open) > _MAX_OPEN_GROUPS:
             del self._open[next(iter(self._open))]
-        return group, reading
+        return group, summary
 
-    def _settle_copies(self) -> None:
+    def _remove_copies(self) -> None:
         """A request counts once: for the run that started first, or else was written first."""
-        self._own = {}
-        runs = [run for reading in self._readings.values() for run in reading.runs if run.turn_ids]
+        self._without_copies = {}
+        runs = [run for summary in self._summaries.values() for run in summary.runs if run.turn_ids]
         runs.sort(key=lambda run: (run.started, self._stamps[run.group].modified, run.turns))
         for run, copied, parent in _copies(runs):
-            reading = self._without(run.group, copied)
-            own = [each._replace(parent=each.parent or parent) for each in reading.runs]
-            self._own[run.group] = copied, reading._replace(runs=own)
+            summary = self._summary_without(run.group, copied)
+            own = [each._replace(parent=each.parent or parent) for each in summary.runs]
+            self._without_copies[run.group] = copied, summary._replace(runs=own)
 
-    def _without(self, name: str, copied: frozenset[str]) -> FileSummary:
+    def _summary_without(self, name: str, copied: frozenset[str]) -> FileSummary:
         key = f"{name}\0own"
         stamp = f"{self._stamps[name]} {blake3(ascii(sorted(copied)).encode()).hexdigest(8)}"
-        reading = self._index.get({key: stamp}).get(key)
-        if reading is None:
-            reading = self._follow(name, copied, lambda more: None)[1]
-            if self._stamps[name].size > 50_000:
-                self._index.put([(key, stamp, reading)])
-        return reading
+        summary = self._index.get({key: stamp}).get(key)
+        if summary is None:
+            summary = self._follow(name, copied, lambda more: None)[1]
+            if self._stamps[name].size > _MIN_BYTES_TO_INDEX_COPY:
+                self._index.put([(key, stamp, summary)])
+        return summary
 
     def _refresh_store(self) -> bool:
         before = self._version, str(self.store_error)
@@ -212,28 +217,31 @@ class Archive:
             self._stored, self._version, self.store_error = {}, None, error
         return before != (self._version, str(self.store_error))
 
-    def has_moved(self, group: str) -> bool:
+    def has_changed(self, group: str) -> bool:
         """Whether these files have changed since the last refresh."""
         return group in self._files and _stamp(self._files[group]) != self._stamps[group]
 
     def open(self, summary: Summary, tick: Callable[[], None] = lambda: None) -> Run:
-        """The whole run, as of the last refresh. Raises an AxError if it is gone."""
+        """The full run, as of the last refresh. Raises an AxError if it is gone."""
         runs = [run for run, _ in self._stored.values()]
         if summary.group in self._files:
-            copied, _ = self._own.get(summary.group, (frozenset(), None))
+            copied, _ = self._without_copies.get(summary.group, (frozenset(), None))
             runs = self._follow(summary.group, copied, lambda more: tick())[0].runs
         for run in runs:
             if run.identity == summary.identity:
                 return run
-        raise invalid("open the run", f"{summary.file} no longer holds it", "List the runs again.")
+        raise invalid(
+            "open the run", f"{summary.file} no longer contains it", "List the runs again."
+        )
 
     def find_to_delete(self, prefix: str) -> Summary:
-        """A short start of an id could be a slip, or an unset variable."""
-        if len(prefix) < _UNMISTAKABLE:
+        """Refuses a short prefix, which could be a typo or an unset shell variable."""
+        if len(prefix) < _MIN_PREFIX_TO_DELETE:
             recovery = (
-                f"Give at least the first {_UNMISTAKABLE} characters. `shelfscope runs` lists them."
+                f"Give at least the first {_MIN_PREFIX_TO_DELETE} characters. "
+                "`shelfscope runs` lists the ids."
             )
-            raise invalid("delete a run", f"{prefix!r} is too little of an id", recovery)
+            raise invalid("delete a run", f"{prefix!r} is too short to identify a run", recovery)
         return self.find(prefix)
 
     def find(self, prefix: str) -> Summary:

@@ -1,4 +1,4 @@
-"""A run while it is being read. Only its reader holds one."""
+"""The mutable form of a run, which a reader fills in line by line."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from shelfscope.core.text import clip, size
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 
-_PREVIEW = 240
-_NOT_WORDS = re.compile(
+_PREVIEW_LENGTH = 240
+_MARKUP = re.compile(
     r"<(system-reminder|command-message|local-command-\w+|\w+_context|ide_\w+)>.*?(</\1>|\Z)"
     r"|</?[A-Za-z][\w-]*( [^<>]*)?/?>|^\s*#+ |\*\*|`+|\x1b\[[0-9;]*m",
     re.DOTALL | re.MULTILINE,
@@ -22,13 +22,13 @@ _NOT_WORDS = re.compile(
 
 
 class InMemory(NamedTuple):
-    """A value that is kept in memory, where others are a place in the file."""
+    """A value kept in memory, used where a position in the file would be."""
 
     value: Any
 
 
 class RecordedResult(Struct, gc=False):
-    """A result, before it has met its call."""
+    """A tool result as it was recorded, before it is matched to its call."""
 
     at: Any
     line: int
@@ -41,12 +41,12 @@ class RecordedResult(Struct, gc=False):
 
 
 def plain_words(text: str) -> str:
-    """A message as a title: without the tags and marks that hosts put around it."""
-    return clip(" ".join(_NOT_WORDS.sub(" ", text[:20_000]).split()), 200)
+    """A message as a one-line title, without markup or the tags that hosts add."""
+    return clip(" ".join(_MARKUP.sub(" ", text[:20_000]).split()), 200)
 
 
 def size_of(value: object) -> int:
-    """The bytes of a result's text."""
+    """The size of a result's text, in bytes."""
     if isinstance(value, str):
         return size(value)
     if isinstance(value, dict) and isinstance(value.get("text"), str):
@@ -57,7 +57,7 @@ def size_of(value: object) -> int:
 
 
 def parsed_arguments(given: object) -> object:
-    """A model can write arguments that are not JSON; those stay the text that it wrote."""
+    """Arguments decoded from JSON. If the model wrote invalid JSON, its text is returned."""
     try:
         return json.loads(given or "{}") if isinstance(given, str) else given or {}
     except (ValueError, RecursionError):
@@ -65,7 +65,7 @@ def parsed_arguments(given: object) -> object:
 
 
 def amount(value: object) -> int:
-    """A count of tokens, also as `3.0` or `"3"`. Anything else is none."""
+    """A count, which may be written as `3`, `3.0` or `"3"`. Anything else gives 0."""
     if type(value) is not int:
         whole = str(value).removesuffix(".0") if isinstance(value, float | str) else ""
         value = int(whole) if whole.isdecimal() and len(whole) < 16 else 0
@@ -111,7 +111,7 @@ class Draft:
             self.facts["about"] = plain_words(text)
         if not self.summary_only and (text.strip() or kind is EventKind.COMPACTION):
             self.events.append(
-                Event(kind, len(self.turns) - 1, line, text[:_PREVIEW], at or InMemory(text))
+                Event(kind, len(self.turns) - 1, line, text[:_PREVIEW_LENGTH], at or InMemory(text))
             )
 
     def add_call(

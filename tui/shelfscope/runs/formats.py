@@ -17,7 +17,7 @@ _SNIFFED_LINES = 50
 
 
 def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader | None:
-    """Raises Unreadable. None if the file is in no format that is known."""
+    """None if the format is unknown. Raises Unreadable."""
     segment = SEGMENT.fullmatch(os.path.basename(files[0]))
     if segment:
         return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
@@ -43,7 +43,7 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
 
 
 class Group:
-    """One file, or the segments of one ledger. Reading it again costs only what is new."""
+    """One file, or the segments of one ledger. A repeated read takes only the new lines."""
 
     def __init__(
         self,
@@ -56,13 +56,13 @@ class Group:
         self._formats, self._summary_only = formats, summary_only
         self._reader: Reader | None = None
         self._size = 0
-        # The runs as far as they have been read, for `progress` to ask for.
+        # The runs read so far, which a `progress` callback may show.
         self.so_far: Callable[[], list[Run]] = list
 
     def read(
         self, files: Sequence[str], progress: Callable[[int], None] = lambda more: None
     ) -> FileSummary:
-        """Whatever goes wrong is a finding, and costs only this group."""
+        """Any failure becomes a finding, so that other groups are still read."""
         reader, self._reader, self.runs = self._reader, None, []
         try:
             # A file that changed without growing was edited, not appended to.
@@ -90,33 +90,37 @@ class Group:
                 [summarise(run, self.name) for run in self.runs], list(reader.problems)
             )
         except Unreadable as error:
-            fault = error
+            failure = error
         except MemoryError:
-            fault = Unreadable("too-large", "there is not enough memory to read it", "Free some.")
+            failure = Unreadable(
+                "too-large",
+                "there is not enough memory to read it",
+                "Free some memory and try again.",
+            )
         except (OSError, EOFError) as error:
-            fault = Unreadable(
+            failure = Unreadable(
                 "unreadable", f"it cannot be read: {error}", "Check the file and its disk."
             )
         except Exception as error:
             log.exception("the reader of %s failed", self.name)
-            fix = "The other runs still show. `--log FILE` records the details."
-            fault = Unreadable("reader-failed", f"shelfscope failed to read it: {error!r}", fix)
-        return FileSummary([], [fault.at(self.name)])
+            fix = "The other runs are still shown. `--log FILE` records the details."
+            failure = Unreadable("reader-failed", f"shelfscope failed to read it: {error!r}", fix)
+        return FileSummary([], [failure.at(self.name)])
 
 
 def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> FileSummary:
-    """For a listing only, and so for another process to call."""
+    """Summarise a group without keeping its runs. Worker processes call this."""
     return Group(name, formats, summary_only=True).read(files)
 
 
 def read_in_processes(
     groups: Mapping[str, Sequence[str]], formats: Sequence[type[Reader]], processes: int
 ) -> dict[str, FileSummary]:
-    """`groups` gives the files of each."""
+    """`groups` maps each group's name to its files."""
     from concurrent.futures import ProcessPoolExecutor
 
     with ProcessPoolExecutor(processes) as pool:
-        # Enough chunks for the processes to finish together, and no more.
+        # Small chunks let the processes finish together; large ones reduce overhead.
         chunk = max(len(groups) // (processes * 32), 1)
         read = partial(read_once, formats=formats)
         return dict(

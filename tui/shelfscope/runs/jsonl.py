@@ -1,4 +1,4 @@
-"""What the readers of recorded runs share: following a file, and fetching a value from it again."""
+"""Base classes for readers of runs: following a file, and fetching values from it later."""
 
 import contextlib
 import json
@@ -19,10 +19,10 @@ from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.sources.files import MANIFEST_LIMIT, MIB, open_regular
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 
-MOST_PROBLEMS = 20
+_MAX_WARNINGS = 20
 LINE_LIMIT = MANIFEST_LIMIT
-# Python can parse deeper than it can print. Arguments cut at this depth are still over the limit,
-# even inside a `call`, so they get no key and never fit.
+# Python can parse JSON that is too deep to print, so fetched values are cut at this depth. Cut
+# arguments still exceed MAX_DEPTH, even inside a `call`, so they get no key and never validate.
 _KEPT_DEPTH = MAX_DEPTH + 2
 _LF = ord("\n")
 
@@ -59,17 +59,17 @@ def open_record(path: str) -> BinaryIO:
 
 
 class Reader:
-    """Streams its files once and then from where it stopped. A large value keeps only its place.
+    """Streams files, and later resumes where it stopped. Of a large value it keeps the position.
 
-    `copied` are the ids of turns that belong to a run in another file. With `summary_only`, its
-    runs need be right only in what a Summary holds.
+    `copied` holds the ids of turns that belong to a run in another file. With `summary_only`, it
+    may leave out whatever a Summary does not need.
     """
 
     source = ""
     targets = CATALOG_TARGETS
     # A msgspec Struct here makes decoding skip the keys that the reader does not use.
     line_type: type = dict
-    # A ledger's line counts only once its LF is written; elsewhere a whole object is enough.
+    # A ledger's line counts only once its LF is written; elsewhere a complete object is enough.
     needs_line_end = False
     is_edited_in_place = False
 
@@ -82,17 +82,17 @@ class Reader:
         self.file = ""
         self.line = 0
         self.offset = 0
-        self._read: dict[str, tuple[int, int, bytes]] = {}
-        self._given_up: set[str] = set()
+        self._resume_points: dict[str, tuple[int, int, bytes]] = {}
+        self._abandoned: set[str] = set()
 
     @staticmethod
     def recognises(record: Record) -> bool:
-        """Whether a file that holds this line is in the reader's format."""
+        """Whether a file with this line is in the reader's format."""
         return False
 
     @staticmethod
     def recognises_start(start: bytes) -> bool:
-        """The same, for a format that is not one object a line."""
+        """Whether a file that starts with these bytes is in the reader's format."""
         return False
 
     def take(self, record: Any, line: bytes) -> None:
@@ -100,12 +100,12 @@ class Reader:
         raise NotImplementedError
 
     def at(self, *path: str | int) -> tuple[object, ...]:
-        """The place of a value in the present line, for `fetch`."""
+        """The position of a value in the current line, for `fetch`."""
         return self.file, self.offset, path
 
     def is_current(self, files: Sequence[str]) -> bool:
-        """False if a file that was read has since been removed, cut short or rewritten."""
-        for path, (offset, _, tail) in self._read.items():
+        """False if a file that was read has since been removed, truncated or rewritten."""
+        for path, (offset, _, tail) in self._resume_points.items():
             try:
                 with open_record(path) as file:
                     file.seek(offset - len(tail))
@@ -113,14 +113,14 @@ class Reader:
                         return False
             except (Unreadable, OSError, EOFError):
                 return False
-        return bool(self._read)
+        return bool(self._resume_points)
 
     def follow(self, path: str, progress: Callable[[int], None]) -> None:
-        """Read what is new in one file. `progress` gets each further count of bytes."""
-        if path in self._given_up:
+        """Read what is new in one file. `progress` is called with each increase in bytes read."""
+        if path in self._abandoned:
             return
         self.file = path
-        self.offset, self.line, tail = self._read.get(path, (0, 0, b""))
+        self.offset, self.line, tail = self._resume_points.get(path, (0, 0, b""))
         reported, at_line_start = self.offset, not tail or tail[-1] == _LF
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(self.line_type).decode
         with open_record(path) as file:
@@ -138,7 +138,7 @@ class Reader:
                 if at_line_start:
                     self.line += 1
                 elif len(line) >= LINE_LIMIT:
-                    self._give_up(path)
+                    self._abandon(path)
                     break
                 if record is not None:
                     self.take(record, line)
@@ -150,16 +150,18 @@ class Reader:
                     progress(self.offset - reported)
                     reported = self.offset
         progress(self.offset - reported)
-        self._read[path] = self.offset, self.line, tail[-256:]
+        self._resume_points[path] = self.offset, self.line, tail[-256:]
 
-    def _give_up(self, path: str) -> None:
-        """Looking for the end of such a line could take minutes."""
-        self._given_up.add(path)
-        message = f"the line is over {2 * LINE_LIMIT // MIB} MiB, so the file is read no further"
+    def _abandon(self, path: str) -> None:
+        """Stop reading the file: finding the end of so long a line could take minutes."""
+        self._abandoned.add(path)
+        message = (
+            f"the line is over {2 * LINE_LIMIT // MIB} MiB, so the rest of the file is skipped"
+        )
         self.report(Severity.ERROR, "too-large", message, "Remove the line.")
 
     def report(self, severity: Severity, code: str, message: str, fix: str) -> None:
-        if len(self.problems) < MOST_PROBLEMS or severity is Severity.ERROR:
+        if len(self.problems) < _MAX_WARNINGS or severity is Severity.ERROR:
             self.problems.append(Finding(severity, code, self.file, self.line, message, fix))
 
     def bad_line(self, line: bytes) -> None:
@@ -171,7 +173,7 @@ class Reader:
                 Severity.WARNING,
                 "bad-line",
                 "the line is not a JSON object, and is skipped",
-                "Mend or remove it.",
+                "Fix or remove the line.",
             )
         else:
             return
@@ -192,8 +194,8 @@ class Reader:
         common["passed_over"] = tuple(self.passed_over.items())
         return [draft.to_run(**common, **self.facts(draft)) for draft in self.drafts.values()]
 
-    def fetch(self, places: Sequence[Any]) -> list[Any]:
-        """The values at these places. It reads only the files, so any thread may call it."""
+    def fetch(self, positions: Sequence[Any]) -> list[Any]:
+        """The values at these positions. It changes no state, so any thread may call it."""
         with contextlib.ExitStack() as stack:
             opened = lru_cache(lambda path: stack.enter_context(open_record(path)))
 
@@ -210,7 +212,7 @@ class Reader:
                 except (Unreadable, OSError, LookupError, TypeError):
                     return "(the file has changed since it was read)"
 
-            return [pruned(value(at), _KEPT_DEPTH) for at in places]
+            return [pruned(value(at), _KEPT_DEPTH) for at in positions]
 
 
 class OneRunReader(Reader):
@@ -219,16 +221,16 @@ class OneRunReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self.run: Draft | None = None
-        self.is_timed = False
+        self.has_start_time = False
 
     def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
-        """Take one line. False if it is of a type that is not read."""
+        """Read one line. False if its type is ignored."""
         raise NotImplementedError
 
     def take(self, record: Record, line: bytes) -> None:
         run = self.run = self.run or self.draft(os.path.basename(self.file).partition(".json")[0])
         time_ms = moment(record.get("timestamp"))
-        if time_ms and not self.is_timed:
-            run.started, self.is_timed = time_ms / 1000, True
+        if time_ms and not self.has_start_time:
+            run.started, self.has_start_time = time_ms / 1000, True
         if not self.read(run, record, time_ms):
             self.passed_over[str(record.get("type"))] += 1

@@ -19,7 +19,7 @@ from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Severity, Unreadable
 
 SEGMENT = re.compile(r"ledger-(\d{20})\.jsonl")
-_CITY = "00000000-0000-0000-0000-000000000000"
+_CITY_RUN_ID = "00000000-0000-0000-0000-000000000000"
 # A simulated city counts ticks from 0; a real one counts Unix milliseconds.
 _REAL_TIMES = range(10**12, 10**13)
 
@@ -31,7 +31,7 @@ class Ledger(Reader):
     needs_line_end = True
 
     def __init__(self, is_excerpt: bool = False) -> None:
-        """An excerpt is a later segment on its own, whose first line is taken on trust."""
+        """An excerpt is a later segment on its own, so its first line cannot be verified."""
         super().__init__()
         self._prev: str | None = None if is_excerpt else "0" * 64
         self._seq = 0
@@ -45,11 +45,11 @@ class Ledger(Reader):
     def take(self, record: Record, line: bytes) -> None:
         if not self._broken:
             if record.get("prev") != self._prev or record.get("seq") != self._seq:
-                self._check_link(record, line)
+                self._check_chain(record, line)
             self._prev, self._seq = blake3(line[:-1]).hexdigest(), self._seq + 1
         kind, run_id, data = record.get("kind"), record.get("run"), record.get("data")
-        if run_id == _CITY or not isinstance(run_id, str) or record.get("v") not in (1, 2):
-            self.passed_over[str(kind) if run_id == _CITY else "(unknown version)"] += 1
+        if run_id == _CITY_RUN_ID or not isinstance(run_id, str) or record.get("v") not in (1, 2):
+            self.passed_over[str(kind) if run_id == _CITY_RUN_ID else "(unknown version)"] += 1
             return
         run = self.drafts.get(run_id) or self._start(run_id, record)
         time = record.get("t")
@@ -57,9 +57,9 @@ class Ledger(Reader):
         if type(data) is not dict:
             self.passed_over[str(kind)] += 1
         elif kind == "tool_called":
-            self._called(run, data, time_ms)
+            self._read_call(run, data, time_ms)
         elif kind == "tool_result":
-            self._answered(run, data, time_ms)
+            self._read_result(run, data, time_ms)
         elif kind == "model_returned":
             usage = record_of(data.get("usage"))
             used = (
@@ -70,29 +70,29 @@ class Ledger(Reader):
             run.add_turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
             if not run.summary_only:
                 run.add_text(
-                    EventKind.ASSISTANT, self.line, _said(data), self.at("data", "message")
+                    EventKind.ASSISTANT, self.line, _reply_text(data), self.at("data", "message")
                 )
         elif kind in ("run_started", "prompt_assembled"):
-            self._describe(run, data)
+            self._read_run_facts(run, data)
         elif kind not in ("run_frozen", "model_called"):
             self.passed_over[str(kind)] += 1
 
     def bad_line(self, line: bytes) -> None:
         if not self._broken:
-            self._check_link(None, line)
+            self._check_chain(None, line)
         super().bad_line(line)
 
-    def _called(self, run: Draft, data: Record, time_ms: float | None) -> None:
+    def _read_call(self, run: Draft, data: Record, time_ms: float | None) -> None:
         name, at = (
             text_of(data.get("name")),
             self.at("data", "args") if "args" in data else InMemory({}),
         )
         run.add_call(text_of(data.get("id")), name, data.get("args"), at, self.line, time_ms)
         if name == "call":
-            # The call is recorded as it was resolved, so one that is still `call` was refused.
+            # The call is recorded as it was resolved, so one still named `call` was refused.
             run.calls[-1] = replace(run.calls[-1], is_unresolved=True)
 
-    def _answered(self, run: Draft, data: Record, time_ms: float | None) -> None:
+    def _read_result(self, run: Draft, data: Record, time_ms: float | None) -> None:
         call_id, took = text_of(data.get("tool_use_id")), data.get("took_us")
         key, result = "result", CallResult.OK
         if data.get("error") is not None:
@@ -110,7 +110,7 @@ class Ledger(Reader):
     def facts(self, draft: Draft) -> dict[str, Any]:
         return {"verified": not self._broken, "requests": partial(_requests, self.file)}
 
-    def _check_link(self, record: Record | None, line: bytes) -> None:
+    def _check_chain(self, record: Record | None, line: bytes) -> None:
         if record and self._prev is None and type(record.get("seq")) is int:
             self._seq = record["seq"]
             return
@@ -122,7 +122,7 @@ class Ledger(Reader):
             why = f"its `seq` is not {self._seq}"
         fix = "This line or the one before was changed, or lines are missing. Restore them."
         if line.endswith(b"\r\n"):
-            fix = "The file has CRLF line ends, which change its hashes: restore it with LF."
+            fix = "The file has CRLF line endings, which change its hashes. Convert them to LF."
         self._broken = True
         self.report(
             Severity.ERROR, "broken-chain", f"the hash chain breaks at line {self.line}: {why}", fix
@@ -134,7 +134,7 @@ class Ledger(Reader):
             run.started = time / 1000
         return run
 
-    def _describe(self, run: Draft, data: Record) -> None:
+    def _read_run_facts(self, run: Draft, data: Record) -> None:
         run.add_text(EventKind.USER, self.line, text_of(data.get("task")))
         if text_of(dig(data, "policy", "mode")):
             run.facts["mode"] = data["policy"]["mode"]
@@ -150,10 +150,10 @@ class Ledger(Reader):
         if segments:
             self._segments[run.id] = tuple(segments.items())
         if "resident" in segments:
-            run.facts["resident"] = partial(_from_cas, self.file, segments["resident"])
+            run.facts["resident"] = partial(_stored_segment, self.file, segments["resident"])
 
 
-def _from_cas(ledger_file: str, digest: str) -> str | None:
+def _stored_segment(ledger_file: str, digest: str) -> str | None:
     """The city's stored copy of a segment, if it is there and has the right hash."""
     if not re.fullmatch("[0-9a-f]{64}", digest):
         return None
@@ -165,7 +165,7 @@ def _from_cas(ledger_file: str, digest: str) -> str | None:
     return data.decode(errors="replace") if blake3(data).hexdigest() == digest else None
 
 
-def _said(data: Record) -> str:
+def _reply_text(data: Record) -> str:
     content = dig(data, "message", "content")
     if type(content) is str:
         return content
@@ -173,10 +173,10 @@ def _said(data: Record) -> str:
 
 
 def _requests(ledger_file: str, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
-    """A ledger holds the segments of the system prompt, by their hashes."""
+    """A ledger records only the system prompt, as the hashes of its segments."""
     found: list[RecordedRequest | None] = []
     for turn in turns:
-        texts = {slot: _from_cas(ledger_file, digest) for slot, digest in turn.request or ()}
+        texts = {slot: _stored_segment(ledger_file, digest) for slot, digest in turn.request or ()}
         blocks = tuple(Block("system", text) for text in texts.values() if text)
         lost = [f"the segment {slot}" for slot, text in texts.items() if text is None]
         missing = ", ".join(["the tools", "the conversation", *lost])

@@ -23,10 +23,7 @@ STORE = "store"
 
 
 class CallResult(StrEnum):
-    """What came of a recorded call.
-
-    It is `refused` by the user or by a rule, and then never ran.
-    """
+    """The outcome of a recorded call. A `refused` one was stopped by the user or a rule."""
 
     OK = "ok"
     FAILED = "failed"
@@ -35,7 +32,7 @@ class CallResult(StrEnum):
 
 
 class EventKind(StrEnum):
-    """What a step of the timeline is."""
+    """The kinds of step in a timeline."""
 
     TURN = "turn"
     USER = "user"
@@ -48,7 +45,7 @@ class EventKind(StrEnum):
 
 
 class Tokens(NamedTuple):
-    """As the provider reported them. `input` leaves out what the cache read or wrote."""
+    """The provider's token counts. `input` excludes cache reads and cache writes."""
 
     input: int = 0
     output: int = 0
@@ -68,9 +65,9 @@ NO_TOKENS = Tokens()
 
 
 class Turn(Struct, frozen=True):
-    """One request and its answer. An `id` is the same in every file that holds a copy of it.
+    """One request and its response. Every copy of it, in any file, has the same `id`.
 
-    `request` means something only to its reader. `cache_life` is in seconds, if it is recorded.
+    `request` is the reader's own handle. `cache_life` is in seconds, if it is recorded.
     """
 
     id: str
@@ -83,9 +80,9 @@ class Turn(Struct, frozen=True):
 
 
 class Event(NamedTuple):
-    """A step of the timeline. `text` is its start, and `Run.fetch` gets the whole from `at`.
+    """A step of the timeline. `text` is a preview; `Run.fetch` gets the full text from `at`.
 
-    `turn` is -1 before the first. For a call, `at` is its index among the run's calls.
+    `turn` is -1 before the first turn. For a call, `at` is its index among the run's calls.
     """
 
     kind: EventKind
@@ -96,7 +93,7 @@ class Event(NamedTuple):
 
 
 class RecordedRequest(NamedTuple):
-    """A turn's request, as far as the record holds it. `missing` says what it does not."""
+    """A turn's request, as far as it was recorded. `missing` names the parts that were not."""
 
     request: Request
     missing: str = ""
@@ -104,10 +101,11 @@ class RecordedRequest(NamedTuple):
 
 
 class Call(Struct, frozen=True, gc=False):
-    """A call less its arguments and answer, which `Run.details` fetches when they are wanted.
+    """A tool call. `Run.details` fetches its arguments and result, at `asked_at` and `answered_at`.
 
-    `reaches` is the tool, skill or agent that it opens. `size` is the bytes of its result, and
-    `fault` the code of what the host said was wrong with it. `child` is the run that it started.
+    `reaches` is the tool, skill or agent that it opens, and `child` the run that it started.
+    `size` is its result's size in bytes. `fault` is a finding's code, if the host rejected it as
+    invalid. `is_unresolved` means that the Catalog refused it before it claimed a key.
     """
 
     seq: int
@@ -136,7 +134,7 @@ class Call(Struct, frozen=True, gc=False):
 
 
 class Detail(NamedTuple):
-    """What a call sent, and what came back."""
+    """A call's arguments, and its result or error."""
 
     args: Any
     answer: Any = None
@@ -145,11 +143,12 @@ class Detail(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A run as it stood when it was read. `source` is its format, `started` in Unix seconds.
+    """A run at the time it was read. `source` is its format; `started` is in Unix seconds.
 
     `parent` is the run that it was forked from, or that started it by the call `parent_call`.
-    `orphans` are the id and line of each result that no call asked for. `invoked` are the skills
-    that the user called for by name, and when. `verified` says that a hash chain held.
+    `orphans` has the id and line of each result that matches no call. `invoked` has each skill that
+    the user ran by name, with the time. `verified` means that its hash chain is intact.
+    `passed_over` counts the ignored lines by type.
     """
 
     id: str
@@ -179,7 +178,7 @@ class Run:
 
     @property
     def identity(self) -> tuple[str, str]:
-        """It outlasts reading the run again. Two files may hold runs with one id."""
+        """Stable across reads. The id alone is not enough, because two files may share it."""
         return self.id, self.file
 
     @cached_property
@@ -216,12 +215,12 @@ def when(started: float) -> str:
 
 
 def is_a_wrapper(name: str, args: object) -> bool:
-    """Whether this is `call`, or the `tool` that took its place, set to run another tool."""
+    """Whether this call runs another tool: through `call`, or through `tool` with `op` = `run`."""
     return name == "call" or (name == "tool" and dig(args, "op") == "run")
 
 
 def unwrapped(name: str, args: Any) -> tuple[str, Any]:
-    """The tool and arguments inside a `call` that names one, unchecked. Others stay as they are."""
+    """The tool and arguments inside a wrapper call, unvalidated. Other calls are unchanged."""
     if is_a_wrapper(name, args) and isinstance(args, dict) and isinstance(args.get("name"), str):
         return args["name"], args.get("args", {})
     return name, args
@@ -257,7 +256,7 @@ def key_of(run: Run, call: Call, action: bytes | None) -> Keyed:
 
 
 def answer_text(answer: object) -> str:
-    """An answer for a person. Of an MCP result, text is shown and other content summarised."""
+    """A result for display. In an MCP result, content other than text is summarised."""
     blocks = answer.get("content") if isinstance(answer, dict) else answer
     if not isinstance(blocks, list) or not all(isinstance(b, dict) and "type" in b for b in blocks):
         return answer if isinstance(answer, str) else pretty(answer)

@@ -1,4 +1,4 @@
-"""A run in a few figures, and the index that keeps those between listings."""
+"""Summaries of runs, and the index that caches them between listings."""
 
 import contextlib
 import os
@@ -14,12 +14,12 @@ from shelfscope.core.own_folders import in_cache
 from shelfscope.runs.model import CallResult, Run, Tokens
 from shelfscope.sources.findings import Finding
 
-# A change to what a reader makes of a file needs a new number here.
+# Increase this whenever a reader's output for the same file changes.
 _INDEX_FORMAT = 4
 
 
 class Use(NamedTuple):
-    """How often a run made one kind of call. An empty `tool` means that the user asked by name."""
+    """How often a run made one kind of call. `tool` is empty if the user ran a skill by name."""
 
     tool: str
     reaches: str | None
@@ -28,7 +28,7 @@ class Use(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """`group` is what its reader reads: a file, or a ledger's folder."""
+    """One run in a listing. `group` is what must be read to open it: a file or a ledger folder."""
 
     id: str
     source: str
@@ -58,7 +58,7 @@ class Summary(NamedTuple):
 
 
 class FileSummary(NamedTuple):
-    """All that a listing needs of one group. `is_known` is false if no reader took it."""
+    """What a listing needs of one group. `is_known` is false if no reader recognised it."""
 
     runs: list[Summary]
     problems: list[Finding]
@@ -105,7 +105,7 @@ def summarise(run: Run, group: str) -> Summary:
 
 
 class Index:
-    """Readings by group and stamp, in the user's cache folder. Any fault only makes it miss."""
+    """Summaries by group and stamp, in the user's cache folder. Any error is just a cache miss."""
 
     def __init__(self) -> None:
         self.path = in_cache(f"runs-{_INDEX_FORMAT}.sqlite3")
@@ -119,7 +119,7 @@ class Index:
             db.execute("CREATE TABLE IF NOT EXISTS readings (name PRIMARY KEY, stamp, reading)")
             yield db
 
-    def _unless_broken(self, action: Callable[[sqlite3.Connection], None]) -> None:
+    def _try(self, action: Callable[[sqlite3.Connection], None]) -> None:
         try:
             with self._opened() as db:
                 action(db)
@@ -139,16 +139,16 @@ class Index:
                     found[name] = self._decoder.decode(data)
 
         if stamps and os.path.exists(self.path):
-            self._unless_broken(read)
+            self._try(read)
         return found
 
     def put(self, readings: Iterable[tuple[str, str, FileSummary]]) -> None:
         rows = []
         for name, stamp, reading in readings:
-            # Text with half a surrogate pair cannot be stored, so its file is read each time.
+            # Text with a lone surrogate cannot be stored, so its file is read each time.
             with contextlib.suppress(UnicodeError, OverflowError):
                 rows.append((os.fsencode(name), stamp, msgspec.msgpack.encode(reading)))
         if rows:
-            self._unless_broken(
+            self._try(
                 lambda db: db.executemany("REPLACE INTO readings VALUES (?,?,?)", rows).close()
             )

@@ -1,4 +1,4 @@
-"""OpenTelemetry's GenAI spans, in OTLP JSON: one document, or one a line."""
+"""OpenTelemetry's GenAI spans, in OTLP JSON: one document, or one per line."""
 
 import contextlib
 import itertools
@@ -22,22 +22,22 @@ class _Span(NamedTuple):
     raw: Record
     line: int
     start_ms: float
-    about: Record
+    attributes: Record
 
     def structured(self, key: str) -> Any:
-        """An attribute that may be given as it is, or as JSON in a string."""
-        value = self.about.get(key)
+        """An attribute whose value is either structured, or a string of JSON."""
+        value = self.attributes.get(key)
         with contextlib.suppress(ValueError, RecursionError, TypeError):
             return json.loads(value)  # type: ignore[arg-type]
         return value
 
     @property
     def operation(self) -> str:
-        return text_of(self.about.get("operation.name"))
+        return text_of(self.attributes.get("operation.name"))
 
     @property
     def has_failed(self) -> bool:
-        return dig(self.raw, "status", "code") in _FAILED or "error.type" in self.about
+        return dig(self.raw, "status", "code") in _FAILED or "error.type" in self.attributes
 
 
 def _value(wrapped: object) -> Any:
@@ -46,11 +46,11 @@ def _value(wrapped: object) -> Any:
             return [_value(item) for item in records_of(dig(value, "values"))]
         if kind == "kvlistValue":
             return _attributes(dig(value, "values"))
-        return _whole(value) if kind == "intValue" else value
+        return _integer(value) if kind == "intValue" else value
     return None
 
 
-def _whole(value: object) -> int:
+def _integer(value: object) -> int:
     return int(str(value)) if re.fullmatch(r"-?[0-9]{1,30}", str(value)) else 0
 
 
@@ -59,7 +59,7 @@ def _attributes(pairs: object) -> Record:
 
 
 class Telemetry(Reader):
-    """A run is a conversation, or else a trace. An agent that a tool starts is a run of its own."""
+    """One run per conversation, or else per trace. An agent started by a tool gets its own run."""
 
     source = "opentelemetry"
 
@@ -86,19 +86,19 @@ class Telemetry(Reader):
                     for scope in records_of(resource.get("scopeSpans"))
                     for s in records_of(scope.get("spans"))
                 ):
-                    about = {
+                    attributes = {
                         k.removeprefix("gen_ai."): v
                         for k, v in _attributes(raw.get("attributes")).items()
                     }
-                    start_ms = min(max(_whole(raw.get("startTimeUnixNano")) / 1e6, 0), 10**13)
+                    start_ms = min(max(_integer(raw.get("startTimeUnixNano")) / 1e6, 0), 10**13)
                     spans[str(raw.get("traceId")), str(raw.get("spanId", len(spans)))] = _Span(
-                        raw, line, start_ms, about
+                        raw, line, start_ms, attributes
                     )
         self._spans = spans
         self._conversations = {
-            key[0]: s.about["conversation.id"]
+            key[0]: s.attributes["conversation.id"]
             for key, s in reversed(spans.items())
-            if text_of(s.about.get("conversation.id"))
+            if text_of(s.attributes.get("conversation.id"))
         }
         for span in sorted(spans.values(), key=lambda span: span.start_ms):
             if span.operation in _MODEL_CALLS:
@@ -109,7 +109,7 @@ class Telemetry(Reader):
                 self.passed_over[span.operation or "(other span)"] += 1
         progress(len(data))
 
-    def _above(self, span: _Span) -> list[_Span]:
+    def _with_ancestors(self, span: _Span) -> list[_Span]:
         chain = [span]
         while len(chain) < 100:
             parent = self._spans.get(
@@ -121,14 +121,17 @@ class Telemetry(Reader):
         return chain
 
     def _run_of(self, span: _Span) -> Draft:
-        chain, trace = self._above(span), str(span.raw.get("traceId"))
-        own = next(filter(None, (text_of(s.about.get("conversation.id")) for s in chain)), "")
+        chain, trace = self._with_ancestors(span), str(span.raw.get("traceId"))
+        own = next(filter(None, (text_of(s.attributes.get("conversation.id")) for s in chain)), "")
         run_id, facts = own or self._conversations.get(trace, trace), {}
         for agent, above in itertools.pairwise(chain):
             if agent.operation == "invoke_agent" and above.operation == "execute_tool":
                 parent = self._run_of(above).id
                 run_id = str(agent.raw.get("spanId")) if run_id == parent else run_id
-                facts = {"parent": parent, "parent_call": text_of(above.about.get("tool.call.id"))}
+                facts = {
+                    "parent": parent,
+                    "parent_call": text_of(above.attributes.get("tool.call.id")),
+                }
                 break
         if run_id not in self.drafts:
             self.draft(run_id).started = span.start_ms / 1000
@@ -136,7 +139,7 @@ class Telemetry(Reader):
         return self.drafts[run_id]
 
     def _model_call(self, run: Draft, span: _Span) -> None:
-        about, messages = span.about, records_of(span.structured("input.messages"))
+        attributes, messages = span.attributes, records_of(span.structured("input.messages"))
         answered = max(
             (n for n, m in enumerate(messages) if m.get("role") == "assistant"), default=-1
         )
@@ -153,20 +156,21 @@ class Telemetry(Reader):
                     )
                 elif message.get("role") == "user":
                     run.add_text(EventKind.USER, span.line, text_of(part.get("content")))
-        read = amount(about.get("usage.cache_read.input_tokens"))
+        read = amount(attributes.get("usage.cache_read.input_tokens"))
         written = amount(
-            about.get(
-                "usage.cache_write.input_tokens", about.get("usage.cache_creation.input_tokens")
+            attributes.get(
+                "usage.cache_write.input_tokens",
+                attributes.get("usage.cache_creation.input_tokens"),
             )
         )
-        fresh = max(amount(about.get("usage.input_tokens")) - read - written, 0)
-        used = Tokens(fresh, amount(about.get("usage.output_tokens")), read, written)
-        model = text_of(about.get("request.model") or about.get("response.model"))
+        fresh = max(amount(attributes.get("usage.input_tokens")) - read - written, 0)
+        used = Tokens(fresh, amount(attributes.get("usage.output_tokens")), read, written)
+        model = text_of(attributes.get("request.model") or attributes.get("response.model"))
         run.add_turn(Turn("", span.line, span.start_ms, model, used, span))
         for message in records_of(span.structured("output.messages")):
             for part in records_of(message.get("parts")):
                 if part.get("type") == "tool_call":
-                    self._ask(
+                    self._add_call(
                         run, span, text_of(part.get("id")), part.get("name"), part.get("arguments")
                     )
                 else:
@@ -180,26 +184,26 @@ class Telemetry(Reader):
             run.add_text(
                 EventKind.ERROR,
                 span.line,
-                str(dig(span.raw, "status", "message") or about.get("error.type")),
+                str(dig(span.raw, "status", "message") or attributes.get("error.type")),
             )
 
-    def _ask(self, run: Draft, span: _Span, call_id: str, name: object, args: object) -> None:
+    def _add_call(self, run: Draft, span: _Span, call_id: str, name: object, args: object) -> None:
         args = parsed_arguments(args)
         run.add_call(call_id, text_of(name), args, InMemory(args), span.line, span.start_ms)
 
     def _tool_call(self, run: Draft, span: _Span) -> None:
-        call_id = text_of(span.about.get("tool.call.id")) or str(span.raw.get("spanId"))
+        call_id = text_of(span.attributes.get("tool.call.id")) or str(span.raw.get("spanId"))
         if call_id not in run.call_index:
-            self._ask(
+            self._add_call(
                 run,
                 span,
                 call_id,
-                span.about.get("tool.name"),
-                span.about.get("tool.call.arguments"),
+                span.attributes.get("tool.name"),
+                span.attributes.get("tool.call.arguments"),
             )
-        value = span.about.get("tool.call.result", dig(span.raw, "status", "message"))
+        value = span.attributes.get("tool.call.result", dig(span.raw, "status", "message"))
         result = CallResult.FAILED if span.has_failed else CallResult.OK
-        took_ms = max(_whole(span.raw.get("endTimeUnixNano")) / 1e6 - span.start_ms, 0)
+        took_ms = max(_integer(span.raw.get("endTimeUnixNano")) / 1e6 - span.start_ms, 0)
         run.add_result(
             call_id,
             RecordedResult(

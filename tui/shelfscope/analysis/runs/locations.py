@@ -1,4 +1,4 @@
-"""Where the runs of a folder are: its own recorded files, and each host's."""
+"""Where to find a folder's runs: in its own recorded files, and in each host's."""
 
 import itertools
 import os
@@ -23,7 +23,7 @@ def belongs_to(run: Summary, folder: str) -> bool:
 
 
 class RunLocations(NamedTuple):
-    """`own` are the workspace's files. `hosts` are searched for `host_env`, or `everywhere`."""
+    """`own` has the workspace's files. `hosts` are searched for this folder, or `everywhere`."""
 
     own: Sequence[str]
     hosts: Sequence[str]
@@ -36,7 +36,7 @@ class RunLocations(NamedTuple):
         return [*self.own, *itertools.chain(*found)]
 
     def keeps(self, runs: Iterable[Summary]) -> list[Summary]:
-        """A host may keep several folders' runs in one place."""
+        """Drops other folders' runs, which a host may store in the same place."""
         own = set(self.own)
         return [
             run

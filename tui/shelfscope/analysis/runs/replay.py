@@ -1,4 +1,4 @@
-"""A run held against today's Catalog. Nothing here performs an action."""
+"""Checking a run against today's Catalog. No call is executed."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -26,7 +26,7 @@ _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
 
 
 class Today(StrEnum):
-    """What today's Catalog makes of a recorded call, or of a pin. `own` is a host's own tool."""
+    """The status of a recorded call or pin in today's Catalog. `own` is a host's built-in tool."""
 
     FITS = "fits"
     MISFIT = "misfit"
@@ -112,10 +112,10 @@ def replay(
     pause: Callable[[], None] = lambda: None,
     so_far: list[ReplayedCall] | None = None,
 ) -> Replay:
-    """`pause` is called between steps, so that a caller can give up by raising.
+    """`pause` is called between steps, so that a caller can interrupt by raising.
 
-    The verdicts gather in `so_far`. Given again with the same Snapshot, it spares judging those
-    calls again, after giving up or when the run has grown.
+    Results accumulate in `so_far`. Pass it again with the same Snapshot to skip the calls that are
+    already checked, after an interruption or when the run has grown.
     """
     catalog, verdicts = snapshot.view, [] if so_far is None else so_far
     kept = zip(verdicts, run.calls, strict=False)
@@ -124,7 +124,7 @@ def replay(
     ]
     first_at = {verdict.action: verdict.call.seq for verdict in reversed(verdicts)}
     our_name = cache(ToolNames.of(catalog).our_name)
-    is_a_hosts = run.source in registry.names()
+    is_host_run = run.source in registry.names()
     for start in range(len(verdicts), len(run.calls), _BATCH):
         pause()
         batch = run.calls[start : start + _BATCH]
@@ -135,9 +135,9 @@ def replay(
             first_at.setdefault(digest, call.seq)
             tool, args = unwrapped(our_name(call.name), given)
             judged = _today(catalog, tool, args)
-            # A host's `read` is not our door, and a tool with no server's mark is the host's own.
+            # A host's `read` is not our door, and a tool with no MCP prefix is built in.
             if (
-                is_a_hosts
+                is_host_run
                 and not call.name.startswith("mcp_")
                 and (judged.today is Today.ABSENT or tool in DOORS)
             ):
@@ -185,7 +185,7 @@ def _resident_diff(run: Run, snapshot: Snapshot) -> tuple[Piece, ...] | None:
 
 
 def _entry_lines(resident: str) -> str:
-    """The index's own lines, which end the segment. The wording before them is each runtime's."""
+    """The index's entry lines, which end the segment. The text before them varies by runtime."""
     lines = resident.rstrip("\n").split("\n")
     start = len(lines)
     while start and _ENTRY_LINE.fullmatch(lines[start - 1]):

@@ -1,4 +1,4 @@
-"""A run's steps in words, and its context drawn as a chart. Commands and the app share these."""
+"""A run's events as text, and a chart of its context size. Used by commands and the app."""
 
 import heapq
 import itertools
@@ -10,13 +10,13 @@ from shelfscope.core.jsontext import pretty
 from shelfscope.runs.draft import plain_words
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Tokens, answer_text
 
-_LEVELS = "▁▂▃▄▅▆▇█"
-_LARGEST = 3
+_BARS = "▁▂▃▄▅▆▇█"
+_LARGEST_RESULTS = 3
 _ERRORS_START, _ERRORS_END = 80, 140
 
 
 def tokens_text(used: Tokens) -> str:
-    """All four counts."""
+    """The four token counts, on one line."""
     return (
         f"{used.input:,} in, {used.output:,} out, {used.cache_read:,} "
         f"read, {used.cache_write:,} written"
@@ -33,9 +33,9 @@ def step_text(run: Run, event: Event) -> str:
 
 
 def error_texts(run: Run) -> dict[int, str]:
-    """What each failed or refused call was told, by its index. A long text keeps its two ends."""
-    amiss = (CallResult.FAILED, CallResult.REFUSED)
-    calls = {n: call for n, call in enumerate(run.calls) if call.result in amiss}
+    """The error of each failed or refused call, by index. A long one is cut in the middle."""
+    unsuccessful = (CallResult.FAILED, CallResult.REFUSED)
+    calls = {n: call for n, call in enumerate(run.calls) if call.result in unsuccessful}
     texts = {}
     for n, detail in zip(calls, run.details(list(calls.values())), strict=True):
         text = " ".join(answer_text(detail.error or "").split())
@@ -53,7 +53,7 @@ def is_problem(run: Run, event: Event, breaks: Mapping[int, CacheBreak]) -> bool
 
 
 def whole_texts(run: Run, events: Sequence[Event]) -> list[str]:
-    """All that each event holds: for a call, its name, its arguments and its result."""
+    """Each event's full text. For a call, that is its name, outcome, arguments and result."""
     calls = [run.calls[event.at] for event in events if event.kind is EventKind.CALL]
     details = zip(calls, run.details(calls), strict=True)
     others = iter(run.fetch([event.at for event in events if event.kind is not EventKind.CALL]))
@@ -70,7 +70,7 @@ def whole_texts(run: Run, events: Sequence[Event]) -> list[str]:
 
 
 def search(run: Run, query: str, pause: Callable[[], None] = lambda: None) -> list[Event]:
-    """The events that hold every word of `query`. `tool:NAME` looks at a call's name alone."""
+    """The events that contain every word of `query`. `tool:NAME` matches only a call's name."""
     events, words = list(run.events), []
     for word in query.lower().split():
         if word.startswith("tool:"):
@@ -94,7 +94,11 @@ def search(run: Run, query: str, pause: Callable[[], None] = lambda: None) -> li
 
 def largest_results(run: Run) -> list[Call]:
     """The few calls that added most to the context."""
-    return [call for call in heapq.nlargest(_LARGEST, run.calls, key=lambda c: c.size) if call.size]
+    return [
+        call
+        for call in heapq.nlargest(_LARGEST_RESULTS, run.calls, key=lambda c: c.size)
+        if call.size
+    ]
 
 
 def chart(run: Run, breaks: Mapping[int, CacheBreak], width: int) -> tuple[str, str]:
@@ -116,4 +120,4 @@ def chart(run: Run, breaks: Mapping[int, CacheBreak], width: int) -> tuple[str, 
     for turn, mark in marked:
         cell = min(math.ceil(max(turn, 0) * cells / len(sent)), cells - 1)
         marks[min(cell + (marks[cell] != " "), cells - 1)] = mark
-    return "".join(_LEVELS[height * 7 // top] for height in heights), "".join(marks)
+    return "".join(_BARS[height * 7 // top] for height in heights), "".join(marks)

@@ -1,4 +1,4 @@
-"""The commands that list runs, and that replay one."""
+"""The `runs` and `replay` commands."""
 
 import contextlib
 import os
@@ -26,11 +26,11 @@ from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.workspace import existing, read_workspace
 
-_MOST_PROBLEMS = 10
+_MAX_PROBLEMS = 10
 
 
-def sought(args: Namespace, own: Sequence[str]) -> RunLocations:
-    """What the PATHs, --host and --everywhere ask for."""
+def run_locations(args: Namespace, own: Sequence[str]) -> RunLocations:
+    """Where to look for runs, given the PATHs, --host and --everywhere."""
     hosts = (
         registry.names()
         if args.host == "all" or (args.everywhere and not args.host)
@@ -46,7 +46,7 @@ def sought(args: Namespace, own: Sequence[str]) -> RunLocations:
 
 
 def own_files(args: Namespace) -> Sequence[str]:
-    """With one host named, a folder stands for where it ran, and is not searched."""
+    """Recorded files under the PATHs. With --host NAME, a folder only says where the host ran."""
     if args.host not in (None, "all"):
         return list(filter(os.path.isfile, existing(args.paths)))
     return read_workspace(FileCache(), existing(args.paths), args.building).plan.run_files
@@ -54,33 +54,33 @@ def own_files(args: Namespace) -> Sequence[str]:
 
 def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, list[Summary]]:
     """The store is left out if only recorded files, or one host's runs, were asked about."""
-    wanted, paths = sought(args, own), existing(args.paths)
+    locations, paths = run_locations(args, own), existing(args.paths)
     has_store = args.host in (None, "all") and not set(paths) <= set(own)
     archive = Archive(
         RunsInStore(store) if has_store else None,
         registry.run_formats(),
         min(os.cpu_count() or 1, 4),
     )
-    archive.only_lists = True
-    archive.refresh(wanted.files(), paths)
-    runs = wanted.keeps(archive.runs)
+    archive.summaries_only = True
+    archive.refresh(locations.files(), paths)
+    runs = locations.keeps(archive.runs)
     if args.host and not args.everywhere:
         runs = [
-            run for run in runs if run.source != STORE or belongs_to(run, wanted.host_env.folder)
+            run for run in runs if run.source != STORE or belongs_to(run, locations.host_env.folder)
         ]
     return archive, runs
 
 
 def named_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
-    """The run that RUN names: by its id, the start of that, or its file."""
+    """The run that RUN names: an id, an id prefix, or a file."""
     if not os.path.isfile(args.subject):
         archive = Archive(RunsInStore(store), registry.run_formats(), min(os.cpu_count() or 1, 4))
-        archive.refresh(sought(args, own_files(args)).files())
+        archive.refresh(run_locations(args, own_files(args)).files())
         try:
             return archive.open(archive.find(args.subject)), archive
         except AxError:
             # The run may be in a file that could not be read.
-            for problem in archive.problems[:_MOST_PROBLEMS]:
+            for problem in archive.problems[:_MAX_PROBLEMS]:
                 output.say_finding(problem)
             raise
     file, archive = os.path.abspath(args.subject), Archive(None, registry.run_formats())
@@ -101,7 +101,7 @@ def runs_command(args: Namespace) -> int:
     with contextlib.closing(Store()) as store:
         if args.delete is not None:
             run_id = args.delete
-            # A whole id needs no listing, which a damaged run would fail.
+            # A full id skips the listing, so that even a damaged run can be deleted.
             if not store.holds(run_id):
                 archive = Archive(RunsInStore(store))
                 archive.refresh([])
@@ -119,12 +119,12 @@ def runs_command(args: Namespace) -> int:
             table(
                 [
                     ("RUN", "SOURCE", "STARTED", "TURNS", "TOKENS", "CALLS", "ABOUT"),
-                    *map(_line, runs),
+                    *map(_run_row, runs),
                 ]
             )
         )
     elif not (archive.store_error or archive.problems):
-        output.say(f"No runs yet. {_where_else(args)}")
+        output.say(f"No runs yet. {_search_hint(args)}")
     for problem in archive.problems:
         output.say_finding(problem)
     if archive.store_error:
@@ -132,16 +132,16 @@ def runs_command(args: Namespace) -> int:
     return int(archive.store_error is not None)
 
 
-def _where_else(args: Namespace) -> str:
+def _search_hint(args: Namespace) -> str:
     if args.everywhere:
         return "If they are kept elsewhere, give that folder as a PATH."
     wider = "--everywhere" if args.host else "--host all or --everywhere"
     return f"Try {wider}, or give a folder of transcripts."
 
 
-def _line(run: Summary) -> tuple[str, ...]:
-    amiss = [f"{n} {result}" for result, n in run.results.items() if result != CallResult.OK]
-    calls = f"{run.calls} ({', '.join(amiss)})" if amiss else str(run.calls)
+def _run_row(run: Summary) -> tuple[str, ...]:
+    unsuccessful = [f"{n} {result}" for result, n in run.results.items() if result != CallResult.OK]
+    calls = f"{run.calls} ({', '.join(unsuccessful)})" if unsuccessful else str(run.calls)
     return (
         run.id,
         run.source,
@@ -175,11 +175,11 @@ def summary_json(run: Summary) -> dict[str, object]:
 def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     from shelfscope.cli.commands.context import host_builder
 
-    wanted, named = sought(args, ()), existing(args.paths)
+    locations, named = run_locations(args, ()), existing(args.paths)
     found: list[tuple[str | None, Usage]] = []
-    for name in wanted.hosts if args.host else ():
+    for name in locations.hosts if args.host else ():
         if args.host != "all" or any(run.source == name for run in runs):
-            built = host_builder(name, wanted.host_env._replace(model=args.model), args)
+            built = host_builder(name, locations.host_env._replace(model=args.model), args)
             own_runs = [run for run in runs if run.source == name]
             rows = usage_table(own_runs, built.context, built.prediction.servers)
             found += [(name, usage) for usage in rows]
@@ -192,7 +192,7 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
         ]
         found = [(None, usage) for usage in usage_table(runs, catalog_context(snapshot))]
     else:
-        runs = [run for run in runs if run.source in wanted.hosts]
+        runs = [run for run in runs if run.source in locations.hosts]
     if args.json:
         output.write_json(
             [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
@@ -211,27 +211,27 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     output.write(table(lines))
     output.say(_what_was_counted(args, runs))
     if any(usage.bytes is None for _, usage in found):
-        output.say("Files cannot tell what a tool costs; --ask asks the host.")
+        output.say("The files do not show what a tool costs. Add --ask to get that from the host.")
 
 
 def _what_was_counted(args: Namespace, runs: Sequence[Summary]) -> str:
-    """`never` is worth only as much as the runs behind it."""
+    """Says how many runs were counted, so that the reader can judge what `never` means."""
     if not runs:
-        return f"No run was found, so `never` tells nothing. {_where_else(args)}"
+        return f"No run was found, so `never` means nothing here. {_search_hint(args)}"
     counted = f"Counted in {count(len(runs), 'run')} since {when(min(r.started for r in runs))}"
     if args.everywhere:
         return f"{counted}."
-    return f"{counted}, in this folder. For what other folders share, add --everywhere."
+    return f"{counted}, in this folder. Add --everywhere to count other folders too."
 
 
 def replay_command(args: Namespace) -> int:
-    """Hold one run against today's Catalog."""
+    """Check one run's calls against today's Catalog."""
     snapshot = opened(args)
     with contextlib.closing(Store()) as store:
         run, _ = named_run(args, store)
         result = replay(run, snapshot)
         if run.source == STORE:
-            # Reading each answer is what shows a damaged one.
+            # Fetch every answer, so that a damaged one is reported.
             run.details(run.calls)
     if args.json:
         output.write_json(result.to_json())
@@ -244,7 +244,9 @@ def replay_command(args: Namespace) -> int:
 
 def _replay_text(result: Replay) -> str:
     run = result.run
-    tally = ", ".join(f"{n} {today}" for today, n in Counter(v.today for v in result.calls).items())
+    totals = ", ".join(
+        f"{n} {today}" for today, n in Counter(v.today for v in result.calls).items()
+    )
     rows = [("SEQ", "TOOL", "THEN", "TODAY", "")]
     for v in result.calls:
         repeats = "" if v.repeats is None else f"repeats {v.repeats}"
@@ -253,7 +255,7 @@ def _replay_text(result: Replay) -> str:
             (str(v.call.seq), v.tool, v.call.result, today, f"{repeats} {v.reason}".strip())
         )
     parts = [
-        f"run {run.id} ({run.source}, {when(run.started)}): {tally or 'no calls'}\n",
+        f"run {run.id} ({run.source}, {when(run.started)}): {totals or 'no calls'}\n",
         table(rows),
     ]
     if result.pins:

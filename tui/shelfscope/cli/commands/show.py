@@ -1,4 +1,4 @@
-"""The `show` command: one run as the model lived it."""
+"""The `show` command: one run's timeline, or the prompt at one of its turns."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import context_text
-from shelfscope.cli.commands.runs import named_run, sought
+from shelfscope.cli.commands.runs import named_run, run_locations
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, one_line
 from shelfscope.runs.archive import Archive
@@ -30,7 +30,7 @@ def show_command(args: Namespace) -> int:
     with contextlib.closing(Store()) as store:
         run, archive = named_run(args, store)
         if args.turn is not None:
-            host_env = sought(args, ()).host_env
+            host_env = run_locations(args, ()).host_env
             context = turn_context(run, args.turn, host_env)._replace(folder=host_env.folder)
             output.write(
                 pretty(context.to_json()) + "\n"
@@ -56,7 +56,7 @@ def _as_json(
     others: Sequence[Summary],
 ) -> dict[str, object]:
     turns: list[dict[str, Any]] = []
-    # Calls that a record holds without any request stand in a turn of their own.
+    # If a record has calls but no turns, the calls go in one placeholder turn.
     for n, turn in enumerate(run.turns or [Turn("", 1)] * bool(run.calls)):
         broken = breaks[n]._asdict() if n in breaks else None
         turns.append(

@@ -40,7 +40,7 @@ _REFUSED = re.compile(
     r"Rejected\(|rejected by (the )?user|user (rejected|cancelled)"
     r"|tool call cancelled|aborted by user"
 )
-_NOT_THE_USERS = (
+_INJECTED_PREFIXES = (
     "# AGENTS.md",
     "<environment_context",
     "<user_instructions",
@@ -48,13 +48,13 @@ _NOT_THE_USERS = (
     "<turn_aborted",
     "<subagent",
 )
-_BAD_ENDS = ("failed", "declined")
-_MOST_IN_A_SCRIPT = 50
+_FAILED_STATUSES = ("failed", "declined")
+_MAX_CALLS_IN_SCRIPT = 50
 
 
 @lru_cache(maxsize=65536)
 def started_in(file: str) -> str | None:
-    """The folder of a rollout, from the start of its first line, which never changes."""
+    """A rollout's working folder. It is in the first line, which never changes."""
     with (
         contextlib.suppress(Unreadable, OSError, EOFError, ValueError),
         open_record(file) as opened,
@@ -91,11 +91,11 @@ class Rollout(OneRunReader):
         self._meta: Record | None = None
         self._model = ""
         self._items: list[Any] = []
-        self._window = 0
+        self._history_start = 0
         self._is_open = self._is_counted = self._has_records = False
         self._total: object = None
-        self._last_in_a_script: int | None = None
-        self._marks: dict[str, tuple[CallResult, str]] = {}
+        self._last_script_call: int | None = None
+        self._outcomes: dict[str, tuple[CallResult, str]] = {}
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -104,35 +104,35 @@ class Rollout(OneRunReader):
 
     def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
         kind, payload = record.get("type"), record_of(record.get("payload"))
-        is_the_parents = amount(record.get("ordinal")) < amount(
+        is_from_parent = amount(record.get("ordinal")) < amount(
             dig(self._meta, "subagent_history_start_ordinal")
         )
         if kind == "response_item":
-            if not is_the_parents:
-                self._item(run, payload, time_ms)
+            if not is_from_parent:
+                self._read_item(run, payload, time_ms)
             self._items.append(self.at("payload"))
         elif kind == "session_meta":
-            self._describe(run, payload)
+            self._read_meta(run, payload)
         elif kind == "turn_context":
             self._model = text_of(payload.get("model"))
-        elif is_the_parents:
+        elif is_from_parent:
             self.passed_over["(copied line)"] += 1
         elif kind == "token_usage_record":
             self._has_records = True
-            self._count(
+            self._record_usage(
                 run, record_of(payload.get("usage")), text_of(payload.get("response_id")), time_ms
             )
         elif kind == "compacted":
             run.add_text(EventKind.COMPACTION, self.line, text_of(payload.get("message")))
             kept = range(len(records_of(payload.get("replacement_history"))))
-            self._window = len(self._items)
+            self._history_start = len(self._items)
             self._items += [self.at("payload", "replacement_history", n) for n in kept]
         else:
-            return kind == "event_msg" and self._event(run, payload, time_ms)
+            return kind == "event_msg" and self._read_event(run, payload, time_ms)
         return True
 
-    def _describe(self, run: Draft, meta: Record) -> None:
-        """A sub-agent's second line is its parent's."""
+    def _read_meta(self, run: Draft, meta: Record) -> None:
+        """Only the first `session_meta` counts: a sub-agent's file repeats its parent's next."""
         if self._meta is None:
             self._meta, run.id = meta, text_of(meta.get("id")) or run.id
             spawned_by = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
@@ -142,14 +142,20 @@ class Rollout(OneRunReader):
                 "parent": text_of(parent) or None,
             }
 
-    def _open(self, run: Draft, time_ms: float | None) -> None:
+    def _open_turn(self, run: Draft, time_ms: float | None) -> None:
         if not self._is_open:
             run.add_turn(
-                Turn("", self.line, time_ms, self._model, request=(self._window, len(self._items)))
+                Turn(
+                    "",
+                    self.line,
+                    time_ms,
+                    self._model,
+                    request=(self._history_start, len(self._items)),
+                )
             )
             self._is_open, self._is_counted = True, False
 
-    def _count(self, run: Draft, usage: Record, turn_id: str, time_ms: float | None) -> None:
+    def _record_usage(self, run: Draft, usage: Record, turn_id: str, time_ms: float | None) -> None:
         if turn_id and (
             turn_id in self.copied or any(turn.id == turn_id for turn in run.turns[-50:])
         ):
@@ -157,18 +163,20 @@ class Rollout(OneRunReader):
         # Older releases report a request's usage only after its calls have been answered.
         if self._is_counted or not run.turns:
             self._is_open = False
-            self._open(run, time_ms)
+            self._open_turn(run, time_ms)
         run.turns[-1] = replace(run.turns[-1], id=turn_id, tokens=_tokens(usage))
         self._is_open, self._is_counted = False, True
 
-    def _event(self, run: Draft, payload: Record, time_ms: float | None) -> bool:
+    def _read_event(self, run: Draft, payload: Record, time_ms: float | None) -> bool:
         kind, item = payload.get("type"), record_of(payload.get("item"))
         if kind == "token_count":
             total = dig(payload, "info", "total_token_usage")
             # A fork starts with its parent's last count.
             is_inherited = not run.turns and dig(self._meta, "forked_from_id")
             if total and total != self._total and not (self._has_records or is_inherited):
-                self._count(run, record_of(dig(payload, "info", "last_token_usage")), "", time_ms)
+                self._record_usage(
+                    run, record_of(dig(payload, "info", "last_token_usage")), "", time_ms
+                )
             self._total = total or self._total
         elif kind in ("error", "stream_error", "turn_aborted"):
             run.add_text(
@@ -179,19 +187,21 @@ class Rollout(OneRunReader):
                 text_of(payload.get("message"))
             )
         elif kind == "item_completed" or str(kind).endswith("_end"):
-            self._ended(run, item or payload, time_ms)
+            self._read_call_end(run, item or payload, time_ms)
         else:
             return False
         return True
 
-    def _ended(self, run: Draft, item: Record, time_ms: float | None) -> None:
-        """How a call ended shows only here. In a script, these are the calls that it made."""
+    def _read_call_end(self, run: Draft, item: Record, time_ms: float | None) -> None:
+        """Only these events give a call's status, and the calls that a script made."""
         call_id, given = (
             text_of(item.get("call_id") or item.get("id")),
             record_of(item.get("result")),
         )
         has_failed = (
-            item.get("status") in _BAD_ENDS or item.get("exit_code") or item.get("success") is False
+            item.get("status") in _FAILED_STATUSES
+            or item.get("exit_code")
+            or item.get("success") is False
         )
         has_failed = (
             has_failed or "Err" in given or given.get("isError") or dig(given, "Ok", "isError")
@@ -204,7 +214,7 @@ class Rollout(OneRunReader):
             or item.get("agent_thread_id")
             or item.get("new_thread_id")
         )
-        self._marks[call_id] = result, next(iter(children), "")
+        self._outcomes[call_id] = result, next(iter(children), "")
         if call_id not in run.call_index and item.get("type") in (
             "CommandExecution",
             "McpToolCall",
@@ -214,7 +224,7 @@ class Rollout(OneRunReader):
                 name = re.sub(r"\W", "_", f"mcp__{item.get('server')}__{item.get('tool')}")
                 args = record_of(item.get("arguments"))
             run.add_call(call_id, name, args, InMemory(args), self.line, time_ms)
-            self._in_a_script(run)
+            self._mark_script_call(run)
             key = next(
                 (key for key in ("aggregated_output", "result", "error") if item.get(key)), None
             )
@@ -226,34 +236,36 @@ class Rollout(OneRunReader):
             call_id in run.call_index and run.calls[run.call_index[call_id]].result is CallResult.OK
         ):
             seq = run.call_index[call_id]
-            run.calls[seq] = replace(run.calls[seq], result=result, child=self._marks[call_id][1])
+            run.calls[seq] = replace(
+                run.calls[seq], result=result, child=self._outcomes[call_id][1]
+            )
 
-    def _in_a_script(self, run: Draft) -> None:
-        """The last call was made by a script, which is not to count as opening the same skill."""
+    def _mark_script_call(self, run: Draft) -> None:
+        """A script made the last call. If both name the same skill, count only the inner call."""
         inner = run.calls[-1]
-        self._last_in_a_script = inner.seq
-        for outer in run.calls[-_MOST_IN_A_SCRIPT:-1] if inner.reaches else ():
+        self._last_script_call = inner.seq
+        for outer in run.calls[-_MAX_CALLS_IN_SCRIPT:-1] if inner.reaches else ():
             if outer.result is CallResult.UNANSWERED and outer.reaches == inner.reaches:
                 run.calls[outer.seq] = replace(outer, reaches=None)
 
-    def _item(self, run: Draft, item: Record, time_ms: float | None) -> None:
+    def _read_item(self, run: Draft, item: Record, time_ms: float | None) -> None:
         kind, role = text_of(item.get("type")), item.get("role")
         if kind.endswith("_output"):
-            self._output(run, item, time_ms)
+            self._read_output(run, item, time_ms)
             self._is_open = False
         elif kind in _CALLS:
-            self._open(run, time_ms)
-            self._call(run, item, kind, time_ms)
+            self._open_turn(run, time_ms)
+            self._read_call(run, item, kind, time_ms)
         elif kind == "reasoning" or role == "assistant":
-            self._open(run, time_ms)
-            key, said = (
+            self._open_turn(run, time_ms)
+            key, event_kind = (
                 ("summary", EventKind.REASONING)
                 if kind == "reasoning"
                 else ("content", EventKind.ASSISTANT)
             )
-            run.add_text(said, self.line, _text(item.get(key)), self.at("payload", key))
+            run.add_text(event_kind, self.line, _text(item.get(key)), self.at("payload", key))
         elif kind == "agent_message":
-            # What it says is encrypted, so only its envelope can be shown.
+            # The body is encrypted, so only its header can be shown.
             self._is_open = False
             run.facts.setdefault("about", plain_words(f"task {text_of(item.get('recipient'))}"))
             run.add_text(EventKind.USER, self.line, _text(item.get("content")))
@@ -262,10 +274,10 @@ class Rollout(OneRunReader):
             run.invoked += [
                 (name, time_ms) for name in re.findall(r"\A<skill>\s*<name>(.*?)</name>", text)
             ]
-            if not text.lstrip().startswith(_NOT_THE_USERS):
+            if not text.lstrip().startswith(_INJECTED_PREFIXES):
                 run.add_text(EventKind.USER, self.line, text, self.at("payload", "content"))
 
-    def _call(self, run: Draft, item: Record, kind: str, time_ms: float | None) -> None:
+    def _read_call(self, run: Draft, item: Record, kind: str, time_ms: float | None) -> None:
         call_id = text_of(item.get("call_id") or item.get("id"))
         name = in_namespace(
             text_of(item.get("namespace")), text_of(item.get("name")) or kind.removesuffix("_call")
@@ -281,11 +293,11 @@ class Rollout(OneRunReader):
             result = CallResult.FAILED if item.get("status") == "failed" else CallResult.OK
             run.add_result(call_id, RecordedResult(InMemory(item.get("status")), self.line, result))
 
-    def _output(self, run: Draft, item: Record, time_ms: float | None) -> None:
+    def _read_output(self, run: Draft, item: Record, time_ms: float | None) -> None:
         call_id, key = text_of(item.get("call_id")), "tools" if "tools" in item else "output"
-        result, child = self._marks.pop(call_id, (CallResult.OK, ""))
+        result, child = self._outcomes.pop(call_id, (CallResult.OK, ""))
         start, fault = _text(item.get(key)), ""
-        # What a command printed may look like anything, so only the lines before it count.
+        # A command's output may contain anything, so only the header before it is examined.
         head = start if start.startswith('{"output"') else start[:400].partition("\nOutput:")[0]
         exits = [int(first or second) for first, second in _EXIT.findall(head)]
         if head.startswith("unsupported call"):
@@ -300,7 +312,7 @@ class Rollout(OneRunReader):
             result = CallResult.FAILED
         if not exits and _REFUSED.search(start[:600] if result is CallResult.FAILED else head[:80]):
             result = CallResult.REFUSED
-        last, self._last_in_a_script = self._last_in_a_script, None
+        last, self._last_script_call = self._last_script_call, None
         is_refused = result is CallResult.REFUSED
         if is_refused and last is not None and run.calls[last].result is CallResult.FAILED:
             # The script ended at the call that was refused.

@@ -1,4 +1,4 @@
-"""Gemini CLI's chats: one message a line, or in older releases one document."""
+"""Gemini CLI's chats: one message per line, or in older releases one document."""
 
 import contextlib
 import os
@@ -40,7 +40,7 @@ def _text(content: object) -> str:
 
 
 class Chat(OneRunReader):
-    """One session, or one sub-agent. Messages that were later rewound were still paid for."""
+    """One session, or one sub-agent. Rewound messages still count, because they were paid for."""
 
     source = "gemini-cli"
     targets = CATALOG_TARGETS | TargetRules(
@@ -49,10 +49,10 @@ class Chat(OneRunReader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[tuple[object, ...]] = set()
+        self._seen: set[tuple[object, ...]] = set()
         self._conversation: list[Block] = []
         self._turn_ids: dict[str, str] = {}
-        self._window = 0
+        self._history_start = 0
         self._is_replaying = False
 
     @staticmethod
@@ -68,7 +68,7 @@ class Chat(OneRunReader):
 
     def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
         if "projectHash" in record:
-            self._describe(run, record)
+            self._read_header(run, record)
         if "$patch" in record or "$rewindTo" in record:
             self._is_replaying = False
         for message in records_of(record.get("messages") or dig(record, "$set", "messages")) or [
@@ -76,39 +76,39 @@ class Chat(OneRunReader):
         ]:
             kind, time_ms = message.get("type"), moment(message.get("timestamp"))
             if kind == "gemini":
-                self._answer(run, message, time_ms)
+                self._read_reply(run, message, time_ms)
             elif kind in ("user", "error") and self._is_new(message.get("id")):
-                self._message(run, message, time_ms)
+                self._read_message(run, message, time_ms)
         return record.get("type") in (None, "user", "gemini", "error")
 
-    def _describe(self, run: Draft, header: Record) -> None:
+    def _read_header(self, run: Draft, header: Record) -> None:
         run.id = text_of(header.get("sessionId")) or run.id
         folder = os.path.dirname(self.file)
         if header.get("kind") == "subagent":
             folder, run.facts["parent"] = os.path.split(folder)
-        # A fork's header is newer than the messages that it copies, which tells it from its source.
+        # A fork copies its source's messages, so only the header's time tells the two apart.
         started = moment(header.get("startTime"))
         if started:
-            run.started, self.is_timed = started / 1000, True
+            run.started, self.has_start_time = started / 1000, True
         with contextlib.suppress(Unreadable):
             marker = os.path.join(os.path.dirname(folder), ".project_root")
             run.facts["workspace"] = decode(read_bytes(marker, SKILL_LIMIT)).strip()
 
     def _is_new(self, *key: object) -> bool:
-        """A message is written again, under its id, each time that it gains something."""
-        is_new = tuple(map(str, key)) not in self._said
-        self._said.add(tuple(map(str, key)))
+        """A message is written again, with the same id, each time it is updated."""
+        is_new = tuple(map(str, key)) not in self._seen
+        self._seen.add(tuple(map(str, key)))
         return is_new
 
-    def _message(self, run: Draft, message: Record, time_ms: float | None) -> None:
+    def _read_message(self, run: Draft, message: Record, time_ms: float | None) -> None:
         text, typed = _text(message.get("content")), _text(message.get("displayContent"))
         if message.get("type") == "error":
             run.add_text(EventKind.ERROR, self.line, text)
             return
         if "<state_snapshot>" in text:
-            # The messages that are kept follow again under new ids, until the old ones are removed.
+            # The retained messages are now written again with new ids, until the old are removed.
             run.add_text(EventKind.COMPACTION, self.line, text)
-            self._window, self._is_replaying = len(self._conversation), True
+            self._history_start, self._is_replaying = len(self._conversation), True
         elif not self._is_replaying and not text.startswith("<session_context>"):
             run.invoked += [(name, time_ms) for name in re.findall(r"\A/(\S+)", typed)]
             run.add_text(
@@ -118,7 +118,7 @@ class Chat(OneRunReader):
             {"contents": [{"role": "user", "parts": message.get("content")}]}
         ).blocks
 
-    def _answer(self, run: Draft, message: Record, time_ms: float | None) -> None:
+    def _read_reply(self, run: Draft, message: Record, time_ms: float | None) -> None:
         usage, own_id = record_of(message.get("tokens")), str(message.get("id"))
         turn_id = self._turn_ids.setdefault(own_id, f"{own_id}@{time_ms}")
         if turn_id in self.copied or (self._is_replaying and not usage):
@@ -137,7 +137,7 @@ class Chat(OneRunReader):
                 time_ms,
                 text_of(message.get("model")),
                 used,
-                (self._window, len(self._conversation)),
+                (self._history_start, len(self._conversation)),
             )
         )
         for n, thought in enumerate(records_of(message.get("thoughts"))):
@@ -169,14 +169,14 @@ class Chat(OneRunReader):
         )
         value = dig(response, "error") or dig(response, "output") or call.get("resultDisplay")
         text, result, fault = text_of(value), CallResult.OK, ""
-        has_exited_badly = call.get("name") == "run_shell_command" and re.search(
+        has_nonzero_exit = call.get("name") == "run_shell_command" and re.search(
             r"(?m)^Exit Code: -?[1-9]", text
         )
         if call["status"] == "cancelled" or (
             call["status"] == "error" and text.startswith(_REFUSALS)
         ):
             result = CallResult.REFUSED
-        elif call["status"] == "error" or has_exited_badly:
+        elif call["status"] == "error" or has_nonzero_exit:
             result = CallResult.FAILED
             if re.match('Tool ".*" not found', text):
                 fault = "not-offered"

@@ -33,27 +33,21 @@ def opened(path: str) -> Iterator[sqlite3.Connection]:
     except sqlite3.Error as error:
         raise Unreadable(
             "not-a-run",
-            f"it is no database of OpenCode's sessions ({error})",
-            "Give its opencode.db.",
+            f"it is not an OpenCode session database ({error})",
+            "Give the path of OpenCode's opencode.db.",
         ) from None
 
 
 def last_used(path: str, folder: str) -> float:
-    """In Unix seconds, or 0."""
+    """When a session in `folder` was last updated, in Unix seconds, or 0."""
     with contextlib.suppress(Unreadable), opened(path) as db:
-        return (
-            amount(
-                db.execute(
-                    "SELECT max(time_updated) FROM session WHERE directory = ?", (folder,)
-                ).fetchone()[0]
-            )
-            / 1000
-        )
+        query = "SELECT max(time_updated) FROM session WHERE directory = ?"
+        return amount(db.execute(query, (folder,)).fetchone()[0]) / 1000
     return 0
 
 
 class Sessions(Reader):
-    """Rows are updated in place, so each session that has changed is read again whole."""
+    """Rows are updated in place, so each session that has changed is read again in full."""
 
     source = "opencode"
     targets = CATALOG_TARGETS | TargetRules(
@@ -105,13 +99,13 @@ class Sessions(Reader):
             if amount(time_ms) < created:
                 continue
             message = parse(str(data).encode()) or {}
-            is_answer = message.get("role") == "assistant"
-            if is_answer:
+            is_reply = message.get("role") == "assistant"
+            if is_reply:
                 steps = [part for part in parts[message_id] if part.get("type") == "step-finish"]
                 used = Tokens.total(_tokens(step.get("tokens")) for step in steps or [message])
                 run.add_turn(Turn("", self.line, time_ms, text_of(message.get("modelID")), used))
             for part in parts[message_id]:
-                self._part(run, part, is_answer, time_ms)
+                self._read_part(run, part, is_reply, time_ms)
             if message.get("error"):
                 run.add_text(
                     EventKind.ERROR,
@@ -119,22 +113,22 @@ class Sessions(Reader):
                     str(dig(message, "error", "data", "message") or dig(message, "error", "name")),
                 )
 
-    def _part(self, run: Draft, part: Record, is_answer: bool, time_ms: float) -> None:
+    def _read_part(self, run: Draft, part: Record, is_reply: bool, time_ms: float) -> None:
         kind, text = part.get("type"), text_of(part.get("text"))
         if kind == "tool":
-            self._tool(run, part, record_of(part.get("state")))
+            self._read_call(run, part, record_of(part.get("state")))
         elif kind == "compaction":
             run.add_text(EventKind.COMPACTION, self.line, "auto" if part.get("auto") else "manual")
         elif kind == "reasoning":
             run.add_text(EventKind.REASONING, self.line, text)
-        elif kind == "text" and is_answer:
+        elif kind == "text" and is_reply:
             run.add_text(EventKind.ASSISTANT, self.line, text)
         elif kind == "text" and not part.get("synthetic"):
             folders = re.findall(r"(?m)^Base directory for this skill: (.*?)/?$", text)
             run.invoked += [(os.path.basename(folder), time_ms) for folder in folders]
             run.add_text(EventKind.USER, self.line, text)
 
-    def _tool(self, run: Draft, part: Record, state: Record) -> None:
+    def _read_call(self, run: Draft, part: Record, state: Record) -> None:
         call_id, name, args = (
             text_of(part.get("callID")),
             text_of(part.get("tool")),
