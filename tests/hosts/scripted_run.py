@@ -12,7 +12,7 @@ from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer
-from shelfscope.prompts.request import parse_request
+from shelfscope.prompts.wire import parse_request
 from shelfscope.sources.file_cache import FileCache
 
 name, place = sys.argv[1], HostEnvironment(sys.argv[2], FileCache())

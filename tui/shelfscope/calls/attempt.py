@@ -23,7 +23,7 @@ def outcome_unknown(name: str, why: str) -> AxError:
 
 
 class Outcome(StrEnum):
-    """The result of claiming a call's key. A `granted` call ran, though the tool may have failed."""
+    """The result of claiming a call's key. A `granted` call ran, but may have failed."""
 
     GRANTED = "granted"
     DUPLICATE = "duplicate"

@@ -1,6 +1,6 @@
 """The call pipeline that the console, `call` and `serve` share.
 
-It resolves a call, derives its idempotency key, claims the key, runs the tool and stores the answer.
+It resolves a call, claims its idempotency key, runs the tool and stores the answer.
 """
 
 import asyncio

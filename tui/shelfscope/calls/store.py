@@ -75,7 +75,7 @@ class Store:
         with self._lock:
             try:
                 if self._db and self._inode != _inode(self.path):
-                    # Claims written to a file that was deleted or replaced would not stop a duplicate.
+                    # Claims in a deleted or replaced file would not stop a duplicate.
                     self.close()
                 if self._db is None:
                     self._db, self._inode = database.connect(self.path, create), _inode(self.path)

@@ -20,7 +20,8 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, StartPlan, cannot_ask
 from shelfscope.hosts.stand_in import StandIn
 from shelfscope.prompts.answers import Answer, Received
-from shelfscope.prompts.request import Request, parse_request
+from shelfscope.prompts.request import Request
+from shelfscope.prompts.wire import parse_request
 
 SECONDS = 45
 _LAST_WORDS = 600

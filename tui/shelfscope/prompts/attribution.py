@@ -12,7 +12,7 @@ class SourceMap:
     """One block's text. The first claim to a character wins; a later one gets what is left."""
 
     def __init__(self, block: Block) -> None:
-        self.role, self.text = block
+        self.role, self.text = block.role, block.text
         self._claims: list[tuple[int, int, Part]] = []
 
     def _gaps(self, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shelfscope.core.values import ToolDef
+    from shelfscope.prompts.request import SentTool
 
 DIALECTS = ("anthropic", "openai", "openai-responses", "mcp")
 
 
-def in_dialect(tool: "ToolDef", dialect: str = "anthropic") -> dict[str, Any]:
+def in_dialect(tool: "ToolDef | SentTool", dialect: str = "anthropic") -> dict[str, Any]:
     """`dialect` is one of `DIALECTS`."""
     about = {"name": tool.name, "description": tool.description}
     match dialect:

@@ -1,101 +1,97 @@
-"""What a host sends for one turn, in one shape whatever the provider."""
+"""What an agent sends for one turn, in one shape for every provider. `wire` parses it."""
 
-import json
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Mapping
+from enum import StrEnum
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record
+
+# The text of a reasoning block that the provider sent only in encrypted form.
+HIDDEN_REASONING = "[hidden reasoning]"
+
+
+class BlockKind(StrEnum):
+    """What a block holds. Anything else, such as a PDF or a new type of block, is `unknown`."""
+
+    TEXT = "text"
+    REASONING = "reasoning"
+    TOOL_CALL = "tool call"
+    TOOL_RESULT = "tool result"
+    IMAGE = "image"
+    UNKNOWN = "unknown"
 
 
 class Block(NamedTuple):
-    """A stretch of text. `role` is `system`, `user`, `assistant` or `tool`."""
+    """One piece of a prompt or of a response.
 
+    A tool result with several pieces gives a block for each, all with the same `call_id`.
+    """
+
+    # `system`, `user`, `assistant` or `tool`.
     role: str
+    # For a call, the tool's name and its arguments. For an image or a file, a short label.
     text: str
+    kind: BlockKind = BlockKind.TEXT
+    # The JSON pointer to the block in the body.
+    pointer: str = ""
+    # The index of its message in the body, or None for a separate system prompt.
+    message: int | None = None
+    call_id: str = ""
+    tool: str = ""
+    is_error: bool = False
+    # The lifetime that a cache mark on this block asks for, such as "5m".
+    cache_mark: str = ""
+    # What the model does not read as text: base64 data, a URL, or a reasoning signature.
+    data: str = ""
+    media_type: str = ""
+    # The estimated cost of an image or a file.
+    media_tokens: int = 0
+
+    @property
+    def arguments(self) -> str:
+        """A call's arguments as the model wrote them, which is usually JSON."""
+        return self.text.removeprefix(f"{self.tool} ")
+
+    @property
+    def content(self) -> tuple[str, str, str, str]:
+        """What to compare between requests. It ignores the position and the cache mark."""
+        return self.role, self.kind, self.text, self.data
 
 
 class SentTool(NamedTuple):
-    """`text` is the definition as compact JSON.
+    """A tool definition. `text` is all of it as compact JSON, without its cache mark.
 
-    A namespace is one too, with its tools taken out.
+    `input_schema` is None unless it is a plain function: a tool that the provider runs has none,
+    and nor has a namespace, whose tools follow it as definitions of their own.
     """
 
     name: str
     description: str
     text: str
+    input_schema: Record | None = None
+    pointer: str = ""
+    cache_mark: str = ""
+    is_deferred: bool = False
+    is_namespace: bool = False
 
 
 class Request(NamedTuple):
-    """The text in the order that it is sent, and the tools."""
+    """The blocks in the order that they are sent, the tools, and the settings."""
 
     blocks: tuple[Block, ...] = ()
     tools: tuple[SentTool, ...] = ()
     model: str | None = None
-
-
-_ROLES = {"developer": "system", "model": "assistant"}
-
-
-def parse_request(body: Record) -> Request:
-    """A body in the shape of Anthropic's Messages, OpenAI's Responses or Chat, or Gemini."""
-    tools = list(_tools(body.get("tools")))
-    blocks: list[Block] = []
-    for key in ("system", "instructions", "systemInstruction"):
-        blocks += _blocks("system", body.get(key))
-    for key in ("messages", "input", "contents"):
-        if isinstance(body.get(key), str):
-            blocks.append(Block("user", body[key]))
-        for item in records_of(body.get(key)):
-            role = text_of(item.get("role")) or "assistant"
-            if item.get("type") == "additional_tools":
-                tools += _tools(item.get("tools"))
-            else:
-                blocks += _blocks(_ROLES.get(role, role), item)
-    return Request(tuple(blocks), tuple(tools), text_of(body.get("model")) or None)
-
-
-def _blocks(role: str, value: object) -> Iterator[Block]:
-    if isinstance(value, str):
-        if value:
-            yield Block(role, value)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _blocks(role, item)
-    elif isinstance(value, dict):
-        kind = text_of(value.get("type"))
-        if kind.endswith(("_result", "_output", "_response")) or "functionResponse" in value:
-            role = "tool"
-        key = next(
-            (k for k in ("text", "content", "parts", "output", "thinking") if k in value), None
-        )
-        if key is None:
-            # A call, an image or something newer: nothing is dropped.
-            yield Block(role, _json(value))
-        else:
-            yield from _blocks(role, value[key])
-            yield from _blocks(role, value.get("tool_calls"))
-
-
-def _tools(listed: object, namespace: str = "") -> Iterator[SentTool]:
-    for tool in records_of(listed):
-        about = record_of(tool.get("function")) or tool
-        name = text_of(about.get("name") or tool.get("type"))
-        description = text_of(about.get("description"))
-        if "functionDeclarations" in tool:
-            yield from _tools(tool["functionDeclarations"])
-        elif tool.get("type") == "namespace":
-            yield SentTool(name, description, _json(tool | {"tools": []}))
-            yield from _tools(tool.get("tools"), name)
-        else:
-            yield SentTool(in_namespace(namespace, name), description, _json(tool))
+    # The part of the body that affects caching, such as `thinking` and `tool_choice`.
+    settings: Mapping[str, Any] = MappingProxyType({})
+    # If this is set, the provider holds the earlier blocks, and `blocks` has only the new ones.
+    previous_response_id: str | None = None
+    is_streamed: bool = False
+    max_tokens: int | None = None
 
 
 def in_namespace(namespace: str, name: str) -> str:
-    """A server's tool is known by its namespace too; a host's own is not."""
+    """A tool's full name. Only an MCP server's namespace is part of it."""
     if namespace.startswith("mcp__"):
         return f"{namespace.removesuffix('__')}__{name}"
     return name
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

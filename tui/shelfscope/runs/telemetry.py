@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.prompts.request import SentTool, parse_request
+from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, parsed_arguments, size_of
 from shelfscope.runs.jsonl import Reader, parse
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn

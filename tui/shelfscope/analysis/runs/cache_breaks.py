@@ -57,10 +57,7 @@ def _life(turn: Turn) -> int:
 
 def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> str | None:
     # A deferred tool's definition is loaded into the conversation, not into the prefix.
-    before, after = (
-        {t.name: t.text for t in tools if '"defer_loading":true' not in t.text}
-        for tools in (old, new)
-    )
+    before, after = ({t.name: t.text for t in tools if not t.is_deferred} for tools in (old, new))
     changes = {
         "added": after.keys() - before.keys(),
         "removed": before.keys() - after.keys(),
@@ -82,7 +79,7 @@ def _first_change(old: RecordedRequest, new: RecordedRequest) -> tuple[BreakCaus
     ]
     is_whole = not (old.missing or new.missing)
     for n, (was, now) in enumerate(zip(old.request.blocks, new.request.blocks, strict=False)):
-        if was != now:
+        if was.content != now.content:
             at = len(os.path.commonprefix([was.text, now.text]))  # noqa: RUF071
             detail = (
                 f"{was.text[max(at - 20, 0) : at + 40]!r} became "

@@ -101,12 +101,12 @@ def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
 
 def _schema_errors(tool: SentTool, args: object) -> list[str]:
     """Empty if the arguments fit, or if the schema cannot be used to check them."""
-    from shelfscope.core.schema.arguments import schema_errors
+    from shelfscope.core.schema.arguments import argument_errors
     from shelfscope.core.schema.helper_process import HelperFailed
     from shelfscope.core.schema.validation import BrokenSchema
 
     known = read_tool(json.loads(tool.text), ToolPlace("", 1), None).tool
     try:
-        return schema_errors(known.schema, args) if known else []
+        return argument_errors(known.schema, args) if known else []
     except (BrokenSchema, HelperFailed):
         return []

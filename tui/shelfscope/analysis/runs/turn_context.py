@@ -74,7 +74,7 @@ def _plain_parts(request: Request) -> tuple[Part, ...]:
     return (
         *tools,
         *(
-            Part(kinds.get(role, PartKind.MESSAGE), role, None, text)
-            for role, text in request.blocks
+            Part(kinds.get(block.role, PartKind.MESSAGE), block.role, None, block.text)
+            for block in request.blocks
         ),
     )

@@ -16,7 +16,8 @@ from shelfscope.hosts.claude_code.transcript_lines import (
     Usage,
     decoded,
 )
-from shelfscope.prompts.request import SentTool, parse_request
+from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text, moment

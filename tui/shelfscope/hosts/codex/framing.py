@@ -7,7 +7,8 @@ from shelfscope.core.jsontext import Record, dig, records_of
 from shelfscope.hosts.common import own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import SourceMap
-from shelfscope.prompts.request import Request, parse_request
+from shelfscope.prompts.request import Request
+from shelfscope.prompts.wire import parse_request
 from shelfscope.sources.entries import PartKind
 
 _SERVER_LINE = r"^- (mcp__\w+)(?:: .*)?$\n?"
@@ -60,7 +61,4 @@ def search_results(body: Record) -> list[list[str]]:
     }
     calls = [item.get("call_id") for item in items if item.get("type") == "tool_search_call"]
     found = [parse_request({"tools": dig(outputs.get(call), "tools")}).tools for call in calls]
-    return [
-        [tool.name for tool in tools if '"type":"namespace"' not in tool.text[:40]]
-        for tools in found
-    ]
+    return [[tool.name for tool in tools if not tool.is_namespace] for tools in found]

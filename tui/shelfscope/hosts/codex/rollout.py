@@ -10,7 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
-from shelfscope.prompts.request import Block, in_namespace, parse_request
+from shelfscope.prompts.request import Block, in_namespace
+from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import (
     Draft,
     InMemory,

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.prompts.request import Block, Request, parse_request
+from shelfscope.prompts.request import Block, Request
+from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.runs.model import (
