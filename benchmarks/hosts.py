@@ -59,7 +59,7 @@ def _alone(name: str, place: HostEnvironment) -> float:
     with tempfile.TemporaryDirectory() as scratch, StandIn() as stand_in:
         stand_in.serve(answer)
         start = registry.host(name).start(place, stand_in.url, scratch)
-        env = {key: value for key, value in {**place.env, **start.env}.items() if value is not None}
+        env = {key: value for key, value in {**place.variables, **start.env}.items() if value is not None}
         quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         began = time.perf_counter()
         with subprocess.Popen(

@@ -1,10 +1,9 @@
 import asyncio
 import contextlib
 import time
-from concurrent.futures import wait
 
-from shelfscope.app.first_reading import FirstReading, Start
 from shelfscope.app.main import Shelfscope
+from shelfscope.app.start import Start
 from shelfscope.sources.snapshot import Options
 
 
@@ -48,16 +47,15 @@ class Driver:
 
 
 @contextlib.asynccontextmanager
-async def opening(path, size=(140, 40), kind=Shelfscope, **options):
-    with contextlib.closing(FirstReading(Start((str(path),), Options(), **options))) as reading:
-        wait([reading.outcome])
-        app = kind(reading)
+async def opening(path, size=(140, 40), **options):
+    app = Shelfscope(Start((str(path),), Options(), **options))
+    with contextlib.closing(app.controllers.workspace.live):
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)
 
 
 @contextlib.asynccontextmanager
-async def running(path, size=(140, 40), host=None, **options):
-    async with opening(path, size, host=host, **options) as driver:
-        await driver.until(driver.app.is_drawn.is_set)
+async def running(path, size=(140, 40), **options):
+    async with opening(path, size, **options) as driver:
+        await driver.until(lambda: driver.state.is_ready or driver.state.built.broken)
         yield driver

@@ -14,13 +14,12 @@ import pyte
 
 from tests.helpers import eventually
 
-# The program, with one step held back for as long as a file exists.
+# The program, made to wait before it opens one file.
 _HELD_BACK = """
 import os, sys, time
 hold, step = sys.argv.pop(1), sys.argv.pop(1)
 def wait(event, args):
-    is_the_step = event == "import" and args[0] == step or event == "open" and args[0] == step
-    while is_the_step and os.path.exists(hold):
+    while event == "open" and args[0] == step and os.path.exists(hold):
         time.sleep(0.01)
 sys.addaudithook(wait)
 from shelfscope.cli.main import run
@@ -84,8 +83,8 @@ class Terminal:
 
 
 @contextlib.contextmanager
-def on_a_terminal(scratch, *args, size=(120, 30), held_at="textual", **options):
-    """`held_at` is a module to import or a file to open. It waits there for `let_go`."""
+def on_a_terminal(scratch, *args, size=(120, 30), held_at="", **options):
+    """The program waits for `let_go` before it opens the file `held_at`."""
     hold = scratch / "hold"
     hold.touch()
     master, slave = pty.openpty()

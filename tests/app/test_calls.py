@@ -52,7 +52,7 @@ async def test_a_server_starts_only_when_asked_and_its_calls_are_confirmed_and_c
         await ui.sees("not connected")
         await ui.press("c")
         await ui.sees("Connect t?", "wire_server.py", "TOKEN (values hidden)")
-        assert not ui.app.connections.servers
+        assert not ui.app.controllers.servers.connections.servers
         await ui.press("y")
         await ui.sees("- t_act: Does act")
         await ui.select("t")

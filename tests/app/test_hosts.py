@@ -46,7 +46,7 @@ async def test_a_host_starts_only_after_a_yes_and_the_question_returns_with_a_ne
         await ui.press("y")
         await ui.sees("captured from 9.9.9")
         ws.skill(".claude/skills/sow", "Sows beans in rows.")
-        await ui.until(lambda: ui.state.under_host.seconds and ui.state.under_host.change)
+        await ui.until(lambda: ui.state.under_host.capture and ui.state.under_host.change)
         assert list(ui.state.under_host.change.parts) == ["skill sow"]
 
         started = fake_host()
@@ -70,7 +70,7 @@ async def test_describe_under_a_host_says_what_enter_starts_or_that_there_is_no_
     async with running(ws, host="gemini-cli") as ui:
         await ui.press("3")
         await ui.sees("Gemini CLI has no tool search")
-        await ui.app.set_host("codex")
+        ui.app.controllers.hosts.set_host("codex")
         await ui.sees("Enter starts Codex against a stand-in")
         await ui.press(*"kiln", "enter")
         await ui.sees("`codex` is not on PATH")

@@ -13,7 +13,7 @@ def broken(*args, **options):
     ("target", "keys"),
     [
         ("shelfscope.live.workspace.compare", ""),
-        ("shelfscope.app.live_app.check", ""),
+        ("shelfscope.app.controllers.workspace.check", ""),
         ("shelfscope.live.runs.replay", "5"),
         ("shelfscope.core.catalog.CatalogView.look_up", "3 x"),
         ("shelfscope.calls.pipeline.Pipeline.call", "4 x enter"),

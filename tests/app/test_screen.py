@@ -4,7 +4,7 @@ import shutil
 import pytest
 from textual import events
 
-from shelfscope.app import palettes
+from shelfscope.app import themes
 from shelfscope.app.actions import actions
 from tests.app.driver import running
 from tests.helpers import called, ledger, tool
@@ -14,7 +14,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
     async with running(sample) as ui:
         await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
         await ui.select("skill deploy")
-        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes for its hint", "raise the ceiling")
+        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes more for its hint", "raise the ceiling")
         await ui.press("K")
         await ui.until(lambda: "SkillAt" in ui.app.list.detail.plain)
         await ui.press("4", *"git_", "escape", "1")
@@ -273,10 +273,10 @@ async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample)
         assert re.search(r"  C copy +\? help", ui.screen)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
         hinted = next(part for part in parts if part.text == "hinted")
-        assert hinted.style.color.triplet == palettes.DARK.named.ansi_colors[2]
+        assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[2]
 
 
 async def test_the_help_scrolls_by_keyboard_as_soon_as_it_opens(sample):
     async with running(sample, (80, 24)) as ui:
         await ui.press("question_mark", "end")
-        await ui.sees("the files cannot tell; a asks the host")
+        await ui.sees("it cannot be predicted from the files")

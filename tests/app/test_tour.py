@@ -1,10 +1,9 @@
-from shelfscope.app.tour import Demo
 from tests.app.driver import running
 
 
 async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeypatch):
     monkeypatch.setenv("PAGER_LOG", str(tmp_path / "pages.log"))
-    async with running(sample, (80, 24), kind=Demo) as ui:
+    async with running(sample, (80, 24), demo=str(sample / "hosts")) as ui:
         await ui.sees("shelfscope's own Catalog", "> next")
         for key, *texts in (
             (">", "1/8", "- skill postmortem"),
@@ -24,14 +23,14 @@ async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeyp
 
 
 async def test_the_demos_help_has_the_apps_keys_and_the_tours(sample):
-    async with running(sample, (100, 60), kind=Demo) as ui:
+    async with running(sample, (100, 60), demo=str(sample / "hosts")) as ui:
         await ui.press("question_mark")
         await ui.sees("Everywhere", "Switch between the Catalog and each host", "tour's next step")
 
 
 async def test_the_tour_claims_no_retry_of_a_page_that_was_declined(sample):
-    async with running(sample, (80, 24), kind=Demo) as ui:
-        ui.app._steps_done = 3
+    async with running(sample, (80, 24), demo=str(sample / "hosts")) as ui:
+        ui.app.tour.steps_done = 3
         for key, text in (
             (">", "Connect pager?"),
             ("n", "4/8"),

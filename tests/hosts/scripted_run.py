@@ -43,7 +43,7 @@ with tempfile.TemporaryDirectory() as scratch, StandIn() as stand_in:
     args = [word for word in start.args if word not in ("--no-session-persistence", "--ephemeral")]
     if name == "codex":
         args.insert(1, "--dangerously-bypass-approvals-and-sandbox")
-    env = {**place.env, **start.env, "OPENCODE_DB": None, "PWD": place.folder}
+    env = {**place.variables, **start.env, "OPENCODE_DB": None, "PWD": place.folder}
     subprocess.run(
         [program_of(name, place), *args],
         cwd=place.folder,

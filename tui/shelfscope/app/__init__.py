@@ -1,1 +1,1 @@
-"""The Textual app: views of a Snapshot."""
+"""The terminal app, built on Textual."""

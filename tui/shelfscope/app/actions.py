@@ -1,16 +1,16 @@
-"""Every action, found from the bindings themselves, for the help page and the palette."""
+"""The list of actions for the help page and the palette, collected from the key bindings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
+from textual.app import App
 from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.dom import DOMNode
 from textual.message import Message
 
-from shelfscope.app.live_app import LiveApp
 from shelfscope.app.panes import PANES, pane_class
 
 
@@ -30,22 +30,15 @@ class Perform(Message):
     action: Action
 
 
-def actions(app: LiveApp) -> Iterator[Action]:
-    """The app's own, then each pane's."""
-    # The demo's class adds keys to those that it inherits.
-    owners: list[tuple[type[DOMNode], str, str]] = [
-        (kind, "", "") for kind in reversed(type(app).__mro__) if issubclass(kind, LiveApp)
-    ]
+def actions(app: App[Any]) -> Iterator[Action]:
+    """The app's actions, then each pane's."""
+    owners: list[tuple[type[DOMNode], str, str]] = [(type(app), "", "")]
     for name in PANES:
-        pane = pane_class(name, bool(app.state.host))
-        parts = pane.keyed_parts()
-        owners += [
-            (part, name, view)
-            for part, view in {pane: next(iter(parts.values()), ""), **parts}.items()
-        ]
+        pane = pane_class(name)
+        owners += [(owner, name, view) for owner, view in pane.key_owners().items()]
     for owner, name, view in owners:
         for binding in vars(owner).get("BINDINGS", ()):
-            if binding.tooltip:
+            if binding.tooltip and (binding.action != "tour" or app.check_action("tour", ())):
                 yield Action(binding, owner, name, view)
 
 
@@ -57,7 +50,7 @@ class Commands(Provider):
         return f"{self.app.get_key_display(first_key)}  {action.pane}".strip()
 
     async def discover(self) -> Hits:
-        for action in actions(cast(LiveApp, self.app)):
+        for action in actions(self.app):
             perform = partial(self.app.post_message, Perform(action))
             yield DiscoveryHit(action.binding.tooltip, perform, help=self._hint(action))
 

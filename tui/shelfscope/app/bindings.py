@@ -1,4 +1,4 @@
-"""How a key is declared."""
+"""A shorthand for declaring key bindings."""
 
 import re
 from typing import Any

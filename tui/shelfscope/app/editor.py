@@ -16,7 +16,7 @@ _COLON = {"subl", "zed", "hx", "helix"}
 
 
 def editor_command(file: str, line: int) -> list[str]:
-    """`file` is absolute, so it cannot be taken for an option."""
+    """`file` is absolute, so the editor cannot mistake it for an option."""
     named, is_windows = os.environ.get("EDITOR") or os.environ.get("VISUAL") or "", os.name == "nt"
     command = [word.strip('"') for word in shlex.split(named, posix=not is_windows)]
     command = command or [shutil.which("nano") or ("notepad" if is_windows else "vi")]
@@ -25,7 +25,7 @@ def editor_command(file: str, line: int) -> list[str]:
         # `code` is a .cmd file there, which only a search of PATHEXT finds.
         command[0] = shutil.which(command[0]) or command[0]
         if command[0].lower().endswith((".cmd", ".bat")) and set(file) & set('&|<>^%"'):
-            raise ValueError("a batch file would take the file's name for a command")
+            raise ValueError("a batch file would run part of the file's name as a command")
     if program == "notepad":
         return [*command, file]
     if program in _GOTO:
@@ -36,7 +36,7 @@ def editor_command(file: str, line: int) -> list[str]:
 
 
 def edit(app: App[Any], file: str, line: int) -> None:
-    """Hand the terminal to the editor until it ends."""
+    """Suspend the app while the editor runs."""
     if file == BUILT_IN or os.path.isdir(file):
         app.notify("There is no file to edit: it is built in, or a folder.", severity="warning")
         return

@@ -1,6 +1,6 @@
-"""The app: it lays out the screen, and routes keys and requests to the panes."""
+"""The app: it lays out the screen, and routes keys and messages to the panes and controllers."""
 
-import asyncio
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,33 +9,31 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.command import Provider
 from textual.containers import Horizontal, Vertical
-from textual.reactive import Reactive
+from textual.reactive import Reactive, var
 from textual.widgets import Static
 
-from shelfscope.app import palettes, styled, themes
+from shelfscope.app import styled, themes
+from shelfscope.app.controllers import Controllers
 from shelfscope.app.editor import edit
-from shelfscope.app.first_reading import FirstReading
-from shelfscope.app.host_app import HostApp
+from shelfscope.app.frame.entry_list import EntryList
+from shelfscope.app.frame.header import Header
+from shelfscope.app.frame.navigation import KeyHints, PaneTabs
 from shelfscope.app.keys import APP_KEYS
-from shelfscope.app.messages import Edit, Resume, Select, Try
-from shelfscope.app.panes import PANES, pane_class
+from shelfscope.app.messages import Edit, PutInConsole, Resume, Select
+from shelfscope.app.panes import pane_class, pane_title
 from shelfscope.app.panes.pane import Pane
-from shelfscope.app.rows import LEAST_WIDTH_WITH_LIST
-from shelfscope.app.screens.choice import Choice
-from shelfscope.app.screens.servers import choose_server, inspect_server, offer_server
-from shelfscope.app.widgets.entry_list import EntryList
-from shelfscope.app.widgets.header import Header
-from shelfscope.core.jsontext import Record
-from shelfscope.core.text import size
-from shelfscope.prompts.provider_rules import PROVIDERS
+from shelfscope.app.start import Start
+from shelfscope.app.state import State
+from shelfscope.app.tour import Tour
+from shelfscope.core.errors import AxError
+from shelfscope.core.search.model_files import Progress
+from shelfscope.core.text import clip, size, visible
 from shelfscope.sources.formats.toml_text import ConfigError
 
 if TYPE_CHECKING:
     from shelfscope.app.actions import Perform
-    from shelfscope.app.widgets.navigation import PaneTabs
 
-# Making them while files are read would put the content off by half as long again.
-_MOST_SECONDS_WITHOUT_TABS = 2.0
+_MIN_WIDTH_WITH_LIST = 112
 
 
 def _commands() -> type[Provider]:
@@ -44,102 +42,93 @@ def _commands() -> type[Provider]:
     return Commands
 
 
-class Shelfscope(HostApp):
-    """The list stands beside the panes, or on a narrow screen instead of them."""
+def run_app(start: Start) -> int:
+    """Return the exit status, or raise an AxError if an option in `start` is invalid."""
+    app = Shelfscope(start)
+    with contextlib.closing(app.controllers.workspace.live):
+        error = app.run()
+    if error:
+        raise error
+    return app.return_code or 0
+
+
+class Shelfscope(App[AxError | None]):
+    """The entry list is beside the panes. On a narrow screen, only one of the two is shown."""
 
     TITLE = "shelfscope"
     CSS_PATH = sorted(Path(__file__).parent.rglob("*.tcss"))
     BINDINGS = APP_KEYS
     COMMANDS = {_commands}
     AUTO_FOCUS = None
-    ansi_theme_dark = Reactive(palettes.DARK.named, init=False)
-    ansi_theme_light = Reactive(palettes.LIGHT.named, init=False)
+    ansi_theme_dark = Reactive(themes.DARK_ANSI, init=False)
+    ansi_theme_light = Reactive(themes.LIGHT_ANSI, init=False)
+    state = var(State(), init=False)
 
-    def __init__(self, reading: FirstReading) -> None:
-        super().__init__(reading)
-        self.list, self.banner = EntryList(), Static(id="banner")
-        self.pane: Pane = pane_class(PANES[0], bool(self.state.host))(PANES[0])
-        self.panes = {type(self.pane): self.pane}
-        self._tabs: PaneTabs | None = None
+    def __init__(self, start: Start) -> None:
+        super().__init__()
+        self.set_reactive(Shelfscope.state, State(start.paths, start.options, host=start.host))
+        self.controllers = Controllers.create(start)
+        self.list = EntryList(self.controllers.servers.connections)
+        self.banner, self.tabs = Static(id="banner"), PaneTabs(start.pane)
+        self.pane: Pane = pane_class(start.pane)(start.pane, self.controllers)
+        self.panes = {start.pane: self.pane}
+        self.tour = Tour(self.controllers, self.show_pane) if start.demo else None
         self.animation_level = "none"
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        # Assigning it would parse the stylesheets once more before the first frame.
-        self.set_reactive(App.theme, themes.DARK.name)
-        self.stylesheet.set_variables(self.get_css_variables())
+        self.theme = themes.DARK.name
 
     def compose(self) -> ComposeResult:
-        yield Header()
+        yield from self.controllers
+        yield Header(self.controllers.workspace.live)
         yield self.banner
-        with Horizontal(id="body"):
-            yield self.list
-            yield Vertical(Vertical(id="tabs"), self.pane, id="panes")
-        yield Vertical(id="hints")
+        yield Horizontal(self.list, Vertical(self.tabs, self.pane, id="panes"), id="body")
+        if self.tour:
+            yield self.tour
+        yield KeyHints()
 
     def on_mount(self) -> None:
-        self._fold(self.size.width)
-        self.call_after_refresh(self._after_the_first_frame)
+        self._fit_to_width(self.size.width)
+        if self.pane.name != "resident":
+            self.pane.take_focus()
 
-    @property
-    def _is_leaving(self) -> bool:
-        """What was queued before `q` still runs, and mounting a widget would then be an error."""
-        return self.return_code is not None
+    async def on_unmount(self) -> None:
+        Progress.is_abandoned = bool(Progress.total)
+        await self.controllers.servers.close()
 
-    async def _after_the_first_frame(self) -> None:
-        if self._is_leaving:
-            return
-        self.is_laid_out = True
-        self.screen.refresh()
-        self.read_the_files()
-        if self.reading.start.pane:
-            await self.show_pane(self.reading.start.pane)
-        self.watch_state()
-        self.set_timer(_MOST_SECONDS_WITHOUT_TABS, self._add_navigation)
+    def notify(self, message: str, **options: Any) -> None:
+        """A message may hold text from a file or a server, so it is never read as markup."""
+        options["markup"] = False
+        super().notify(visible(clip(message, 600)), **options)
 
-    async def _add_navigation(self) -> None:
-        """The content comes first: tabs, key hints and the host switch take as long again."""
-        from shelfscope.app.widgets.navigation import KeyHints, PaneTabs
-
-        if self._tabs or self._is_leaving:
-            return
-        self._tabs = PaneTabs(PANES, str(self.pane.name))
-        screen = self.screen_stack[0]
-        screen.query_one(Header).show_switches()
-        tabs_mounted = screen.query_one("#tabs").mount(self._tabs)
-        hints_mounted = screen.query_one("#hints").mount(KeyHints())
-        await tabs_mounted
-        await hints_mounted
-        self.is_drawn.set()
-        self._tabs.active = str(self.pane.name)
-        self.refresh_bindings()
-        self.watch_state()
-
-    def watch_state(self) -> None:
-        error = self.state.built.broken
+    def watch_state(self, old: State, state: State) -> None:
+        error = state.built.broken
         self.banner.display = error is not None
         if error:
-            trouble = (self.state.trouble(error), "bold")
-            self.banner.update(styled.line(trouble, f"  {error.recovery} e opens it."))
-        if self._tabs and self._tabs.is_mounted:
-            self._tabs.count_findings(self.state.findings)
-        elif error or self.state.snapshot:
-            self.call_after_refresh(self._add_navigation)
+            problem = (state.error_text(error), "bold")
+            self.banner.update(
+                styled.line(problem, f"  {error.recovery} Press e to open the file.")
+            )
+        self.tabs.update_labels(state)
+        if old.snapshot is None:
+            # Some keys work only once the files have been read.
+            self.refresh_bindings()
 
-    # The list.
+    # The entry list.
 
     def on_resize(self, event: events.Resize) -> None:
-        is_narrow = event.size.width < LEAST_WIDTH_WITH_LIST
+        is_narrow = event.size.width < _MIN_WIDTH_WITH_LIST
         if self.list.is_mounted and is_narrow != self.has_class("narrow"):
-            self._fold(event.size.width)
+            self._fit_to_width(event.size.width)
 
-    def _fold(self, width: int) -> None:
-        self.set_class(width < LEAST_WIDTH_WITH_LIST, "narrow")
-        self._show_list(width >= LEAST_WIDTH_WITH_LIST)
+    def _fit_to_width(self, width: int) -> None:
+        self.set_class(width < _MIN_WIDTH_WITH_LIST, "narrow")
+        self._show_list(width >= _MIN_WIDTH_WITH_LIST)
 
     def _show_list(self, shown: bool) -> None:
         self.set_class(not shown, "folded")
         if shown:
-            # `focus()` would wait behind keys typed during the start, and undo their moves.
+            # `focus()` is queued, so it would undo focus changes made by keys typed at start-up.
             self.list.screen.set_focus(self.list.picker)
         else:
             self.pane.take_focus()
@@ -153,7 +142,7 @@ class Shelfscope(HostApp):
 
     def on_entry_list_done(self, event: EntryList.Done) -> None:
         if event.server:
-            offer_server(self, event.server)
+            self.controllers.servers.confirm_connect(event.server)
         elif self.has_class("narrow"):
             self._show_list(False)
         else:
@@ -169,15 +158,14 @@ class Shelfscope(HostApp):
     # The panes.
 
     async def show_pane(self, name: str, view: str = "") -> Any:
-        kind = pane_class(name, bool(self.state.host))
-        if kind not in self.panes:
-            self.panes[kind] = kind(name)
-            await self.query_one("#panes").mount(self.panes[kind])
-        self.pane = self.panes[kind]
+        """Show a pane, creating it on first use, and return it."""
+        if name not in self.panes:
+            self.panes[name] = pane_class(name)(name, self.controllers)
+            await self.query_one("#panes").mount(self.panes[name])
+        self.pane = self.panes[name]
         for pane in self.panes.values():
             pane.display = pane is self.pane
-        if self._tabs and self._tabs.is_mounted:
-            self._tabs.active = name
+        self.tabs.active = name
         if self.has_class("narrow"):
             self.add_class("folded")
         if view:
@@ -186,14 +174,7 @@ class Shelfscope(HostApp):
         self.pane.take_focus()
         return self.pane
 
-    async def set_host(self, name: str | None) -> None:
-        await super().set_host(name)
-        was_in_the_list = self.list.has_focus_within
-        await self.show_pane(str(self.pane.name), getattr(self.pane, "view", ""))
-        if was_in_the_list:
-            self._show_list(True)
-
-    async def on_tabs_tab_activated(self, event: "PaneTabs.TabActivated") -> None:
+    async def on_tabs_tab_activated(self, event: PaneTabs.TabActivated) -> None:
         if event.tab.id == event.tabs.active != self.pane.name:
             await self.action_pane(event.tabs.active)
 
@@ -201,11 +182,9 @@ class Shelfscope(HostApp):
         await self.show_pane(name, "text")
 
     async def action_view(self, view: str) -> None:
-        if self.pane.has_class(f"view-{view}"):
-            view = "text"
-        await self.show_pane(PANES[0], view)
+        await self.show_pane("resident", "text" if self.pane.view == view else view)
 
-    async def on_try(self, event: Try) -> None:
+    async def on_put_in_console(self, event: PutInConsole) -> None:
         (await self.show_pane("console")).prompt.put(event.line)
 
     async def on_resume(self, event: Resume) -> None:
@@ -217,9 +196,9 @@ class Shelfscope(HostApp):
             await self.show_pane(pane, view)
         target = self.query_one(owner.__name__) if pane else self
         if not await self.run_action(binding.action, target):
-            self.notify("That does not apply just now.", severity="warning")
+            self.notify("That action is not available here.", severity="warning")
 
-    # The other keys.
+    # Keys.
 
     @property
     def _is_typing(self) -> bool:
@@ -235,7 +214,8 @@ class Shelfscope(HostApp):
         await super().on_event(event)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self._is_leaving:
+        if self.return_code is not None:
+            # Keys typed after `q` still arrive, and mounting a widget would now be an error.
             return False
         if action == "filter":
             return not self._is_typing
@@ -245,41 +225,44 @@ class Shelfscope(HostApp):
             return (action == "ask") == bool(self.state.host)
         if action == "building":
             return bool(self.state.snapshot and self.state.snapshot.plan.building)
-        return True
+        return action != "tour" or self.tour is not None
 
-    def action_mode(self, at: int | None = None) -> None:
-        snapshot, options = self.state.snapshot, self.state.options
-        if snapshot:
-            names = list(snapshot.plan.modes)
-            if at is None:
-                at = names.index(options.mode) + 1
-            self.set_options(options._replace(mode=names[at % len(names)]))
+    def action_host(self, index: int | None = None) -> None:
+        self.controllers.hosts.switch_host(index)
 
-    def action_ceiling(self, way: int) -> None:
-        snapshot, options = self.state.snapshot, self.state.options
-        if snapshot is None:
-            return
-        settings = snapshot.plan.settings
-        now = options.ceiling or settings.ceiling
-        # Steps grow with the ceiling, and going down retraces the way up.
-        step = max(128, 1 << max((now + min(way, 0)).bit_length() - 4, 0))
-        ceiling: int | None = max(now + way * step, settings.least_ceiling)
-        if way == 0 or ceiling == settings.ceiling:
-            # However it came back, the ceiling is the configuration's again, and follows its edits.
-            ceiling = None
-        self.set_options(options._replace(ceiling=ceiling))
+    def action_ask(self) -> None:
+        self.controllers.hosts.ask()
+
+    def action_mode(self, index: int | None = None) -> None:
+        self.controllers.workspace.switch_mode(index)
+
+    def action_ceiling(self, direction: int) -> None:
+        self.controllers.workspace.step_ceiling(direction)
+
+    def action_building(self) -> None:
+        self.controllers.workspace.choose_building()
 
     async def action_provider(self) -> None:
-        cycle = (*PROVIDERS, None)
-        self.set_provider(cycle[(cycle.index(self.state.provider) + 1) % len(cycle)])
+        self.controllers.workspace.next_provider()
         if self.pane.name != "findings":
             await self.show_pane("tools")
+
+    def action_connect(self) -> None:
+        self.controllers.servers.choose_and_connect(self.list.server)
+
+    def action_inspect(self) -> None:
+        self.controllers.servers.choose_and_inspect(self.list.server)
+
+    def action_tour(self) -> None:
+        if self.tour and not self.screen.is_modal:
+            self.tour.advance()
 
     def action_copy(self) -> None:
         text = self.state.snapshot and self.pane.exact_text(self.state.snapshot)
         if text:
             self.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
-            self.notify(f"Copied {styled.in_bytes(size(text))} from {str(self.pane.name).title()}.")
+            title = pane_title(str(self.pane.name), self.state.host)
+            self.notify(f"Copied {styled.in_bytes(size(text))} from {title}.")
         else:
             self.notify("There is nothing here to copy yet.", severity="warning")
 
@@ -293,41 +276,8 @@ class Shelfscope(HostApp):
     def on_edit(self, event: Edit) -> None:
         edit(self, event.file, event.line)
 
-    def action_connect(self) -> None:
-        if self.list.server:
-            offer_server(self, self.list.server)
-        else:
-            choose_server(self)
-
-    async def ask_the_user(self, label: str, message: str, schema: Record) -> Record | None:
-        from shelfscope.app.screens.question import Question
-
-        answered: asyncio.Future[Record | None] = asyncio.get_running_loop().create_future()
-
-        def take(answer: Record | None) -> None:
-            if not answered.done():
-                answered.set_result(answer)
-
-        self.call_later(self.push_screen, Question(label, message, schema), take)
-        return await answered
-
     def action_hashes(self) -> None:
         self.state = replace(self.state, shows_hashes=not self.state.shows_hashes)
-        self.list.draw_detail()
-
-    def action_inspect(self) -> None:
-        inspect_server(self, self.list.server)
-
-    def action_building(self) -> None:
-        assert self.state.snapshot
-        plan = self.state.snapshot.plan
-
-        def chosen(at: int | None) -> None:
-            if at is not None:
-                self.workspace.set_building(plan.buildings[at])
-
-        at = plan.buildings.index(plan.building)
-        self.push_screen(Choice("Which building?", plan.buildings, at=at), chosen)
 
     def action_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
@@ -342,4 +292,5 @@ class Shelfscope(HostApp):
         from shelfscope.app.actions import actions
         from shelfscope.app.screens.help import Help
 
-        self.push_screen(Help((action.pane, action.binding) for action in actions(self)))
+        keys = [(pane_title(a.pane, self.state.host), a.binding) for a in actions(self)]
+        self.push_screen(Help(keys))

@@ -1,4 +1,4 @@
-"""What a widget may ask of the app."""
+"""The messages that widgets send to the app."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -23,14 +23,14 @@ class Edit(Message):
 
 
 @dataclass
-class Try(Message):
-    """Put a line into the console."""
+class PutInConsole(Message):
+    """Put a line into the console's input, without sending it."""
 
     line: str
 
 
 @dataclass
 class Resume(Message):
-    """Take a stored run up in the console."""
+    """Resume a stored run in the console."""
 
     run: UUID

@@ -1,4 +1,4 @@
-"""The one value that the whole screen is a view of."""
+"""The app's state: one immutable value that every widget draws from."""
 
 import os
 from collections.abc import Mapping
@@ -15,13 +15,12 @@ from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.snapshot import BUILT_IN, Options, Snapshot
 
 if TYPE_CHECKING:
-    from shelfscope.live.host import HostBuilt
-    from shelfscope.sources.entries import Entry
+    from shelfscope.builders.host import HostBuilder
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """`checked` is the Snapshot that `report` is of: checks trail a rebuild by a moment."""
+    """`report` describes the Snapshot `checked`, which lags a moment behind each rebuild."""
 
     paths: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
@@ -30,27 +29,27 @@ class State:
     checked: Snapshot | None = None
     provider: str | None = None
     earlier_ranks: Mapping[tuple[str, str], int | None] = field(default_factory=dict)
-    selected: "Entry | None" = None
+    selected: Entry | None = None
     host: str | None = None
-    capture: "HostBuilt | None" = None
+    capture: "HostBuilder | None" = None
     is_asking: bool = False
     shows_hashes: bool = False
     ask_error: AxError | None = None
 
     @property
-    def under_host(self) -> "HostBuilt | None":
-        """The chosen host's capture if that is of today's files, and otherwise its prediction."""
+    def under_host(self) -> "HostBuilder | None":
+        """The chosen host's capture if the files have not changed since, or else its prediction."""
         predicted = self.built.host
         if predicted is None or predicted.context.host != self.host:
             return None
-        if self.capture and self.capture.seen is predicted.seen:
+        if self.capture and self.capture.prediction is predicted.prediction:
             return self.capture
         return predicted
 
     @property
-    def entry(self) -> Entry | None:
-        """The selected entry, if it is the Catalog's."""
-        return self.selected if self.selected and self.selected.standing else None
+    def is_ready(self) -> bool:
+        """False until the files are read, and for a moment after switching to a host."""
+        return self.snapshot is not None and (self.host is None or self.under_host is not None)
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -74,12 +73,15 @@ class State:
             ranks = {result.probe[:2]: result.rank for result in self.report.probes}
         return replace(self, checked=snapshot, report=report, earlier_ranks=ranks)
 
-    def trouble(self, error: AxError) -> str:
+    def error_text(self, error: AxError) -> str:
         if isinstance(error, ConfigError):
-            return f"{self.place(error.finding.file, error.finding.line)}: {error.finding.message}."
+            return (
+                f"{self.location(error.finding.file, error.finding.line)}: {error.finding.message}."
+            )
         return f"{error.subject}."
 
-    def place(self, file: str, line: int) -> str:
+    def location(self, file: str, line: int) -> str:
+        """`file:line`, with the path shortened for display."""
         if file == BUILT_IN:
             return "built in"
         if self.under_host:

@@ -1,25 +1,22 @@
-"""Styled text: the only ways in which text gets onto the screen.
+"""Helpers that make styled text. All text reaches the screen through them.
 
-Outside text is always a rich `Text` made here, never a `str`, which Textual would read as markup.
-Styles name the terminal's colours, and each theme says what those are.
+Text from files and servers must be a rich `Text`, because Textual reads a `str` as markup.
+Styles use ANSI colour names, which each theme maps to its own colours.
 """
 
-from collections.abc import Iterable, Sequence
-
 from rich.cells import cell_len
-from rich.console import Console
 from rich.highlighter import JSONHighlighter
 from rich.style import Style
-from rich.table import Table
 from rich.text import Text
 
 from shelfscope.analysis.changes.word_diff import Piece, marks
+from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import one_line, visible
 
 MUTED = "bright_black"
 ACCENT = "cyan"
-# Enough to read; the rest is still copied, and wrapping megabytes would stall the screen.
+# Longer text is cut on screen, since wrapping megabytes would stall it. Copying gets all of it.
 MOST_SHOWN = 12_000
 
 _BY_COLOUR = {
@@ -48,7 +45,7 @@ def line(*parts: str | tuple[str, str] | Text) -> Text:
 
 
 def muted(text: str) -> Text:
-    """One quiet line."""
+    """One line in the muted colour."""
     return line((text, MUTED))
 
 
@@ -70,17 +67,13 @@ def word(name: str, width: int = 0) -> Text:
     return padded(name, width, WORDS.get(name, "bold"))
 
 
-def table(rows: Iterable[Sequence[Text]], console: Console) -> list[Text]:
-    """A short table, as one line for each row."""
-    grid = Table.grid(padding=(0, 2))
-    for row in rows:
-        grid.add_row(*row)
-    drawn = console.render_lines(grid, console.options.update(width=1000), pad=False)
-    return [Text.assemble(*((part.text, part.style or "") for part in row)) for row in drawn]
+def error_line(error: AxError) -> Text:
+    """What failed, and what to do about it."""
+    return line((f"Cannot {error.action}: {error.subject}. ", "red"), error.recovery)
 
 
 def heading(title: str, note: str = "") -> Text:
-    """A title, with a quieter note after it."""
+    """A title, with a muted note after it."""
     return line((title, f"bold {ACCENT}"), (f"  {note}" if note else "", MUTED))
 
 
@@ -128,6 +121,6 @@ def in_bytes(number: int) -> str:
 
 
 def clickable(text: Text, action: str) -> Text:
-    """`action` must be the app's own words: it is parsed."""
+    """Textual parses `action`, so it must never hold text from a file or a server."""
     text.stylize(Style(meta={"@click": action}))
     return text

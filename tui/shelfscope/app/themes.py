@@ -1,23 +1,39 @@
 """The dark and the light theme."""
 
+from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme
 
-from shelfscope.app import palettes
+
+def _ansi(*colours: str) -> TerminalTheme:
+    """Background, foreground, muted, then red, green, yellow, blue, magenta and cyan."""
+    back, fore, muted, *hues = ((rgb[0], rgb[1], rgb[2]) for rgb in map(bytes.fromhex, colours))
+    return TerminalTheme(back, fore, [back, *hues, fore], [muted, *hues, fore])
 
 
-def _theme(name: str, palette: palettes.Palette) -> Theme:
+def _theme(name: str, *, primary: str, accent: str, text: str, back: str, panel: str) -> Theme:
     return Theme(
         f"shelfscope-{name}",
-        palette.primary,
-        accent=palette.accent,
-        foreground=palette.text,
-        background=palette.back,
-        surface=palette.back,
-        panel=palette.panel,
+        primary,
+        accent=accent,
+        foreground=text,
+        background=back,
+        surface=back,
+        panel=panel,
         dark=name == "dark",
-        variables={"footer-key-foreground": palette.primary},
+        variables={"footer-key-foreground": primary},
     )
 
 
-DARK = _theme("dark", palettes.DARK)
-LIGHT = _theme("light", palettes.LIGHT)
+DARK = _theme(
+    "dark", primary="#6cc4d4", accent="#e0b465", text="#d8dee6", back="#14181e", panel="#222933"
+)
+LIGHT = _theme(
+    "light", primary="#0b7285", accent="#9a6700", text="#24292f", back="#fbfaf7", panel="#e9e7e1"
+)
+# The colours that names such as "red" stand for in each theme.
+DARK_ANSI = _ansi(
+    "14181e", "d8dee6", "8894a4", "f07f84", "8fcf8a", "e0b465", "82aef0", "c9a0f0", "6cc4d4"
+)
+LIGHT_ANSI = _ansi(
+    "fbfaf7", "24292f", "656d76", "c0262d", "1a7332", "8a5c00", "1b5fc1", "7d3cc0", "0b7285"
+)

@@ -1,4 +1,4 @@
-"""The demo's tour. Each step does what its words say, on the demo's scratch copy of the sample."""
+"""The demo's tour. Each step acts on a scratch copy of the sample, and says what it did."""
 
 import asyncio
 import contextlib
@@ -6,45 +6,43 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from rich.text import Text
 from textual import work
-from textual.app import ComposeResult
-from textual.binding import Binding
-from textual.widgets import Static
 
-from shelfscope.app.bindings import bind
-from shelfscope.app.main import Shelfscope
-from shelfscope.app.screens.servers import offer_server
-from shelfscope.app.tour_line import tour_line
+from shelfscope.app import styled
+from shelfscope.app.controllers import Controllers
+from shelfscope.app.messages import Select
+from shelfscope.app.widgets.state_view import StateView
 from shelfscope.mcp.server_state import ServerState
 
+_WELCOME = "shelfscope shows what a model is told. This takes a minute; every key works meanwhile."
 _PAGE = 'pager_page {"message": "down"}'
 
 
-class Tour(Static):
-    """The words of the present step."""
+class Tour(StateView):
+    """The bar above the key hints. Each step is a method that returns its caption."""
 
     auto_links = False
 
-    def tell(self, number: str, words: str, more: bool) -> None:
-        self.update(tour_line(number, words, more))
+    def __init__(
+        self, controllers: Controllers, show_pane: Callable[[str, str], Awaitable[Any]]
+    ) -> None:
+        super().__init__()
+        self._workspace, self._hosts, self._servers = controllers
+        self._show_pane = show_pane
+        self.steps_done, self._is_stepping = 0, False
+        self._set_caption("Tour:", _WELCOME, has_next=True)
 
+    def render(self) -> Text:
+        return self._caption
 
-class Demo(Shelfscope):
-    """The app, with the tour above its key hints."""
+    def _set_caption(self, number: str, text: str, has_next: bool) -> None:
+        button = styled.clickable(styled.line(("> next", "bold reverse")), "app.tour")
+        self._caption = styled.line((f"{number} ", "bold"), text, " ", button if has_next else "")
+        self.refresh(layout=True)
 
-    BINDINGS = [
-        bind("greater_than_sign", "tour", "Take the tour's next step"),
-        Binding("f5", "tour", show=False, priority=True),
-    ]
-    _steps_done = 0
-    _is_stepping = False
-
-    def compose(self) -> ComposeResult:
-        yield from super().compose()
-        yield Tour(tour_line())
-
-    def action_tour(self) -> None:
-        if not self._is_stepping and not self.screen.is_modal and self.state.snapshot:
+    def advance(self) -> None:
+        if not self._is_stepping and self.state.snapshot:
             self._is_stepping = True
             self._take_a_step()
 
@@ -55,39 +53,39 @@ class Demo(Shelfscope):
             self._retry, self._show_a_run, self._show_a_host,
         ]  # fmt: skip
         try:
-            if self._steps_done < len(steps):
-                words = await steps[self._steps_done]()
-                self._steps_done += 1
-                number = f"{self._steps_done}/{len(steps)}"
-                self.query_one(Tour).tell(number, words, self._steps_done < len(steps))
+            if self.steps_done < len(steps):
+                caption = await steps[self.steps_done]()
+                self.steps_done += 1
+                number = f"{self.steps_done}/{len(steps)}"
+                self._set_caption(number, caption, self.steps_done < len(steps))
         finally:
             self._is_stepping = False
 
-    async def _until(self, holds: Callable[[], object]) -> None:
+    async def _until(self, condition: Callable[[], object]) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(25):
-                while not holds():
+                while not condition():
                     await asyncio.sleep(0.03)
 
-    async def _in_the_catalog(self, pane: str, view: str = "") -> Any:
+    async def _show_in_catalog(self, pane: str, view: str = "") -> Any:
         if self.state.host:
-            await self.set_host(None)
-        shown = await self.show_pane(pane, view)
+            self._hosts.set_host(None)
+        shown = await self._show_pane(pane, view)
         if hasattr(shown, "action_leave"):
             # So that `>` is not typed into its input.
             shown.action_leave()
         return shown
 
     async def _set_ceiling(self, ceiling: int | None) -> None:
-        self.set_options(self.state.options._replace(ceiling=ceiling))
+        self._workspace.set_options(self.state.options._replace(ceiling=ceiling))
         await self._until(
             lambda: self.state.snapshot and self.state.snapshot.options.ceiling == ceiling
         )
 
     async def _raise_the_ceiling(self) -> str:
-        await self._in_the_catalog("resident", "text")
+        await self._show_in_catalog("resident", "text")
         await self._set_ceiling(1408)
-        self.list.select("skill postmortem")
+        self.post_message(Select("skill postmortem"))
         return (
             "Eight skills had no room, and were only counted. With "
             "a higher ceiling (+), seven of them appear."
@@ -99,48 +97,48 @@ class Demo(Shelfscope):
         file.write_bytes(
             file.read_bytes().replace(b"for breaks", b"for anything that breaks old clients")
         )
-        await self._in_the_catalog("resident", "diff")
+        await self._show_in_catalog("resident", "diff")
         return (
             "api-review was just saved with a longer description. "
-            "The diff (d) shows who paid for it."
+            "The diff (d) shows which skill lost its hint."
         )
 
     async def _search(self) -> str:
-        (await self._in_the_catalog("describe")).input.value = "undo a bad deploy"
+        (await self._show_in_catalog("describe")).input.value = "undo a bad deploy"
         return (
-            "What is not in the prompt, the model must search for. "
+            "The model must search for anything that is not in the prompt. "
             "Describe (3) shows each hit's score."
         )
 
     async def _connect(self) -> str:
-        await self._in_the_catalog("console")
+        await self._show_in_catalog("console")
         if self.state.snapshot and "pager" in self.state.snapshot.plan.servers:
-            offer_server(self, self.state.snapshot.plan.servers["pager"])
+            self._servers.confirm_connect(self.state.snapshot.plan.servers["pager"])
         return (
             "Nothing starts until you agree. y starts the sample's pager, a real MCP server. Then"
         )
 
     async def _page(self) -> str:
         def is_settled() -> bool:
-            snapshot, server = self.state.snapshot, self.connections.servers.get("pager")
+            snapshot, server = self.state.snapshot, self._servers.connections.servers.get("pager")
             return (
                 not server
                 or server.state is ServerState.FAILED
                 or bool(snapshot and snapshot.view.tool("pager_page"))
             )
 
-        self.query_one(Tour).tell("…", "Waiting for the pager.", more=False)
+        self._set_caption("…", "Waiting for the pager.", has_next=False)
         await self._until(is_settled)
-        console = await self._in_the_catalog("console")
-        self.clear_notifications()
+        console = await self._show_in_catalog("console")
+        self.app.clear_notifications()
         console.prompt.put(_PAGE)
         console.on_call_input_sent()
         return "y sends a page. Its key is claimed and written to disk before it runs. Then"
 
     async def _retry(self) -> str:
-        console = await self._in_the_catalog("console")
+        console = await self._show_in_catalog("console")
         await self._until(lambda: not console.check_action("cancel", ()))
-        self.clear_notifications()
+        self.app.clear_notifications()
         if not (console.history and console.history[-1].attempt.key):
             return "No page was sent, so no key is taken. After any call, ctrl+r shows a retry."
         console.action_replay()
@@ -150,12 +148,12 @@ class Demo(Shelfscope):
         )
 
     async def _show_a_run(self) -> str:
-        await self._in_the_catalog("runs")
+        await self._show_in_catalog("runs")
         return "Runs (5) shows each run step by step, yours and the hosts'. n goes to a problem."
 
     async def _show_a_host(self) -> str:
-        await self.show_pane("resident", "text")
-        await self.set_host("claude-code")
+        await self._show_pane("resident", "text")
+        self._hosts.set_host("claude-code")
         return (
             "o shows a real host's prompt, from its files; a asks "
             "the host itself. ? lists every key."

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from shelfscope.analysis.changes.change import Change
+from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.builders.protocol import Match, SearchResult
 from shelfscope.hosts.environment import HostEnvironment
@@ -28,6 +30,8 @@ class HostBuilder:
     capture: "Capture | None" = None
     # How many seconds to wait for the host, once it is started.
     timeout: float = 45
+    # What changed since the prediction, or the capture, before this one.
+    change: Change | None = None
 
     @classmethod
     def from_files(cls, name: str, host_env: HostEnvironment, timeout: float = 45) -> Self:
@@ -42,7 +46,13 @@ class HostBuilder:
 
         # A fresh cache, because the prediction's may belong to another thread.
         with asking(self.name, self.host_env.afresh(), self.timeout, stop, searches) as wait:
-            return replace(self, capture=wait())
+            return replace(self, capture=wait(), change=None)
+
+    def after(self, before: "HostBuilder | None") -> Self:
+        """With `change` set, if `before` is an earlier state of the same host."""
+        if before is None or before.name != self.name:
+            return self
+        return replace(self, change=compare(before.context, self.context))
 
     @cached_property
     def context(self) -> Context:

@@ -28,6 +28,19 @@ def parse_line(line: str) -> ToolCall:
     return ToolCall("", name.strip(), value) if name.strip() else _from_pasted_object(value)
 
 
+def json_error_location(line: str) -> tuple[int, int] | None:
+    """The row and column, from 0, where the line's JSON stops being valid."""
+    start = line.find("{")
+    try:
+        json.loads(line[start:] if start >= 0 else "{}")
+    except json.JSONDecodeError as error:
+        before = line[: start + error.pos]
+        return before.count("\n"), len(before.rpartition("\n")[2])
+    except (ValueError, RecursionError):
+        pass
+    return None
+
+
 def _parse_json(text: str, start: int = 0) -> Any:
     try:
         return parse_strictly(text[start:])

@@ -14,11 +14,11 @@ from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.locations import RunLocations, belongs_to, child_of
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
 from shelfscope.analysis.runs.usage import Usage, usage_table
+from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
-from shelfscope.live.host import HostBuilt
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Event, Run
@@ -41,7 +41,7 @@ class RunSelection(NamedTuple):
 
     snapshot: Snapshot
     locations: RunLocations
-    host: HostBuilt | None = None
+    host: HostBuilder | None = None
     chosen: tuple[str, str] | None = None
     unfolded: frozenset[str] = frozenset()
     query: str = ""
@@ -177,7 +177,9 @@ class RunFollower:
         if run and len(run.events) > _MANY_EVENTS:
             self._wake.wait(_DRAWING_SECONDS)
         if wanted.host:
-            self._publish(usage=usage_table(runs, wanted.host.context, wanted.host.seen.servers))
+            self._publish(
+                usage=usage_table(runs, wanted.host.context, wanted.host.prediction.servers)
+            )
         else:
             ours = [
                 r for r in runs if r.file in self._named or belongs_to(r, wanted.snapshot.plan.root)

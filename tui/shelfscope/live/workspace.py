@@ -22,8 +22,8 @@ from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
+    from shelfscope.builders.host import HostBuilder
     from shelfscope.hosts.environment import HostEnvironment
-    from shelfscope.live.host import HostBuilt
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,16 @@ class BuildResult:
     broken: AxError | None = None
     degraded: str | None = None
     took_ms: float = 0.0
-    host: "HostBuilt | None" = None
+    host: "HostBuilder | None" = None
 
     @property
     def cannot_open(self) -> AxError | None:
-        """An error in the options, which no save could mend."""
+        """An error in the options, which no save could fix."""
         return None if self.snapshot or isinstance(self.broken, ConfigError) else self.broken
 
 
 class LiveWorkspace:
-    """One thread at a time takes `first_build` or `rebuilds`. The rest may be called from any."""
+    """One thread at a time iterates `rebuilds`. The other methods may be called from any thread."""
 
     def __init__(self, paths: Sequence[str], options: Options, building: str | None) -> None:
         self.idle = threading.Event()
@@ -65,15 +65,8 @@ class LiveWorkspace:
     def paths_seen(self) -> int:
         return len(self._cache.stamps)
 
-    def first_build(self, host: "tuple[str, HostEnvironment] | None") -> BuildResult:
-        """With a host's prediction, if one is given. Nothing is watched until `rebuilds`."""
-        if host:
-            self._choose_host(*host)
-        self._step()
-        return self._built
-
     def rebuilds(self) -> Iterator[BuildResult]:
-        """Each new state, until `close`. After an exception it can be taken up again."""
+        """Each new state, until `close`. After an exception it can be called again."""
         told = None
         with contextlib.suppress(Closed):
             while not self._cache.closed:
@@ -91,7 +84,7 @@ class LiveWorkspace:
         self.idle.set()
 
     def set_options(self, options: Options) -> None:
-        """Another way of looking is not an edit, so the baseline is looked at in that way too."""
+        """Changing the options is not an edit, so the baseline is rebuilt with them too."""
 
         def job() -> None:
             self._options = options
@@ -113,16 +106,13 @@ class LiveWorkspace:
         self._jobs.put(job)
 
     def set_host(self, name: str | None, host_env: "HostEnvironment") -> None:
-        """Predict this host's context with each rebuild, or with None no longer."""
+        """Predict this host's context with each rebuild. None turns that off."""
 
         def job() -> None:
-            self._choose_host(name, host_env)
+            self._host = (name, host_env._replace(cache=self._cache)) if name else None
             self._reload()
 
         self._jobs.put(job)
-
-    def _choose_host(self, name: str | None, host_env: "HostEnvironment") -> None:
-        self._host = (name, host_env._replace(cache=self._cache)) if name else None
 
     def set_live(self, live: Mapping[str, ServerListing]) -> None:
         def job() -> None:
@@ -133,7 +123,7 @@ class LiveWorkspace:
         self._jobs.put(job)
 
     def hold(self, held: bool) -> None:
-        """Compare every later rebuild with the present one; or again with the one before it."""
+        """While held, every rebuild is compared with this one, and not with the one before it."""
 
         def job() -> None:
             snapshot, self._built = self._built.snapshot, replace(self._built, held=held)
@@ -154,7 +144,7 @@ class LiveWorkspace:
             jobs.append(self._jobs.get())
         events = {path for job in jobs if isinstance(job, set) for path in job}
         changed = bool(events) and self._watcher.hear(events)
-        # A folder that is never quiet must not put the sweep off for ever.
+        # Poll even if events keep arriving.
         if not changed and not self._watcher.until_sweep() and self._cache.stamps:
             changed = self._watcher.sweep(lambda: not events and not self._jobs.empty())
             self._started = time.perf_counter()
@@ -176,27 +166,30 @@ class LiveWorkspace:
             roots += self._built.snapshot.plan.roots
         if self._host:
             name, host_env = self._host
-            # The sweep notices the single files: a whole home folder is too much to listen to.
+            # A home folder is too large to watch, so polling notices the files in it.
             roots += [host_env.folder] * (host_env.folder != host_env.home)
             roots += registry.host(name).skill_roots(host_env)
         return roots
 
     def _predict(self) -> None:
-        host = None
+        before, host = self._built.host, None
         if self._host:
-            from shelfscope.live.host import predicted
+            from shelfscope.builders.host import HostBuilder
 
-            host = predicted(*self._host, self._built.host)
-        if host is not self._built.host:
-            self._built = replace(self._built, host=host)
+            host = HostBuilder.from_files(*self._host)
+            if before and (before.name, before.prediction) == (host.name, host.prediction):
+                return
+        if host or before:
+            self._built = replace(self._built, host=host and host.after(before))
 
     def _read(self) -> Workspace:
         workspace = read_workspace(self._cache, self._paths, registry.host_files(), self._building)
-        if self._built.host:
-            from shelfscope.live.host import with_servers_of
-
-            return with_servers_of(self._built.host, workspace)
-        return workspace
+        if self._built.host is None:
+            return workspace
+        # The Console can call the host's servers. Where labels clash, the host's server wins.
+        hosts_own = (spec for spec in self._built.host.prediction.servers if not spec.off)
+        servers = (*hosts_own, *workspace.plan.declared_servers)
+        return workspace._replace(plan=workspace.plan._replace(declared_servers=servers))
 
     def _reload(self) -> None:
         previous = self._built.snapshot

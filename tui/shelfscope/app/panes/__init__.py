@@ -1,19 +1,16 @@
-"""The panes. To add one, write `NAME.py` here with a class `NamePane`, and list NAME below.
-
-One that shows something else under a host has a second file, `host_NAME.py`, with `HostNamePane`.
-"""
+"""The panes. To add one, write `NAME.py` here with a class `NamePane`, and list NAME below."""
 
 import importlib
-from pathlib import Path
 from typing import Any
 
 PANES = ("resident", "tools", "describe", "console", "runs", "findings")
 
 
-def pane_class(name: str, under_host: bool = False) -> Any:
-    """Imported when it is first wanted, to keep start-up short."""
-    if under_host and Path(__file__).with_name(f"host_{name}.py").exists():
-        name = f"host_{name}"
-    return getattr(
-        importlib.import_module(f"{__name__}.{name}"), f"{name.title().replace('_', '')}Pane"
-    )
+def pane_class(name: str) -> Any:
+    """A pane is imported when it is first shown, because some need heavy libraries."""
+    return getattr(importlib.import_module(f"{__name__}.{name}"), f"{name.title()}Pane")
+
+
+def pane_title(name: str, host: str | None) -> str:
+    """Only the Catalog has a Resident segment, so under a host the first pane is called Prompt."""
+    return "Prompt" if host and name == "resident" else name.title()

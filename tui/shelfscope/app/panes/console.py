@@ -1,7 +1,6 @@
 """The Console pane: calls tried against the claim."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from uuid import UUID, uuid4
@@ -16,6 +15,7 @@ from textual.worker import Worker
 
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.controllers import Controllers
 from shelfscope.app.panes.call_stages import stages
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row, field
@@ -26,7 +26,7 @@ from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.pipeline import Pipeline, cancelled
 from shelfscope.calls.store import Claim
 from shelfscope.calls.stored_runs import RunsInStore
-from shelfscope.calls.syntax import as_line, skeleton
+from shelfscope.calls.syntax import as_line, json_error_location, skeleton
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, visible
@@ -72,10 +72,12 @@ class ConsolePane(Pane):
         Binding("escape", "leave", "back"),
     ]
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        app = self.live_app
-        self.pipeline = Pipeline(app.store, app.connections, "console", confirm=self._confirm)
+    def __init__(self, name: str, controllers: Controllers) -> None:
+        super().__init__(name, controllers)
+        servers = controllers.servers
+        self.pipeline = Pipeline(
+            servers.store, servers.connections, "console", confirm=self._confirm
+        )
         self.run = uuid4()
         self.history: list[Sent] = []
         self.top, self.prompt = Static(classes="top"), CallInput()
@@ -86,8 +88,8 @@ class ConsolePane(Pane):
         self._calling: Worker[None] | None = None
 
     @classmethod
-    def keyed_parts(cls) -> Mapping[type[DOMNode], str]:
-        return {CallInput: ""}
+    def key_owners(cls) -> Mapping[type[DOMNode], str]:
+        return {cls: "", CallInput: ""}
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.page, self.seen, self.prompt)
@@ -110,7 +112,7 @@ class ConsolePane(Pane):
         self.prompt.tools = snapshot.view
         names = self.prompt.candidates()
         progress = "; ".join(
-            s.progress for s in self.live_app.connections.servers.values() if s.progress
+            s.progress for s in self.controllers.servers.connections.servers.values() if s.progress
         )
         hint = f"Tab: {'  '.join(names[:8])}" if names else progress and f"progress: {progress}"
         self.prompt.border_title = styled.line(clip(hint, max(self.size.width - 8, 8)) or "call")
@@ -150,7 +152,7 @@ class ConsolePane(Pane):
         )
 
     async def _refresh(self) -> None:
-        store = self.live_app.store
+        store = self.controllers.servers.store
         try:
             self._show(
                 *await asyncio.to_thread(
@@ -239,12 +241,12 @@ class ConsolePane(Pane):
         self.refresh_bindings()
 
     def _point_at_bad_json(self, line: str, attempt: Attempt) -> None:
+        """Put a line with invalid JSON back into the input, with the cursor at the error."""
         if attempt.error is None or attempt.resolved or self.prompt.text:
             return
-        place = re.match(r"bad JSON at (?:line (\d+), )?column (\d+)", attempt.error.subject)
-        if place:
+        if location := json_error_location(line):
             self.prompt.text = line
-            self.prompt.move_cursor((int(place[1] or 1) - 1, int(place[2]) - 1))
+            self.prompt.move_cursor(location)
 
     def action_cancel(self) -> None:
         if self._calling:
@@ -264,7 +266,7 @@ class ConsolePane(Pane):
 
     @work(exit_on_error=False)
     async def action_choose_run(self) -> None:
-        runs = await asyncio.to_thread(RunsInStore(self.live_app.store).runs)
+        runs = await asyncio.to_thread(RunsInStore(self.controllers.servers.store).runs)
         runs.sort(key=lambda run: -run.started)
         if not runs:
             self.notify("No run is stored yet.")
@@ -281,7 +283,7 @@ class ConsolePane(Pane):
     async def resume(self, run: UUID) -> None:
         if self._is_busy():
             return
-        attempts = await asyncio.to_thread(self.live_app.store.attempts, run)
+        attempts = await asyncio.to_thread(self.controllers.servers.store.attempts, run)
         self.run, self._first = run, len(self.history)
         for attempt in attempts:
             name, args = attempt.asked.name, attempt.asked.args

@@ -17,15 +17,20 @@ from shelfscope.analysis.checks.probes import (
 )
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import Select
+from shelfscope.app.panes.host_rows import HostSearch, search_rows
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
+from shelfscope.builders.host import HostBuilder
+from shelfscope.builders.protocol import SearchResult
 from shelfscope.core.catalog import Lookup
 from shelfscope.core.namespaces import Find
 from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, size
+from shelfscope.hosts import registry
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 
@@ -38,7 +43,7 @@ _HOW = {
 
 
 class DescribePane(Pane):
-    """It looks up again on each keystroke and each rebuild."""
+    """The Catalog is searched on each keystroke. A host must be started, so it waits for Enter."""
 
     BINDINGS = [
         bind("ctrl+t", "probe", "Copy a [[probe]] block for the marked hit", "copy probe"),
@@ -47,8 +52,8 @@ class DescribePane(Pane):
         Binding("escape", "leave", "back"),
     ]
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, controllers: Controllers) -> None:
+        super().__init__(name, controllers)
         self.input = LineInput(placeholder="a name, or a few words, as the model would ask")
         self.page = Page()
         self.lookup: Lookup | None = None
@@ -56,19 +61,19 @@ class DescribePane(Pane):
         self._marked = 0
         self._filled = ""
         self._looking = False
+        self._host_search: HostSearch | None = None
 
     def compose(self) -> ComposeResult:
-        self.input.border_title = "describe"
         yield from (self.input, self.page)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "leave" or self.input.has_focus
+        return self.input.has_focus if action == "leave" else not self.state.host
 
     def action_leave(self) -> None:
         self.page.focus()
 
     def follow(self, entry: Entry) -> None:
-        if self.input.value in ("", self._filled):
+        if entry.standing and self.input.value in ("", self._filled):
             self.input.value = self._filled = entry.label if entry.label.isprintable() else ""
             self.input.select_all()
 
@@ -77,8 +82,27 @@ class DescribePane(Pane):
         self.redraw()
 
     def on_input_submitted(self) -> None:
-        if label := self._label():
+        host = self.state.built.host
+        if host and self.state.host:
+            if self.input.value.strip() and registry.host(host.name).search_tool:
+                self._search_the_host(host, self.input.value)
+        elif label := self._label():
             self.post_message(Select(label))
+
+    @work(exclusive=True, group="host", exit_on_error=False)
+    async def _search_the_host(self, host: HostBuilder, query: str) -> None:
+        hosts = self.controllers.hosts
+        if await hosts.get_consent(host) and self.state.built.host is host:
+            self._host_search = HostSearch(host, query)
+            self.redraw()
+            self._host_search = HostSearch(host, query, await hosts.search(host, query))
+            self.redraw()
+
+    @property
+    def _current_host_search(self) -> HostSearch | None:
+        """A host's answer holds only until its files change."""
+        search = self._host_search
+        return search if search and search.host is self.state.built.host else None
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
         if isinstance(event.key, int):
@@ -88,7 +112,10 @@ class DescribePane(Pane):
             self.input.value = str(event.key)
 
     def draw(self, snapshot: Snapshot) -> None:
-        if self._is_answered():
+        self.input.border_title = "the host's own search" if self.state.host else "describe"
+        if self.state.host:
+            self.page.show(search_rows(self.state.host, self._current_host_search))
+        elif self._is_answered():
             self._show(snapshot)
         elif not self._looking:
             self._looking = True
@@ -108,7 +135,8 @@ class DescribePane(Pane):
                 if asked.strip():
                     lookup = await asyncio.to_thread(snapshot.view.look_up, asked)
                 self._asked, self.lookup = (snapshot, asked), lookup
-                self._show(snapshot)
+                if not self.state.host:
+                    self._show(snapshot)
         finally:
             slow.stop()
             self._looking, self.input.border_subtitle = False, ""
@@ -197,4 +225,7 @@ class DescribePane(Pane):
             self.notify("Look something up first: a probe needs a hit.", severity="warning")
 
     def exact_text(self, snapshot: Snapshot) -> str:
+        if self.state.host:
+            answer = self._current_host_search and self._current_host_search.answer
+            return answer.text if isinstance(answer, SearchResult) else ""
         return self.lookup.text if self.lookup else ""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,6 +10,7 @@ from textual.widgets import Static
 
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import Edit
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import field
@@ -18,10 +19,6 @@ from shelfscope.app.widgets.picker import Picker
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.findings import Finding, finding_text, tally
 from shelfscope.sources.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from shelfscope.sources.entries import Entry
-
 
 _FOLD_FROM = 3
 
@@ -52,8 +49,8 @@ class FindingsPane(Pane):
         bind("enter,e", "open", "Edit the finding's file, or unfold its row", "open", priority=True)
     ]
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, controllers: Controllers) -> None:
+        super().__init__(name, controllers)
         self.top, self.detail = Static(classes="top"), Page()
         self.picker = Picker[Item](self._draw_item, _key)
         self._unfolded: set[tuple[str, str]] = set()
@@ -87,7 +84,7 @@ class FindingsPane(Pane):
             )
         else:
             # The end of the path tells findings apart; the whole of it is shown below.
-            place = "/".join(self.state.place(finding.file, finding.line).split("/")[-2:])
+            place = "/".join(self.state.location(finding.file, finding.line).split("/")[-2:])
             what = styled.line((place, styled.ACCENT), " ", finding.message)
         return styled.column(
             styled.line(styled.word(finding.severity, 8), finding.code.ljust(23), " ", what), width
@@ -99,7 +96,7 @@ class FindingsPane(Pane):
             self.detail.show(())
             return
         finding = _first(item)
-        place = styled.line((self.state.place(finding.file, finding.line), styled.ACCENT))
+        place = styled.line((self.state.location(finding.file, finding.line), styled.ACCENT))
         if isinstance(item, Fold):
             place += styled.muted(f" and {len(item.findings) - 1:,} more; Enter unfolds")
         what, fix = field("what", finding.message, 7), field("fix", finding.fix, 7)
@@ -121,17 +118,13 @@ class FindingsPane(Pane):
             return (
                 isinstance(item, Finding)
                 and item.file == entry.file
-                and (entry.kind == "skill" or item.line == entry.line)
+                and (entry.kind != "tool" or not entry.standing or item.line == entry.line)
             )
 
         if own := next(filter(is_about, self.state.findings), None):
             self._unfolded.add(own[:2])
             self.redraw()
             self.picker.find(is_about)
-            self.on_picker_moved()
-
-    def follow_account(self, entry: "Entry") -> None:
-        if self.picker.find(lambda item: isinstance(item, Finding) and item.file == entry.file):
             self.on_picker_moved()
 
     def exact_text(self, snapshot: Snapshot) -> str:

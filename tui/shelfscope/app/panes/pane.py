@@ -1,45 +1,43 @@
-"""What every pane is."""
+"""The base class of the panes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
 
-from shelfscope.app.live_app import StateView
+from shelfscope.app.controllers import Controllers
+from shelfscope.app.widgets.state_view import StateView
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from shelfscope.sources.entries import Entry
-
 
 class Pane(StateView):
-    """A pane is made when it is first shown, and drawn only while it is in view."""
+    """A pane is created when it is first shown, and drawn only while it is visible."""
+
+    # Which of its views is shown, if it has several.
+    view = ""
 
     @classmethod
-    def keyed_parts(cls) -> Mapping[type[DOMNode], str]:
-        """Its widgets that have keys of their own, each with the view that shows it."""
-        return {}
+    def key_owners(cls) -> Mapping[type[DOMNode], str]:
+        """The classes that have its key bindings, each with the view in which they work."""
+        return {cls: ""}
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, controllers: Controllers) -> None:
         super().__init__(name=name)
+        self.controllers = controllers
         self._followed: tuple[str, str] | None = None
 
     def draw(self, snapshot: Snapshot) -> None:
         raise NotImplementedError
 
     def follow(self, entry: Entry) -> None:
-        """Move to the selected entry."""
-
-    def follow_account(self, entry: "Entry") -> None:
-        """The same, under a host."""
+        """Move to the entry that has been selected in the list."""
 
     def exact_text(self, snapshot: Snapshot) -> str:
         """What `C` copies."""
         raise NotImplementedError
 
     async def set_view(self, view: str) -> None:
-        """For a pane that has several."""
+        """Switch views, in a pane that has several."""
 
     def state_changed(self) -> None:
         if not self.display:
@@ -48,13 +46,10 @@ class Pane(StateView):
         entry = self.state.selected
         if entry and self._followed != (entry.label, entry.file):
             self._followed = entry.label, entry.file
-            if entry.standing:
-                self.follow(entry)
-            else:
-                self.follow_account(entry)
+            self.follow(entry)
 
     def redraw(self) -> None:
-        if self.state.snapshot:
+        if self.state.snapshot and self.state.is_ready:
             self.draw(self.state.snapshot)
 
     def take_focus(self) -> None:

@@ -1,48 +1,169 @@
-"""The Resident pane: the exact text and its cost; what the last edit changed; other hosts."""
+"""The first pane: the prompt and its cost, the last edit's diff, or the hosts side by side."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.dom import DOMNode
+from textual.widgets import Static
 
 from shelfscope.analysis.changes.change import Change
+from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import Select
-from shelfscope.app.panes.resident_rows import MORE, figures, key_of, last_edit, text_rows
-from shelfscope.app.panes.views import PaneWithViews
+from shelfscope.app.panes import host_rows, resident_rows
+from shelfscope.app.panes.context_rows import key_of_part
+from shelfscope.app.panes.pane import Pane
 from shelfscope.app.widgets.page import Page
-from shelfscope.sources.entries import Entry
+from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from shelfscope.app.panes.side_by_side import SideBySideView
 
-class ResidentPane(PaneWithViews):
-    """The Catalog's text, with what each line costs."""
+
+class ResidentPane(Pane):
+    """Its views are `text`, `diff` and `hosts`. The first two share one page."""
 
     BINDINGS = [
-        bind("B", "hold", "Hold this as the diff's baseline, or let it go", "hold baseline")
+        bind("B", "hold", "Hold this as the diff's baseline, or release it", "hold baseline"),
+        bind("x", "unfold", "Show or fold the host's own text", "unfold"),
+        bind("escape", "text", "Go back to the text from the diff or the hosts", "back"),
     ]
 
+    def __init__(self, name: str, controllers: Controllers) -> None:
+        super().__init__(name, controllers)
+        self.view = "text"
+        self.top, self.page = Static(classes="top"), Page()
+        self.last_edit = Static(classes="bottom")
+        self.hosts: SideBySideView | None = None
+        self._is_unfolded = False
+        self._drawn: tuple[object, ...] = ()
+        self._followed_host: str | None = None
+
+    @classmethod
+    def key_owners(cls) -> Mapping[type[DOMNode], str]:
+        from shelfscope.app.panes.side_by_side import SideBySideView
+
+        return {cls: "", SideBySideView: "hosts"}
+
+    def compose(self) -> ComposeResult:
+        yield from (self.top, self.page, self.last_edit)
+
+    async def set_view(self, view: str) -> None:
+        if view == "hosts" and self.hosts is None:
+            from shelfscope.app.panes.side_by_side import SideBySideView
+
+            self.hosts = SideBySideView(self.controllers.hosts.host_env)
+            await self.mount(self.hosts)
+        self.view = view
+        for widget in self.children:
+            widget.display = (widget is self.hosts) == (view == "hosts")
+        self.page.scroll_home(animate=False)
+        self.state_changed()
+        self.take_focus()
+        self.refresh_bindings()
+
+    def take_focus(self) -> None:
+        shows_hosts = self.hosts and self.view == "hosts"
+        self.screen.set_focus(self.hosts.picker if self.hosts and shows_hosts else self.page)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return {
+            "text": self.view != "text",
+            "hold": self.view == "diff" and not self.state.host,
+            "unfold": self.view == "text" and bool(self.state.host),
+        }.get(action, True)
+
+    async def action_text(self) -> None:
+        await self.set_view("text")
+
     def action_hold(self) -> None:
-        self.live_app.workspace.hold(not self.state.built.held)
+        self.controllers.workspace.live.hold(not self.state.built.held)
+
+    def action_unfold(self) -> None:
+        self._is_unfolded = not self._is_unfolded
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    @property
+    def change(self) -> Change | None:
+        """A first capture has nothing to be compared with, so it shows the prediction's change."""
+        host, predicted = self.state.under_host, self.state.built.host
+        if host and predicted:
+            return predicted.change if host.change is None else host.change
+        return self.state.built.change
 
     def draw(self, snapshot: Snapshot) -> None:
-        self.top.update(figures(snapshot), layout=False)
-        self.last_edit.update(last_edit(self.state.built), layout=False)
-        if self.view == "text":
-            self.page.show(text_rows(snapshot, self.state.paths))
-        elif self.state.built.held:
-            self.page.show(self.diff_rows("the held baseline; B lets it go"))
+        if self.hosts and self.view == "hosts":
+            self.hosts.draw()
+            return
+        state, host, width = self.state, self.state.under_host, self.size.width
+        drawn = host or state.built, self.view, self._is_unfolded, width, state.ask_error
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
+        top = host_rows.headline(host.context) if host else resident_rows.figures(snapshot)
+        self.top.update(top, layout=False)
+        self.last_edit.update(self._last_edit(), layout=False)
+        if self.view == "diff":
+            self.page.show(self._diff_rows())
+        elif host:
+            self.page.show(host_rows.prompt_rows(host, width, state.ask_error, self._is_unfolded))
         else:
-            self.page.show(self.diff_rows("the rebuild before; B holds a baseline"))
-        if self.state.entry:
-            self.follow(self.state.entry)
+            self.page.show(resident_rows.text_rows(snapshot, state.paths))
+        if state.selected and not host:
+            self.follow(state.selected)
+
+    @property
+    def _is_held(self) -> bool:
+        return self.state.built.held and not self.state.host
+
+    def _last_edit(self) -> Text:
+        lead = styled.muted("since the baseline: " if self._is_held else "last edit: ")
+        if self.change is None:
+            return styled.line(lead, styled.muted("none yet"))
+        if not self.change:
+            return styled.line(lead, "nothing changed for the model")
+        return styled.line(lead, (self.change.headline(), "yellow"))
+
+    def _diff_rows(self) -> Iterator[Text | None]:
+        against = "the held baseline; B releases it" if self._is_held else "the save before"
+        if not (self._is_held or self.state.host):
+            against += "; B holds a baseline"
+        yield from (styled.heading("What changed", f"against {against}"), None)
+        if not self.change:
+            yield styled.line("Nothing has changed for the model. Edit an entry with e, and save.")
+            return
+        for title, pieces in self.change.sections()[:200]:
+            yield from (styled.line((title, "bold")), styled.diff_block(pieces), None)
 
     def follow(self, entry: Entry) -> None:
-        self.page.choose(key_of(entry))
+        if entry.standing:
+            self.page.choose(resident_rows.key_of(entry))
+        elif self._followed_host == self.state.host and self.screen.focused is not self.page:
+            # A host's prompt opens on its bill, so the first selection is not followed.
+            self.page.choose(entry.name if entry.kind is PartKind.TOOL else entry.file)
+        self._followed_host = self.state.host
 
     def on_page_clicked(self, event: Page.Clicked) -> None:
-        if event.key == MORE and self.state.snapshot:
+        if event.key == resident_rows.MORE and self.state.snapshot:
             self.post_message(Select(self.state.snapshot.view.index.overflow[0].label))
+        elif isinstance(event.key, tuple):
+            # A row of the bill, with its first part.
+            self.page.choose(event.key[1] and key_of_part(event.key[1]))
         else:
             self.post_message(Select(event.key))
 
-    def change(self) -> Change | None:
-        return self.state.built.change
-
-    def prompt_text(self, snapshot: Snapshot) -> str:
+    def exact_text(self, snapshot: Snapshot) -> str:
+        if self.hosts and self.view == "hosts":
+            return self.hosts.exact_text()
+        if self.view == "diff":
+            return "" if self.change is None else self.change.text()
+        if host := self.state.under_host:
+            return "\n".join(part.text for part in host.context.parts)
         return snapshot.view.render()

@@ -10,7 +10,6 @@ from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.core.index import Standing
 from shelfscope.core.text import size, tokens
-from shelfscope.live.workspace import BuildResult
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
@@ -93,13 +92,3 @@ def text_rows(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[Row | Text |
     yield styled.line(
         "Save one there and it appears at once. Or try ", ("shelfscope demo", "bold"), "."
     )
-
-
-def last_edit(built: BuildResult) -> Text:
-    """What the last edit changed, in one line."""
-    lead = ("since the baseline: " if built.held else "last edit: ", styled.MUTED)
-    if built.change is None:
-        return styled.line(lead, ("none yet", styled.MUTED))
-    if not built.change:
-        return styled.line(lead, "nothing changed for the model")
-    return styled.line(lead, (built.change.headline(), "yellow"))

@@ -15,8 +15,8 @@ from shelfscope.analysis.runs.replay import as_today
 from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
-from shelfscope.app.live_app import LASTING, on_a_thread
-from shelfscope.app.messages import Resume, Try
+from shelfscope.app.controllers import Controllers
+from shelfscope.app.messages import PutInConsole, Resume
 from shelfscope.app.panes import run_rows
 from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.panes.pane import Pane
@@ -25,6 +25,7 @@ from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.workers import RESTARTED, run_in_thread
 from shelfscope.calls.syntax import as_line
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import count, tokens
@@ -56,15 +57,17 @@ class RunsPane(Pane):
     class Read(Message):
         """The follower has something new."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, controllers: Controllers) -> None:
+        super().__init__(name, controllers)
         self.top, self.chart, self.detail = Static(classes="top"), Static(classes="top"), Page()
         self.runs = Picker[Summary](run_rows.run_line, lambda run: run.identity, "run-list")
         self.timeline = Timeline()
         self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
         self.found = RunsState()
         self._follower = RunFollower(
-            self.live_app.store, self.state.paths, lambda _: self.post_message(self.Read())
+            self.controllers.servers.store,
+            self.state.paths,
+            lambda _: self.post_message(self.Read()),
         )
         self._unfolded: frozenset[str] = frozenset()
         self._everywhere = False
@@ -78,9 +81,9 @@ class RunsPane(Pane):
     def on_mount(self) -> None:
         self._follow_the_runs()
 
-    @work(group=LASTING, exit_on_error=False)
+    @work(group=RESTARTED, exit_on_error=False)
     async def _follow_the_runs(self) -> None:
-        await on_a_thread(self._follower.work, self._follower.close)
+        await run_in_thread(self._follower.work, self._follower.close)
 
     def on_show(self) -> None:
         self._follower.in_view = True
@@ -94,7 +97,7 @@ class RunsPane(Pane):
         if set(self.state.paths) <= set(snapshot.plan.run_files):
             hosts = []
         sought = RunLocations(
-            snapshot.plan.run_files, hosts, self.live_app.reading.host_env, self._everywhere
+            snapshot.plan.run_files, hosts, self.controllers.hosts.host_env, self._everywhere
         )
         chosen = self.runs.current.identity if self.runs.current else None
         self._follower.want(
@@ -141,7 +144,7 @@ class RunsPane(Pane):
             self.detail.show(self.timeline.detail_rows(step))
         else:
             self.detail.border_title = "the run"
-            self.detail.show(run_rows.run_rows(self.found, self.state.place))
+            self.detail.show(run_rows.run_rows(self.found, self.state.location))
 
     def on_descendant_focus(self) -> None:
         if not self.detail.has_focus:
@@ -199,7 +202,7 @@ class RunsPane(Pane):
             return
         (run, event, _), host_env = (
             self.timeline.of(self.timeline.current),
-            self.live_app.reading.host_env,
+            self.controllers.hosts.host_env,
         )
         turn = max(min(event.turn + (event.kind is EventKind.USER), len(run.turns) - 1), 0)
         context = await asyncio.to_thread(turn_context, run, turn, host_env)
@@ -251,7 +254,7 @@ class RunsPane(Pane):
             name, args = as_today(
                 snapshot.view, call, self.timeline.of(step).run.details([call])[0].args
             )
-            self.post_message(Try(as_line(name, args) if name else str(args)))
+            self.post_message(PutInConsole(as_line(name, args) if name else str(args)))
 
     def action_resume(self) -> None:
         if self.runs.current:
@@ -267,7 +270,7 @@ class RunsPane(Pane):
         ]
         question = Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it")
         if await self.app.push_screen_wait(question) == 0:
-            await asyncio.to_thread(self.live_app.store.delete, run.id)
+            await asyncio.to_thread(self.controllers.servers.store.delete, run.id)
             self.redraw()
 
     def exact_text(self, snapshot: Snapshot) -> str:

@@ -10,11 +10,11 @@ from textual.widgets import Static
 from shelfscope.analysis.advice.host_table import SideBySide, Skill, as_text, under_hosts
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
-from shelfscope.app.live_app import StateView
 from shelfscope.app.messages import Select
 from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.state_view import StateView
 from shelfscope.core.text import clip
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.live.workspace import BuildResult
@@ -30,8 +30,9 @@ class SideBySideView(StateView):
 
     BINDINGS = [bind("w", "window", "Hosts: try the next size of context window", "context window")]
 
-    def __init__(self) -> None:
+    def __init__(self, host_env: HostEnvironment) -> None:
         super().__init__()
+        self._host_env = host_env
         self.table = SideBySide([], ())
         self.top, self.detail = Static(classes="top"), Page()
         self.picker = Picker[Skill](self._draw_skill, lambda skill: skill.real)
@@ -55,7 +56,7 @@ class SideBySideView(StateView):
             self._follow()
             return
         self._drawn = built, window
-        host_env = self.live_app.reading.host_env.afresh()._replace(window=window)
+        host_env = self._host_env.afresh()._replace(window=window)
         if self.state.host:
             self._apply_the_hosts_rules(None, host_env)
         else:

@@ -1,5 +1,6 @@
 """The Tools pane: `tool_defs` in each dialect, what each mode sends, and providers' limits."""
 
+import json
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -9,14 +10,19 @@ from textual.widgets import Static
 from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
+from shelfscope.app.controllers import Controllers
+from shelfscope.app.entry_detail import host_entry_rows
 from shelfscope.app.messages import Select
+from shelfscope.app.panes import host_rows
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.page import Page
+from shelfscope.app.widgets.picker import Picker
 from shelfscope.core.jsontext import compact
 from shelfscope.core.modes import matcher
 from shelfscope.core.text import clip, count, size, tokens
 from shelfscope.core.values import ToolDef
+from shelfscope.prompts.context import Part
 from shelfscope.prompts.dialects import DIALECTS, in_dialect
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
@@ -25,27 +31,56 @@ _MOST = 150
 
 
 class ToolsPane(Pane):
-    """With a provider chosen, it shows the breaches of that provider's limits."""
+    """A host has too many tools for one page, so they get a list and the page shows one."""
 
     BINDINGS = [bind("v", "dialect", "Show the definitions in the next dialect", "dialect")]
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, controllers: Controllers) -> None:
+        super().__init__(name, controllers)
         self.dialect = DIALECTS[0]
         self._has_opened = False
         self.top, self.page = Static(classes="top"), Page()
+        self.picker = Picker[Part | Entry](host_rows.tool_line, lambda item: item.name)
+        self._listed: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.top, self.page)
+        self.picker.display = bool(self.state.host)
+        yield from (self.top, self.picker, self.page)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "dialect" or not self.state.host
 
     def action_dialect(self) -> None:
         self.dialect = DIALECTS[(DIALECTS.index(self.dialect) + 1) % len(DIALECTS)]
         self.redraw()
 
     def exact_text(self, snapshot: Snapshot) -> str:
+        if host := self.state.under_host:
+            return "[" + ",".join(p.text for p in host.context.parts if p.is_definition) + "]"
         return tools_text(snapshot.view, self.dialect)
 
     def draw(self, snapshot: Snapshot) -> None:
+        host = self.state.under_host
+        self.picker.display = host is not None
+        self.set_class(host is not None, "under-host")
+        if host is None:
+            self._draw_catalog(snapshot)
+        elif host is not self._listed:
+            headline, items = host_rows.tool_list(host)
+            self.top.update(headline)
+            self.picker.show(items)
+            self.on_picker_moved()
+        self._listed = host
+
+    def on_picker_moved(self) -> None:
+        item = self.picker.current
+        if isinstance(item, Part):
+            self.page.show([styled.json_block(json.loads(item.text))])
+        else:
+            self.page.show(host_entry_rows(self.state, item) if item else ())
+        self.page.scroll_home(animate=False)
+
+    def _draw_catalog(self, snapshot: Snapshot) -> None:
         tools, total = snapshot.view.tool_defs(), size(self.exact_text(snapshot))
         dialects = (styled.option(d, d == self.dialect) for d in DIALECTS)
         sent = f"{snapshot.mode.name} sends {count(len(tools), 'tool')}: "
@@ -60,6 +95,10 @@ class ToolsPane(Pane):
         self.page.show(self._provider() if self.state.provider else self._rows(snapshot, tools))
 
     def follow(self, entry: Entry) -> None:
+        if not entry.standing:
+            if self.picker.find(lambda item: item.name == entry.name):
+                self.on_picker_moved()
+            return
         # The pane opens on what is sent, not on the dormant tool that happens to be selected.
         if self._has_opened or entry.standing == "core":
             self.page.choose(("definition", entry.label), below=20)
@@ -74,7 +113,7 @@ class ToolsPane(Pane):
             yield from self._definition(tool, "")
         if tools[_MOST:]:
             yield styled.muted(f"… {len(tools) - _MOST:,} more; C copies them all")
-        entry = self.state.entry
+        entry = self.state.selected
         dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
         if dormant and not snapshot.view.is_core(dormant.name):
             yield from self._definition(
@@ -101,7 +140,8 @@ class ToolsPane(Pane):
                     *(marks[bool(is_core(name))] for is_core in modes.values()),
                 ]
             )
-        heading, *lines = styled.table(rows, self.app.console)
+        widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*rows, strict=True)]
+        heading, *lines = (styled.line(*map(styled.column, row, widths)) for row in rows)
         yield heading
         yield from (Row(line, key=name) for line, name in zip(lines, sent, strict=False))
         rest = count(len(names) - len(lines), "other tool")
@@ -128,7 +168,7 @@ class ToolsPane(Pane):
             yield field(
                 "",
                 styled.line(
-                    (state.place(finding.file, finding.line), styled.ACCENT),
+                    (state.location(finding.file, finding.line), styled.ACCENT),
                     "  ",
                     (finding.fix, styled.MUTED),
                 ),

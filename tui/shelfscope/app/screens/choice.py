@@ -1,4 +1,4 @@
-"""A question in a box, answered from a short list."""
+"""A dialog that asks the user to pick from a short list."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,10 +21,10 @@ class Choice(Dialog[int | None]):
     BINDINGS = [Binding("escape,n", "dismiss(None)"), Binding("y", "yes")]
 
     def __init__(
-        self, title: str, options: Sequence[str], body: Iterable[Row | Text] = (), at: int = 0
+        self, title: str, options: Sequence[str], body: Iterable[Row | Text] = (), selected: int = 0
     ) -> None:
         super().__init__()
-        self._question, self._body, self._at = title, list(body), at
+        self._question, self._body, self._selected = title, list(body), selected
         self._asks_yes = False
         self.picker = Picker[int](
             lambda n, width: styled.column(styled.line(options[n]), width), lambda n: n
@@ -39,10 +39,8 @@ class Choice(Dialog[int | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:
-            box.border_title, box.border_subtitle = (
-                styled.line(self._question),
-                "Enter chooses · Esc cancels",
-            )
+            box.border_title = styled.line(self._question)
+            box.border_subtitle = "Enter chooses · Esc cancels"
             if self._body:
                 page = Page()
                 page.show(self._body)
@@ -50,7 +48,7 @@ class Choice(Dialog[int | None]):
             yield self.picker
 
     def on_mount(self) -> None:
-        self.picker.find(lambda n: n == self._at)
+        self.picker.find(lambda n: n == self._selected)
 
     def action_yes(self) -> None:
         if self._asks_yes:

@@ -1,33 +1,56 @@
-"""The question before a host is started."""
+"""The questions that are asked before a host or a server is started."""
 
-from rich.text import Text
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from shelfscope.app import styled
-from shelfscope.app.rows import Row
+from shelfscope.app.rows import Row, field
 from shelfscope.app.screens.choice import Choice
 from shelfscope.core.text import count
-from shelfscope.hosts.prediction import what_starting_runs
-from shelfscope.live.host import HostBuilt
+from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.servers.config_rows import as_written
+
+if TYPE_CHECKING:
+    from shelfscope.builders.host import HostBuilder
 
 
-def consent_question(host: HostBuilt, program: str, has_changed: bool) -> Choice:
-    """It lists every hook and server that the start would run."""
-    title, runs = host.context.title, what_starting_runs(host.seen)
-    body: list[Row | Text] = [
+def host_consent(host: "HostBuilder", program: str, has_changed: bool) -> Choice:
+    """Lists every hook and server that starting the host would run."""
+    from shelfscope.hosts.prediction import what_starting_runs
+
+    title, runs = host.context.title, what_starting_runs(host.prediction)
+    body = [
         styled.line(
             f"This starts {program} against a stand-in on this machine, now and after each save. "
             "No model is called, and no token is spent."
         )
     ]
     if runs:
-        body.append(styled.line((f"It also runs {count(len(runs), 'program')}, as you:", "bold")))
+        also = f"It also runs {count(len(runs), 'program')} with your permissions:"
+        body.append(styled.line((also, "bold")))
     else:
         body.append(styled.line("Its settings name no hook and no server."))
     for what, command, file in runs:
-        body.append(
-            styled.line(
-                (f"{what}  ", "yellow"), command, styled.muted(f"  {host.host_env.shown(file)}")
-            )
-        )
+        source = styled.muted(f"  {host.host_env.shown(file)}")
+        body.append(styled.line((f"{what}  ", "yellow"), command, source))
     question = f"What {title} runs has changed. Ask it again?" if has_changed else f"Ask {title}?"
     return Choice.yes_or_no(question, body, "Ask it")
+
+
+def server_consent(spec: ServerSpec, state: str | None) -> Choice:
+    """Option 0 connects. If the server has a connection in some `state`, option 1 disconnects."""
+    what = "This runs the program below with your permissions."
+    if spec.url:
+        what = "This contacts the address below."
+    body = [Row(styled.line(what)), *launch_rows(spec)]
+    if state:
+        return Choice(f"{spec.label}: {state}", ["Connect again", "Disconnect"], body)
+    return Choice.yes_or_no(f"Connect {spec.label}?", body, "Connect")
+
+
+def launch_rows(spec: ServerSpec) -> Iterator[Row]:
+    """The server's command or address, with the values of variables and headers hidden."""
+    yield field("url" if spec.url else "runs", as_written(spec), 8)
+    for name, pairs in (("env", spec.env), ("headers", spec.headers)):
+        if pairs:
+            yield field(name, ", ".join(key for key, _ in pairs) + " (values hidden)", 8)

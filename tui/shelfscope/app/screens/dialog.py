@@ -1,4 +1,4 @@
-"""A box over the screen, which gives one answer."""
+"""The base class of the dialogs."""
 
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ _Answer = TypeVar("_Answer")
 
 
 class Dialog(ModalScreen[_Answer]):
-    """Two Enters that arrive together both reach it, the second after it has closed."""
+    """Ignores a second `dismiss`, which happens when two Enter keys arrive together."""
 
     def dismiss(self, result: _Answer | None = None) -> AwaitComplete:
         if self not in self.app.screen_stack:

@@ -7,7 +7,7 @@ from textual.widgets import Input, OptionList
 
 
 class Palette(CommandPalette):
-    """Textual's own fails on keys that are still on their way when it closes."""
+    """Ignores messages that arrive after it has closed. They crash Textual's own palette."""
 
     @on(Input.Changed)
     @on(Input.Submitted)

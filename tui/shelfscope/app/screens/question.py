@@ -1,4 +1,4 @@
-"""A server's request for input."""
+"""The dialog for an MCP server's request for input."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -47,4 +47,6 @@ class Question(Dialog[Record | None]):
         if isinstance(answer, dict) and not any(isinstance(v, dict) for v in answer.values()):
             self.dismiss(answer)
         else:
-            self.app.notify("Write one JSON object of plain values.", severity="warning")
+            self.app.notify(
+                "Write one JSON object, with no object nested in it.", severity="warning"
+            )

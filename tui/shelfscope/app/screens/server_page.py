@@ -1,4 +1,4 @@
-"""All that a server offers, and its log, across the whole screen."""
+"""A full-screen page with a server's instructions, tools, resources and prompts, or its log."""
 
 import time
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _STYLES = {
     Channel.STDERR: "yellow",
     Channel.OURS: "magenta",
 }
-_MOST_LINES, _LONGEST = 300, 600
+_MOST_LINES, _MAX_LINE_LENGTH = 300, 600
 
 
 def _item(name: object, marks: str, about: object) -> Row:
@@ -64,13 +64,13 @@ def _logged(server: Server) -> Iterator[Row]:
     for when, channel, text in list(server.log.lines)[-_MOST_LINES:]:
         clock = time.strftime("%H:%M:%S", time.localtime(when)) + f".{int(when % 1 * 1000):03d} "
         yield Row(
-            styled.line(clip(text, _LONGEST)),
+            styled.line(clip(text, _MAX_LINE_LENGTH)),
             lead=styled.line((clock, styled.MUTED), (f"{channel:<7}", _STYLES[channel])),
         )
 
 
 class ServerPage(ModalScreen[None]):
-    """It follows the server through restarts."""
+    """Looks the server up by label on each redraw, so it keeps working after a restart."""
 
     AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,i", "dismiss"), Binding("tab", "switch", priority=True)]

@@ -1,1 +1,1 @@
-"""The parts that panes and screens are made of."""
+"""General widgets that the panes and dialogs are built from."""

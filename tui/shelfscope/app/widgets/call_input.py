@@ -41,9 +41,9 @@ class CallInput(TextArea):
         await edit_in_order(self, event)
 
     def offer(self, line: str) -> None:
-        """Suggest a line for Tab to take while the input is empty. It never replaces typing."""
+        """Suggest a line, which Tab inserts while the input is empty."""
         self._offered = line
-        self.placeholder = Content(f"{clip(visible(line), 200)}   (Tab takes this)")
+        self.placeholder = Content(f"{clip(visible(line), 200)}   (Tab inserts this)")
 
     def put(self, line: str) -> None:
         self.text = line = visible(line)
@@ -51,7 +51,7 @@ class CallInput(TextArea):
         self.move_cursor((0, blank + 1) if blank >= 0 and "\n" not in line else self.document.end)
 
     def candidates(self) -> list[str]:
-        """The tools whose names start with what is typed, or else hold it."""
+        """The tools whose names start with what is typed, or else contain it."""
         typed = self.text.strip()
         if not typed or "{" in typed:
             return []

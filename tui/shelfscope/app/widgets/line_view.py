@@ -1,17 +1,31 @@
-"""What Page and Picker share: Textual's Line API, which draws only the lines in view."""
+"""The base of Page and Picker. It uses Textual's Line API to draw only the lines in view."""
+
+from typing import NamedTuple
 
 from rich.style import Style
+from rich.text import Text
 from textual import events
 from textual.content import Content
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from shelfscope.app.rows import Line, room_in
+from shelfscope.app import styled
+
+# The margin of the chosen line, so that the choice shows without colour.
+CURSOR = "▸ "
+
+
+class Line(NamedTuple):
+    """One line on screen. `margin` is drawn before the text."""
+
+    text: Text
+    is_chosen: bool = False
+    margin: str = "  "
 
 
 def _look_alike(one: Line | None, other: Line | None) -> bool:
-    # Texts are equal whatever their own styles.
+    # Text's `==` ignores the base style.
     return one == other and (one and one.text.style) == (other and other.text.style)
 
 
@@ -27,16 +41,17 @@ class LineView(ScrollView, can_focus=True):
         self._drawn: dict[int, Line | None] = {}
 
     @property
-    def room(self) -> int:
-        return room_in(self.size.width)
+    def text_width(self) -> int:
+        """The width that is left between the margin and the scrollbar."""
+        return max(self.size.width - 3, 8)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        # Working a style out costs more than drawing a line with it.
+        # Resolve the styles once, not for each line.
         self._styles_of_lines = self.rich_style, self.get_component_rich_style("lines--chosen")
         return super().render_lines(crop)
 
     def line_at(self, index: int) -> Line | None:
-        """What stands at this line of the content, if anything."""
+        """The line at this index of the content, or None past its end."""
         raise NotImplementedError
 
     def render_line(self, y: int) -> Strip:
@@ -45,13 +60,14 @@ class LineView(ScrollView, can_focus=True):
         if line is None:
             return Strip.blank(self.size.width, self._styles_of_lines[0])
         style = self._styles_of_lines[line.is_chosen]
-        strip = Strip(line.with_margin().render(self.app.console)).apply_style(style)
+        text = Text.assemble((line.margin, styled.ACCENT), line.text, end="")
+        strip = Strip(text.render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
 
     def refresh_what_changed(self) -> None:
-        """Drawing is most of the time that a save takes, and a save changes few lines."""
+        """Redraw only the lines that differ. A save usually changes few."""
         if not self.size.height:
-            # It is hidden, and keeps the lines that it last drew.
+            # A hidden widget keeps its cached lines, so invalidate them all.
             self.refresh()
         top = self.scroll_offset.y
         for y in range(self.size.height):

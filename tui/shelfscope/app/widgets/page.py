@@ -8,12 +8,12 @@ from textual import events
 from textual.geometry import Size
 from textual.message import Message
 
-from shelfscope.app.rows import Line, Row, as_row, chosen_line
-from shelfscope.app.widgets.line_view import LineView
+from shelfscope.app.rows import Row
+from shelfscope.app.widgets.line_view import CURSOR, Line, LineView
 
 
 def _is_same(one: Row, other: Row) -> bool:
-    # Texts are equal whatever their own styles.
+    # Text's `==` ignores the base style.
     return one == other and one.text.style == other.text.style
 
 
@@ -37,7 +37,8 @@ class Page(LineView):
         return "\n".join(text.plain.rstrip() for text, _, _ in self._lines)
 
     def show(self, rows: Iterable[Row | Text | None]) -> None:
-        fresh = [as_row(row) for row in rows]
+        """Replace the content. None is an empty line."""
+        fresh = [row if isinstance(row, Row) else Row(row or Text()) for row in rows]
         if fresh != self._rows:
             self._rows = fresh
             self._lay_out()
@@ -55,7 +56,7 @@ class Page(LineView):
             self.reveal(found[0], len(found) + self._below)
 
     def on_resize(self) -> None:
-        if self.room != self._width:
+        if self.text_width != self._width:
             self._lay_out()
             self._reveal_chosen()
 
@@ -67,8 +68,8 @@ class Page(LineView):
             # Hidden: it is laid out when it is shown.
             self._width = 0
             return
-        earlier = self._wrapped if self._width == self.room else []
-        self._width, self._wrapped = self.room, []
+        earlier = self._wrapped if self._width == self.text_width else []
+        self._width, self._wrapped = self.text_width, []
         for n, row in enumerate(self._rows):
             if n < len(earlier) and _is_same(earlier[n][0], row):
                 self._wrapped.append(earlier[n])
@@ -86,7 +87,7 @@ class Page(LineView):
         text, key, is_first = self._lines[index]
         if key is None or key != self._chosen:
             return Line(text)
-        return chosen_line(text, is_first)
+        return Line(text, True, CURSOR) if is_first else Line(text, True)
 
     def on_click(self, event: events.Click) -> None:
         y = self.line_under(event)

@@ -10,14 +10,13 @@ from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 
-from shelfscope.app.rows import Line, chosen_line, heading_line
-from shelfscope.app.widgets.line_view import LineView
+from shelfscope.app.widgets.line_view import CURSOR, Line, LineView
 
 _Item = TypeVar("_Item")
 
 
 class Picker(LineView, Generic[_Item]):
-    """One line an item, with a cursor. An item that is a `Text` is a heading, and is skipped."""
+    """One line for each item, with a cursor. A `Text` item is a heading, which the cursor skips."""
 
     BINDINGS = [
         Binding("up,k", "move(-1)", show=False),
@@ -66,7 +65,7 @@ class Picker(LineView, Generic[_Item]):
         self.refresh_what_changed()
 
     def find(self, test: Callable[[_Item], object]) -> bool:
-        """Put the cursor on the first item that passes, with no message."""
+        """Move the cursor to the first item that passes `test`, without posting `Moved`."""
         at = self._index(test, -1)
         if at >= 0:
             self.go_to(at)
@@ -79,13 +78,12 @@ class Picker(LineView, Generic[_Item]):
         return next(found, default)
 
     def _nearest(self, at: int, step: int) -> int:
+        """The closest index that is not a heading, looking first in the direction of `step`."""
         at = max(min(at, len(self.items) - 1), 0)
-        forward, backward = (
-            range(at, len(self.items)),
-            range(at, -1, -1) if self.items else range(0),
-        )
-        for way in (forward, backward)[::step]:
-            for n in way:
+        forward = range(at, len(self.items))
+        backward = range(at, -1, -1) if self.items else range(0)
+        for indexes in (forward, backward)[::step]:
+            for n in indexes:
                 if not isinstance(self.items[n], Text):
                     return n
         return 0
@@ -128,6 +126,6 @@ class Picker(LineView, Generic[_Item]):
             return None
         item = self.items[index]
         if isinstance(item, Text):
-            return heading_line(item)
-        text = self._draw(item, self.room)
-        return chosen_line(text) if index == self.cursor else Line(text)
+            return Line(item, margin=" ")
+        text = self._draw(item, self.text_width)
+        return Line(text, True, CURSOR) if index == self.cursor else Line(text)

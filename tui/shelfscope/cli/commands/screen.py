@@ -6,10 +6,10 @@ import signal
 import sys
 import tempfile
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from shelfscope.app.first_reading import LIKELIEST, Start
-from shelfscope.app.opening.run import run_app
+from shelfscope.app.start import Start
 from shelfscope.cli import output
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.hosts import registry
@@ -19,8 +19,8 @@ from shelfscope.sources.snapshot import Options
 from shelfscope.sources.workspace import existing
 
 # A folder with one of these opens on the Catalog, and not on a host.
-_OWN_SET_UP = (CONFIG_FILE, CITY_MARK)
-_MOST_SECONDS_TO_LEAVE = 5
+_CATALOG_MARKERS = (CONFIG_FILE, CITY_MARK)
+_EXIT_TIMEOUT_SECONDS = 5
 
 
 def app_command(args: Namespace) -> int:
@@ -34,7 +34,7 @@ def app_command(args: Namespace) -> int:
 
 
 def sample() -> Path:
-    """A built package holds the sample; in a checkout it lies at the top."""
+    """The sample folder: inside the installed package, or at the top of a checkout."""
     package = Path(__file__).resolve().parents[2]
     built = package / "sample_shelves"
     return built if built.is_dir() else package.parents[1] / "sample_shelves"
@@ -56,19 +56,21 @@ def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Star
     options = Options(args.mode, args.ceiling, args.ranking)
     start = Start(paths, options, args.building, args.connect, args.host)
     if sample:
-        return start._replace(demo=str(sample))
-    if not (args.host or args.paths or any(map(os.path.exists, _OWN_SET_UP))):
-        return start._replace(host=LIKELIEST)
+        return replace(start, demo=str(sample))
+    if not (args.host or args.paths or any(map(os.path.exists, _CATALOG_MARKERS))):
+        from shelfscope.hosts.prediction import likeliest_host
+
+        return replace(start, host=likeliest_host(start.host_env))
     if all(os.path.isfile(path) and is_a_record(path, registry.host_files()) for path in paths):
-        return start._replace(pane="runs")
+        return replace(start, pane="runs")
     return start
 
 
-def _leave(number: int, frame: object) -> None:
-    """Leaving by an exception lets the demo's copy be removed, and the terminal be restored."""
+def _exit_on_signal(number: int, frame: object) -> None:
+    """Raise SystemExit, so that the terminal is restored and the demo's copy is removed."""
     if sys.platform != "win32":
-        # Textual can wait for ever on a terminal that is gone. The alarm's signal ends the process.
-        signal.alarm(_MOST_SECONDS_TO_LEAVE)
+        # Textual can hang on a terminal that has closed. SIGALRM then ends the process.
+        signal.alarm(_EXIT_TIMEOUT_SECONDS)
     sys.exit(128 + number)
 
 
@@ -78,9 +80,11 @@ def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), _leave)
-    # Background threads hand the interpreter back to the screen sooner.
+            signal.signal(getattr(signal, name), _exit_on_signal)
+    # Make background threads release the GIL sooner, so that the UI can draw.
     sys.setswitchinterval(0.001)
     # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.
     os.environ.setdefault("TEXTUAL_FPS", "120")
+    from shelfscope.app.main import run_app
+
     return run_app(_start(args, paths, sample))

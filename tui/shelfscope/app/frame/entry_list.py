@@ -1,4 +1,4 @@
-"""The left side: every entry by standing, and why the selected one stands there."""
+"""The left column: every entry by status, with a box that explains the selected one."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -11,19 +11,16 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.timer import Timer
 
-from shelfscope.app.live_app import StateView
-from shelfscope.app.widgets.entry_detail import detail_rows
-from shelfscope.app.widgets.list_sides import (
-    Item,
-    Served,
-    Side,
-    is_good_to_start_on,
-    server_line,
-    subject_of,
-)
+from shelfscope.analysis.advice.standings import Shortfalls, turn_bytes
+from shelfscope.app import styled
+from shelfscope.app.entry_detail import entry_rows, server_rows
+from shelfscope.app.frame.entry_groups import EntryGroups, Item, ServerTool
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.state_view import StateView
+from shelfscope.core.index import Standing
 from shelfscope.core.text import one_line
+from shelfscope.mcp.connections import Connections
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.plan import ServerSpec
 
@@ -34,7 +31,7 @@ if TYPE_CHECKING:
 def _key(item: Item) -> Hashable:
     if isinstance(item, Entry):
         return item.name, item.kind, item.file
-    if isinstance(item, Served):
+    if isinstance(item, ServerTool):
         return (item.entry.name,)
     return item.label
 
@@ -59,12 +56,16 @@ class EntryList(StateView):
 
         server: ServerSpec | None = None
 
-    def __init__(self) -> None:
+    def __init__(self, connections: Connections) -> None:
         super().__init__()
         self.picker = Picker[Item](self._draw_item, _key)
         self.detail = Page("detail")
         self.filter: Input | None = None
-        self._side: Side | None = None
+        self._connections = connections
+        self._groups = EntryGroups((), {})
+        self._shortfalls: Shortfalls | None = None
+        self._title = ""
+        self._listed: tuple[object, object] = None, None
         self._server_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -74,7 +75,7 @@ class EntryList(StateView):
 
     def on_mount(self) -> None:
         # A server can write to stderr at any time.
-        self._server_timer = self.set_interval(0.5, self.draw_detail, pause=True)
+        self._server_timer = self.set_interval(0.5, self._draw_detail, pause=True)
 
     @property
     def server(self) -> ServerSpec | None:
@@ -83,53 +84,69 @@ class EntryList(StateView):
 
     @property
     def entry(self) -> Entry | None:
-        chosen = subject_of(self.picker.current)
-        return None if isinstance(chosen, ServerSpec) else chosen
+        item = self.picker.current
+        if isinstance(item, ServerTool):
+            return item.entry
+        return item if isinstance(item, Entry) else None
 
     def state_changed(self) -> None:
-        snapshot, host, old = self.state.snapshot, self.state.under_host, self._side
-        context = host.context if host else None
-        if snapshot is None or (self.state.host and not host):
+        snapshot, host = self.state.snapshot, self.state.under_host
+        if snapshot is None or not self.state.is_ready:
             return
-        if not old or old.snapshot is not snapshot or old.context is not context:
-            self._side = Side(snapshot, context, old)
-            self._fill(self._side)
-            if not old or old.title != self._side.title:
-                self.picker.find(is_good_to_start_on)
-        else:
+        if snapshot is self._listed[0] and host is self._listed[1]:
             # A server's state may have changed.
             self.picker.refresh_what_changed()
-        self.draw_detail()
+        else:
+            self._listed, old_title = (snapshot, host), self._title
+            self._title = "Skills and tools" if host else "Catalog"
+            entries = host.context.entries if host else snapshot.entries
+            self._groups = EntryGroups(entries, snapshot.plan.servers)
+            self._shortfalls = Shortfalls(snapshot, self._shortfalls)
+            self._fill()
+            if self._title != old_title:
+                # There is little to explain about a core tool, so start on something else.
+                self.picker.find(lambda item: getattr(item, "standing", None) is not Standing.CORE)
+        self._draw_detail()
 
-    def _fill(self, side: Side) -> None:
-        wanted = self.filter.value.lower().strip() if self.filter else ""
-        entries = side.matching(wanted)
-        self.picker.show(side.grouped(entries, wanted))
-        some = f"{len(entries):,} of " if wanted else ""
-        self.picker.set_title(f"{side.title} {some}{len(side.entries):,}")
+    def _fill(self) -> None:
+        query = self.filter.value.lower().strip() if self.filter else ""
+        entries = self._groups.matching(query)
+        self.picker.show(self._groups.grouped(entries, query))
+        matches = f"{len(entries):,} of " if query else ""
+        self.picker.set_title(f"{self._title} {matches}{len(self._groups.entries):,}")
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
-            return server_line(item, self.live_app.connections.state(item.label), width)
-        assert self._side
-        return self._side.line(item, width)
+            left, right = styled.line(item.label), styled.word(self._connections.state(item.label))
+        elif isinstance(item, ServerTool):
+            left, right = styled.line("  ", item.entry.name), styled.word(item.entry.state)
+        elif item.standing:
+            cost = turn_bytes(item)
+            left = styled.line(styled.muted(item.label.removesuffix(item.name)), item.name)
+            right = styled.muted(styled.in_bytes(cost) if cost else item.standing)
+        else:
+            left = styled.line(item.name)
+            right = styled.muted("≠ predicted" if item.predicted else item.kind)
+        return styled.spread(left, right, width)
 
-    def draw_detail(self) -> None:
-        server, entry, side = self.server, self.entry, self._side
+    def _draw_detail(self) -> None:
+        server, entry, state = self.server, self.entry, self.state
         chosen = server or entry
         self.detail.set_title(one_line(chosen.label) if chosen else "")
         if self._server_timer:
             (self._server_timer.resume if server else self._server_timer.pause)()
-        if chosen and side:
-            connected = self.live_app.connections.servers.get(server.label) if server else None
-            self.detail.show(detail_rows(self.state, side, chosen, connected))
+        if server:
+            connection = self._connections.servers.get(server.label)
+            self.detail.show(server_rows(state, server, connection))
+        elif entry and state.snapshot and self._shortfalls:
+            self.detail.show(entry_rows(state, state.snapshot, entry, self._shortfalls))
         else:
             self.detail.show(())
-        if entry != self.state.selected:
+        if entry != state.selected:
             self.post_message(self.Changed(entry))
 
     def select(self, wanted: Hashable) -> None:
-        """By its label, or failing that by its name or its file."""
+        """Select an entry by its label, or else by its name or its file."""
 
         def has(key: str, item: Item) -> bool:
             return bool(getattr(item, key, None) == wanted)
@@ -138,7 +155,7 @@ class EntryList(StateView):
             self.on_picker_moved()
 
     def on_picker_moved(self) -> None:
-        self.draw_detail()
+        self._draw_detail()
         self.detail.scroll_home(animate=False)
 
     def on_picker_picked(self) -> None:
@@ -154,12 +171,10 @@ class EntryList(StateView):
         self.screen.set_focus(self.filter)
 
     def on_input_changed(self, event: "Input.Changed") -> None:
-        if self._side:
-            self._fill(self._side)
-            wanted = event.value.lower().strip()
-            if not (
-                wanted and self.picker.find(lambda i: wanted in getattr(i, "name", "").lower())
-            ):
+        if self.state.is_ready:
+            self._fill()
+            query = event.value.lower().strip()
+            if not (query and self.picker.find(lambda i: query in getattr(i, "name", "").lower())):
                 self.picker.reveal_cursor()
             self.on_picker_moved()
 

@@ -1,0 +1,86 @@
+"""The content of the entry list: entries grouped by status, then servers with their tools."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, TypeAlias
+
+from rich.text import Text
+
+from shelfscope.app import styled
+from shelfscope.core.index import Standing
+from shelfscope.sources.entries import Entry, Status
+from shelfscope.sources.plan import ServerSpec
+
+# The groups in order, each with the note beside its heading.
+_GROUPS = {
+    Standing.CORE: "sent in full",
+    Standing.HINTED: "name and hint",
+    Standing.BARE: "name only",
+    Standing.OVERFLOW: "only counted",
+    Standing.UNADMITTED: "not in the reading room",
+    Standing.SHADOWED: "name already taken",
+    Standing.REFUSED: "could not load",
+    Status.LEFT_OUT: "the model never sees it",
+    Status.AT_RISK: "cannot be predicted",
+    Status.NAME_ONLY: "no description",
+    Status.CUT: "part of its description",
+    Status.WHOLE: "",
+}
+
+
+class ServerTool(NamedTuple):
+    """A tool that is listed a second time, under its server."""
+
+    entry: Entry
+
+
+Item: TypeAlias = Entry | ServerTool | ServerSpec
+
+
+class EntryGroups:
+    """Filters and groups the entries of one prompt."""
+
+    def __init__(self, entries: Sequence[Entry], servers: Mapping[str, ServerSpec]) -> None:
+        self.entries, self._servers = entries, servers
+        self._last_match: tuple[str, list[tuple[Entry, str]]] = "", []
+
+    @cached_property
+    def _searchable(self) -> list[tuple[Entry, str]]:
+        return [
+            (e, f"{e.state} {e.kind} {e.name} {e.owner} {e.disclosure}".lower())
+            for e in self.entries
+        ]
+
+    def matching(self, query: str) -> Sequence[Entry]:
+        if not query:
+            return self.entries
+        # A query that extends the last one can only narrow its result.
+        last_query, rows = self._last_match
+        if not last_query or not query.startswith(last_query):
+            rows = self._searchable
+        for word in query.split():
+            rows = [row for row in rows if word in row[1]]
+        self._last_match = query, rows
+        return [entry for entry, _ in rows]
+
+    def grouped(self, entries: Sequence[Entry], query: str) -> list[Item | Text]:
+        groups: dict[str, list[Item]] = defaultdict(list)
+        for state, members in groupby(entries, attrgetter("state")):
+            groups[state] += members
+        items: list[Item | Text] = []
+        for state, note in _GROUPS.items():
+            if state in groups:
+                title = (f"{state} {len(groups[state]):,}", f"bold {styled.WORDS[state]}")
+                items += [styled.line(title, styled.muted(f"  {note}")), *groups[state]]
+        servers: list[Item] = []
+        for label, spec in self._servers.items():
+            tools = [ServerTool(e) for e in entries if getattr(e.doc, "label", None) == label]
+            if tools or query in f"server {label}".lower():
+                servers += [spec, *tools]
+        if servers:
+            items += [styled.heading(f"servers {len(self._servers)}", "c connects"), *servers]
+        empty = "Nothing matches. Esc clears the filter." if query else "No skills or tools."
+        return items or [styled.muted(empty)]
