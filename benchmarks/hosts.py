@@ -17,9 +17,9 @@ from benchmarks.terminal import running
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.stand_in import StandIn
-from shelfscope.prompts.answers import Answer, Received
-from shelfscope.prompts.wire import parse_request
+from shelfscope.prompts.response import Response, reply
+from shelfscope.proxy.server import LoopbackServer
+from shelfscope.proxy.stand_in import Received, stand_in
 from shelfscope.sources.file_cache import FileCache
 from tests.hosts import real
 
@@ -50,16 +50,20 @@ def _alone(name: str, place: HostEnvironment) -> float:
     """The seconds that the host takes to send its request, with nothing of ours around it."""
     sent = threading.Event()
 
-    def answer(received: Received) -> Answer | None:
-        if not parse_request(received.body).tools:
-            return Answer(registry.host(name).side_answer)
+    def answer(received: Received) -> Response | None:
+        if not received.request.tools:
+            return reply(registry.host(name).side_answer)
         sent.set()
         return None
 
-    with tempfile.TemporaryDirectory() as scratch, StandIn() as stand_in:
-        stand_in.serve(answer)
-        start = registry.host(name).start(place, stand_in.url, scratch)
-        env = {key: value for key, value in {**place.variables, **start.env}.items() if value is not None}
+    with tempfile.TemporaryDirectory() as scratch, LoopbackServer() as server:
+        server.serve(stand_in(answer))
+        start = registry.host(name).start(place, server.url, scratch)
+        env = {
+            key: value
+            for key, value in {**place.variables, **start.env}.items()
+            if value is not None
+        }
         quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         began = time.perf_counter()
         with subprocess.Popen(

@@ -10,9 +10,9 @@ import tempfile
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.stand_in import StandIn
-from shelfscope.prompts.answers import Answer
-from shelfscope.prompts.wire import parse_request
+from shelfscope.prompts.response import Tokens, reply
+from shelfscope.proxy.server import LoopbackServer
+from shelfscope.proxy.stand_in import stand_in
 from shelfscope.sources.file_cache import FileCache
 
 name, place = sys.argv[1], HostEnvironment(sys.argv[2], FileCache())
@@ -24,22 +24,22 @@ CALLS = {
     "opencode": [("read", {"filePath": path}) for path in (good, bad)],
 }
 script = [
-    Answer("Looking.", CALLS[name], {"input": 100, "output": 20, "read": 9000, "write": 0}),
-    Answer("Done.", (), {"input": 9300, "output": 7, "read": 0, "write": 0}),
+    reply("Looking.", CALLS[name], Tokens(100, 20, cache_read=9000)),
+    reply("Done.", (), Tokens(9300, 7)),
 ]
 host = registry.host(name)
 
 
 def answer(received):
-    if parse_request(received.body).tools and "count" not in received.path.lower() and script:
+    if received.request.tools and script:
         return script.pop(0)
-    return Answer(host.side_answer, (), dict.fromkeys(("input", "output", "read", "write"), 0))
+    return reply(host.side_answer)
 
 
-with tempfile.TemporaryDirectory() as scratch, StandIn() as stand_in:
-    stand_in.serve(answer)
+with tempfile.TemporaryDirectory() as scratch, LoopbackServer() as server:
+    server.serve(stand_in(answer))
     # Gemini CLI's record goes into the home that it is given.
-    start = host.start(place, stand_in.url, sys.argv[3] if name == "gemini-cli" else scratch)
+    start = host.start(place, server.url, sys.argv[3] if name == "gemini-cli" else scratch)
     args = [word for word in start.args if word not in ("--no-session-persistence", "--ephemeral")]
     if name == "codex":
         args.insert(1, "--dangerously-bypass-approvals-and-sandbox")

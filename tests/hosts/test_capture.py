@@ -65,7 +65,7 @@ def test_nothing_starts_without_ask(ws, cli, fake_host):
 @pytest.mark.parametrize(
     ("how", "says"), [("exit", "no licence for ‹hidden›"), ("hang", "within 2 s")]
 )
-def test_a_host_that_exits_or_hangs_gives_its_last_words(
+def test_a_host_that_exits_or_hangs_gives_the_end_of_its_output(
     ws, cli, fake_host, monkeypatch, how, says
 ):
     monkeypatch.setenv("FAKE", how)

@@ -42,11 +42,11 @@ class HostBuilder:
         self, searches: Mapping[str, int] | None = None, stop: threading.Event | None = None
     ) -> Self:
         """With the host's real first request. `searches` gives the hits wanted for each query."""
-        from shelfscope.hosts.capture import asking
+        from shelfscope.hosts.capture import capture
 
         # A fresh cache, because the prediction's may belong to another thread.
-        with asking(self.name, self.host_env.afresh(), self.timeout, stop, searches) as wait:
-            return replace(self, capture=wait(), change=None)
+        captured = capture(self.name, self.host_env.afresh(), self.timeout, stop, searches)
+        return replace(self, capture=captured, change=None)
 
     def after(self, before: "HostBuilder | None") -> Self:
         """With `change` set, if `before` is an earlier state of the same host."""

@@ -9,8 +9,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
@@ -18,13 +18,17 @@ from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, StartPlan, cannot_ask
-from shelfscope.hosts.stand_in import StandIn
-from shelfscope.prompts.answers import Answer, Received
 from shelfscope.prompts.request import Request
+from shelfscope.prompts.response import Response, reply
 from shelfscope.prompts.wire import parse_request
+from shelfscope.proxy.server import LoopbackServer
+
+if TYPE_CHECKING:
+    from shelfscope.proxy.stand_in import Received
 
 SECONDS = 45
-_LAST_WORDS = 600
+_OUTPUT_SHOWN = 600
+# The limit of a search that is meant to list every tool.
 _ALL = 1000
 
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|HEADERS")
@@ -76,21 +80,21 @@ class _Exchange:
             kept = self.unnamed if limit == _ALL or self.hits is None else self.hits[asked]
             kept += [name for name in names if name not in kept]
 
-    def answer(self, received: Received) -> Answer | None:
-        request = parse_request(received.body)
+    def answer(self, received: "Received") -> Response | None:
+        request = received.request
         said = (block.text.strip() for block in request.blocks if block.role == "user")
-        if not any(PROMPT in text.split("\n") for text in said) or "count" in received.path.lower():
-            return Answer(self._host.side_answer)
+        if not any(PROMPT in text.split("\n") for text in said):
+            return reply(self._host.side_answer)
         if self.main is None and not request.tools:
             # A request for a title or a route holds the message too, but never any tools.
             self.without_tools = received
-            return Answer(self._host.side_answer)
+            return reply(self._host.side_answer)
         if self.main is None:
             self.main = received
             self._plan_searches(request)
             calls = [self._host.search_call(asked, limit) for asked, limit in self._searches]
             if calls:
-                return Answer("", list(filter(None, calls)))
+                return reply("", filter(None, calls))
         else:
             self._take_results(received.body)
             self.is_answered = True
@@ -108,61 +112,46 @@ def program_of(name: str, host_env: HostEnvironment) -> str:
     return os.path.abspath(program)
 
 
-@contextlib.contextmanager
-def asking(
+def capture(
     name: str,
     host_env: HostEnvironment,
     seconds: float = SECONDS,
     stop: threading.Event | None = None,
     asks: Mapping[str, int] | None = None,
-) -> Iterator[Callable[[], Capture]]:
-    """Starts the host, and with it the folder's hooks and servers. Raises an AxError.
+) -> Capture:
+    """Start the host, with the folder's hooks and servers, and wait for its first request.
 
-    It gives a function that waits for the request. On leaving, every process of the host's is gone.
-    `asks` are searches to put to it, each with the most hits that are wanted.
+    `asks` are searches to run, each with the most hits that are wanted. Setting `stop` gives up.
+    On return, every process of the host has ended. Raises an AxError.
     """
     host, program = registry.host(name), program_of(name, host_env)
     exchange = _Exchange(host, asks or {})
     began = time.monotonic()
-
-    def wait() -> Capture:
-        while not exchange.done.wait(0.05) and time.monotonic() - began < seconds:
-            if stop and stop.is_set():
-                break
-        has_hung = not exchange.done.is_set()
-        process.stop()
-        received = exchange.main
-        if received is None and not has_hung and b"(exit status" not in process.output:
-            received = exchange.without_tools
-        if exchange.hits and not exchange.is_answered:
-            raise cannot_ask(
-                host.title,
-                "it gave no answer to the search",
-                f"Its last words: {process.last_words() or 'none'}",
-            )
-        if received:
-            return _capture_of(received, exchange, start, time.monotonic() - began)
-        why = "it ended without sending a request"
-        if has_hung:
-            why = f"it sent no request within {seconds:g} s; a hook or an MCP server may hang"
-        raise cannot_ask(host.title, why, f"Its last words: {process.last_words() or 'none'}")
-
     with (
         tempfile.TemporaryDirectory(prefix="shelfscope-", ignore_cleanup_errors=True) as scratch,
-        StandIn() as stand_in,
+        LoopbackServer() as server,
     ):
-        start = host.start(host_env, stand_in.url, os.path.realpath(scratch))
-        with contextlib.closing(
-            _Process(program, start, host_env, scratch, exchange.done)
-        ) as process:
-            stand_in.serve(exchange.answer)
-            yield wait
+        start = host.start(host_env, server.url, os.path.realpath(scratch))
+        process = _Process(program, start, host_env, scratch, exchange.done)
+        with contextlib.closing(process):
+            # aiohttp is slow to import, so it loads while the host starts.
+            from shelfscope.proxy.stand_in import stand_in
 
-
-def capture(name: str, host_env: HostEnvironment, stop: threading.Event | None = None) -> Capture:
-    """Ask the host, and wait. Setting `stop` gives up."""
-    with asking(name, host_env, stop=stop) as wait:
-        return wait()
+            server.serve(stand_in(exchange.answer))
+            while not exchange.done.wait(0.05) and time.monotonic() - began < seconds:
+                if stop and stop.is_set():
+                    break
+            has_hung, took = not exchange.done.is_set(), time.monotonic() - began
+            output = process.describe_output()
+            has_failed = b"(exit status" in process.output
+    if exchange.hits and not exchange.is_answered:
+        raise cannot_ask(host.title, "it gave no answer to the search", output)
+    if received := exchange.main or (None if has_hung or has_failed else exchange.without_tools):
+        return _capture_of(received, exchange, start, took)
+    why = "it ended without sending a request"
+    if has_hung:
+        why = f"it sent no request within {seconds:g} s; a hook or an MCP server may hang"
+    raise cannot_ask(host.title, why, output)
 
 
 def search(
@@ -180,8 +169,7 @@ def search(
             "it has no tool search: it sends every tool in full",
             "`context` shows them.",
         )
-    with asking(name, host_env, seconds, stop, {asked: host.search_limit}) as wait:
-        captured = wait()
+    captured = capture(name, host_env, seconds, stop, {asked: host.search_limit})
     if captured.hits is None:
         why = f"it offers the model {captured.request.model} no tool search here"
         raise cannot_ask(
@@ -191,15 +179,13 @@ def search(
 
 
 def _capture_of(
-    received: Received, exchange: _Exchange, start: StartPlan, seconds: float
+    received: "Received", exchange: _Exchange, start: StartPlan, seconds: float
 ) -> Capture:
     text = received.raw.decode("utf-8", "replace")
     for scratch_path, own in start.stand_for.items():
         text = text.replace(json.dumps(scratch_path)[1:-1], json.dumps(own)[1:-1])
-    request = parse_request(json.loads(text))
-    for model in re.findall(r"/models/([^:/]+):", received.path):
-        request = request._replace(model=model)
-    version = next(iter(re.findall(r"/(\d+\.\d+\.[\w.-]+)", received.agent)), None)
+    request = parse_request(json.loads(text), received.path)
+    version = next(iter(re.findall(r"/(\d+\.\d+\.[\w.-]+)", received.user_agent)), None)
     log.debug("captured %d bytes in %.2f s", len(received.raw), seconds)
     return Capture(
         received.raw, request, version, exchange.unnamed, exchange.hits, start.notes, seconds
@@ -237,7 +223,7 @@ class _Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             bufsize=0,
-            # Ctrl-C must not reach the supervisor before it has tidied up.
+            # Ctrl-C must not reach the supervisor before it has cleaned up.
             start_new_session=True,
         )
         self._listener = threading.Thread(target=self._listen, args=(ended,), daemon=True)
@@ -250,17 +236,16 @@ class _Process:
                 self.output = (self.output + data)[-8192:]
         ended.set()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
-
-    def close(self) -> None:
-        self.stop()
         self._process.wait()
         self._listener.join(1)
 
-    def last_words(self) -> str:
+    def describe_output(self) -> str:
+        """A sentence with the end of what the host printed, without any secret."""
         text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.output.decode("utf-8", "replace"))
         for secret in self._secrets:
             text = text.replace(secret, "‹hidden›")
-        return " ".join(text.split())[-_LAST_WORDS:]
+        text = " ".join(text.split())[-_OUTPUT_SHOWN:]
+        return f"Its output ends: {text}" if text else "It printed nothing."

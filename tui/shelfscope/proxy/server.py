@@ -1,0 +1,52 @@
+"""An HTTP server on loopback that runs on a thread of its own."""
+
+import socket
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Self
+
+from shelfscope.core.log import log
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+
+class LoopbackServer:
+    """It listens at once, so a client can be started. Requests wait until `serve` is called."""
+
+    def __init__(self, port: int = 0) -> None:
+        self._socket = socket.create_server(("127.0.0.1", port), backlog=128)
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        self._closing = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def serve(self, handler: "Handler") -> None:
+        """A handler is cancelled when its client leaves, and when the server closes."""
+        import asyncio
+
+        self._thread = threading.Thread(target=asyncio.run, args=(self._run(handler),), daemon=True)
+        self._thread.start()
+
+    async def _run(self, handler: "Handler") -> None:
+        import asyncio
+
+        from aiohttp import web
+
+        # There is no access log, because a URL can hold a key.
+        server = web.Server(handler, handler_cancellation=True, access_log=None, logger=log)
+        runner = web.ServerRunner(server, shutdown_timeout=0.01)
+        await runner.setup()
+        await web.SockSite(runner, self._socket).start()
+        await asyncio.to_thread(self._closing.wait)
+        await runner.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._closing.set()
+        if self._thread:
+            self._thread.join()
+        self._socket.close()
