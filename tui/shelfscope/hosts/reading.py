@@ -1,8 +1,4 @@
-"""A request to a Context: which file each byte came from, and what became of each entry.
-
-The files' own words are matched first and the host's framing second. So when a host changes its
-framing, a file's text is still traced, and the rest is still there as `other`.
-"""
+"""Reads a host's request as a Context, with the status of each skill, agent and tool."""
 
 import html
 import os
@@ -18,13 +14,13 @@ from shelfscope.hosts.capture import Capture
 from shelfscope.hosts.common import PROMPT, own_part
 from shelfscope.hosts.prediction import all_tools_of
 from shelfscope.hosts.protocol import ListedRow, Prediction
-from shelfscope.prompts.attribution import SourceMap, claim_content
+from shelfscope.prompts.attribution import Framing, SourceMap, attribute
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
-# Fewer characters than this could stand anywhere by chance.
-_TELLING = 12
+# A description shorter than this could match by chance.
+_SHORTEST_MATCH = 12
 
 
 def read_request(
@@ -34,29 +30,13 @@ def read_request(
     evidence: Evidence,
     unnamed: Iterable[str] = (),
 ) -> Context:
-    """`seen` tells which files there are.
-
-    `unnamed` are tools that the host holds and does not name.
-    """
-    reading = _Reading(name, prediction)
-    divisions = [SourceMap(block) for block in request.blocks]
-    prompt = [d for d in divisions if d.role in ("system", "user")]
-    for part in prediction.instructions:
-        claim_content(sorted(prompt, key=lambda d: d.role != "user"), part)
-    for division in prompt:
-        for row in list(reading.host.rows(division)):
-            division.claim(*row.span, reading.take(row))
-    tools = [reading.take_tool(tool) for tool in request.tools]
-    reading.find_by_content(prompt)
-    reading.find_among_choices(request.tools)
-    reading.hold_back(unnamed)
-    parts = list(tools)
-    for division in divisions:
-        if division in prompt:
-            reading.host.frame(division, prediction)
-        parts += division.parts(_rest(division, evidence))
-    entries = reading.entries(parts)
-    return Context(name, reading.host.title, None, evidence, tuple(parts), entries, request.model)
+    """`prediction` supplies the files. `unnamed` are tools that the host has but does not name."""
+    framing = _HostFraming(name, prediction, evidence)
+    parts = attribute(request, prediction.instructions, framing)
+    framing.find_among_choices(request.tools)
+    framing.add_unnamed_tools(unnamed)
+    entries = framing.entries(parts)
+    return Context(name, framing.host.title, None, evidence, parts, entries, request.model)
 
 
 def captured_context(name: str, captured: Capture, prediction: Prediction) -> Context:
@@ -75,16 +55,6 @@ def captured_context(name: str, captured: Capture, prediction: Prediction) -> Co
     return context._replace(version=captured.version, notes=tuple(notes))
 
 
-def _rest(division: SourceMap, evidence: Evidence) -> Part:
-    if division.role == "system":
-        return own_part("prompt")
-    message = Part(PartKind.MESSAGE, division.role, None)
-    if division.role != "user" or evidence is Evidence.RECORDED:
-        return message
-    division.claim_all(rf"^{PROMPT}$", message)
-    return Part(PartKind.OTHER, "not recognised", None)
-
-
 def _plain(text: str) -> str:
     return " ".join(html.unescape(text).split())
 
@@ -99,8 +69,11 @@ def _status(entry: Entry, shown: str | None) -> Status:
     return Status.WHOLE
 
 
-class _Reading:
-    def __init__(self, name: str, prediction: Prediction) -> None:
+class _HostFraming(Framing):
+    """Claims a host's own lists and tags, and notes how each entry appears in them."""
+
+    def __init__(self, name: str, prediction: Prediction, evidence: Evidence) -> None:
+        self.evidence = evidence
         self.name, self.host, self.prediction = name, registry.host(name), prediction
         self.files = [entry for entry in prediction.entries if entry.kind is not PartKind.TOOL]
         self.listed: dict[str, Entry] = {}
@@ -112,6 +85,23 @@ class _Reading:
         running = [spec for spec in prediction.servers if not spec.off]
         prefixes = {self.host.tool_name(spec, "X").removesuffix("X"): spec for spec in running}
         self.prefixes = sorted(prefixes.items(), key=lambda item: -len(item[0]))
+
+    def claim(self, blocks: Sequence[SourceMap]) -> None:
+        for block in blocks:
+            for row in list(self.host.rows(block)):
+                block.claim(*row.span, self._row_part(row))
+        self._find_by_content(blocks)
+        for block in blocks:
+            self.host.frame(block, self.prediction)
+
+    def unclaimed(self, block: SourceMap) -> Part:
+        if block.role == "system":
+            return own_part("prompt")
+        message = super().unclaimed(block)
+        if block.role != "user" or self.evidence is Evidence.RECORDED:
+            return message
+        block.claim_all(rf"^{PROMPT}$", message)
+        return Part(PartKind.OTHER, "not recognised", None)
 
     @cached_property
     def by_real_path(self) -> dict[str, Entry]:
@@ -130,7 +120,7 @@ class _Reading:
         start = _plain(row.shown or "")[:200].rstrip("….")
         same_words = [e for e in named if start and _plain(e.disclosure).startswith(start)]
         expected = [e for e in same_words or named if e.status is not Status.LEFT_OUT]
-        # With neither its words nor the rules on its side, the row is the host's own of that name.
+        # If neither the description nor the prediction matches, it is the host's built-in one.
         return next(iter(expected or same_words), None)
 
     def _note(self, entry: Entry, status: Status, shown: str | None, listed: str) -> None:
@@ -147,7 +137,7 @@ class _Reading:
         cause = Cause(reason, "Trust the host. Its release or its arguments may differ.")
         return entry._replace(status=status, cause=cause, predicted=entry.status)
 
-    def take(self, row: ListedRow) -> Part:
+    def _row_part(self, row: ListedRow) -> Part:
         if row.kind is PartKind.TOOL:
             reason = "it is deferred: the model must search for it before it can use it"
             return self._tool(row.name, Status.NAME_ONLY, None, Cause(reason))
@@ -171,7 +161,7 @@ class _Reading:
             )
         return Part(PartKind.TOOL, name, spec.file, owner=owner)
 
-    def take_tool(self, tool: SentTool) -> Part:
+    def tool_part(self, tool: SentTool) -> Part:
         status, cause = Status.WHOLE, Cause()
         if tool.description.endswith("[truncated]"):
             status = Status.CUT
@@ -183,16 +173,16 @@ class _Reading:
                 self._note(entry, Status.WHOLE, entry.disclosure, "")
         return self._tool(tool.name, status, tool.description, cause)._replace(text=tool.text)
 
-    def find_by_content(self, divisions: Sequence[SourceMap]) -> None:
-        """The entries that no known framing lists, by their own words."""
+    def _find_by_content(self, blocks: Sequence[SourceMap]) -> None:
+        """Find the entries that are in no known list, by their descriptions."""
         for entry in sorted(self.files, key=lambda entry: entry.status is Status.LEFT_OUT):
             text = (entry.shown or entry.disclosure).strip()
-            if entry.file in self.listed or len(text) < _TELLING:
+            if entry.file in self.listed or len(text) < _SHORTEST_MATCH:
                 continue
-            for division in divisions:
-                at = division.find(text)
-                if at >= 0 and entry.name in division.text[max(at - 300, 0) : at + len(text) + 300]:
-                    division.claim(
+            for block in blocks:
+                at = block.find(text)
+                if at >= 0 and entry.name in block.text[max(at - 300, 0) : at + len(text) + 300]:
+                    block.claim(
                         at,
                         at + len(text),
                         Part(entry.kind, entry.name, entry.file, owner=entry.owner),
@@ -212,7 +202,7 @@ class _Reading:
         reason = f"it is deferred, and {self.host.title} does not send even its name"
         return Cause(reason, "Say what the server is for in the first line of its instructions.")
 
-    def hold_back(self, names: Iterable[str]) -> None:
+    def add_unnamed_tools(self, names: Iterable[str]) -> None:
         for name in sorted(set(names) - self.tools.keys()):
             self._tool(name, Status.LEFT_OUT, None, self._unnamed())
 

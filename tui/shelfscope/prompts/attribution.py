@@ -1,18 +1,23 @@
-"""Dividing text into parts, so that every character is in exactly one."""
+"""Traces a request's text to the files that it came from. Every character is in one part.
+
+The files' own text is matched first, and a host's framing second. So when there is no host, or a
+host changes its framing, a file's text is still traced.
+"""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from shelfscope.prompts.context import Part
-from shelfscope.prompts.request import Block
+from shelfscope.prompts.request import Block, Request, SentTool
+from shelfscope.sources.entries import PartKind
 
 
 class SourceMap:
     """One block's text. The first claim to a character wins; a later one gets what is left."""
 
     def __init__(self, block: Block) -> None:
-        self.role, self.text = block.role, block.text
+        self.role, self.text, self._block = block.role, block.text, block
         self._claims: list[tuple[int, int, Part]] = []
 
     def _gaps(self, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -67,20 +72,47 @@ class SourceMap:
                 parts[-1] = parts[-1]._replace(text=parts[-1].text + text)
             else:
                 parts.append(part._replace(text=text))
+        if parts:
+            parts[0] = parts[0]._replace(media_tokens=self._block.media_tokens)
         return parts
 
 
-def claim_content(divisions: Sequence[SourceMap], part: Part) -> bool:
-    """Claim a file's own text where it stands. Says whether it was found.
+class Framing:
+    """What is known about the text that a program puts around the files. By default, nothing."""
 
-    Two files may hold the same words, so a place after the file's path comes first.
-    """
-    text = part.text.strip()
-    places = [(division, division.text.find(part.source or "\0")) for division in divisions]
-    places = [place for place in places if place[1] >= 0] or [(d, 0) for d in divisions]
-    for division, start in places:
-        at = division.find(text, start, whole_lines=True)
+    def tool_part(self, tool: SentTool) -> Part:
+        """Where a tool's definition came from."""
+        return Part(PartKind.TOOL, tool.name, None, tool.text)
+
+    def claim(self, blocks: Sequence[SourceMap]) -> None:
+        """Claim the lists, headings and tags in the system and user blocks."""
+
+    def unclaimed(self, block: SourceMap) -> Part:
+        """The part for whatever is left in a block."""
+        kind = PartKind.SYSTEM if block.role == "system" else PartKind.MESSAGE
+        return Part(kind, block.role, None)
+
+
+def attribute(
+    request: Request, files: Sequence[Part] = (), framing: Framing | None = None
+) -> tuple[Part, ...]:
+    """The request as parts: its tools, then its blocks. Each of `files` holds one file's text."""
+    framing = framing or Framing()
+    blocks = [SourceMap(block) for block in request.blocks]
+    prompt = [block for block in blocks if block.role in ("system", "user")]
+    for file in files:
+        _claim_file(sorted(prompt, key=lambda block: block.role != "user"), file)
+    tools = [framing.tool_part(tool) for tool in request.tools]
+    framing.claim(prompt)
+    return (*tools, *(part for block in blocks for part in block.parts(framing.unclaimed(block))))
+
+
+def _claim_file(blocks: Sequence[SourceMap], file: Part) -> None:
+    """Two files may hold the same text, so a match after the file's path is preferred."""
+    text = file.text.strip()
+    places = [(block, block.text.find(file.source or "\0")) for block in blocks]
+    for block, start in [place for place in places if place[1] >= 0] or [(b, 0) for b in blocks]:
+        at = block.find(text, start, whole_lines=True)
         if text and at >= 0:
-            division.claim(at, at + len(text), part)
-            return True
-    return False
+            block.claim(at, at + len(text), file)
+            return

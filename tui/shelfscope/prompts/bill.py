@@ -17,6 +17,7 @@ class Charge(NamedTuple):
 
     title: str
     bytes: int
+    tokens: int
     parts: tuple[Part, ...]
     file: str | None = None
 
@@ -42,13 +43,14 @@ def bill(context: Context) -> list[Charge]:
         groups[_payer(part, context.title)].append(part)
     charges = []
     for payer, parts in groups.items():
-        charge = Charge(payer, sum(size(part.text) for part in parts), tuple(parts))
+        amount = sum(size(part.text) for part in parts)
+        charge = Charge(payer, amount, context.tokens_of(parts), tuple(parts))
         if payer in _PLURALS.values():
             charge = charge._replace(title=count(len({part.source for part in parts}), payer))
         elif payer == parts[0].source:
             charge = charge._replace(file=payer)
         charges.append(charge)
-    return sorted(charges, key=lambda charge: -charge.bytes)
+    return sorted(charges, key=lambda charge: (-charge.tokens, -charge.bytes))
 
 
 def bar(amount: int, largest: int, width: int) -> str:

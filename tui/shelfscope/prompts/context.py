@@ -1,6 +1,6 @@
 """A prompt divided into parts, with a status for every skill and tool."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -31,6 +31,8 @@ class Part(NamedTuple):
     text: str = ""
     # Such as "plugin kiln" or "server git".
     owner: str = ""
+    # The estimated cost of an image or a file, whose `text` is only a label.
+    media_tokens: int = 0
 
     @property
     def is_definition(self) -> bool:
@@ -64,6 +66,15 @@ class Context(NamedTuple):
         return sum(size(part.text) for part in self.parts)
 
     @property
+    def tokens(self) -> int:
+        return self.tokens_of(self.parts)
+
+    def tokens_of(self, parts: Sequence[Part]) -> int:
+        """An estimate for some of its parts."""
+        media = sum(part.media_tokens for part in parts)
+        return tokens(sum(size(part.text) for part in parts)) + media
+
+    @property
     def provenance(self) -> str:
         if self.is_catalog:
             return "built from the files, exactly as a model gets it"
@@ -93,7 +104,7 @@ class Context(NamedTuple):
             "evidence": self.evidence,
             "model": self.model,
             "bytes": self.bytes,
-            "tokens": tokens(self.bytes),
+            "tokens": self.tokens,
             "parts": [part._asdict() | {"bytes": size(part.text)} for part in self.parts],
             "entries": [entry.to_json() for entry in self.entries],
             "notes": list(self.notes),

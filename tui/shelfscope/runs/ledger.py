@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from shelfscope.core.entries import SkillPin
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
+from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
 from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import NO_TOKENS, CallResult, EventKind, RecordedRequest, Tokens, Turn
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes
 from shelfscope.sources.findings import Severity, Unreadable
 
@@ -65,7 +66,7 @@ class Ledger(Reader):
             used = (
                 Tokens(*[amount(usage.get(f"{key}_tokens")) for key in Tokens._fields])
                 if usage
-                else NO_TOKENS
+                else Tokens()
             )
             run.add_turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
             if not run.summary_only:

@@ -1,7 +1,7 @@
 """A run and its calls, wherever they were recorded."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -17,6 +17,7 @@ from shelfscope.core.jsontext import dig, pretty
 from shelfscope.core.keys import IdemKey
 from shelfscope.core.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
+from shelfscope.prompts.response import Tokens
 from shelfscope.sources.findings import Finding
 
 STORE = "store"
@@ -44,26 +45,6 @@ class EventKind(StrEnum):
     ERROR = "error"
 
 
-class Tokens(NamedTuple):
-    """The provider's token counts. `input` excludes cache reads and cache writes."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-
-    @property
-    def sent(self) -> int:
-        return self.input + self.cache_read + self.cache_write
-
-    @classmethod
-    def total(cls, some: Iterable["Tokens"]) -> "Tokens":
-        return cls(*map(sum, zip(*some, strict=True)))
-
-
-NO_TOKENS = Tokens()
-
-
 class Turn(Struct, frozen=True):
     """One request and its response. Every copy of it, in any file, has the same `id`.
 
@@ -74,7 +55,7 @@ class Turn(Struct, frozen=True):
     line: int
     time_ms: float | None = None
     model: str = ""
-    tokens: Tokens = NO_TOKENS
+    tokens: Tokens = Tokens()
     request: Any = None
     cache_life: int | None = None
 

@@ -11,7 +11,8 @@ import msgspec
 
 from shelfscope.core.log import log
 from shelfscope.core.own_folders import in_cache
-from shelfscope.runs.model import CallResult, Run, Tokens
+from shelfscope.prompts.response import Tokens
+from shelfscope.runs.model import CallResult, Run
 from shelfscope.sources.findings import Finding
 
 # Increase this whenever a reader's output for the same file changes.

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, parsed_arguments, size_of
 from shelfscope.runs.jsonl import Reader, parse
-from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn
 from shelfscope.sources.files import MANIFEST_LIMIT, decode, parse_json, read_bytes
 
 _MODEL_CALLS = ("chat", "text_completion", "generate_content")

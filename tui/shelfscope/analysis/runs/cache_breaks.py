@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from shelfscope.core.text import clip
 from shelfscope.prompts.request import SentTool
-from shelfscope.runs.model import EventKind, RecordedRequest, Run, Tokens, Turn
+from shelfscope.prompts.response import Tokens
+from shelfscope.runs.model import EventKind, RecordedRequest, Run, Turn
 
 # Providers cache in blocks, so a loss below this is rounding, unless it is most of the prefix.
 _SMALLEST = 1024

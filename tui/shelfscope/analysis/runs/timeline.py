@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.core.jsontext import pretty
+from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Tokens, answer_text
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
 
 _BARS = "▁▂▃▄▅▆▇█"
 _LARGEST_RESULTS = 3

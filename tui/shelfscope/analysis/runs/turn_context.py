@@ -8,8 +8,8 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
-from shelfscope.prompts.context import Context, Evidence, Part
-from shelfscope.prompts.request import Request
+from shelfscope.prompts.attribution import attribute
+from shelfscope.prompts.context import Context, Evidence
 from shelfscope.runs.model import Run
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
@@ -33,7 +33,7 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             run.source,
             None,
             Evidence.RECORDED,
-            _plain_parts(recorded.request),
+            attribute(recorded.request),
             (),
             recorded.request.model,
             tuple(notes),
@@ -66,15 +66,3 @@ def _against_today(entry: Entry) -> Entry:
     ):
         return entry._replace(cause=Cause("its description has changed since this run"))
     return entry
-
-
-def _plain_parts(request: Request) -> tuple[Part, ...]:
-    tools = [Part(PartKind.TOOL, tool.name, None, tool.text) for tool in request.tools]
-    kinds = {"system": PartKind.SYSTEM}
-    return (
-        *tools,
-        *(
-            Part(kinds.get(block.role, PartKind.MESSAGE), block.role, None, block.text)
-            for block in request.blocks
-        ),
-    )

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
-from shelfscope.core.text import clip, first_line, size, tokens
+from shelfscope.core.text import clip, first_line, size
 from shelfscope.prompts.bill import Charge, bar, bill
 from shelfscope.prompts.context import Context, Part
 from shelfscope.sources.entries import PartKind
@@ -21,18 +21,17 @@ def bill_rows(context: Context, shown_as: Callable[[str], str], width: int) -> I
     charges = bill(context)
     if len(charges) > _MOST_CHARGES + 1:
         rest = charges[_MOST_CHARGES:]
-        charges[_MOST_CHARGES:] = [
-            Charge(f"{len(rest):,} more", sum(charge.bytes for charge in rest), ())
-        ]
+        totals = sum(charge.bytes for charge in rest), sum(charge.tokens for charge in rest)
+        charges[_MOST_CHARGES:] = [Charge(f"{len(rest):,} more", *totals, ())]
     cells, largest = (
         min(max(width - _MARGIN - 26, 6), 40),
-        max((c.bytes for c in charges), default=0),
+        max((c.tokens for c in charges), default=0),
     )
-    for title, amount, parts, file in charges:
+    for title, amount, estimate, parts, file in charges:
         name = styled.column(styled.line(_tail(shown_as(file) if file else title)), _MARGIN)
-        drawn = styled.padded(bar(amount, largest, cells), cells, styled.ACCENT)
+        drawn = styled.padded(bar(estimate, largest, cells), cells, styled.ACCENT)
         figures = styled.line(
-            (f" ≈{tokens(amount):,}".rjust(9), "bold"), styled.muted(f"{amount:,} B".rjust(11))
+            (f" ≈{estimate:,}".rjust(9), "bold"), styled.muted(f"{amount:,} B".rjust(11))
         )
         yield Row(styled.line(name, " ", drawn, figures), key=("bill", next(iter(parts), None)))
 

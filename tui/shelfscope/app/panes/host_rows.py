@@ -11,7 +11,7 @@ from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.rows import Row
 from shelfscope.builders.protocol import SearchResult
 from shelfscope.core.errors import AxError
-from shelfscope.core.text import count, size, tokens
+from shelfscope.core.text import count, size
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.sources.entries import Entry, PartKind, Status
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def headline(context: Context) -> Text:
     """Two lines: whose prompt this is and its size, and how the entries fared."""
-    total = (f"about {count(tokens(context.bytes), 'token')}", "bold")
+    total = (f"about {count(context.tokens, 'token')}", "bold")
     counts = Counter(entry.status for entry in context.entries)
     tally = Text(" · ").join(
         styled.line(f"{counts[s]:,} ", styled.word(s)) for s in Status if counts[s]
@@ -66,7 +66,7 @@ def tool_list(host: "HostBuilder") -> tuple[Text, list[Part | Entry | Text]]:
         if group:
             items += [styled.heading(f"{title} {len(group):,}"), *group]
     if context.evidence is not Evidence.PREDICTED:
-        total = f"about {tokens(sum(size(part.text) for part in sent)):,} tokens"
+        total = f"about {context.tokens_of(sent):,} tokens"
         sends = f"{context.title} sends {count(len(sent), 'tool')}: "
         return styled.line(sends, (total, "bold")), items
     servers = [spec for spec in host.prediction.servers if not spec.off]

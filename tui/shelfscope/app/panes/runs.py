@@ -28,7 +28,7 @@ from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.workers import RESTARTED, run_in_thread
 from shelfscope.calls.syntax import as_line
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import count, tokens
+from shelfscope.core.text import count
 from shelfscope.hosts import registry
 from shelfscope.live.runs import RunFollower, RunSelection, RunsState
 from shelfscope.runs.model import STORE, Event, EventKind
@@ -208,7 +208,7 @@ class RunsPane(Pane):
         context = await asyncio.to_thread(turn_context, run, turn, host_env)
         self._show_whole("seen")
         self.detail.border_title = (
-            f"what the model saw at turn {turn}: about {count(tokens(context.bytes), 'token')}"
+            f"what the model saw at turn {turn}: about {count(context.tokens, 'token')}"
         )
         changed = [
             styled.line((f"{e.name}: {e.cause.reason}.", "yellow"))

@@ -11,7 +11,7 @@ from shelfscope.builders.protocol import PromptBuilder
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.text import clip, count, one_line, table, tokens
+from shelfscope.core.text import clip, count, one_line, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.bill import bar, bill
@@ -62,7 +62,7 @@ def context_command(args: Namespace) -> int:
         output.write(context_text(context, builder.shown))
     for finding in host.prediction.findings if host else ():
         output.say_finding(finding)
-    estimate = tokens(context.bytes)
+    estimate = context.tokens
     if args.max_tokens is not None and estimate > args.max_tokens:
         output.say(f"shelfscope: about {estimate:,} tokens, over the limit of {args.max_tokens:,}")
         return 1
@@ -72,7 +72,7 @@ def context_command(args: Namespace) -> int:
 def context_text(context: Context, shown: Callable[[str], str]) -> str:
     """The bill, then the entries by status. `shown` gives a path as the user is to see it."""
     heading = f"{context.title} in {from_os(context.folder)}: {context.provenance}\n"
-    total = f"{count(context.bytes, 'byte')}, about {count(tokens(context.bytes), 'token')}\n\n"
+    total = f"{count(context.bytes, 'byte')}, about {count(context.tokens, 'token')}\n\n"
     lines = [*_status_lines(context), "", *context.notes, *_next_steps(context)]
     return (
         heading + total + _bill_table(context, shown) + "".join(one_line(x) + "\n" for x in lines)
@@ -82,8 +82,8 @@ def context_text(context: Context, shown: Callable[[str], str]) -> str:
 def _bill_table(context: Context, shown: Callable[[str], str]) -> str:
     charges = bill(context)
     rows = [("SOURCE", "BYTES", "~TOKENS", "")]
-    for title, amount, _, file in charges:
-        figures = f"{amount:>7,}", f"{tokens(amount):>7,}", bar(amount, charges[0].bytes, _BAR)
+    for title, amount, estimate, _, file in charges:
+        figures = f"{amount:>7,}", f"{estimate:>7,}", bar(estimate, charges[0].tokens, _BAR)
         rows.append((shown(file) if file else title, *figures))
     return table(rows)
 

@@ -17,10 +17,11 @@ from shelfscope.hosts.claude_code.transcript_lines import (
     decoded,
 )
 from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
 from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import CallResult, EventKind, Tokens, Turn, answer_text, moment
+from shelfscope.runs.model import CallResult, EventKind, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.formats.settings_file import read_config
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
 from shelfscope.prompts.request import Block, in_namespace
+from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import (
     Draft,
@@ -22,7 +23,7 @@ from shelfscope.runs.draft import (
     size_of,
 )
 from shelfscope.runs.jsonl import OneRunReader, open_record
-from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Tokens, Turn
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.findings import Unreadable
 

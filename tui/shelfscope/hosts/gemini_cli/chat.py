@@ -8,18 +8,11 @@ from typing import Any
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
+from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
 from shelfscope.runs.jsonl import OneRunReader
-from shelfscope.runs.model import (
-    CallResult,
-    EventKind,
-    RecordedRequest,
-    Tokens,
-    Turn,
-    answer_text,
-    moment,
-)
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
 from shelfscope.sources.findings import Unreadable
