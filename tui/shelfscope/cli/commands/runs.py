@@ -49,7 +49,8 @@ def own_files(args: Namespace) -> Sequence[str]:
     """Recorded files under the PATHs. With --host NAME, a folder only says where the host ran."""
     if args.host not in (None, "all"):
         return list(filter(os.path.isfile, existing(args.paths)))
-    return read_workspace(FileCache(), existing(args.paths), args.building).plan.run_files
+    paths, hosts = existing(args.paths), registry.host_files()
+    return read_workspace(FileCache(), paths, hosts, args.building).plan.run_files
 
 
 def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, list[Summary]]:
