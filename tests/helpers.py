@@ -140,7 +140,7 @@ def is_alive(pid):
 
 
 def ledger(*events, run=RUN):
-    """The bytes of a sound ledger. An event is `(kind, data)`, or that and its run."""
+    """The bytes of a valid ledger. An event is `(kind, data)`, or that and its run."""
     lines, prev = [], "0" * 64
     for seq, (kind, data, *own) in enumerate(events):
         record = {

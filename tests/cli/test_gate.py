@@ -119,7 +119,7 @@ def test_a_broken_configuration_above_is_named_and_does_not_fail_the_check(ws, c
     ws.skill("skills/mix", GLAZE)
     ws.config("[check\n")
     done = cli("check", ws / "skills")
-    assert done.status == 0 and "passed over" in done.err and "shelfscope.toml:1" in done.err
+    assert done.status == 0 and "skipped" in done.err and "shelfscope.toml:1" in done.err
 
 
 def test_repeats_fold_and_annotations_stay_on_their_line(ws, cli):
@@ -294,3 +294,11 @@ def test_the_hook_the_action_and_the_docs_name_what_exists(ws, cli):
     )
     documented = (ROOT / "docs/findings.md").read_text().partition("## Providers")[0]
     assert {row.split("`")[1] for row in documented.splitlines() if row.startswith("| `")} == CODES
+
+
+def test_a_nested_gitignore_beats_the_top_one(ws, cli):
+    for folder in ("a/draft", "b/draft"):
+        ws.write(f"{folder}/SKILL.md", "")
+    ws.write(".gitignore", "draft/\n")
+    ws.write("a/.gitignore", "!draft/\n")
+    assert {f["file"] for f in cli("check", ws, "--json").json} == {str(ws / "a/draft/SKILL.md")}

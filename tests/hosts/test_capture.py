@@ -184,3 +184,18 @@ def test_however_claims_overlap_every_character_is_in_one_part(text, claims):
     for n, (start, end) in enumerate(claims):
         division.claim(start, min(end, len(text)), own_part(str(n)))
     assert "".join(part.text for part in division.parts(own_part("rest"))) == text
+
+
+@pytest.mark.parametrize(
+    ("policy", "setting"),
+    [
+        ({"forceLoginMethod": "console"}, "forceLoginMethod"),
+        ({"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}}, "ANTHROPIC_BASE_URL"),
+    ],
+)
+def test_a_managed_provider_is_never_overridden(ws, cli, fake_host, monkeypatch, policy, setting):
+    managed = ws.write("../managed/managed-settings.json", policy)
+    monkeypatch.setattr("shelfscope.hosts.claude_code.settings.MANAGED_FOLDER", str(managed.parent))
+    done = cli("context", ws, "--host", "claude-code", "--ask")
+    assert (done.status, fake_host()) == (1, [])
+    assert setting in done.err and "managed-settings.json" in done.err

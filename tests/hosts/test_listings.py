@@ -155,3 +155,10 @@ def test_odd_settings_never_break_a_prediction(ws, home, cli, values):
 def test_a_broken_settings_file_is_named_with_its_line(ws, cli):
     ws.write(".claude/settings.json", '{\n"model": "x",\noops}')
     assert "settings.json:3: error bad-json" in cli("context", ws, "--host", "claude-code").err
+
+
+@pytest.mark.parametrize(("length", "shown"), [(1024, "x" * 1024), (1025, "x" * 1021 + "...")])
+def test_codex_cuts_a_description_at_1024_characters(ws, home, cli, length, shown):
+    home.write(".codex/config.toml", "[features]\nomit_skill_descriptions = false\n")
+    ws.skill(".agents/skills/long", "x" * length)
+    assert [entry["shown"] for entry in entries(cli, ws, "codex")] == [shown]

@@ -67,7 +67,7 @@ def call(request_id, params):
     elif name == "die":
         os._exit(3)
     elif name == "error":
-        send(id=request_id, error={"code": -32602, "message": "no such city"})
+        send(id=request_id, error={"code": -32602, "message": args.get("say", "no such city")})
         return
     elif name == "grow":
         TOOLS.append({**TOOLS[0], "name": "grown"})
