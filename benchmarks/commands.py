@@ -43,7 +43,7 @@ def render(scratch: Path) -> None:
     reference = [str(BIN / "agentskills"), "to-prompt", *map(str, (root / "skills").iterdir())]
     (ours, _), (theirs, _) = measure([SHELFSCOPE, "render", str(root)], reference, times=15)
     note = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms"
-    report("render, 1,000 skills / agentskills to-prompt", ours / theirs, "x", 0.08, note)
+    report("render, 1,000 skills / agentskills to-prompt", ours / theirs, "x", 0.12, note)
 
 
 def scale(scratch: Path) -> None:

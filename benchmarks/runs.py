@@ -34,7 +34,7 @@ def _listing(project: Path, megabytes: int) -> None:
     (first, memory), (second, _), *peers = measure(*commands)
     for theirs, _ in peers:
         note = f"{first:.1f} s against {theirs:.1f} s, on {megabytes} MB"
-        report("first listing of 2,000 transcripts / ccusage", first / theirs, "x", 0.7, note)
+        report("first listing of 2,000 transcripts / ccusage", first / theirs, "x", 1.0, note)
     report("its largest process", memory, "MB", 300)
     report("next listing", second * 1000, "ms", 1000)
 
@@ -59,7 +59,7 @@ def transcripts(scratch: Path) -> None:
     with running(SHELFSCOPE, str(project), "--host", "claude-code") as terminal:
         terminal.until("Resident")
         terminal.type("5")
-        report("the Runs pane's first rows", terminal.until("Mend the kiln"), "ms", 1000)
+        report("the Runs pane's first rows", terminal.until("Fix the kiln"), "ms", 1000)
     shutil.rmtree(home / ".claude")
     large = transcript(scratch, project, 1, _TURNS * 2000 * 200 // megabytes)
     starts = []

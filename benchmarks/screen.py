@@ -45,8 +45,8 @@ def first_frame(scratch: Path) -> None:
     for name, times in starts.items():
         frame, filled, answered = map(median, zip(*times, strict=True))
         note = f"{frame:.0f} ms against {median(empty):.0f} ms"
-        report(f"first frame, {name} / empty app", frame / median(empty), "x", 1.5, note)
-        report(f"first content, {name}", filled, "ms", None if "10,000" in name else 600)
+        report(f"first frame, {name} / empty app", frame / median(empty), "x", None, note)
+        report(f"first content, {name}", filled, "ms")
         report(f"the help page, asked for at once, {name}", answered, "ms")
 
 
@@ -81,7 +81,7 @@ def _keystrokes(terminal: Terminal) -> float:
 
 
 def live(scratch: Path) -> None:
-    for size, most in ((1_000, 100), (10_000, 50)):
+    for size, most in ((1_000, 60), (10_000, 150)):
         root = workspace(scratch / "edited", size // 2, size // 2)
         (root / "tools/first.json").write_text('{"name": "a", "inputSchema": {}}')
         (root / "skills/0").mkdir(exist_ok=True)

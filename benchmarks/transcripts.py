@@ -41,7 +41,7 @@ def transcript(folder: Path, project: Path, number: int, turns: int) -> Path:
         if turn % 4 == 0:
             snapshot = {"messageId": next(ids), "trackedFileBackups": {}, "timestamp": time}
             lines.append({"type": "file-history-snapshot", "snapshot": snapshot})
-            add("user", {"content": "Mend the kiln"})
+            add("user", {"content": "Fix the kiln"})
         for block in (
             {"type": "thinking", "thinking": text[:400], "signature": text[:600]},
             {"type": "text", "text": text[:200]},

@@ -22,6 +22,7 @@ from shelfscope.app.keys import APP_KEYS
 from shelfscope.app.messages import Edit, PutInConsole, Resume, Select
 from shelfscope.app.panes import pane_class, pane_title
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.signals import exit_on_signals
 from shelfscope.app.start import Start
 from shelfscope.app.state import State
 from shelfscope.app.tour import Tour
@@ -45,6 +46,7 @@ def _commands() -> type[Provider]:
 def run_app(start: Start) -> int:
     """Return the exit status, or raise an AxError if an option in `start` is invalid."""
     app = Shelfscope(start)
+    exit_on_signals(app)
     with contextlib.closing(app.controllers.workspace.live):
         error = app.run()
     if error:

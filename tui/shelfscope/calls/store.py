@@ -176,7 +176,7 @@ class Store:
             "   AND key NOT NULL)",
             *(run, action, seq, run, seq, action),
         ):
-            with self.making_sense_of(run):
+            with self.reporting_damage_in(run):
                 earlier = None if repeats is None else int(repeats)
             attempt = replace(attempt, repeats=earlier, diverges=bool(diverges))
         return attempt
@@ -186,7 +186,7 @@ class Store:
         query = (
             "SELECT seq, key, name, outcome FROM calls WHERE run = ? AND key NOT NULL ORDER BY seq"
         )
-        with self.making_sense_of(run):
+        with self.reporting_damage_in(run):
             return [
                 Claim(int(seq), key, json.loads(name), Outcome(outcome))
                 for seq, key, name, outcome in self.rows(query, str(run))
@@ -194,7 +194,7 @@ class Store:
 
     def attempts(self, run: UUID) -> list[Attempt]:
         """The run's calls as they were made, for a console that resumes it."""
-        with self.making_sense_of(run):
+        with self.reporting_damage_in(run):
             return self._attempts(run)
 
     def _attempts(self, run: UUID) -> list[Attempt]:
@@ -232,7 +232,7 @@ class Store:
         return found
 
     @contextlib.contextmanager
-    def making_sense_of(self, run: object) -> Iterator[None]:
+    def reporting_damage_in(self, run: object) -> Iterator[None]:
         """Report a bad value in a run as a damaged store. SQLite does not enforce column types."""
         try:
             yield
@@ -244,19 +244,19 @@ class Store:
 
     def load(self, text: str | bytes | None, run: object) -> Any:
         """Parse a JSON column that belongs to `run`."""
-        with self.making_sense_of(run):
+        with self.reporting_damage_in(run):
             return text and json.loads(text)
 
     def _with_result(self, attempt: Attempt, error: str | None, answer: str | None) -> Attempt:
         if error is None and attempt.outcome is Outcome.UNKNOWN:
             return replace(attempt, error=outcome_unknown(attempt.call.name, NO_ANSWER))
-        with self.making_sense_of(attempt.run):
+        with self.reporting_damage_in(attempt.run):
             refusal = AxError(**json.loads(error)) if error else None
         return replace(attempt, error=refusal, answer=self.load(answer, attempt.run))
 
     def next_position(self, run: UUID) -> int:
         rows = self.rows("SELECT next_seq FROM runs WHERE id = ?", str(run))
-        with self.making_sense_of(run):
+        with self.reporting_damage_in(run):
             return int(rows[0][0]) if rows else 0
 
     def holds(self, run: str) -> bool:

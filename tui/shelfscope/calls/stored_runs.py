@@ -83,13 +83,13 @@ class RunsInStore:
             "SELECT id, started, origin, workspace, mode FROM runs JOIN prompts"
             " ON prompts.rowid = (SELECT min(rowid) FROM prompts WHERE run = id)"
         ):
-            with self._store.making_sense_of(run):
+            with self._store.reporting_damage_in(run):
                 about = f"{origin} in {os.path.basename(_checked_text(workspace))}"
                 facts = {"about": about, "mode": _checked_text(mode), "workspace": workspace}
                 drafts[run] = Draft(run, _checked_time(started), facts)
         for row in map(_CallRow._make, self._store.rows(_CALL_ROWS)):
             if row.run in drafts:
-                with self._store.making_sense_of(row.run):
+                with self._store.reporting_damage_in(row.run):
                     _add_call(drafts[row.run], row)
         common: dict[str, Any] = {
             "source": STORE,
@@ -109,7 +109,7 @@ class RunsInStore:
             "SELECT pins.pins FROM prompts JOIN pins ON pins.digest = prompts.pins "
             "WHERE run = ? ORDER BY prompts.rowid LIMIT 1"
         )
-        with self._store.making_sense_of(run):
+        with self._store.reporting_damage_in(run):
             rows = self._store.rows(query, run)
             return tuple(SkillPin(*pin) for (pins,) in rows for pin in json.loads(pins))
 
@@ -121,7 +121,9 @@ class RunsInStore:
         found: list[RecordedRequest | None] = []
         for turn in turns:
             resident, tools = self._store.rows(query, *turn.request)[0]
-            body = {"system": resident, "tools": self._store.load(tools, turn.request[0])}
+            with self._store.reporting_damage_in(turn.request[0]):
+                system = _checked_text(resident)
+            body = {"system": system, "tools": self._store.load(tools, turn.request[0])}
             found.append(RecordedRequest(parse_request(body), "a conversation"))
         return found
 
@@ -129,7 +131,7 @@ class RunsInStore:
         rows = self._store.rows(
             "SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run
         )
-        with self._store.making_sense_of(run):
+        with self._store.reporting_damage_in(run):
             return _checked_text(rows[0][0]) if rows else None
 
     def _fetch(self, positions: Sequence[Any]) -> list[Any]:

@@ -54,9 +54,9 @@ def hidden_by(host_env: HostEnvironment, winner: str) -> Cause:
 def turned_off(host_env: HostEnvironment, config: Config, *path: str) -> Cause:
     """For an entry that the setting at `path` hides."""
     where = f"{host_env.shown(config.file)}:{config.line_of(*path)}"
-    return Cause(
-        f"`{'.'.join(path)}` at {where} turns it off", "Change that setting.", "skill-hidden"
-    )
+    setting = ".".join(path)
+    fix = f"To turn it on, remove `{setting}` from {host_env.shown(config.file)}."
+    return Cause(f"`{setting}` at {where} turns it off", fix, "skill-hidden")
 
 
 def xml_skill(entry: Entry, location: str) -> Entry:

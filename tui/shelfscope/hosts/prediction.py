@@ -82,23 +82,21 @@ def _unopened(
         reason = f"{host.title} does not read {host_env.shown(root)}"
         cause = Cause(reason, f"Link it into {host.skills_folder}.", "wrong-folder")
     elif not is_package:
-        cause = Cause(f"{host.title} passes over a flat file", move, "misplaced-skill")
+        cause = Cause(f"{host.title} skips a flat file", move, "misplaced-skill")
     elif found.name != "SKILL.md":
-        reason = f"{host.title} looks for exactly SKILL.md, and passes over {found.name}"
+        reason = f"{host.title} looks for exactly SKILL.md, and skips {found.name}"
         cause = Cause(reason, "Rename it to SKILL.md.", "near-miss")
     elif not host_env.exists(found.path):
-        cause = Cause("it is a link that leads nowhere", "Mend the link.", "dangling-link")
+        cause = Cause("it is a broken link", "Fix the link, or remove it.", "dangling-link")
     elif found.is_in_dot_folder:
         cause = Cause(
-            f"{host.title} passes over a folder whose name starts with a dot",
+            f"{host.title} skips a folder whose name starts with a dot",
             "Rename the folder.",
             "misplaced-skill",
         )
     elif len(found.steps) == 1:
         cause = Cause(
-            f"{host.title} passes over a folder of this name",
-            "Rename the folder.",
-            "misplaced-skill",
+            f"{host.title} skips a folder of this name", "Rename the folder.", "misplaced-skill"
         )
     else:
         cause = Cause(

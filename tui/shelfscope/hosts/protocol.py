@@ -1,4 +1,4 @@
-"""What every host can tell. Only `predict` must be written; the rest has defaults."""
+"""The interface of a host. Only `predict` is required; the rest has defaults."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -54,8 +54,8 @@ class Prediction(NamedTuple):
 class StartPlan(NamedTuple):
     """How to start a host against the stand-in.
 
-    `env` is laid over the user's, and None removes a variable. `grace` is the seconds that it
-    gets to tidy up. `stand_for` maps scratch paths in its request to the user's own.
+    `env` overrides the user's variables, and None removes one. `grace` is the seconds that it
+    gets to clean up. `stand_for` maps scratch paths in its request to the user's own.
     """
 
     args: Sequence[str]
@@ -124,7 +124,7 @@ class Host(Protocol):
         return ()
 
     def frame(self, text: "SourceMap", prediction: Prediction) -> None:
-        """Claim what its own headings and tags mark out."""
+        """Claim the text inside its own headings and tags."""
 
     def unnamed_tools(self, request: "Request") -> Sequence[str]:
         """Searches that find the tools which its request holds back without naming them."""

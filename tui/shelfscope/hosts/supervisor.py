@@ -111,5 +111,5 @@ def main(options: str, command: list[str]) -> None:
 
 if __name__ == "__main__":
     main(sys.argv[1], sys.argv[2:])
-    # shelfscope is waiting, and the interpreter has nothing to tidy up.
+    # shelfscope is waiting, and the interpreter has nothing to clean up.
     os._exit(0)

@@ -1,7 +1,7 @@
-"""Noticing that files have changed.
+"""Watches files for changes.
 
-The system's events are quick, but they go missing: behind links, when a root is made again, past
-the inotify limit. So an event only means "look again", and a slow sweep of the stamps backs it up.
+File events are fast, but some get lost: behind links, when a root is recreated, or past the inotify
+limit. So an event only triggers a check, and a slow poll of the files' stamps backs it up.
 """
 
 import os
@@ -19,10 +19,10 @@ _STEP_MS = 11
 _BURST_MS = 200
 _LEAST_PAUSE, _LONGEST_IDLE_PAUSE = 0.5, 1.5
 # A sweep is followed by a pause this many times as long, which bounds its share of a core.
-_IDLE_PAUSE, _DOUBTING_PAUSE, _DEGRADED_PAUSE = 2500, 120, 10
-# A change that raised no event, as on a network drive, brings whole sweeps for this long.
-_DOUBTING_SECONDS = 600
-_PATHS_A_TURN = 128
+_IDLE_PAUSE, _LOST_EVENTS_PAUSE, _DEGRADED_PAUSE = 2500, 120, 10
+# A change that raised no event, as on a network drive, turns on full sweeps for this long.
+_LOST_EVENTS_SECONDS = 600
+_PATHS_PER_SWEEP = 128
 _RETRY_SECONDS = 5.0
 
 
@@ -40,10 +40,10 @@ class Watcher:
         self._retry_at = 0.0
         self._sweep_at = 0.0
         self._settled: object = None
-        self._is_unsure, self._doubts_until = True, 0.0
-        # What no event would tell of, and what is still to be swept of the rest in this round.
-        self._unheard: list[str] = []
-        self._in_turn: list[str] = []
+        self._needs_full_sweep, self._events_lost_until = True, 0.0
+        # Paths that raise no events, and the other paths that this round has yet to poll.
+        self._unwatched: list[str] = []
+        self._to_poll: list[str] = []
 
     def watch(self, roots: Sequence[str]) -> None:
         """Listen below `roots` and behind their links. Cheap when nothing has changed."""
@@ -51,7 +51,7 @@ class Watcher:
         known = (roots, len(self._cache.stamps), dict(self._cache.links))
         if known == self._settled and self._watched is not None and not retry:
             return
-        self._settled, self._in_turn = known, []
+        self._settled, self._to_poll = known, []
         real = {root: os.path.realpath(root) for root in _outermost(roots)}
         self._aliases = {p: to for p, to in (real | self._cache.links).items() if p != to}
         folders = [folder for folder in real.values() if os.path.isdir(folder)]
@@ -95,7 +95,7 @@ class Watcher:
                 if not listening:
                     # Whatever happened while this was starting raised no event.
                     listening, self.degraded = True, None
-                    self._is_unsure, self._sweep_at = True, 0.0
+                    self._needs_full_sweep, self._sweep_at = True, 0.0
                 elif not changes:
                     continue
                 self._on_events({path for _, path in changes})
@@ -103,12 +103,12 @@ class Watcher:
             limit = any(sign in str(error) for sign in ("limit", "os error 28", "os error 24"))
             self.degraded = "the inotify limit is reached" if limit else "file events failed"
             took = 0 if listening else time.monotonic() - started
-            self._retry_at = time.monotonic() + max(_RETRY_SECONDS, took * _DOUBTING_PAUSE)
+            self._retry_at = time.monotonic() + max(_RETRY_SECONDS, took * _LOST_EVENTS_PAUSE)
             self._sweep_at = 0.0
             self._on_events(set())
 
-    def hear(self, events: set[str]) -> bool:
-        """Take in the paths of some events. Says whether a load could now differ."""
+    def apply_events(self, events: set[str]) -> bool:
+        """Refresh the paths of some events. Returns whether a reload is needed."""
         cache = self._cache
         paths = set(events)
         for alias, target in self._aliases.items():
@@ -126,49 +126,49 @@ class Watcher:
     def _pause_factor(self) -> int:
         if self.degraded:
             return _DEGRADED_PAUSE
-        return _DOUBTING_PAUSE if time.monotonic() < self._doubts_until else _IDLE_PAUSE
+        return _LOST_EVENTS_PAUSE if time.monotonic() < self._events_lost_until else _IDLE_PAUSE
 
     def _paths_to_sweep(self) -> list[str]:
         """All, if events may have gone missing. Otherwise those that raise none, and a few more."""
-        if self._is_unsure or self._pause_factor() != _IDLE_PAUSE:
+        if self._needs_full_sweep or self._pause_factor() != _IDLE_PAUSE:
             return list(self._cache.stamps)
-        if not self._in_turn:
-            # A root is among the unheard, because the listener is deaf once it is made again.
-            heard = tuple(map(as_prefix, [*(self._watched or ()), *self._heard_aliases()]))
-            self._unheard = [p for p in self._cache.stamps if not p.startswith(heard)]
-            self._unheard += self._cache.links
-            self._in_turn = [p for p in self._cache.stamps if p.startswith(heard)]
-        few, self._in_turn = self._in_turn[:_PATHS_A_TURN], self._in_turn[_PATHS_A_TURN:]
-        return [*self._unheard, *few]
+        if not self._to_poll:
+            # Poll the roots: a folder that is deleted and recreated loses its watch.
+            watched = tuple(map(as_prefix, [*(self._watched or ()), *self._watched_aliases()]))
+            self._unwatched = [p for p in self._cache.stamps if not p.startswith(watched)]
+            self._unwatched += self._cache.links
+            self._to_poll = [p for p in self._cache.stamps if p.startswith(watched)]
+        few, self._to_poll = self._to_poll[:_PATHS_PER_SWEEP], self._to_poll[_PATHS_PER_SWEEP:]
+        return [*self._unwatched, *few]
 
-    def _heard_aliases(self) -> list[str]:
-        heard = tuple(map(as_prefix, self._watched or ()))
-        return [alias for alias, to in self._aliases.items() if as_prefix(to).startswith(heard)]
+    def _watched_aliases(self) -> list[str]:
+        watched = tuple(map(as_prefix, self._watched or ()))
+        return [alias for alias, to in self._aliases.items() if as_prefix(to).startswith(watched)]
 
     def sweep(self, interrupted: Callable[[], bool]) -> bool:
-        """Compare stamps with the disk. Says whether a load could now differ."""
-        paths, was_unsure = self._paths_to_sweep(), self._is_unsure
-        started, self._is_unsure = time.thread_time(), False
+        """Compare stamps with the disk. Returns whether a reload is needed."""
+        paths, was_full = self._paths_to_sweep(), self._needs_full_sweep
+        started, self._needs_full_sweep = time.thread_time(), False
         moved: list[str] = []
         for at in range(0, len(paths), 256):
             if interrupted():
-                self._is_unsure |= was_unsure
+                self._needs_full_sweep |= was_full
                 self._sweep_at = time.monotonic() + _LEAST_PAUSE
                 return False
             moved += self._cache.moved(paths[at : at + 256])
         pause = (time.thread_time() - started) * self._pause_factor()
-        if self._is_unsure or (was_unsure and not self.degraded):
-            # A whole sweep says nothing of what the next will cost.
+        if self._needs_full_sweep or (was_full and not self.degraded):
+            # A full sweep's time does not predict the next sweep's.
             pause = 0
         elif self._pause_factor() == _IDLE_PAUSE:
             pause = min(pause, _LONGEST_IDLE_PAUSE)
         self._sweep_at = time.monotonic() + max(_LEAST_PAUSE, pause)
-        heard = tuple(map(as_prefix, self._watched or ()))
-        listened_to = [p for p in moved if as_prefix(os.path.realpath(p)).startswith(heard)]
-        if not was_unsure and any(self._cache.stamps[path] for path in listened_to):
-            self._doubts_until = time.monotonic() + _DOUBTING_SECONDS
+        watched = tuple(map(as_prefix, self._watched or ()))
+        listened_to = [p for p in moved if as_prefix(os.path.realpath(p)).startswith(watched)]
+        if not was_full and any(self._cache.stamps[path] for path in listened_to):
+            self._events_lost_until = time.monotonic() + _LOST_EVENTS_SECONDS
         if any(map(self._cache.was_folder, listened_to)) and not self.degraded:
-            # A folder changed unheard, so the listener has lost it.
+            # A folder changed with no event, so its watch is lost.
             self._watched = None
         if moved:
             self._settled = None

@@ -143,7 +143,7 @@ class LiveWorkspace:
         while not self._jobs.empty():
             jobs.append(self._jobs.get())
         events = {path for job in jobs if isinstance(job, set) for path in job}
-        changed = bool(events) and self._watcher.hear(events)
+        changed = bool(events) and self._watcher.apply_events(events)
         # Poll even if events keep arriving.
         if not changed and not self._watcher.until_sweep() and self._cache.stamps:
             changed = self._watcher.sweep(lambda: not events and not self._jobs.empty())

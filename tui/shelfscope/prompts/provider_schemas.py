@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import Record, pointer, record_of, strings_of
-from shelfscope.core.schema.soundness import patterns_of, subschemas
+from shelfscope.core.schema.validity import patterns_of, subschemas
 from shelfscope.core.text import clip
 from shelfscope.sources.findings import Severity
 

@@ -67,7 +67,7 @@ def check_settings_above(folder: str, warn: Callable[[str], None]) -> CheckSetti
         config = read_toml(file)
     except ConfigError as error:
         # It was not asked about, so it does not fail the check.
-        warn(f"Any [check] settings are passed over: {error.subject}. {error.recovery}")
+        warn(f"Any [check] settings are skipped: {error.subject}. {error.recovery}")
         return CheckSettings()
     return _check_settings(config.table("check"), folder)
 

@@ -16,7 +16,7 @@ Stamp: TypeAlias = tuple[int, ...] | None
 
 # File times are coarse, so a second write this soon after the first may leave the stamp as it was.
 _COARSE_NS = 10_000_000
-_UNSURE: Stamp = ()
+_TOO_RECENT: Stamp = ()
 
 
 class Closed(Exception):
@@ -68,7 +68,7 @@ class FileCache:
         if self._is_watched:
             recent = found and abs(time.time_ns() - found.st_ctime_ns) < _COARSE_NS
             # An older stamp stays: something that is cached still rests on it.
-            self.stamps.setdefault(path, _UNSURE if recent else _stamp(found))
+            self.stamps.setdefault(path, _TOO_RECENT if recent else _stamp(found))
         return found
 
     def listing(self, path: str) -> Listing | None:

@@ -49,7 +49,7 @@ def open_regular(path: str, buffering: int = -1) -> BinaryIO:
 def dangling(path: str) -> tuple[str, str]:
     """The message and the fix for a link that leads nowhere."""
     target = os.path.realpath(path)
-    return f"it is a link that leads nowhere ({target})", "Mend the link, or remove it."
+    return f"it is a link that leads nowhere ({target})", "Fix the link, or remove it."
 
 
 def read_bytes(path: str, limit: int) -> bytes:

@@ -1,4 +1,4 @@
-"""What became of a file, and how to mend it."""
+"""A finding: a problem in a file, and how to fix it."""
 
 import os
 import unicodedata
@@ -49,7 +49,7 @@ class Finding(NamedTuple):
 
 
 class Unreadable(Exception):
-    """A file is refused. Whoever knows which file turns this into a Finding."""
+    """A file cannot be used. The caller, which knows its path, turns this into a Finding."""
 
     def __init__(self, code: str, message: str, fix: str, line: int = 1) -> None:
         super().__init__(message)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import pointer
-from shelfscope.core.schema.soundness import Fault, fault
+from shelfscope.core.schema.validity import Fault, fault
 from shelfscope.core.search.terms import parameter_text
 from shelfscope.core.text import clip
 from shelfscope.hosts import registry

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import sys
 import tempfile
 from argparse import Namespace
@@ -20,7 +19,6 @@ from shelfscope.sources.workspace import existing
 
 # A folder with one of these opens on the Catalog, and not on a host.
 _CATALOG_MARKERS = (CONFIG_FILE, CITY_MARK)
-_EXIT_TIMEOUT_SECONDS = 5
 
 
 def app_command(args: Namespace) -> int:
@@ -66,21 +64,10 @@ def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Star
     return start
 
 
-def _exit_on_signal(number: int, frame: object) -> None:
-    """Raise SystemExit, so that the terminal is restored and the demo's copy is removed."""
-    if sys.platform != "win32":
-        # Textual can hang on a terminal that has closed. SIGALRM then ends the process.
-        signal.alarm(_EXIT_TIMEOUT_SECONDS)
-    sys.exit(128 + number)
-
-
 def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         recovery = "In a pipe or a script, use a command: `shelfscope render`, `list` or `check`."
         raise AxError(E_CONFIG, "open the app", "this is not a terminal", recovery)
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), _exit_on_signal)
     # Make background threads release the GIL sooner, so that the UI can draw.
     sys.setswitchinterval(0.001)
     # A change waits for the next frame, so at the usual 60 it waits up to 17 ms.

@@ -1,1 +1,1 @@
-"""JSON Schema: whether a schema is sound, and whether arguments fit it."""
+"""JSON Schema: whether a schema is valid, and whether arguments fit it."""

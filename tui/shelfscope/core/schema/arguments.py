@@ -1,13 +1,13 @@
 """Whether a call's arguments fit its tool's schema."""
 
 from shelfscope.core.errors import invalid
-from shelfscope.core.schema import helper_process, soundness
+from shelfscope.core.schema import helper_process, validity
 from shelfscope.core.schema.validation import BrokenSchema, failures
 
 
 def argument_errors(schema: str, args: object) -> list[str]:
     """Each way in which `args` breaks the schema. Raises BrokenSchema or HelperFailed."""
-    fault = soundness.fault(schema)
+    fault = validity.fault(schema)
     if fault:
         raise BrokenSchema(f"at {fault.pointer or 'its root'}, {fault.message}")
     if '"pattern":"' in schema or '"patternProperties":' in schema:
@@ -21,7 +21,7 @@ def check_fit(name: str, schema: str, args: object) -> None:
     try:
         found = argument_errors(schema, args)
     except BrokenSchema as error:
-        recovery = "Mend the schema where the tool is defined. The arguments were not judged."
+        recovery = "Fix the schema where the tool is defined. The arguments were not checked."
         raise invalid(action, f"the tool's schema is broken: {error}", recovery) from None
     except helper_process.HelperFailed as error:
         subject = f"shelfscope's helper process for patterns failed: {error}"

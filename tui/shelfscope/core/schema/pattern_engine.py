@@ -16,8 +16,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from shelfscope.core.schema.soundness import ecma
 from shelfscope.core.schema.validation import BrokenSchema, failures
+from shelfscope.core.schema.validity import ecma
 
 SECONDS = 1.0
 

@@ -1,4 +1,4 @@
-"""Recognising at a glance the schemas that are surely sound.
+"""A fast check that accepts the common, plainly valid schemas.
 
 A metaschema takes milliseconds a tool, which is a minute of work for a large Catalog. Most schemas
 use only a few keywords, which mean the same in every dialect. The rest get the full check.
@@ -17,7 +17,7 @@ def _distinct_strings(value: object) -> bool:
 
 
 def is_surely_sound(schema: object) -> bool:
-    """True only if the schema is sound. False says nothing."""
+    """True only if the schema is valid. False means that the full check must decide."""
     return isinstance(schema, dict) and all(
         key in _RULES and _RULES[key](value) for key, value in schema.items()
     )

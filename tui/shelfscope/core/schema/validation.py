@@ -1,10 +1,10 @@
-"""Applying a sound schema to a value."""
+"""Applying a valid schema to a value."""
 
 import json
 from functools import lru_cache
 from typing import Any
 
-from shelfscope.core.schema.soundness import validator
+from shelfscope.core.schema.validity import validator
 from shelfscope.core.text import clip
 
 

@@ -1,4 +1,4 @@
-"""Whether a schema is sound: its dialect, its references and its patterns."""
+"""Whether a schema is valid: its dialect, its references and its patterns."""
 
 import json
 import re

@@ -33,7 +33,7 @@ _BUNDLED = {
 # Two more of its own, which lose their descriptions before any of the user's.
 _BUNDLED_LAST = {"init": 67, "security-review": 90}
 # The host's own lines differ by about this much between models.
-_UNSURE = 60
+_MARGIN = 60
 _SMALL_WINDOW = re.compile(r"claude-3|-4(-[0-6])?(-\d{8}|-v\d.*|@.*)?$")
 
 
@@ -128,7 +128,7 @@ def apply_budget(
     used = settings.state(host_env).table("skillUsage")
     use = {entry.file: _use(used[entry.name]) for entry in entries if entry.name in used}
     costs = dict(sorted(costs.items(), key=lambda item: -use.get(item[0], 0)))
-    fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_UNSURE, _UNSURE))
+    fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_MARGIN, _MARGIN))
     over = f"the listing needs {needed:,} characters and its budget is {limit:,}"
     fix = "Shorten or remove descriptions, or raise `skillListingBudgetFraction`."
     lost = Cause(f"{over}, so the least used lose their descriptions", fix, "over-budget")

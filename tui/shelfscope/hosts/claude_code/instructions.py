@@ -1,4 +1,4 @@
-"""CLAUDE.md and its kin: which files Claude Code loads, with their imports."""
+"""CLAUDE.md and the other instruction files: which ones Claude Code loads, with their imports."""
 
 import os
 import re

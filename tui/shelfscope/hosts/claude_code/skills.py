@@ -79,7 +79,7 @@ def _hidden_by_itself(document: Markdown, where: str) -> Cause | None:
     return None
 
 
-class _Gathering:
+class _SkillCollector:
     def __init__(self, host_env: HostEnvironment) -> None:
         self.host_env, self.layers = host_env, settings.layers(host_env)
         self.overrides = merged(self.layers).table("skillOverrides")
@@ -166,12 +166,12 @@ def _plugin_holding(host_env: HostEnvironment, found: FoundFile) -> Plugin | Non
 
 def skills_and_commands(host_env: HostEnvironment) -> list[Candidate]:
     """In the order of the listing."""
-    gathered, plugins = _Gathering(host_env), settings.plugins(host_env)
+    collector, plugins = _SkillCollector(host_env), settings.plugins(host_env)
     is_trusted = settings.project_state(host_env).get("hasTrustDialogAccepted") is True
     for root in folders(host_env, "skills"):
         for found in _packages(host_env, root):
             if found.folder != "synced":
-                gathered.add(PartKind.SKILL, found.folder, found)
+                collector.add(PartKind.SKILL, found.folder, found)
         if is_trusted or is_within(root, settings.config_folder(host_env)):
             inner = [
                 f for f in host_env.folders_in(root) if host_env.cache.holds(f, ".claude-plugin")
@@ -179,22 +179,22 @@ def skills_and_commands(host_env: HostEnvironment) -> list[Candidate]:
             plugins += [settings.plugin_at(host_env, folder) for folder in inner]
     for found in host_env.loose:
         if found.name == "SKILL.md":
-            gathered.add(PartKind.SKILL, found.folder, found, _plugin_holding(host_env, found))
+            collector.add(PartKind.SKILL, found.folder, found, _plugin_holding(host_env, found))
     commands = [
         command for root in folders(host_env, "commands") for command in _markdown(host_env, root)
     ]
     for name, found in sorted(commands, key=lambda command: locale_order(command[0])):
-        gathered.add(PartKind.COMMAND, name, found)
+        collector.add(PartKind.COMMAND, name, found)
     for plugin in plugins:
         for name, found in _plugin_markdown(host_env, plugin, "commands"):
-            gathered.add(PartKind.COMMAND, name, found, plugin)
+            collector.add(PartKind.COMMAND, name, found, plugin)
     for plugin in plugins:
         packages = [
             f for root in plugin_roots(host_env, plugin) for f in _packages(host_env, root, (0, 1))
         ]
         for found in packages or _packages(host_env, plugin.folder, (0,)):
-            gathered.add(PartKind.SKILL, found.folder, found, plugin)
-    return gathered.candidates
+            collector.add(PartKind.SKILL, found.folder, found, plugin)
+    return collector.candidates
 
 
 def _plugin_markdown(

@@ -1,4 +1,4 @@
-"""Codex's listing under its budget: names only by default, else descriptions dealt out in turn."""
+"""Codex's skill list and its budget. By default it has only names, with no descriptions."""
 
 import math
 import os
@@ -16,7 +16,7 @@ from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config
 
 DEFAULT_MODEL = "gpt-6.3-astra"
-_CAP = 1024
+_MAX_DESCRIPTION = 1024
 
 _FREE_TABLE_BYTES = 142
 _WINDOWS = {"gpt-6.2-sol": 500_000, "gpt-6.1-sol": 500_000, "gpt-6.1-terra": 500_000}
@@ -28,7 +28,7 @@ _UNDESCRIBED = Cause(
     "Make the name say when to use it, or set `features.omit_skill_descriptions = false`.",
 )
 _CAPPED = Cause(
-    f"{TITLE} cuts a description at {_CAP:,} characters",
+    f"{TITLE} cuts a description at {_MAX_DESCRIPTION:,} characters",
     "Move the detail into the body.",
     "host-cuts",
 )
@@ -56,7 +56,7 @@ def _limit(host_env: HostEnvironment, config: Config, model: str) -> int:
     return max((host_env.window or min(window, 872_000)) * 2 // 100, 1)
 
 
-def _deal(lines: Sequence[_Line], left: int) -> list[int | None]:
+def _share_budget(lines: Sequence[_Line], left: int) -> list[int | None]:
     """How many characters of its description each skill gets; None if it gets no line at all."""
     costs = [line.cost(0) for line in lines]
     if sum(costs) > left:
@@ -66,15 +66,15 @@ def _deal(lines: Sequence[_Line], left: int) -> list[int | None]:
                 bare[n], left = 0, left - cost
         return bare
     left, shares = left - sum(costs), [0] * len(lines)
-    hungry = list(range(len(lines)))
-    while hungry:
-        fed = []
-        for n in hungry:
+    unfinished = list(range(len(lines)))
+    while unfinished:
+        grown = []
+        for n in unfinished:
             more = lines[n].cost(shares[n] + 1) - costs[n]
             if shares[n] < len(lines[n].text) and more <= left:
                 shares[n], costs[n], left = shares[n] + 1, costs[n] + more, left - more
-                fed.append(n)
-        hungry = fed
+                grown.append(n)
+        unfinished = grown
     return list(shares)
 
 
@@ -116,8 +116,8 @@ def apply_budget(
     for entry, _ in loaded:
         text = (
             entry.disclosure
-            if len(entry.disclosure) <= _CAP
-            else entry.disclosure[: _CAP - 3] + "..."
+            if len(entry.disclosure) <= _MAX_DESCRIPTION
+            else entry.disclosure[: _MAX_DESCRIPTION - 3] + "..."
         )
         lines.append(_Line(entry.name, text if is_described else "", locations[entry.file]))
     spent = Budget(
@@ -127,7 +127,7 @@ def apply_budget(
     )
     shares: Sequence[int | None] = [len(line.text) for line in lines]
     if spent.limit is not None and spent.needed > spent.limit:
-        shares = _deal(lines, spent.limit - table)
+        shares = _share_budget(lines, spent.limit - table)
     rows = zip(loaded, lines[own:], shares[own:], strict=True)
     reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
     over = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")

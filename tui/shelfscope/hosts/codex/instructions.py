@@ -1,4 +1,4 @@
-"""AGENTS.md and its kin: which files Codex loads, and where it cuts them."""
+"""AGENTS.md and the other instruction files: which ones Codex loads, and where it cuts them."""
 
 import os
 

@@ -136,7 +136,7 @@ def located_skills(host_env: HostEnvironment) -> list[Located]:
                 entry = entry._replace(name=f"{plugin}:{name}", owner=f"plugin {plugin}")
             if found.is_link:
                 cause = Cause(
-                    f"{TITLE} passes over a SKILL.md that is a link",
+                    f"{TITLE} skips a SKILL.md that is a link",
                     "Link its folder instead.",
                     "host-drops",
                 )

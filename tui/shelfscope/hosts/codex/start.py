@@ -29,7 +29,7 @@ _QUIET = (
     'otel.trace_exporter="none"',
     'otel.metrics_exporter="none"',
     "notify=[]",
-    # This leaves the sign-in unread, so that nothing is fetched for the entry.
+    # This leaves the sign-in unread, so that nothing is fetched for the account.
     'cli_auth_credentials_store="ephemeral"',
     "mcp_optional_startup_grace_ms=15000",
     "features.shell_snapshot=false",
@@ -81,7 +81,9 @@ def start(host_env: HostEnvironment, url: str) -> StartPlan:
         for n in host_env.variables
         if re.fullmatch("CODEX_(EXEC_SERVER.*|API_KEY|ACCESS_TOKEN|ROLLOUT.*)", n)
     ]
-    notes = ("An entry's apps and remote plugins are missing, because the sign-in is not used.",)
+    notes = (
+        "Your account's apps and remote plugins are missing, because the sign-in is not used.",
+    )
     return StartPlan(
         [*args, PROMPT], {"SHELFSCOPE_KEY": PLACEHOLDER_KEY, **dict.fromkeys(unset)}, notes=notes
     )

@@ -1,4 +1,4 @@
-"""GEMINI.md and its kin: which files Gemini CLI loads, with their imports."""
+"""GEMINI.md and the other instruction files: which ones Gemini CLI loads, with their imports."""
 
 import os
 import re

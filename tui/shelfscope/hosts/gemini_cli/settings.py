@@ -97,7 +97,7 @@ def extensions(host_env: HostEnvironment) -> Iterator[Extension]:
                 off = turned_off(host_env, switches, name) if rule.startswith("!") else None
         if not (name and manifest.get("version")):
             fix = "Give gemini-extension.json a `name` and a `version`."
-            off = Cause("its extension has no sound manifest", fix, "host-drops")
+            off = Cause("its extension has no valid manifest", fix, "host-drops")
         yield Extension(name or os.path.basename(folder), folder, manifest, off)
 
 

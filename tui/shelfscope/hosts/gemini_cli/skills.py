@@ -143,7 +143,8 @@ def agents(host_env: HostEnvironment) -> Iterator[Entry]:
                 config.get("agents", "overrides", name, "enabled"),
                 config.get("experimental", "enableAgents"),
             ):
-                yield entry.left_out(Cause("the settings turn it off", "Change that setting."))
+                fix = f"Remove `agents.overrides.{name}.enabled` or `experimental.enableAgents`."
+                yield entry.left_out(Cause("settings.json turns it off", fix))
             elif winners.setdefault(name, file) != file:
                 yield entry.left_out(hidden_by(host_env, winners[name]))
             else:

@@ -1,4 +1,4 @@
-"""AGENTS.md and its kin: which files OpenCode loads. It follows no imports."""
+"""AGENTS.md and the other instruction files: which ones OpenCode loads. It follows no imports."""
 
 import glob
 import os

@@ -62,7 +62,8 @@ def skills(host_env: HostEnvironment) -> Iterator[Entry]:
             yield entry.left_out(text.dropped)
         elif has_rules and settings.is_denied(config, "skill", text.name):
             reason = "a rule under `permission` or `tools` in its configuration denies it"
-            yield entry.left_out(Cause(reason, "Change that rule.", "skill-hidden"))
+            fix = "Allow it under `permission.skill` in opencode.json."
+            yield entry.left_out(Cause(reason, fix, "skill-hidden"))
         elif len(holders[text.name]) > 1:
             other = next(path for path in holders[text.name] if path != found.path)
             reason = (

@@ -39,7 +39,7 @@ def skill_name(file: str) -> tuple[str, bool]:
 
 def near_miss(file: str) -> Finding:
     """The finding for `skill.md` and the like."""
-    message = f"hosts look for exactly {SKILL_FILE}, and pass over {os.path.basename(file)}"
+    message = f"hosts look for exactly {SKILL_FILE}, and skip {os.path.basename(file)}"
     return Finding(Severity.WARNING, "near-miss", file, 1, message, f"Rename it to {SKILL_FILE}.")
 
 

@@ -98,7 +98,7 @@ def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
         message = f"the tool at {where} is not an object with a `name` that is text"
         return _refused(f"(no name: {where})", place, message, "Give it a name.")
     name = labelled(label, own_name)
-    reading = _Reading(raw, name, place)
+    reading = _DefinitionReader(raw, name, place)
     try:
         tool = reading.tool()
         check_tool(tool)
@@ -151,7 +151,7 @@ def _refused(name: str, place: ToolPlace, message: str, fix: str, *subject: str)
     return ToolDoc(name, place, None, (finding,))
 
 
-class _Reading:
+class _DefinitionReader:
     """Fills in what a shape lacks, and notes what a host would mind."""
 
     def __init__(self, raw: dict[str, Any], name: str, place: ToolPlace) -> None:
@@ -170,7 +170,11 @@ class _Reading:
         read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
         timeout = self.raw.get("timeout_ms")
         if timeout is not None and (type(timeout) is not int or not 0 < timeout < 2**53):
-            raise Unreadable("bad-tool", "`timeout_ms` is not a positive whole number", "Mend it.")
+            raise Unreadable(
+                "bad-tool",
+                "`timeout_ms` is not a positive whole number",
+                "Set it to a number of milliseconds, such as 30000.",
+            )
         for key in ("annotations", "outputSchema", "title"):
             if self.schema_key == "inputSchema" and self.raw.get(key, ...) is None:
                 message = f"has `{key}: null`, which strict MCP clients reject"

@@ -1,0 +1,28 @@
+"""Exits cleanly on a signal, so that the terminal is restored and the demo's copy is removed."""
+
+import asyncio
+import signal
+import sys
+from typing import Any
+
+from textual.app import App
+
+_EXIT_TIMEOUT_SECONDS = 5
+
+
+def exit_on_signals(app: App[Any]) -> None:
+    """Handle SIGTERM and SIGHUP, with the shell's usual exit status."""
+
+    def handle(number: int, frame: object) -> None:
+        if sys.platform != "win32":
+            # Textual can hang on a terminal that has closed. SIGALRM then ends the process.
+            signal.alarm(_EXIT_TIMEOUT_SECONDS)
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            sys.exit(128 + number)
+        loop.call_soon_threadsafe(lambda: app.exit(return_code=128 + number))
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), handle)
