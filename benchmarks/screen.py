@@ -21,12 +21,15 @@ Empty().run()
 
 
 def _start(*command: str, content: str = "sent each turn") -> tuple[float, float, float]:
-    """Milliseconds to the first frame, to the content, and to the answer to a key typed at it."""
+    """Milliseconds to the first frame, to the content, and to the help page for a `?`
+    typed at the first frame."""
     with running(*command) as terminal:
         frame = terminal.until("shelfscope")
         filled = frame + terminal.until(content)
+    with running(*command) as terminal:
+        shown = terminal.until("shelfscope")
         terminal.type("?")
-        return frame, filled, filled + terminal.until("Tab moves the focus")
+        return frame, filled, shown + terminal.until("Tab moves the focus")
 
 
 def first_frame(scratch: Path) -> None:
@@ -35,7 +38,7 @@ def first_frame(scratch: Path) -> None:
     shutil.copytree(workspace(scratch, 1000, 0) / "skills", project / ".claude/skills")
     under_a_host = "1,000 skills under a host"
     empty, starts = [], defaultdict(list)
-    for _ in range(21):
+    for _ in range(7):
         with running(sys.executable, "-c", _EMPTY_APP) as terminal:
             empty.append(terminal.until("shelfscope"))
         for name, root in roots.items():

@@ -27,7 +27,7 @@ async def main(scratch: str) -> None:
     os.environ.update(SHELFSCOPE_STORE=f"{scratch}/runs.sqlite3", PAGER_LOG=f"{scratch}/pages.log")
     sample = Folder(shutil.copytree(SAMPLE, f"{scratch}/sample_shelves"))
     os.environ.update(HOME=str(sample / "hosts/home"), PATH=f"{scratch}/bin")
-    async with running(sample / "hosts/shop", (112, 26), "claude-code") as ui:
+    async with running(sample / "hosts/shop", (112, 26), host="claude-code") as ui:
         await ui.sees("Your files add")
         save(ui, "host")
     async with running(sample, (112, 26)) as ui:
