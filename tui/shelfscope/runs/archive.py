@@ -107,7 +107,7 @@ class Archive:
     def problems(self) -> list[Finding]:
         """A file in an unknown format is a problem only if the user named it, not its folder."""
         found = [problem for summary in self._summaries.values() for problem in summary.problems]
-        fix = "Give a ledger, OTLP JSON, or a run that a host recorded, in UTF-8."
+        fix = "Give a host's transcript, a request or a log of them, OTLP JSON or a ledger."
         unknown = Unreadable("not-a-run", "it is in no known format for runs", fix)
         return found + [
             unknown.at(n) for n, r in self._summaries.items() if not r.is_known and n in self._named

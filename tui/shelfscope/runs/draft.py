@@ -12,6 +12,7 @@ from shelfscope.core.jsontext import MAX_DEPTH, pruned
 from shelfscope.core.text import clip, size
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
+from shelfscope.sources.findings import Finding
 
 _PREVIEW_LENGTH = 240
 _MARKUP = re.compile(
@@ -77,7 +78,8 @@ class Draft:
     """A run under construction. `facts` holds further fields of the Run.
 
     With `summary_only` the run is read for a listing, which needs no timeline or result sizes.
-    `copied_calls` holds the ids of calls that belong to another run.
+    `copied_calls` holds the ids of calls that belong to another run. `history_start` is the line of
+    the last compaction that dropped everything before it.
     """
 
     id: str
@@ -91,6 +93,9 @@ class Draft:
     invoked: list[tuple[str, float | None]] = field(default_factory=list)
     copied_calls: set[str] = field(default_factory=set)
     call_index: dict[str, int] = field(default_factory=dict)
+    problems: list[Finding] = field(default_factory=list)
+    history_start: int = 0
+    _cut_off_results: list[tuple[str, int]] = field(default_factory=list)
     _turn_index: dict[str, int] = field(default_factory=dict)
     _unmatched_results: dict[str, RecordedResult] = field(default_factory=dict)
 
@@ -110,9 +115,8 @@ class Draft:
         if not self.facts.get("about") and kind is EventKind.USER:
             self.facts["about"] = plain_words(text)
         if not self.summary_only and (text.strip() or kind is EventKind.COMPACTION):
-            self.events.append(
-                Event(kind, len(self.turns) - 1, line, text[:_PREVIEW_LENGTH], at or InMemory(text))
-            )
+            preview, at = text[:_PREVIEW_LENGTH], at or InMemory(text)
+            self.events.append(Event(kind, len(self.turns) - 1, line, preview, at, size(text)))
 
     def add_call(
         self, call_id: str, name: str, args: Any, at: Any, line: int, time_ms: float | None
@@ -136,6 +140,8 @@ class Draft:
                 self._unmatched_results[call_id] = result
             return
         call, took_ms = self.calls[seq], result.took_ms
+        if call.line < self.history_start:
+            self._cut_off_results.append((call_id, result.line))
         # Clocks can go backwards in real transcripts.
         if took_ms is None and result.time_ms and call.time_ms and result.time_ms >= call.time_ms:
             took_ms = round((result.time_ms - call.time_ms) * 1000) / 1000
@@ -154,5 +160,7 @@ class Draft:
         lists: dict[str, Any] = {
             key: tuple(getattr(self, key)) for key in ("calls", "turns", "events", "invoked")
         }
-        orphans = tuple((id_, result.line) for id_, result in self._unmatched_results.items())
+        unmatched = ((id_, result.line) for id_, result in self._unmatched_results.items())
+        orphans = (*unmatched, *self._cut_off_results)
+        facts["problems"] = (*facts.get("problems", ()), *self.problems)
         return Run(self.id, started=self.started, orphans=orphans, **lists, **facts | self.facts)

@@ -9,8 +9,9 @@ from shelfscope.core.log import log
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
+from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, summarise
-from shelfscope.runs.telemetry import Telemetry
+from shelfscope.runs.traces.reader import Telemetry
 from shelfscope.sources.findings import Unreadable
 
 _SNIFFED_LINES = 50
@@ -21,7 +22,8 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
     segment = SEGMENT.fullmatch(os.path.basename(files[0]))
     if segment:
         return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
-    known: list[type[Reader]] = [Ledger, Telemetry, *formats]
+    known: list[type[Reader]] = [Ledger, Telemetry, *formats, RequestLog]
+    is_log = files[0].endswith((".jsonl", ".ndjson", ".zst"))
     with open_record(files[0]) as file:
         start = file.read(4096)
         for reader in known:
@@ -38,8 +40,12 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
             record = parse(line) or {}
             for reader in known:
                 if reader.recognises(record):
-                    return reader()
-    return None
+                    is_only_line = reader is RequestLog and not is_log and not file.read(9).strip()
+                    return RequestFile() if is_only_line else reader()
+    is_json = start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))
+    return (
+        RequestFile() if is_json and not is_log and RequestFile.holds_requests(files[0]) else None
+    )
 
 
 class Group:
@@ -76,9 +82,8 @@ class Group:
                 and (self._size > before or reader.is_edited_in_place)
             ):
                 reader = reader_for(files, self._formats)
-            if isinstance(reader, Telemetry):
-                # A trace may come from any host.
-                reader.targets = reduce(or_, (f.targets for f in self._formats), Telemetry.targets)
+            if reader and reader.is_from_any_agent:
+                reader.targets = reduce(or_, (f.targets for f in self._formats), Reader.targets)
             if reader is None:
                 return FileSummary([], [], is_known=not self._size)
             reader.copied, reader.summary_only = self.copied, self._summary_only

@@ -72,6 +72,8 @@ class Reader:
     # A ledger's line counts only once its LF is written; elsewhere a complete object is enough.
     needs_line_end = False
     is_edited_in_place = False
+    # If the format is not one host's own, every host's rules for targets apply.
+    is_from_any_agent = False
 
     def __init__(self) -> None:
         self.drafts: dict[str, Draft] = {}
@@ -163,6 +165,10 @@ class Reader:
     def report(self, severity: Severity, code: str, message: str, fix: str) -> None:
         if len(self.problems) < _MAX_WARNINGS or severity is Severity.ERROR:
             self.problems.append(Finding(severity, code, self.file, self.line, message, fix))
+
+    def skip(self, kind: str) -> None:
+        """Count a line or a span that is not read."""
+        self.passed_over[kind] += 1
 
     def bad_line(self, line: bytes) -> None:
         if len(line) >= LINE_LIMIT:

@@ -42,6 +42,11 @@ class EventKind(StrEnum):
     CALL = "call"
     HOOK = "hook"
     COMPACTION = "compaction"
+    # The text that took the conversation's place in a compaction.
+    SUMMARY = "summary"
+    RESUME = "resume"
+    INTERRUPT = "interrupt"
+    # An error from the provider.
     ERROR = "error"
 
 
@@ -58,6 +63,8 @@ class Turn(Struct, frozen=True):
     tokens: Tokens = Tokens()
     request: Any = None
     cache_life: int | None = None
+    first_byte_ms: float | None = None
+    duration_ms: float | None = None
 
 
 class Event(NamedTuple):
@@ -71,14 +78,21 @@ class Event(NamedTuple):
     line: int
     text: str = ""
     at: Any = None
+    # The size of the full text, in bytes.
+    size: int = 0
 
 
 class RecordedRequest(NamedTuple):
-    """A turn's request, as far as it was recorded. `missing` names the parts that were not."""
+    """A turn's request, as far as it was recorded. `missing` names the parts that were not.
+
+    `raw` is the body as it was sent and `path` its URL's path, if the record holds them.
+    """
 
     request: Request
     missing: str = ""
     has_listing: bool = True
+    raw: bytes | None = None
+    path: str = ""
 
 
 class Call(Struct, frozen=True, gc=False):

@@ -16,7 +16,7 @@ from shelfscope.runs.model import CallResult, Run
 from shelfscope.sources.findings import Finding
 
 # Increase this whenever a reader's output for the same file changes.
-_INDEX_FORMAT = 4
+_INDEX_FORMAT = 5
 
 
 class Use(NamedTuple):

@@ -16,6 +16,7 @@ server-failed server-missing server-noise shadowed skill-hidden spec-description
 syntax-in-description text-above-front-matter too-deep too-large tool-clash tool-orders
 unanswered-call unclosed-front-matter unreadable vague-description wrong-folder wrong-type
 city-rules newer-city no-model probe-skipped built-in-tool
+cache-marks empty-content missing-thinking provider-error repeated-system unknown-spans
 """
 CODES = frozenset(_LISTED.split())
 

@@ -196,6 +196,15 @@ def json_children(text: str, start: int) -> Iterator[tuple[str | int, int]]:
         position, index = _skip(text, _DECODER.raw_decode(text, position)[1]), index + 1
 
 
+def line_of_pointer(text: str, at: str) -> int:
+    """The line of the value at a JSON pointer, or of as much of the pointer as exists."""
+    position = json_start(text)
+    for step in at.split("/")[1:]:
+        children = json_children(text, position)
+        position = next((start for key, start in children if str(key) == step), position)
+    return line_at(text, position)
+
+
 def _repeats(text: str, start: int) -> Iterator[tuple[str, int]]:
     seen = set()
     for key, position in json_children(text, start):

@@ -20,7 +20,7 @@ FOLDER_LIMIT = 200_000
 _SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}
 _NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
 
-_TRACE_NAME = re.compile(r"(trace|span|otel|otlp).*\.json$")
+_TRACE_NAME = re.compile(r"(trace|span|otel|otlp|request).*\.json$")
 
 
 class Scan(NamedTuple):
@@ -53,7 +53,9 @@ def is_a_record(file: str, hosts: Sequence[HostFiles]) -> bool:
     """Whether a file that the user named holds recorded runs."""
     if file.lower().endswith((".jsonl", ".ndjson", ".zst", ".db")):
         return True
-    keys = "|".join(["resourceSpans", *(re.escape(host.run_key) for host in hosts if host.run_key)])
+    keys = "|".join(
+        ["resource(Spans|Logs)", *(re.escape(host.run_key) for host in hosts if host.run_key)]
+    )
     with contextlib.suppress(Unreadable, OSError), open_regular(file) as opened:
         return bool(re.search(rf'"({keys})"\s*:'.encode(), opened.read(4096)))
     return False

@@ -10,6 +10,7 @@ from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE, MCP_JSON
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
+from shelfscope.sources.request_files import read_request_file
 from shelfscope.sources.scan import is_a_record, names_tools, scan
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.skills.reader import SKILL_FILE, near_miss, read_skill, refused_skill
@@ -87,7 +88,10 @@ def _with_path(
         return plan.adding(shelves=[Shelf(path, Holds.ONE_FILE)])
     if cache.read(is_a_record, path, hosts):
         return plan.adding(run_files=[path])
-
+    if request := cache.read(read_request_file, path):
+        # A request is a run of one turn, and its tools are also a manifest.
+        manifests = [ManifestFile(path, None, False)] if request.get("tools") else []
+        return plan.adding(run_files=[path], manifests=manifests)
     return plan.adding(manifests=[ManifestFile(path)])
 
 

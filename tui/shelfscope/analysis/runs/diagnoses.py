@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
 from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Call, CallResult, EventKind, Run, action_of
-from shelfscope.runs.telemetry import Telemetry
+from shelfscope.runs.traces.reader import Telemetry
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 

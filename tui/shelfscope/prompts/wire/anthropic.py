@@ -20,7 +20,7 @@ from shelfscope.prompts.wire.values import (
     present,
 )
 
-_CACHE_SETTINGS = ("thinking", "tool_choice", "output_config", "speed", "cache_control")
+_CACHE_SETTINGS = ("thinking", "tool_choice", "output_config", "effort", "speed", "cache_control")
 # In the order of the fields of `Tokens`.
 _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _OWN_TYPES = ("tool_use", "tool_result", "thinking", "image", "document")
@@ -35,10 +35,15 @@ def matches_path(path: str) -> bool:
 def matches_body(body: Record) -> bool:
     messages = records_of(body.get("messages"))
     parts = (part for message in messages for part in records_of(message.get("content")))
+    # A gateway takes requests for Claude in OpenAI's format too.
+    if any("tool_calls" in m or m.get("role") == "tool" for m in messages) or any(
+        "function" in tool for tool in records_of(body.get("tools"))
+    ):
+        return False
     return (
-        bool(body.keys() & {"system", "anthropic_version"})
+        bool(body.keys() & {"system", "anthropic_version", "thinking"})
         or any("input_schema" in tool for tool in records_of(body.get("tools")))
-        or any(part.get("type") in _OWN_TYPES for part in parts)
+        or any(part.get("type") in _OWN_TYPES or "cache_control" in part for part in parts)
         or (text_of(body.get("model")).startswith("claude") and "max_tokens" in body)
     )
 

@@ -1,0 +1,124 @@
+"""A saved request's body, or a log of requests with or without their responses. It is one run."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from shelfscope.core.jsontext import Record, dig, record_of, text_of
+from shelfscope.prompts.request_rules import request_findings
+from shelfscope.prompts.response import Response
+from shelfscope.prompts.wire import WireFormat, format_of, parse_request, read_response
+from shelfscope.runs.conversation import Conversation
+from shelfscope.runs.draft import Draft, InMemory, amount
+from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.model import RecordedRequest, Turn, moment
+from shelfscope.sources import files
+from shelfscope.sources.request_files import REQUEST_KEY, request_in
+
+
+def _path(record: Record) -> str:
+    """The path of the request's URL, if the log has it."""
+    places = (record, record_of(record.get("request")))
+    urls = (text_of(place.get(key)) for place in places for key in ("url", "path"))
+    return next(filter(None, urls), "").partition("?")[0]
+
+
+def _response(record: Record, wire: WireFormat) -> Response | None:
+    given = record.get("response", record.get("response_body"))
+    if given is None:
+        return None
+    places = (record, record_of(given))
+    status = max(amount(place.get(key)) for place in places for key in ("status", "status_code"))
+    body = dig(given, "body") or dig(given, "body_raw") or given
+    text = body if isinstance(body, str) else json.dumps(body)
+    return read_response(wire, text.encode(errors="replace"), status or 200)
+
+
+class RequestLog(Reader):
+    """With one JSON object on each line."""
+
+    source = "requests"
+    is_from_any_agent = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._conversation: Conversation | None = None
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return request_in(record) is not None
+
+    def take(self, record: Record, line: bytes) -> None:
+        self.add(record, self.at(), lambda pointer: self.line)
+
+    def add(self, record: Record, at: Any, line_of: Callable[[str], int]) -> None:
+        """`at` is where to fetch the record, and `line_of` gives the line of a JSON pointer."""
+        body = request_in(record)
+        if body is None:
+            self.skip("(not a request)")
+            return
+        if self._conversation is None:
+            run = self.draft(os.path.basename(self.file).partition(".json")[0])
+            run.started = (moment(record.get("timestamp")) or 0) / 1000 or run.started
+            self._conversation = Conversation(run, owns_history=True)
+        wire = format_of(body, _path(record))
+        request = wire.parse_request(body, _path(record))
+        turn = Turn("", self.line, moment(record.get("timestamp")), request=at)
+        self._conversation.add(turn, request, _response(record, wire))
+        if not self.summary_only:
+            self._conversation.report(
+                finding._replace(file=self.file, line=line_of(finding.pointer or ""))
+                for finding in request_findings(request, body, wire)
+            )
+
+    def raw(self, record: Record, body: Record) -> bytes:
+        """The body's bytes. A log holds it as parsed JSON, so its spacing is lost."""
+        return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
+
+    def facts(self, draft: Draft) -> dict[str, Any]:
+        def requests(turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+            found: list[RecordedRequest | None] = []
+            for record in map(record_of, self.fetch([turn.request for turn in turns])):
+                body, path = request_in(record), _path(record)
+                raw = self.raw(record, body or {})
+                found.append(
+                    RecordedRequest(parse_request(body, path), raw=raw, path=path) if body else None
+                )
+            return found
+
+        def tools_at(turn: Turn) -> Any:
+            (recorded,) = requests([turn])
+            return recorded and recorded.request.tools
+
+        return {"requests": requests, "tools_at": tools_at}
+
+
+class RequestFile(RequestLog):
+    """One JSON value for the whole file: a request, a pair, or an array of either."""
+
+    @staticmethod
+    def holds_requests(path: str) -> bool:
+        """Raises Unreadable for a file that looks like a request, but is not valid JSON."""
+        text = files.decode(files.read_bytes(path, files.MANIFEST_LIMIT))
+        if not REQUEST_KEY.search(text):
+            return False
+        value = files.parse_json(text)[0]
+        return any(map(request_in, value if isinstance(value, list) else [value]))
+
+    def follow(self, path: str, progress: Callable[[int], None]) -> None:
+        self.file, self._data = path, files.read_bytes(path, files.MANIFEST_LIMIT)
+        text = files.decode(self._data)
+        self._value = files.parse_json(text)[0]
+        if isinstance(self._value, list):
+            starts = files.json_children(text, files.json_start(text))
+            for record, (_, start) in zip(self._value, starts, strict=True):
+                self.line = files.line_at(text, start)
+                self.add(record_of(record), InMemory(record), lambda pointer: self.line)
+        else:
+            self.line = 1
+            self.add(self._value, InMemory(self._value), lambda at: files.line_of_pointer(text, at))
+        progress(len(self._data))
+
+    def raw(self, record: Record, body: Record) -> bytes:
+        return self._data if body == self._value else super().raw(record, body)

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces in OTLP JSON, in the conventions of several instrumentations."""

@@ -1,0 +1,203 @@
+"""Turns a trace's spans into runs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any
+
+from shelfscope.core.jsontext import text_of
+from shelfscope.core.text import count
+from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.request_rules import request_findings
+from shelfscope.prompts.response import ProviderError, Response
+from shelfscope.prompts.wire.content import read_message, read_request
+from shelfscope.runs.conversation import Conversation
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, size_of
+from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.model import CallResult, RecordedRequest, Turn
+from shelfscope.runs.threads import Thread, Threads
+from shelfscope.runs.traces import conventions
+from shelfscope.runs.traces.conventions import kind_of, response_id, tokens_of
+from shelfscope.runs.traces.otlp import Span, read_spans
+from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.sources.findings import Severity
+
+_MODEL_ATTRIBUTES = ("usage.", "llm.", "ai.", "prompt", "input.messages", "request.model")
+
+
+def _is_same_request(one: Span, other: Span) -> bool:
+    """Whether two instrumentations, such as a framework's and an SDK's, describe one request."""
+    if one.start_ms > other.end_ms or other.start_ms > one.end_ms:
+        return False
+    if response_id(one) and response_id(other):
+        return response_id(one) == response_id(other)
+    if one in takewhile(lambda span: kind_of(span) != "tool", other.ancestors()):
+        return True
+    return one.scope != other.scope and any(tokens_of(one)) and tokens_of(one) == tokens_of(other)
+
+
+def _requests_once(spans: Sequence[Span]) -> list[Span]:
+    """One span for each request, with the attributes of all the spans that describe it."""
+    models = [span for span in spans if kind_of(span) == "model"]
+    inner_ids = defaultdict(set)
+    for span in filter(response_id, models):
+        for above in span.ancestors():
+            inner_ids[above].add(response_id(span))
+    kept: list[Span] = []
+    # A span around several requests only sums them up.
+    for span in sorted(models, key=lambda span: (span.start_ms, len(list(span.ancestors())))):
+        if len(inner_ids[span]) > 1:
+            continue
+        first = next((other for other in kept[-32:] if _is_same_request(other, span)), None)
+        if first is None:
+            kept.append(span)
+        else:
+            first.attributes = span.attributes | first.attributes
+            first.events = first.events or span.events
+    return kept
+
+
+def _recorded(span: Span) -> RecordedRequest | None:
+    system, messages, tools, _ = conventions.content_of(span)
+    if (system, messages, tools) == (None, None, None):
+        return None
+    body = {"system": system, "messages": messages, "tools": tools}
+    request = read_request(body, "system", "messages")._replace(model=conventions.model_of(span))
+    has_system = any(block.role == "system" for block in request.blocks)
+    parts = {"system prompt": has_system or None, "messages": messages, "tools": tools}
+    return RecordedRequest(request, ", ".join(f"the {k}" for k, v in parts.items() if v is None))
+
+
+class Telemetry(Reader):
+    """A run is a conversation, or else a trace and those that continue it.
+
+    An agent that a tool started gets a run of its own.
+    """
+
+    source = "opentelemetry"
+    is_from_any_agent = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._threads = Threads(lambda turn: Conversation(self._draft_of(turn.request)))
+        self._thread_of: dict[str, Thread] = {}
+        self._conversation_ids: dict[str, str] = {}
+        self._call_ids: dict[Span, str] = {}
+        self._executed: set[tuple[str, int]] = set()
+
+    @staticmethod
+    def recognises_start(start: bytes) -> bool:
+        return b'"resourceSpans"' in start or b'"resourceLogs"' in start
+
+    def follow(self, path: str, progress: Callable[[int], None]) -> None:
+        """Spans are written as they end, not as they start, so the file is always read whole."""
+        self.file, data = path, read_bytes(path, 16 * MANIFEST_LIMIT)
+        spans, bad_lines = read_spans(data)
+        for self.line in bad_lines:
+            self.bad_line(b"?")
+        for span in reversed(spans):
+            if own := text_of(span.first("conversation.id")):
+                self._conversation_ids[span.trace] = own
+        requests, unread = set(_requests_once(spans)), []
+        for span in spans:
+            kind = kind_of(span)
+            if span in requests:
+                self._model_call(span)
+            elif kind == "tool":
+                self._tool_call(span)
+            elif kind not in ("model", "agent"):
+                self.skip(kind or "(other span)")
+                is_about_a_model = any(key.startswith(_MODEL_ATTRIBUTES) for key in span.attributes)
+                unread += [span] * (not requests or (is_about_a_model and not kind))
+        if unread or not spans:
+            self.line = unread[0].line if unread else 1
+            message = f"{count(len(unread), 'span')} of {len(spans):,} could not be understood"
+            fix = f"A model call's span is expected to have {conventions.EXPECTED}."
+            self.report(
+                Severity.WARNING, "unknown-spans", message if spans else "it has no spans", fix
+            )
+        progress(len(data))
+
+    def _group_of(self, span: Span) -> tuple[str, Span | None]:
+        """The id of the span's run, and the tool's span that started that run, if one did."""
+        chain = [span, *span.ancestors()]
+        own = next(filter(None, (text_of(s.first("conversation.id")) for s in chain)), "")
+        group = own or self._conversation_ids.get(span.trace, span.trace)
+        for n, above in enumerate(chain[1:], 1):
+            is_nested_tool = kind_of(span) == "tool" and "agent" not in map(kind_of, chain[:n])
+            if kind_of(above) == "tool" and not is_nested_tool:
+                agent = next((s for s in reversed(chain[:n]) if kind_of(s) == "agent"), above)
+                is_own = own and own != self._conversation_ids.get(span.trace)
+                return own if is_own else agent.id, above
+        return group, None
+
+    def _draft_of(self, span: Span) -> Draft:
+        group, tool = self._group_of(span)
+        if group in self._thread_of:
+            return self._thread_of[group].conversation.run
+        if group not in self.drafts:
+            run = self.draft(group)
+            run.started = span.start_ms / 1000
+            if tool:
+                parent = self._draft_of(tool).id
+                run.facts |= {"parent": parent, "parent_call": self._call_ids.get(tool, "")}
+        return self.drafts[group]
+
+    def _model_call(self, span: Span) -> None:
+        group, tool = self._group_of(span)
+        recorded, output = _recorded(span), conventions.content_of(span).output
+        request = recorded.request if recorded else read_request({}, "", "")
+        messages = output if isinstance(output, list) else [output]
+        blocks = (b for message in messages for b in read_message(message, "assistant", ""))
+        error = ProviderError(0, "", span.error) if span.error else None
+        response = Response(tuple(blocks), tokens_of(span), id=response_id(span), error=error)
+        duration_ms = round(span.end_ms - span.start_ms, 3)
+        model = conventions.model_of(span)
+        turn = Turn("", span.line, span.start_ms, model, request=span, duration_ms=duration_ms)
+        thread = self._thread_of.get(group)
+        if thread is None and (tool or group != span.trace or group in self.drafts):
+            thread = self._threads.start(turn, request)
+        thread = self._thread_of[group] = self._threads.add(turn, request, response, known=thread)
+        found = request_findings(request)
+        thread.conversation.report(f._replace(file=self.file, line=span.line) for f in found)
+
+    def _tool_call(self, span: Span) -> None:
+        tool = conventions.tool_of(span)
+        outer = next(takewhile(lambda s: kind_of(s) != "agent", span.ancestors()), None)
+        if outer in self._call_ids and conventions.tool_of(outer).name == tool.name:
+            # A second instrumentation wrote a span for the same call.
+            self._call_ids[span] = self._call_ids[outer]
+            return
+        run = self._draft_of(span)
+        if not run.turns and tool.call_id:
+            # With no root span, a tool's span is a trace of its own.
+            owner = next((d for d in self.drafts.values() if tool.call_id in d.call_index), run)
+            if owner is not run and not run.calls:
+                del self.drafts[run.id]
+                run = owner
+        waiting = (
+            call.id
+            for call in run.calls[-64:]
+            if call.name == tool.name and call.turn == len(run.turns) - 1
+            if (run.id, call.seq) not in self._executed
+        )
+        call_id = tool.call_id if tool.call_id in run.call_index else next(waiting, "")
+        if not call_id:
+            call_id, args = tool.call_id or span.id, parsed_arguments(tool.args)
+            run.add_call(call_id, tool.name, args, InMemory(args), span.line, span.start_ms)
+        self._call_ids[span] = call_id
+        self._executed.add((run.id, run.call_index[call_id]))
+        outcome = CallResult.FAILED if tool.has_failed else CallResult.OK
+        result = RecordedResult(InMemory(tool.result), span.line, outcome, size_of(tool.result))
+        result.took_ms = round(span.end_ms - span.start_ms, 3)
+        run.add_result(call_id, result)
+
+    def facts(self, draft: Draft) -> dict[str, Any]:
+        def tools_at(turn: Turn) -> Sequence[SentTool] | None:
+            recorded = _recorded(turn.request)
+            return recorded.request.tools if recorded and "tools" not in recorded.missing else None
+
+        return {
+            "requests": lambda turns: [_recorded(t.request) for t in turns],
+            "tools_at": tools_at,
+        }
