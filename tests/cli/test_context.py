@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 
 def test_the_catalogs_context_is_its_tools_and_then_its_resident_segment(sample, cli):
     context = json.loads(cli("context", sample, "--json", "--mode", "review").out)
@@ -25,3 +27,20 @@ def test_each_line_of_the_index_is_billed_to_its_file(ws, cli):
 
 def test_the_catalogs_context_has_a_token_limit_too(sample, cli):
     assert "over the limit of 10" in cli("context", sample, "--max-tokens", "10").err
+
+
+@pytest.mark.parametrize(
+    ("model", "ratio"),
+    [
+        ("claude-opus-4-7", 2.85),
+        ("anthropic/claude-sonnet-5", 2.85),
+        ("opus[1m]", 2.85),
+        ("claude-opus-4-20250514", 4.2),
+        ("us.anthropic.claude-sonnet-4-6-v1:0", 4.2),
+        ("claude-3-7-sonnet-latest", 4.2),
+        ("gpt-5", 4.5),
+    ],
+)
+def test_the_estimate_follows_the_model(ws, cli, model, ratio):
+    context = cli("context", ws, "--model", model, "--json").json
+    assert context["tokens"] == round(context["bytes"] / ratio)

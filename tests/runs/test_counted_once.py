@@ -99,3 +99,16 @@ def test_a_servers_tool_is_replayed_in_each_hosts_spelling(ws, cli, name):
     ws.write("a.jsonl", jsonl(turn(1, calls=[("a", name, {})])))
     (call,) = cli("replay", RUN, ws, "--json").json["calls"]
     assert call["today"] == "fits"
+
+
+def test_a_codex_forks_copied_calls_are_its_parents(ws, cli):
+    def line(second, kind, **payload):
+        return {"timestamp": f"2026-01-05T11:00:{second:02}Z", "type": kind, "payload": payload}
+
+    def call(second, name):
+        return line(second, "response_item", type="function_call", call_id=name, name="fire")
+
+    headers = line(0, "session_meta", id="b", forked_from_id="a"), line(0, "session_meta", id="a")
+    file = ws.write("fork.jsonl", jsonl(*headers, call(0, "copied"), call(9, "own")))
+    assert cli("runs", file, "--json").json[0]["calls"] == 1
+    assert "(from a)" in cli("runs", file).out

@@ -18,9 +18,20 @@ def size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
 
 
-def tokens(byte_count: int) -> int:
+def bytes_per_token(model: str | None) -> float:
+    """A typical figure for prompts and schemas. docs/context-cost.md has the ranges."""
+    name = (model or "").lower()
+    if not re.search("claude|opus|sonnet|haiku", name):
+        return BYTES_PER_TOKEN
+    # A name with no version is an alias for the newest model of its family.
+    version = re.search(r"(?<![\d[])(\d)(?:[-.](\d))?(?!\d)", name)
+    is_older = (int(version[1]), int(version[2] or 0)) < (4, 7) if version else "haiku" in name
+    return 4.2 if is_older else 2.85
+
+
+def tokens(byte_count: int, model: str | None = None) -> int:
     """An estimate, to be labelled as one."""
-    return round(byte_count / BYTES_PER_TOKEN)
+    return round(byte_count / bytes_per_token(model))
 
 
 def first_line(text: str) -> str:

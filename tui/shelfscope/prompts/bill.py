@@ -41,10 +41,10 @@ def bill(context: Context) -> list[Charge]:
     groups = defaultdict(list)
     for part in context.parts:
         groups[_payer(part, context.title)].append(part)
-    charges = []
+    charges, tokens_of = [], context.token_counter()
     for payer, parts in groups.items():
         amount = sum(size(part.text) for part in parts)
-        charge = Charge(payer, amount, context.tokens_of(parts), tuple(parts))
+        charge = Charge(payer, amount, tokens_of(parts), tuple(parts))
         if payer in _PLURALS.values():
             charge = charge._replace(title=count(len({part.source for part in parts}), payer))
         elif payer == parts[0].source:

@@ -1,6 +1,6 @@
 """A prompt divided into parts, with a status for every skill and tool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -56,6 +56,8 @@ class Context(NamedTuple):
     folder: str = ""
     # The tools of each manifest or server, in the order that it lists them.
     tool_lists: Mapping[str, tuple[ToolDoc, ...]] = MappingProxyType({})
+    # The provider's own count for exactly these parts, or 0 if there is none.
+    reported_tokens: int = 0
 
     @property
     def is_catalog(self) -> bool:
@@ -67,12 +69,16 @@ class Context(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return self.tokens_of(self.parts)
+        return self.reported_tokens or self._estimate(self.parts)
 
-    def tokens_of(self, parts: Sequence[Part]) -> int:
-        """An estimate for some of its parts."""
+    def _estimate(self, parts: Sequence[Part]) -> int:
         media = sum(part.media_tokens for part in parts)
-        return tokens(sum(size(part.text) for part in parts)) + media
+        return tokens(sum(size(part.text) for part in parts), self.model) + media
+
+    def token_counter(self) -> Callable[[Sequence[Part]], int]:
+        """Estimates some of its parts, scaled so that all of them give the provider's count."""
+        scale = self.reported_tokens and self.reported_tokens / max(self._estimate(self.parts), 1)
+        return lambda parts: round(self._estimate(parts) * (scale or 1))
 
     @property
     def provenance(self) -> str:
@@ -98,6 +104,7 @@ class Context(NamedTuple):
         return self._replace(parts=tuple(parts), entries=tuple(entries))
 
     def to_json(self) -> dict[str, Any]:
+        tokens_of = self.token_counter()
         return {
             "host": self.host,
             "version": self.version,
@@ -105,7 +112,11 @@ class Context(NamedTuple):
             "model": self.model,
             "bytes": self.bytes,
             "tokens": self.tokens,
-            "parts": [part._asdict() | {"bytes": size(part.text)} for part in self.parts],
+            "parts": [
+                part._asdict() | {"bytes": size(part.text), "tokens": tokens_of([part])}
+                for part in self.parts
+            ],
             "entries": [entry.to_json() for entry in self.entries],
             "notes": list(self.notes),
+            "folder": self.folder,
         }

@@ -94,7 +94,7 @@ def _anthropic(body: Record, request: Request) -> Iterator[_Fault]:
     messages = [pair for pair in _listed(body, "messages") if pair[1].get("role") != "system"]
     steps = []
     for group in _by_role(messages):
-        parts = [(at, part) for at, m in group for part in records_of(m.get("content"))]
+        parts = [(at, part) for at, m in group for part in records_of(m.get("content")) or [{}]]
         calls = {text_of(p.get("id")): at for at, p in parts if p.get("type") == "tool_use"}
         results = {
             text_of(p.get("tool_use_id")): at for at, p in parts if p.get("type") == "tool_result"

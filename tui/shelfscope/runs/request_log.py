@@ -89,7 +89,7 @@ class RequestLog(Reader):
 
         def tools_at(turn: Turn) -> Any:
             (recorded,) = requests([turn])
-            return recorded and recorded.request.tools
+            return (recorded and recorded.request.tools) or None
 
         return {"requests": requests, "tools_at": tools_at}
 

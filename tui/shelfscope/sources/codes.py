@@ -17,6 +17,7 @@ syntax-in-description text-above-front-matter too-deep too-large tool-clash tool
 unanswered-call unclosed-front-matter unreadable vague-description wrong-folder wrong-type
 city-rules newer-city no-model probe-skipped built-in-tool
 cache-marks empty-content missing-thinking provider-error repeated-system unknown-spans
+bad-hook instructions-not-sent misspelt-key no-instructions
 """
 CODES = frozenset(_LISTED.split())
 

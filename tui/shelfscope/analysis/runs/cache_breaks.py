@@ -2,18 +2,29 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from shelfscope.core.text import clip
+from shelfscope.core.jsontext import compact
+from shelfscope.core.text import clip, tokens
 from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import EventKind, RecordedRequest, Run, Turn
+from shelfscope.runs.model import Event, EventKind, RecordedRequest, Run, Turn
 
 # Providers cache in blocks, so a loss below this is rounding, unless it is most of the prefix.
 _SMALLEST = 1024
+# Anthropic looks for a cached prefix only this many blocks before a cache mark.
+_LOOKBACK_BLOCKS = 20
+# These models drop earlier thinking from the prompt when a new user message arrives.
+_STRIPS_THINKING = re.compile(
+    r"claude-(3|(sonnet|haiku)-4(-[0-5])?(-\d{8}|$)|opus-4(-[01])?(-\d{8}|$))"
+)
+_TOOL_SEARCH = re.compile("tool_?search", re.IGNORECASE)
+_SETTING_COMMAND = re.compile(r"<command-name>/?(effort|fast|thinking)\b")
 
 
 class BreakCause(StrEnum):
@@ -24,6 +35,8 @@ class BreakCause(StrEnum):
     MESSAGES = "messages"
     MODEL = "model"
     COMPACTION = "compaction"
+    SETTINGS = "settings"
+    RESUME = "resume"
     EXPIRED = "expired"
     UNKNOWN = "unknown"
 
@@ -34,6 +47,7 @@ class CacheBreak(NamedTuple):
     cause: BreakCause
     tokens: int
     detail: str
+    fix: str
 
 
 def _lost(before: Tokens, now: Tokens, is_cached: bool) -> int:
@@ -47,13 +61,54 @@ def _lost(before: Tokens, now: Tokens, is_cached: bool) -> int:
     return lost if has_shrunk and lost > 0 and (lost >= _SMALLEST or 2 * lost >= expected) else 0
 
 
-def _life(turn: Turn) -> int:
-    """In seconds. Where the record does not say, the longest that is usual for the provider."""
-    if turn.cache_life:
-        return turn.cache_life
-    if "claude" in turn.model:
-        return 300
-    return 1800 if turn.model.startswith("gpt") else 3600
+_FIXES = {
+    BreakCause.TOOLS: "Offer the same tools, in the same order, for the whole run.",
+    BreakCause.SYSTEM: "Move the text that changes into the newest message.",
+    BreakCause.MESSAGES: "Only append to the conversation: never edit an earlier message.",
+    BreakCause.MODEL: "Choose the model at the start, or give the other model a sub-agent.",
+    BreakCause.SETTINGS: "Choose these settings at the start, and keep them for the whole run.",
+    BreakCause.COMPACTION: "Smaller results, or a new run for each task, make compactions rarer.",
+    BreakCause.RESUME: "A resume rebuilds the prompt. For a new task, a new run may cost less.",
+    BreakCause.EXPIRED: "After a long pause, a new run may cost less than continuing.",
+    BreakCause.UNKNOWN: "`shelfscope record` keeps every request, and so shows what changed.",
+}
+
+
+class _Why(NamedTuple):
+    """`fix` replaces the cause's usual one."""
+
+    cause: BreakCause
+    detail: str
+    fix: str = ""
+
+
+class _Gap(NamedTuple):
+    """Two neighbouring turns, their requests if they are recorded, and the events between them."""
+
+    before: Turn
+    now: Turn
+    old: RecordedRequest | None
+    new: RecordedRequest | None
+    events: Sequence[Event]
+    # The names of the tools that were called.
+    called: Sequence[str]
+    # The cache's lifetime in seconds, if this turn or an earlier one recorded it.
+    life: int | None
+    # Whether the model has reasoned since the last user message before these events.
+    has_thought: bool
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.old and self.new and not (self.old.missing or self.new.missing))
+
+    @property
+    def pause(self) -> float:
+        """In seconds. It is 0 if the times are not recorded."""
+        start, end = self.before.time_ms, self.now.time_ms
+        return (end - start) / 1000 if start and end else 0
+
+    def first(self, kind: EventKind) -> Event | None:
+        return next((event for event in self.events if event.kind is kind), None)
 
 
 def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> str | None:
@@ -70,61 +125,157 @@ def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> str | Non
     return "the same tools were reordered" if list(before) != list(after) else None
 
 
-def _first_change(old: RecordedRequest, new: RecordedRequest) -> tuple[BreakCause, str] | None:
-    tools = _tools_change(old.request.tools, new.request.tools)
-    if tools:
-        return BreakCause.TOOLS, tools
-    systems = [
-        list(itertools.takewhile(lambda b: b.role == "system", r.request.blocks))
-        for r in (old, new)
-    ]
-    is_whole = not (old.missing or new.missing)
-    for n, (was, now) in enumerate(zip(old.request.blocks, new.request.blocks, strict=False)):
+def _compaction(gap: _Gap) -> _Why | None:
+    event, summary = gap.first(EventKind.COMPACTION), gap.first(EventKind.SUMMARY)
+    if event is None:
+        return None
+    if event.text.startswith("microcompact"):
+        detail = f"a microcompact at line {event.line} cleared old tool results"
+        return _Why(BreakCause.COMPACTION, detail)
+    paid = gap.now.tokens.input + gap.now.tokens.cache_write
+    own = tokens(summary.size, gap.now.model) if summary else paid
+    if summary is None or 2 * own >= paid:
+        return _Why(
+            BreakCause.COMPACTION, f"a compaction at line {event.line} replaced the history"
+        )
+    detail = (
+        f"a summary replaced the conversation, but it is only about {own:,} tokens (line "
+        f"{summary.line}); the rest is standing text sent again behind it (line {summary.line + 1})"
+    )
+    fix = "Trim skills, instructions and tools: that lowers the cost of each compaction."
+    return _Why(BreakCause.COMPACTION, detail, fix)
+
+
+def _model(gap: _Gap) -> _Why | None:
+    was, now = gap.before.model, gap.now.model
+    return _Why(BreakCause.MODEL, f"{was} became {now}") if was and now and was != now else None
+
+
+def _changed_prompt(gap: _Gap) -> _Why | None:
+    if not (gap.old and gap.new):
+        return None
+    old, new = gap.old.request, gap.new.request
+    if tools := _tools_change(old.tools, new.tools):
+        return _Why(BreakCause.TOOLS, tools)
+    systems = [itertools.takewhile(lambda b: b.role == "system", r.blocks) for r in (old, new)]
+    system_blocks = max(len(list(blocks)) for blocks in systems)
+    for n, (was, now) in enumerate(zip(old.blocks, new.blocks, strict=False)):
         if was.content != now.content:
             at = len(os.path.commonprefix([was.text, now.text]))  # noqa: RUF071
-            detail = (
-                f"{was.text[max(at - 20, 0) : at + 40]!r} became "
-                f"{now.text[max(at - 20, 0) : at + 40]!r}"
-            )
-            if n < max(map(len, systems)):
-                return BreakCause.SYSTEM, detail
-            return (BreakCause.MESSAGES, detail) if is_whole else None
+            before, after = (block.text[max(at - 20, 0) : at + 40] for block in (was, now))
+            detail = f"{before!r} became {after!r}"
+            if n < system_blocks:
+                return _Why(BreakCause.SYSTEM, detail)
+            is_held_by_provider = old.previous_response_id or new.previous_response_id
+            is_known = gap.is_whole and not is_held_by_provider
+            return _Why(BreakCause.MESSAGES, detail) if is_known else None
     return None
+
+
+def _settings(gap: _Gap) -> _Why | None:
+    old, new = (side.request.settings if side else {} for side in (gap.old, gap.new))
+    for key in sorted({*old, *new}) if gap.old and gap.new else ():
+        if old.get(key) != new.get(key):
+            was, now = (clip(compact(side.get(key)), 80) for side in (old, new))
+            return _Why(BreakCause.SETTINGS, f"`{key}` changed from {was} to {now}")
+    for event in gap.events:
+        if command := _SETTING_COMMAND.search(event.text):
+            return _Why(BreakCause.SETTINGS, f"/{command[1]} was used at line {event.line}")
+    return None
+
+
+def _expired(gap: _Gap) -> _Why | None:
+    passed, model = f"{gap.pause / 60:,.0f} minutes passed", gap.before.model
+    life, how = gap.life, "the cache lives"
+    if life is None and "claude" in model:
+        life, how = 300, "by default the cache lives"
+    elif life is None and re.search(r"gpt-(5\.[6-9]|[6-9])", model):
+        life, how = 1800, "by default the cache lives"
+    elif life is None and "gemini" not in model:
+        life, how = 300, "an idle cache may go after"
+    if life and gap.pause > life:
+        return _Why(BreakCause.EXPIRED, f"{passed}, and {how} {life // 60}")
+    return None
+
+
+def _resume(gap: _Gap) -> _Why | None:
+    event = gap.first(EventKind.RESUME)
+    return event and _Why(BreakCause.RESUME, f"the run was resumed at line {event.line}")
+
+
+def _tool_search(gap: _Gap) -> _Why | None:
+    fix = "Load the tools that the task needs at the start, or all in one search."
+    for name in filter(_TOOL_SEARCH.search, gap.called):
+        return _Why(BreakCause.TOOLS, f"a call to {name} loaded more tools", fix)
+    return None
+
+
+def _anthropic_rules(gap: _Gap) -> _Why | None:
+    if "claude" not in gap.now.model:
+        return None
+    added = 2 * len(gap.called) + sum(event.kind is EventKind.ASSISTANT for event in gap.events)
+    if gap.old and gap.new and gap.is_whole:
+        # A mark among the new blocks shortens the distance.
+        blocks = gap.new.request.blocks[len(gap.old.request.blocks) - 1 :]
+        added = next((n for n, block in enumerate(blocks) if block.cache_mark), len(blocks) - 1)
+    if added > _LOOKBACK_BLOCKS:
+        detail = f"{added} blocks were added, and the cache looks back only {_LOOKBACK_BLOCKS}"
+        return _Why(BreakCause.MESSAGES, detail, "Make fewer calls at once, or add a cache mark.")
+    if _STRIPS_THINKING.search(gap.now.model) and gap.first(EventKind.USER) and gap.has_thought:
+        detail = "this model drops its earlier thinking when a new user message arrives"
+        return _Why(BreakCause.MESSAGES, detail, "Newer models keep their thinking, and the cache.")
+    return None
+
+
+def _why(gap: _Gap) -> _Why:
+    """What the record shows comes before what the provider's rules suggest."""
+    rules = _compaction, _model, _changed_prompt, _settings, _expired, _resume, _tool_search
+    for rule in (*rules, _anthropic_rules):
+        if why := rule(gap):
+            return why
+    why = _Why(BreakCause.UNKNOWN, "the record does not hold all that was sent")
+    if gap.is_whole:
+        fix = "A provider may drop a cache at any time."
+        why = _Why(BreakCause.UNKNOWN, "nothing that was sent had changed", fix)
+    if gap.pause > 0:
+        known = "so it had not expired" if gap.life else "and the cache's lifetime is not recorded"
+        why = why._replace(detail=f"{why.detail}; {gap.pause:,.0f} s passed, {known}")
+    return why
+
+
+def _gap(run: Run, first: int, last: int, requests: Iterator[RecordedRequest | None]) -> _Gap:
+    start, end = (bisect_left(run.events, n, key=lambda event: event.turn) for n in (first, last))
+    events = run.events[start:end]
+    called = [run.calls[event.at].name for event in events if event.kind is EventKind.CALL]
+    lives = (run.turns[n].cache_life for n in range(first, -1, -1))
+    since_user = (
+        itertools.takewhile(
+            lambda event: event.kind is not EventKind.USER,
+            (run.events[n] for n in range(start, -1, -1)),
+        )
+        if events
+        else ()
+    )
+    has_thought = any(e.kind is EventKind.REASONING for e in itertools.chain(events, since_user))
+    sides = run.turns[first], run.turns[last], next(requests), next(requests)
+    return _Gap(*sides, events, called, next(filter(None, lives), None), has_thought)
 
 
 def cache_breaks(
     run: Run, known: Mapping[int, CacheBreak] = MappingProxyType({})
 ) -> dict[int, CacheBreak]:
     """By turn. `known` is an earlier answer for the same run, when it was shorter."""
-    paid = [(n, turn) for n, turn in enumerate(run.turns) if turn.tokens.sent]
-    is_cached = any(turn.tokens.cache_read for _, turn in paid)
-    pairs = [
-        (a, b, _lost(a[1].tokens, b[1].tokens, is_cached)) for a, b in itertools.pairwise(paid)
-    ]
-    broken = [(a, b, lost) for a, b, lost in pairs if lost and b[0] not in known]
+    paid = [n for n, turn in enumerate(run.turns) if turn.tokens.sent]
+    is_cached = any(turn.tokens.cache_read for turn in run.turns)
+    broken = {
+        (first, last): lost
+        for first, last in itertools.pairwise(paid)
+        if (lost := _lost(run.turns[first].tokens, run.turns[last].tokens, is_cached))
+        if last not in known
+    }
     breaks = dict(known)
-    if not broken:
-        return breaks
-    compacted = {event.turn for event in run.events if event.kind is EventKind.COMPACTION}
-    requests = iter(run.requests([turn for a, b, _ in broken for _, turn in (a, b)]))
-    for ((first, before), (n, now), lost), old, new in zip(broken, requests, requests, strict=True):
-        pause = (now.time_ms - before.time_ms) / 1000 if now.time_ms and before.time_ms else None
-        change = _first_change(old, new) if old and new else None
-        cause, detail = BreakCause.UNKNOWN, "the record does not hold all that was sent"
-        if not compacted.isdisjoint(range(first, n)):
-            cause, detail = BreakCause.COMPACTION, "a summary replaced the conversation"
-        elif before.model and now.model and before.model != now.model:
-            cause, detail = BreakCause.MODEL, f"{before.model} became {now.model}"
-        elif change:
-            cause, detail = change
-        elif pause and pause > _life(before):
-            cause, detail = (
-                BreakCause.EXPIRED,
-                f"{pause / 60:,.0f} minutes passed, and the cache lives {_life(before) // 60}",
-            )
-        elif old and new and not (old.missing or new.missing):
-            detail = "nothing that was sent had changed"
-        if cause is BreakCause.UNKNOWN and pause is not None:
-            detail += f"; only {pause:,.0f} s passed, so it had not expired"
-        breaks[n] = CacheBreak(cause, lost, detail)
+    requests = iter(run.requests([run.turns[n] for pair in broken for n in pair]) if broken else ())
+    for (first, last), lost in broken.items():
+        cause, detail, fix = _why(_gap(run, first, last, requests))
+        breaks[last] = CacheBreak(cause, lost, detail, fix or _FIXES[cause])
     return breaks

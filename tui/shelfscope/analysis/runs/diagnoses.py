@@ -1,22 +1,18 @@
 """What went wrong in a run, as findings that point to lines of its file."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
+from shelfscope.analysis.runs.cache_breaks import CacheBreak
+from shelfscope.core.text import clip
+from shelfscope.hosts import registry
 from shelfscope.prompts.request import SentTool
-from shelfscope.runs.model import Call, CallResult, EventKind, Run, action_of
-from shelfscope.runs.traces.reader import Telemetry
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, action_of, answer_text
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
-_DEFAULT_BREAK_FIX = "Keep tools, instructions and the model unchanged within a run."
-_BREAK_FIXES = {
-    BreakCause.COMPACTION: "Smaller results, or a new run for each task, make compactions rarer.",
-    BreakCause.EXPIRED: "After a long pause, a new run may cost less than continuing.",
-    BreakCause.UNKNOWN: "The record shows nothing to fix. A provider may drop a cache at any time.",
-}
 _FIXES = {
     "orphan-result": (
         "A provider rejects this when the run is resumed. Remove the line, or restore its call."
@@ -27,31 +23,85 @@ _FIXES = {
     "misfit-arguments": "Make the tool's schema and descriptions say which arguments it expects.",
 }
 
+# The first pattern that matches a provider's message gives the fix.
+_ERROR_FIXES = (
+    (r"(?i)too long|context.(window|length)", "Shorten the prompt, or compact the conversation."),
+    (r"(?i)\b40[13]\b|authenticat|api.key", "Check the key or the sign-in, and what it may use."),
+    (
+        r"(?i)\b429\b|rate.limit|quota|limit reached",
+        "Wait, send fewer requests, or raise the limit.",
+    ),
+    (r"(?i)\b5\d\d\b|overloaded|time.{0,3}out|connection", "It is likely to pass. Try again."),
+    ("", "`shelfscope show RUN --turn N` prints what was sent."),
+)
+
 
 def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
     """The run's findings in line order, including the problems met while reading it."""
     # This runs for every new line of a followed run, and nearly all calls succeed.
     ok = CallResult.OK
     suspect = [call for call in run.calls if call.result is not ok or call.fault]
-    # A host validates every call itself. A trace may come from a program that does not.
-    to_validate = run.calls if run.source == Telemetry.source else suspect
+    # A host validates every call itself. Another agent may not.
+    to_validate = suspect if run.source in registry.names() else run.calls
     findings = [
         *run.problems,
-        *(
-            _warning(run, "orphan-result", line, f"the result {id_} matches no call", id_)
-            for id_, line in run.orphans
-        ),
+        *_orphan_results(run),
         *_unanswered_calls(run, [call for call in suspect if not call.answered]),
         *_repeated_failures(run, [call for call in suspect if call.failed]),
         *_invalid_calls(run, to_validate),
+        *_provider_errors(run),
+        *_cache_findings(run, breaks),
     ]
-    for n, (cause, lost, detail) in breaks.items():
-        message = f"turn {n} paid again for {lost:,} cached tokens ({cause}): {detail}"
-        fix, line = _BREAK_FIXES.get(cause, _DEFAULT_BREAK_FIX), run.turns[n].line
-        findings.append(
-            Finding(Severity.NOTE, "cache-break", run.file, line, message, fix, subject=(cause,))
-        )
     return sorted(findings, key=lambda finding: finding.line)
+
+
+def provider_errors(run: Run) -> list[tuple[Event, str]]:
+    """Each error from the provider, with its whole message."""
+    events = [event for event in run.events if event.kind is EventKind.ERROR]
+    return list(zip(events, map(answer_text, run.fetch([e.at for e in events])), strict=True))
+
+
+def _provider_errors(run: Run) -> Iterator[Finding]:
+    """A repeated error is one finding. It is an error if the run did not get past it."""
+    by_text = defaultdict(list)
+    for event, text in provider_errors(run):
+        by_text[text].append(event)
+    answers = (EventKind.ASSISTANT, EventKind.CALL)
+    last_answer = (
+        max((e.line for e in run.events if e.kind in answers), default=0) if by_text else 0
+    )
+    for text, events in by_text.items():
+        times = f" {len(events)} times" if len(events) > 1 else ""
+        fix = next(fix for pattern, fix in _ERROR_FIXES if re.search(pattern, text))
+        severity = Severity.WARNING if events[-1].line < last_answer else Severity.ERROR
+        message = f"the request failed{times}: {text}"
+        yield Finding(severity, "provider-error", run.file, events[0].line, message, fix)
+
+
+def _cache_findings(run: Run, breaks: Mapping[int, CacheBreak]) -> Iterator[Finding]:
+    by_cause = defaultdict(list)
+    for turn, broken in breaks.items():
+        by_cause[broken.cause, broken.fix].append(turn)
+    for (cause, fix), turns in by_cause.items():
+        which, detail = f"turn {turns[0]}", breaks[turns[0]].detail
+        if len(turns) > 1:
+            which = f"{len(turns)} turns ({clip(', '.join(map(str, turns)), 60)})"
+            detail = f"at the first, {detail}"
+        lost, line = sum(breaks[turn].tokens for turn in turns), run.turns[turns[0]].line
+        message = f"{which} paid again for {lost:,} cached tokens ({cause}): {detail}"
+        yield Finding(Severity.NOTE, "cache-break", run.file, line, message, fix, subject=(cause,))
+
+
+def _orphan_results(run: Run) -> Iterator[Finding]:
+    call_lines = {call.id: call.line for call in run.calls} if run.orphans else {}
+    for call_id, line in run.orphans:
+        message = f"the result {call_id} matches no call"
+        if call_id in call_lines:
+            message = (
+                f"the model is sent the result {call_id} without its call (line "
+                f"{call_lines[call_id]}), which a compaction has since removed"
+            )
+        yield _warning(run, "orphan-result", line, message, call_id)
 
 
 def _warning(run: Run, code: str, line: int, message: str, *subject: str) -> Finding:
@@ -60,7 +110,8 @@ def _warning(run: Run, code: str, line: int, message: str, *subject: str) -> Fin
 
 def _unanswered_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
     """A call after the last turn or user message may still be running, so it is not reported."""
-    if not calls:
+    # Where the requests themselves were checked, those findings are more exact.
+    if not calls or any(problem.code == "unanswered-call" for problem in run.problems):
         return
     starts = (EventKind.TURN, EventKind.USER)
     last_start = max((event.line for event in run.events if event.kind in starts), default=0)

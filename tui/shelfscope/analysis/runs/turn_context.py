@@ -27,6 +27,15 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             "show the turn", f"this record of {run.source} does not hold what was sent", recovery
         )
     notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
+    if recorded.request.previous_response_id:
+        notes.append(
+            "The provider holds the earlier messages, so the request has only the new ones."
+        )
+    sent, model = run.turns[turn].tokens.sent, recorded.request.model or run.turns[turn].model
+    reported = 0 if notes else sent
+    if sent:
+        scaled = "The parts are scaled to it." if reported else "The parts here are estimates."
+        notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
     if run.source not in registry.names():
         return Context(
             run.source,
@@ -35,8 +44,9 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             Evidence.RECORDED,
             attribute(recorded.request),
             (),
-            recorded.request.model,
+            model or None,
             tuple(notes),
+            reported_tokens=reported,
         )
     if run.workspace and os.path.isdir(run.workspace):
         host_env = host_env._replace(folder=run.workspace)
@@ -49,7 +59,9 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             "Listed in this run, and in no file today, so the host's own or since removed: "
             f"{clip(', '.join(fileless), 600)}."
         )
-    return context._replace(entries=tuple(entries), notes=tuple(notes))
+    return context._replace(
+        entries=tuple(entries), notes=tuple(notes), model=model or None, reported_tokens=reported
+    )
 
 
 def _against_today(entry: Entry) -> Entry:

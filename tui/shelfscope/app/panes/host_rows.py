@@ -66,7 +66,7 @@ def tool_list(host: "HostBuilder") -> tuple[Text, list[Part | Entry | Text]]:
         if group:
             items += [styled.heading(f"{title} {len(group):,}"), *group]
     if context.evidence is not Evidence.PREDICTED:
-        total = f"about {context.tokens_of(sent):,} tokens"
+        total = f"about {context.token_counter()(sent):,} tokens"
         sends = f"{context.title} sends {count(len(sent), 'tool')}: "
         return styled.line(sends, (total, "bold")), items
     servers = [spec for spec in host.prediction.servers if not spec.off]

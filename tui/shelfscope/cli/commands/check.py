@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
@@ -18,7 +18,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.plan import CheckSettings, Plan, is_within
-from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 from shelfscope.sources.workspace import existing
 
 
@@ -40,6 +40,13 @@ def check_command(args: Namespace) -> int:
     scope = _scope(args, root, settings, cache)
     snapshot = scope.narrowed(whole)
     found = _with_hosts(args, snapshot, findings_in_scope(whole, snapshot, args.provider), cache)
+    named_runs = [file for file in whole.plan.run_files if file in existing(args.paths)]
+    turns = 0
+    if named_runs:
+        from shelfscope.analysis.checks.runs import run_findings
+
+        of_runs, turns = run_findings(named_runs)
+        found += of_runs
     findings: Sequence[Finding] = in_order(apply_settings(found, scope, settings))
     if args.write_baseline:
         write_baseline(args.write_baseline, findings, root)
@@ -50,14 +57,34 @@ def check_command(args: Namespace) -> int:
         findings = not_in_baseline(args.baseline, findings, root)
     _write(args, findings)
     if not args.json and args.format in ("text", "github"):
-        summary = f"{count(len(snapshot.entries), 'entry', 'entries')}: {tally(findings)}"
+        summary = f"{_checked(snapshot, turns)}: {tally(findings)}"
         summary += f"; {before - len(findings):,} in the baseline" * bool(args.baseline)
         output.say(
             summary
             + " (--all lists them all)" * (len(findings) > formats.FOLD_THRESHOLD and not args.all)
         )
+    for note in _not_checked(args, whole, snapshot, turns):
+        output.say(note)
     failing = (Severity.ERROR, Severity.WARNING) if args.strict else (Severity.ERROR,)
     return int(any(finding.severity in failing for finding in findings))
+
+
+def _checked(snapshot: Snapshot, turns: int) -> str:
+    entries = count(len(snapshot.entries), "entry", "entries")
+    return f"{entries} and {count(turns, 'turn')}" if turns else entries
+
+
+def _not_checked(args: Namespace, whole: Snapshot, snapshot: Snapshot, turns: int) -> Iterator[str]:
+    """What the PATHs hold that this check did not read."""
+    plan = whole.plan
+    if not (turns or args.host or any(entry.file != BUILT_IN for entry in whole.entries)):
+        yield "No skill or tool was found here; only the Catalog's built-in tools were checked."
+    if skipped := len(whole.entries) - len(snapshot.entries):
+        yield f"Not checked: {count(skipped, 'entry', 'entries')} excluded, or ignored by git."
+    if plan.servers and not args.connect:
+        yield f"Not checked: the tools of {count(len(plan.servers), 'server')}. Add --connect."
+    if others := set(plan.run_files) - set(existing(args.paths)):
+        yield f"Not checked: {count(len(others), 'file')} that may hold runs. Name one to check it."
 
 
 def _settings(args: Namespace, plan: Plan) -> CheckSettings:

@@ -53,7 +53,7 @@ def context_command(args: Namespace) -> int:
     """Print the Catalog's context, or a host's."""
     host = host_builder(args.host, host_environment(args), args) if args.host else None
     builder: PromptBuilder = host or CatalogBuilder(opened(args))
-    context = builder.context
+    context = builder.context if host else builder.context._replace(model=args.model)
     if args.raw and host and host.capture:
         output.write(host.capture.raw.decode("utf-8", "replace"), exact=True)
     elif args.json:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
@@ -72,29 +73,44 @@ def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, 
     return archive, runs
 
 
-def named_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
-    """The run that RUN names: an id, an id prefix, or a file."""
-    if not os.path.isfile(args.subject):
+def named_run(args: Namespace, store: Store, name: str = "") -> tuple[Run, Archive]:
+    """The run that `name`, or else RUN, names: an id, an id prefix, or a file.
+
+    A file stands for its top-level run with the most turns.
+    """
+    name = name or args.subject
+    if not os.path.isfile(name):
         archive = Archive(RunsInStore(store), registry.run_formats(), min(os.cpu_count() or 1, 4))
         archive.refresh(run_locations(args, own_files(args)).files())
         try:
-            return archive.open(archive.find(args.subject)), archive
+            return archive.open(archive.find(name)), archive
         except AxError:
             # The run may be in a file that could not be read.
             for problem in archive.problems[:_MAX_PROBLEMS]:
                 output.say_finding(problem)
             raise
-    file, archive = os.path.abspath(args.subject), Archive(None, registry.run_formats())
+    file, archive = os.path.abspath(name), Archive(None, registry.run_formats())
     archive.refresh([file], [file])
     ids = {run.id for run in archive.runs}
     runs = [run for run in archive.runs if run.parent not in ids or run.parent == run.id]
-    if len(runs) == 1:
-        return archive.open(runs[0]), archive
-    for problem in archive.problems:
-        output.say_finding(problem)
-    recovery = "Give a run's id, then this file as a PATH. `shelfscope runs FILE` lists them."
-    subject = f"{output.here(file)} holds {count(len(runs), 'run')}"
-    raise invalid(args.command, subject, recovery, [run.id for run in runs[:5]])
+    if not runs:
+        for problem in archive.problems:
+            output.say_finding(problem)
+        recovery = "Give a run's id, or a file that holds a run."
+        raise invalid(args.command, f"{output.here(file)} holds 0 runs", recovery)
+    chosen = max(reversed(runs), key=lambda run: (run.turns, run.calls))
+    if len(runs) > 1:
+        output.say(
+            f"{output.here(file)} holds {len(runs):,} runs; this is the longest. For another, give "
+            "its id and then the file. `shelfscope runs FILE` lists them."
+        )
+    return archive.open(chosen), archive
+
+
+def split_turn(name: str) -> tuple[str, int | None]:
+    """`RUN@N` as the run and the turn. A file may have such a name itself."""
+    found = re.fullmatch(r"(.+)@([0-9]{1,9})", name)
+    return (found[1], int(found[2])) if found and not os.path.exists(name) else (name, None)
 
 
 def runs_command(args: Namespace) -> int:
@@ -150,7 +166,7 @@ def _run_row(run: Summary) -> tuple[str, ...]:
         str(run.turns),
         f"{sum(run.tokens):,}" if any(run.tokens) else "-",
         calls,
-        clip(run.about, 50),
+        clip(run.about, 50) + (f" (from {run.parent[:8]})" if run.parent else ""),
     )
 
 

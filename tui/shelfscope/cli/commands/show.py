@@ -8,13 +8,13 @@ from typing import Any
 
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
-from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.diagnoses import diagnoses, provider_errors
 from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.turn_context import turn_context
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import context_text
-from shelfscope.cli.commands.runs import named_run, run_locations
+from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, one_line
 from shelfscope.runs.archive import Archive
@@ -28,7 +28,9 @@ _WIDTH = 110
 def show_command(args: Namespace) -> int:
     """Print a run's timeline, tokens and findings, or one turn's context."""
     with contextlib.closing(Store()) as store:
-        run, archive = named_run(args, store)
+        name, turn = split_turn(args.subject)
+        run, archive = named_run(args, store, name)
+        args.turn = turn if args.turn is None else args.turn
         if args.turn is not None:
             host_env = run_locations(args, ()).host_env
             context = turn_context(run, args.turn, host_env)._replace(folder=host_env.folder)
@@ -56,6 +58,7 @@ def _as_json(
     others: Sequence[Summary],
 ) -> dict[str, object]:
     turns: list[dict[str, Any]] = []
+    errors = {event.turn: text for event, text in provider_errors(run)}
     # If a record has calls but no turns, the calls go in one placeholder turn.
     for n, turn in enumerate(run.turns or [Turn("", 1)] * bool(run.calls)):
         broken = breaks[n]._asdict() if n in breaks else None
@@ -66,6 +69,9 @@ def _as_json(
                 "calls": [],
                 "model": turn.model,
                 "line": turn.line,
+                "first_byte_ms": turn.first_byte_ms,
+                "duration_ms": turn.duration_ms,
+                "error": errors.get(n),
             }
         )
     children = [other for other in others if other.parent == run.id]

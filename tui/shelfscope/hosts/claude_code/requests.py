@@ -62,7 +62,7 @@ def _from_request_lines(file: str, wanted: set[str]) -> dict[str, RecordedReques
                 shape = shapes.get(str(record.get("shapeHash")))
                 if name in wanted and shape:
                     sent = [messages[h] for h in hashes[name] if h in messages]
-                    body = shape | {"messages": sent, "model": dig(record, "params", "model")}
+                    body = record_of(record.get("params")) | shape | {"messages": sent}
                     lost = len(hashes[name]) - len(sent)
                     found[name] = RecordedRequest(
                         parse_request(body), count(lost, "message") if lost else ""

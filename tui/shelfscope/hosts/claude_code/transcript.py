@@ -9,6 +9,7 @@ from typing import Any
 from shelfscope.core.jsontext import Record, dig, record_of, text_of
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
 from shelfscope.hosts.claude_code.transcript_lines import (
+    CacheCreation,
     ContentBlock,
     Line,
     Message,
@@ -75,7 +76,7 @@ class Transcript(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._run: Draft | None = None
-        self._session = ""
+        self._session = self._version = ""
         self._has_start_time = self._has_workspace = False
         self._line_ids: set[str] = set()
         self._turn_ids: dict[str, str] = {}
@@ -96,6 +97,10 @@ class Transcript(Reader):
             run.started, self._has_start_time = time_ms / 1000, True
         if not self._has_workspace and record.cwd:
             run.facts["workspace"], self._has_workspace = record.cwd, True
+        if record.version != self._version and record.version:
+            if self._version:
+                run.add_text(EventKind.RESUME, self.line, f"resumed in release {record.version}")
+            self._version = record.version
         if record.uuid is not None:
             if record.uuid in self._line_ids:
                 self.passed_over["(repeated line)"] += 1
@@ -172,11 +177,12 @@ class Transcript(Reader):
             usage.cache_read_input_tokens,
             usage.cache_creation_input_tokens,
         )
-        is_long_lived = line.prompt_cache_requested == "1h" or (
-            usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens
-        )
+        writes, cache_seconds = usage.cache_creation or CacheCreation(), None
+        if line.prompt_cache_requested == "1h" or writes.ephemeral_1h_input_tokens:
+            cache_seconds = 3600
+        elif line.prompt_cache_requested == "5m" or writes.ephemeral_5m_input_tokens:
+            cache_seconds = 300
         request = line.request_ref, self._prompt_attachments
-        cache_seconds = 3600 if is_long_lived else 300
         time_ms = None if run.summary_only else moment(line.timestamp)
         return Turn(turn_id, self.line, time_ms, message.model, tokens, request, cache_seconds)
 
@@ -194,7 +200,11 @@ class Transcript(Reader):
                 run.add_result(block.tool_use_id, self._result(run, line, block, n))
             else:
                 is_typed = True
-        if is_typed and not line.is_meta and not line.is_compact_summary:
+        if line.is_compact_summary:
+            run.add_text(
+                EventKind.SUMMARY, self.line, _text(content), self.at("message", "content")
+            )
+        elif is_typed and not line.is_meta:
             text = _text(content)
             for name in _COMMAND.findall(text, 0, 2000):
                 run.invoked.append((name, moment(line.timestamp)))
@@ -217,12 +227,27 @@ class Transcript(Reader):
             about = record_of(line.compact_metadata)
             text = f"{about.get('trigger', '')} at {amount(about.get('preTokens')):,} tokens"
             run.add_text(EventKind.COMPACTION, self.line, text.strip())
+            run.history_start = 0 if about.get("preservedSegment") else self.line
+        elif line.subtype == "microcompact_boundary":
+            saved = amount(dig(line.microcompact_metadata, "tokensSaved"))
+            run.add_text(EventKind.COMPACTION, self.line, f"microcompact of {saved:,} tokens")
         elif line.subtype in ("error", "api_error", "api_refusal"):
-            error = dig(line.error, "message") or decoded(line.content) or line.subtype
+            inner = dig(line.error, "error", "error", "message") or dig(
+                line.error, "error", "message"
+            )
+            error = (
+                dig(line.error, "message")
+                or inner
+                or line.error
+                or decoded(line.content)
+                or line.subtype
+            )
             run.add_text(EventKind.ERROR, self.line, answer_text(error))
         elif attached and attached.type.startswith("hook_"):
             outputs = map(decoded, (attached.content, attached.stderr, attached.blocking_error))
             text = answer_text(next(filter(None, outputs), attached.type))
+            if attached.hook_name == "SessionStart:resume":
+                run.add_text(EventKind.RESUME, self.line, "the session was resumed")
             run.add_text(EventKind.HOOK, self.line, f"{attached.hook_name}: {text}")
         elif attached and attached.type in _PROMPT_ATTACHMENTS:
             self._prompt_attachments += (self.at(),)

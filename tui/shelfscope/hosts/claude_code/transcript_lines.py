@@ -22,6 +22,7 @@ def decoded(raw: Raw) -> Any:
 class CacheCreation(Struct, gc=False):
     """Cache writes by lifetime."""
 
+    ephemeral_5m_input_tokens: _Count = 0
     ephemeral_1h_input_tokens: _Count = 0
 
 
@@ -79,6 +80,7 @@ class Line(Struct, rename="camel", gc=False):
 
     cwd: str = ""
     session_id: str = ""
+    version: str = ""
     message: Message | None = None
     request_id: str | None = None
     type: str = ""
@@ -104,6 +106,7 @@ class Line(Struct, rename="camel", gc=False):
     content: Raw = _ABSENT
     error: Any = None
     compact_metadata: Any = None
+    microcompact_metadata: Any = None
     id: str = ""
     shape_hash: str = ""
     custom_title: str = ""

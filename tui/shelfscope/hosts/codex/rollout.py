@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
+from shelfscope.hosts.codex.copied_lines import CopiedLines
 from shelfscope.prompts.request import Block, in_namespace
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
@@ -91,6 +92,7 @@ class Rollout(OneRunReader):
     def __init__(self) -> None:
         super().__init__()
         self._meta: Record | None = None
+        self._fork = CopiedLines()
         self._model = ""
         self._items: list[Any] = []
         self._history_start = 0
@@ -106,9 +108,7 @@ class Rollout(OneRunReader):
 
     def read(self, run: Draft, record: Record, time_ms: float | None) -> bool:
         kind, payload = record.get("type"), record_of(record.get("payload"))
-        is_from_parent = amount(record.get("ordinal")) < amount(
-            dig(self._meta, "subagent_history_start_ordinal")
-        )
+        is_from_parent = self._fork.is_copied(record, time_ms)
         if kind == "response_item":
             if not is_from_parent:
                 self._read_item(run, payload, time_ms)
@@ -118,6 +118,7 @@ class Rollout(OneRunReader):
         elif kind == "turn_context":
             self._model = text_of(payload.get("model"))
         elif is_from_parent:
+            self._total = dig(payload, "info", "total_token_usage") or self._total
             self.passed_over["(copied line)"] += 1
         elif kind == "token_usage_record":
             self._has_records = True
@@ -180,10 +181,10 @@ class Rollout(OneRunReader):
                     run, record_of(dig(payload, "info", "last_token_usage")), "", time_ms
                 )
             self._total = total or self._total
-        elif kind in ("error", "stream_error", "turn_aborted"):
-            run.add_text(
-                EventKind.ERROR, self.line, text_of(payload.get("message") or payload.get("reason"))
-            )
+        elif kind in ("error", "stream_error"):
+            run.add_text(EventKind.ERROR, self.line, text_of(payload.get("message")))
+        elif kind == "turn_aborted":
+            run.add_text(EventKind.INTERRUPT, self.line, text_of(payload.get("reason")))
         elif kind == "user_message":
             run.facts["about"] = run.facts.get("about") or plain_words(
                 text_of(payload.get("message"))
