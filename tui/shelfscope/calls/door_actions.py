@@ -40,18 +40,17 @@ def _run_tool_door(catalog: CatalogView, args: dict[str, Any]) -> str:
     assert catalog.namespaces
     op, wanted = args.get("op"), args.get("namespace")
     if op == "list":
-        dormant = [e for e in catalog.listed if e.kind == "skill" or not catalog.is_core(e.name)]
-        groups = catalog.namespaces.grouped(dormant)
-        if wanted is not None and str(wanted) not in groups:
+        groups = catalog.namespaces.grouped(catalog.listed)
+        if wanted is None:
+            return "".join(f"- {name} ({len(group)})\n" for name, group in sorted(groups.items()))
+        if str(wanted) not in groups:
             raise invalid(
                 "list",
                 f"no namespace is named {wanted!r}",
-                "Leave it out, to list all.",
+                "Leave `namespace` out, to list the namespaces.",
                 nearest(str(wanted), groups),
             )
-        return catalog.namespaces.listing(
-            groups[wanted] if wanted else dormant, catalog.settings.hint_bytes
-        )
+        return catalog.namespaces.listing(groups[str(wanted)], catalog.settings.hint_bytes)
     key = "query" if op == "find" else "name"
     if op not in ("find", "detail") or not isinstance(args.get(key), str):
         raise invalid(

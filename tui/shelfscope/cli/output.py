@@ -1,17 +1,26 @@
 """Results go to stdout and all else to stderr, in UTF-8, with control characters spelled out."""
 
 import os
+import re
 import sys
 
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import visible
 from shelfscope.sources.findings import Finding, finding_text, shown
 
+# A runner obeys a line that starts with `::`, and `##[` anywhere.
+_WORKFLOW_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=\[)", re.MULTILINE)
+
+
+def _inert(text: str) -> str:
+    """Text that neither a terminal nor a CI runner takes for a command."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0>\\", visible(text))
+
 
 def write(text: str, *, exact: bool = False) -> None:
     """`exact` text reaches a pipe or a file byte for byte. A terminal never gets a control."""
     if not exact or sys.stdout.isatty():
-        text = visible(text)
+        text = visible(text) if exact else _inert(text)
     sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()
 
@@ -23,7 +32,7 @@ def write_json(value: object) -> None:
 
 def say(text: str) -> None:
     """A line to stderr."""
-    sys.stderr.buffer.write(visible(text).encode() + b"\n")
+    sys.stderr.buffer.write(_inert(text).encode() + b"\n")
     sys.stderr.buffer.flush()
 
 

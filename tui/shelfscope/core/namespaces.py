@@ -4,7 +4,7 @@ import heapq
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shelfscope.core import index
 from shelfscope.core.index import Listed
@@ -58,15 +58,16 @@ class Namespaces:
         ]
 
     def listing(self, entries: Iterable[Listed], hint_bytes: int) -> str:
-        """Entries under their namespaces. Past 4,096 bytes, they lose their hints."""
-        text = ""
-        for name, group in self.grouped(entries).items():
-            text += f"{name}:\n"
-            for entry in group:
-                hinted = index.hinted_line(entry, hint_bytes)
-                fits = len(text) < _LIST_BYTES and size(text + hinted) <= _LIST_BYTES
-                text += hinted if fits else index.bare_line(entry)
-        return text
+        """Entries under their namespaces. Past 4,096 bytes, all of them lose their hints."""
+        groups = self.grouped(entries)
+
+        def written(line: Callable[[Listed], str]) -> str:
+            return "".join(
+                f"{name}:\n" + "".join(map(line, group)) for name, group in groups.items()
+            )
+
+        hinted = written(lambda entry: index.hinted_line(entry, hint_bytes))
+        return hinted if size(hinted) <= _LIST_BYTES else written(index.bare_line)
 
 
 class Find:
@@ -84,8 +85,10 @@ class Find:
             self._rows.append(
                 (
                     entry,
-                    entry.name.lower(),
-                    namespaces.unprefixed(entry).lower(),
+                    entry.label.lower(),
+                    (
+                        entry.label if entry.kind == "skill" else namespaces.unprefixed(entry)
+                    ).lower(),
                     "\n".join(texts).lower(),
                 )
             )
@@ -97,7 +100,7 @@ class Find:
             parts = tuple(part for part in scored if part[1])
             if parts:
                 hits.append(Hit(entry, sum(points for _, points in parts), parts))
-        return heapq.nsmallest(limit, hits, key=lambda hit: (-hit.score, hit.entry.name))
+        return heapq.nsmallest(limit, hits, key=lambda hit: (-hit.score, hit.entry.label))
 
 
 def _points(word: str, name: str, short: str, text: str) -> int:

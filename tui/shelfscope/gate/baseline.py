@@ -4,8 +4,9 @@ A row identifies a finding by its file, code and subject, so it still applies af
 moved to another line or its message has been reworded.
 """
 
+import math
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from shelfscope.sources.findings import Finding, as_prefix
 from shelfscope.sources.formats.settings_file import read_config
 
 FORMAT_VERSION = 2
+# A row no longer excuses a finding whose size has grown by more than this factor.
+_MAX_GROWTH = 1.5
 
 
 class Fingerprint(NamedTuple):
@@ -52,14 +55,16 @@ def not_in_baseline(file: str, findings: Sequence[Finding], root: str) -> list[F
         messages = [finding.message.replace(as_prefix(root), "") for finding in findings]
         excused = baseline_v1.excused(rows, keys, messages)
         return [finding for n, finding in enumerate(findings) if n not in excused]
-    unused = Counter(
-        (text_of(row.get("file")), text_of(row.get("code")), strings_of(row.get("subject")))
-        for row in rows
-    )
+    unused = defaultdict(list)
+    for row in rows:
+        key = text_of(row.get("file")), text_of(row.get("code")), strings_of(row.get("subject"))
+        unused[key].append(row["size"] if type(row.get("size")) is int else math.inf)
     new = []
     for finding, key in zip(findings, keys, strict=True):
-        unused[key] -= 1
-        if unused[key] < 0:
+        fitting = [size for size in unused[key] if finding.size <= size * _MAX_GROWTH]
+        if fitting:
+            unused[key].remove(min(fitting))
+        else:
             new.append(finding)
     return new
 

@@ -1,7 +1,7 @@
 """Formats findings as text, SARIF or GitHub annotations. Paths are relative to `base`."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from blake3 import blake3
@@ -41,7 +41,7 @@ def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
     for severity, code, file, line, message, fix, *_ in findings:
         level = "notice" if severity is Severity.NOTE else severity
         where = f"file={escaped(shown(file, base), ':,')},line={line},title={code}"
-        yield f"::{level} {where}::{escaped(message)}%0A{escaped(fix)}"
+        yield f"::{level} {where}::{escaped(f'{shown(file, base)}:{line}: {message}')}%0A{escaped(fix)}"
 
 
 def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:
@@ -49,18 +49,21 @@ def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:
     from importlib.metadata import version
     from urllib.parse import quote
 
-    results = []
+    results, repeats = [], Counter[str]()
     for finding in findings:
         uri = quote(os.fsencode(os.path.relpath(finding.file, base).replace(os.sep, "/")))
         place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
         identity = blake3(ascii(tuple(fingerprint(finding, base))).encode()).hexdigest(16)
+        repeats[identity] += 1
+        # GitHub reads only `primaryLocationLineHash`.
+        hashes = {"primaryLocationLineHash": f"{identity}:{repeats[identity]}"}
         results.append(
             {
                 "ruleId": finding.code,
                 "level": finding.severity,
                 "message": {"text": f"{finding.message}. {finding.fix}"},
                 "locations": [{"physicalLocation": place}],
-                "partialFingerprints": {"shelfscope/v1": identity},
+                "partialFingerprints": hashes | {"shelfscope/v1": identity},
             }
         )
     rules = [{"id": code} for code in sorted({finding.code for finding in findings})]

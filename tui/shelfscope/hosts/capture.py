@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
+from shelfscope.core.redaction import Redactor, secrets_in
 from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
 from shelfscope.hosts.environment import HostEnvironment
@@ -30,8 +31,6 @@ SECONDS = 45
 _OUTPUT_SHOWN = 600
 # The limit of a search that is meant to list every tool.
 _ALL = 1000
-
-_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD|HEADERS")
 
 
 class Capture(NamedTuple):
@@ -126,6 +125,8 @@ def capture(
     """
     host, program = registry.host(name), program_of(name, host_env)
     exchange = _Exchange(host, asks or {})
+    declared = (pair for s in host.servers(host_env).servers for pair in (*s.env, *s.headers))
+    redact = Redactor([*secrets_in(host_env.variables), *(value for _, value in declared)])
     began = time.monotonic()
     with (
         tempfile.TemporaryDirectory(prefix="shelfscope-", ignore_cleanup_errors=True) as scratch,
@@ -142,7 +143,7 @@ def capture(
                 if stop and stop.is_set():
                     break
             has_hung, took = not exchange.done.is_set(), time.monotonic() - began
-            output = process.describe_output()
+            output = process.describe_output(redact)
             has_failed = b"(exit status" in process.output
     if exchange.hits and not exchange.is_answered:
         raise cannot_ask(host.title, "it gave no answer to the search", output)
@@ -210,9 +211,6 @@ class _Process:
             **start.env,
         }
         self.output = b""
-        self._secrets = [
-            v for name, v in host_env.variables.items() if len(v) > 7 and _SECRET.search(name)
-        ]
         self._process = subprocess.Popen(
             supervisor.supervised(
                 [program, *start.args], lifeline=True, grace=start.grace, scratch=scratch
@@ -242,10 +240,8 @@ class _Process:
         self._process.wait()
         self._listener.join(1)
 
-    def describe_output(self) -> str:
-        """A sentence with the end of what the host printed, without any secret."""
+    def describe_output(self, redact: Redactor) -> str:
+        """A sentence with the end of what the host printed."""
         text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.output.decode("utf-8", "replace"))
-        for secret in self._secrets:
-            text = text.replace(secret, "‹hidden›")
-        text = " ".join(text.split())[-_OUTPUT_SHOWN:]
+        text = " ".join(redact(text).split())[-_OUTPUT_SHOWN:]
         return f"Its output ends: {text}" if text else "It printed nothing."

@@ -1,4 +1,4 @@
-"""Expands the variables in a server's declaration, and redacts its secrets from output."""
+"""Expands the variables in a server's declaration, and collects its secrets."""
 
 import io
 import os
@@ -7,6 +7,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 
+from shelfscope.core.redaction import Redactor, secrets_in
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import ServerSpec
@@ -14,8 +15,8 @@ from shelfscope.sources.servers.config_rows import VARIABLE
 
 # This environment variable lists the workspaces that parent `serve` processes are serving.
 SERVING = "SHELFSCOPE_SERVING"
-# Redacting "1" or "on" wherever it occurs would garble a log, and hide nothing.
-_MIN_SECRET_LENGTH = 4
+# Every other variable that a declaration expands is treated as a secret.
+_PUBLIC_VARIABLES = ("HOME", "PWD", "PATH", "SHELFSCOPE_PYTHON")
 
 
 class CannotStart(Exception):
@@ -30,12 +31,7 @@ class Launch:
     url: str
     env: dict[str, str]
     headers: dict[str, str]
-    secrets: list[str]
-
-    def redact(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "‹hidden›")
-        return text
+    redact: Redactor
 
 
 def prepare(spec: ServerSpec) -> Launch:
@@ -48,20 +44,20 @@ def prepare(spec: ServerSpec) -> Launch:
         secrets.add(text)
         return text
 
-    def expand(text: str, is_secret: bool) -> str:
+    def expand(text: str) -> str:
         def value(found: re.Match[str]) -> str:
             name, default = found.groups()
             filled = known.get(name) if default is None else known.get(name) or default
             if filled is None:
                 fix = f"Set it, or write ${{{name}:-default}}."
                 raise CannotStart(f"the variable {name} is not set", fix)
-            if is_secret:
+            if name not in _PUBLIC_VARIABLES and filled != default:
                 secrets.add(filled)
             return filled
 
         return re.sub(r"\$\{file:([^}]+)\}", from_file, VARIABLE.sub(value, text))
 
-    env, headers = ({k: expand(v, True) for k, v in pairs} for pairs in (spec.env, spec.headers))
+    env, headers = ({k: expand(v) for k, v in pairs} for pairs in (spec.env, spec.headers))
     if spec.env_file:
         from dotenv import dotenv_values
 
@@ -74,15 +70,14 @@ def prepare(spec: ServerSpec) -> Launch:
         )
     # A server may log a token without the "Bearer" before it.
     secrets.update(env.values(), headers.values(), (v.rpartition(" ")[2] for v in headers.values()))
-    url = expand(spec.url, True)
+    url = expand(spec.url)
     command = []
     if spec.command:
-        command = [expand(word, False) for word in (spec.command, *spec.args)]
+        command = [expand(word) for word in (spec.command, *spec.args)]
         command[0] = _find_program(command[0], spec, env)
-    hidden = sorted((s for s in secrets if len(s) >= _MIN_SECRET_LENGTH), key=len, reverse=True)
     if SERVING in os.environ:
         env[SERVING] = os.environ[SERVING]
-    return Launch(command, url, env, headers, hidden)
+    return Launch(command, url, env, headers, Redactor([*secrets, *secrets_in(os.environ)]))
 
 
 def _read_text(file: str) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shelfscope.core.jsontext import dig, text_of
 from shelfscope.core.log import log
+from shelfscope.core.redaction import Redactor
 from shelfscope.core.text import clip
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.mcp.server_log import Channel, ServerLog
@@ -68,10 +69,11 @@ class Server:
         self.way: Transport = (
             previous.way if previous else Transport(is_sse=spec.transport == "sse")
         )
+        self.has_timed_out = False
         self.offer, self.progress = ServerDetails(), ""
         self.settled = asyncio.Event()
         self.session: Session | None = None
-        self._callbacks, self._launch = callbacks, Launch([], "", {}, {}, [])
+        self._callbacks, self._launch = callbacks, Launch([], "", {}, {}, Redactor())
         self._last_session: Session | None = None
         self._stop: Callable[[], object] = lambda: self._task.cancel()
         self._task = asyncio.create_task(self._run(previous))
@@ -200,6 +202,7 @@ class Server:
         if isinstance(error, CannotStart):
             return error.args[0], error.args[1]
         if isinstance(error, TimeoutError):
+            self.has_timed_out = True
             problem = f"it gave no answer within {self.spec.connect_timeout_ms:,} ms"
             return problem, "Connect again, or raise its `connect_timeout_ms`."
         problem = "it stopped" if self.settled.is_set() else "it could not be connected"

@@ -60,7 +60,9 @@ def provider_findings(snapshot: Snapshot, provider: str) -> list[Finding]:
             f"the mode {snapshot.mode.name} sends {sent:,}"
         )
         fix = "A host that sends them all is refused. Admit fewer, or keep most of them dormant."
-        findings.append(Finding(severity, "provider-count", file, line, message, fix, at))
+        findings.append(
+            Finding(severity, "provider-count", file, line, message, fix, at, (), len(docs))
+        )
     strict = [doc for doc in docs if doc.is_strict]
     if provider == "anthropic" and len(strict) > _MOST_STRICT:
         message = (

@@ -145,6 +145,16 @@ def _openai_strict(path: _Path, node: Record) -> Iterator[Breach]:
         yield Breach(
             path, message, "Require each, and allow null where it is optional.", Severity.ERROR
         )
+    undefined = [
+        k for k in strings_of(node.get("required")) if k not in record_of(node.get("properties"))
+    ]
+    if undefined:
+        message = (
+            f"requires `{clip('`, `'.join(undefined), 200)}`, but under `strict`, `required` must "
+            "list exactly the properties"
+        )
+        fix = "Remove it from `required`, or add it to `properties`."
+        yield Breach((*path, "required"), message, fix, Severity.ERROR)
     refused = _NOT_IN_OPENAI_STRICT if path else (*_NOT_IN_OPENAI_STRICT, "anyOf")
     yield from _keywords(
         path, node, refused, "where `strict` does not allow it", "Write the schema without it."

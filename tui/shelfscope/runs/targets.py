@@ -13,6 +13,12 @@ _WRITING_TOOL = re.compile("write|edit|patch|replace", re.IGNORECASE)
 _CD_COMMAND = re.compile(r"""\bcd\s+["']?(?:[^\s"']*[/\\])?([^/\\\s"']+)""")
 _NON_READING_COMMAND = re.compile(r"\s*(ls|stat|test|\[|find|wc|touch|rm|mv|cp|ln|chmod|git)\s")
 
+_EDITING_COMMAND = re.compile(
+    r"\b(sed|perl|ruby)\b.*\s(-\w*i\b|-i|--in-place)|>\s*[\"']?[^\s\"']*SKILL\.md"
+    r"|(^|[\s\"'])(tee|n?vim?|nano|emacs|code|ed|patch|(Set|Add)-Content|Out-File)\s"
+)
+_EDITING_SCRIPT = re.compile(r"apply_patch|\*\*\* \w+ File:|write_text|writeFile|\.write\(")
+
 
 class TargetRules:
     """How one program's tools name their targets.
@@ -60,9 +66,13 @@ CATALOG_TARGETS = TargetRules({"call": ["name"], "read": ["path"]})
 
 def _skill_read_by(text: str, folder: str) -> str | None:
     """`text` is a path, or shell commands that start in a folder named `folder`."""
+    if _EDITING_SCRIPT.search(text):
+        return None
     for command in re.split(r"&&|[;|\n]", text):
         if entered := _CD_COMMAND.search(command):
             folder = entered[1]
+        elif "SKILL.md" in command and _EDITING_COMMAND.search(command[:2000]):
+            return None
         elif "SKILL.md" in command and not _NON_READING_COMMAND.match(command):
             named = [name for name in _SKILL_FILE.findall(command) if name != "."]
             return named[0] if named else folder or None

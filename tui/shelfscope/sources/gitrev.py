@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.core.redaction import Redactor
 from shelfscope.sources.plan import is_within
 
 _UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
@@ -21,24 +22,28 @@ class Revision(NamedTuple):
     mirror: str
 
 
-def _git(folder: str, *args: str, index: str | None = None) -> str:
+def git(folder: str, *args: str, index: str | None = None) -> str:
+    """What git prints. Raises an AxError. A repository's own file monitor is never started."""
+    command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *args]
     env = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
     try:
-        done = subprocess.run(["git", "-C", folder, *args], capture_output=True, env=env)
+        done = subprocess.run(command, capture_output=True, env=env)
     except OSError:
         raise AxError(E_CONFIG, "read from git", "git cannot be run", "Install git.") from None
     if done.returncode:
         recovery = "Give a revision of the repository that holds PATH, such as HEAD or main."
-        raise AxError(E_CONFIG, "read from git", os.fsdecode(done.stderr).strip(), recovery)
+        raise AxError(
+            E_CONFIG, "read from git", Redactor()(os.fsdecode(done.stderr).strip()), recovery
+        )
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def _check_out(repository: str, revision: str, into: str, index: str) -> None:
     """Through an index of its own, so that the repository's index and work tree are untouched."""
     os.makedirs(into, exist_ok=True)
-    _git(repository, *_UNSHARED, "read-tree", revision, index=index)
-    _git(repository, *_UNSHARED, "checkout-index", "--all", f"--prefix={into}/", index=index)
-    for row in _git(repository, "ls-files", "--stage", "-z", index=index).split("\0"):
+    git(repository, *_UNSHARED, "read-tree", revision, index=index)
+    git(repository, *_UNSHARED, "checkout-index", "--all", f"--prefix={into}/", index=index)
+    for row in git(repository, "ls-files", "--stage", "-z", index=index).split("\0"):
         if row.startswith("160000 "):
             about, _, path = row.partition("\t")
             if os.path.exists(os.path.join(repository, path, ".git")):
@@ -47,7 +52,7 @@ def _check_out(repository: str, revision: str, into: str, index: str) -> None:
 
 
 def _listed(top: str, *args: str, index: str | None = None) -> set[str]:
-    names = _git(top, *_UNSHARED, *args, "-z", index=index).split("\0")
+    names = git(top, *_UNSHARED, *args, "-z", index=index).split("\0")
     return {name.rstrip("/") for name in names if name}
 
 
@@ -81,9 +86,9 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
     """Yields what stands for `paths` at `revision`. One that was absent is an empty folder."""
     paths = tuple(map(os.path.realpath, paths))
     start = paths[0] if os.path.isdir(paths[0]) else os.path.dirname(paths[0])
-    top = os.path.realpath(_git(start, "rev-parse", "--show-toplevel"))
+    top = os.path.realpath(git(start, "rev-parse", "--show-toplevel"))
     try:
-        tree = _git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
+        tree = git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
     except AxError as error:
         subject = f"the repository has no revision {revision!r}"
         raise AxError(E_CONFIG, error.action, subject, error.recovery) from None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from shelfscope.sources.file_cache import FileCache
     from shelfscope.sources.formats.settings_file import Config
     from shelfscope.sources.servers.dialects import DeclaredServers
 
@@ -62,3 +63,5 @@ class HostFiles(NamedTuple):
     run_files: tuple[str, ...] = ()
     # A key near the start of a JSON file that marks it as one of its runs.
     run_key: str = ""
+    # Whether a skill's file is in a cached copy of a plugin that is no longer the installed one.
+    is_stale: "Callable[[FileCache, str], bool] | None" = None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
@@ -58,7 +59,7 @@ def read_workspace(
     for manifest in plan.manifests:
         wanted.setdefault((manifest.path, manifest.label), manifest)
     manifests = tuple((file, cache.read(read_manifest, *file)) for file in wanted.values())
-    return Workspace(plan, _read_shelves(cache, plan), manifests)
+    return Workspace(plan, _read_shelves(cache, plan, hosts), manifests)
 
 
 def _with_path(
@@ -201,7 +202,9 @@ def _files_on(cache: FileCache, shelf: Shelf) -> tuple[list[str], list[str]]:
     return sorted([*found.skills, *loose]), sorted(found.near_misses)
 
 
-def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], ...]:
+def _read_shelves(
+    cache: FileCache, plan: Plan, hosts: Sequence[HostFiles]
+) -> tuple[tuple[SkillDoc, ...], ...]:
     """A file on two shelves counts once, on the later shelf. A link and its target count once."""
     taken: set[str] = set()
     first_of_name: dict[str, str] = {}
@@ -209,6 +212,9 @@ def _read_shelves(cache: FileCache, plan: Plan) -> tuple[tuple[SkillDoc, ...], .
     for shelf in reversed(plan.shelves):
         files, near_misses = cache.walk(_files_on, shelf)
         own = [file for file in files if file not in taken]
+        for is_stale in filter(None, (host.is_stale for host in hosts)):
+            # The first file of a name wins it.
+            own.sort(key=partial(is_stale, cache))
         docs = cache.read_each(read_skill, own, plan.root, shelf.carried, plan.by_first_line)
         if cache.links:
             docs = [

@@ -86,7 +86,12 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
 
 def as_text(found: SideBySide) -> str:
     """The budgets, the table, and the reason for each skill that the model does not get whole."""
-    skills, hosts = found
+    hosts = found.hosts
+    # A plugin's skill goes by `plugin:skill`.
+    skills = [
+        skill._replace(name=max((h.entry(skill).name for h in hosts), key=lambda name: ":" in name))
+        for skill in found.skills
+    ]
     lines = [("SKILL", *(host.title.upper() for host in hosts))]
     lines += [(skill.name, *(host.entry(skill).status for host in hosts)) for skill in skills]
     remarks: dict[str, list[str]] = defaultdict(list)

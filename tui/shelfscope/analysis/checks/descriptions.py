@@ -19,6 +19,8 @@ _EMPTY_WORDS = """
     support tasks tbd things todo tool use used useful user utilities utility variety various want
     whatever whenever work works agent claude describe insert replace
 """
+# Each of these cancels one word that would otherwise say something, as in "Misc db stuff".
+_FILLERS = "misc miscellaneous stuff things various whatever"
 _ALIKE = 0.75
 # A description's words lie on a ring, by their hashes. Two descriptions are compared only if the
 # same three words follow one of eight fixed points, and then only with a few others. That keeps
@@ -75,7 +77,7 @@ def description_findings(docs: Sequence[SkillDoc], root: str) -> Iterator[Findin
         if not doc.description or not doc.for_model:
             continue
         words = _words(f"{doc.description} {doc.when_to_use}")
-        if empty_words.issuperset(words):
+        if len(set(words) - empty_words) <= len(set(words).intersection(_words(_FILLERS))):
             message = (
                 f"{doc.name} has a description too vague to pick it "
                 f"by: {clip(doc.description, 60)!r}"

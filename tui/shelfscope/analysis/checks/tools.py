@@ -50,6 +50,7 @@ class _Problem(NamedTuple):
     fix: str
     subject: tuple[str, ...] = ()
     severity: Severity = Severity.WARNING
+    size: int = 0
 
 
 @lru_cache(maxsize=32_768)
@@ -61,9 +62,17 @@ def tool_findings(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
         problems += _over_host_limits(doc, registry.host(name), provider)
     return tuple(
         Finding(
-            severity, code, file, line, f"{doc.name} {text}", fix, at + inner, (doc.name, *more)
+            severity,
+            code,
+            file,
+            line,
+            f"{doc.name} {text}",
+            fix,
+            at + inner,
+            (doc.name, *more),
+            size,
         )
-        for code, inner, text, fix, more, severity in problems
+        for code, inner, text, fix, more, severity, size in problems
     )
 
 
@@ -82,6 +91,17 @@ def _schema_problems(doc: ToolDoc) -> Iterator[_Problem]:
             text = "has a broken `outputSchema`, so clients may reject the whole list: "
             text += found.message
             yield _Problem("bad-schema", inner, text, fix, ("outputSchema",), Severity.ERROR)
+        elif json.loads(doc.output_schema).get("type") != "object":
+            text = (
+                'has an `outputSchema` whose root is not `"type": "object"`, which protocol '
+                "2025-06-18 requires; "
+            )
+            strict = [
+                registry.title(n) for n in registry.names() if registry.host(n).is_strict_client
+            ]
+            text += f"{' and '.join(strict) or 'a strict client'} then drops the server's tools"
+            fix = "Wrap the result in an object, or remove `outputSchema`."
+            yield _Problem("schema-root-type", "/outputSchema", text, fix, ("outputSchema",))
 
 
 def _over_host_limits(doc: ToolDoc, host: Host, provider: str | None) -> Iterator[_Problem]:
@@ -106,7 +126,7 @@ def _over_host_limits(doc: ToolDoc, host: Host, provider: str | None) -> Iterato
                 f"The last {len(lost):,} characters may be lost: {clip(lost, 120)!r}"
             )
             fix = "Shorten `description`, and put what matters first."
-            yield _Problem("long-description", "/description", text, fix)
+            yield _Problem("long-description", "/description", text, fix, size=len(description))
 
 
 def _orders(doc: ToolDoc) -> Iterator[_Problem]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
+from shelfscope.core.redaction import Redactor
 from shelfscope.core.text import clip
 from shelfscope.hosts import registry
 from shelfscope.prompts.request import SentTool
@@ -58,7 +59,8 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
 def provider_errors(run: Run) -> list[tuple[Event, str]]:
     """Each error from the provider, with its whole message."""
     events = [event for event in run.events if event.kind is EventKind.ERROR]
-    return list(zip(events, map(answer_text, run.fetch([e.at for e in events])), strict=True))
+    texts = map(Redactor(), map(answer_text, run.fetch([event.at for event in events])))
+    return list(zip(events, texts, strict=True))
 
 
 def _provider_errors(run: Run) -> Iterator[Finding]:

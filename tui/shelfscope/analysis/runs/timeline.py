@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.core.jsontext import pretty
+from shelfscope.core.redaction import Redactor
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
@@ -30,6 +31,8 @@ def step_text(run: Run, event: Event) -> str:
         turn = run.turns[event.turn]
         return tokens_text(turn.tokens) if any(turn.tokens) else "no tokens recorded"
     text = plain_words(event.text) if event.kind is EventKind.USER else " ".join(event.text.split())
+    if event.kind is EventKind.ERROR:
+        return Redactor()(text)
     return f"{run.calls[event.at].name} {text}" if event.kind is EventKind.CALL else text
 
 

@@ -155,6 +155,6 @@ def _write(args: Namespace, findings: Sequence[Finding]) -> None:
     elif args.format == "sarif":
         output.write_json(formats.as_sarif(findings, base))
     elif args.format == "github":
-        output.write("".join(f"{line}\n" for line in formats.as_github(findings, base)))
+        output.write("".join(f"{line}\n" for line in formats.as_github(findings, base)), exact=True)
     else:
         output.write("".join(f"{line}\n" for line in formats.as_text(findings, base, not args.all)))

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from shelfscope.core.jsontext import dig, records_of, text_of
 from shelfscope.core.namespaces import NAMESPACED
@@ -53,8 +53,26 @@ def _exposures(catalog: Table, key: str) -> dict[str, str]:
     return {name: table.choice(name, ("core", "dormant", "off"), "") for name in table.values}
 
 
+def _newer_signs(
+    cache: FileCache, tables: Sequence[Table], shelves: Sequence[str]
+) -> Iterator[tuple[str, int, str]]:
+    """The file, the line and a description of each sign of a release after our newest rules."""
+    for table in tables:
+        if type(table.values.get("format")) is int and table.values["format"] > 1:
+            yield table.file, table.line_of("format"), f"it has `format = {table.values['format']}`"
+        if dig(table.values, "catalog", "skills") is not None:
+            yield table.file, table.line_of("catalog"), "it has a [catalog.skills] table"
+    for shelf in shelves:
+        if cache.holds(shelf, "INDEX.toml"):
+            yield os.path.join(shelf, "INDEX.toml"), 1, "it has a shelf index, which is not read"
+
+
 def with_its_rules(
-    cache: FileCache, plan: Plan, tables: Sequence[Table], ledger: Sequence[str]
+    cache: FileCache,
+    plan: Plan,
+    tables: Sequence[Table],
+    ledger: Sequence[str],
+    shelves: Sequence[str],
 ) -> Plan:
     """`tables` are the city's TOML files, the strongest first. Raises a ConfigError."""
     signs = [
@@ -62,25 +80,14 @@ def with_its_rules(
         for t in tables
         if "catalog" in t.values
     ]
-    for table in tables:
-        if type(table.values.get("format")) is int and table.values["format"] > 1:
-            message = (
-                f"`format = {table.values['format']}` is of a sprawling newer than "
-                f"{NAMESPACED}, whose Catalog may differ"
-            )
-            place = table.file, table.line_of("format")
-            plan = plan.adding(
-                findings=[
-                    Finding(
-                        Severity.WARNING,
-                        "newer-city",
-                        *place,
-                        message,
-                        "Check against a recorded run.",
-                    )
-                ]
-            )
-            signs.append((*place, "its `format` is above 1"))
+    newer = list(_newer_signs(cache, tables, shelves))
+    for file, line, sign in newer[:1]:
+        message = f"{sign}, so its sprawling is newer than {NAMESPACED}, and its Catalog may differ"
+        fix = "Compare with a recorded run: `shelfscope replay RUN`."
+        plan = plan.adding(
+            findings=[Finding(Severity.WARNING, "newer-city", file, line, message, fix)]
+        )
+    signs += newer
     if not signs:
         signs = [(file, 1, sign) for file in ledger if (sign := cache.read(_sign_in, file))]
     if not signs:

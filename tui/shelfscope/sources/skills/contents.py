@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shelfscope.sources.findings import Finding, Severity, Unreadable
 from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter
+from shelfscope.sources.misspelt_keys import misspelt_keys
 from shelfscope.sources.skills.doc import Contents
 from shelfscope.sources.skills.named_files import named_files
 from shelfscope.sources.skills.usual_keys import usual_keys
@@ -19,6 +20,10 @@ TEXT_FIELDS = (
     "agent",
 )
 _FLAGS = ("disable-model-invocation", "user-invocable")
+_KNOWN_KEYS = (
+    *TEXT_FIELDS, *_FLAGS, "description", "metadata", "allowed-tools", "disallowed-tools", "hooks",
+    "paths", "effort", "arguments", "version", "author", "authors", "tags", "agents", "models",
+)  # fmt: skip
 
 
 def wrong_types(matter: FrontMatter) -> Iterator[tuple[str, Finding]]:
@@ -48,5 +53,8 @@ def contents_of(file: str, data: bytes, text: str) -> Contents:
         # Loading the skill reports this error.
         matter = None
     findings = tuple(finding for _, finding in wrong_types(matter)) if matter else ()
+    if matter:
+        lines = matter.lines
+        findings += (*misspelt_keys(matter.fields, _KNOWN_KEYS, file, lambda k: lines.get(k, 1)),)
     is_usual = bool(matter and usual_keys(data)) and not findings
     return Contents(findings, tuple(named_files(text).items()), is_usual)

@@ -180,4 +180,5 @@ def _against_spec(
     if (length := len(description)) > _LONGEST_TEXT:
         message = f"the description has {length:,} characters; the Agent Skills spec allows 1,024"
         warn("spec-description", "description", message, "Move the detail into the body.")
+        found[-1] = found[-1]._replace(size=length)
     return found

@@ -54,7 +54,8 @@ def read_manifest(file: str, label: str | None, expected: bool) -> Manifest:
             if manifest is not None:
                 return manifest
     except Unreadable as error:
-        return refused_manifest(error.at(file))
+        if expected or not file.lower().endswith(YAML_SUFFIXES) or _may_define_tools(file):
+            return refused_manifest(error.at(file))
     except MemoryError:
         message = "there is not enough memory to parse it"
         return refused_manifest(Unreadable("too-large", message, "Split it.").at(file))
@@ -64,6 +65,16 @@ def read_manifest(file: str, label: str | None, expected: bool) -> Manifest:
         return refused_manifest(Finding(Severity.ERROR, "not-a-manifest", file, 1, message, fix))
     fix = "Nothing to do, unless it is meant to define tools."
     return Manifest((), (Finding(Severity.NOTE, "not-a-manifest", file, 1, message, fix),))
+
+
+def _may_define_tools(file: str) -> bool:
+    """For YAML that we cannot parse, such as a template or a file of several documents."""
+    try:
+        data = files.read_bytes(file, files.MANIFEST_LIMIT).replace(b"\0", b"")
+    except Unreadable:
+        return True
+    keys = (rb"(tools|(- )?name|functionDeclarations):", rb"[ -]*(description|input_?[sS]chema):")
+    return all(re.search(rb"(?m)^\W{0,3}?" + key, data) for key in keys)
 
 
 def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
