@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -10,10 +10,12 @@ from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.builders.protocol import Match, SearchResult
+from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict, predicted_context
-from shelfscope.hosts.protocol import Prediction
+from shelfscope.hosts.protocol import Prediction, cannot_ask
 from shelfscope.prompts.context import Context
+from shelfscope.sources.entries import Cause
 from shelfscope.sources.findings import Finding, in_order
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ class HostBuilder:
     timeout: float = 45
     # What changed since the prediction, or the capture, before this one.
     change: Change | None = None
+    # Why each server is missing from the capture, by its entries' `owner`.
+    missing_servers: Mapping[str, Cause] = field(default_factory=dict)
 
     @classmethod
     def from_files(cls, name: str, host_env: HostEnvironment, timeout: float = 45) -> Self:
@@ -44,9 +48,26 @@ class HostBuilder:
         """With the host's real first request. `searches` gives the hits wanted for each query."""
         from shelfscope.hosts.capture import capture
 
+        self._refuse_broken_settings()
         # A fresh cache, because the prediction's may belong to another thread.
         captured = capture(self.name, self.host_env.afresh(), self.timeout, stop, searches)
-        return replace(self, capture=captured, change=None)
+        asked = replace(self, capture=captured, change=None)
+        owners = {e.owner for e in asked.context.entries if e.cause.code == "server-missing"}
+        missing = [
+            s for s in self.prediction.servers if f"server {s.label}" in owners and not s.off
+        ]
+        if not missing:
+            return asked
+        from shelfscope.builders.missing_servers import why_missing
+
+        causes = why_missing(missing, asked.context.title, captured.seconds)
+        return replace(asked, missing_servers={f"server {k}": v for k, v in causes.items()})
+
+    def _refuse_broken_settings(self) -> None:
+        """A host may quote the file, secrets and all, or replace it."""
+        for problem in self.prediction.broken:
+            why = f"{self.shown(problem.file)}:{problem.line}: {problem.message}"
+            raise cannot_ask(registry.title(self.name), why, problem.fix)
 
     def after(self, before: "HostBuilder | None") -> Self:
         """With `change` set, if `before` is an earlier state of the same host."""
@@ -60,6 +81,14 @@ class HostBuilder:
             from shelfscope.hosts.reading import captured_context
 
             context = captured_context(self.name, self.capture, self.prediction)
+            causes = self.missing_servers
+            entries = (
+                e._replace(cause=causes.get(e.owner, e.cause))
+                if e.cause.code == "server-missing"
+                else e
+                for e in context.entries
+            )
+            context = context._replace(entries=tuple(entries))
         else:
             context = predicted_context(self.name, self.prediction)
         return context._replace(folder=self.host_env.folder)
@@ -77,6 +106,7 @@ class HostBuilder:
     def search(self, asked: str, stop: threading.Event | None = None) -> SearchResult:
         from shelfscope.hosts.capture import search
 
+        self._refuse_broken_settings()
         names = search(self.name, self.host_env.afresh(), asked, self.timeout, stop)
         return SearchResult("\n".join(names) or "Nothing matches.", tuple(map(Match, names)))
 

@@ -41,7 +41,9 @@ def as_github(findings: Sequence[Finding], base: str) -> Iterator[str]:
     for severity, code, file, line, message, fix, *_ in findings:
         level = "notice" if severity is Severity.NOTE else severity
         where = f"file={escaped(shown(file, base), ':,')},line={line},title={code}"
-        yield f"::{level} {where}::{escaped(f'{shown(file, base)}:{line}: {message}')}%0A{escaped(fix)}"
+        # The job's log shows only the message, so it names the file too.
+        text = escaped(f"{shown(file, base)}:{line}: {message}")
+        yield f"::{level} {where}::{text}%0A{escaped(fix)}"
 
 
 def as_sarif(findings: Sequence[Finding], base: str) -> dict[str, object]:

@@ -19,6 +19,7 @@ from shelfscope.hosts import registry, supervisor
 from shelfscope.hosts.common import PROMPT, past_proxies
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, StartPlan, cannot_ask
+from shelfscope.hosts.release import installed_release
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import Response, reply
 from shelfscope.prompts.wire import parse_request
@@ -124,6 +125,7 @@ def capture(
     On return, every process of the host has ended. Raises an AxError.
     """
     host, program = registry.host(name), program_of(name, host_env)
+    host_env = host_env._replace(release=installed_release(name, host_env))
     exchange = _Exchange(host, asks or {})
     declared = (pair for s in host.servers(host_env).servers for pair in (*s.env, *s.headers))
     redact = Redactor([*secrets_in(host_env.variables), *(value for _, value in declared)])

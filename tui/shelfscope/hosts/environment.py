@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Unreadable, from_os, shown
+from shelfscope.sources.findings import Finding, Unreadable, from_os, shown
 from shelfscope.sources.formats.settings_file import Config, read_config
 from shelfscope.sources.plan import is_within
 
@@ -101,6 +101,12 @@ class HostEnvironment(NamedTuple):
     args: tuple[str, ...] = ()
     window: int | None = None
     loose: tuple[FoundFile, ...] = ()
+    # The installed release of the host, if it is known.
+    release: str | None = None
+    # For an older copy of a project: the start of its paths, and what stands there in the original.
+    copy_of: tuple[str, str] = ("", "")
+    # If this is a list, `config` adds the error of each file that does not parse.
+    broken: list[Finding] | None = None
 
     def __repr__(self) -> str:
         # The environment may hold secrets.
@@ -167,7 +173,22 @@ class HostEnvironment(NamedTuple):
         return self.cache.walk(_walk, root)
 
     def config(self, *path: str, comments: bool = False) -> Config:
-        return self.cache.read(read_config, os.path.join(*path), comments)
+        config = self.cache.read(read_config, os.path.join(*path), comments)
+        if config.problem and self.broken is not None:
+            self.broken.append(config.problem)
+        return config
+
+    def known_as(self, path: str) -> str:
+        """The path by which the user's settings know it, such as for trust."""
+        copy, original = self.copy_of
+        return original + path.removeprefix(copy) if path.startswith(copy) else path
+
+    def is_older_than(self, release: str) -> bool:
+        """False if the installed release is not known."""
+        numbers = (
+            list(map(int, re.findall(r"\d+", text))) for text in (self.release or "", release)
+        )
+        return bool(self.release) and next(numbers) < next(numbers)
 
     def data(self, path: str) -> bytes | None:
         return self.cache.read(_bytes_or_none, path)

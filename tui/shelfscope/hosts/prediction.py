@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from shelfscope.core.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
+from shelfscope.hosts.instruction_rows import MAX_FOLDERS, instruction_rows, nested_files
 from shelfscope.hosts.protocol import Host, Prediction, Program
+from shelfscope.hosts.release import installed_release
+from shelfscope.hosts.settings_rows import hook_rows, ignored_servers, misspelt_settings
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.sources.entries import Cause, Entry, PartKind
-from shelfscope.sources.findings import from_os
+from shelfscope.sources.findings import Finding, from_os
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.config_rows import as_written
 
@@ -44,14 +47,15 @@ def expected_skills(host_env: HostEnvironment) -> dict[str, list[FoundFile]]:
 
 def predict(name: str, host_env: HostEnvironment) -> Prediction:
     """The host's own prediction, with its servers, and with the skills that it never opens."""
-    host = registry.host(name)
+    host, broken = registry.host(name), list[Finding]()
+    host_env = host_env._replace(release=installed_release(name, host_env), broken=broken)
     prediction, declared = host.predict(host_env), host.servers(host_env)
     expected, own_roots = expected_skills(host_env), set(host.skill_roots(host_env))
     real = {
         found.path: found.real for files in [*expected.values(), host_env.loose] for found in files
     }
     accounted = {real.get(entry.file, entry.file) for entry in prediction.entries}
-    entries = list(prediction.entries)
+    entries = [entry for entry in prediction.entries if entry.kind is not PartKind.INSTRUCTIONS]
     # The host's own folders come first: what is wrong there says more than "wrong folder".
     roots = sorted(expected, key=lambda root: root not in own_roots)
     for root, files in [*((root, expected[root]) for root in roots), ("", list(host_env.loose))]:
@@ -61,14 +65,31 @@ def predict(name: str, host_env: HostEnvironment) -> Prediction:
                 entries.append(
                     _unopened(host, host_env, found, root, not root or root in own_roots)
                 )
-    for spec in declared.servers:
+    ignored, misplaced = ignored_servers(host, host_env, prediction.configs, declared.servers)
+    for spec in (*declared.servers, *ignored):
         entries += _held_back_tools(host, spec, declared.servers)
-    problems = [config.problem for config in prediction.configs if config.problem]
+    entries += instruction_rows(host, host_env, prediction)
+    entries += hook_rows(host, host_env, prediction)
+    broken += [config.problem for config in prediction.configs if config.problem]
+    findings = [*prediction.findings, *broken, *declared.findings, *misplaced]
     return prediction._replace(
         entries=tuple(entries),
         servers=declared.servers,
-        findings=tuple(dict.fromkeys([*prediction.findings, *problems, *declared.findings])),
+        findings=tuple(dict.fromkeys([*findings, *misspelt_settings(host, prediction.configs)])),
+        broken=tuple(dict.fromkeys(broken)),
+        notes=(*prediction.notes, *_notes(host, host_env)),
     )
+
+
+def _notes(host: Host, host_env: HostEnvironment) -> Iterator[str]:
+    if host_env.release not in (None, host.version):
+        yield (
+            f"{host.title} {host_env.release} is installed, but these rules are for "
+            f"{host.version}, so it may send something else."
+        )
+    folder = host_env.folder
+    if folder != host_env.home and not host_env.cache.walk(nested_files, folder)[1]:
+        yield f"Only the first {MAX_FOLDERS:,} subfolders were searched for instruction files."
 
 
 def _unopened(
@@ -138,6 +159,9 @@ def predicted_context(name: str, prediction: Prediction) -> Context:
     if any(program.what.endswith(" hook") for program in prediction.programs):
         unknown.append("what its hooks print")
     notes = (f"Not counted, because files cannot tell: {'; '.join(unknown)}.", *prediction.notes)
+    notes += tuple(
+        f"{f.file} does not parse, so its settings are missing." for f in prediction.broken
+    )
     parts = (*prediction.instructions, *rows)
     return Context(
         name,

@@ -49,6 +49,8 @@ class Prediction(NamedTuple):
     notes: tuple[str, ...] = ()
     servers: tuple[ServerSpec, ...] = ()
     findings: tuple[Finding, ...] = ()
+    # The errors of the settings files that do not parse. They are among `findings` too.
+    broken: tuple[Finding, ...] = ()
 
 
 class StartPlan(NamedTuple):
@@ -87,6 +89,23 @@ class Host(Protocol):
     bundled_folders: tuple[str, ...] = ()
     # The name of its main instruction file.
     instruction_file: str = "AGENTS.md"
+    # Other names that people give to it, and the project's and user's folders for its own files.
+    other_instruction_files: tuple[str, ...] = ()
+    own_folders: tuple[str, ...] = ()
+    # Whether it adds a subfolder's instruction file once it reads a file there.
+    loads_nested_instructions: bool = True
+    # The start of the names of its npm packages, and the key of the release in its runs.
+    npm_package: str = ""
+    release_key: str = ""
+    # The events that its hooks may have, and the top-level settings that affect the prompt.
+    hook_events: tuple[str, ...] = ()
+    settings_keys: tuple[str, ...] = ()
+    # Files that people wrongly expect it to read MCP servers from.
+    ignored_server_files: tuple[str, ...] = ()
+    # Where a project's servers and the user's servers belong.
+    server_advice: tuple[str, str] = ("", "")
+    # Whether it drops all of a server's tools if one breaks the protocol's rules.
+    is_strict_client: bool = False
     # Whether a long MCP tool name is shortened before it is sent to the provider.
     shortens_tool_names: bool = True
     # Where it cuts an MCP tool's description, in characters: in older releases, and now.

@@ -4,7 +4,7 @@ import html
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from shelfscope.core.jsontext import compact
@@ -75,7 +75,8 @@ class _HostFraming(Framing):
     def __init__(self, name: str, prediction: Prediction, evidence: Evidence) -> None:
         self.evidence = evidence
         self.name, self.host, self.prediction = name, registry.host(name), prediction
-        self.files = [entry for entry in prediction.entries if entry.kind is not PartKind.TOOL]
+        listed_kinds = (PartKind.SKILL, PartKind.COMMAND, PartKind.AGENT)
+        self.files = [entry for entry in prediction.entries if entry.kind in listed_kinds]
         self.listed: dict[str, Entry] = {}
         self.tools: dict[str, Entry] = {}
         self.by_name = defaultdict(list)
@@ -130,7 +131,9 @@ class _HostFraming(Framing):
         if entry.status is status:
             return entry
         if entry.status is Status.AT_RISK:
-            return entry._replace(status=status)
+            return entry._replace(
+                status=status, cause=Cause() if status is Status.WHOLE else entry.cause
+            )
         reason = (
             f"{self.host.title} did this, where the rules of {self.host.version} say {entry.status}"
         )
@@ -206,6 +209,19 @@ class _HostFraming(Framing):
         for name in sorted(set(names) - self.tools.keys()):
             self._tool(name, Status.LEFT_OUT, None, self._unnamed())
 
+    def _instructions(self, parts: Sequence[Part]) -> Iterator[Entry]:
+        sent = {
+            os.path.realpath(p.source)
+            for p in parts
+            if p.kind is PartKind.INSTRUCTIONS and p.source
+        }
+        for entry in self.prediction.entries:
+            if entry.kind is PartKind.INSTRUCTIONS:
+                is_sent = os.path.realpath(entry.file) in sent
+                if is_sent == (entry.status is Status.LEFT_OUT):
+                    entry = self._overrule(entry, Status.WHOLE if is_sent else Status.LEFT_OUT)
+                yield entry if is_sent else entry._replace(shown=None)
+
     def entries(self, parts: Sequence[Part]) -> tuple[Entry, ...]:
         entries = []
         for entry in self.files:
@@ -217,6 +233,8 @@ class _HostFraming(Framing):
             for e in self.prediction.entries
             if e.kind is PartKind.TOOL and e.name not in self.tools
         ]
+        entries += self._instructions(parts)
+        entries += [entry for entry in self.prediction.entries if entry.kind is PartKind.HOOK]
         with_tools = {entry.owner for entry in self.tools.values()}
         for _, spec in self.prefixes:
             owner = f"server {spec.label}"
@@ -225,10 +243,7 @@ class _HostFraming(Framing):
             if any(part.owner == owner for part in parts):
                 entries.append(all_tools_of(self.host, spec, self._unnamed()))
             else:
-                reason = (
-                    f"the server {spec.label!r} is missing: it failed, "
-                    "was too slow, or has no tools"
-                )
+                reason = f"the server {spec.label!r} is missing from the request"
                 fix = f"Try it with `shelfscope servers --host {self.name} --connect`."
                 cause = Cause(reason, fix, "server-missing")
                 entries.append(all_tools_of(self.host, spec, cause))

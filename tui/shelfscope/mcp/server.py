@@ -41,7 +41,7 @@ def _error_summary(stderr: str) -> str:
     errors = [line for line in lines[-60:-2] if _NODE_ERROR_LINE.match(line)]
     if errors and any(line.startswith("Node.js v") for line in lines[-2:]):
         return f"{errors[-1]} … {' '.join(lines[-2:]).strip()}"
-    return " ".join(lines[-2:])
+    return " ".join(dict.fromkeys(lines[-2:]))
 
 
 class ConnectionCallbacks(NamedTuple):

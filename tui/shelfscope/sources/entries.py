@@ -20,7 +20,7 @@ class Status(StrEnum):
 
 
 class PartKind(StrEnum):
-    """What a part of a prompt is. An entry is a skill, a command, an agent or a tool."""
+    """What a part of a prompt is. An entry has one of these kinds too."""
 
     SYSTEM = "system"
     INSTRUCTIONS = "instructions"
@@ -34,17 +34,25 @@ class PartKind(StrEnum):
     OTHER = "other"
 
 
+# The kinds of entry that a model can pick.
+PICKED_KINDS = (PartKind.SKILL, PartKind.COMMAND, PartKind.AGENT, PartKind.TOOL)
+
+
 class Cause(NamedTuple):
-    """Why an entry is not whole. `code` is a finding's code, or empty if nothing needs fixing."""
+    """Why an entry is not whole. `code` is a finding's code, or empty if nothing needs fixing.
+
+    `line` is in `file` if that is set, and otherwise in the entry's own file.
+    """
 
     reason: str = ""
     fix: str = ""
     code: str = ""
     line: int = 1
+    file: str = ""
 
 
 class Entry(NamedTuple):
-    """One skill, command, agent or tool in one prompt."""
+    """One skill, command, agent, tool, instruction file or hook in one prompt."""
 
     name: str
     kind: PartKind
@@ -83,7 +91,9 @@ class Entry(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.doc.line if self.doc else self.cause.line
+        if self.doc:
+            return self.doc.line
+        return 1 if self.cause.file else self.cause.line
 
     @property
     def hash(self) -> str | None:

@@ -12,6 +12,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -24,6 +25,8 @@ class Column(NamedTuple):
     entries: Mapping[str, Entry]
     as_of: str | None = None
     version: str | None = None
+    # The errors of its settings files that do not parse.
+    broken: tuple[Finding, ...] = ()
 
     def summary(self) -> str:
         limit, needed, unit = self.budget
@@ -76,7 +79,15 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
             host_env.real_path(a.file): a for a in prediction.entries if a.kind is PartKind.SKILL
         }
         columns.append(
-            Column(name, host.title, prediction.budget, entries, host.rules_date, host.version)
+            Column(
+                name,
+                host.title,
+                prediction.budget,
+                entries,
+                host.rules_date,
+                host.version,
+                prediction.broken,
+            )
         )
         for real in entries.keys() - rows.keys():
             others.setdefault(real, Skill(entries[real].name, entries[real].file, real))

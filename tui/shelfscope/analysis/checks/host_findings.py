@@ -15,7 +15,7 @@ def host_findings(context: Context, prediction: Prediction) -> list[Finding]:
     """The problems in its settings files, and each entry that the model does not get whole."""
     findings = list(prediction.findings)
     for entry in context.entries:
-        reason, fix, code, line = entry.cause
+        reason, fix, code, line, file = entry.cause
         if code and entry.status is not Status.WHOLE:
             severity = Severity.WARNING
             if code in _NOTES:
@@ -23,7 +23,18 @@ def host_findings(context: Context, prediction: Prediction) -> list[Finding]:
             elif code in FAULTS:
                 severity = Severity.ERROR
             message = f"{entry.name} is {entry.status}: {reason}"
+            size = len(entry.disclosure) if code == "host-cuts" else 0
             findings.append(
-                Finding(severity, code, entry.file, line, message, fix, subject=(entry.name,))
+                Finding(
+                    severity,
+                    code,
+                    file or entry.file,
+                    line,
+                    message,
+                    fix,
+                    None,
+                    (entry.name,),
+                    size,
+                )
             )
     return findings

@@ -13,7 +13,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.runs.summary import Summary, Use
-from shelfscope.sources.entries import PartKind, Status
+from shelfscope.sources.entries import PICKED_KINDS, PartKind, Status
 from shelfscope.sources.plan import ServerSpec
 
 # A row's kind and name.
@@ -61,7 +61,8 @@ def _entry_keys(context: Context) -> dict[_Key, str]:
         entries = [entry for entry in context.entries if entry.admitted]
     keys: dict[_Key, str] = {}
     for entry in entries:
-        if not entry.name.endswith("*") and entry.cause.code != "wrong-folder":
+        is_elsewhere = entry.name.endswith("*") or entry.cause.code == "wrong-folder"
+        if entry.kind in PICKED_KINDS and not is_elsewhere:
             keys.setdefault((entry.kind, entry.name), entry.file)
     return keys
 

@@ -18,6 +18,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.plan import CheckSettings, Plan, is_within
+from shelfscope.sources.skills.reader import SKILL_FILE
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 from shelfscope.sources.workspace import existing
 
@@ -113,12 +114,23 @@ def _with_hosts(
         return findings
     else:
         found = with_dropped_skills(findings, snapshot, folder, cache)
-    # A host also reads folders outside the given PATHs. Drop the findings from those.
-    asked, files = (
-        existing(args.paths),
-        {entry.file for entry in snapshot.entries} | {f.file for f in findings},
-    )
-    return [f for f in found if f.file in files or any(is_within(f.file, path) for path in asked)]
+    # A host also reads the user's own files. Their skills are not the workspace's concern.
+    asked = existing(args.paths)
+    files = {entry.file for entry in snapshot.entries} | {f.file for f in findings}
+    is_whole_project = args.host and folder in asked
+    kept, others = [], 0
+    for finding in found:
+        is_inside = finding.file in files or any(is_within(finding.file, path) for path in asked)
+        is_skill = os.path.basename(finding.file) == SKILL_FILE or "skills" in finding.file.split(
+            os.sep
+        )
+        if is_inside or (is_whole_project and not is_skill):
+            kept.append(finding)
+        else:
+            others += 1
+    if others and args.host:
+        output.say(f"Not shown: {count(others, 'finding')} outside the PATHs. `context` has them.")
+    return kept
 
 
 def _fix(args: Namespace, snapshot: Snapshot) -> None:

@@ -66,7 +66,7 @@ def context_command(args: Namespace) -> int:
     if args.max_tokens is not None and estimate > args.max_tokens:
         output.say(f"shelfscope: about {estimate:,} tokens, over the limit of {args.max_tokens:,}")
         return 1
-    return 0
+    return int(bool(host and host.prediction.broken))
 
 
 def context_text(context: Context, shown: Callable[[str], str]) -> str:

@@ -33,4 +33,6 @@ def under_one_host(
         findings = [
             f for f in findings if f.code != "probe-failed" or (f.file, f.line) in skipped
         ] + of_the_host
-    return [*findings, *host.findings]
+    # Loading the workspace reads the host's project files too. The host's wording is more exact.
+    covered = {(f.file, f.line, f.code) for f in host.prediction.findings}
+    return [*(f for f in findings if (f.file, f.line, f.code) not in covered), *host.findings]

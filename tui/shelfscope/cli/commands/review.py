@@ -16,7 +16,7 @@ from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.prompts.context import Context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import as_prefix
+from shelfscope.sources.findings import as_prefix, in_order
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.workspace import existing
@@ -67,9 +67,12 @@ def hosts_command(args: Namespace) -> int:
     found = under_hosts(
         snapshot, HostEnvironment(project_of(snapshot.plan.root), FileCache(), window=window)
     )
+    broken = in_order(problem for host in found.hosts for problem in host.broken)
+    for problem in broken:
+        output.say_finding(problem)
     if not args.json:
         output.write(as_text(found))
-        return 0
+        return int(bool(broken))
     budgets = {}
     for host in found.hosts:
         limit, needed, unit = host.budget
@@ -83,4 +86,4 @@ def hosts_command(args: Namespace) -> int:
             row[host.key] = result | {"name": entry.name, "fix": entry.cause.fix}
         rows.append(row)
     output.write_json({"context_window": window, "hosts": budgets, "skills": rows})
-    return 0
+    return int(bool(broken))

@@ -16,7 +16,7 @@ from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
-from shelfscope.core.errors import AxError, invalid
+from shelfscope.core.errors import E_CONFIG, AxError, invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
@@ -25,6 +25,7 @@ from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, CallResult, Run, when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.findings import finding_text
 from shelfscope.sources.workspace import existing, read_workspace
 
 _MAX_PROBLEMS = 10
@@ -197,6 +198,8 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     for name in locations.hosts if args.host else ():
         if args.host != "all" or any(run.source == name for run in runs):
             built = host_builder(name, locations.host_env._replace(model=args.model), args)
+            for problem in built.prediction.broken:
+                raise AxError(E_CONFIG, "read the settings", finding_text(problem, os.getcwd()), "")
             own_runs = [run for run in runs if run.source == name]
             rows = usage_table(own_runs, built.context, built.prediction.servers)
             found += [(name, usage) for usage in rows]

@@ -14,18 +14,26 @@ from shelfscope.cli.opening import offline
 from shelfscope.core.text import count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.other_programs import server_files_of
+from shelfscope.hosts.prediction import predict
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_state import ServerState
+from shelfscope.sources.findings import Severity
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import DeclaredServers, first_wins
 from shelfscope.sources.servers.files import owner_of, read_server_file
 from shelfscope.sources.workspace import existing
 
+# The codes of a file that could not be parsed.
+_UNPARSED = ("bad-json", "bad-config", "not-utf8", "too-large", "too-deep", "unreadable")
+
 
 def _declared(args: Namespace) -> DeclaredServers:
     if args.host in registry.names():
-        return registry.host(args.host).servers(host_environment(args))
+        prediction = predict(args.host, host_environment(args))
+        about_servers = (f for f in prediction.findings if f.code == "bad-server")
+        misspelt = (f for f in prediction.findings if f.code == "misspelt-key" and "mcp" in f.fix)
+        return DeclaredServers(prediction.servers, (*prediction.broken, *about_servers, *misspelt))
     if args.host:
         folder = host_environment(args).folder
         return first_wins(
@@ -40,9 +48,7 @@ def _declared(args: Namespace) -> DeclaredServers:
     for spec in sorted(plan.declared_servers, key=lambda spec: bool(spec.off)):
         by_program[spec.program].append(DeclaredServers((spec,)))
     specs = tuple(spec for found in by_program.values() for spec in first_wins(found).servers)
-    faults = [
-        f for f in plan.findings if f.code in ("bad-server", "bad-json", "bad-config", "not-utf8")
-    ]
+    faults = [f for f in plan.findings if f.code in ("bad-server", *_UNPARSED)]
     faults += [finding for finding in snapshot.findings if finding.file in named]
     return DeclaredServers(specs, tuple(dict.fromkeys(faults)))
 
@@ -80,12 +86,14 @@ def _row(spec: ServerSpec, server: Server | None) -> dict[str, Any]:
 
 
 def servers_command(args: Namespace) -> int:
-    """With --connect, the exit status is 1 if any server fails."""
+    """The exit status is 1 if a file does not parse, or with --connect if a server fails."""
     specs, findings = _declared(args)
     servers = (
         asyncio.run(_connected([spec for spec in specs if not spec.off])) if args.connect else {}
     )
     rows = [_row(spec, servers.get(spec)) for spec in specs]
+    unparsed = [finding for finding in findings if finding.code in _UNPARSED]
+    findings = tuple(f._replace(severity=Severity.ERROR) if f in unparsed else f for f in findings)
     if args.json:
         output.write_json(rows)
     elif rows:
@@ -101,6 +109,8 @@ def servers_command(args: Namespace) -> int:
                 (row["label"], row["transport"], row["state"], source, row["reason"] or offers)
             )
         output.write(table(lines))
+    elif unparsed:
+        output.say("The servers cannot be listed until this is fixed:")
     elif args.host:
         output.say(f"No server is declared for {args.host}, here or in its user settings.")
     else:
@@ -109,4 +119,6 @@ def servers_command(args: Namespace) -> int:
         )
     for finding in (*findings, *(f for server in servers.values() for f in server.live.findings)):
         output.say_finding(finding)
-    return int(any(server.state is ServerState.FAILED for server in servers.values()))
+    return int(
+        bool(unparsed) or any(server.state is ServerState.FAILED for server in servers.values())
+    )

@@ -7,7 +7,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.core.jsontext import Record
-from shelfscope.hosts.claude_code import budget, framing, servers, settings, skills, start
+from shelfscope.hosts.claude_code import (
+    FILES,
+    budget,
+    framing,
+    hooks,
+    servers,
+    settings,
+    skills,
+    start,
+)
 from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, ListedRow, Prediction, StartPlan
@@ -27,6 +36,18 @@ class ClaudeCode(Host):
     search_tool, instruction_file = "ToolSearch", "CLAUDE.md"
     shortens_tool_names, tool_description_limits = False, (2048, 4096)
     version, rules_date = "2.1.358", "2026-12-26"
+    npm_package, release_key = "@anthropic-ai/claude-code", "version"
+    other_instruction_files, own_folders = ("CLAUDE.local.md",), (".claude", "~/.config/claude")
+    hook_events = hooks.EVENTS
+    settings_keys = (
+        "hooks", "permissions", "enabledPlugins", "skillOverrides", "claudeMdExcludes",
+        "outputStyle", "disableAllHooks", "disabledMcpjsonServers", "enabledMcpjsonServers",
+    )  # fmt: skip
+    ignored_server_files = (
+        *FILES.misplaced_server_files, "mcp.json", "~/.mcp.json", "~/.claude/.mcp.json",
+        "~/.claude/mcp.json", "~/.claude/.claude.json", "~/.claude/settings.local.json",
+    )  # fmt: skip
+    server_advice = "`mcpServers` into .mcp.json", "`mcpServers` into ~/.claude.json"
 
     def predict(self, host_env: HostEnvironment) -> Prediction:
         layers = settings.layers(host_env)
@@ -34,15 +55,10 @@ class ClaudeCode(Host):
         model = host_env.chosen_model(*defaults, budget.DEFAULT_MODEL)
         entries, spent = budget.apply_budget(host_env, skills.skills_and_commands(host_env), model)
         entries += skills.agents(host_env)
+        entries += hooks.in_skills(host_env, entries)
+        files, unsent = instruction_files(host_env)
         programs = tuple(dict.fromkeys(settings.programs(host_env)))
-        return Prediction(
-            tuple(entries),
-            tuple(instruction_files(host_env)),
-            spent,
-            programs,
-            tuple(layers),
-            model,
-        )
+        return Prediction((*entries, *unsent), tuple(files), spent, programs, tuple(layers), model)
 
     def skill_roots(self, host_env: HostEnvironment) -> Sequence[str]:
         loaded = [plugin for plugin in settings.plugins(host_env) if not plugin.off]

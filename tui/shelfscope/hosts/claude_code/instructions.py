@@ -9,7 +9,14 @@ from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.front_matter import split
 from shelfscope.hosts.common import file_part
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.instruction_rows import (
+    MISSING_IMPORT,
+    looks_like_a_file,
+    unsent_file,
+    unsent_import,
+)
 from shelfscope.prompts.context import Part
+from shelfscope.sources.entries import Cause, Entry
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import is_within
 
@@ -19,6 +26,11 @@ _COMMENT = re.compile(r"^ {0,3}<!--.*?-->[ \t]*(\r?\n)*", re.DOTALL | re.MULTILI
 _IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")
 _SENTENCE_MARKS = ",.;:!?)]"
 _PROJECT_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_NOT_APPROVED = (
+    "it lies outside the project, and external imports are not approved "
+    "(`hasClaudeMdExternalIncludesApproved`)",
+    "Start Claude Code here and approve them, or copy the file into the project.",
+)
 
 
 def history_folder(host_env: HostEnvironment, folder: str) -> str:
@@ -29,9 +41,7 @@ def history_folder(host_env: HostEnvironment, folder: str) -> str:
 
 
 def _rules(host_env: HostEnvironment, base: str) -> list[str]:
-    """Those with `paths` come only once a matching file is read."""
-    files = [f.path for f in host_env.walk(os.path.join(base, "rules")) if f.name.endswith(".md")]
-    return [file for file in files if not dig(split(host_env.text(file))[0], "paths")]
+    return [f.path for f in host_env.walk(os.path.join(base, "rules")) if f.name.endswith(".md")]
 
 
 def _output_style(host_env: HostEnvironment) -> list[Part]:
@@ -46,25 +56,50 @@ def _output_style(host_env: HostEnvironment) -> list[Part]:
     return []
 
 
-def instruction_files(host_env: HostEnvironment) -> list[Part]:
-    """In the order that they are sent. An import follows the file that names it."""
+def instruction_files(host_env: HostEnvironment) -> tuple[list[Part], list[Entry]]:
+    """The files in the order that they are sent, and rows for those that are not.
+
+    An import follows the file that names it.
+    """
     user, chain = settings.config_folder(host_env), host_env.upward(past_git=True)[::-1]
     excluded = merged(settings.layers(host_env)).strings("claudeMdExcludes")
     may_leave = settings.project_state(host_env).get("hasClaudeMdExternalIncludesApproved") is True
     parts: dict[str, Part] = {}
+    unsent: list[Entry] = []
 
     def load(path: str, goes_anywhere: bool, hops: int = 0) -> None:
         text = _COMMENT.sub("", split(host_env.text(path).removeprefix("\ufeff"))[1]).strip()
         real = os.path.realpath(path) if text else ""
-        if not text or "\0" in text or real in parts or any(fnmatchcase(path, p) for p in excluded):
+        if not text or "\0" in text or real in parts:
+            return
+        if any(fnmatchcase(path, pattern) for pattern in excluded):
+            cause = Cause("`claudeMdExcludes` in the settings matches it", "Remove that pattern.")
+            unsent.append(unsent_file(host_env, path, cause))
+            return
+        if (
+            f"{os.sep}rules{os.sep}" in path
+            and dig(split(host_env.text(path))[0], "paths")
+            and not hops
+        ):
+            cause = Cause("it is added only once a file that matches its `paths` is read")
+            unsent.append(unsent_file(host_env, path, cause))
             return
         parts[real] = file_part(path, text)
         for written in _IMPORT.findall(_CODE.sub("", text)):
             target = host_env.path(written.replace("\\ ", " "), os.path.dirname(path))
             if not host_env.exists(target):
                 target = target.rstrip(_SENTENCE_MARKS)
-            if hops < _MOST_HOPS and (goes_anywhere or is_within(target, host_env.folder)):
+            why_not = None
+            if not host_env.exists(target):
+                why_not = MISSING_IMPORT if looks_like_a_file(target) else None
+            elif not (goes_anywhere or is_within(target, host_env.folder)):
+                why_not = _NOT_APPROVED
+            elif hops >= _MOST_HOPS:
+                why_not = f"it is more than {_MOST_HOPS} imports deep", "Import it from CLAUDE.md."
+            else:
                 load(target, goes_anywhere, hops + 1)
+            if why_not:
+                unsent.append(unsent_import(host_env, path, written, target, *why_not))
 
     own = [os.path.join(base, "CLAUDE.md") for base in (settings.MANAGED_FOLDER, user)]
     for path in [*own, *_rules(host_env, user)]:
@@ -80,9 +115,11 @@ def instruction_files(host_env: HostEnvironment) -> list[Part]:
         for name in (*_PROJECT_FILES[:2], *rules, *fallbacks, _PROJECT_FILES[2]):
             load(os.path.join(folder, name), may_leave)
     memory = os.path.join(
-        history_folder(host_env, host_env.repository()[-1]), "memory", "MEMORY.md"
+        history_folder(host_env, host_env.known_as(host_env.repository()[-1])),
+        "memory",
+        "MEMORY.md",
     )
     lines = host_env.text(memory).strip().splitlines()[:200]
     if lines:
         parts[memory] = file_part(memory, "\n".join(f"> {line}" for line in lines))
-    return [*_output_style(host_env), *parts.values()]
+    return [*_output_style(host_env), *parts.values()], unsent

@@ -9,7 +9,6 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
-from shelfscope.sources.servers.files import misplaced_servers
 
 
 def clean(name: str) -> str:
@@ -26,7 +25,7 @@ def declared(host_env: HostEnvironment) -> DeclaredServers:
     ]
     if "--strict-mcp-config" in host_env.args:
         return first_wins(found)
-    for key in (folder, host_env.repository()[-1]):
+    for key in map(host_env.known_as, (folder, host_env.repository()[-1])):
         found.append(declared_in(state, dialect, folder, ("projects", key, "mcpServers")))
     files = [host_env.config(above, ".mcp.json") for above in host_env.upward(past_git=True)]
     if host_env.exists(os.path.join(folder, settings.MANIFEST)):
@@ -45,11 +44,8 @@ def declared(host_env: HostEnvironment) -> DeclaredServers:
                 named = [s if s.off else s.turned_off(off.reason, off.fix) for s in named]
             found.append(DeclaredServers(tuple(named), findings))
     servers, findings = first_wins(found)
-    problems = [config.problem for config in (state, *files) if config.problem]
-    for name in FILES.misplaced_server_files:
-        problems += misplaced_servers(host_env.config(folder, *name.split("/")), FILES)
     servers = tuple(_apply_settings(host_env, spec) for spec in servers)
-    return DeclaredServers(servers, (*findings, *problems))
+    return DeclaredServers(servers, findings)
 
 
 def _apply_settings(host_env: HostEnvironment, spec: ServerSpec) -> ServerSpec:

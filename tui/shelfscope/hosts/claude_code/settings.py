@@ -46,9 +46,8 @@ def state(host_env: HostEnvironment) -> Config:
 def project_state(host_env: HostEnvironment) -> Record:
     """This folder's part of `state`."""
     projects = state(host_env).table("projects")
-    return record_of(projects.get(host_env.repository()[-1])) | record_of(
-        projects.get(host_env.folder)
-    )
+    top, folder = map(host_env.known_as, (host_env.repository()[-1], host_env.folder))
+    return record_of(projects.get(top)) | record_of(projects.get(folder))
 
 
 def managed(host_env: HostEnvironment) -> list[Config]:
@@ -114,7 +113,11 @@ def plugins(host_env: HostEnvironment) -> list[Plugin]:
         catalogue = host_env.config(location, ".claude-plugin", "marketplace.json")
         entry = next((e for e in records_of(catalogue.get("plugins")) if e.get("name") == name), {})
         installs = records_of(installed.get("plugins", key))
-        ours = [i for i in installs if i.get("projectPath") in (None, *host_env.repository())]
+        ours = [
+            i
+            for i in installs
+            if i.get("projectPath") in (None, *map(host_env.known_as, host_env.repository()))
+        ]
         folder = text_of(next(iter(ours or installs), {}).get("installPath"))
         is_live = markets.get(market, "source", "source") == "directory" and isinstance(
             entry.get("source"), str

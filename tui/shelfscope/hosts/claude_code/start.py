@@ -44,6 +44,14 @@ def _refuse_policy(host_env: HostEnvironment) -> None:
             raise refuse_setting(TITLE, config, "env", name)
 
 
+def tool_search_override(host_env: HostEnvironment) -> dict[str, str]:
+    """Older releases turn tool search off behind a base URL, which the user's own start lacks."""
+    variables = settings.variables(host_env)
+    is_chosen = variables.get("ENABLE_TOOL_SEARCH") or variables.get("ANTHROPIC_BASE_URL")
+    may_be_older = host_env.release is None or host_env.is_older_than("2.1.334")
+    return {"ENABLE_TOOL_SEARCH": "true"} if may_be_older and not is_chosen else {}
+
+
 def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
     """The overrides go in twice, because `env` in any settings file beats the environment."""
     refuse_arguments(host_env, TITLE, _REFUSED)
@@ -59,6 +67,7 @@ def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         **dict.fromkeys(sorted(switches), "0"),
         **past_proxies(variables),
     }
+    overrides |= tool_search_override(host_env)
     # A second --settings would replace ours, so the user's is merged into it.
     ours = Config("", {"apiKeyHelper": "", "env": overrides})
     file = os.path.join(scratch, "settings.json")

@@ -18,6 +18,7 @@ from shelfscope.sources.formats.settings_file import Config
 DEFAULT_MODEL = "gpt-6.3-astra"
 _MAX_DESCRIPTION = 1024
 
+_NAMES_ONLY_SINCE = "0.177"
 _FREE_TABLE_BYTES = 142
 _WINDOWS = {"gpt-6.2-sol": 500_000, "gpt-6.1-sol": 500_000, "gpt-6.1-terra": 500_000}
 # The host's own skills, which are listed first, and the bytes of each one's whole line.
@@ -132,6 +133,13 @@ def apply_budget(
     reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
     over = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")
     entries = [_listed(skill.entry, line, share, over) for skill, line, share in rows]
+    if host_env.is_older_than(_NAMES_ONLY_SINCE) and not is_described:
+        reason = (
+            f"{TITLE} {host_env.release} is installed: up to 0.172 it sends descriptions whole, "
+            f"and from {_NAMES_ONLY_SINCE} only names"
+        )
+        at_risk = Cause(reason, "Add --ask to see what this release sends.")
+        entries = [e._replace(status=Status.AT_RISK, cause=at_risk) for e in entries]
     return entries + [s.entry for s in skills if s.entry.status is Status.LEFT_OUT], spent
 
 

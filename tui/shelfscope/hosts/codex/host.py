@@ -26,7 +26,25 @@ class Codex(Host):
     title, program, skills_folder = settings.TITLE, "codex", ".agents/skills"
     search_tool, search_limit, search_keeps_order = "tool_search", 8, False
     version, rules_date = "0.177.3", "2026-12-26"
-    bundled_folders = (".system",)
+    bundled_folders, own_folders = (".system",), (".codex", ".agents")
+    npm_package, release_key = "@openai/codex", "cli_version"
+    other_instruction_files, loads_nested_instructions = ("AGENTS.override.md",), False
+    hook_events = (
+        "PreToolUse", "PostToolUse", "PermissionRequest", "PreCompact", "PostCompact", "Stop",
+        "SessionStart", "SessionEnd", "SubagentStart", "SubagentStop", "UserPromptSubmit",
+        "Interrupt", "PreModelRequest",
+    )  # fmt: skip
+    settings_keys = (
+        "mcp_servers", "skills", "features", "developer_instructions", "model_instructions_file",
+        "project_doc_max_bytes", "project_doc_fallback_filenames",
+    )  # fmt: skip
+    ignored_server_files = tuple(
+        f"{base}.codex/{name}.json" for base in ("", "~/") for name in ("mcp", "config")
+    )
+    server_advice = (
+        "them under [mcp_servers] in .codex/config.toml",
+        "them under [mcp_servers] in ~/.codex/config.toml",
+    )
 
     def predict(self, host_env: HostEnvironment) -> Prediction:
         layers = settings.layers(host_env)

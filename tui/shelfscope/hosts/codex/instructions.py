@@ -57,6 +57,7 @@ def instruction_files(
                         data.count(b"\n", 0, room) + 1,
                         message,
                         fix,
+                        size=len(data),
                     )
                 )
             if data[:room].strip():

@@ -63,7 +63,7 @@ def trust(host_env: HostEnvironment) -> str:
     """`trusted`, `untrusted`, or empty."""
     config = merged(user_layers(host_env))
     levels = (
-        config.get("projects", key, "trust_level")
+        config.get("projects", host_env.known_as(key), "trust_level")
         for key in (host_env.folder, host_env.repository()[-1])
     )
     return text_of(next(filter(None, levels), ""))

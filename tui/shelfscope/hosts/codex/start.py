@@ -1,9 +1,11 @@
 """Starting Codex so that its request can reach only the stand-in."""
 
+import json
 import os
 import re
 import sys
 
+from shelfscope.core.jsontext import text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.common import (
@@ -15,7 +17,7 @@ from shelfscope.hosts.common import (
 )
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import StartPlan, cannot_ask
-from shelfscope.sources.formats.settings_file import Config
+from shelfscope.sources.formats.settings_file import Config, merged
 
 _REFUSED = (
     "-[oC].*|--(oss|local-provider|cloud|env|remote.*|worktree|trust|cd"
@@ -67,11 +69,19 @@ def start(host_env: HostEnvironment, url: str) -> StartPlan:
     _refuse_what_beats_our_flags(host_env)
     # A provider of the user's that had the same name would be merged with ours.
     name = f"shelfscope_{os.urandom(4).hex()}"
+    # Codex sends more tools to a provider that is called OpenAI, so ours takes the user's name.
+    config = merged(settings.layers(host_env))
+    chosen = text_of(config.get("model_provider")) or "openai"
+    title = text_of(config.get("model_providers", chosen, "name"))
+    title = json.dumps(title or ("OpenAI" if chosen == "openai" else chosen), ensure_ascii=False)
     provider = (
-        f'{{name="stand-in",base_url="{url}/v1",env_key="SHELFSCOPE_KEY",wire_api="responses",'
+        f'{{name={title},base_url="{url}/v1",env_key="SHELFSCOPE_KEY",wire_api="responses",'
         "request_max_retries=0,stream_max_retries=0}"
     )
     args = ["exec", "--skip-git-repo-check", "--ephemeral", *host_env.args]
+    if host_env.copy_of[0] and settings.trust(host_env) == "trusted":
+        folder = json.dumps(host_env.repository()[-1], ensure_ascii=False)
+        args += ["-c", f'projects={{{folder}={{trust_level="trusted"}}}}']
     if host_env.model:
         args += ["-m", host_env.model]
     for setting in (f"model_provider={name}", f"model_providers.{name}={provider}", *_QUIET):

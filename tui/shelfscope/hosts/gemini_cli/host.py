@@ -25,6 +25,17 @@ class GeminiCli(Host):
     title, program, skills_folder = settings.TITLE, "gemini", ".agents/skills"
     version, rules_date = "0.72.0", "2026-12-26"
     skill_tool, instruction_file = "activate_skill", "GEMINI.md"
+    npm_package, own_folders, is_strict_client = "@google/gemini-cli", (".gemini",), True
+    hook_events = (
+        "BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "BeforeModel", "AfterModel",
+        "BeforeToolSelection", "SessionStart", "SessionEnd", "PreCompress", "Notification",
+    )  # fmt: skip
+    settings_keys = ("hooks", "mcpServers", "context", "skills", "tools")
+    ignored_server_files = (".gemini/mcp.json", ".gemini/.mcp.json", "~/.gemini/mcp.json")
+    server_advice = (
+        "them under `mcpServers` in .gemini/settings.json",
+        "them under `mcpServers` in ~/.gemini/settings.json",
+    )
     # With no model chosen, it first asks how hard the task is. This picks the larger model.
     side_answer = '{"complexity_reasoning": "-", "complexity_score": 100}'
 
@@ -33,6 +44,7 @@ class GeminiCli(Host):
         entries = (*skills.skills(host_env), *skills.agents(host_env))
         for prompt in system_prompt(host_env):
             entries = tuple(skills.under_a_replaced_prompt(host_env, prompt, e) for e in entries)
+        files, unsent = instruction_files(host_env)
         notes = []
         if not settings.is_trusted(host_env):
             notes.append(
@@ -40,8 +52,8 @@ class GeminiCli(Host):
                 "reads nothing of the project's."
             )
         return Prediction(
-            entries,
-            tuple(instruction_files(host_env)),
+            (*entries, *unsent),
+            tuple(files),
             Budget(None, sum(len(entry.listed) for entry in entries)),
             tuple(dict.fromkeys(settings.programs(host_env))),
             tuple(layers),

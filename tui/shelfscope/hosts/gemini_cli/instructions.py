@@ -6,7 +6,9 @@ import re
 from shelfscope.hosts.common import file_part
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
+from shelfscope.hosts.instruction_rows import MISSING_IMPORT, looks_like_a_file, unsent_import
 from shelfscope.prompts.context import Part
+from shelfscope.sources.entries import Entry
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import is_within
 
@@ -26,8 +28,11 @@ def system_prompt(host_env: HostEnvironment) -> list[Part]:
     return [file_part(file, text)] if text else []
 
 
-def instruction_files(host_env: HostEnvironment) -> list[Part]:
-    """The host puts an import in place of its name. Here it follows the file that names it."""
+def instruction_files(host_env: HostEnvironment) -> tuple[list[Part], list[Entry]]:
+    """The files that are sent, and rows for the imports that are not.
+
+    The host puts an import in place of its name. Here it follows the file that names it.
+    """
     names = dict.fromkeys(
         [*merged(settings.layers(host_env)).strings("context", "fileName"), "GEMINI.md"]
     )
@@ -44,6 +49,7 @@ def instruction_files(host_env: HostEnvironment) -> list[Part]:
         (os.path.join(folder, name), folders[-1]) for folder in folders for name in names
     )
     parts: dict[str, Part] = {}
+    unsent: list[Entry] = []
 
     def load(path: str, root: str, hops: int) -> None:
         text = host_env.text(path).removeprefix("\ufeff").strip()
@@ -51,10 +57,20 @@ def instruction_files(host_env: HostEnvironment) -> list[Part]:
             parts[path] = file_part(path, text)
             for written in _IMPORT.findall(_CODE.sub("", text)):
                 target = os.path.normpath(os.path.join(os.path.dirname(path), written))
-                if hops < _MOST_HOPS and is_within(
-                    os.path.realpath(target), os.path.realpath(root)
-                ):
+                why_not = None
+                if not host_env.exists(target):
+                    why_not = MISSING_IMPORT if looks_like_a_file(target) else None
+                elif not is_within(os.path.realpath(target), os.path.realpath(root)):
+                    why_not = f"it lies outside {root}", "Copy it into that folder."
+                elif hops >= _MOST_HOPS:
+                    why_not = (
+                        f"it is more than {_MOST_HOPS} imports deep",
+                        "Import it from GEMINI.md.",
+                    )
+                else:
                     load(target, root, hops + 1)
+                if why_not:
+                    unsent.append(unsent_import(host_env, path, written, target, *why_not))
 
     for path, root in files:
         load(path, root, 0)
@@ -65,4 +81,4 @@ def instruction_files(host_env: HostEnvironment) -> list[Part]:
         for piece in _PLACEHOLDER.split(prompt.text)
         if piece.strip()
     ]
-    return [*pieces, *parts.values()]
+    return [*pieces, *parts.values()], unsent

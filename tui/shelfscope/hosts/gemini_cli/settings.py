@@ -61,7 +61,9 @@ def layers(host_env: HostEnvironment) -> list[Config]:
 
 def history_folder(host_env: HostEnvironment) -> str | None:
     """Where the chats and the memory of this folder are kept, once it has been used."""
-    slug = host_env.config(home(host_env), "projects.json").get("projects", host_env.folder)
+    slug = host_env.config(home(host_env), "projects.json").get(
+        "projects", host_env.known_as(host_env.folder)
+    )
     return os.path.join(home(host_env), "tmp", slug) if isinstance(slug, str) else None
 
 
@@ -74,7 +76,10 @@ def is_trusted(host_env: HostEnvironment) -> bool:
     )
     verdict = host_env.variables.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
     for path, how in sorted(host_env.config(file, comments=True).values.items()):
-        if is_within(host_env.folder, os.path.dirname(path) if how == "TRUST_PARENT" else path):
+        if is_within(
+            host_env.known_as(host_env.folder),
+            os.path.dirname(path) if how == "TRUST_PARENT" else path,
+        ):
             verdict = how != "DO_NOT_TRUST"
     return verdict
 

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.core.jsontext import strings_of, text_of
 from shelfscope.hosts.common import hidden_by, turned_off, xml_skill
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
-from shelfscope.hosts.front_matter import load_yaml
+from shelfscope.hosts.front_matter import line_of_key, load_yaml
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
 from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
@@ -27,6 +27,15 @@ _AGENT_KEYS = {
     "max_turns",
     "timeout_mins",
 }
+
+# The names that an agent's `tools` may have.
+_TOOL = re.compile(
+    r"\*|mcp_\*|mcp_[^_\s]+_\S+|discovered_tool_.*|glob|replace|grep_search|search_file_content"
+    r"|read_(many_files|file|mcp_resource)|write_(file|todos)|list_(directory|mcp_resources)"
+    r"|run_shell_command|google_web_search|web_fetch|activate_skill|ask_user|get_internal_docs"
+    r"|(enter|exit)_plan_mode|update_topic|complete_task|invoke_agent"
+    r"|tracker_((create|update|get)_task|list_tasks|add_dependency|visualize)"
+)
 
 
 def roots(host_env: HostEnvironment) -> dict[str, Extension | None]:
@@ -107,7 +116,7 @@ def agents(host_env: HostEnvironment) -> Iterator[Entry]:
     """A project's agent is listed only once the user has acknowledged its text."""
     project, config = host_env.path(".gemini"), merged(settings.layers(host_env))
     known = host_env.config(settings.home(host_env), "acknowledgments", "agents.json").table(
-        host_env.folder
+        host_env.known_as(host_env.folder)
     )
     folders = [
         project,
@@ -127,14 +136,23 @@ def agents(host_env: HostEnvironment) -> Iterator[Entry]:
             is_new = folder == project != settings.home(host_env) and known.get(
                 name
             ) != _acknowledged_as(text)
-            if not re.fullmatch("[a-z0-9_-]+", name) or not about or fields.keys() - _AGENT_KEYS:
-                fix = (
-                    "Give it a lower-case `name` and a `description`, and "
-                    "no key that is not Gemini CLI's."
+            if strange := sorted(fields.keys() - _AGENT_KEYS):
+                reason = f"{TITLE} drops an agent with an unknown key: `{'`, `'.join(strange)}`"
+                fix = f"Use only these keys: {', '.join(sorted(_AGENT_KEYS))}."
+                yield entry.left_out(
+                    Cause(reason, fix, "host-drops", line_of_key(text, strange[0]))
                 )
+            elif not re.fullmatch("[a-z0-9_-]+", name) or not about:
+                fix = "Give it a lower-case `name` and a `description`."
                 yield entry.left_out(
                     Cause(f"{TITLE} drops an agent with front matter like this", fix, "host-drops")
                 )
+            elif unknown := [t for t in strings_of(fields.get("tools")) if not _TOOL.fullmatch(t)]:
+                reason = f"{TITLE} drops an agent with unknown tools: `{'`, `'.join(unknown)}`"
+                fix = (
+                    "Use its own names, such as `grep_search`, `read_file` or `run_shell_command`."
+                )
+                yield entry.left_out(Cause(reason, fix, "host-drops", line_of_key(text, "tools")))
             elif is_new:
                 yield entry.left_out(
                     Cause("it has not been acknowledged yet", f"Start {TITLE} here, and accept it.")

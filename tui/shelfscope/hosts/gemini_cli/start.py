@@ -10,12 +10,18 @@ import shutil
 from collections.abc import Collection
 from typing import Any
 
-from shelfscope.hosts.common import PLACEHOLDER_KEY, PROMPT, refuse_arguments, refuse_setting
+from shelfscope.hosts.common import (
+    PLACEHOLDER_KEY,
+    PROMPT,
+    refuse_arguments,
+    refuse_setting,
+    refuse_unreadable,
+)
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.instructions import instruction_files
 from shelfscope.hosts.gemini_cli.settings import TITLE
-from shelfscope.hosts.protocol import StartPlan, cannot_ask
+from shelfscope.hosts.protocol import StartPlan
 from shelfscope.sources.files import SKILL_LIMIT
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import is_within
@@ -79,7 +85,7 @@ def _mirror(
 def _lay_out_home(host_env: HostEnvironment, user: Config, overlay: str) -> None:
     home, copied = (
         settings.home(host_env),
-        [part.source or "" for part in instruction_files(host_env)],
+        [part.source or "" for part in instruction_files(host_env)[0]],
     )
     _mirror(home, os.path.join(overlay, ".gemini"), copied, _LEFT_OUT)
     history = settings.history_folder(host_env)
@@ -114,12 +120,7 @@ def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
     refuse_arguments(host_env, TITLE, _REFUSED)
     defaults, user, project, system = layers = settings.layers(host_env)
     for config in layers:
-        if config.problem:
-            raise cannot_ask(
-                TITLE,
-                f"{config.file}:{config.problem.line}: {config.problem.message}",
-                config.problem.fix,
-            )
+        refuse_unreadable(config, TITLE)
     for config in (defaults, project, system):
         path = _diverts(config)
         if path:

@@ -28,6 +28,13 @@ class OpenCode(Host):
 
     title, program, skills_folder = settings.TITLE, "opencode", ".agents/skills"
     version, rules_date = "1.19.5", "2026-12-26"
+    npm_package, own_folders = "opencode-", (".opencode", "~/.config/opencode")
+    settings_keys = ("instructions", "permission", "default_agent")
+    ignored_server_files = (".opencode/mcp.json", "~/.config/opencode/mcp.json", "~/opencode.json")
+    server_advice = (
+        "them under `mcp` in opencode.json",
+        "them under `mcp` in ~/.config/opencode/opencode.json",
+    )
 
     def predict(self, host_env: HostEnvironment) -> Prediction:
         layers = settings.layers(host_env)

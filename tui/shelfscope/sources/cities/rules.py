@@ -89,7 +89,7 @@ def with_its_rules(
         )
     signs += newer
     if not signs:
-        signs = [(file, 1, sign) for file in ledger if (sign := cache.read(_sign_in, file))]
+        signs = [(file, 1, seen) for file in ledger if (seen := cache.read(_sign_in, file))]
     if not signs:
         return plan
     file, line, sign = signs[0]
