@@ -26,7 +26,7 @@ async def test_the_switch_shows_a_prediction_that_follows_each_save(ws, home, si
         await ui.press("h")
         await ui.sees("Skills under each host", "at risk")
         await ui.press("escape", "o")
-        await ui.sees("[Codex", "2 left out")
+        await ui.sees("[Codex", "3 left out")
         await ui.press("2", "3", "escape", "4", "escape", "5", "1", "o", "o", "o")
         await ui.sees("[Catalog", "sent each turn")
 

@@ -45,6 +45,7 @@ def test_a_host_with_new_framing_costs_detail_but_no_text(ws, cli, fake_host):
     assert [(e["status"], e["predicted"]) for e in found["entries"]] == [
         ("left out", "whole"),
         ("whole", None),
+        ("whole", None),
     ]
     assert (found["version"], found["evidence"], "secret" in str(found)) == (
         "9.9.9",

@@ -182,7 +182,9 @@ def statuses_and_sources(host, ws, env=None):
     seen = []
     for context in (done.json, real.ask(host, ws, env=env)):
         files = {p["source"] for p in context["parts"] if p["kind"] == "instructions"}
-        statuses = {entry["name"]: entry["status"] for entry in context["entries"]}
+        statuses = {
+            e["name"]: e["status"] for e in context["entries"] if e["kind"] != "instructions"
+        }
         seen.append((statuses, sorted(os.path.relpath(file, ws.path) for file in files)))
     assert seen[0] == seen[1]
     return seen[1]

@@ -108,12 +108,12 @@ def test_the_bill_is_largest_first_and_a_limit_fails_the_command(ws, cli):
     ws.skill(".claude/skills/s")
     done = cli("context", ws, "--host", "claude-code")
     assert re.search(
-        r"predicted, by the rules of 2\.1.*CLAUDE.md +899 +200 +█{24}\n1 skill ",
+        r"predicted, by the rules of 2\.1.*CLAUDE.md +899 +315 +█{24}\n1 skill ",
         done.out,
         re.DOTALL,
     )
     assert [
-        cli("context", ws, "--host", "claude-code", "--max-tokens", n).status for n in (204, 203)
+        cli("context", ws, "--host", "claude-code", "--max-tokens", n).status for n in (322, 321)
     ] == [0, 1]
 
 

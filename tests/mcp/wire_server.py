@@ -77,6 +77,8 @@ def call(request_id, params):
 
 
 def page(cursor):
+    if "none" in FLAGS:
+        return {"tools": []}
     if "bad-tool" in FLAGS:
         return {"tools": [{"description": "no name"}, {"name": "odd", "inputSchema": 7}, *TOOLS]}
     if cursor is None:

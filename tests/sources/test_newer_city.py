@@ -3,7 +3,8 @@
 import pytest
 
 from shelfscope import AxError
-from shelfscope.core.namespaces import INDEX_HEADER
+from shelfscope.core.index import Listed
+from shelfscope.core.namespaces import INDEX_HEADER, Find, Namespaces
 from tests.helpers import codes, ledger, standings, tool, with_a
 
 
@@ -53,6 +54,8 @@ def test_the_one_door_finds_lists_and_runs(city, cli):
     [
         (".sprawling/CONFIG.toml", "format = 1", "0.0.12", "city-tools"),
         (".sprawling/CONFIG.toml", "format = 2", "0.0.13", "newer-city"),
+        (".sprawling/CONFIG.toml", "[catalog.skills]", "0.0.13", "newer-city"),
+        (".sprawling/library/INDEX.toml", "", "0.0.13", "newer-city"),
         (
             f".sprawling/ledger/ledger-{0:020d}.jsonl",
             ledger(("tool_result", {"shown_bytes": 0})),
@@ -78,3 +81,22 @@ def test_a_reserved_label_is_refused(city):
     city.write(".sprawling/CONFIG.toml", '[catalog]\n[[mcp]]\nlabel = "web"\ncommand = "x"')
     with pytest.raises(AxError, match=r"CONFIG\.toml:2"):
         city.load()
+
+
+def test_a_bare_list_gives_namespaces_and_a_namespace_includes_its_core_tools(city, cli):
+    city.write(".sprawling/CONFIG.toml", '[catalog.tools]\nkiln_cool = "core"')
+    bare = cli("call", 'tool {"op": "list"}', city).out
+    assert "- kiln (" in bare and "kiln_fire" not in bare
+    assert "kiln_cool" in cli("call", 'tool {"op": "list", "namespace": "kiln"}', city).out
+
+
+def test_a_long_list_drops_every_hint_and_a_skill_is_found_by_its_label():
+    namespaces = Namespaces({})
+    tools = [Listed("tool", f"t{n}", "Fires the kiln again.") for n in range(200)]
+    assert "Fires" in namespaces.listing(tools[:9], 64) and "Fires" not in namespaces.listing(
+        tools, 64
+    )
+    hits = Find([Listed("skill", "fire", ""), Listed("tool", "refire", "")], namespaces).search(
+        "fire", 8
+    )
+    assert [(hit.entry.label, hit.score) for hit in hits] == [("refire", 2), ("skill fire", 2)]

@@ -28,7 +28,7 @@ class Command(NamedTuple):
     subject: tuple[str, str] | None = None
 
 
-_RUN = ("RUN", "a run's id, the start of one, or a file that holds one run")
+_RUN = ("RUN", "a run's id, the start of one, or a file; RUN@N is its turn N")
 _ASKING = "host ask model timeout"
 COMMANDS = {
     "demo": Command("screen", "open the app on a scratch copy of the sample", "demo"),
@@ -38,7 +38,7 @@ COMMANDS = {
         "context --host codex --ask",
         f"{_ASKING} max-tokens json raw",
     ),
-    "hosts": Command("review", "show each skill under every host", "hosts", "context-window json"),
+    "hosts": Command("hosts", "show each skill under every host", "hosts", "context-window json"),
     "render": Command("catalog", "print the Resident segment, byte for byte", "render --mode chat"),
     "tools": Command("catalog", "print tool_defs as JSON", "tools --dialect openai", "dialect"),
     "list": Command("listing", "list every skill and tool, and its standing", "list", "json"),
@@ -57,10 +57,10 @@ COMMANDS = {
         "baseline write-baseline fix diff",
     ),
     "diff": Command(
-        "review",
+        "diff",
         "print what changed for the model",
         "diff --git main",
-        "git host model exit-code format json",
+        f"git {_ASKING} exit-code format json",
     ),
     "call": Command(
         "calls",
@@ -270,7 +270,10 @@ def parser_of(name: str) -> argparse.ArgumentParser:
         choices = ("bash", "zsh", "fish") if name == "completion" else None
         parser.add_argument("subject", metavar=metavar, help=about, type=from_os, choices=choices)
     metavar, about = {
-        "diff": ("OLD [NEW]", "two workspaces; NEW is . by default"),
+        "diff": (
+            "OLD [NEW]",
+            "folders, requests, runs, RUN@N or a saved `context --json`; NEW is . by default",
+        ),
         "context": (
             "PATH",
             "a workspace or, with --host, the folder that the host starts in (default: .); "
@@ -320,6 +323,6 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:
         return "--diff goes with --fix"
-    if getattr(args, "ask", False) and not args.host:
+    if getattr(args, "ask", False) and not args.host and name != "diff":
         return "--ask needs --host"
     return None

@@ -31,6 +31,9 @@ def excused(
     for row in rows:
         file, code, old = (text_of(row.get(key)) for key in ("file", "code", "message"))
         unused[file, code, _name_in(old)].append(old)
+        if code == "bad-yaml":
+            # YAML that only lies under a `tools` folder has this code now.
+            unused[file, "not-a-manifest", ""].append(old)
     found = set()
     for n, (file, code, _) in enumerate(fingerprints):
         message = _MASKED.sub("#", messages[n])

@@ -2,7 +2,7 @@
 
 import re
 
-from shelfscope.analysis.changes.change import Change
+from shelfscope.analysis.changes.comparison import Comparison
 from shelfscope.analysis.changes.word_diff import Piece
 from shelfscope.core.text import one_line
 
@@ -26,12 +26,12 @@ def _as_diff(pieces: tuple[Piece, ...]) -> str:
     return "\n".join(rows).rstrip()
 
 
-def comment(change: Change) -> str:
+def comment(found: Comparison) -> str:
     """The comment's Markdown, truncated to GitHub's size limit."""
-    if not change:
-        return "### Nothing changed for the model\n"
-    text = "### What changed for the model\n"
-    for title, pieces in change.sections():
+    text = f"### {found.headline()}\n" + (found.scope and f"\n{found.scope}\n")
+    # What was not compared comes first, so that it is never cut off.
+    sections = found.sections()
+    for title, pieces in [sections.pop(), *sections] if found.not_compared else sections:
         if len(text) > _MAX_CHARS:
             return text + "\nMore changes are not shown. Run `shelfscope diff`.\n"
         body = _as_diff(pieces)

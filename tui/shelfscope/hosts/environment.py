@@ -181,7 +181,7 @@ class HostEnvironment(NamedTuple):
     def known_as(self, path: str) -> str:
         """The path by which the user's settings know it, such as for trust."""
         copy, original = self.copy_of
-        return original + path.removeprefix(copy) if path.startswith(copy) else path
+        return original + path.removeprefix(copy) if copy and is_within(path, copy) else path
 
     def is_older_than(self, release: str) -> bool:
         """False if the installed release is not known."""

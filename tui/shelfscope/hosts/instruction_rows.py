@@ -115,7 +115,7 @@ def _unsent(host: Host, host_env: HostEnvironment, sent: Sequence[Entry]) -> Ite
             reason = f"it is added only once a file below {folder} is read"
             if not host.loads_nested_instructions:
                 reason = f"it is sent only when {host.title} starts in or below {folder}"
-            yield unsent_file(host_env, file, Cause(reason))
+            yield unsent_file(host_env, file, Cause(reason, is_on_demand=True))
 
 
 def _why_ignored(host: Host, host_env: HostEnvironment, file: str, sent: Sequence[Entry]) -> Cause:

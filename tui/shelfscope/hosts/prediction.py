@@ -1,5 +1,6 @@
 """A host's context from the files alone, with an account of every skill that one could expect."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from shelfscope.core.text import count
@@ -71,6 +72,8 @@ def predict(name: str, host_env: HostEnvironment) -> Prediction:
     entries += instruction_rows(host, host_env, prediction)
     entries += hook_rows(host, host_env, prediction)
     broken += [config.problem for config in prediction.configs if config.problem]
+    reported = {(finding.file, finding.line) for finding in declared.findings}
+    misplaced = [f for f in misplaced if (f.file, f.line) not in reported]
     findings = [*prediction.findings, *broken, *declared.findings, *misplaced]
     return prediction._replace(
         entries=tuple(entries),
@@ -192,3 +195,24 @@ def likeliest_host(host_env: HostEnvironment) -> str | None:
     signs = [(name, path) for name, host in hosts.items() for path in host.set_up_in(host_env)]
     signs.sort(key=lambda sign: not is_within(sign[1], host_env.folder))
     return next((name for name, path in signs if host_env.exists(path)), None)
+
+
+def hosts_set_up(host_env: HostEnvironment) -> list[str]:
+    """The hosts that the folder, or its repository, has files for."""
+    names = []
+    nested = {os.path.basename(f) for f in host_env.cache.walk(nested_files, host_env.folder)[0]}
+    for name in registry.names():
+        host = registry.host(name)
+        signs = (
+            path
+            for there in (host_env._replace(folder=folder) for folder in host_env.repository())
+            for path in (
+                *host.set_up_in(there),
+                *map(there.path, (host.instruction_file, *host.other_instruction_files)),
+                there.path(host.skills_folder or host.instruction_file),
+            )
+            if is_within(path, there.folder)
+        )
+        if host.instruction_file in nested or any(map(host_env.exists, signs)):
+            names.append(name)
+    return names

@@ -106,6 +106,8 @@ class Host(Protocol):
     server_advice: tuple[str, str] = ("", "")
     # Whether it drops all of a server's tools if one breaks the protocol's rules.
     is_strict_client: bool = False
+    # A pattern for its own text that differs between two copies of one project.
+    volatile_text: str = ""
     # Whether a long MCP tool name is shortened before it is sent to the provider.
     shortens_tool_names: bool = True
     # Where it cuts an MCP tool's description, in characters: in older releases, and now.

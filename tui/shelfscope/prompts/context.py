@@ -1,12 +1,14 @@
 """A prompt divided into parts, with a status for every skill and tool."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from shelfscope.core.jsontext import Record, text_of
 from shelfscope.core.text import size, tokens
-from shelfscope.sources.entries import Entry, PartKind
+from shelfscope.sources.entries import Entry, PartKind, Status
 from shelfscope.sources.tools.definitions import ToolDoc
 
 # What `Context.host` holds for the Catalog's own prompt.
@@ -58,6 +60,8 @@ class Context(NamedTuple):
     tool_lists: Mapping[str, tuple[ToolDoc, ...]] = MappingProxyType({})
     # The provider's own count for exactly these parts, or 0 if there is none.
     reported_tokens: int = 0
+    # More for a diff to compare, by title: a request's settings, or text that is read on demand.
+    extras: Mapping[str, str] = MappingProxyType({})
 
     @property
     def is_catalog(self) -> bool:
@@ -91,15 +95,12 @@ class Context(NamedTuple):
     def moved(self, prefix: str, new_prefix: str) -> "Context":
         """The same context with its files under `new_prefix`. Hosts put paths in their text too."""
 
-        def at(path: str) -> str:
-            return new_prefix + path.removeprefix(prefix) if path.startswith(prefix) else path
+        start = re.compile(rf"{re.escape(prefix)}(?![\w-])")
 
-        parts = (
-            part._replace(
-                source=part.source and at(part.source), text=part.text.replace(prefix, new_prefix)
-            )
-            for part in self.parts
-        )
+        def at(text: str) -> str:
+            return start.sub(lambda found: new_prefix, text)
+
+        parts = (p._replace(source=p.source and at(p.source), text=at(p.text)) for p in self.parts)
         entries = (entry._replace(file=at(entry.file)) for entry in self.entries)
         return self._replace(parts=tuple(parts), entries=tuple(entries))
 
@@ -120,3 +121,26 @@ class Context(NamedTuple):
             "notes": list(self.notes),
             "folder": self.folder,
         }
+
+    @classmethod
+    def from_json(cls, saved: Record) -> "Context":
+        """The inverse of `to_json`. Raises KeyError, TypeError or ValueError for another shape."""
+        parts = (
+            Part(
+                PartKind(p["kind"]),
+                str(p["name"]),
+                text_of(p["source"]) or None,
+                text_of(p["text"]),
+            )
+            for p in saved["parts"]
+        )
+        entries = (
+            Entry(
+                str(e["name"]), PartKind(e["kind"]), text_of(e["source"]), Status(e["status"]),
+                shown=text_of(e["shown"]) or None,
+            )
+            for e in saved["entries"]
+        )  # fmt: skip
+        host, evidence = str(saved["host"]), Evidence(saved["evidence"])
+        model, folder = text_of(saved.get("model")) or None, text_of(saved.get("folder"))
+        return cls(host, host, None, evidence, tuple(parts), tuple(entries), model, folder=folder)

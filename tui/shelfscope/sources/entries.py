@@ -49,6 +49,8 @@ class Cause(NamedTuple):
     code: str = ""
     line: int = 1
     file: str = ""
+    # Whether the host sends it later in a run, such as when a nearby file is read.
+    is_on_demand: bool = False
 
 
 class Entry(NamedTuple):

@@ -103,7 +103,7 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
         _share_line_ends(top, mirrored(top), index)
         _share_ignored_files(top, mirrored(top), paths)
         # Hosts look upward as far as this.
-        os.mkdir(os.path.join(mirrored(top), ".git"))
+        git(mirrored(top), "init", "--template=")
         # Relative paths and links may lead out of the repository, and must find what is there.
         folder = top
         while (parent := os.path.dirname(folder)) != folder:

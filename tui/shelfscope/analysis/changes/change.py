@@ -1,16 +1,24 @@
 """What differs for the model between two contexts, and how that is told."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.changes.entries import EntryChange
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked
 from shelfscope.core.index import label
-from shelfscope.core.text import count, tokens
+from shelfscope.core.text import count
 
 # The titles of the two parts of the Catalog's prompt.
 RESIDENT, TOOL_DEFS = "Resident segment", "tool_defs"
+
+
+Section = tuple[str, tuple[Piece, ...]]
+
+
+def sections_text(sections: Iterable[Section]) -> str:
+    """Titled sections as plain text, with git's marks for removed and added words."""
+    return "\n".join(f"## {title}\n{marked(pieces)}" for title, pieces in sections)
 
 
 class Move(NamedTuple):
@@ -53,6 +61,7 @@ class Change:
     # The word diff of each part whose text differs, by the part's title.
     parts: Mapping[str, tuple[Piece, ...]]
     bytes_each_turn: tuple[int, int]
+    tokens_each_turn: tuple[int, int]
     pins: tuple[PinChange, ...] = ()
     entries: tuple[EntryChange, ...] = ()
     reordered: tuple[str, ...] = ()
@@ -90,21 +99,22 @@ class Change:
                 "The Catalog's prompt is the same, so its cached prefix still holds. "
                 "A host that sends these entries as given loses its cache from the first change on."
             )
-        return "The edit never reaches the prompt, so a cached prefix still holds."
+        body = " The model gets a changed skill body when it reads the skill." * bool(self.pins)
+        return f"The edit never reaches the prompt, so a cached prefix still holds.{body}"
 
     def _cost_text(self) -> str:
-        before, after = self.bytes_each_turn
+        (before, after), (old_bytes, new_bytes) = self.tokens_each_turn, self.bytes_each_turn
         return (
-            f"About {tokens(before):,} → {tokens(after):,} tokens each turn "
-            f"({tokens(after) - tokens(before):+,}); {after - before:+,} bytes."
+            f"About {before:,} → {after:,} tokens each turn "
+            f"({after - before:+,}); {new_bytes - old_bytes:+,} bytes."
         )
 
-    def sections(self) -> list[tuple[str, tuple[Piece, ...]]]:
+    def sections(self) -> list[Section]:
         """All that changed, under titles. The command and the app both show exactly this."""
         direct = as_lines(str(move) for move in self.standings if not move.knock_on)
         sections = [
             ("Prompt cache", as_lines([self._cache_text(self.cache)] if self.cache else [])),
-            ("Cost", as_lines([self._cost_text()])),
+            ("Cost", as_lines([self._cost_text()] * any(self.bytes_each_turn))),
             ("Standings" if self.cache else "Statuses", direct),
             ("Knock-on effects", as_lines(str(move) for move in self.standings if move.knock_on)),
             ("Edited", tuple(piece for entry in self.entries for piece in entry.pieces())),
@@ -115,12 +125,10 @@ class Change:
         return [(title, pieces) for title, pieces in sections if pieces]
 
     def text(self) -> str:
-        if not self:
-            return "Nothing changed for the model.\n"
-        return "\n".join(f"## {title}\n{marked(pieces)}" for title, pieces in self.sections())
+        return sections_text(self.sections()) if self else "Nothing changed for the model.\n"
 
     def to_json(self) -> dict[str, Any]:
-        before, after = map(tokens, self.bytes_each_turn)
+        before, after = self.tokens_each_turn
         diffs = {title: marked(pieces) for title, pieces in self.parts.items()}
         common = {
             "standings": [move._asdict() for move in self.standings],

@@ -17,12 +17,15 @@ from shelfscope.analysis.changes.entries import EntryChange, reorderings, schema
 from shelfscope.analysis.changes.word_diff import Piece, word_diff
 from shelfscope.core.index import Standing
 from shelfscope.core.jsontext import pretty
-from shelfscope.prompts.context import Context
-from shelfscope.sources.entries import Entry, PartKind
+from shelfscope.core.text import tokens
+from shelfscope.hosts import registry
+from shelfscope.prompts.context import Context, Part
+from shelfscope.prompts.wire.values import loaded
+from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind
 from shelfscope.sources.findings import shown
 
-# What differs between any two starts of a host: ids, dates, times and scratch paths.
-_VOLATILE = re.compile(
+# What differs in a host's own text between any two starts: ids, dates, times and scratch paths.
+_VOLATILE = (
     r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{32,}\b|shelfscope[-_]\w{8}"
     r"|\b\d{4}-\d\d-\d\d([T ][\d:.]+Z?)?|(?<=Today's date)[^\n]*|(?<=cc_version=)[\w.]+"
 )
@@ -47,20 +50,30 @@ def compare(old: Context, new: Context) -> Change:
         if hashes[0] != hashes[1]:
             pins.append(PinChange(entry.name, *hashes))
 
-    cache, sizes = None, (old.bytes, new.bytes)
+    cache, sizes, estimates = None, (old.bytes, new.bytes), (old.tokens, new.tokens)
     if new.is_catalog:
         before, after = _cached_prefix(old), _cached_prefix(new)
         cache, sizes = _cache_impact(before, after), (len(before), len(after))
+        estimates = tokens(sizes[0], old.model), tokens(sizes[1], new.model)
     order = tuple(reorderings(old, new))
     return Change(
-        tuple(moves), _part_diffs(old, new), sizes, tuple(pins), tuple(entries), order, cache
+        tuple(moves),
+        _part_diffs(old, new),
+        sizes,
+        estimates,
+        tuple(pins),
+        tuple(entries),
+        order,
+        cache,
     )
 
 
 def _by_identity(context: Context) -> dict[tuple[str, ...], Entry]:
     """The Catalog has one entry for each name. A host may list several files under one."""
     if not context.is_catalog:
-        return {(e.kind, e.name, shown(e.file, context.folder)): e for e in context.entries}
+        # An instruction file's change shows among the parts, and a hook's cannot be compared.
+        picked = (entry for entry in context.entries if entry.kind in PICKED_KINDS)
+        return {(e.kind, e.name, shown(e.file, context.folder)): e for e in picked}
     # Of several files with one name, the last here stands for it: the admitted one, if any.
     ranked = sorted(context.entries, key=lambda e: e.admitted * 2 or e.state is Standing.UNADMITTED)
     return {(entry.kind, entry.name): entry for entry in ranked}
@@ -106,23 +119,45 @@ def _cache_impact(before: bytes, after: bytes) -> CacheImpact:
     return CacheImpact(first, len(after) - first)
 
 
+def _title(part: Part, folder: str) -> str:
+    if part.kind is PartKind.INSTRUCTIONS:
+        return shown(part.source or "", folder)
+    if part.kind is PartKind.MESSAGE:
+        return "messages"
+    return "system prompt" if part.name == "system" else f"{part.kind} {part.name}"
+
+
 def _texts_by_title(context: Context) -> dict[str, str]:
-    """A host's texts lose its folder's path, and what differs between any two starts."""
+    """A host's texts lose its folder's path. Its own text loses what differs between starts."""
     if context.is_catalog:
         tools = pretty(json.loads(_tool_list(context))) + "\n"
-        return {RESIDENT: _resident(context), TOOL_DEFS: tools}
+        return {RESIDENT: _resident(context), TOOL_DEFS: tools, **context.extras}
     texts: dict[str, str] = defaultdict(str)
+    is_host = context.host in registry.names()
+    own = registry.host(context.host).volatile_text if is_host else ""
+    volatile = re.compile("|".join(filter(None, (own, _VOLATILE))))
     for part in context.parts:
-        title = f"{part.kind} {part.name}"
-        if part.kind is PartKind.INSTRUCTIONS:
-            title = shown(part.source or "", context.folder)
-        text = part.text.replace(context.folder, ".") if context.folder else part.text
-        texts[title] += _VOLATILE.sub("‹varies›", text)
-    return {title: text.strip() + "\n" for title, text in texts.items() if text.strip()}
+        text = part.text
+        if part.is_definition:
+            text = pretty(loaded(text) or text)
+        elif part.kind is PartKind.MESSAGE:
+            text = f"{part.name}: {text}"
+        if is_host and context.folder and part.kind is not PartKind.INSTRUCTIONS:
+            text = text.replace(context.folder, ".")
+        if is_host and part.source is None and part.kind not in (PartKind.MESSAGE, PartKind.HOOK):
+            text = volatile.sub("‹varies›", text)
+        texts[_title(part, context.folder)] += f"{text.strip() if is_host else text}\n"
+    return {title: text for title, text in texts.items() if text.strip()} | dict(context.extras)
 
 
 def _part_diffs(old: Context, new: Context) -> dict[str, tuple[Piece, ...]]:
     before, after = _texts_by_title(old), _texts_by_title(new)
+    if not new.is_catalog:
+        # A new order loses the prompt cache, though no definition has changed.
+        orders = [[p.name for p in side.parts if p.is_definition] for side in (old, new)]
+        shared = set(orders[0]).intersection(orders[1])
+        for texts, order in zip((before, after), orders, strict=True):
+            texts["order of tools"] = "".join(f"{name}\n" for name in order if name in shared)
     return {
         title: word_diff(before.get(title, ""), after.get(title, ""))
         for title in before | after

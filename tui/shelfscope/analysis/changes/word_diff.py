@@ -28,6 +28,13 @@ def word_diff(old: str, new: str) -> tuple[Piece, ...]:
     return tuple(piece for piece in pieces if piece[1])
 
 
+def _is_alike(old: str, new: str) -> bool:
+    """Whether `new` reads as an edit of `old`. Two rows of a list with other names do not."""
+    if old.startswith("- ") and ": " in old:
+        return False
+    return SequenceMatcher(None, _TOKEN.findall(old), _TOKEN.findall(new)).quick_ratio() > 0.6
+
+
 def _block(old: list[str], new: list[str]) -> list[Piece]:
     """Lines about the same thing are compared word by word; others are replaced whole."""
 
@@ -36,7 +43,7 @@ def _block(old: list[str], new: list[str]) -> list[Piece]:
 
     pieces: list[Piece] = []
     for tag, i, j, k, m in SequenceMatcher(None, subjects(old), subjects(new)).get_opcodes():
-        if tag == "equal":
+        if tag == "equal" or (j - i == m - k and all(map(_is_alike, old[i:j], new[k:m]))):
             for was, now in zip(old[i:j], new[k:m], strict=True):
                 pieces += [*words_diff(was.rstrip("\n"), now.rstrip("\n")), ("same", "\n")]
         else:

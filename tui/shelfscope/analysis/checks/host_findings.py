@@ -15,7 +15,7 @@ def host_findings(context: Context, prediction: Prediction) -> list[Finding]:
     """The problems in its settings files, and each entry that the model does not get whole."""
     findings = list(prediction.findings)
     for entry in context.entries:
-        reason, fix, code, line, file = entry.cause
+        reason, fix, code, line, file, _ = entry.cause
         if code and entry.status is not Status.WHOLE:
             severity = Severity.WARNING
             if code in _NOTES:

@@ -2,7 +2,10 @@
 
 import os
 
+from blake3 import blake3
+
 from shelfscope.core.errors import invalid
+from shelfscope.core.jsontext import pretty, record_of
 from shelfscope.core.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
@@ -10,8 +13,16 @@ from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.attribution import attribute
 from shelfscope.prompts.context import Context, Evidence
-from shelfscope.runs.model import Run
+from shelfscope.prompts.wire.values import loaded
+from shelfscope.runs.model import RecordedRequest, Run
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+
+# The keys of a body that hold the prompt itself, or ids that differ in every run.
+_NOT_SETTINGS = (
+    "system", "messages", "tools", "instructions", "input", "contents", "systemInstruction",
+    "system_instruction", "request", "metadata", "client_metadata", "prompt_cache_key", "user",
+    "previous_response_id", "user_prompt_id",
+)  # fmt: skip
 
 
 def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
@@ -36,6 +47,7 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
     if sent:
         scaled = "The parts are scaled to it." if reported else "The parts here are estimates."
         notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
+    extras = _beside_the_text(recorded)
     if run.source not in registry.names():
         return Context(
             run.source,
@@ -47,6 +59,7 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             model or None,
             tuple(notes),
             reported_tokens=reported,
+            extras=extras,
         )
     if run.workspace and os.path.isdir(run.workspace):
         host_env = host_env._replace(folder=run.workspace)
@@ -60,8 +73,27 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             f"{clip(', '.join(fileless), 600)}."
         )
     return context._replace(
-        entries=tuple(entries), notes=tuple(notes), model=model or None, reported_tokens=reported
+        entries=tuple(entries),
+        notes=tuple(notes),
+        model=model or None,
+        reported_tokens=reported,
+        extras=extras,
+        folder=host_env.folder,
     )
+
+
+def _beside_the_text(recorded: RecordedRequest) -> dict[str, str]:
+    """The settings, and a digest of each image or file, so that a diff notices those too."""
+    request = recorded.request
+    body = record_of(loaded(recorded.raw.decode(errors="replace"))) if recorded.raw else {}
+    others = {key: value for key, value in body.items() if key not in _NOT_SETTINGS}
+    settings = {"model": request.model, **request.settings, **others}
+    media = [block for block in request.blocks if block.media_tokens]
+    digests = (f"{b.text} {blake3(b.data.encode(errors='replace')).hexdigest(6)}\n" for b in media)
+    return {
+        "settings": "".join(f"{key}: {pretty(settings[key], None)}\n" for key in sorted(settings)),
+        "images and files": "".join(digests),
+    }
 
 
 def _against_today(entry: Entry) -> Entry:

@@ -33,7 +33,8 @@ def show_command(args: Namespace) -> int:
         args.turn = turn if args.turn is None else args.turn
         if args.turn is not None:
             host_env = run_locations(args, ()).host_env
-            context = turn_context(run, args.turn, host_env)._replace(folder=host_env.folder)
+            context = turn_context(run, args.turn, host_env)
+            context = context._replace(folder=context.folder or host_env.folder)
             output.write(
                 pretty(context.to_json()) + "\n"
                 if args.json

@@ -38,6 +38,7 @@ class ClaudeCode(Host):
     version, rules_date = "2.1.358", "2026-12-26"
     npm_package, release_key = "@anthropic-ai/claude-code", "version"
     other_instruction_files, own_folders = ("CLAUDE.local.md",), (".claude", "~/.config/claude")
+    volatile_text = r"(?<=/projects/)\S+(?=/memory)|(?<=\nCurrent branch: )(?s:.*?)(?=</system-|\Z)"
     hook_events = hooks.EVENTS
     settings_keys = (
         "hooks", "permissions", "enabledPlugins", "skillOverrides", "claudeMdExcludes",

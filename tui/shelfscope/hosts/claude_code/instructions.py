@@ -81,7 +81,9 @@ def instruction_files(host_env: HostEnvironment) -> tuple[list[Part], list[Entry
             and dig(split(host_env.text(path))[0], "paths")
             and not hops
         ):
-            cause = Cause("it is added only once a file that matches its `paths` is read")
+            cause = Cause(
+                "it is added only once a file that matches its `paths` is read", is_on_demand=True
+            )
             unsent.append(unsent_file(host_env, path, cause))
             return
         parts[real] = file_part(path, text)

@@ -54,7 +54,7 @@ def read_manifest(file: str, label: str | None, expected: bool) -> Manifest:
             if manifest is not None:
                 return manifest
     except Unreadable as error:
-        if expected or not file.lower().endswith(YAML_SUFFIXES) or _may_define_tools(file):
+        if expected or error.code != "bad-yaml" or _may_define_tools(file):
             return refused_manifest(error.at(file))
     except MemoryError:
         message = "there is not enough memory to parse it"

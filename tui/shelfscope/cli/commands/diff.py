@@ -1,0 +1,149 @@
+"""The `diff` command: what changed for the model, between folders, requests or runs."""
+
+import contextlib
+import os
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shelfscope.analysis.changes.comparison import Comparison
+from shelfscope.builders.catalog import CatalogBuilder
+from shelfscope.builders.folder_diff import FolderDiff
+from shelfscope.builders.prompt_diff import (
+    Prompt,
+    compare_prompts,
+    compare_runs,
+    prompt_at,
+    without_conversation,
+)
+from shelfscope.calls.store import Store
+from shelfscope.cli import output
+from shelfscope.cli.commands.context import host_builder, host_environment
+from shelfscope.cli.commands.runs import named_run, split_turn
+from shelfscope.cli.opening import offline, opened
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.gate.comment import comment
+from shelfscope.hosts import registry
+from shelfscope.prompts.context import CATALOG, Context, Part
+from shelfscope.runs.model import Run
+from shelfscope.sources.assemble import assemble
+from shelfscope.sources.entries import PartKind
+from shelfscope.sources.formats.settings_file import read_config
+from shelfscope.sources.gitrev import at_revision
+from shelfscope.sources.request_files import read_request_file
+from shelfscope.sources.scan import is_a_record
+from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.workspace import existing
+
+
+class _RunSide(NamedTuple):
+    run: Run
+    turn: int | None
+
+
+def diff_command(args: Namespace) -> int:
+    """With --exit-code, the status is 1 if anything changed or could not be compared."""
+    with contextlib.closing(Store()) as store:
+        found = (
+            _since_revision(args, store)
+            if args.git
+            else _of_two(args, store, [*args.paths, "."][:2])
+        )
+    if args.json or args.format == "json":
+        output.write_json(found.to_json())
+    else:
+        output.write(comment(found) if args.format == "markdown" else found.text())
+    return int(args.exit_code and (found.has_changed or bool(found.not_compared)))
+
+
+def _since_revision(args: Namespace, store: Store) -> Comparison:
+    paths = existing(args.paths)
+    with at_revision(args.git, paths) as revision:
+        if len(paths) == 1 and os.path.isfile(revision.paths[0]) and _side(args, store, paths[0]):
+            return _of_two(args, store, (revision.paths[0], paths[0]))
+        new = opened(args, list(map(os.path.realpath, paths)) if args.host else paths)
+        # An old revision's commands are not run: it gets the lists that the servers give today.
+        old = assemble(offline(args, revision.paths).workspace, new.options, new.live)
+        return _of_folders(args, old, new, revision.mirror)
+
+
+def _of_folders(args: Namespace, old: Snapshot, new: Snapshot, mirror: str = "") -> Comparison:
+    diff, seconds = FolderDiff(old, new, args.model, mirror), args.timeout if args.ask else None
+    return diff.for_host(args.host, seconds) if args.host else diff.for_all(seconds)
+
+
+def _side(args: Namespace, store: Store, given: str) -> _RunSide | Context | None:
+    """None for a folder, or for another kind of workspace."""
+    name, turn = split_turn(given)
+    if os.path.isfile(name):
+        saved = (
+            read_config(name)
+            if name.lower().endswith((".json", ".txt")) or "." not in name
+            else None
+        )
+        if saved and saved.problem:
+            where = f"{name}:{saved.problem.line}: {saved.problem.message}"
+            if not is_a_record(name, registry.host_files()):
+                raise AxError(E_CONFIG, "compare", where, saved.problem.fix)
+        if saved and saved.values.keys() >= {"host", "parts", "evidence"}:
+            try:
+                return Context.from_json(saved.values)
+            except (KeyError, TypeError, ValueError):
+                fix = "Save it again with `shelfscope context --json`."
+                raise AxError(E_CONFIG, "compare", f"{name} is not a whole context", fix) from None
+        if not (is_a_record(name, registry.host_files()) or read_request_file(name)):
+            return None
+    elif os.path.lexists(name) or not re.fullmatch(r"[\w:-]+", name):
+        existing([name])
+        return None
+    try:
+        search = Namespace(**vars(args) | {"paths": [], "host": "all", "everywhere": False})
+        return _RunSide(named_run(search, store, name)[0], turn)
+    except AxError as error:
+        if os.path.isfile(name):
+            raise
+        subject = f"{name} does not exist, and {error.subject}"
+        raise AxError(E_CONFIG, "compare", subject, error.recovery, error.nearby) from None
+
+
+def _of_two(args: Namespace, store: Store, names: Sequence[str]) -> Comparison:
+    old, new = sides = [_side(args, store, name) for name in names]
+    if old is None and new is None:
+        return _of_folders(args, opened(args, names[:1], quiet=True), opened(args, names[1:]))
+    folder = next((name for name in names if os.path.isdir(name)), ".")
+    host_env = host_environment(args, folder)
+    if isinstance(old, _RunSide) and isinstance(new, _RunSide) and old.turn is new.turn is None:
+        return compare_runs((names[0], names[1]), (old.run, new.run), host_env)
+    asked = max((side.turn or 0 for side in sides if isinstance(side, _RunSide)), default=0)
+    prompts = {}
+    for n, (name, side) in enumerate(zip(names, sides, strict=True)):
+        if isinstance(side, _RunSide):
+            # A run with no @N is taken at the other side's turn.
+            turn = max(min(asked, len(side.run.turns) - 1), 0) if side.turn is None else side.turn
+            prompts[n] = prompt_at(name, side.run, turn, host_env, args.host)
+        elif side:
+            prompts[n] = Prompt(name, side)
+    for n in {0, 1} - prompts.keys():
+        prompts = {1 - n: without_conversation(prompts[1 - n])}
+        prompts[n] = without_conversation(_folder_like(args, names[n], prompts[1 - n].context))
+    return compare_prompts(prompts[0], prompts[1])
+
+
+def _folder_like(args: Namespace, folder: str, other: Context | None) -> Prompt:
+    """The folder's prompt, from the builder that made the other side."""
+    host = args.host or (other.host if other else CATALOG)
+    if host in registry.names():
+        model = args.model or (other and other.model)
+        builder = host_builder(host, host_environment(args, folder)._replace(model=model), args)
+        return Prompt(folder, builder.context)
+    context = CatalogBuilder(opened(args, [folder])).context
+    if host == CATALOG:
+        return Prompt(folder, context)
+    # A request has the Resident segment as one text, with no part for each entry.
+    output.say("Compared with the folder's Catalog. If a host sent the request, add --host NAME.")
+    resident = "".join(part.text for part in context.parts if not part.is_definition)
+    tools = [part for part in context.parts if part.is_definition]
+    return Prompt(
+        folder, context._replace(parts=(*tools, Part(PartKind.SYSTEM, "system", None, resident)))
+    )
