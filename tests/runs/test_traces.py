@@ -117,3 +117,10 @@ def test_the_real_traces_agree_with_what_their_model_was_sent(data, cli):
     for file in data.glob("runs/traces/openai-otel-events/*"):
         (run,) = cli("runs", file, "--json").json
         assert (run["turns"], run["calls"], run["about"]) == (2, 1, "Weather in Paris?")
+
+
+def test_a_reused_response_id_is_two_turns_and_input_may_leave_out_the_cache(ws, cli):
+    more = {"gen_ai.response.id": "same", "gen_ai.usage.cache_read.input_tokens": 900}
+    spans = [span(str(n), 10 * n + 1, genai(*turn) | more) for n, turn in enumerate(TURNS)]
+    (run,) = cli("runs", ws.write("t.jsonl", jsonl(*spans)), "--json").json
+    assert (run["turns"], run["tokens"]["input"], run["tokens"]["cache_read"]) == (2, 100, 1800)
