@@ -139,7 +139,7 @@ class RunFollower:
     def _listed(self, wanted: RunSelection) -> list[Summary]:
         runs = wanted.locations.keeps(self._archive.runs)
         if wanted.host:
-            runs = [run for run in runs if run.source == wanted.host.context.host]
+            runs = [run for run in runs if run.agent == wanted.host.context.host]
         if set(self._named) <= set(wanted.snapshot.plan.run_files):
             # Only recorded runs were asked for.
             return [run for run in runs if run.source != STORE]
@@ -191,9 +191,8 @@ class RunFollower:
                 if wanted.query
                 else None
             )
-            breaks = cache_breaks(
-                run, {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
-            )
+            known = {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
+            breaks = cache_breaks(run, known, wanted.locations.host_env.folder)
             stop_if_superseded()
             self._publish(breaks=breaks, findings=diagnoses(run, breaks))
             if self._replayed[0] is not wanted.snapshot:

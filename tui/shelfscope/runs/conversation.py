@@ -1,14 +1,14 @@
 """Builds a run's timeline from its requests and responses, where each request repeats the rest."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
 from shelfscope.core.text import size
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
-from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, plain_words
 from shelfscope.runs.model import CallResult, EventKind, Turn
 from shelfscope.sources.findings import Finding
 
@@ -29,6 +29,13 @@ def _cache_life(request: Request) -> int | None:
     return min((_LIFETIMES[name] for name in asked if name in _LIFETIMES), default=None)
 
 
+def _title(request: Request) -> str:
+    """The last text before the model's first answer: a host puts its own context before that."""
+    opening = takewhile(lambda block: block.role in ("system", "user"), request.blocks)
+    texts = [b.text for b in opening if b.role == "user" and b.kind is BlockKind.TEXT]
+    return next(filter(None, map(plain_words, reversed(texts))), "")
+
+
 class Conversation:
     """Adds to `run` only what is new in each request.
 
@@ -46,6 +53,8 @@ class Conversation:
 
     def add(self, turn: Turn, request: Request, response: Response | None) -> None:
         """`turn` has the line, the times and the reader's handle. The rest is filled in here."""
+        if not self.run.facts.get("about"):
+            self.run.facts["about"] = _title(request)
         self._add_blocks(self._new_blocks(request), turn)
         answer = response or Response()
         model = request.model or answer.model or turn.model

@@ -1,11 +1,12 @@
 """A run and its calls, wherever they were recorded."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -21,6 +22,7 @@ from shelfscope.prompts.response import Tokens
 from shelfscope.sources.findings import Finding
 
 STORE = "store"
+RECORDING = "recording"
 
 
 class CallResult(StrEnum):
@@ -30,6 +32,16 @@ class CallResult(StrEnum):
     FAILED = "failed"
     REFUSED = "refused"
     UNANSWERED = "unanswered"
+
+
+class Answerer(StrEnum):
+    """Who answered the requests. A `trial` is shelfscope's own, and `scripted` is a sample."""
+
+    PROVIDER = "provider"
+    STAND_IN = "stand-in"
+    REPLAY = "replay"
+    TRIAL = "trial"
+    SCRIPTED = "scripted"
 
 
 class EventKind(StrEnum):
@@ -85,7 +97,8 @@ class Event(NamedTuple):
 class RecordedRequest(NamedTuple):
     """A turn's request, as far as it was recorded. `missing` names the parts that were not.
 
-    `raw` is the body as it was sent and `path` its URL's path, if the record holds them.
+    `raw` is the body as it was sent, and `path` its URL's path, if the record holds them.
+    `headers` never has a credential.
     """
 
     request: Request
@@ -93,6 +106,7 @@ class RecordedRequest(NamedTuple):
     has_listing: bool = True
     raw: bytes | None = None
     path: str = ""
+    headers: Mapping[str, str] = MappingProxyType({})
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -143,7 +157,8 @@ class Run:
     `parent` is the run that it was forked from, or that started it by the call `parent_call`.
     `orphans` has the id and line of each result that matches no call. `invoked` has each skill that
     the user ran by name, with the time. `verified` means that its hash chain is intact.
-    `passed_over` counts the ignored lines by type.
+    `passed_over` counts the ignored lines by type. A recording also knows the `host` that sent its
+    requests, that host's own `session` id, and who the requests were `answered_by`.
     """
 
     id: str
@@ -164,6 +179,9 @@ class Run:
     verified: bool = False
     problems: tuple[Finding, ...] = ()
     passed_over: tuple[tuple[str, int], ...] = ()
+    host: str | None = None
+    session: str = ""
+    answered_by: str = Answerer.PROVIDER
     pins: Callable[[], tuple[SkillPin, ...]] = lambda: ()
     resident: Callable[[], str | None] = lambda: None
     requests: Callable[[Sequence[Turn]], Sequence[RecordedRequest | None]] = lambda turns: (

@@ -12,11 +12,11 @@ import msgspec
 from shelfscope.core.log import log
 from shelfscope.core.own_folders import in_cache
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import CallResult, Run
+from shelfscope.runs.model import Answerer, CallResult, Run
 from shelfscope.sources.findings import Finding
 
 # Increase this whenever a reader's output for the same file changes.
-_INDEX_FORMAT = 5
+_INDEX_FORMAT = 6
 
 
 class Use(NamedTuple):
@@ -48,10 +48,21 @@ class Summary(NamedTuple):
     passed_over: dict[str, int]
     uses: list[Use]
     turn_ids: list[str]
+    # The host that it ran in, or else its source.
+    agent: str
+    session: str
+    answered_by: str
+    # The tokens of its first answered turn, by which a second record of it is recognised.
+    first_tokens: int
 
     @property
     def identity(self) -> tuple[str, str]:
         return self.id, self.file
+
+    @property
+    def is_use(self) -> bool:
+        """False if a stand-in or a replay answered, or if the run was one of our own trials."""
+        return self.answered_by in (Answerer.PROVIDER, Answerer.SCRIPTED)
 
     @property
     def calls(self) -> int:
@@ -102,6 +113,10 @@ def summarise(run: Run, group: str) -> Summary:
         passed_over=dict(run.passed_over),
         uses=_uses(run),
         turn_ids=[turn.id for turn in run.turns if turn.id],
+        agent=run.host or run.source,
+        session=run.session,
+        answered_by=run.answered_by,
+        first_tokens=next((turn.tokens.sent for turn in run.turns if turn.tokens.sent), 0),
     )
 
 

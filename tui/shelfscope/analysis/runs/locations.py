@@ -9,6 +9,8 @@ from typing import NamedTuple
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.runs.model import STORE, Call, Run
+from shelfscope.runs.recordings.folder import recordings_of
+from shelfscope.runs.recordings.twins import once_each
 from shelfscope.runs.summary import Summary
 
 
@@ -23,28 +25,38 @@ def belongs_to(run: Summary, folder: str) -> bool:
 
 
 class RunLocations(NamedTuple):
-    """`own` has the workspace's files. `hosts` are searched for this folder, or `everywhere`."""
+    """`own` has the workspace's files. `hosts` are searched for this folder, or `everywhere`.
+
+    So is the state folder, `with_recordings`. If `only_host` is set, other runs are left out.
+    """
 
     own: Sequence[str]
     hosts: Sequence[str]
     host_env: HostEnvironment
     everywhere: bool = False
+    with_recordings: bool = True
+    only_host: str | None = None
 
     def files(self) -> list[str]:
         host_env = self.host_env.afresh()
         found = (registry.host(name).run_files(host_env, self.everywhere) for name in self.hosts)
-        return [*self.own, *itertools.chain(*found)]
+        folder = None if self.everywhere else host_env.folder
+        recordings = recordings_of(folder) if self.with_recordings else ()
+        return [*self.own, *recordings, *itertools.chain(*found)]
 
-    def keeps(self, runs: Iterable[Summary]) -> list[Summary]:
-        """Drops other folders' runs, which a host may store in the same place."""
+    def keeps(self, runs: Sequence[Summary]) -> list[Summary]:
+        """Each run once. Drops other folders' runs, which a host may store in the same place."""
         own = set(self.own)
         return [
             run
-            for run in runs
-            if self.everywhere
-            or run.file in own
-            or run.source == STORE
-            or belongs_to(run, self.host_env.folder)
+            for run in once_each(runs)
+            if run.file in own
+            or (
+                self.only_host in (None, run.agent)
+                and (
+                    self.everywhere or run.source == STORE or belongs_to(run, self.host_env.folder)
+                )
+            )
         ]
 
 

@@ -43,7 +43,7 @@ def usage_table(
     costs = _costs(context, {("server", spec.label): unknown for spec in servers})
     rows_of = _catalog_matcher(context) if context.is_catalog else _host_matcher(context, servers)
     calls, last = Counter[_Key](), dict[_Key, float]()
-    for use in (use for run in runs for use in run.uses):
+    for use in (use for run in runs if run.is_use for use in run.uses):
         for key in rows_of(use):
             calls[key] += use.times
             last[key] = max(last.get(key, 0), use.last)

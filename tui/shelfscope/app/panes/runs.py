@@ -97,7 +97,11 @@ class RunsPane(Pane):
         if set(self.state.paths) <= set(snapshot.plan.run_files):
             hosts = []
         sought = RunLocations(
-            snapshot.plan.run_files, hosts, self.controllers.hosts.host_env, self._everywhere
+            snapshot.plan.run_files,
+            hosts,
+            self.controllers.hosts.host_env,
+            self._everywhere,
+            bool(hosts),
         )
         chosen = self.runs.current.identity if self.runs.current else None
         self._follower.want(

@@ -22,7 +22,8 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.runs.archive import Archive
-from shelfscope.runs.model import STORE, CallResult, Run, when
+from shelfscope.runs.model import STORE, Answerer, CallResult, Run, when
+from shelfscope.runs.recordings.folder import delete_recording, recordings_of
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import finding_text
@@ -44,6 +45,8 @@ def run_locations(args: Namespace, own: Sequence[str]) -> RunLocations:
         list(filter(None, hosts)),
         HostEnvironment(os.path.realpath(folder), FileCache()),
         args.everywhere,
+        with_recordings=any(map(os.path.isdir, existing(args.paths))),
+        only_host=args.host if args.host != "all" else None,
     )
 
 
@@ -118,14 +121,7 @@ def runs_command(args: Namespace) -> int:
     """List runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
         if args.delete is not None:
-            run_id = args.delete
-            # A full id skips the listing, so that even a damaged run can be deleted.
-            if not store.holds(run_id):
-                archive = Archive(RunsInStore(store))
-                archive.refresh([])
-                run_id = archive.find_to_delete(args.delete).id
-            store.delete(run_id)
-            output.say(f"Deleted the run {run_id}, and its claims.")
+            _delete(args.delete, store)
             return 0
         archive, runs = listed(args, store, own_files(args))
     if args.usage:
@@ -150,11 +146,29 @@ def runs_command(args: Namespace) -> int:
     return int(archive.store_error is not None)
 
 
+def _delete(prefix: str, store: Store) -> None:
+    # A full id skips the listing, so that even a damaged run can be deleted.
+    if not store.holds(prefix):
+        archive = Archive(RunsInStore(store), registry.run_formats())
+        archive.summaries_only = True
+        archive.refresh(recordings_of(None))
+        run = archive.find_to_delete(prefix)
+        if run.source != STORE:
+            gone = delete_recording(run, archive.runs)
+            output.say(f"Deleted the recording {run.file}, with {count(len(gone), 'run')}:")
+            for each in gone:
+                output.say(f"  {each.id}  {clip(each.about, 40)}")
+            return
+        prefix = run.id
+    store.delete(prefix)
+    output.say(f"Deleted the run {prefix}, and its claims.")
+
+
 def _search_hint(args: Namespace) -> str:
     if args.everywhere:
         return "If they are kept elsewhere, give that folder as a PATH."
     wider = "--everywhere" if args.host else "--host all or --everywhere"
-    return f"Try {wider}, or give a folder of transcripts."
+    return f"Try {wider}, or record one: `shelfscope record -- python agent.py`."
 
 
 def _run_row(run: Summary) -> tuple[str, ...]:
@@ -162,7 +176,7 @@ def _run_row(run: Summary) -> tuple[str, ...]:
     calls = f"{run.calls} ({', '.join(unsuccessful)})" if unsuccessful else str(run.calls)
     return (
         run.id,
-        run.source,
+        run.source if run.answered_by == Answerer.PROVIDER else run.answered_by,
         when(run.started),
         str(run.turns),
         f"{sum(run.tokens):,}" if any(run.tokens) else "-",
@@ -177,7 +191,16 @@ def _iso(seconds: float) -> str:
 
 def summary_json(run: Summary) -> dict[str, object]:
     """One row of `runs --json`."""
-    kept = ("about", "mode", "workspace", "verified", "passed_over", "turns", "parent")
+    kept: tuple[str, ...] = (
+        "about",
+        "mode",
+        "workspace",
+        "verified",
+        "passed_over",
+        "turns",
+        "parent",
+    )
+    kept += ("answered_by",)
     return {
         "run": run.id,
         "source": run.source,
@@ -194,13 +217,14 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
     from shelfscope.cli.commands.context import host_builder
 
     locations, named = run_locations(args, ()), existing(args.paths)
+    runs = [run for run in runs if run.is_use]
     found: list[tuple[str | None, Usage]] = []
     for name in locations.hosts if args.host else ():
-        if args.host != "all" or any(run.source == name for run in runs):
+        if args.host != "all" or any(run.agent == name for run in runs):
             built = host_builder(name, locations.host_env._replace(model=args.model), args)
             for problem in built.prediction.broken:
                 raise AxError(E_CONFIG, "read the settings", finding_text(problem, os.getcwd()), "")
-            own_runs = [run for run in runs if run.source == name]
+            own_runs = [run for run in runs if run.agent == name]
             rows = usage_table(own_runs, built.context, built.prediction.servers)
             found += [(name, usage) for usage in rows]
     if not args.host:
@@ -212,7 +236,7 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
         ]
         found = [(None, usage) for usage in usage_table(runs, catalog_context(snapshot))]
     else:
-        runs = [run for run in runs if run.source in locations.hosts]
+        runs = [run for run in runs if run.agent in locations.hosts]
     if args.json:
         output.write_json(
             [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]

@@ -1,0 +1,1 @@
+"""Recordings: the files that `shelfscope record` writes. docs/record.md gives the format."""

@@ -1,0 +1,52 @@
+"""Lists a run once when both the recorder and the host itself wrote it down."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from shelfscope.runs.model import RECORDING
+from shelfscope.runs.summary import Summary
+
+# A host may write its transcript's header this many seconds before its first request.
+_LONGEST_WAIT = 3600
+
+
+def _is_same_run(recorded: Summary, own: Summary) -> bool:
+    """Gemini CLI sends no session id, so its runs are matched by folder, time and tokens."""
+    return (
+        recorded.workspace == (own.workspace or recorded.workspace)
+        and -5 < recorded.started - own.started < _LONGEST_WAIT
+        and recorded.first_tokens == own.first_tokens
+        and recorded.about == own.about
+    )
+
+
+def _pairs(runs: Sequence[Summary]) -> Iterator[tuple[list[Summary], Summary]]:
+    """Each top-level run of a host's transcript that was recorded, after its recorded runs."""
+    recorded = defaultdict(list)
+    for run in runs:
+        if run.source == RECORDING and run.agent != RECORDING and not run.parent:
+            recorded[run.agent].append(run)
+    taken: set[str] = set()
+    for own in runs if recorded else ():
+        others = [run for run in recorded.get(own.source, ()) if run.id not in taken]
+        twins = [run for run in others if run.session and own.id.endswith(run.session)]
+        alike = (run for run in others if not run.session and _is_same_run(run, own))
+        twins = twins or sorted(alike, key=lambda run: abs(run.started - own.started))[:1]
+        if twins and not own.parent_call:
+            taken.update(run.id for run in twins)
+            yield twins, own
+
+
+def once_each(runs: Sequence[Summary]) -> list[Summary]:
+    """Keeps the recording, unless the transcript has turns that were not recorded."""
+    copies = {run.id: run for run in sorted(runs, key=lambda r: r.turns) if run.source == RECORDING}
+    runs = [run for run in runs if run.source != RECORDING or copies[run.id] is run]
+    dropped: set[str] = set()
+    for twins, own in _pairs(runs):
+        is_whole = sum(run.turns for run in twins) >= own.turns
+        dropped.update([own.id] if is_whole else (run.id for run in twins))
+    # A sub-agent goes with its parent, and starts after it.
+    for run in sorted(runs, key=lambda run: run.started) if dropped else ():
+        if run.parent in dropped and run.parent_call:
+            dropped.add(run.id)
+    return [run for run in runs if run.id not in dropped]
