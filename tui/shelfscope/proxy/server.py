@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
     Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
+LONGEST_HEADER = 65_536
+
 
 class LoopbackServer:
     """It listens at once, so a client can be started. Requests wait until `serve` is called."""
@@ -22,30 +24,48 @@ class LoopbackServer:
         self._closing = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def serve(self, handler: "Handler") -> None:
-        """A handler is cancelled when its client leaves, and when the server closes."""
+    def serve(self, handler: "Handler", close: Callable[[], Awaitable[None]] | None = None) -> None:
+        """A handler is cancelled when its client leaves, and when the server closes.
+
+        `close` then runs on the server's thread.
+        """
         import asyncio
 
-        self._thread = threading.Thread(target=asyncio.run, args=(self._run(handler),), daemon=True)
+        self._thread = threading.Thread(
+            target=asyncio.run, args=(self._run(handler, close),), daemon=True
+        )
         self._thread.start()
 
-    async def _run(self, handler: "Handler") -> None:
+    async def _run(self, handler: "Handler", close: Callable[[], Awaitable[None]] | None) -> None:
         import asyncio
 
         from aiohttp import web
 
         # There is no access log, because a URL can hold a key.
-        server = web.Server(handler, handler_cancellation=True, access_log=None, logger=log)
+        server = web.Server(
+            handler,
+            handler_cancellation=True,
+            access_log=None,
+            logger=log,
+            auto_decompress=False,
+            max_field_size=LONGEST_HEADER,
+            max_line_size=LONGEST_HEADER,
+        )
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
         await web.SockSite(runner, self._socket).start()
         await asyncio.to_thread(self._closing.wait)
         await runner.cleanup()
+        if close:
+            await close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._closing.set()
         if self._thread:
             self._thread.join()

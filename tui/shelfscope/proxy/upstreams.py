@@ -1,0 +1,55 @@
+"""The fixed list of addresses that the recorder forwards to, each behind a prefix of its own."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from shelfscope.core.errors import E_CONFIG, AxError
+
+ANTHROPIC = "https://api.anthropic.com"
+
+
+class _Route(NamedTuple):
+    origin: str
+    path: str
+    # A header, and the base URL that a request with that header goes to instead.
+    signed_in: tuple[str, str] | None
+
+
+class Upstreams:
+    """A base URL keeps its path and query behind the prefix, because some clients look at them."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._routes: dict[str, _Route] = {}
+
+    def add(
+        self, name: str, base: str, setting: str, signed_in: tuple[str, str] | None = None
+    ) -> str:
+        """The address to give the client in place of `base`, which `setting` had named."""
+        try:
+            parts = urlsplit(base.strip())
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            recovery = "Give it a whole address, such as https://example.org/v1, or unset it."
+            raise AxError(E_CONFIG, "record", f"{setting} is not an http or https URL", recovery)
+        route = _Route(f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/"), signed_in)
+        name = re.sub(r"[^a-z0-9]+", "-", name.lower())
+        while self._routes.setdefault(name, route) != route:
+            name += "-2"
+        return f"{self.url}/{name}{route.path}{'?' * bool(parts.query)}{parts.query}"
+
+    def resolve(self, raw_path: str, header_names: set[str]) -> str | None:
+        """The upstream URL for a request's path and query, or None if it has no known prefix."""
+        found = re.fullmatch(r"/([a-z0-9-]+)([/?].*)?", raw_path)
+        if not found or found[1] not in self._routes:
+            return None
+        route, rest = self._routes[found[1]], found[2] or "/"
+        if route.signed_in and route.signed_in[0] in header_names:
+            return route.signed_in[1] + rest.removeprefix(route.path)
+        if route.origin == ANTHROPIC and rest.startswith("/messages"):
+            # The Vercel AI SDK expects /v1 in the variable, and Anthropic's own SDKs add it.
+            rest = f"/v1{rest}"
+        return route.origin + rest
