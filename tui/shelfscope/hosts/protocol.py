@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.core.errors import E_CONFIG, E_TOOL_UNAVAILABLE, AxError
 from shelfscope.core.jsontext import Record
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
@@ -18,6 +18,7 @@ from shelfscope.sources.servers.dialects import DeclaredServers
 if TYPE_CHECKING:
     from shelfscope.prompts.attribution import SourceMap
     from shelfscope.prompts.request import Request
+    from shelfscope.proxy.upstreams import Upstreams
     from shelfscope.runs.jsonl import Reader
 
 
@@ -67,6 +68,30 @@ class StartPlan(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class Redirect(NamedTuple):
+    """How to start a command so that its requests go through the recorder.
+
+    `env` overrides the user's variables. `own_variables` are those that its settings add.
+    """
+
+    args: Sequence[str]
+    env: Mapping[str, str] = MappingProxyType({})
+    own_variables: Mapping[str, str] = MappingProxyType({})
+    notes: tuple[str, ...] = ()
+
+
+class Routing(NamedTuple):
+    """What a host needs to be redirected. `env` has the variables that every command gets.
+
+    If `is_offline`, nothing is forwarded, and the host is to get placeholder keys.
+    """
+
+    upstreams: "Upstreams"
+    env: Mapping[str, str]
+    scratch: str
+    is_offline: bool
+
+
 class ListedRow(NamedTuple):
     """An entry as a request lists it. `shown` is None if only its name is there."""
 
@@ -97,6 +122,8 @@ class Host(Protocol):
     # The start of the names of its npm packages, and the key of the release in its runs.
     npm_package: str = ""
     release_key: str = ""
+    # A pattern for the User-Agent of its requests.
+    user_agent: str = ""
     # The events that its hooks may have, and the top-level settings that affect the prompt.
     hook_events: tuple[str, ...] = ()
     settings_keys: tuple[str, ...] = ()
@@ -140,6 +167,10 @@ class Host(Protocol):
         """Raises an AxError if the request could reach anything but `url`."""
         raise cannot_ask(self.title, "shelfscope has no way to start it", "Leave --ask out.")
 
+    def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:
+        """For the user's own start, with `host_env.args`. Raises an AxError if it cannot be."""
+        return Redirect(host_env.args)
+
     def rows(self, text: "SourceMap") -> Iterable[ListedRow]:
         """The entries that one block of its request lists."""
         return ()
@@ -181,3 +212,9 @@ class Host(Protocol):
 def cannot_ask(title: str, why: str, recovery: str) -> AxError:
     """The error of a capture that is refused, or that fails."""
     return AxError(E_TOOL_UNAVAILABLE, f"ask {title}", why, recovery)
+
+
+def cannot_record(title: str, why: str) -> AxError:
+    """The error for a host whose requests the recorder cannot carry."""
+    recovery = "Nothing was started. `shelfscope runs --host all` reads its own transcripts."
+    return AxError(E_CONFIG, f"record {title}", why, recovery)

@@ -19,7 +19,7 @@ from shelfscope.hosts.claude_code import (
 )
 from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.protocol import Host, ListedRow, Prediction, StartPlan
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Redirect, Routing, StartPlan
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
@@ -36,6 +36,7 @@ class ClaudeCode(Host):
     search_tool, instruction_file = "ToolSearch", "CLAUDE.md"
     shortens_tool_names, tool_description_limits = False, (2048, 4096)
     version, rules_date = "2.1.358", "2026-12-26"
+    user_agent = "^claude-cli/"
     npm_package, release_key = "@anthropic-ai/claude-code", "version"
     other_instruction_files, own_folders = ("CLAUDE.local.md",), (".claude", "~/.config/claude")
     volatile_text = r"(?<=/projects/)\S+(?=/memory)|(?<=\nCurrent branch: )(?s:.*?)(?=</system-|\Z)"
@@ -80,6 +81,11 @@ class ClaudeCode(Host):
 
     def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         return start.start(host_env, url, scratch)
+
+    def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:
+        from shelfscope.hosts.claude_code.redirect import redirect
+
+        return redirect(host_env, routing)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

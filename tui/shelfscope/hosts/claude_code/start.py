@@ -18,7 +18,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import StartPlan
 from shelfscope.sources.formats.settings_file import Config, merged
 
-_CLOUDS = (
+CLOUDS = (
     "BEDROCK",
     "VERTEX",
     "FOUNDRY",
@@ -57,7 +57,7 @@ def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
     refuse_arguments(host_env, TITLE, _REFUSED)
     _refuse_policy(host_env)
     variables = settings.variables(host_env)
-    switches = {*(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS), "CLAUDE_CODE_ENABLE_TELEMETRY"}
+    switches = {*(f"CLAUDE_CODE_USE_{cloud}" for cloud in CLOUDS), "CLAUDE_CODE_ENABLE_TELEMETRY"}
     overrides = {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,

@@ -9,7 +9,7 @@ from shelfscope.core.jsontext import Record
 from shelfscope.hosts.codex import budget, framing, settings, skills, start
 from shelfscope.hosts.codex.instructions import instruction_files
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.protocol import Host, ListedRow, Prediction, StartPlan
+from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Redirect, Routing, StartPlan
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.prompts.request import Request
 from shelfscope.sources.formats.settings_file import merged
@@ -27,6 +27,7 @@ class Codex(Host):
     search_tool, search_limit, search_keeps_order = "tool_search", 8, False
     version, rules_date = "0.177.3", "2026-12-26"
     bundled_folders, own_folders = (".system",), (".codex", ".agents")
+    user_agent = "^codex[_-]"
     npm_package, release_key = "@openai/codex", "cli_version"
     other_instruction_files, loads_nested_instructions = ("AGENTS.override.md",), False
     hook_events = (
@@ -79,6 +80,11 @@ class Codex(Host):
 
     def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         return start.start(host_env, url)
+
+    def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:
+        from shelfscope.hosts.codex.redirect import redirect
+
+        return redirect(host_env, routing)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import framing, settings, skills
 from shelfscope.hosts.gemini_cli.instructions import instruction_files, system_prompt
-from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, StartPlan
+from shelfscope.hosts.protocol import (
+    Budget,
+    Host,
+    ListedRow,
+    Prediction,
+    Redirect,
+    Routing,
+    StartPlan,
+)
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
@@ -25,6 +33,7 @@ class GeminiCli(Host):
     title, program, skills_folder = settings.TITLE, "gemini", ".agents/skills"
     version, rules_date = "0.72.0", "2026-12-26"
     skill_tool, instruction_file = "activate_skill", "GEMINI.md"
+    user_agent = "^GeminiCLI"
     npm_package, own_folders, is_strict_client = "@google/gemini-cli", (".gemini",), True
     hook_events = (
         "BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent", "BeforeModel", "AfterModel",
@@ -80,6 +89,11 @@ class GeminiCli(Host):
         from shelfscope.hosts.gemini_cli.start import start
 
         return start(host_env, url, scratch)
+
+    def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:
+        from shelfscope.hosts.gemini_cli.redirect import redirect
+
+        return redirect(host_env, routing)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

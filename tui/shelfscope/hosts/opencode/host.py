@@ -8,7 +8,15 @@ from shelfscope.hosts.common import file_part, server_part, xml_rows
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings, skills, start
 from shelfscope.hosts.opencode.instructions import instruction_files
-from shelfscope.hosts.protocol import Budget, Host, ListedRow, Prediction, StartPlan
+from shelfscope.hosts.protocol import (
+    Budget,
+    Host,
+    ListedRow,
+    Prediction,
+    Redirect,
+    Routing,
+    StartPlan,
+)
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
@@ -28,6 +36,7 @@ class OpenCode(Host):
 
     title, program, skills_folder = settings.TITLE, "opencode", ".agents/skills"
     version, rules_date = "1.19.5", "2026-12-26"
+    user_agent = "^opencode/"
     npm_package, own_folders = "opencode-", (".opencode", "~/.config/opencode")
     settings_keys = ("instructions", "permission", "default_agent")
     ignored_server_files = (".opencode/mcp.json", "~/.config/opencode/mcp.json", "~/opencode.json")
@@ -64,6 +73,11 @@ class OpenCode(Host):
 
     def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         return start.start(host_env, url, scratch)
+
+    def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:
+        from shelfscope.hosts.opencode.redirect import redirect
+
+        return redirect(host_env, routing)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         import html

@@ -22,7 +22,12 @@ _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": r"C:\Pro
 
 def user_folder(host_env: HostEnvironment, kind: str = "CONFIG") -> str:
     """`kind` is CONFIG, DATA or STATE, as in the XDG variables."""
-    usual = {"CONFIG": "~/.config", "DATA": "~/.local/share", "STATE": "~/.local/state"}[kind]
+    usual = {
+        "CONFIG": "~/.config",
+        "DATA": "~/.local/share",
+        "STATE": "~/.local/state",
+        "CACHE": "~/.cache",
+    }[kind]
     return os.path.join(host_env.moved_by(f"XDG_{kind}_HOME", usual), "opencode")
 
 

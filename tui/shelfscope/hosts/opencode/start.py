@@ -23,7 +23,7 @@ from shelfscope.sources.formats.settings_file import Config, merged
 
 _REFUSED = "-[csi]|--(attach|dir|continue|session|fork|command|interactive|mini|demo|share|port)"
 # These reach their clouds by ways of their own, which a base URL does not govern.
-_CLOUDS = re.compile("amazon-|google-vertex|azure|gitlab|cloudflare|github-copilot|sap-")
+CLOUDS = re.compile("amazon-|google-vertex|azure|gitlab|cloudflare|github-copilot|sap-")
 _KNOWN_PACKAGES = {
     f"@ai-sdk/{name}" for name in ("anthropic", "openai", "openai-compatible", "google")
 }
@@ -51,7 +51,7 @@ def _provider(host_env: HostEnvironment, config: Config, model: str) -> str:
     keyed = [provider for variable, provider in _KEYS.items() if host_env.variables.get(variable)]
     provider = model.partition("/")[0] or [*config.table("provider"), *keyed, "anthropic"][0]
     packages = set(re.findall(r'"npm": "([^"]*)"', json.dumps(config.get("provider", provider))))
-    if _CLOUDS.match(provider) or packages - _KNOWN_PACKAGES:
+    if CLOUDS.match(provider) or packages - _KNOWN_PACKAGES:
         why = f"its provider {provider!r} cannot be pointed at the stand-in for certain"
         raise cannot_ask(TITLE, why, "Give another, such as --model anthropic/claude-sonnet-4-5.")
     return provider

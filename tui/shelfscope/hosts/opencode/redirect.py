@@ -1,0 +1,56 @@
+"""Sending the user's own start of OpenCode through the recorder."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from shelfscope.core.jsontext import Record, text_of
+from shelfscope.hosts.common import PLACEHOLDER_KEY
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.opencode import settings
+from shelfscope.hosts.opencode.settings import TITLE
+from shelfscope.hosts.opencode.start import CLOUDS, model_of
+from shelfscope.hosts.protocol import Redirect, Routing, cannot_record
+from shelfscope.hosts.routing import GEMINI
+from shelfscope.sources.formats.settings_file import Config, merged
+
+# These two read the variables that every command gets.
+_BY_VARIABLE = ("anthropic", "openai")
+
+
+def _base_urls(host_env: HostEnvironment, config: Config, chosen: str) -> Iterator[tuple[str, str]]:
+    """Each provider in use that needs a setting, with the address that it would have used."""
+    listed = host_env.config(settings.user_folder(host_env, "CACHE"), "models.json")
+    signed_in = host_env.config(settings.user_folder(host_env, "DATA"), "auth.json").values
+    by_key = ["google"] if host_env.variables.get("GEMINI_API_KEY") else []
+    for name in dict.fromkeys(
+        filter(None, [*config.table("provider"), *signed_in, *by_key, chosen])
+    ):
+        written = text_of(config.get("provider", name, "options", "baseURL"))
+        url = re.sub(r"\{env:(\w+)\}", lambda found: host_env.variables.get(found[1], ""), written)
+        if not url and name not in _BY_VARIABLE:
+            default = f"{GEMINI}/v1beta" if name == "google" else listed.get(name, "api")
+            url = text_of(config.get("provider", name, "api") or default)
+        if url.startswith("http") and "{" not in url and not CLOUDS.match(name):
+            yield name, url
+
+
+def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
+    """OPENCODE_CONFIG_CONTENT is merged over the user's files."""
+    config = merged(settings.layers(host_env))
+    chosen = model_of(host_env, config).partition("/")[0]
+    providers: Record = {}
+    for name, url in _base_urls(host_env, config, chosen):
+        options = {"baseURL": routing.upstreams.add(name, url, f"provider.{name}.options.baseURL")}
+        options |= {"apiKey": PLACEHOLDER_KEY} if routing.is_offline else {}
+        providers[name] = {"options": options}
+    if chosen and chosen not in (*providers, *_BY_VARIABLE):
+        why = f"its provider {chosen!r} has no base URL that a proxy can stand in for"
+        raise cannot_record(TITLE, why)
+    ours: Record = {"provider": providers}
+    env = {"OPENCODE_EXPERIMENTAL_WEBSOCKETS": "0"}
+    if routing.is_offline:
+        ours["enabled_providers"] = [*providers, *_BY_VARIABLE]
+        env["OPENCODE_AUTH_CONTENT"] = "{}"
+    values = merged([settings.from_environment(host_env), Config("", ours)]).values
+    return Redirect(host_env.args, env | {"OPENCODE_CONFIG_CONTENT": json.dumps(values)})
