@@ -37,8 +37,9 @@ def prompt_at(
     (recorded,) = run.requests(run.turns[turn : turn + 1]) or [None]
     if recorded is None and turn < len(run.turns):
         return Prompt(name, None, "what was sent")
-    run = replace(run, source=host) if host else run
-    return Prompt(name, turn_context(run, turn, host_env), recorded.missing if recorded else "")
+    run = replace(run, host=host) if host else run
+    context = turn_context(run, turn, host_env, blamed=False)
+    return Prompt(name, context, recorded.missing if recorded else "")
 
 
 def _from_files(context: Context) -> Context:

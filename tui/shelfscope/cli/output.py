@@ -25,6 +25,14 @@ def write(text: str, *, exact: bool = False) -> None:
     sys.stdout.buffer.flush()
 
 
+def write_bytes(data: bytes) -> None:
+    """Like exact text, for a body that may not be valid UTF-8."""
+    if sys.stdout.isatty():
+        data = visible(data.decode(errors="backslashreplace")).encode()
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
 def write_json(value: object) -> None:
     """JSON to stdout. Its hidden characters are escapes already."""
     write(pretty(value) + "\n", exact=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -69,6 +70,12 @@ COMMANDS = {
         "run seq unchecked json",
         ("LINE", "`name {json}`, a bare name, or a pasted tool_use or tool-call object"),
     ),
+    "record": Command(
+        "record",
+        "run any agent, and record all that it sends to its model",
+        "record -- python agent.py",
+        "out port stand-in replay mask",
+    ),
     "runs": Command(
         "runs",
         "list stored and recorded runs",
@@ -79,7 +86,7 @@ COMMANDS = {
         "show",
         "print a run's timeline, tokens and findings",
         "show 0198f6a2 --host all",
-        "host everywhere turn json",
+        "host everywhere turn text raw json",
         _RUN,
     ),
     "replay": Command(
@@ -119,7 +126,7 @@ _APP = Command(
     "host version",
 )
 _FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
-_NO_WORKSPACE = ("fetch-model", "completion")
+_NO_WORKSPACE = ("fetch-model", "completion", "record")
 _EVERYWHERE = "mode ceiling ranking building connect log"
 
 
@@ -146,6 +153,13 @@ def _uuid(text: str) -> object:
         return UUID(text)
     except ValueError:
         raise argparse.ArgumentTypeError("give a UUID") from None
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text, re.MULTILINE)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"it is not a regular expression: {error}") from None
 
 
 def _codes(text: str) -> list[str]:
@@ -190,7 +204,10 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
             "SECONDS", "how long to wait for the host (default: 45)", _whole(), default=45
         ),
         "max-tokens": _value("N", "exit 1 if the estimate is over this", _whole(0)),
-        "raw": _flag("with --ask, print the request's body as it came"),
+        "raw": _flag(
+            f"with --{'turn' if name == 'show' else 'ask'}, print the request's body as it came"
+        ),
+        "text": _flag("with --turn, print the whole prompt, with each line's source"),
         "context-window": _value("TOKENS", "the model's window", _whole()),
         "dialect": {"choices": DIALECTS, "default": DIALECTS[0], "help": "default: anthropic"},
         "provider": {"choices": PROVIDERS, "help": "also check the tools against its limits"},
@@ -218,7 +235,18 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "usage": _flag("show which entries the runs used, and which not"),
         "everywhere": _flag("the hosts' runs in all folders, not only in this one"),
         "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
-        "delete": _value("RUN", "delete a stored run, and its claims with it"),
+        "delete": _value("RUN", "delete a stored run with its claims, or a whole recording"),
+        "out": _value("FILE", "write the recording here (default: the state folder)", str),
+        "port": _value("N", "listen on this port (default: any)", _whole(0, 65_535), default=0),
+        "stand-in": _flag("answer every request here, and forward nothing; no key is needed"),
+        "replay": _value("RUN", "answer from this recording; exit 1 if a request differs"),
+        "mask": _value(
+            "REGEX",
+            "with --replay, let this text differ; may be repeated",
+            _pattern,
+            action="append",
+            default=[],
+        ),
     }
 
 
@@ -265,6 +293,10 @@ def parser_of(name: str) -> argparse.ArgumentParser:
     parser.set_defaults(
         module=command.module, command=name or "app", host_args=(), host=None, model=None
     )
+    if name == "record":
+        parser.usage = "%(prog)s [OPTIONS] [-- COMMAND…]"
+        parser.set_defaults(paths=[], everywhere=False, building=None)
+        parser.add_argument("stray", nargs="*", help=argparse.SUPPRESS)
     if command.subject:
         metavar, about = command.subject
         choices = ("bash", "zsh", "fish") if name == "completion" else None
@@ -295,7 +327,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser, rest = parser_of(name), list(argv[bool(name) :])
     if "--" not in rest:
         args = parser.parse_intermixed_args(rest)
-    elif name == "context" or "--ask" in rest[: rest.index("--")]:
+    elif name in ("context", "record") or "--ask" in rest[: rest.index("--")]:
         args = parser.parse_intermixed_args(rest[: rest.index("--")])
         args.host_args = rest[rest.index("--") + 1 :]
     else:
@@ -315,6 +347,12 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "give OLD and NEW, or --git REV"
     if name == "context" and args.host and len(args.paths) > 1:
         return "with --host, give one PATH: the folder that the host starts in"
+    if name == "record":
+        if args.stray:
+            return f"put -- before the command: shelfscope record -- {' '.join(args.stray)}"
+        if args.stand_in and args.replay:
+            return "give --stand-in or --replay, not both"
+        return "--mask goes with --replay" if args.mask and not args.replay else None
     if args.host_args and not args.host:
         return "arguments after -- go to a host: add --host NAME"
     if name == "context" and args.raw and (args.json or not args.ask):

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from shelfscope.prompts.context import Part
+from shelfscope.prompts.context import GENERATED, Part
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.sources.entries import PartKind
 
@@ -68,13 +68,24 @@ class SourceMap:
         parts: list[Part] = []
         for start, end, part in self._claims:
             text = self.text[start:end]
-            if parts and (parts[-1][:3] == part[:3] or not text.strip()):
+            if parts and (_continues(parts[-1], part) or not text.strip()):
                 parts[-1] = parts[-1]._replace(text=parts[-1].text + text)
+            elif parts and part.name == GENERATED and text[0] in "\n ":
+                # The white space after a file's text is that file's.
+                own = text.lstrip()
+                parts[-1] = parts[-1]._replace(text=parts[-1].text + text.removesuffix(own))
+                parts.append(part._replace(text=own))
             else:
                 parts.append(part._replace(text=text))
         if parts:
             parts[0] = parts[0]._replace(media_tokens=self._block.media_tokens)
         return parts
+
+
+def _continues(before: Part, part: Part) -> bool:
+    """Parts are joined only if each line of the result is still the next line of the file."""
+    line = before.line and before.line + before.text.lstrip("\n").count("\n")
+    return before[:3] == part[:3] and line == part.line
 
 
 class Framing:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from shelfscope.core.text import count, size
-from shelfscope.prompts.context import Context, Part
+from shelfscope.prompts.context import GENERATED, Context, Part
 from shelfscope.sources.entries import PartKind
 
 _PLURALS = {PartKind.SKILL: "skill", PartKind.COMMAND: "command", PartKind.AGENT: "agent"}
@@ -22,7 +22,7 @@ class Charge(NamedTuple):
     file: str | None = None
 
 
-def _payer(part: Part, host: str) -> str:
+def _payer(part: Part, host: str | None) -> str:
     if part.owner:
         return part.owner
     if part.kind is PartKind.MESSAGE:
@@ -32,7 +32,7 @@ def _payer(part: Part, host: str) -> str:
     if part.kind is PartKind.HOOK:
         return "hooks"
     if part.source is None:
-        return f"{host} itself"
+        return f"{host} itself" if host else GENERATED
     return _PLURALS.get(part.kind, part.source)
 
 
@@ -40,7 +40,7 @@ def bill(context: Context) -> list[Charge]:
     """Largest first. The charges add up to the context's bytes."""
     groups = defaultdict(list)
     for part in context.parts:
-        groups[_payer(part, context.title)].append(part)
+        groups[_payer(part, None if context.is_any_agent else context.title)].append(part)
     charges, tokens_of = [], context.token_counter()
     for payer, parts in groups.items():
         amount = sum(size(part.text) for part in parts)

@@ -13,6 +13,8 @@ from shelfscope.sources.tools.definitions import ToolDoc
 
 # What `Context.host` holds for the Catalog's own prompt.
 CATALOG = "catalog"
+# The name of a part of a system prompt that no file holds.
+GENERATED = "generated at run time"
 
 
 class Evidence(StrEnum):
@@ -35,6 +37,8 @@ class Part(NamedTuple):
     owner: str = ""
     # The estimated cost of an image or a file, whose `text` is only a label.
     media_tokens: int = 0
+    # The line of `source` where the text starts, if it is known.
+    line: int | None = None
 
     @property
     def is_definition(self) -> bool:
@@ -62,6 +66,8 @@ class Context(NamedTuple):
     reported_tokens: int = 0
     # More for a diff to compare, by title: a request's settings, or text that is read on demand.
     extras: Mapping[str, str] = MappingProxyType({})
+    # Whether it is from an agent that we know nothing about, so that no text is "the host's own".
+    is_any_agent: bool = False
 
     @property
     def is_catalog(self) -> bool:

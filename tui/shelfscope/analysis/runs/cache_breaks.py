@@ -9,6 +9,7 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
+from shelfscope.analysis.runs.changed_lines import ChangedLines
 from shelfscope.core.jsontext import compact
 from shelfscope.core.text import clip, tokens
 from shelfscope.prompts.request import SentTool
@@ -23,6 +24,7 @@ _LOOKBACK_BLOCKS = 20
 _STRIPS_THINKING = re.compile(
     r"claude-(3|(sonnet|haiku)-4(-[0-5])?(-\d{8}|$)|opus-4(-[01])?(-\d{8}|$))"
 )
+_REQUESTS_AT_ONCE = 64
 _TOOL_SEARCH = re.compile("tool_?search", re.IGNORECASE)
 _SETTING_COMMAND = re.compile(r"<command-name>/?(effort|fast|thinking)\b")
 
@@ -48,6 +50,8 @@ class CacheBreak(NamedTuple):
     tokens: int
     detail: str
     fix: str
+    # The file and line of the text that changed, such as "agent.py:17", if it can be traced.
+    source: str | None = None
 
 
 def _lost(before: Tokens, now: Tokens, is_cached: bool) -> int:
@@ -80,6 +84,8 @@ class _Why(NamedTuple):
     cause: BreakCause
     detail: str
     fix: str = ""
+    # The name of the tool that changed, or the place of the first change in the system prompt.
+    changed: str | int | None = None
 
 
 class _Gap(NamedTuple):
@@ -111,7 +117,7 @@ class _Gap(NamedTuple):
         return next((event for event in self.events if event.kind is kind), None)
 
 
-def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> str | None:
+def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> _Why | None:
     # A deferred tool's definition is loaded into the conversation, not into the prefix.
     before, after = ({t.name: t.text for t in tools if not t.is_deferred} for tools in (old, new))
     changes = {
@@ -121,8 +127,10 @@ def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> str | Non
     }
     for how, names in changes.items():
         if names:
-            return f"{how}: {clip(', '.join(sorted(names)), 200)}"
-    return "the same tools were reordered" if list(before) != list(after) else None
+            detail = f"{how}: {clip(', '.join(sorted(names)), 200)}"
+            return _Why(BreakCause.TOOLS, detail, changed=min(names))
+    is_reordered = list(before) != list(after)
+    return _Why(BreakCause.TOOLS, "the same tools were reordered") if is_reordered else None
 
 
 def _compaction(gap: _Gap) -> _Why | None:
@@ -156,7 +164,7 @@ def _changed_prompt(gap: _Gap) -> _Why | None:
         return None
     old, new = gap.old.request, gap.new.request
     if tools := _tools_change(old.tools, new.tools):
-        return _Why(BreakCause.TOOLS, tools)
+        return tools
     systems = [itertools.takewhile(lambda b: b.role == "system", r.blocks) for r in (old, new)]
     system_blocks = max(len(list(blocks)) for blocks in systems)
     for n, (was, now) in enumerate(zip(old.blocks, new.blocks, strict=False)):
@@ -165,7 +173,8 @@ def _changed_prompt(gap: _Gap) -> _Why | None:
             before, after = (block.text[max(at - 20, 0) : at + 40] for block in (was, now))
             detail = f"{before!r} became {after!r}"
             if n < system_blocks:
-                return _Why(BreakCause.SYSTEM, detail)
+                at += sum(len(block.text) for block in new.blocks[:n])
+                return _Why(BreakCause.SYSTEM, detail, changed=at)
             is_held_by_provider = old.previous_response_id or new.previous_response_id
             is_known = gap.is_whole and not is_held_by_provider
             return _Why(BreakCause.MESSAGES, detail) if is_known else None
@@ -262,9 +271,12 @@ def _gap(run: Run, first: int, last: int, requests: Iterator[RecordedRequest | N
 
 
 def cache_breaks(
-    run: Run, known: Mapping[int, CacheBreak] = MappingProxyType({})
+    run: Run, known: Mapping[int, CacheBreak] = MappingProxyType({}), folder: str = ""
 ) -> dict[int, CacheBreak]:
-    """By turn. `known` is an earlier answer for the same run, when it was shorter."""
+    """By turn. `known` is an earlier answer for the same run, when it was shorter.
+
+    A changed prompt is traced to a line in the run's folder, or else in `folder`.
+    """
     paid = [n for n, turn in enumerate(run.turns) if turn.tokens.sent]
     is_cached = any(turn.tokens.cache_read for turn in run.turns)
     broken = {
@@ -274,8 +286,14 @@ def cache_breaks(
         if last not in known
     }
     breaks = dict(known)
-    requests = iter(run.requests([run.turns[n] for pair in broken for n in pair]) if broken else ())
+    turns = [run.turns[n] for pair in broken for n in pair]
+    batches = (turns[n : n + _REQUESTS_AT_ONCE] for n in range(0, len(turns), _REQUESTS_AT_ONCE))
+    requests = itertools.chain.from_iterable(map(run.requests, batches))
+    sources = ChangedLines(run, folder)
     for (first, last), lost in broken.items():
-        cause, detail, fix = _why(_gap(run, first, last, requests))
-        breaks[last] = CacheBreak(cause, lost, detail, fix or _FIXES[cause])
+        gap = _gap(run, first, last, requests)
+        cause, detail, fix, changed = _why(gap)
+        source = sources.of(gap.new.request, changed) if gap.new and changed is not None else None
+        detail += f" ({source})" if source else ""
+        breaks[last] = CacheBreak(cause, lost, detail, fix or _FIXES[cause], source)
     return breaks

@@ -43,7 +43,7 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
     ok = CallResult.OK
     suspect = [call for call in run.calls if call.result is not ok or call.fault]
     # A host validates every call itself. Another agent may not.
-    to_validate = suspect if run.source in registry.names() else run.calls
+    to_validate = suspect if (run.host or run.source) in registry.names() else run.calls
     findings = [
         *run.problems,
         *_orphan_results(run),

@@ -12,6 +12,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.attribution import attribute
+from shelfscope.prompts.blame.framing import blame, with_lines
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.runs.model import RecordedRequest, Run
@@ -25,7 +26,12 @@ _NOT_SETTINGS = (
 )  # fmt: skip
 
 
-def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
+def folder_of(run: Run, host_env: HostEnvironment) -> str:
+    """The folder that the run was in, if that is known and is on this machine."""
+    return run.workspace if run.workspace and os.path.isdir(run.workspace) else host_env.folder
+
+
+def recorded_request(run: Run, turn: int) -> RecordedRequest:
     """Raises an AxError that says so if the record does not hold the request."""
     if not 0 <= turn < len(run.turns):
         raise invalid(
@@ -37,6 +43,15 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
         raise invalid(
             "show the turn", f"this record of {run.source} does not hold what was sent", recovery
         )
+    return recorded
+
+
+def turn_context(run: Run, turn: int, host_env: HostEnvironment, blamed: bool = True) -> Context:
+    """Raises an AxError that says so if the record does not hold the request.
+
+    A diff leaves out `blamed`: today's files would divide an older and a newer text differently.
+    """
+    recorded = recorded_request(run, turn)
     notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
     if recorded.request.previous_response_id:
         notes.append(
@@ -48,23 +63,26 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
         scaled = "The parts are scaled to it." if reported else "The parts here are estimates."
         notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
     extras = _beside_the_text(recorded)
-    if run.source not in registry.names():
+    host, host_env = run.host or run.source, host_env._replace(folder=folder_of(run, host_env))
+    if host not in registry.names():
+        request = recorded.request
+        parts, note = blame(request, host_env.folder) if blamed else (attribute(request), "")
         return Context(
             run.source,
             run.source,
             None,
             Evidence.RECORDED,
-            attribute(recorded.request),
+            parts,
             (),
             model or None,
-            tuple(notes),
+            tuple(filter(None, [*notes, note])),
+            host_env.folder if blamed else "",
             reported_tokens=reported,
             extras=extras,
+            is_any_agent=True,
         )
-    if run.workspace and os.path.isdir(run.workspace):
-        host_env = host_env._replace(folder=run.workspace)
-    seen = predict(run.source, host_env.afresh()._replace(model=run.turns[turn].model or None))
-    context = read_request(run.source, recorded.request, seen, Evidence.RECORDED)
+    seen = predict(host, host_env.afresh()._replace(model=run.turns[turn].model or None))
+    context = read_request(host, recorded.request, seen, Evidence.RECORDED)
     entries = [_against_today(entry) for entry in context.entries] if recorded.has_listing else []
     fileless = [p.name for p in context.parts if p.kind is PartKind.SKILL and p.source is None]
     if fileless:
@@ -73,6 +91,7 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment) -> Context:
             f"{clip(', '.join(fileless), 600)}."
         )
     return context._replace(
+        parts=with_lines(context.parts),
         entries=tuple(entries),
         notes=tuple(notes),
         model=model or None,

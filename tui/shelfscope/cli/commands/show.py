@@ -10,7 +10,7 @@ from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses, provider_errors
 from shelfscope.analysis.runs.locations import child_of
-from shelfscope.analysis.runs.turn_context import turn_context
+from shelfscope.analysis.runs.turn_context import recorded_request, turn_context
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import context_text
@@ -31,8 +31,11 @@ def show_command(args: Namespace) -> int:
         name, turn = split_turn(args.subject)
         run, archive = named_run(args, store, name)
         args.turn = turn if args.turn is None else args.turn
+        host_env = run_locations(args, ()).host_env
+        if args.raw:
+            output.write_bytes(recorded_request(run, args.turn).raw or b"")
+            return 0
         if args.turn is not None:
-            host_env = run_locations(args, ()).host_env
             context = turn_context(run, args.turn, host_env)
             context = context._replace(folder=context.folder or host_env.folder)
             output.write(
@@ -41,7 +44,7 @@ def show_command(args: Namespace) -> int:
                 else context_text(context, host_env.shown)
             )
             return 0
-        breaks = cache_breaks(run)
+        breaks = cache_breaks(run, folder=host_env.folder)
         findings = list(dict.fromkeys([*run.problems, *diagnoses(run, breaks)]))
         if args.json:
             output.write_json(_as_json(run, breaks, findings, archive.runs))
