@@ -1,0 +1,132 @@
+"""The `record` command: run an agent through the recorder, a stand-in or a replay."""
+
+import contextlib
+import os
+import tempfile
+import threading
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+
+from shelfscope.cli import output
+from shelfscope.cli.child_process import ChildProcess, handling_signals
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.core.text import count
+from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.routing import BASE_URLS, host_in, route, user_agents
+from shelfscope.prompts.response import Response, reply
+from shelfscope.proxy.capture import Recorder
+from shelfscope.proxy.forwarder import Forwarder
+from shelfscope.proxy.outbound import Outbound
+from shelfscope.proxy.replay import Replayer
+from shelfscope.proxy.server import LoopbackServer
+from shelfscope.proxy.stand_in import Received, stand_in
+from shelfscope.proxy.upstreams import Upstreams
+from shelfscope.runs.model import RECORDING, Answerer, Run
+from shelfscope.runs.recordings.writer import RecordingWriter
+from shelfscope.sources.file_cache import FileCache
+
+_STAND_IN_TEXT = "This is shelfscope's stand-in. No model was asked."
+_NOT_FOUND, _NOT_EXECUTABLE = 127, 126
+
+
+def record_command(args: Namespace) -> int:
+    """Exits with the command's status, or with 1 if a replay differed."""
+    command, child, stop = args.host_args, ChildProcess(), threading.Event()
+    host_env = HostEnvironment(os.path.realpath(os.getcwd()), FileCache())
+    answerer = (
+        Answerer.REPLAY
+        if args.replay
+        else Answerer.STAND_IN
+        if args.stand_in
+        else Answerer.PROVIDER
+    )
+    wanted, runs = _runs_to_replay(args) if args.replay else (None, [])
+    replayer = Replayer(runs, args.mask, child.end if command else stop.set) if wanted else None
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="shelfscope-"))
+        server = _listen(args.port)
+        upstreams = Upstreams(server.url)
+        stack.callback(server.close)
+        redirect = route(command, host_env, upstreams, scratch, answerer is not Answerer.PROVIDER)
+        writer = RecordingWriter(host_env.folder, _program(command), answerer, args.out)
+        recorder = Recorder(writer, user_agents())
+        # The server closes first, so that the requests in flight are still written.
+        stack.enter_context(writer)
+        stack.callback(server.close)
+        if answerer is Answerer.PROVIDER:
+            outbound = Outbound({**host_env.variables, **redirect.own_variables})
+            server.serve(Forwarder(upstreams, outbound, recorder), outbound.close)
+        else:
+            answer = replayer.answer if replayer else _StandIn(host_in(command)[0])
+            server.serve(stand_in(answer, recorder))
+        for note in redirect.notes:
+            output.say(f"shelfscope: {note}")
+        try:
+            env = {**os.environ, **redirect.env}
+            status = child.run(redirect.args, env) if command else _wait(redirect.env, stop)
+        except OSError as error:
+            output.say(f"shelfscope: cannot run {command[0]}: {error.strerror}")
+            return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+    from shelfscope.cli.recording_summary import summary_lines
+
+    difference = _difference(replayer, wanted) if replayer and wanted else ""
+    # A closed terminal, or a Ctrl-C meant for the command, must not change the exit status.
+    with contextlib.suppress(OSError, KeyboardInterrupt):
+        output.say("\n".join(filter(None, [difference, *summary_lines(recorder, command)])))
+    return 1 if difference else status
+
+
+def _listen(port: int) -> LoopbackServer:
+    try:
+        return LoopbackServer(port)
+    except OSError as error:
+        recovery = "Give another --port, or leave it out."
+        reason = os.strerror(error.errno or 0)
+        raise AxError(E_CONFIG, f"listen on port {port}", reason, recovery) from None
+
+
+def _program(command: Sequence[str]) -> str:
+    """The command's name and its script. Any other argument could be a secret."""
+    return " ".join(map(os.path.basename, [*command[:1], *filter(os.path.isfile, command[1:3])]))
+
+
+def _wait(env: Mapping[str, str], stop: threading.Event) -> int:
+    with handling_signals(lambda number: stop.set()):
+        output.write("".join(f"{name}={env[name]}\n" for name in BASE_URLS), exact=True)
+        output.say("shelfscope: export these where the agent runs. Ctrl-C ends the recording.")
+        while not stop.wait(0.2):
+            pass
+    return 0
+
+
+class _StandIn:
+    """Gives every request the same words, and calls no tool."""
+
+    def __init__(self, host: str | None) -> None:
+        self._side_answer = registry.host(host).side_answer if host else _STAND_IN_TEXT
+
+    def __call__(self, received: Received) -> Response:
+        return reply(_STAND_IN_TEXT if received.request.tools else self._side_answer)
+
+
+def _runs_to_replay(args: Namespace) -> tuple[Run, list[Run]]:
+    """The named run, and every run of its recording."""
+    from shelfscope.calls.store import Store
+    from shelfscope.cli.commands.runs import named_run
+
+    with contextlib.closing(Store()) as store:
+        run, archive = named_run(args, store, args.replay)
+    if run.source != RECORDING:
+        recovery = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
+        raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", recovery)
+    return run, [archive.open(each) for each in archive.runs if each.file == run.file]
+
+
+def _difference(replayer: Replayer, wanted: Run) -> str:
+    """Stopping early is a difference too. A title may or may not be asked for in time."""
+    missed = [turn for run, turn in replayer.unasked() if run.id == wanted.id]
+    if missed and not replayer.difference:
+        turns = count(len(wanted.turns), "turn")
+        return f"The agent never sent turn {missed[0]} of the recording's {turns}."
+    return replayer.difference

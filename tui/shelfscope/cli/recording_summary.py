@@ -1,0 +1,82 @@
+"""The few lines that `record` prints at the end."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from shelfscope.analysis.runs.cache_breaks import cache_breaks
+from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.cli import output
+from shelfscope.core.secrets import find_secrets
+from shelfscope.core.text import clip, count, one_line
+from shelfscope.hosts import registry
+from shelfscope.hosts.routing import host_in
+from shelfscope.prompts.response import Tokens
+from shelfscope.proxy.capture import Recorder
+from shelfscope.runs.archive import Archive
+from shelfscope.runs.model import Answerer, Run
+from shelfscope.runs.recordings.lines import unpack
+from shelfscope.sources.findings import in_order, tally
+
+_FINDINGS_SHOWN = 3
+
+
+def summary_lines(recorder: Recorder, command: Sequence[str]) -> Iterator[str]:
+    """What was recorded and what was not, its findings, and how to open it."""
+    writer = recorder.writer
+    for cause, times in writer.lost.items():
+        yield f"shelfscope: {count(times, 'request')} could not be recorded: {cause}"
+    if not writer.written:
+        if not writer.lost:
+            yield f"shelfscope: nothing was recorded. {_likely_cause(recorder, command)}"
+        return
+    archive = Archive(None, registry.run_formats())
+    archive.refresh([writer.path], [writer.path])
+    runs = [archive.open(summary) for summary in archive.runs]
+    found = (finding for run in runs for finding in diagnoses(run, cache_breaks(run)))
+    findings = in_order(dict.fromkeys([*archive.problems, *found]))
+    totals = _totals(runs) if runs else f"{count(writer.written, 'request')} that cannot be read"
+    yield f"shelfscope: recorded {totals}; {tally(findings) if findings else 'no findings'}"
+    for finding in findings[:_FINDINGS_SHOWN]:
+        yield f"  {finding.severity}: {one_line(clip(finding.message, 200))}"
+    if kinds := _secrets_in(runs):
+        yield f"  It seems to hold a secret ({', '.join(kinds)}). Check it before you share it."
+    yield f"  Open it: shelfscope {shlex.quote(output.here(writer.path))}"
+    if runs:
+        main = max(reversed(runs), key=lambda run: (not run.parent, len(run.turns)))
+        yield f"  Print it: shelfscope show {main.id[:8]}"
+
+
+def _totals(runs: Sequence[Run]) -> str:
+    turns = count(sum(len(run.turns) for run in runs), "turn")
+    turns += f" in {len(runs)} runs" if len(runs) > 1 else ""
+    if runs[0].answered_by != Answerer.PROVIDER:
+        return f"{turns}, answered by the {runs[0].answered_by}, so no tokens were spent"
+    used = Tokens.total(run.tokens for run in runs)
+    return f"{turns}, {used.sent:,} tokens in and {used.output:,} out"
+
+
+def _secrets_in(runs: Sequence[Run]) -> list[str]:
+    """The kinds of secret in the requests, and in each run's last response."""
+    last_turns = [run.turns[-1].request for run in runs]
+    texts = [text for pieces in {pieces for pieces, _ in last_turns} for text in pieces.texts()]
+    texts += [unpack(handle.exchange.response).decode(errors="replace") for _, handle in last_turns]
+    # In JSON, a line end would join its `n` to the next word.
+    return sorted({kind for kind, _ in find_secrets("\n".join(texts).replace("\\n", "\n"))})
+
+
+def _likely_cause(recorder: Recorder, command: Sequence[str]) -> str:
+    others = recorder.others
+    if others["no prefix"]:
+        return "The agent dropped the path of the base URL, which names the provider."
+    if others["WebSocket"]:
+        return "The agent asked for a WebSocket, and only HTTP can be recorded."
+    if others:
+        return f"{count(others.total(), 'request')} came, but none asked a model for a turn."
+    if not command:
+        return "No request came. Were the variables exported where the agent runs?"
+    if host_in(command)[0]:
+        return "No request came: it ended before a message, or its sign-in has a fixed address."
+    return (
+        "No request came. The command may have ended before it called a model, or may set a base "
+        "URL in its code or settings, which beats the environment. Bedrock and Vertex AI do too."
+    )
