@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import commands, hosts, retrieval, runs, screen
+from benchmarks import commands, hosts, recorder, retrieval, runs, screen
 
 SECTIONS = {
     "render": commands.render,
@@ -26,6 +26,9 @@ SECTIONS = {
     "restart": runs.restart,
     "hybrid": retrieval.hybrid,
     "transcripts": runs.transcripts,
+    "proxy": recorder.proxy,
+    "memory": recorder.memory,
+    "blame": recorder.blame,
 }
 
 

@@ -1,0 +1,158 @@
+"""The recorder beside claude-tap, and blame in a large repository."""
+
+import contextlib
+import http.client
+import json
+import os
+import random
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from benchmarks.common import BIN, SHELFSCOPE, prose, report
+
+_PROVIDER = """
+import os, sys
+from aiohttp import web
+from shelfscope.prompts.response import Tokens, reply
+from shelfscope.prompts.wire import anthropic, write_response
+async def answer(http):
+    number = http.headers["x-turn"]
+    await http.read()
+    stream = write_response(anthropic, reply(f"Answer {number}.", (), Tokens(9, 9)), True)[1]
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(http)
+    await response.write(stream)
+    return response
+app = web.Application(client_max_size=2**26)
+app.router.add_post("/v1/messages", answer)
+web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None)
+"""
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def _listening(port: int, *command: object, **options: object) -> Iterator[subprocess.Popen]:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(list(map(str, command)), **quiet, **options) as process:
+        try:
+            while process.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def recorder(folder: Path) -> Iterator[tuple[str, str, subprocess.Popen]]:
+    """A provider's address, and the address and the process of a recorder in front of it."""
+    upstream, ours = _free_port(), _free_port()
+    direct = f"http://127.0.0.1:{upstream}"
+    env = {**os.environ, "ANTHROPIC_BASE_URL": direct}
+    command = SHELFSCOPE, "record", "--port", ours, "--out", folder / "ours.jsonl"
+    with (
+        _listening(upstream, sys.executable, "-c", _PROVIDER, upstream),
+        _listening(ours, *command, env=env, cwd=folder) as process,
+    ):
+        yield direct, f"http://127.0.0.1:{ours}/anthropic", process
+
+
+def conversation(turns: int) -> Iterator[bytes]:
+    """Grows to 400 KB over 100 turns, and then starts again."""
+    rng = random.Random(3)
+    system, messages = "\n\n".join(prose(rng, 60) for _ in range(20)), []
+    for turn in range(turns):
+        messages = messages if turn % 100 else []
+        messages.append({"role": "user", "content": prose(rng, 550)})
+        body = {"model": "claude-sonnet-4-5", "stream": True, "system": system}
+        yield json.dumps(body | {"messages": messages}).encode()
+        messages.append({"role": "assistant", "content": f"Answer {turn}."})
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        self._path = f"{urlsplit(url).path}/v1/messages"
+        self._connection = http.client.HTTPConnection(urlsplit(url).netloc)
+
+    def first_byte_ms(self, turn: int, body: bytes) -> float:
+        began = time.perf_counter()
+        headers = {"x-turn": str(turn), "content-type": "application/json"}
+        self._connection.request("POST", self._path, body, headers)
+        response = self._connection.getresponse()
+        response.read(1)
+        took = time.perf_counter() - began
+        assert response.status == 200 and response.read()
+        return took * 1000
+
+
+def proxy(scratch: Path) -> None:
+    folder, home, port = scratch / "proxy", scratch / "tap-home", _free_port()
+    folder.mkdir()
+    home.mkdir()
+    flags = "--tap-no-launch --tap-host 127.0.0.1 --tap-no-live --tap-no-open --tap-port"
+    with recorder(folder) as (direct, ours, _):
+        tap = BIN / "claude-tap", *flags.split(), port, "--tap-target", direct
+        with _listening(port, *tap, cwd=home, env={**os.environ, "HOME": str(home)}):
+            clients = list(map(Client, (direct, ours, f"http://127.0.0.1:{port}")))
+            times: list[list[float]] = [[], [], []]
+            for turn, body in enumerate(conversation(100)):
+                for client, own in zip(clients, times, strict=True):
+                    own.append(client.first_byte_ms(turn, body))
+                    # Each proxy finishes its own writing before the next is timed.
+                    time.sleep(0.05)
+    base, mine, theirs = map(statistics.median, times)
+    note = f"{mine - base:.1f} against {theirs - base:.1f} ms"
+    report(
+        "added to the first byte, against claude-tap",
+        (mine - base) / (theirs - base),
+        "x",
+        0.5,
+        note,
+    )
+    disk = (folder / "ours.jsonl").stat().st_size
+    other = sum(file.stat().st_size for file in home.rglob("*") if file.is_file())
+    report("disk, against claude-tap", disk / other, "x", 0.2, f"{disk:,} against {other:,} bytes")
+
+
+def memory(scratch: Path) -> None:
+    folder, sizes = scratch / "memory", []
+    folder.mkdir()
+    with recorder(folder) as (_, ours, process):
+        client = Client(ours)
+        for turn, body in enumerate(conversation(2000)):
+            client.first_byte_ms(turn, body)
+            sizes.append(psutil.Process(process.pid).memory_info().rss / 1e6)
+        began = time.perf_counter()
+    note = f"{sizes[199]:.0f} MB, then {sizes[-1]:.0f} MB"
+    report("the recorder's memory, turn 2,000 against 200", sizes[-1] / sizes[199], "x", 1.1, note)
+    report("its summary of those turns", time.perf_counter() - began, "s")
+
+
+def blame(scratch: Path) -> None:
+    folder, rng = scratch / "repository", random.Random(4)
+    lines = [f'x{n} = "{prose(rng, 6)}"\n' for n in range(5000)]
+    for n in range(50_000):
+        file = folder / f"p{n // 100}" / f"m{n}.py"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("".join(rng.choices(lines, k=40)))
+    system = "\n".join(prose(rng, 12) for _ in range(100))
+    (folder / "p7" / "prompt.md").write_text(system)
+    request = scratch / "request.json"
+    request.write_text(json.dumps({"model": "m", "system": system, "messages": []}))
+    began = time.perf_counter()
+    shown = subprocess.check_output([SHELFSCOPE, "show", f"{request}@0", folder])
+    assert b"prompt.md" in shown
+    report("blame, 50,000 files of 2 KB", time.perf_counter() - began, "s")
