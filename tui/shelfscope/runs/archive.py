@@ -193,7 +193,7 @@ class Archive:
         runs.sort(key=lambda run: (run.started, self._stamps[run.group].modified, run.turns))
         for run, copied, parent in _copies(runs):
             summary = self._summary_without(run.group, copied)
-            own = [each._replace(parent=each.parent or parent) for each in summary.runs]
+            own = [r if r.parent else r._replace(parent=parent, is_fork=True) for r in summary.runs]
             self._without_copies[run.group] = copied, summary._replace(runs=own)
 
     def _summary_without(self, name: str, copied: frozenset[str]) -> FileSummary:

@@ -1,5 +1,7 @@
 """Builds a run's timeline from its requests and responses, where each request repeats the rest."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, takewhile
 
@@ -14,6 +16,13 @@ from shelfscope.sources.findings import Finding
 
 _LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
 
+# OpenAI's formats have no flag for a failed call, so frameworks say so in the result's first words.
+_ERROR_START = re.compile(
+    r'Error( \w+ \w+|: )|Traceback \(most|An error occurred while running|\{"error": ?["{]'
+    r"|(?s:.*?)^(Process exited with|Exit) code:? [1-9]",
+    re.MULTILINE,
+)
+
 
 def error_text(error: ProviderError) -> str:
     """The provider's whole message, after the status and the code if there are any."""
@@ -27,6 +36,14 @@ def _cache_life(request: Request) -> int | None:
     asked = [block.cache_mark for block in request.blocks] + [t.cache_mark for t in request.tools]
     asked.append(str(request.settings.get("prompt_cache_retention")))
     return min((_LIFETIMES[name] for name in asked if name in _LIFETIMES), default=None)
+
+
+def _sizes(request: Request) -> tuple[int, int, int, int]:
+    by_role = Counter[str]()
+    for block in request.blocks:
+        by_role[block.role] += len(block.text) + 4 * block.media_tokens
+    tools = sum(len(tool.text) for tool in request.tools if not tool.is_deferred)
+    return by_role["system"], tools, by_role["user"] + by_role["assistant"], by_role["tool"]
 
 
 def _title(request: Request) -> str:
@@ -59,7 +76,9 @@ class Conversation:
         answer = response or Response()
         model = request.model or answer.model or turn.model
         life = _cache_life(request)
-        self.run.add_turn(replace(turn, model=model, tokens=answer.tokens, cache_life=life))
+        sizes = None if self.run.summary_only or request.previous_response_id else _sizes(request)
+        facts = {"model": model, "tokens": answer.tokens, "cache_life": life, "sizes": sizes}
+        self.run.add_turn(replace(turn, **facts))
         self._add_blocks(answer.blocks, turn)
         self._has_reply = bool(answer.blocks)
         if answer.error:
@@ -124,10 +143,14 @@ class Conversation:
         if known is None:
             # The request's own findings cover a result that has no call.
             return
-        has_failed = first.is_error or known.failed
+        has_failed = first.is_error or known.failed or _reads_as_error(text)
         outcome = CallResult.FAILED if has_failed else CallResult.OK
         result = RecordedResult(InMemory(text), turn.line, outcome, size(text), turn.time_ms)
         run.add_result(call_id, replace(result, took_ms=known.took_ms))
+
+
+def _reads_as_error(text: str) -> bool:
+    return bool(_ERROR_START.match(text, 0, 300)) or text.endswith("Fix the errors and try again.")
 
 
 def _result_key(block: Block) -> str | None:

@@ -23,6 +23,8 @@ from shelfscope.sources.findings import Finding
 
 STORE = "store"
 RECORDING = "recording"
+# The sources that are no one program's own.
+ANY_AGENT = (RECORDING, "opentelemetry", "requests")
 
 
 class CallResult(StrEnum):
@@ -77,6 +79,8 @@ class Turn(Struct, frozen=True):
     cache_life: int | None = None
     first_byte_ms: float | None = None
     duration_ms: float | None = None
+    # The bytes of its system prompt, tools, messages and tool results, if the reader has them.
+    sizes: tuple[int, int, int, int] | None = None
 
 
 class Event(NamedTuple):
@@ -171,6 +175,7 @@ class Run:
     workspace: str | None = None
     parent: str | None = None
     parent_call: str = ""
+    is_fork: bool = False
     calls: tuple[Call, ...] = ()
     turns: tuple[Turn, ...] = ()
     events: tuple[Event, ...] = ()

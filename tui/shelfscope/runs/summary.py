@@ -11,12 +11,14 @@ import msgspec
 
 from shelfscope.core.log import log
 from shelfscope.core.own_folders import in_cache
+from shelfscope.core.text import size
+from shelfscope.prompts.prices import tier_of
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import Answerer, CallResult, Run
+from shelfscope.runs.model import ANY_AGENT, Answerer, CallResult, Run
 from shelfscope.sources.findings import Finding
 
 # Increase this whenever a reader's output for the same file changes.
-_INDEX_FORMAT = 6
+_INDEX_FORMAT = 7
 
 
 class Use(NamedTuple):
@@ -26,6 +28,15 @@ class Use(NamedTuple):
     reaches: str | None
     times: int
     last: float
+
+
+class Spend(NamedTuple):
+    """The tokens of all of a run's turns that have the same rates."""
+
+    model: str
+    tier: int
+    is_hour_cache: bool
+    tokens: Tokens
 
 
 class Summary(NamedTuple):
@@ -54,6 +65,10 @@ class Summary(NamedTuple):
     answered_by: str
     # The tokens of its first answered turn, by which a second record of it is recognised.
     first_tokens: int
+    is_fork: bool
+    spends: list[Spend]
+    # For an agent that is no host, the size of each tool that it offered.
+    tools: dict[str, int]
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -92,6 +107,21 @@ def _uses(run: Run) -> list[Use]:
     ]
 
 
+def _spends(run: Run) -> list[Spend]:
+    groups = defaultdict(list)
+    for turn in run.turns:
+        if any(turn.tokens):
+            groups[turn.model, tier_of(turn.tokens.sent), turn.cache_life == 3600].append(
+                turn.tokens
+            )
+    return [Spend(*key, Tokens.total(each)) for key, each in groups.items()]
+
+
+def _tools(run: Run) -> dict[str, int]:
+    turns = (*run.turns[:1], *run.turns[-1:]) if (run.host or run.source) in ANY_AGENT else ()
+    return {tool.name: size(tool.text) for turn in turns for tool in run.tools_at(turn) or ()}
+
+
 def summarise(run: Run, group: str) -> Summary:
     """The figures of `run` that a listing needs."""
     results = Counter([call.result for call in run.calls])
@@ -113,6 +143,9 @@ def summarise(run: Run, group: str) -> Summary:
         passed_over=dict(run.passed_over),
         uses=_uses(run),
         turn_ids=[turn.id for turn in run.turns if turn.id],
+        is_fork=run.is_fork,
+        spends=_spends(run),
+        tools=_tools(run),
         agent=run.host or run.source,
         session=run.session,
         answered_by=run.answered_by,

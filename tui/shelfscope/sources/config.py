@@ -10,7 +10,6 @@ from shelfscope.core.namespaces import FLAT, NAMESPACED, RULES
 from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.file_names import CONFIG_FILE
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.toml_text import ConfigError, Table, read_toml
 from shelfscope.sources.plan import (
@@ -25,6 +24,7 @@ from shelfscope.sources.plan import (
     is_within,
     written_path,
 )
+from shelfscope.sources.price_settings import config_above, price_settings
 from shelfscope.sources.scan import glob, is_pattern, scan
 from shelfscope.sources.servers.config_rows import ROW_KEYS, server_spec
 
@@ -35,7 +35,16 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
     """`plan` with all that one shelfscope.toml says. Raises a ConfigError."""
     folder = os.path.dirname(config.file)
     config.only(
-        "reading_room", "catalog", "hosts", "shelf", "manifest", "mcp", "mode", "probe", "check"
+        "reading_room",
+        "catalog",
+        "hosts",
+        "shelf",
+        "manifest",
+        "mcp",
+        "mode",
+        "probe",
+        "check",
+        "prices",
     )
     names = config.strings("reading_room")
     if names is not None:
@@ -47,6 +56,7 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
     hosts, modes = config.table("hosts"), config.table("mode")
     hosts.only("context_window")
     plan = plan._replace(context_window=hosts.number("context_window", 0) or plan.context_window)
+    plan = plan._replace(prices={**plan.prices, **price_settings(config.table("prices"))})
     for row in config.rows("manifest"):
         plan = _with_manifests(cache, plan, row, folder)
     return plan.adding(
@@ -59,17 +69,16 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
 
 def check_settings_above(folder: str, warn: Callable[[str], None]) -> CheckSettings:
     """Those of the nearest shelfscope.toml, in `folder` or above it in its repository."""
-    while not os.path.isfile(file := os.path.join(folder, CONFIG_FILE)):
-        if os.path.exists(os.path.join(folder, ".git")) or os.path.dirname(folder) == folder:
-            return CheckSettings()
-        folder = os.path.dirname(folder)
+    file = config_above(folder)
+    if file is None:
+        return CheckSettings()
     try:
         config = read_toml(file)
     except ConfigError as error:
         # It was not asked about, so it does not fail the check.
         warn(f"Any [check] settings are skipped: {error.subject}. {error.recovery}")
         return CheckSettings()
-    return _check_settings(config.table("check"), folder)
+    return _check_settings(config.table("check"), os.path.dirname(file))
 
 
 def _check_settings(table: Table, folder: str) -> CheckSettings:

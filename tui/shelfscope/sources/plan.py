@@ -131,6 +131,7 @@ class Plan(NamedTuple):
     declared_servers: tuple[ServerSpec, ...] = ()
     probes: tuple[Probe, ...] = ()
     check: CheckSettings = CheckSettings()
+    prices: Mapping[str, Mapping[str, float]] = MappingProxyType({})
     plugin_files: tuple[str, ...] = ()
     run_files: tuple[str, ...] = ()
     buildings: tuple[str, ...] = ()

@@ -110,7 +110,8 @@ class Transcript(Reader):
             record.forked_from and dig(record.forked_from, "sessionId")
         )
         if origin and origin != self._session:
-            run.facts.setdefault("parent", str(origin))
+            if "parent" not in run.facts:
+                run.facts |= {"parent": str(origin), "is_fork": True}
             self._skip_copy(run, record.message or Message())
         elif record.type == "assistant":
             self._read_assistant(run, record, record.message or Message())
@@ -128,7 +129,11 @@ class Transcript(Reader):
         file_stem = next(iter(self.drafts))
         if file_stem.startswith("agent-"):
             meta = read_config(self.file.removesuffix(".jsonl") + ".meta.json")
-            run.facts |= {"parent": session, "parent_call": text_of(meta.get("toolUseId"))}
+            run.facts |= {
+                "parent": session,
+                "is_fork": False,
+                "parent_call": text_of(meta.get("toolUseId")),
+            }
         elif not self._session or session == file_stem:
             run.id = session
         self._session = session

@@ -143,6 +143,7 @@ class Rollout(OneRunReader):
             run.facts |= {
                 "workspace": text_of(meta.get("cwd")) or None,
                 "parent": text_of(parent) or None,
+                "is_fork": bool(parent) and not (meta.get("parent_thread_id") or spawned_by),
             }
 
     def _open_turn(self, run: Draft, time_ms: float | None) -> None:

@@ -38,6 +38,16 @@ def recordings_of(workspace: str | None) -> list[str]:
     return [os.readlink(p) if os.path.islink(p) else p for p in paths if os.path.isfile(p)]
 
 
+def latest_sizes(workspace: str) -> dict[str, int]:
+    """The sizes of the workspace's newest few recordings. It is quick enough to poll."""
+    sizes, folder = {}, in_state("recordings", _subfolder(workspace))
+    with contextlib.suppress(OSError):
+        for name in sorted(os.listdir(folder), reverse=True)[:4]:
+            with contextlib.suppress(OSError):
+                sizes[name] = os.path.getsize(os.path.join(folder, name))
+    return sizes
+
+
 def delete_recording(run: Summary, runs: Sequence[Summary]) -> list[Summary]:
     """Deletes the file that holds `run`, and gives all of `runs` that were in it."""
     action = "delete the recording"

@@ -1,5 +1,6 @@
 """Reads a recording as runs, by threading its requests."""
 
+import os
 import re
 import zlib
 from collections.abc import Sequence
@@ -124,7 +125,10 @@ class Recording(Reader):
         header = self._header
         run = self.draft(str(uuid5(NAMESPACE_URL, ascii((header.id or self.file, self.line)))))
         run.started = min(max(turn.time_ms or 0, 0), 1e13) / 1000
-        run.facts |= {"workspace": header.workspace, "answered_by": header.answered_by}
+        # A relative workspace starts at the recording's own folder, so both can be moved together.
+        beside = os.path.dirname(self.file)
+        workspace = header.workspace and os.path.normpath(os.path.join(beside, header.workspace))
+        run.facts |= {"workspace": workspace, "answered_by": header.answered_by}
         return Conversation(run)
 
     def facts(self, draft: Draft) -> dict[str, Any]:
