@@ -29,6 +29,11 @@ class Redactor:
         values = {part for secret in secrets for part in (secret, secret.removeprefix("Bearer "))}
         self._secrets = sorted((v for v in values if len(v) >= _MIN_LENGTH), key=len, reverse=True)
 
+    @staticmethod
+    def by_context(text: str) -> list[str]:
+        """The values in `text` that are labelled as secrets."""
+        return [found[0].removeprefix(found[1]) for found in _BY_CONTEXT.finditer(text)]
+
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)

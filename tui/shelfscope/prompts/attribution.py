@@ -115,7 +115,12 @@ def attribute(
         _claim_file(sorted(prompt, key=lambda block: block.role != "user"), file)
     tools = [framing.tool_part(tool) for tool in request.tools]
     framing.claim(prompt)
-    return (*tools, *(part for block in blocks for part in block.parts(framing.unclaimed(block))))
+    parts = (
+        part._replace(block=n, role=block.role)
+        for n, block in enumerate(blocks)
+        for part in block.parts(framing.unclaimed(block))
+    )
+    return (*tools, *parts)
 
 
 def _claim_file(blocks: Sequence[SourceMap], file: Part) -> None:

@@ -9,6 +9,9 @@ from shelfscope.prompts.context import GENERATED, Context, Part
 from shelfscope.sources.entries import PartKind
 
 _PLURALS = {PartKind.SKILL: "skill", PartKind.COMMAND: "command", PartKind.AGENT: "agent"}
+_RESULTS = "results of "
+# A result that is this share of the context gets a line of its own.
+_LARGE_RESULT = 0.03
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -25,6 +28,8 @@ class Charge(NamedTuple):
 def _payer(part: Part, host: str | None) -> str:
     if part.owner:
         return part.owner
+    if part.role == "tool":
+        return f"{_RESULTS}{part.call.partition(' ')[0] or 'a tool'}"
     if part.kind is PartKind.MESSAGE:
         return "messages"
     if part.kind is PartKind.OTHER:
@@ -38,15 +43,21 @@ def _payer(part: Part, host: str | None) -> str:
 
 def bill(context: Context) -> list[Charge]:
     """Largest first. The charges add up to the context's bytes."""
-    groups = defaultdict(list)
+    groups, large = defaultdict(list), context.bytes * _LARGE_RESULT
     for part in context.parts:
-        groups[_payer(part, None if context.is_any_agent else context.title)].append(part)
+        if part.role == "tool" and size(part.text) >= large:
+            groups[f"result of {part.call or 'a tool'}", part.block].append(part)
+        else:
+            groups[_payer(part, None if context.is_any_agent else context.title), None].append(part)
     charges, tokens_of = [], context.token_counter()
-    for payer, parts in groups.items():
+    for (payer, _), parts in groups.items():
         amount = sum(size(part.text) for part in parts)
         charge = Charge(payer, amount, tokens_of(parts), tuple(parts))
         if payer in _PLURALS.values():
             charge = charge._replace(title=count(len({part.source for part in parts}), payer))
+        elif payer.startswith(_RESULTS):
+            results = count(len({part.block for part in parts}), "result")
+            charge = charge._replace(title=payer.replace("results", results, 1))
         elif payer == parts[0].source:
             charge = charge._replace(file=payer)
         charges.append(charge)

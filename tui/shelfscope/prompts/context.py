@@ -39,6 +39,11 @@ class Part(NamedTuple):
     media_tokens: int = 0
     # The line of `source` where the text starts, if it is known.
     line: int | None = None
+    # The index of its block in the request, and the block's role.
+    block: int | None = None
+    role: str = ""
+    # For a call or its result, the tool and what it acted on, such as "Read build.log".
+    call: str = ""
 
     @property
     def is_definition(self) -> bool:
@@ -96,6 +101,8 @@ class Context(NamedTuple):
             return "built from the files, exactly as a model gets it"
         if self.evidence is Evidence.PREDICTED:
             return f"predicted, by the rules of {self.version}"
+        if self.is_any_agent:
+            return "as it was sent"
         return f"{self.evidence} from {self.version or self.title}"
 
     def moved(self, prefix: str, new_prefix: str) -> "Context":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from shelfscope.core.text import split_lines
 
@@ -85,3 +85,38 @@ def marked(pieces: tuple[Piece, ...]) -> str:
 def as_lines(texts: Iterable[str]) -> tuple[Piece, ...]:
     """Plain lines, as the pieces of a section."""
     return tuple(("same", f"{text}\n") for text in texts)
+
+
+class DiffLine(NamedTuple):
+    """`sign` is "-", "+" or " ". Each stretch is some text, and whether it is what changed."""
+
+    sign: str
+    stretches: tuple[tuple[str, bool], ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in self.stretches)
+
+
+def diff_lines(pieces: Iterable[Piece]) -> list[DiffLine]:
+    """A word diff as whole lines: an edited line is there twice, as it was and as it is."""
+    lines: list[DiffLine] = []
+    sides: dict[str, list[tuple[str, bool]]] = {"-": [], "+": []}
+
+    def end_line(signs: str) -> None:
+        if signs == "-+" and not any(changed for side in sides.values() for _, changed in side):
+            lines.append(DiffLine(" ", tuple(sides["+"])))
+        else:
+            lines.extend(DiffLine(sign, tuple(sides[sign])) for sign in signs if sides[sign])
+        sides.update({sign: [] for sign in signs})
+
+    for kind, text in pieces:
+        signs = {"same": "-+", "old": "-", "new": "+"}[kind]
+        for line in split_lines(text):
+            for sign in signs:
+                sides[sign].append((line.removesuffix("\n"), kind != "same"))
+            if line.endswith("\n"):
+                end_line(signs)
+    if any(sides.values()):
+        end_line("-+")
+    return lines

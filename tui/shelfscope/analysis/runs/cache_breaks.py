@@ -170,7 +170,11 @@ def _changed_prompt(gap: _Gap) -> _Why | None:
     for n, (was, now) in enumerate(zip(old.blocks, new.blocks, strict=False)):
         if was.content != now.content:
             at = len(os.path.commonprefix([was.text, now.text]))  # noqa: RUF071
-            before, after = (block.text[max(at - 20, 0) : at + 40] for block in (was, now))
+            start = max(at - 20, was.text.rfind("\n", 0, at) + 1)
+            before, after = (
+                b.text[start : at + 1] + b.text[at + 1 : at + 40].partition("\n")[0]
+                for b in (was, now)
+            )
             detail = f"{before!r} became {after!r}"
             if n < system_blocks:
                 at += sum(len(block.text) for block in new.blocks[:n])

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
+from shelfscope.analysis.runs.loops import advice_on_failure
 from shelfscope.core.redaction import Redactor
 from shelfscope.core.text import clip
 from shelfscope.hosts import registry
@@ -19,7 +20,7 @@ _FIXES = {
         "A provider rejects this when the run is resumed. Remove the line, or restore its call."
     ),
     "unanswered-call": "It was interrupted, or its result was lost. Check whether it took effect.",
-    "repeated-failure": "Make the tool's error message say what to do instead.",
+    "repeated-failure": "Read its first error, which has the cause.",
     "not-offered": "Check that its server was connected, and whether the instructions mention it.",
     "misfit-arguments": "Make the tool's schema and descriptions say which arguments it expects.",
 }
@@ -125,15 +126,16 @@ def _unanswered_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
 
 def _repeated_failures(run: Run, failed: Sequence[Call]) -> Iterator[Finding]:
     by_action = defaultdict(list)
-    for call, detail in zip(failed, run.details(failed), strict=True):
-        by_action[action_of(call, detail.args) or call.seq].append(call)
-    for first, *repeats in by_action.values():
+    for call, args in zip(failed, run.fetch([call.asked_at for call in failed]), strict=True):
+        by_action[action_of(call, args) or call.seq].append((call, args))
+    for (first, args), *repeats in by_action.values():
         if repeats:
             message = (
                 f"{first.name} failed {len(repeats) + 1} times with the same "
                 f"arguments, first at line {first.line}"
             )
-            yield _warning(run, "repeated-failure", repeats[0].line, message, first.name)
+            finding = _warning(run, "repeated-failure", repeats[0][0].line, message, first.name)
+            yield finding._replace(fix=advice_on_failure(run, first, args) or finding.fix)
 
 
 def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Where to find a folder's runs: in its own recorded files, and in each host's."""
 
+import glob
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -58,6 +59,12 @@ class RunLocations(NamedTuple):
                 )
             )
         ]
+
+
+def sub_agent_files(file: str) -> list[str]:
+    """Claude Code keeps a transcript's sub-agents in a folder with the transcript's name."""
+    folder = glob.escape(os.path.join(file.removesuffix(".jsonl"), "subagents"))
+    return glob.glob(os.path.join(folder, "**", "*.jsonl"), recursive=True)
 
 
 def child_of(run: Run, call: Call, runs: Iterable[Summary]) -> Summary | None:

@@ -1,19 +1,17 @@
-"""A run's events as text, and a chart of its context size. Used by commands and the app."""
+"""A run's events as text, for commands, the app and the HTML page."""
 
-import heapq
-import itertools
-import math
 from collections.abc import Callable, Mapping, Sequence
 
+from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.redaction import Redactor
+from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
+from shelfscope.runs.model import CallResult, Event, EventKind, Run, answer_text
 
-_BARS = "▁▂▃▄▅▆▇█"
-_LARGEST_RESULTS = 3
+_ROLES = {EventKind.USER: "user", EventKind.SUMMARY: "user", EventKind.ASSISTANT: "assistant"}
 _ERRORS_START, _ERRORS_END = 80, 140
 
 
@@ -30,10 +28,13 @@ def step_text(run: Run, event: Event) -> str:
     if event.kind is EventKind.TURN:
         turn = run.turns[event.turn]
         return tokens_text(turn.tokens) if any(turn.tokens) else "no tokens recorded"
+    if event.kind is EventKind.CALL:
+        call = run.calls[event.at]
+        return f"{call.name} {arguments_text(run.fetch([call.asked_at])[0], run.workspace)}"
     text = plain_words(event.text) if event.kind is EventKind.USER else " ".join(event.text.split())
     if event.kind is EventKind.ERROR:
         return Redactor()(text)
-    return f"{run.calls[event.at].name} {text}" if event.kind is EventKind.CALL else text
+    return text
 
 
 def error_texts(run: Run) -> dict[int, str]:
@@ -96,32 +97,27 @@ def search(run: Run, query: str, pause: Callable[[], None] = lambda: None) -> li
     return found
 
 
-def largest_results(run: Run) -> list[Call]:
-    """The few calls that added most to the context."""
+def events_before(run: Run, turn: int) -> list[Event]:
+    """The conversation that a turn's request held: all since the last full compaction."""
+    found: list[Event] = []
+    for event in run.events:
+        if event.kind is EventKind.TURN and event.turn == turn:
+            break
+        if event.kind is EventKind.COMPACTION and not event.text.startswith("microcompact"):
+            found.clear()
+        elif event.kind is EventKind.CALL or event.kind in _ROLES:
+            found.append(event)
+    return found
+
+
+def blocks_of_event(run: Run, event: Event) -> list[Block]:
+    """A message as one block, or a call and its result as two."""
+    if event.kind is not EventKind.CALL:
+        return [Block(_ROLES[event.kind], answer_text(run.fetch([event.at])[0] or ""))]
+    call = run.calls[event.at]
+    args, answer, error = run.details([call])[0]
+    asked = f"{call.name} {pretty(args, None)}"
     return [
-        call
-        for call in heapq.nlargest(_LARGEST_RESULTS, run.calls, key=lambda c: c.size)
-        if call.size
+        Block("assistant", asked, BlockKind.TOOL_CALL, call_id=call.id, tool=call.name),
+        Block("tool", answer_text(error or answer or ""), BlockKind.TOOL_RESULT, call_id=call.id),
     ]
-
-
-def chart(run: Run, breaks: Mapping[int, CacheBreak], width: int) -> tuple[str, str]:
-    """The tokens sent at each turn as a row of bars, and a row of marks to go under it.
-
-    `c` is a compaction, `!` a cache break, and `1` to `3` the largest results.
-    """
-    sent = [turn.tokens.sent for turn in run.turns]
-    if not any(sent):
-        return "", ""
-    cells = min(width, len(sent) * 3)
-    starts = [cell * len(sent) // cells for cell in range(cells + 1)]
-    heights = [max(sent[start : max(end, start + 1)]) for start, end in itertools.pairwise(starts)]
-    top = max(heights)
-    marked = [(call.turn, str(rank)) for rank, call in enumerate(largest_results(run), 1)][::-1]
-    marked += [(turn, "!") for turn in breaks]
-    marked += [(event.turn + 1, "c") for event in run.events if event.kind is EventKind.COMPACTION]
-    marks = [" "] * cells
-    for turn, mark in marked:
-        cell = min(math.ceil(max(turn, 0) * cells / len(sent)), cells - 1)
-        marks[min(cell + (marks[cell] != " "), cells - 1)] = mark
-    return "".join(_BARS[height * 7 // top] for height in heights), "".join(marks)

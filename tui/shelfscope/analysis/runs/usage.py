@@ -12,6 +12,7 @@ from shelfscope.core.text import size
 from shelfscope.hosts import registry
 from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context, Evidence
+from shelfscope.runs.model import ANY_AGENT
 from shelfscope.runs.summary import Summary, Use
 from shelfscope.sources.entries import PICKED_KINDS, PartKind, Status
 from shelfscope.sources.plan import ServerSpec
@@ -52,6 +53,33 @@ def usage_table(
                 costs.setdefault(key, unknown)
     rows = (Usage(key[1], key[0], calls[key], cost, last.get(key)) for key, cost in costs.items())
     return sorted(rows, key=lambda row: (-row.calls, -(row.bytes or 0)))
+
+
+def _is_other_agent(run: Summary) -> bool:
+    return run.is_use and run.agent in ANY_AGENT
+
+
+def usage_of_runs(runs: Sequence[Summary], catalog: Context) -> list[Usage]:
+    """Another agent's runs count towards its own tools, and the rest towards the Catalog's."""
+    sizes = {
+        name: amount for run in reversed(runs) if run.is_use for name, amount in run.tools.items()
+    }
+    if sizes.keys() & set(DOORS) - {"read"}:
+        # The agent runs on the Catalog.
+        return usage_table(runs, catalog)
+    others = [run for run in runs if _is_other_agent(run)]
+    rest = [run for run in runs if not _is_other_agent(run)]
+    rows = {name: Usage(name, "tool", 0, amount) for name, amount in sizes.items()}
+    for use in (use for run in others for use in run.uses):
+        row = rows.get(use.tool, Usage(use.tool, "tool", 0, None))
+        rows[use.tool] = row._replace(
+            calls=row.calls + use.times, last=max(row.last or 0, use.last)
+        )
+    skills = [row for row in usage_table(runs, catalog) if row.kind == PartKind.SKILL]
+    tools = [row for row in usage_table(rest, catalog) if row.kind != PartKind.SKILL]
+    uses_catalog = bool(rest) or not others
+    found = [*rows.values(), *tools * uses_catalog, *(s for s in skills if uses_catalog or s.calls)]
+    return sorted(found, key=lambda row: (-row.calls, -(row.bytes or 0)))
 
 
 def _entry_keys(context: Context) -> dict[_Key, str]:

@@ -119,9 +119,9 @@ class _FolderFraming(Framing):
                 if (at := next(places, None)) is not None:
                     block.claim(at, at + len(fragment.text), file.part(fragment.line))
                     claimed[file.path].append((fragment.line, at))
-        for file, present in found:
-            for fragment in present if claimed[file.path] else ():
-                self._claim_nearby(block, file, fragment, claimed[file.path])
+        rest = [(file, each) for file, present in found if claimed[file.path] for each in present]
+        for file, fragment in sorted(rest, key=lambda pair: -len(pair[1].text)):
+            self._claim_nearby(block, file, fragment, claimed[file.path])
 
     def _claim_nearby(
         self, block: SourceMap, file: _File, fragment: Fragment, claimed: list[tuple[int, int]]
@@ -130,6 +130,7 @@ class _FolderFraming(Framing):
         line, anchor = min(claimed, key=lambda pair: abs(pair[0] - fragment.line))
         is_name = file.path.endswith("SKILL.md") and fragment.text == file.part(1).name
         is_near = abs(line - fragment.line) <= _NEARBY_LINES
+        is_near &= not fragment.is_open or any(map(str.isalnum, fragment.text))
         for at in sorted(_places(block, fragment.text), key=lambda at: abs(at - anchor)):
             end = at + len(fragment.text)
             starts, ends = _line_edges(block.text, at, end)

@@ -1,0 +1,114 @@
+"""All that is worked out about one run. `show`, the Runs pane and the HTML page render it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
+from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition
+from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.money import Families, cost_of_all, turn_rates
+from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
+from shelfscope.core.text import clip, count
+from shelfscope.prompts.prices import Prices, dollars
+from shelfscope.prompts.response import Tokens
+from shelfscope.runs.model import Answerer, Run
+from shelfscope.runs.summary import Summary, summarise
+from shelfscope.sources.findings import Finding
+
+
+class RunReport(NamedTuple):
+    """`costs` and `layers` have an item for each turn. The totals include the sub-agents."""
+
+    run: Run
+    breaks: Mapping[int, CacheBreak]
+    findings: Sequence[Finding]
+    costs: Sequence[float | None]
+    layers: Sequence[Layers]
+    compactions: Sequence[int]
+    verdict: Sequence[VerdictLine]
+    cost: float | None
+    sub_agents: Sequence[Summary]
+    total_tokens: Tokens
+    total_cost: float | None
+    # The models that have no known price.
+    unpriced: Sequence[str]
+
+    def headline(self, is_brief: bool = False) -> str:
+        """Such as "34 turns · 4 min · $1.65, of which sub-agents $0.31"."""
+        run, words = self.run, [count(len(self.run.turns), "turn")]
+        times = [turn.time_ms for turn in run.turns if turn.time_ms]
+        if len(times) > 1:
+            words.append(duration_text(max(times) - min(times) + (run.turns[-1].duration_ms or 0)))
+        if self.total_cost is not None:
+            words.append(dollars(self.total_cost))
+            if self.cost is not None and self.total_cost > self.cost + 1e-9:
+                theirs = dollars(self.total_cost - self.cost)
+                words[-1] += " in all" if is_brief else f", of which sub-agents {theirs}"
+        elif self.unpriced:
+            words.append(f"cost unknown: no price for {clip(', '.join(self.unpriced), 40)}")
+        if run.answered_by != Answerer.PROVIDER:
+            words.append(run.answered_by)
+        return " · ".join(words)
+
+
+def duration_text(milliseconds: float) -> str:
+    """Such as "40 ms", "2.5 s" or "4 min"."""
+    seconds = milliseconds / 1000
+    if seconds < 100:
+        return f"{milliseconds:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def _sub_agent_line(run: Run, agents: Sequence[Summary], prices: Prices) -> Iterator[VerdictLine]:
+    amount = sum(sum(agent.tokens) for agent in agents)
+    if not amount:
+        return
+    largest = max(agents, key=lambda agent: sum(agent.tokens))
+    starts = (
+        n
+        for n, call in enumerate(run.calls)
+        if call.child == largest.id or (call.id and call.id == largest.parent_call)
+    )
+    call = next(starts, None)
+    turns = count(sum(agent.turns for agent in agents), "turn")
+    text = (
+        f"{len(agents)} sub-agents took {turns}, most for"
+        if agents[1:]
+        else f"A sub-agent took {turns}"
+    )
+    text += f": {clip(largest.about or largest.id, 60).rstrip('.')}"
+    turn = 0 if call is None else max(run.calls[call].turn, 0)
+    yield VerdictLine("sub-agent", text, turn, amount, cost_of_all(agents, prices), call=call)
+
+
+def run_report(
+    run: Run,
+    families: Families,
+    prices: Prices,
+    folder: str = "",
+    known_breaks: Mapping[int, CacheBreak] | None = None,
+) -> RunReport:
+    """`folder` and `known_breaks` are as for `cache_breaks`."""
+    breaks, rates = cache_breaks(run, known_breaks or {}, folder), turn_rates(run, prices)
+    spent = [(rate, turn.tokens) for rate, turn in zip(rates, run.turns, strict=True)]
+    costs = [rate.cost(used) if rate and any(used) else None for rate, used in spent]
+    layers, own, agents = composition(run), summarise(run, ""), families.descendants(run.id)
+    # A request for a title is in the total, but is not worth a line.
+    started = [agent for agent in agents if not agent.about.startswith("side request")]
+    lines = verdict(Evidence(run, rates, layers, breaks), [*_sub_agent_line(run, started, prices)])
+    models = {(spend.model, each.started) for each in (own, *agents) for spend in each.spends}
+    unpriced = {model for model, day in models if not prices.rates(model, when=day)}
+    return RunReport(
+        run,
+        breaks,
+        list(dict.fromkeys(diagnoses(run, breaks))),
+        costs,
+        layers,
+        compacted_turns(run),
+        lines,
+        cost_of_all([own], prices),
+        agents,
+        Tokens.total(each.tokens for each in (own, *agents)),
+        cost_of_all([own, *agents], prices),
+        sorted(model or "an unnamed model" for model in unpriced),
+    )

@@ -1,0 +1,175 @@
+"""The few lines that say what a run's money went on, and what went wrong in it."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from shelfscope.analysis.runs.arguments import target_of
+from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
+from shelfscope.analysis.runs.composition import Layers, compacted_turns
+from shelfscope.analysis.runs.diagnoses import provider_errors
+from shelfscope.analysis.runs.loops import loops
+from shelfscope.core.text import clip, count, tokens
+from shelfscope.prompts.prices import Rates, total_cost
+from shelfscope.prompts.response import Tokens
+from shelfscope.runs.model import Run
+
+MOST_LINES = 5
+# A result is large from this many tokens, if it is also this share of the largest context.
+_LARGE_TOKENS, _LARGE_SHARE = 1500, 0.05
+_WHAT_HAPPENED = {
+    BreakCause.TOOLS: "the tools changed",
+    BreakCause.SYSTEM: "the system prompt changed",
+    BreakCause.MESSAGES: "earlier messages changed",
+    BreakCause.MODEL: "the model changed",
+    BreakCause.COMPACTION: "the history was compacted",
+    BreakCause.SETTINGS: "a setting changed",
+    BreakCause.RESUME: "the run was resumed",
+    BreakCause.EXPIRED: "it expired during a pause",
+    BreakCause.UNKNOWN: "the record does not show why",
+}
+
+
+class VerdictLine(NamedTuple):
+    """`tokens` and `cost` are over the whole run. Two lines may count some of the same tokens."""
+
+    kind: str
+    text: str
+    turn: int
+    tokens: int
+    cost: float | None
+    advice: str = ""
+    # The index of the call that it is about, if there is one.
+    call: int | None = None
+
+
+class Evidence(NamedTuple):
+    """A run, with the rates and the layers of each turn, and its cache breaks."""
+
+    run: Run
+    rates: Sequence[Rates | None]
+    layers: Sequence[Layers]
+    breaks: Mapping[int, CacheBreak]
+
+    def cost_of_stretch(self, turn: int, start: int, length: int) -> float | None:
+        """What one turn paid for some of its tokens. The cache holds a prompt's first ones."""
+        used, rates = self.run.turns[turn].tokens, self.rates[turn]
+        if rates is None:
+            return None
+        read = min(max(used.cache_read - start, 0), length)
+        written = min(max(used.cache_read + used.cache_write - start, 0), length) - read
+        return rates.cost(Tokens(length - read - written, 0, read, written))
+
+    def counted(self, turns: range) -> list[int]:
+        return [n for n in turns if self.run.turns[n].tokens.sent]
+
+
+def _carried(evidence: Evidence) -> Iterator[VerdictLine]:
+    run, compactions = evidence.run, compacted_turns(evidence.run)
+    sent = [turn.tokens.sent for turn in run.turns]
+    for call in heapq.nlargest(2 * MOST_LINES, run.calls, key=lambda call: call.size):
+        end = next((turn for turn in compactions if turn > call.turn), len(sent))
+        later = evidence.counted(range(call.turn + 1, end)) if call.turn >= 0 else []
+        if not later:
+            continue
+        # A host may cut a result before it sends it, so the growth of the prompt is its limit.
+        start, size = sent[call.turn], tokens(call.size, run.turns[call.turn].model)
+        size = min(size, sent[later[0]] - start) if sent[later[0]] > start else size
+        # An agent may also drop old results without saying so.
+        later = [n for n in later if sent[n] >= size and evidence.layers[n].results >= size / 2]
+        if later and size >= max(_LARGE_TOKENS, _LARGE_SHARE * max(sent)):
+            target = clip(target_of(run.fetch([call.asked_at])[0], run.workspace), 40)
+            text = (
+                f"One {call.name}{f' of {target}' if target else ''}, {size:,} tokens, "
+                f"was carried for {count(len(later), 'turn')}"
+            )
+            cost = total_cost(evidence.cost_of_stretch(n, start, size) for n in later)
+            advice = "Have the tool return less, or give such reading to a sub-agent."
+            index = run.calls.index(call)
+            yield VerdictLine("carried", text, call.turn, size * len(later), cost, advice, index)
+
+
+def _cache_breaks(evidence: Evidence) -> Iterator[VerdictLine]:
+    by_cause = defaultdict(list)
+    for turn, broken in evidence.breaks.items():
+        by_cause[broken.cause].append(turn)
+    for cause, turns in by_cause.items():
+        first, costs = evidence.breaks[turns[0]], []
+        for n in turns:
+            lost, used = evidence.breaks[n].tokens, evidence.run.turns[n].tokens
+            paid = evidence.cost_of_stretch(n, used.cache_read, lost)
+            due = evidence.cost_of_stretch(n, -lost, lost)
+            costs.append(None if paid is None or due is None else paid - due)
+        where = f"{len(turns)} times, from turn" if len(turns) > 1 else "at turn"
+        text = f"The cache broke {where} {turns[0]}: {_WHAT_HAPPENED[cause]}"
+        text += f" ({first.source})" if first.source else ""
+        lost = sum(evidence.breaks[n].tokens for n in turns)
+        advice = "" if cause is BreakCause.UNKNOWN else first.fix
+        yield VerdictLine("cache-break", text, turns[0], lost, total_cost(costs), advice)
+
+
+def _fixed_text(evidence: Evidence) -> Iterator[VerdictLine]:
+    turns = evidence.counted(range(len(evidence.layers)))
+    sizes = [evidence.layers[n].fixed for n in turns]
+    if len(turns) > 1 and any(sizes):
+        text = (
+            f"The system prompt and tools, {sizes[0]:,} tokens, went with all {len(turns):,} turns"
+        )
+        costs = (evidence.cost_of_stretch(n, 0, size) for n, size in zip(turns, sizes, strict=True))
+        is_cached = any(
+            turn.tokens.cache_read + turn.tokens.cache_write for turn in evidence.run.turns
+        )
+        advice = (
+            "" if is_cached or sizes[0] < 4096 else "Nothing was cached. Turn on prompt caching."
+        )
+        yield VerdictLine("prompt", text, turns[0], sum(sizes), total_cost(costs), advice)
+
+
+def _loops(evidence: Evidence) -> Iterator[VerdictLine]:
+    """A loop costs the turns that made its repeats."""
+    run = evidence.run
+    for calls, target, advice in loops(run):
+        first, last = max(calls[0].turn, 0), max(calls[-1].turn, 0)
+        what = f"{calls[0].name}{f' of {clip(target, 40)}' if target else ''}"
+        how = (
+            f"failed {len(calls)} times"
+            if calls[0].failed
+            else f"ran {len(calls)} times, unchanged"
+        )
+        where = f"turns {first} to {last}" if last > first else f"turn {first}"
+        repeats = [n for n in {call.turn for call in calls} - {calls[0].turn} if n >= 0]
+        spent = [(evidence.rates[n], run.turns[n].tokens) for n in repeats]
+        cost = total_cost(rates and rates.cost(used) for rates, used in spent if any(used))
+        amount, index = sum(sum(used) for _, used in spent), run.calls.index(calls[0])
+        yield VerdictLine("loop", f"{what} {how}, {where}", first, amount, cost, advice, index)
+
+
+def _errors(run: Run) -> Iterator[VerdictLine]:
+    """One line for all of them, with the last one's message, which may have ended the run."""
+    errors = provider_errors(run)
+    for event, message in errors[-1:]:
+        turn, lead = max(event.turn, 0), "A request failed"
+        if len(errors) > 1:
+            lead = f"{len(errors)} requests failed, the last"
+        text = f"{lead} at turn {turn}: {clip(' '.join(message.split()), 160)}"
+        yield VerdictLine("error", text, turn, 0, None)
+
+
+def verdict(evidence: Evidence, sub_agents: Sequence[VerdictLine]) -> list[VerdictLine]:
+    """The costliest first. An error and a loop always get a line, whatever they cost."""
+    kinds = (
+        _errors(evidence.run), _loops(evidence), _cache_breaks(evidence), _carried(evidence),
+        sub_agents, _fixed_text(evidence),
+    )  # fmt: skip
+
+    def weight(line: VerdictLine) -> tuple[float, int]:
+        return line.cost or 0, line.tokens
+
+    ranked = [
+        (n == 0 and line.kind in ("error", "loop"), weight(line), line)
+        for lines in kinds
+        for n, line in enumerate(sorted(lines, key=weight, reverse=True))
+    ]
+    chosen = heapq.nlargest(MOST_LINES, ranked, key=lambda each: each[:2])
+    return sorted((each[2] for each in chosen), key=weight, reverse=True)

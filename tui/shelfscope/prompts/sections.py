@@ -1,0 +1,91 @@
+"""A prompt for reading: a section for each tool and block, with each line's source."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from shelfscope.core.jsontext import pretty
+from shelfscope.core.text import split_lines
+from shelfscope.prompts.context import GENERATED, Context, Part
+from shelfscope.prompts.wire.values import loaded
+from shelfscope.sources.entries import PartKind
+
+
+class PromptLine(NamedTuple):
+    """`origin` names where a line with no file came from. It is empty in a message."""
+
+    text: str
+    file: str | None = None
+    line: int | None = None
+    origin: str = ""
+
+    def margin(self, shown: Callable[[str], str]) -> str:
+        """Such as "agent.py:17"."""
+        if self.file is None:
+            return self.origin
+        return f"{shown(self.file)}:{self.line}" if self.line else shown(self.file)
+
+
+class Section(NamedTuple):
+    """`group` is `tools`, `system` or `messages`. `own` names the origin of text with no file."""
+
+    title: str
+    group: str
+    tokens: int
+    parts: tuple[Part, ...]
+    own: str
+
+    def lines(self) -> list[PromptLine]:
+        """A line that is partly filled in at run time is shown under the file that has the rest."""
+        found: list[PromptLine] = []
+        for part in self.parts:
+            for line in self._lines_of(part):
+                if found and not found[-1].text.endswith("\n"):
+                    before = found.pop()
+                    chosen = before if before.file or not line.file else line
+                    line = chosen._replace(text=before.text + line.text)
+                found.append(line)
+        return [line._replace(text=line.text.rstrip("\r\n")) for line in found]
+
+    def _lines_of(self, part: Part) -> Iterator[PromptLine]:
+        text = pretty(loaded(part.text) or part.text) if part.is_definition else part.text
+        origin = "" if part.kind is PartKind.MESSAGE else part.owner or self.own
+        # The lines of a tool or of a listed skill are not the lines of its file.
+        follows_file = part.kind in (PartKind.SYSTEM, PartKind.INSTRUCTIONS)
+        number = part.line
+        for line in split_lines(text):
+            yield (
+                PromptLine(line, part.source, number, origin) if line.strip() else PromptLine(line)
+            )
+            if number and follows_file and (line.strip() or number != part.line):
+                number += 1
+
+
+def section_margins(lines: Sequence[PromptLine], shown: Callable[[str], str]) -> list[str]:
+    """Each line's margin, left blank where it is the same as the one above."""
+    margins = [line.margin(shown) for line in lines]
+    return ["" if own == above else own for above, own in pairwise(["", *margins])]
+
+
+def _title(first: Part) -> tuple[str, str]:
+    if first.is_definition:
+        return f"tool {first.name}", "tools"
+    if first.role in ("system", ""):
+        return "system prompt", "system"
+    if first.role == "tool":
+        return f"result of {first.call or 'a tool'}", "messages"
+    return (f"call to {first.call}" if first.call else first.role), "messages"
+
+
+def sections(context: Context) -> list[Section]:
+    """In the order of a provider's cache: the tools, and then the blocks."""
+    own, tokens_of = GENERATED if context.is_any_agent else context.title, context.token_counter()
+
+    def key(numbered: tuple[int, Part]) -> object:
+        n, part = numbered
+        return ("tool", n) if part.is_definition else part.block
+
+    groups: Iterator[Sequence[Part]] = (
+        [part for _, part in group] for _, group in groupby(enumerate(context.parts), key)
+    )
+    return [Section(*_title(parts[0]), tokens_of(parts), tuple(parts), own) for parts in groups]
