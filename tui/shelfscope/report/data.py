@@ -1,0 +1,173 @@
+"""The data that a page shows. page.js draws it, and treats every string as text."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from shelfscope.analysis.changes.comparison import Comparison
+from shelfscope.analysis.changes.word_diff import Piece, diff_lines
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.arguments import arguments_text, edit_of
+from shelfscope.analysis.runs.locations import child_of
+from shelfscope.analysis.runs.report import RunReport, duration_text
+from shelfscope.analysis.runs.turn_context import TurnContexts
+from shelfscope.core.jsontext import Record, pretty
+from shelfscope.core.text import clip, count
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.prompts.bill import bill
+from shelfscope.prompts.context import Context, Part
+from shelfscope.prompts.prices import LIST_PRICES, dollars
+from shelfscope.prompts.sections import section_margins, sections
+from shelfscope.runs.model import Event, EventKind, Run, answer_text, when
+from shelfscope.runs.summary import Summary
+
+_DEEPEST = 8
+_Shown = Callable[[str], str]
+
+
+def _diff(pieces: Iterable[Piece]) -> Record:
+    """Whole lines in one text, so that a secret is never split where it cannot be found."""
+    lines = diff_lines(pieces)
+    return {"text": "\n".join(line.text for line in lines), "margin": [line.sign for line in lines]}
+
+
+class _Prompts:
+    """Each section is stored once. A prompt holds only how it differs from the one before."""
+
+    def __init__(self, shown: _Shown) -> None:
+        self.sections: list[Record] = []
+        self.prompts: list[Record] = []
+        self._shown, self._last = shown, list[int]()
+        self._ids: dict[tuple[Part, ...], int] = {}
+
+    def add(self, context: Context) -> None:
+        ids = []
+        for section in sections(context):
+            if section.parts not in self._ids:
+                lines, self._ids[section.parts] = section.lines(), len(self.sections)
+                margin = section_margins(lines, self._shown)
+                self.sections.append(
+                    {
+                        "title": section.title,
+                        "group": section.group,
+                        "size": f"≈{section.tokens:,} tokens",
+                        "text": "\n".join(line.text for line in lines),
+                        "margin": margin if any(margin) else [],
+                    }
+                )
+            ids.append(self._ids[section.parts])
+        changed = {n: id_ for n, id_ in enumerate(ids) if self._last[n : n + 1] != [id_]}
+        self.prompts.append({"length": len(ids), "changed": changed, "notes": context.notes})
+        self._last = ids
+
+
+def _step(report: RunReport | None, run: Run, event: Event) -> Record:
+    step: Record = {"kind": event.kind, "turn": event.turn}
+    if event.kind is EventKind.TURN:
+        turn = run.turns[event.turn]
+        broken, cost = (
+            (report.breaks.get(event.turn), report.costs[event.turn]) if report else (None, None)
+        )
+        facts = [turn.duration_ms and duration_text(turn.duration_ms), cost and dollars(cost)]
+        step |= {
+            "line": timeline.step_text(run, event),
+            "facts": " · ".join(map(str, filter(None, facts))),
+        }
+        return step | ({"text": f"Cache break: {broken.detail}. {broken.fix}"} if broken else {})
+    if event.kind is not EventKind.CALL:
+        (text,) = timeline.whole_texts(run, [event])
+        return step | {"line": clip(" ".join(text[:1000].split()), 200), "text": text}
+    call = run.calls[event.at]
+    args, answer, error = run.details([call])[0]
+    took = "" if call.took_ms is None else f"{duration_text(call.took_ms)} · "
+    edit = edit_of(args)
+    return step | {
+        "kind": call.result,
+        "line": f"{call.name} {clip(arguments_text(args, run.workspace), 200)}",
+        "facts": f"{took}{call.size:,} B",
+        "arguments": _diff(edit) if edit else {"text": pretty(args)},
+        "text": answer_text(error or answer or ""),
+    }
+
+
+def run_data(
+    report: RunReport, open_run: Callable[[Summary], Run], host_env: HostEnvironment
+) -> Record:
+    """`open_run` opens a sub-agent's run."""
+    run, waiting = report.run, list(report.sub_agents)
+
+    def steps_of(each: Run, depth: int) -> list[Record]:
+        steps = []
+        for event in each.events:
+            steps.append(_step(None if depth else report, each, event))
+            child = event.kind is EventKind.CALL and child_of(each, each.calls[event.at], waiting)
+            if child and depth < _DEEPEST:
+                waiting.remove(child)
+                steps[-1]["steps"] = steps_of(open_run(child), depth + 1)
+        return steps
+
+    steps = steps_of(run, 0)
+    while waiting:
+        other = waiting.pop(0)
+        steps.append(
+            {"kind": "sub-agent", "line": other.about, "steps": steps_of(open_run(other), 1)}
+        )
+    contexts = TurnContexts(run, host_env)
+    prompts = _Prompts(contexts.host_env.shown)
+    for context in contexts.whole(range(len(run.turns))):
+        prompts.add(context)
+    return {
+        "title": run.about or run.id,
+        "subtitle": f"{report.headline()} · {when(run.started)} · run {run.id[:8]}",
+        "verdict": [
+            {
+                "cost": dollars(line.cost) if line.cost else "",
+                "text": line.text,
+                "turn": line.turn,
+                "advice": line.advice,
+            }
+            for line in report.verdict
+        ],
+        "chart": {
+            "layers": report.layers,
+            "breaks": [*report.breaks],
+            "compactions": report.compactions,
+        },
+        "steps": steps,
+        "sections": prompts.sections,
+        "prompts": prompts.prompts,
+        "table": {
+            "title": "Findings",
+            "rows": [
+                [f.severity, f"line {f.line}", f"{f.message}. {f.fix}"] for f in report.findings
+            ],
+        },
+        "footer": [LIST_PRICES] if report.total_cost else [],
+    }
+
+
+def context_data(context: Context, shown: _Shown, total: str) -> Record:
+    """`total` is the line with its size and cost."""
+    prompts = _Prompts(shown)
+    prompts.add(context)
+    rows: list[Any] = [
+        [
+            e.status,
+            f"{e.kind} {e.name}",
+            f"{e.cause.reason}. {e.cause.fix}" if e.cause.reason else "",
+        ]
+        for e in context.entries
+    ]
+    return {
+        "title": f"{context.title}: {context.provenance}",
+        "subtitle": total,
+        "bill": [[shown(c.file) if c.file else c.title, c.tokens] for c in bill(context)],
+        "sections": prompts.sections,
+        "prompts": prompts.prompts,
+        "table": {"title": count(len(rows), "entry", "entries"), "rows": rows},
+    }
+
+
+def diff_data(comparison: Comparison) -> Record:
+    """Each section of the diff, open."""
+    diffs = [{"title": title, **_diff(pieces)} for title, pieces in comparison.sections()]
+    return {"title": comparison.headline(), "subtitle": comparison.scope, "diffs": diffs}

@@ -1,0 +1,63 @@
+"""Writes a page: the template, its style and script, and the data."""
+
+import base64
+import hashlib
+import json
+import os
+from importlib.resources import files
+from string import Template
+
+from shelfscope.analysis.runs.report import RunReport
+from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.core.jsontext import Record
+from shelfscope.core.text import HIDDEN, count
+from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.report.data import run_data
+from shelfscope.report.redaction import redacted
+from shelfscope.runs.archive import Archive
+
+
+def _as_script_data(data: Record) -> str:
+    """JSON that cannot end its element, with hidden characters spelled out for the reader."""
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    return HIDDEN.sub(lambda found: json.dumps(ascii(found[0])[1:-1])[1:-1], text)
+
+
+def write_run_page(
+    file: str, report: RunReport, host_env: HostEnvironment, is_redacted: bool = True
+) -> str:
+    """Like `write_page`. The sub-agents' runs are read from their files."""
+    archive = Archive(None, registry.run_formats())
+    archive.refresh([agent.file for agent in report.sub_agents])
+    data = run_data(report, archive.open, host_env)
+    return write_page(file, data, is_redacted, report.run.workspace)
+
+
+def write_page(file: str, data: Record, is_redacted: bool, workspace: str | None = None) -> str:
+    """Gives the sentence that says what was redacted. Raises an AxError."""
+    notice = "Nothing was redacted."
+    if is_redacted:
+        data, secrets, homes = redacted(data, os.path.expanduser("~"), workspace)
+        notice = (
+            f"Redacted {count(secrets, 'secret')} and {count(homes, 'mention')} of the home "
+            "folder. A secret of an unknown form would be missed."
+        )
+    own = files(__package__)
+    script, style, frame = (
+        own.joinpath(f"page.{e}").read_text("utf-8") for e in ("js", "css", "html")
+    )
+    page = Template(frame).substitute(
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=style,
+        notice=notice,
+        data=_as_script_data(data),
+    )
+    try:
+        with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
+            out.write(page.encode())
+    except OSError as error:
+        recovery = "Give a file that you may write, in a folder that exists."
+        raise AxError(E_CONFIG, "write the page", f"{file}: {error.strerror}", recovery) from None
+    return notice
