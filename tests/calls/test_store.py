@@ -109,7 +109,7 @@ def test_a_newer_or_damaged_store_is_refused_and_untouched(cli, store_path, harm
     before = store_path.read_bytes()
     assert says in cli("call", "status", SAMPLE, "--json").json["error"]["subject"]
     listed = cli("runs", SAMPLE, "--json")
-    assert (says in listed.err, [run["source"] for run in listed.json]) == (True, ["sprawling"])
+    assert (says in listed.err, listed.json[-1]["source"]) == (True, "sprawling")
     assert store_path.read_bytes() == before
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -5,9 +6,10 @@ import sys
 
 import pytest
 
-from shelfscope.prompts.response import Tokens, reply
+from shelfscope.prompts.response import ProviderError, Tokens, reply
 from tests.helpers import SHELFSCOPE, process
 from tests.proxy.provider import KEY, Recorder, pointed_at, post, question, scripted
+from tests.runs.recorded import Tape
 
 AGENT = """\
 import sys, time
@@ -150,3 +152,16 @@ def test_delete_removes_a_whole_recording_but_none_that_is_kept_elsewhere(ws, cl
     assert done.status == 0 and ids["One"] in done.err and ids["Two"] in done.err
     assert [run["about"] for run in cli("runs", ws, "--json").json] == ["Three"]
     assert cli("runs", tmp_path / "bin", "--json").json == []
+
+
+def test_a_replay_skips_failed_attempts_ignores_run_ids_and_is_no_use(ws, cli):
+    tape = Tape(ws, "../good.jsonl")
+    chat = tape.chat("Weigh it.")
+    chat.body["metadata"] = {"user_id": "first"}
+    body = json.loads(json.dumps(chat.body)) | {"metadata": {"user_id": "second"}}
+    chat.turn(error=ProviderError(529, "overloaded_error", "Busy")).turn("", [("weigh", {})])
+    with Recorder(ws, "http://127.0.0.1:1", "--replay", tape.path) as recorder:
+        assert post(f"{recorder.anthropic}/v1/messages", body)[0] == 200
+    assert recorder.process.returncode == 0
+    assert [run["cost"] == 0 for run in cli("runs", ws, "--json").json] == [True, False]
+    assert cli("runs", ws, "--usage", "--json").json[0]["calls"] == 1

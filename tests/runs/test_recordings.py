@@ -1,12 +1,15 @@
 import json
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfscope.prompts.response import ProviderError, Tokens, reply
+from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.pieces import PieceReader, PieceWriter
+from shelfscope.runs.recordings.writer import RecordingWriter
 from tests.helpers import ROOT
 from tests.runs.recorded import Tape
 
@@ -158,3 +161,23 @@ def test_a_partial_request_is_not_scaled_to_the_providers_count(ws, cli):
     tape, body = Tape(ws), {"model": "m", "input": "Hi.", "previous_response_id": "elsewhere"}
     tape.add(body, reply("Yes.", (), Tokens(5000, 1)), "/v1/responses")
     assert cli("show", f"{tape.path}@0", "--json").json["tokens"] == 1
+
+
+def test_a_turn_after_a_failed_write_is_whole_and_an_empty_file_becomes_private(ws, cli):
+    ws.write("run.jsonl", "").chmod(0o644)
+    tape = Tape(ws)
+    chat = tape.chat("Weigh it.").turn("One.").say("x" * 2000)
+    with patch("os.write", side_effect=OSError(28, "No space left on device")):
+        chat.turn("Two.")
+    chat.say("More.").turn("Three.")
+    assert "x" * 2000 in cli("show", f"{tape.path}@1", "--raw").out
+    assert os.stat(tape.path).st_mode & 0o777 == 0o600
+
+
+def test_a_sub_agents_id_does_not_delete_its_recording(ws, cli):
+    tape, task = Tape(ws, "../unused.jsonl"), "Find the glaze recipes."
+    tape.writer = RecordingWriter(str(ws), "agent.py", Answerer.PROVIDER)
+    tape.chat("Plan.").turn("", [("task", {"prompt": task})])
+    tape.chat(task, "You search.").turn("Three.")
+    child, parent = (run["run"] for run in cli("runs", ws, "--json").json)
+    assert parent in cli("runs", "--delete", child).err and os.path.exists(tape.writer.path)

@@ -19,6 +19,7 @@ from shelfscope.sources.workspace import existing, read_workspace
 
 if TYPE_CHECKING:
     from shelfscope.mcp.connections import Connections
+    from shelfscope.prompts.prices import Prices
 
 
 def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = None) -> Snapshot:
@@ -80,6 +81,14 @@ def opened(
     if not quiet:
         count_findings(snapshot)
     return snapshot
+
+
+def prices_of(args: Namespace, *files: str) -> "Prices":
+    """With the `[prices]` of the PATHs, or else of the current folder, or else of `files`."""
+    from shelfscope.prompts.prices import Prices
+    from shelfscope.sources.price_settings import prices_for
+
+    return Prices(prices_for(*args.paths, ".", *files))
 
 
 def count_findings(snapshot: Snapshot) -> None:

@@ -3,10 +3,15 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import visible
 from shelfscope.sources.findings import Finding, finding_text, shown
+
+if TYPE_CHECKING:
+    from shelfscope.analysis.changes.change import Section
 
 # A runner obeys a line that starts with `::`, and `##[` anywhere.
 _WORKFLOW_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=\[)", re.MULTILINE)
@@ -31,6 +36,18 @@ def write_bytes(data: bytes) -> None:
         data = visible(data.decode(errors="backslashreplace")).encode()
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def write_diff(sections: "Iterable[Section]") -> None:
+    """For a terminal: a sign in the margin, and colour unless NO_COLOR is set."""
+    from rich.console import Console
+    from rich.text import Text
+
+    from shelfscope.analysis.changes.coloured import diff_text
+
+    console = Console(soft_wrap=True)
+    for title, pieces in sections:
+        console.print(Text(visible(title), "bold"), *diff_text(pieces), "", sep="\n")
 
 
 def write_json(value: object) -> None:

@@ -37,7 +37,7 @@ COMMANDS = {
         "context",
         "print what the Catalog or a host sends, and what each file costs",
         "context --host codex --ask",
-        f"{_ASKING} max-tokens json raw",
+        f"{_ASKING} max-tokens json raw html no-redact",
     ),
     "hosts": Command("hosts", "show each skill under every host", "hosts", "context-window json"),
     "render": Command("catalog", "print the Resident segment, byte for byte", "render --mode chat"),
@@ -61,7 +61,7 @@ COMMANDS = {
         "diff",
         "print what changed for the model",
         "diff --git main",
-        f"git {_ASKING} exit-code format json",
+        f"git {_ASKING} exit-code format json html no-redact",
     ),
     "call": Command(
         "calls",
@@ -84,9 +84,9 @@ COMMANDS = {
     ),
     "show": Command(
         "show",
-        "print a run's timeline, tokens and findings",
+        "print a run's verdict, cost and timeline, or a turn's prompt",
         "show 0198f6a2 --host all",
-        "host everywhere turn text raw json",
+        "host everywhere turn text raw json html no-redact",
         _RUN,
     ),
     "replay": Command(
@@ -236,6 +236,8 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "everywhere": _flag("the hosts' runs in all folders, not only in this one"),
         "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
         "delete": _value("RUN", "delete a stored run with its claims, or a whole recording"),
+        "html": _value("FILE", "write one self-contained page, for a reviewer", str),
+        "no-redact": _flag("with --html, keep secrets and the home folder's path"),
         "out": _value("FILE", "write the recording here (default: the state folder)", str),
         "port": _value("N", "listen on this port (default: any)", _whole(0, 65_535), default=0),
         "stand-in": _flag("answer every request here, and forward nothing; no key is needed"),
@@ -357,6 +359,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "arguments after -- go to a host: add --host NAME"
     if name == "context" and args.raw and (args.json or not args.ask):
         return "--raw goes with --ask, and without --json"
+    if sum(bool(getattr(args, flag, None)) for flag in ("json", "text", "raw", "html")) > 1:
+        return "give only one of --json, --text, --raw and --html"
     if name == "describe" and args.host and not args.ask:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:

@@ -1,15 +1,18 @@
 """The few lines that `record` prints at the end."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.cli import output
 from shelfscope.core.secrets import find_secrets
 from shelfscope.core.text import clip, count, one_line
 from shelfscope.hosts import registry
 from shelfscope.hosts.routing import host_in
+from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
 from shelfscope.proxy.capture import Recorder
 from shelfscope.runs.archive import Archive
@@ -20,7 +23,7 @@ from shelfscope.sources.findings import in_order, tally
 _FINDINGS_SHOWN = 3
 
 
-def summary_lines(recorder: Recorder, command: Sequence[str]) -> Iterator[str]:
+def summary_lines(recorder: Recorder, command: Sequence[str], prices: Prices) -> Iterator[str]:
     """What was recorded and what was not, its findings, and how to open it."""
     writer = recorder.writer
     for cause, times in writer.lost.items():
@@ -32,9 +35,14 @@ def summary_lines(recorder: Recorder, command: Sequence[str]) -> Iterator[str]:
     archive = Archive(None, registry.run_formats())
     archive.refresh([writer.path], [writer.path])
     runs = [archive.open(summary) for summary in archive.runs]
-    found = (finding for run in runs for finding in diagnoses(run, cache_breaks(run)))
+    found = (
+        finding for run in runs for finding in diagnoses(run, cache_breaks(run, {}, os.getcwd()))
+    )
     findings = in_order(dict.fromkeys([*archive.problems, *found]))
     totals = _totals(runs) if runs else f"{count(writer.written, 'request')} that cannot be read"
+    if any(run.spends and run.is_use for run in archive.runs):
+        cost = cost_of_all(archive.runs, prices)
+        totals += ", cost unknown" if cost is None else f", {dollars(cost)} at list prices"
     yield f"shelfscope: recorded {totals}; {tally(findings) if findings else 'no findings'}"
     for finding in findings[:_FINDINGS_SHOWN]:
         yield f"  {finding.severity}: {one_line(clip(finding.message, 200))}"

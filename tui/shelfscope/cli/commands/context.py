@@ -9,13 +9,15 @@ from shelfscope.builders.catalog import CatalogBuilder
 from shelfscope.builders.host import HostBuilder
 from shelfscope.builders.protocol import PromptBuilder
 from shelfscope.cli import output
-from shelfscope.cli.opening import opened
+from shelfscope.cli.opening import opened, prices_of
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import clip, count, one_line, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence
+from shelfscope.prompts.prices import dollars, tier_of
+from shelfscope.prompts.response import Tokens
 from shelfscope.sources.entries import PartKind, Status
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import from_os
@@ -56,10 +58,8 @@ def context_command(args: Namespace) -> int:
     context = builder.context if host else builder.context._replace(model=args.model)
     if args.raw and host and host.capture:
         output.write(host.capture.raw.decode("utf-8", "replace"), exact=True)
-    elif args.json:
-        output.write_json(context.to_json())
     else:
-        output.write(context_text(context, builder.shown))
+        _write_context(args, context, builder.shown)
     for finding in host.prediction.findings if host else ():
         output.say_finding(finding)
     estimate = context.tokens
@@ -69,14 +69,47 @@ def context_command(args: Namespace) -> int:
     return int(bool(host and host.prediction.broken))
 
 
-def context_text(context: Context, shown: Callable[[str], str]) -> str:
+def _write_context(args: Namespace, context: Context, shown: Callable[[str], str]) -> None:
+    rates = prices_of(args).rates(context.model, tier_of(context.tokens))
+    fresh, cached = Tokens(input=context.tokens), Tokens(cache_read=context.tokens)
+    total = size_line(context)
+    if rates:
+        total += (
+            f"; each turn pays {dollars(rates.cost(fresh))} for it, or "
+            f"{dollars(rates.cost(cached))} from the cache, at list prices"
+        )
+    elif context.model:
+        total += f"; {context.model} has no known price"
+    if args.html:
+        write_context_page(args, context, shown, total)
+    elif args.json:
+        costs = {"cost": rates and rates.cost(fresh), "cached_cost": rates and rates.cost(cached)}
+        output.write_json(context.to_json() | costs)
+    else:
+        output.write(context_text(context, shown, total))
+
+
+def size_line(context: Context) -> str:
+    """Its bytes and tokens."""
+    return f"{count(context.bytes, 'byte')}, about {count(context.tokens, 'token')}"
+
+
+def write_context_page(
+    args: Namespace, context: Context, shown: Callable[[str], str], total: str
+) -> None:
+    """For --html."""
+    from shelfscope.report.data import context_data
+    from shelfscope.report.page import write_page
+
+    data = context_data(context, shown, total)
+    output.say(write_page(args.html, data, not args.no_redact, context.folder))
+
+
+def context_text(context: Context, shown: Callable[[str], str], total: str) -> str:
     """The bill, then the entries by status. `shown` gives a path as the user is to see it."""
-    heading = f"{context.title} in {from_os(context.folder)}: {context.provenance}\n"
-    total = f"{count(context.bytes, 'byte')}, about {count(context.tokens, 'token')}\n\n"
+    heading = f"{context.title} in {from_os(context.folder)}: {context.provenance}\n{total}\n\n"
     lines = [*_status_lines(context), "", *context.notes, *_next_steps(context)]
-    return (
-        heading + total + _bill_table(context, shown) + "".join(one_line(x) + "\n" for x in lines)
-    )
+    return heading + _bill_table(context, shown) + "".join(one_line(x) + "\n" for x in lines)
 
 
 def _bill_table(context: Context, shown: Callable[[str], str]) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -50,8 +51,16 @@ def diff_command(args: Namespace) -> int:
             if args.git
             else _of_two(args, store, [*args.paths, "."][:2])
         )
-    if args.json or args.format == "json":
+    if args.html:
+        from shelfscope.report.data import diff_data
+        from shelfscope.report.page import write_page
+
+        output.say(write_page(args.html, diff_data(found), not args.no_redact))
+    elif args.json or args.format == "json":
         output.write_json(found.to_json())
+    elif args.format == "text" and found.has_changed and sys.stdout.isatty():
+        output.write_diff(found.sections())
+        output.write(found.scope and f"{found.scope}\n")
     else:
         output.write(comment(found) if args.format == "markdown" else found.text())
     return int(args.exit_code and (found.has_changed or bool(found.not_compared)))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from shelfscope.cli import output
 from shelfscope.cli.child_process import ChildProcess, handling_signals
+from shelfscope.cli.opening import prices_of
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.core.text import count
 from shelfscope.hosts import registry
@@ -41,6 +42,7 @@ def record_command(args: Namespace) -> int:
         if args.stand_in
         else Answerer.PROVIDER
     )
+    prices = prices_of(args)
     wanted, runs = _runs_to_replay(args) if args.replay else (None, [])
     replayer = Replayer(runs, args.mask, child.end if command else stop.set) if wanted else None
     with contextlib.ExitStack() as stack:
@@ -73,7 +75,7 @@ def record_command(args: Namespace) -> int:
     difference = _difference(replayer, wanted) if replayer and wanted else ""
     # A closed terminal, or a Ctrl-C meant for the command, must not change the exit status.
     with contextlib.suppress(OSError, KeyboardInterrupt):
-        output.say("\n".join(filter(None, [difference, *summary_lines(recorder, command)])))
+        output.say("\n".join(filter(None, [difference, *summary_lines(recorder, command, prices)])))
     return 1 if difference else status
 
 

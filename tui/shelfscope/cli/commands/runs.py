@@ -9,18 +9,20 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from shelfscope.analysis.changes.word_diff import marked
-from shelfscope.analysis.runs.locations import RunLocations, belongs_to
+from shelfscope.analysis.runs.locations import RunLocations, belongs_to, sub_agent_files
+from shelfscope.analysis.runs.money import Families, run_cost
 from shelfscope.analysis.runs.replay import Replay, Today, replay
-from shelfscope.analysis.runs.usage import Usage, usage_table
+from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
-from shelfscope.cli.opening import opened
+from shelfscope.cli.opening import opened, prices_of
 from shelfscope.core.errors import E_CONFIG, AxError, invalid
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
+from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Answerer, CallResult, Run, when
 from shelfscope.runs.recordings.folder import delete_recording, recordings_of
@@ -94,9 +96,8 @@ def named_run(args: Namespace, store: Store, name: str = "") -> tuple[Run, Archi
                 output.say_finding(problem)
             raise
     file, archive = os.path.abspath(name), Archive(None, registry.run_formats())
-    archive.refresh([file], [file])
-    ids = {run.id for run in archive.runs}
-    runs = [run for run in archive.runs if run.parent not in ids or run.parent == run.id]
+    archive.refresh([file, *sub_agent_files(file)], [file])
+    runs = Families(run for run in archive.runs if file in (run.file, run.group)).top_level
     if not runs:
         for problem in archive.problems:
             output.say_finding(problem)
@@ -127,16 +128,10 @@ def runs_command(args: Namespace) -> int:
     if args.usage:
         _write_usage(args, runs)
     elif args.json:
-        output.write_json([summary_json(run) for run in runs])
+        prices = prices_of(args)
+        output.write_json([summary_json(run) | {"cost": run_cost(run, prices)} for run in runs])
     elif runs:
-        output.write(
-            table(
-                [
-                    ("RUN", "SOURCE", "STARTED", "TURNS", "TOKENS", "CALLS", "ABOUT"),
-                    *map(_run_row, runs),
-                ]
-            )
-        )
+        _write_listing(runs, prices_of(args))
     elif not (archive.store_error or archive.problems):
         output.say(f"No runs yet. {_search_hint(args)}")
     for problem in archive.problems:
@@ -171,7 +166,17 @@ def _search_hint(args: Namespace) -> str:
     return f"Try {wider}, or record one: `shelfscope record -- python agent.py`."
 
 
-def _run_row(run: Summary) -> tuple[str, ...]:
+def _write_listing(runs: Sequence[Summary], prices: Prices) -> None:
+    costs = [run_cost(run, prices) for run in runs]
+    heading = "RUN", "SOURCE", "STARTED", "TURNS", "TOKENS", "COST", "CALLS", "ABOUT"
+    output.write(table([heading, *map(_run_row, runs, costs)]))
+    unknown = sum(cost is None and bool(run.spends) for run, cost in zip(runs, costs, strict=True))
+    if any(costs):
+        rest = f", without {count(unknown, 'run')} of unknown cost" if unknown else ""
+        output.say(f"In all {dollars(sum(filter(None, costs)))}{rest}. {LIST_PRICES}")
+
+
+def _run_row(run: Summary, cost: float | None) -> tuple[str, ...]:
     unsuccessful = [f"{n} {result}" for result, n in run.results.items() if result != CallResult.OK]
     calls = f"{run.calls} ({', '.join(unsuccessful)})" if unsuccessful else str(run.calls)
     return (
@@ -180,6 +185,7 @@ def _run_row(run: Summary) -> tuple[str, ...]:
         when(run.started),
         str(run.turns),
         f"{sum(run.tokens):,}" if any(run.tokens) else "-",
+        dollars(cost) if run.spends else "-",
         calls,
         clip(run.about, 50) + (f" (from {run.parent[:8]})" if run.parent else ""),
     )
@@ -234,7 +240,7 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
             for run in runs
             if args.everywhere or run.file in named or belongs_to(run, snapshot.plan.root)
         ]
-        found = [(None, usage) for usage in usage_table(runs, catalog_context(snapshot))]
+        found = [(None, usage) for usage in usage_of_runs(runs, catalog_context(snapshot))]
     else:
         runs = [run for run in runs if run.agent in locations.hosts]
     if args.json:

@@ -1,75 +1,119 @@
-"""The `show` command: one run's timeline, or the prompt at one of its turns."""
+"""The `show` command: one run's verdict and timeline, or the prompt at one of its turns."""
 
 import contextlib
 import os
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from shelfscope.analysis.runs import timeline
-from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
-from shelfscope.analysis.runs.diagnoses import diagnoses, provider_errors
+from shelfscope.analysis.runs import chart, timeline
+from shelfscope.analysis.runs.composition import LAYER_NAMES
+from shelfscope.analysis.runs.diagnoses import provider_errors
 from shelfscope.analysis.runs.locations import child_of
-from shelfscope.analysis.runs.turn_context import recorded_request, turn_context
+from shelfscope.analysis.runs.money import Families, turn_rates
+from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
+from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
-from shelfscope.cli.commands.context import context_text
+from shelfscope.cli.commands.context import context_text, size_line, write_context_page
 from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import clip, count, one_line
+from shelfscope.cli.opening import prices_of
+from shelfscope.core.errors import invalid
+from shelfscope.core.text import clip, one_line
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.prompts.context import Context
+from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
+from shelfscope.prompts.sections import section_margins, sections
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import EventKind, Run, Turn, when
-from shelfscope.runs.summary import Summary
-from shelfscope.sources.findings import Finding, finding_text
+from shelfscope.sources.findings import finding_text
 
-_WIDTH = 110
+_WIDTH, _CHART_WIDTH, _CHART_HEIGHT = 110, 78, 4
+_WIDEST_MARGIN = 36
 
 
 def show_command(args: Namespace) -> int:
-    """Print a run's timeline, tokens and findings, or one turn's context."""
+    """Print a run's verdict, timeline and findings, or one turn's context."""
     with contextlib.closing(Store()) as store:
         name, turn = split_turn(args.subject)
+        turn = turn if args.turn is None else args.turn
+        if turn is None and (args.raw or args.text):
+            raise invalid("show the prompt", "no turn was named", "Add --turn N, or give RUN@N.")
         run, archive = named_run(args, store, name)
-        args.turn = turn if args.turn is None else args.turn
-        host_env = run_locations(args, ()).host_env
-        if args.raw:
-            output.write_bytes(recorded_request(run, args.turn).raw or b"")
+        host_env, prices = run_locations(args, ()).host_env, prices_of(args, run.file)
+        if turn is not None:
+            _show_turn(args, run, turn, host_env, prices)
             return 0
-        if args.turn is not None:
-            context = turn_context(run, args.turn, host_env)
-            context = context._replace(folder=context.folder or host_env.folder)
-            output.write(
-                pretty(context.to_json()) + "\n"
-                if args.json
-                else context_text(context, host_env.shown)
-            )
-            return 0
-        breaks = cache_breaks(run, folder=host_env.folder)
-        findings = list(dict.fromkeys([*run.problems, *diagnoses(run, breaks)]))
-        if args.json:
-            output.write_json(_as_json(run, breaks, findings, archive.runs))
+        report = run_report(run, Families(archive.runs), prices, host_env.folder)
+        if args.html:
+            from shelfscope.report.page import write_run_page
+
+            output.say(write_run_page(args.html, report, host_env, not args.no_redact))
+        elif args.json:
+            output.write_json(_as_json(report, archive))
         else:
-            lines = [*_heading(run, breaks), "", *_steps(run, breaks, archive, 0), ""]
+            lines = [*_heading(report), "", *_steps(run, report, archive, 0), ""]
             output.write("".join(one_line(line) + "\n" for line in lines))
-            output.write("".join(finding_text(finding, os.getcwd()) + "\n" for finding in findings))
+            output.write("".join(finding_text(f, os.getcwd()) + "\n" for f in report.findings))
     return 0
 
 
-def _as_json(
-    run: Run,
-    breaks: Mapping[int, CacheBreak],
-    findings: Sequence[Finding],
-    others: Sequence[Summary],
-) -> dict[str, object]:
-    turns: list[dict[str, Any]] = []
+def _show_turn(
+    args: Namespace, run: Run, turn: int, host_env: HostEnvironment, prices: Prices
+) -> None:
+    if args.raw:
+        raw = recorded_request(run, turn).raw
+        if raw is None:
+            subject = f"this record of {run.source} does not hold the request's body"
+            raise invalid("show the body", subject, "Use --text, or `shelfscope record`.")
+        return output.write_bytes(raw)
+    contexts = TurnContexts(run, host_env)
+    if args.text or args.html:
+        (context,) = contexts.whole([turn])
+    else:
+        context = contexts.of(turn, recorded_request(run, turn))
+    shown, used, rates = (
+        contexts.host_env.shown,
+        run.turns[turn].tokens,
+        turn_rates(run, prices)[turn],
+    )
+    cost = rates.cost(used) if rates and any(used) else None
+    total = size_line(context) + ("" if cost is None else f"; this turn cost {dollars(cost)}")
+    if args.html:
+        return write_context_page(args, context, shown, total)
+    if args.json:
+        return output.write_json(context.to_json() | {"cost": cost})
+    return output.write(
+        _prompt_text(context, shown) if args.text else context_text(context, shown, total)
+    )
+
+
+def _prompt_text(context: Context, shown: Callable[[str], str]) -> str:
+    """A section with no sources has no margin, so that it can be copied as it is."""
+    text = []
+    for section in sections(context):
+        lines = section.lines()
+        margins = [one_line(margin) for margin in section_margins(lines, shown)]
+        width = min(max(map(len, margins), default=0), _WIDEST_MARGIN)
+        text.append(f"── {one_line(section.title)} (about {section.tokens:,} tokens)")
+        text += [
+            f"{m:<{width}} │ {x.text}" if width else x.text
+            for m, x in zip(margins, lines, strict=True)
+        ]
+        text.append("")
+    return "".join(f"{line}\n" for line in (*text, *context.notes))
+
+
+def _as_json(report: RunReport, archive: Archive) -> dict[str, object]:
+    run, turns = report.run, list[dict[str, Any]]()
     errors = {event.turn: text for event, text in provider_errors(run)}
     # If a record has calls but no turns, the calls go in one placeholder turn.
     for n, turn in enumerate(run.turns or [Turn("", 1)] * bool(run.calls)):
-        broken = breaks[n]._asdict() if n in breaks else None
         turns.append(
             {
                 "tokens": turn.tokens._asdict(),
-                "cache_break": broken,
+                "cost": report.costs[n] if run.turns else None,
+                "cache_break": report.breaks[n]._asdict() if n in report.breaks else None,
                 "calls": [],
                 "model": turn.model,
                 "line": turn.line,
@@ -78,49 +122,64 @@ def _as_json(
                 "error": errors.get(n),
             }
         )
-    children = [other for other in others if other.parent == run.id]
+    children = [other for other in archive.runs if other.parent == run.id]
     for call in run.calls:
         child = child_of(run, call, children)
-        facts = {
-            "id": call.id,
-            "name": call.name,
-            "outcome": call.result,
-            "bytes": call.size,
-            "line": call.line,
-        }
-        turns[max(call.turn, 0)]["calls"].append(
-            facts | {"run": child.id if child else call.child or None}
-        )
-    rows = [finding.to_json(os.getcwd()) for finding in findings]
-    facts = {"run": run.id, "source": run.source, "about": run.about, "parent": run.parent}
-    return {**facts, "tokens": run.tokens._asdict(), "turns": turns, "findings": rows}
+        facts = {"id": call.id, "name": call.name, "outcome": call.result, "bytes": call.size}
+        facts |= {"line": call.line, "run": child.id if child else call.child or None}
+        turns[max(call.turn, 0)]["calls"].append(facts)
+    keys = ("kind", "text", "turn", "tokens", "cost", "advice")
+    return {
+        "run": run.id,
+        "source": run.source,
+        "about": run.about,
+        "parent": run.parent,
+        "tokens": run.tokens._asdict(),
+        "cost": report.cost,
+        "total": {"tokens": report.total_tokens._asdict(), "cost": report.total_cost},
+        "verdict": [{key: getattr(line, key) for key in keys} for line in report.verdict],
+        "turns": turns,
+        "findings": [finding.to_json(os.getcwd()) for finding in report.findings],
+    }
 
 
-def _heading(run: Run, breaks: Mapping[int, CacheBreak]) -> Iterator[str]:
+def _heading(report: RunReport) -> Iterator[str]:
+    run = report.run
     yield f"run {run.id} ({run.source}, {when(run.started)}): {run.about}"
-    if any(run.tokens):
-        yield f"{count(len(run.turns), 'turn')}; tokens: {timeline.tokens_text(run.tokens)}"
-    else:
-        yield "no tokens are recorded"
-    bars, marks = timeline.chart(run, breaks, 70)
-    if bars:
-        yield f"context  {bars}  up to {max(turn.tokens.sent for turn in run.turns):,} tokens"
-        yield f"         {marks}  c compaction, ! cache break, 1-3 largest results"
-    for rank, call in enumerate(timeline.largest_results(run), 1):
-        yield f"largest result {rank}: {call.size:,} bytes from {call.name}, line {call.line}"
+    yield report.headline()
+    for line in report.verdict:
+        yield f"{dollars(line.cost) if line.cost else '':>8}  {line.text}"
+        if line.advice:
+            yield f"{'':>8}    {line.advice}"
+    if drawn := chart.chart(report, _CHART_WIDTH, _CHART_HEIGHT):
+        layers = "  ".join(
+            f"{glyph} {name}" for glyph, name in zip(chart.GLYPHS, LAYER_NAMES, strict=True)
+        )
+        yield from ("", *drawn.text(), f"      {layers}  ! cache break  c compaction", "")
+    yield (
+        f"tokens: {timeline.tokens_text(run.tokens)}"
+        if any(run.tokens)
+        else "no tokens are recorded"
+    )
+    if report.total_cost:
+        yield LIST_PRICES
+    elif report.unpriced:
+        yield "To price a model, add [prices.MODEL] to shelfscope.toml."
 
 
-def _steps(
-    run: Run, breaks: Mapping[int, CacheBreak], archive: Archive, depth: int
-) -> Iterator[str]:
+def _steps(run: Run, report: RunReport | None, archive: Archive, depth: int) -> Iterator[str]:
     indent, children = "    " * depth, [other for other in archive.runs if other.parent == run.id]
     errors = timeline.error_texts(run)
     for event in run.events:
         text = clip(timeline.step_text(run, event), _WIDTH)
         if event.kind is EventKind.TURN:
-            broken = breaks.get(event.turn)
-            mark = f"; cache break: {broken.tokens:,} lost ({broken.cause})" if broken else ""
-            yield f"{indent}turn {event.turn}: {text}{mark}"
+            if report and (cost := report.costs[event.turn]):
+                text += f"; {dollars(cost)}"
+            if took := run.turns[event.turn].duration_ms:
+                text += f"; {duration_text(took)}"
+            if report and (broken := report.breaks.get(event.turn)):
+                text += f"; cache break: {broken.tokens:,} lost ({broken.cause})"
+            yield f"{indent}turn {event.turn}: {text}"
         elif event.kind is EventKind.CALL:
             call = run.calls[event.at]
             yield f"{indent}  {call.result:<11}{text}  ({call.size:,} B)"
@@ -128,6 +187,6 @@ def _steps(
                 yield f"{indent}  {'':<11}line {call.line}: {errors[event.at]}"
             child = child_of(run, call, children)
             if child and depth < 8:
-                yield from _steps(archive.open(child), {}, archive, depth + 1)
+                yield from _steps(archive.open(child), None, archive, depth + 1)
         else:
             yield f"{indent}  {event.kind:<11}{text}"
