@@ -67,7 +67,8 @@ def main() -> None:
         )
         prev = blake3(lines[-1]).hexdigest()
 
-    shutil.rmtree(SAMPLE / "runs", ignore_errors=True)
+    for folder in ("cas", "ledger"):
+        shutil.rmtree(SAMPLE / "runs" / folder, ignore_errors=True)
     for path, data in {
         f"ledger/ledger-{0:020d}.jsonl": b"\n".join([*lines, b""]),
         f"cas/b3/{digest[:2]}/{digest}": resident,

@@ -12,7 +12,7 @@ os.chdir("/")
 with running(sys.argv[1], "demo") as terminal:
     terminal.until("List recent commits")
     terminal.type("5")
-    terminal.until("Release 2.4.0")
+    terminal.until("was carried for")
     terminal.type("c")
     terminal.until("Connect pager?")
     terminal.type("y")
