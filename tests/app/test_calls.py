@@ -81,14 +81,16 @@ async def test_a_server_starts_only_when_asked_and_its_calls_are_confirmed_and_c
 async def test_the_runs_pane_holds_a_run_against_each_save_filters_and_sends(sample):
     async with running(sample) as ui:
         await ui.press("5")
-        await ui.sees("5 fits, 1 misfit, 1 absent", "changelog changed", "repeats #4", "unanswered")
+        await ui.sees("2 runs")
+        await ui.press("l", "end", "enter")
+        await ui.sees("5 fits, 1 misfit, 1 absent", "repeats #4", "unanswered")
         sample.edit("tools/git.json", '"since"', '"after"')
         await ui.sees("4 fits, 2 misfit")
         await ui.press("x")
         await ui.sees("of 8 steps")
         await ui.press("x", "u")
-        await ui.sees("Never used", "Used 7")
-        await ui.press("u", "f", *"tool:deploy", "enter")
+        await ui.sees("Never used", "Used 13")
+        await ui.press("escape", "f", *"tool:deploy", "enter")
         await ui.sees("1 of 8 steps", "'environment' is a required")
         await ui.press("s")
         assert (
@@ -108,7 +110,9 @@ async def test_growing_files_and_other_processes_calls_arrive_live_and_a_run_can
             await ui.sees(f"word{n - 1}")
         process("call", "nope", ws, "--run", RUN)
         await ui.sees("2 runs")
-        await ui.press("home", "X", "y")
+        await ui.press("l", "home")
+        await ui.until(lambda: ui.app.pane.check_action("delete", ()))
+        await ui.press("X", "y")
         assert await ui.sees("1 run ")
 
 
@@ -119,7 +123,9 @@ async def test_with_a_damaged_store_the_rest_still_works(sample, store_path):
         await ui.press("4")
         assert (await ui.send("status")).error.code == "E_STORE"
         await ui.press("escape", "5")
-        await ui.sees("damaged", "Release 2.4.0")
+        await ui.sees("1 problem", "Release 2.4")
+        await ui.press("D")
+        await ui.sees("damaged")
 
 
 async def test_a_servers_question_its_errors_and_its_log_are_on_screen(ws):
@@ -163,8 +169,8 @@ async def test_a_calls_progress_shows_as_text_until_it_ends(ws):
 async def test_a_search_with_no_match_from_the_last_step_is_empty_and_claims_nothing(sample):
     async with running(sample, (80, 24)) as ui:
         await ui.press("5")
-        await ui.sees("1 failed", "steps")
-        await ui.press("tab", "end", "f", *"zzz")
+        await ui.sees("30 turns")
+        await ui.press("end", "f", *"zzz")
         await ui.sees("0 of ")
         await ui.press("z", "enter", "n")
         await ui.sees("No step that matches the search")

@@ -23,7 +23,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
         assert (ui.state.selected.label, ui.state.selected.standing) == ("skill deploy", "hinted")
         assert ui.app.query_one("ConsolePane").prompt.text == "git_"
         await ui.press("d")
-        await ui.sees("Knock-on effects", "{+Log it+}", "First changed byte")
+        await ui.sees("Knock-on effects", "+ ", "Log it", "First changed byte")
 
 
 async def test_a_held_baseline_outlasts_edits_and_a_change_of_mode_is_no_edit(sample):
@@ -220,8 +220,11 @@ async def test_a_first_visit_key_by_key(sample, monkeypatch):
         await ui.press("y")
         await ui.sees("Page number 2")
         await ui.press("escape", "5")
-        await ui.sees("2 runs")
+        await ui.press("l")
+        await ui.sees("3 runs")
         await ui.press("end")
+        await ui.sees("1 misfit")
+        await ui.press("D")
         await ui.sees("1 misfit", "changelog changed")
 
 

@@ -6,16 +6,17 @@ async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeyp
     async with running(sample, (80, 24), demo=str(sample / "hosts")) as ui:
         await ui.sees("shelfscope's own Catalog", "> next")
         for key, *texts in (
-            (">", "1/8", "- skill postmortem"),
-            (">", "2/8", "db-migration"),
-            (">", "3/8", "deploy_rollback"),
+            (">", "1/9", "- skill postmortem"),
+            (">", "2/9", "db-migration"),
+            (">", "3/9", "deploy_rollback"),
             (">", "Connect pager?"),
-            ("y", "4/8"),
+            ("y", "4/9"),
             (">", "Really run pager_page?"),
-            ("y", "5/8", "granted"),
-            (">", "6/8", "duplicate"),
-            (">", "7/8", "steps"),
-            (">", "8/8", "Claude Code"),
+            ("y", "5/9", "granted"),
+            (">", "6/9", "duplicate"),
+            (">", "7/9", "carried for 22 turns"),
+            (">", "8/9", "agent/agent.py:22"),
+            (">", "9/9", "Claude Code"),
         ):
             await ui.press(key)
             await ui.sees(*texts)
@@ -33,8 +34,8 @@ async def test_the_tour_claims_no_retry_of_a_page_that_was_declined(sample):
         ui.app.tour.steps_done = 3
         for key, text in (
             (">", "Connect pager?"),
-            ("n", "4/8"),
-            (">", "5/8"),
+            ("n", "4/9"),
+            (">", "5/9"),
             (">", "No page was"),
         ):
             await ui.press(key)

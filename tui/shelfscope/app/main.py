@@ -34,7 +34,7 @@ from shelfscope.sources.formats.toml_text import ConfigError
 if TYPE_CHECKING:
     from shelfscope.app.actions import Perform
 
-_MIN_WIDTH_WITH_LIST = 112
+_MIN_WIDTH_WITH_LIST, _MIN_HEIGHT_FOR_ALL = 112, 34
 
 
 def _commands() -> type[Provider]:
@@ -90,6 +90,7 @@ class Shelfscope(App[AxError | None]):
         yield KeyHints()
 
     def on_mount(self) -> None:
+        self.set_class(self.pane.has_own_list, "own-list")
         self._fit_to_width(self.size.width)
         if self.pane.name != "resident":
             self.pane.take_focus()
@@ -120,6 +121,7 @@ class Shelfscope(App[AxError | None]):
 
     def on_resize(self, event: events.Resize) -> None:
         is_narrow = event.size.width < _MIN_WIDTH_WITH_LIST
+        self.set_class(event.size.height < _MIN_HEIGHT_FOR_ALL, "short")
         if self.list.is_mounted and is_narrow != self.has_class("narrow"):
             self._fit_to_width(event.size.width)
 
@@ -129,7 +131,7 @@ class Shelfscope(App[AxError | None]):
 
     def _show_list(self, shown: bool) -> None:
         self.set_class(not shown, "folded")
-        if shown:
+        if shown and not self.pane.has_own_list:
             # `focus()` is queued, so it would undo focus changes made by keys typed at start-up.
             self.list.screen.set_focus(self.list.picker)
         else:
@@ -168,6 +170,7 @@ class Shelfscope(App[AxError | None]):
         for pane in self.panes.values():
             pane.display = pane is self.pane
         self.tabs.active = name
+        self.set_class(self.pane.has_own_list, "own-list")
         if self.has_class("narrow"):
             self.add_class("folded")
         if view:
@@ -185,6 +188,9 @@ class Shelfscope(App[AxError | None]):
 
     async def action_view(self, view: str) -> None:
         await self.show_pane("resident", "text" if self.pane.view == view else view)
+
+    async def action_run_view(self, index: int) -> None:
+        (await self.show_pane("runs")).action_next_view(index)
 
     async def on_put_in_console(self, event: PutInConsole) -> None:
         (await self.show_pane("console")).prompt.put(event.line)
@@ -219,6 +225,9 @@ class Shelfscope(App[AxError | None]):
         if self.return_code is not None:
             # Keys typed after `q` still arrive, and mounting a widget would now be an error.
             return False
+        if action in ("list", "filter", "edit", "hashes") and self.pane.has_own_list:
+            # These act on the entry list, which is hidden.
+            return action == "edit" and isinstance(self.state.built.broken, ConfigError)
         if action == "filter":
             return not self._is_typing
         if (action, parameters) == ("ceiling", (0,)):

@@ -1,12 +1,17 @@
 """A row of a page, and how it wraps."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from rich.console import Console
 from rich.text import Text
 
+from shelfscope.analysis.changes.coloured import diff_text
+from shelfscope.analysis.changes.word_diff import Piece
 from shelfscope.app import styled
+
+_MOST_DIFF_LINES = 3000
 
 
 class Row(NamedTuple):
@@ -36,3 +41,12 @@ def field(name: str, text: Text | str, width: int = 9) -> Row:
     """A name, and its value beside it."""
     body = styled.block(text) if isinstance(text, str) else text
     return Row(body, lead=styled.padded(name, width, styled.MUTED))
+
+
+def diff_rows(pieces: Iterable[Piece]) -> Iterator[Row]:
+    """Each line of a diff, with its sign in the margin."""
+    lines = diff_text(pieces)
+    for text in islice(lines, _MOST_DIFF_LINES):
+        yield Row(text[2 : styled.MOST_SHOWN], lead=text[:2])
+    if rest := sum(1 for _ in lines):
+        yield Row(styled.muted(f"… {rest:,} more lines"))

@@ -4,12 +4,13 @@ Text from files and servers must be a rich `Text`, because Textual reads a `str`
 Styles use ANSI colour names, which each theme maps to its own colours.
 """
 
+from collections.abc import Iterator
+
 from rich.cells import cell_len
 from rich.highlighter import JSONHighlighter
 from rich.style import Style
 from rich.text import Text
 
-from shelfscope.analysis.changes.word_diff import Piece, marks
 from shelfscope.core.errors import AxError
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import one_line, visible
@@ -18,6 +19,7 @@ MUTED = "bright_black"
 ACCENT = "cyan"
 # Longer text is cut on screen, since wrapping megabytes would stall it. Copying gets all of it.
 MOST_SHOWN = 12_000
+MOST_READ = 1_000_000
 
 _BY_COLOUR = {
     "green": ("hinted", "granted", "ok", "fits", "same", "whole", "connected"),
@@ -89,12 +91,12 @@ def json_block(value: object) -> Text:
     return text
 
 
-def diff_block(pieces: tuple[Piece, ...]) -> Text:
-    """A word diff, marked as well as coloured."""
-    styles = {"same": "", "old": "red", "new": "green"}
-    whole = Text.assemble(*((visible(marks(p)).replace("\t", " "), styles[p[0]]) for p in pieces))
-    whole.rstrip()
-    return whole[: MOST_SHOWN * 4]
+def whole(content: str, style: str = "") -> Iterator[Text]:
+    """A long text for a page that shows it all, in paragraphs that are quick to wrap."""
+    for text in content[:MOST_READ].removesuffix("\n").split("\n"):
+        yield from (block(text[n : n + 2000], style) for n in range(0, len(text) or 1, 2000))
+    if len(content) > MOST_READ:
+        yield muted(f"… {len(content) - MOST_READ:,} more characters; C copies them all")
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

@@ -14,6 +14,7 @@ from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import Select
 from shelfscope.app.widgets.state_view import StateView
 from shelfscope.mcp.server_state import ServerState
+from shelfscope.runs.model import Answerer
 
 _WELCOME = "shelfscope shows what a model is told. This takes a minute; every key works meanwhile."
 _PAGE = 'pager_page {"message": "down"}'
@@ -50,7 +51,7 @@ class Tour(StateView):
     async def _take_a_step(self) -> None:
         steps: list[Callable[[], Awaitable[str]]] = [
             self._raise_the_ceiling, self._edit_a_skill, self._search, self._connect, self._page,
-            self._retry, self._show_a_run, self._show_a_host,
+            self._retry, self._show_a_run, self._show_a_prompt, self._show_a_host,
         ]  # fmt: skip
         try:
             if self.steps_done < len(steps):
@@ -148,8 +149,19 @@ class Tour(StateView):
         )
 
     async def _show_a_run(self) -> str:
-        await self._show_in_catalog("runs")
-        return "Runs (5) shows each run step by step, yours and the hosts'. n goes to a problem."
+        runs = await self._show_in_catalog("runs")
+        await self._until(lambda: runs.show_run(lambda run: run.answered_by == Answerer.SCRIPTED))
+        return (
+            "Runs (5) has a small agent's run, against a scripted model. "
+            "The verdict (g) says where the money went."
+        )
+
+    async def _show_a_prompt(self) -> str:
+        runs = await self._show_in_catalog("runs")
+        await self._until(lambda: runs.found.breaks)
+        runs.action_next_view(1)
+        runs.panel.go_to(min(runs.found.breaks, default=0))
+        return "The cache broke here. Prompt (v) traces each line to its file: it was the clock."
 
     async def _show_a_host(self) -> str:
         await self._show_pane("resident", "text")

@@ -9,19 +9,22 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.runs import timeline
-from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
-from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.locations import RunLocations, belongs_to, child_of
+from shelfscope.analysis.runs.money import Families, cost_of_all
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
-from shelfscope.analysis.runs.usage import Usage, usage_table
+from shelfscope.analysis.runs.report import RunReport, run_report
+from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.prompts.catalog_context import catalog_context
+from shelfscope.prompts.prices import Prices
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Event, Run
+from shelfscope.runs.recordings.folder import latest_sizes
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
@@ -54,7 +57,7 @@ class RunSelection(NamedTuple):
 class RunsState:
     """`progress` is bytes read and bytes in total. The fields after `run` are filled in later."""
 
-    runs: Sequence[Summary] = ()
+    families: Families = field(default_factory=lambda: Families(()))
     problems: Sequence[Finding] = ()
     store_error: AxError | None = None
     usage: Sequence[Usage] = ()
@@ -62,9 +65,18 @@ class RunsState:
     run: Run | None = None
     children: Mapping[str, Run] = field(default_factory=dict)
     matches: Sequence[Event] | None = None
-    breaks: Mapping[int, CacheBreak] = field(default_factory=dict)
-    findings: Sequence[Finding] = ()
+    report: RunReport | None = None
+    # The cost of each run that records tokens, with its sub-agents, by its identity.
+    costs: Mapping[tuple[str, str], float | None] = field(default_factory=dict)
     replay: Replay | None = None
+
+    @property
+    def runs(self) -> Sequence[Summary]:
+        return self.families.runs
+
+    @property
+    def breaks(self) -> Mapping[int, CacheBreak]:
+        return self.report.breaks if self.report else {}
 
 
 class _Superseded(BaseException):
@@ -74,12 +86,12 @@ class _Superseded(BaseException):
 class RunFollower:
     """One thread runs `work`, and calls `publish` with each new state."""
 
-    def __init__(
-        self, store: Store, named: Sequence[str], publish: Callable[[RunsState], object]
-    ) -> None:
+    def __init__(self, store: Store, publish: Callable[[RunsState], object]) -> None:
         self.found, self.in_view = RunsState(), True
         self._archive = Archive(RunsInStore(store), registry.run_formats())
-        self._named, self._on_state = named, publish
+        # The PATHs that the user gave.
+        self.named: Sequence[str] = ()
+        self._on_state = publish
         self._wanted: RunSelection | None = None
         self._done: RunSelection | None = None
         self._files: tuple[RunLocations | None, float, list[str]] = None, 0.0, []
@@ -87,6 +99,7 @@ class RunFollower:
         self._replayed: tuple[Snapshot | None, list[ReplayedCall]] = None, []
         self._wake = threading.Event()
         self._closed = False
+        self._recordings: dict[str, int] = {}
         self._published_at = 0.0
 
     def want(self, wanted: RunSelection) -> None:
@@ -102,7 +115,8 @@ class RunFollower:
         next_poll = 0.0
         while not self._closed:
             is_woken = self._wake.wait(_FOLLOW_EVERY if self.in_view else None)
-            if not (is_woken or time.monotonic() > next_poll or self._selected_file_changed()):
+            is_due = is_woken or time.monotonic() > next_poll or self._selected_file_changed()
+            if not (self._recordings_changed() or is_due):
                 continue
             self._wake.clear()
             started, wanted, next_poll = time.thread_time(), self._wanted, 0.0
@@ -114,6 +128,18 @@ class RunFollower:
     def _selected_file_changed(self) -> bool:
         return self._chosen is not None and self._archive.has_changed(self._chosen.group)
 
+    def _recordings_changed(self) -> bool:
+        """A new recording is noticed at once, and not only when all files are next listed."""
+        if self._wanted is None:
+            return False
+        was, self._recordings = (
+            self._recordings,
+            latest_sizes(self._wanted.locations.host_env.folder),
+        )
+        if was.keys() != self._recordings.keys():
+            self._files = None, 0.0, []
+        return was != self._recordings
+
     def _step(self, wanted: RunSelection) -> bool:
         self._published_at = time.monotonic()
         if (
@@ -122,7 +148,7 @@ class RunFollower:
         ):
             self._files = wanted.locations, self._published_at, wanted.locations.files()
         has_grown = self._archive.refresh(
-            self._files[2], self._named, partial(self._progress, wanted)
+            self._files[2], self.named, partial(self._progress, wanted)
         )
         if has_grown or self._done is not wanted:
             # A failure is not retried until something changes.
@@ -140,7 +166,7 @@ class RunFollower:
         runs = wanted.locations.keeps(self._archive.runs)
         if wanted.host:
             runs = [run for run in runs if run.agent == wanted.host.context.host]
-        if set(self._named) <= set(wanted.snapshot.plan.run_files):
+        if set(self.named) <= set(wanted.snapshot.plan.run_files):
             # Only recorded runs were asked for.
             return [run for run in runs if run.source != STORE]
         return runs
@@ -158,16 +184,18 @@ class RunFollower:
                 raise _Superseded
 
         archive, runs, before = self._archive, self._listed(wanted), self.found
+        families, prices = Families(runs), Prices(wanted.snapshot.plan.prices)
         listing: dict[str, Any] = {
-            "runs": runs,
+            "families": families,
             "problems": archive.problems,
             "store_error": archive.store_error,
         }
         chosen = self._chosen = next(
-            (run for run in runs if run.identity == wanted.chosen), next(iter(runs), None)
+            (run for run in runs if run.identity == wanted.chosen),
+            next(iter(families.top_level), None),
         )
         if not (chosen and before.run and before.run.identity == chosen.identity):
-            before = self.found = RunsState(usage=before.usage)
+            before = self.found = RunsState(usage=before.usage, costs=before.costs)
             self._replayed = None, []
             self._publish(**listing)
         run = archive.open(chosen, stop_if_superseded) if chosen else None
@@ -176,30 +204,30 @@ class RunFollower:
         )
         if run and len(run.events) > _MANY_EVENTS:
             self._wake.wait(_DRAWING_SECONDS)
-        if wanted.host:
-            self._publish(
-                usage=usage_table(runs, wanted.host.context, wanted.host.prediction.servers)
-            )
-        else:
-            ours = [
-                r for r in runs if r.file in self._named or belongs_to(r, wanted.snapshot.plan.root)
-            ]
-            self._publish(usage=usage_table(ours, catalog_context(wanted.snapshot)))
         if run:
+            query = wanted.query
             self._publish(
-                matches=timeline.search(run, wanted.query, stop_if_superseded)
-                if wanted.query
-                else None
+                matches=timeline.search(run, query, stop_if_superseded) if query else None
             )
             known = {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
-            breaks = cache_breaks(run, known, wanted.locations.host_env.folder)
-            stop_if_superseded()
-            self._publish(breaks=breaks, findings=diagnoses(run, breaks))
+            folder = wanted.locations.host_env.folder
+            self._publish(report=run_report(run, families, prices, folder, known))
+        stop_if_superseded()
+        priced = (each for each in runs if each.spends)
+        costs = {r.identity: cost_of_all([r, *families.descendants(r.id)], prices) for r in priced}
+        self._publish(costs=costs, usage=self._usage(wanted, runs))
+        if run:
             if self._replayed[0] is not wanted.snapshot:
                 self._replayed = wanted.snapshot, []
             self._publish(
                 replay=replay(run, wanted.snapshot, stop_if_superseded_or_grown, self._replayed[1])
             )
+
+    def _usage(self, wanted: RunSelection, runs: Sequence[Summary]) -> list[Usage]:
+        if wanted.host:
+            return usage_table(runs, wanted.host.context, wanted.host.prediction.servers)
+        ours = [r for r in runs if r.file in self.named or belongs_to(r, wanted.snapshot.plan.root)]
+        return usage_of_runs(ours, catalog_context(wanted.snapshot))
 
     def _children(
         self, run: Run | None, runs: Sequence[Summary], unfolded: frozenset[str]
@@ -223,10 +251,11 @@ class RunFollower:
             raise _Superseded
         if time.monotonic() - self._published_at > _PROGRESS_EVERY:
             self._publish(
-                runs=self._listed(wanted), progress=(self._archive.done, self._archive.total)
+                families=Families(self._listed(wanted)),
+                progress=(self._archive.done, self._archive.total),
             )
             group = self._archive.being_read
-            if group and not self.found.run and list(self._named) == [group.name]:
+            if group and not self.found.run and list(self.named) == [group.name]:
                 # Show the start of a large file that the user named while the rest is read.
                 self._publish(run=next(iter(group.so_far()), None))
 

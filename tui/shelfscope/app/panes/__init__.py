@@ -1,4 +1,4 @@
-"""The panes. To add one, write `NAME.py` here with a class `NamePane`, and list NAME below."""
+"""The panes. To add one, write a module NAME with a class `NamePane`, and list NAME below."""
 
 import importlib
 from typing import Any

@@ -15,6 +15,8 @@ class Pane(StateView):
 
     # Which of its views is shown, if it has several.
     view = ""
+    # Whether it has a left column of its own, in place of the entry list.
+    has_own_list = False
 
     @classmethod
     def key_owners(cls) -> Mapping[type[DOMNode], str]:

@@ -16,6 +16,7 @@ from shelfscope.app.messages import Select
 from shelfscope.app.panes import host_rows, resident_rows
 from shelfscope.app.panes.context_rows import key_of_part
 from shelfscope.app.panes.pane import Pane
+from shelfscope.app.rows import Row, diff_rows
 from shelfscope.app.widgets.page import Page
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
@@ -131,7 +132,7 @@ class ResidentPane(Pane):
             return styled.line(lead, "nothing changed for the model")
         return styled.line(lead, (self.change.headline(), "yellow"))
 
-    def _diff_rows(self) -> Iterator[Text | None]:
+    def _diff_rows(self) -> Iterator[Row | Text | None]:
         against = "the held baseline; B releases it" if self._is_held else "the save before"
         if not (self._is_held or self.state.host):
             against += "; B holds a baseline"
@@ -140,7 +141,7 @@ class ResidentPane(Pane):
             yield styled.line("Nothing has changed for the model. Edit an entry with e, and save.")
             return
         for title, pieces in self.change.sections()[:200]:
-            yield from (styled.line((title, "bold")), styled.diff_block(pieces), None)
+            yield from (styled.line((title, "bold")), *diff_rows(pieces), None)
 
     def follow(self, entry: Entry) -> None:
         if entry.standing:

@@ -1,4 +1,4 @@
-"""How the Runs pane draws the list of runs, one run as a whole, and the usage of entries."""
+"""The Runs pane's two full pages: a run's details, and the usage of entries."""
 
 import os
 from collections import Counter
@@ -10,91 +10,42 @@ from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.replay import Replay, Today
 from shelfscope.analysis.runs.usage import Usage
 from shelfscope.app import styled
-from shelfscope.app.rows import Row, field
+from shelfscope.app.rows import Row, diff_rows, field
 from shelfscope.core.text import clip, count, tokens
 from shelfscope.live.runs import RunsState
-from shelfscope.runs.model import CallResult, when
-from shelfscope.runs.summary import Summary
+from shelfscope.prompts.prices import LIST_PRICES, dollars
+from shelfscope.runs.model import when
 
 _MOST = 300
 
 
-def status(found: RunsState, everywhere: bool) -> Text:
-    """The line above the runs."""
-    if found.progress:
-        done, total = found.progress
-        return styled.line(
-            "reading ",
-            styled.gauge(done, total, 24),
-            f" {done / 1e6:,.0f} of {total / 1e6:,.0f} MB",
-        )
-    text = styled.heading(
-        count(len(found.runs), "run"),
-        "in all folders" if everywhere else "newest first, followed live",
-    )
-    trouble = len(found.problems) + bool(found.store_error)
-    if trouble:
-        text += styled.line((f"  ▲ {count(trouble, 'problem')}", "yellow"))
-    return text
-
-
-def run_line(run: Summary, width: int) -> Text:
-    """One run of the list."""
-    left = styled.line(
-        styled.muted(f"{when(run.started)[5:]} {run.source:<12}{'↳ ' * bool(run.parent)}"),
-        run.about or run.id,
-    )
-    failed = run.results.get(CallResult.FAILED)
-    right = styled.line(
-        (f"{failed} failed  " if failed else "", "red"), styled.muted(count(run.calls, "call"))
-    )
-    if any(run.tokens):
-        right += styled.muted(f" {sum(run.tokens):>9,} tokens")
-    return styled.spread(left, right, width)
-
-
-def chart_lines(found: RunsState, width: int) -> Text:
-    """The context as it grew."""
-    bars, marks = (
-        timeline.chart(found.run, found.breaks, max(width - 30, 10)) if found.run else ("", "")
-    )
-    if not (bars and found.run):
-        return Text()
-    peak = max(turn.tokens.sent for turn in found.run.turns)
-    top = styled.line(styled.muted("context "), (bars, styled.ACCENT), f" {peak:,} tokens")
-    legend = styled.muted("c compaction  ! cache break  1-3 largest results")
-    return Text("\n").join([top, styled.line(" " * 8, (marks + "  ", "yellow"), legend)])
-
-
-def run_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
-    """What went wrong first, then what the run cost, then the run against today's Catalog."""
-    run, replay = found.run, found.replay
+def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
+    """The findings, the advice, the run against today's Catalog, and where it is recorded."""
+    run, report = found.run, found.report
     if found.store_error:
         yield Row(styled.block(str(found.store_error)), lead=styled.word("error", 9))
     with_runs = {summary.file for summary in found.runs}
-    for finding in [*found.findings, *(p for p in found.problems if p.file not in with_runs)][:30]:
+    unread = (problem for problem in found.problems if problem.file not in with_runs)
+    for finding in [*(report.findings if report else ()), *unread][:_MOST]:
         where = styled.muted(f"  {os.path.basename(place(finding.file, finding.line))}")
         yield Row(
             styled.line(f"{finding.message}. ", styled.muted(finding.fix), where),
             lead=styled.word(finding.severity, 9),
         )
     if not found.runs and not found.progress:
-        yield styled.line("No runs yet in this folder, from any host or from the Console.")
+        yield styled.line("No runs yet in this folder: no recording, host's run or Console call.")
+        yield styled.line("Record one with `shelfscope record -- python agent.py`.")
         yield styled.line("Press w to look in all folders, or give a recorded run as a PATH.")
     if run is None:
         return
+    for line in report.verdict if report else ():
+        yield field("verdict", styled.line(f"{line.text}. ", styled.muted(line.advice)))
     if any(run.tokens):
-        yield field(
-            "tokens", f"{timeline.tokens_text(run.tokens)}, in {count(len(run.turns), 'turn')}"
-        )
-    for rank, call in enumerate(timeline.largest_results(run) if any(run.tokens) else (), 1):
-        yield field(
-            f"largest {rank}",
-            f"{styled.in_bytes(call.size)} from {call.name}, turn {call.turn}",
-            10,
-        )
-    if replay:
-        yield from _today_rows(replay)
+        yield field("tokens", timeline.tokens_text(run.tokens))
+    if report and report.total_cost:
+        yield field("cost", f"{dollars(report.total_cost)}. {LIST_PRICES}")
+    if found.replay:
+        yield from _today_rows(found.replay)
     about = [
         run.id,
         run.mode and f"mode {run.mode}",
@@ -104,19 +55,21 @@ def run_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row
     yield field("run", ", ".join(str(fact) for fact in about if fact))
     yield field("file", place(run.file, 1).removesuffix(":1"))
     if run.passed_over:
-        yield field(
-            "skipped",
-            styled.muted(clip(", ".join(f"{kind} {n:,}" for kind, n in run.passed_over), _MOST)),
-        )
+        skipped = ", ".join(f"{kind} {n:,}" for kind, n in run.passed_over)
+        yield field("skipped", styled.muted(clip(skipped, _MOST)))
+
+
+def against_today(replay: Replay) -> Text:
+    """How many calls fit today's Catalog. It is empty for a run that never used the Catalog."""
+    today = Counter(verdict.today for verdict in replay.calls if verdict.today is not Today.OWN)
+    if today.keys() <= {Today.ABSENT} and not replay.pins:
+        return Text()
+    return Text(", ").join(styled.line(f"{n:,} ", styled.word(word)) for word, n in today.items())
 
 
 def _today_rows(replay: Replay) -> Iterator[Row]:
-    today = Counter(verdict.today for verdict in replay.calls if verdict.today is not Today.OWN)
-    if today:
-        yield field(
-            "today",
-            Text(", ").join(styled.line(f"{n:,} ", styled.word(word)) for word, n in today.items()),
-        )
+    if calls := against_today(replay):
+        yield field("today", calls)
     if replay.pins:
         moved = [
             styled.line(name, " ", styled.word(word))
@@ -126,7 +79,8 @@ def _today_rows(replay: Replay) -> Iterator[Row]:
         same = styled.line(f"{len(replay.pins) - len(moved):,} ", styled.word("same"))
         yield field("skills", Text(", ").join([*moved[:50], same]))
     if replay.resident is not None:
-        yield field("prompt", styled.diff_block(replay.resident) or styled.word("same"))
+        yield field("prompt", styled.word("changed" if replay.resident else "same"))
+        yield from diff_rows(replay.resident)
 
 
 def usage_rows(usage: Sequence[Usage]) -> Iterator[Row | Text | None]:
@@ -134,7 +88,7 @@ def usage_rows(usage: Sequence[Usage]) -> Iterator[Row | Text | None]:
     used, idle = [row for row in usage if row.calls], [row for row in usage if not row.calls]
 
     def row_of(row: Usage) -> Row:
-        cost = "a asks" if row.bytes is None else styled.in_bytes(row.bytes)
+        cost = "?" if row.bytes is None else styled.in_bytes(row.bytes)
         use = f"{count(row.calls, 'use')}, last {when(row.last)}" if row.last else ""
         return Row(
             styled.line(styled.muted(f"{row.kind} "), row.name),

@@ -1,35 +1,42 @@
-"""The Runs pane: a run as the model lived it, and held against today's files."""
+"""The Runs pane: the list of runs, and one run's verdict, chart and three views of a turn."""
 
 import asyncio
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from uuid import UUID
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Vertical
 from textual.message import Message
+from textual.widget import Widget
 from textual.widgets import Static
 
-from shelfscope.analysis.runs.locations import RunLocations, child_of
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.locations import RunLocations, child_of, sub_agent_files
 from shelfscope.analysis.runs.replay import as_today
-from shelfscope.analysis.runs.turn_context import turn_context
+from shelfscope.analysis.runs.verdict import VerdictLine
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
+from shelfscope.app.editor import edit
 from shelfscope.app.messages import PutInConsole, Resume
-from shelfscope.app.panes import run_rows
-from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.panes.pane import Pane
-from shelfscope.app.panes.timeline import Timeline
+from shelfscope.app.panes.runs import details, overview
+from shelfscope.app.panes.runs.run_list import RunList
+from shelfscope.app.panes.runs.turn_panel import VIEWS, TurnPanel
+from shelfscope.app.panes.runs.turn_views import Mark
 from shelfscope.app.screens.choice import Choice
-from shelfscope.app.widgets.inputs import LineInput
-from shelfscope.app.widgets.page import Page
+from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.workers import RESTARTED, run_in_thread
 from shelfscope.calls.syntax import as_line
 from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import count
+from shelfscope.core.text import snake_case
 from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.runs import RunFollower, RunSelection, RunsState
 from shelfscope.runs.model import STORE, Event, EventKind
 from shelfscope.runs.summary import Summary
@@ -37,20 +44,31 @@ from shelfscope.sources.snapshot import Snapshot
 
 
 class RunsPane(Pane):
-    """The runs, the timeline of the marked one, and details."""
+    """It opens on the newest top-level run, and moves to a newer one until the user chooses."""
 
+    has_own_list = True
     BINDINGS = [
-        bind("n", "problem", "Go to the next problem in the run", "next problem"),
-        bind("v", "seen", "Show what the model saw at this turn", "what it saw"),
-        bind("f", "filter", "Search the run by words, or by tool:NAME", "search"),
+        bind("v", "next_view", "Show the next view: Timeline, Prompt or Changes", "view"),
+        bind(
+            "right,right_square_bracket", "turn(1)", "Go to the next turn", "turn", key_display="←→"
+        ),
+        bind("left,left_square_bracket", "turn(-1)", "Go to the turn before"),
+        bind("g", "verdict", "Go to the verdict; Enter jumps to a line's turn", "verdict"),
+        bind("l", "runs", "Go to the list of runs", "runs"),
+        bind("e", "source", "Edit the file and line that the prompt's line came from", "edit"),
+        bind("n", "problem", "Go to the next problem in the run", "problem"),
+        bind("f,slash", "search", "Search the view; in the Timeline, also by tool:NAME", "search"),
+        bind("H", "html", "Write the run as one HTML page, for a reviewer", "html"),
+        bind("m", "mark", "Mark this turn, or this run in the list, for Changes", "mark"),
+        bind("D", "details", "Show the run's findings, advice and file", "findings"),
         bind("u", "usage", "Show what the runs used, and what was only paid for", "usage"),
         bind("x", "problems", "Show only the problems"),
-        bind("z", "fold", "Fold or unfold every turn; Enter does one, or a sub-agent"),
-        bind("w", "everywhere", "List the hosts' runs in all folders, or in this one"),
+        bind("z,space", "fold", "Fold or unfold every turn or section, or a run's sub-agents"),
+        bind("w", "everywhere", "List the runs of all folders, or of this one"),
         bind("s", "send", "Put the marked call into the console"),
         bind("r", "resume", "Resume the stored run in the console", "resume"),
         bind("delete,X", "delete", "Delete the stored run"),
-        Binding("escape", "back", "back"),
+        Binding("escape", "back", show=False),
     ]
 
     @dataclass
@@ -59,26 +77,23 @@ class RunsPane(Pane):
 
     def __init__(self, name: str, controllers: Controllers) -> None:
         super().__init__(name, controllers)
-        self.top, self.chart, self.detail = Static(classes="top"), Static(classes="top"), Page()
-        self.runs = Picker[Summary](run_rows.run_line, lambda run: run.identity, "run-list")
-        self.timeline = Timeline()
-        self.filter = LineInput(placeholder="words, or tool:NAME", compact=True)
+        self.runs, self.title_line = RunList(), Static()
+        self.verdict = Picker[VerdictLine](overview.verdict_line, lambda line: line[:3], "verdict")
+        self.chart, self.panel = overview.ContextChart(), TurnPanel(self._host_env)
         self.found = RunsState()
-        self._follower = RunFollower(
-            self.controllers.servers.store,
-            self.state.paths,
-            lambda _: self.post_message(self.Read()),
-        )
+        store = self.controllers.servers.store
+        self._follower = RunFollower(store, lambda _: self.post_message(self.Read()))
+        self._chosen: tuple[str, str] | None = None
         self._unfolded: frozenset[str] = frozenset()
         self._everywhere = False
-        # What the details show in place of the run or the step: `usage`, or `seen`.
-        self._whole_page = ""
 
     def compose(self) -> ComposeResult:
-        self.filter.display = False
-        yield from (self.top, self.runs, self.chart, self.filter, self.timeline, self.detail)
+        self.verdict.display = self.chart.display = False
+        yield self.runs
+        yield Vertical(self.title_line, self.verdict, self.chart, self.panel, id="run")
 
     def on_mount(self) -> None:
+        self._follower.named = self.state.paths
         self._follow_the_runs()
 
     @work(group=RESTARTED, exit_on_error=False)
@@ -92,190 +107,241 @@ class RunsPane(Pane):
     def on_hide(self) -> None:
         self._follower.in_view = False
 
+    def on_resize(self) -> None:
+        self._fit_list(self.runs.has_focus)
+        self.call_after_refresh(self._show_title)
+
+    def take_focus(self) -> None:
+        self._focus(self.panel.current)
+
+    def _focus(self, widget: Widget) -> None:
+        self._fit_list(widget is self.runs)
+        self.screen.set_focus(widget)
+
+    def _fit_list(self, is_wanted: bool) -> None:
+        """A narrow screen shows either the list or the run."""
+        self.set_class(is_wanted, "listing")
+        self.set_class(self.app.has_class("narrow") and not is_wanted, "reading")
+
+    def _host_env(self) -> HostEnvironment:
+        return self.controllers.hosts.host_env
+
     def draw(self, snapshot: Snapshot) -> None:
         hosts = [self.state.host] if self.state.host else registry.names()
         if set(self.state.paths) <= set(snapshot.plan.run_files):
             hosts = []
-        sought = RunLocations(
-            snapshot.plan.run_files,
-            hosts,
-            self.controllers.hosts.host_env,
-            self._everywhere,
-            bool(hosts),
-        )
-        chosen = self.runs.current.identity if self.runs.current else None
+        agents = (file for path in self.state.paths for file in sub_agent_files(path))
+        own, host = (*snapshot.plan.run_files, *(() if hosts else agents)), self.state.under_host
+        sought = RunLocations(own, hosts, self._host_env(), self._everywhere, bool(hosts))
         self._follower.want(
             RunSelection(
-                snapshot,
-                sought,
-                self.state.under_host,
-                chosen,
-                self._unfolded,
-                self.filter.value.strip(),
+                snapshot, sought, host, self._chosen, self._unfolded, self.panel.step_query
             )
         )
 
     def on_runs_pane_read(self) -> None:
         was, self.found = self.found, self._follower.found
-        if was is self.found:
+        found = self.found
+        if was is found:
             return
-        self.top.update(run_rows.status(self.found, self._everywhere), layout=False)
-        self.runs.show(self.found.runs)
-        self.timeline.take(self.found)
-        if was.run is not self.found.run or was.breaks != self.found.breaks:
-            # It takes a pass over the whole run, which a new step need not wait for.
-            self.call_after_refresh(self._show_chart)
-        self._show_detail()
-        if len(was.runs) != len(self.found.runs):
-            self.redraw()
+        self.runs.take(found, self._everywhere)
+        if found.run and self._chosen is None:
+            shown = found.run.identity
+            self.runs.find(lambda listed: listed.run.identity == shown)
+        self._show_title()
+        self.verdict.show(found.report.verdict if found.report else ())
+        self.verdict.display = bool(self.verdict.items)
+        self.panel.take(
+            found, list(details.detail_rows(found, self.state.location)) if not found.run else []
+        )
+        self.on_turn_panel_moved()
+        if bool(was.report) != bool(found.report) or bool(was.run) != bool(found.run):
             self.refresh_bindings()
 
-    def _show_chart(self) -> None:
-        drawn = run_rows.chart_lines(self.found, self.size.width)
-        self.chart.display = bool(drawn)
-        self.chart.update(drawn)
+    def _show_title(self) -> None:
+        width = max(self.title_line.size.width, 20)
+        self.title_line.update(overview.title_line(self.found, width), layout=False)
 
-    def _show_detail(self) -> None:
-        step = self.timeline.current
-        self.set_class(bool(self._whole_page), "whole-page")
-        if self._whole_page == "usage":
-            self.detail.border_title = "usage across these runs"
-            self.detail.show(run_rows.usage_rows(self.found.usage))
-        elif self._whole_page:
-            return
-        elif step and (self.timeline.has_focus or self.filter.has_focus or self.detail.has_focus):
-            self.detail.border_title = f"line {self.timeline.of(step).event.line}"
-            self.detail.show(self.timeline.detail_rows(step))
-        else:
-            self.detail.border_title = "the run"
-            self.detail.show(run_rows.run_rows(self.found, self.state.location))
+    def show_run(self, test: Callable[[Summary], bool]) -> bool:
+        """Choose the newest run that passes `test`. False if none is listed yet."""
+        if self.runs.find(lambda listed: test(listed.run)) and self.runs.current:
+            self._chosen = self.runs.current.run.identity
+            self.redraw()
+            return True
+        return False
 
-    def on_descendant_focus(self) -> None:
-        if not self.detail.has_focus:
-            self._show_detail()
+    def _hold_run(self) -> None:
+        """A newer run must not take the place of one that the user is reading."""
+        if self._chosen is None and self.found.run:
+            self._chosen = self.found.run.identity
+            self.redraw()
+
+    def on_turn_panel_moved(self) -> None:
+        self.chart.show(self.found.report, self.panel.turn)
+
+    def on_context_chart_clicked(self, event: overview.ContextChart.Clicked) -> None:
+        self.panel.go_to(event.turn)
 
     def on_picker_moved(self, event: Picker.Moved) -> None:
-        if event.picker is self.runs:
+        if event.picker is self.runs and self.runs.current:
+            self._chosen = self.runs.current.run.identity
             self.redraw()
-            self.refresh_bindings()
-        self._show_detail()
-        self.detail.scroll_home(animate=False)
+        elif event.picker is self.verdict and self.verdict.current:
+            self.panel.go_to(self.verdict.current.turn, self.verdict.current.call)
+        self._hold_run()
 
     def on_picker_picked(self, event: Picker.Picked) -> None:
-        step, call = self.timeline.current, self.timeline.call
-        if event.picker is self.runs or step is None:
-            self.timeline.focus()
-        elif isinstance(step, Event) and step.kind is EventKind.TURN:
-            self.timeline.folded ^= {step.turn}
-            self.timeline.take(self.found)
-        elif call and child_of(self.timeline.of(step).run, call, self.found.runs):
+        if event.picker is self.panel.timeline:
+            self._open_step()
+        elif event.picker is self.verdict and (line := self.verdict.current):
+            self.panel.set_view(
+                {"cache-break": "Changes", "prompt": "Prompt"}.get(line.kind, "Timeline")
+            )
+            self.panel.go_to(line.turn, line.call)
+        if event.picker in (self.runs, self.verdict):
+            self.take_focus()
+
+    def _open_step(self) -> None:
+        """Enter folds a turn, unfolds a sub-agent, and shows any other step whole."""
+        steps = self.panel.timeline
+        if steps.current is None:
+            return
+        step, call, (run, event, _) = steps.current, steps.call, steps.of(steps.current)
+        if isinstance(step, Event) and step.kind is EventKind.TURN:
+            steps.folded ^= {step.turn}
+            steps.take(self.found)
+            return
+        if call and child_of(run, call, self.found.runs):
             self._unfolded ^= {call.id}
             self.redraw()
-        else:
-            self.detail.focus()
+            if call.id in self._unfolded:
+                return
+        title, exact = f"{event.kind}, line {event.line}", timeline.whole_texts(run, [event])[0]
+        self.app.push_screen(Reader(title, steps.detail_rows(step, is_whole=True), exact))
 
     def on_input_changed(self) -> None:
         self.redraw()
 
-    def on_input_submitted(self) -> None:
-        self.timeline.focus()
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        run = self.found.run
         if action in ("resume", "delete"):
-            return self.runs.current is not None and self.runs.current.source == STORE
-        return action != "back" or bool(self.filter.display or not self.runs.has_focus)
+            return run is not None and run.source == STORE
+        if action == "source":
+            return self.panel.view == "Prompt"
+        if action == "verdict":
+            return bool(self.verdict.items)
+        return run is not None or action in ("runs", "everywhere", "usage", "back", "details")
 
-    def _show_whole(self, page: str) -> None:
-        self._whole_page = page
-        self._show_detail()
-        self.detail.scroll_home(animate=False)
-        (self.detail if page else self.timeline).focus()
+    def action_next_view(self, index: int | None = None) -> None:
+        self._hold_run()
+        index = VIEWS.index(self.panel.view) + 1 if index is None else index
+        self.panel.set_view(VIEWS[index % len(VIEWS)])
+        self.take_focus()
+        self.redraw()
+        self.refresh_bindings()
+
+    def action_turn(self, by: int) -> None:
+        self._hold_run()
+        self.panel.go_to(self.panel.turn + by)
+
+    def action_verdict(self) -> None:
+        self._focus(self.panel.current if self.verdict.has_focus else self.verdict)
+
+    def action_runs(self) -> None:
+        self._focus(self.panel.current if self.runs.has_focus else self.runs)
+
+    def action_source(self) -> None:
+        if source := self.panel.prompt.source:
+            edit(self.app, *source)
+            self.panel.after_edit()
+        else:
+            self.notify("No file holds this line. Move to one with a file in its margin.")
 
     def action_problem(self) -> None:
-        if self.timeline.next_problem():
-            self._show_whole("")
-            self._show_detail()
+        self._hold_run()
+        if self.panel.timeline.next_problem():
+            self.panel.follow_timeline()
+            self.take_focus()
         elif self.found.matches is not None:
             self.notify("No step that matches the search is a problem. Esc clears the search.")
         else:
-            self.notify("No call failed, and the cache held.")
+            self.notify("No failed call, error or cache break is recorded. D lists the findings.")
 
-    @work(exclusive=True, group="seen", exit_on_error=False)
-    async def action_seen(self) -> None:
-        if self.timeline.current is None:
-            return
-        (run, event, _), host_env = (
-            self.timeline.of(self.timeline.current),
-            self.controllers.hosts.host_env,
-        )
-        turn = max(min(event.turn + (event.kind is EventKind.USER), len(run.turns) - 1), 0)
-        context = await asyncio.to_thread(turn_context, run, turn, host_env)
-        self._show_whole("seen")
-        self.detail.border_title = (
-            f"what the model saw at turn {turn}: about {count(context.tokens, 'token')}"
-        )
-        changed = [
-            styled.line((f"{e.name}: {e.cause.reason}.", "yellow"))
-            for e in context.entries
-            if e.predicted
-        ]
-        notes = [styled.muted(note) for note in context.notes]
-        bill = bill_rows(context, host_env.shown, self.size.width)
-        self.detail.show(
-            [*bill, None, *changed[:100], *notes, *part_rows(context, host_env.shown, False)]
-        )
-
-    def action_filter(self) -> None:
-        self.filter.display = True
-        self.screen.set_focus(self.filter)
+    def action_search(self) -> None:
+        self._fit_list(False)
+        self.panel.start_search()
 
     def action_back(self) -> None:
-        if self._whole_page:
-            self._show_whole("")
-        else:
-            self.filter.value, self.filter.display = "", False
-            self.runs.focus()
+        self.panel.clear_search()
+        self.take_focus()
 
-    def action_problems(self) -> None:
-        self.timeline.only_problems = not self.timeline.only_problems
-        self.timeline.take(self.found)
+    def action_mark(self) -> None:
+        if self.found.run:
+            turn = None if self.runs.has_focus else self.panel.turn
+            self.panel.set_mark(None if self.panel.mark else Mark(self.found.run, turn))
 
-    def action_fold(self) -> None:
-        turns = len(self.found.run.turns) if self.found.run else 0
-        self.timeline.folded = set() if self.timeline.folded else set(range(turns))
-        self.timeline.take(self.found)
+    def action_details(self) -> None:
+        self.app.push_screen(
+            Reader("the run", details.detail_rows(self.found, self.state.location))
+        )
 
     def action_usage(self) -> None:
-        self._show_whole("" if self._whole_page == "usage" else "usage")
+        self.app.push_screen(
+            Reader("usage across these runs", details.usage_rows(self.found.usage))
+        )
+
+    def action_problems(self) -> None:
+        self.panel.timeline.only_problems = not self.panel.timeline.only_problems
+        self.panel.take(self.found, [])
+
+    def action_fold(self) -> None:
+        if self.runs.has_focus and self.runs.current:
+            self.runs.unfolded ^= {self.runs.current.run.id}
+            self.runs.take(self.found, self._everywhere)
+        else:
+            self.panel.fold_all()
 
     def action_everywhere(self) -> None:
         self._everywhere = not self._everywhere
         self.redraw()
 
+    @work(exclusive=True, group="html", exit_on_error=False)
+    async def action_html(self) -> None:
+        from shelfscope.report.page import write_run_page
+
+        if report := self.found.report:
+            file = os.path.abspath(f"run-{snake_case(report.run.id)[:8]}.html")
+            self.notify("Writing the page…", timeout=1)
+            notice = await asyncio.to_thread(write_run_page, file, report, self._host_env())
+            self.notify(f"Wrote {file}. {notice}", timeout=10)
+
     def action_send(self) -> None:
-        step, call, snapshot = self.timeline.current, self.timeline.call, self.state.snapshot
-        if step and call and snapshot:
-            name, args = as_today(
-                snapshot.view, call, self.timeline.of(step).run.details([call])[0].args
-            )
+        steps, snapshot = self.panel.timeline, self.state.snapshot
+        if steps.current and steps.call and snapshot:
+            asked = steps.of(steps.current).run.details([steps.call])[0].args
+            name, args = as_today(snapshot.view, steps.call, asked)
             self.post_message(PutInConsole(as_line(name, args) if name else str(args)))
 
     def action_resume(self) -> None:
-        if self.runs.current:
-            self.post_message(Resume(UUID(self.runs.current.id)))
+        if self.found.run:
+            self.post_message(Resume(UUID(self.found.run.id)))
 
     @work(exit_on_error=False)
     async def action_delete(self) -> None:
-        run = self.runs.current
-        if run is None:
-            return
-        body = [
-            styled.line("Its claims go with it, so its calls could run again under the same id.")
-        ]
-        question = Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it")
-        if await self.app.push_screen_wait(question) == 0:
-            await asyncio.to_thread(self.controllers.servers.store.delete, run.id)
-            self.redraw()
+        if run := self.found.run:
+            body = [
+                styled.line(
+                    "Its claims go with it, so its calls could run again under the same id."
+                )
+            ]
+            question = Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it")
+            if await self.app.push_screen_wait(question) == 0:
+                await asyncio.to_thread(self.controllers.servers.store.delete, run.id)
+                self.redraw()
 
     def exact_text(self, snapshot: Snapshot) -> str:
+        if self.panel.view == "Prompt":
+            return "".join(p.text for each in self.panel.prompt.prompt.sections for p in each.parts)
+        if self.panel.view == "Changes":
+            return self.panel.page.plain
         return pretty(self.found.replay.to_json()) if self.found.replay else ""
