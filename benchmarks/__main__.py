@@ -26,6 +26,8 @@ SECTIONS = {
     "restart": runs.restart,
     "hybrid": retrieval.hybrid,
     "transcripts": runs.transcripts,
+    "long-run": runs.long_run,
+    "follow": recorder.live,
     "proxy": recorder.proxy,
     "memory": recorder.memory,
     "blame": recorder.blame,

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from benchmarks.common import BIN, SHELFSCOPE, prose, report
+from benchmarks.terminal import running
 
 _PROVIDER = """
 import os, sys
@@ -156,3 +157,20 @@ def blame(scratch: Path) -> None:
     shown = subprocess.check_output([SHELFSCOPE, "show", f"{request}@0", folder])
     assert b"prompt.md" in shown
     report("blame, 50,000 files of 2 KB", time.perf_counter() - began, "s")
+
+
+def live(scratch: Path) -> None:
+    folder, times = scratch / "live", []
+    folder.mkdir()
+    with recorder(folder) as (_, ours, _), running(SHELFSCOPE, str(folder)) as terminal:
+        terminal.until("5 Runs")
+        terminal.type("5")
+        terminal.rest(2)
+        client = Client(ours)
+        for turn, body in enumerate(conversation(100)):
+            client.first_byte_ms(turn, body)
+            times.append(terminal.until(f"Answer {turn}."))
+            terminal.type("\x1b[F")
+            terminal.rest(1.5 if turn == 0 else 0.1)
+    note = f"the slowest took {max(times):.0f}"
+    report("a recorded turn to the open Runs pane", statistics.median(times), "ms", 300, note)

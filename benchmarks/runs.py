@@ -24,6 +24,7 @@ from tests.helpers import WIRE_SERVER
 from tests.hosts import real
 
 _TURNS = 77
+_CHROMIUM = shutil.which("chromium")
 
 
 def _listing(project: Path, megabytes: int) -> None:
@@ -57,7 +58,7 @@ def transcripts(scratch: Path) -> None:
     _listing(project, megabytes)
     shutil.rmtree(home / ".cache")
     with running(SHELFSCOPE, str(project), "--host", "claude-code") as terminal:
-        terminal.until("Resident")
+        terminal.until("5 Runs")
         terminal.type("5")
         report("the Runs pane's first rows", terminal.until("Fix the kiln"), "ms", 1000)
     shutil.rmtree(home / ".claude")
@@ -70,14 +71,37 @@ def transcripts(scratch: Path) -> None:
     report("a 200 MB run's first screen", median(starts), "ms", 2000, note)
     with running(SHELFSCOPE, str(large)) as terminal:
         terminal.until("turn 0")
-        report("the rest of it", terminal.until("followed live"), "ms")
-        terminal.type("\r")
-        terminal.rest(0.5)
+        report("the rest of it", terminal.until(" turns · "), "ms")
         terminal.type("\x1b[F")
         terminal.rest(0.5)
         times = [_appended(terminal, large, f"Appended{n}x") for n in range(15)]
         note = f"the slowest took {max(times):.0f}"
         report("a line appended to it", median(times), "ms", 200, note)
+
+
+def long_run(scratch: Path) -> None:
+    """Stepping through a transcript of 2,000 turns, and opening the page of one of 1,000."""
+    with running(SHELFSCOPE, str(transcript(scratch, scratch, 2, 2000))) as terminal:
+        terminal.until("2,000 turns")
+        for view in ("Timeline", "Prompt"):
+            terminal.rest(2)
+            start, times = 21 * (view == "Prompt"), []
+            for turn in range(start + 1, start + 22):
+                terminal.type("]")
+                times.append(terminal.until(f"m  turn {turn}\x1b"))
+                terminal.rest(0.2)
+            report(f"the next turn of 2,000, in the {view}", median(times), "ms", 50)
+            terminal.type("v")
+    page, began = scratch / "run.html", time.perf_counter()
+    show = SHELFSCOPE, "show", transcript(scratch, scratch, 3, 1000), "--html", page
+    subprocess.run(show, check=True, capture_output=True)
+    size = f"{page.stat().st_size / 1e6:.1f} MB"
+    report("writing the page of 1,000 turns", time.perf_counter() - began, "s", note=size)
+    if _CHROMIUM:
+        flags = "--headless", "--no-sandbox", "--disable-gpu", f"--screenshot={scratch}/page.png"
+        command = ["/usr/bin/env", "PATH=/usr/bin:/bin", _CHROMIUM, *flags, page.as_uri()]
+        ((seconds, _),) = measure(command)
+        report("opening it, with Chromium's own start", seconds, "s", 2)
 
 
 def stored(scratch: Path) -> None:

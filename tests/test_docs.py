@@ -49,7 +49,7 @@ def test_python_examples_hold_their_own_assertions(text):
 def test_configurations_load(ws, text):
     ws.config(text)
     plan = ws.load().plan
-    assert "time" in plan.servers or plan.check.ignore or plan.probes
+    assert "time" in plan.servers or plan.check.ignore or plan.probes or plan.prices
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
