@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 BYTES_PER_TOKEN = 4.5
 
@@ -18,6 +19,7 @@ def size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
 
 
+@lru_cache(maxsize=64)
 def bytes_per_token(model: str | None) -> float:
     """A typical figure for prompts and schemas. docs/context-cost.md has the ranges."""
     name = (model or "").lower()

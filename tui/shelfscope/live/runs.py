@@ -211,7 +211,10 @@ class RunFollower:
             )
             known = {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
             folder = wanted.locations.host_env.folder
-            self._publish(report=run_report(run, families, prices, folder, known))
+            # New steps go before the report of a very long run, which takes over a second.
+            is_long = before.report and len(run.events) > _MANY_EVENTS
+            pause = stop_if_superseded_or_grown if is_long else stop_if_superseded
+            self._publish(report=run_report(run, families, prices, folder, known, pause))
         stop_if_superseded()
         priced = (each for each in runs if each.spends)
         costs = {r.identity: cost_of_all([r, *families.descendants(r.id)], prices) for r in priced}

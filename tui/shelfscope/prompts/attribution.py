@@ -109,18 +109,20 @@ def attribute(
 ) -> tuple[Part, ...]:
     """The request as parts: its tools, then its blocks. Each of `files` holds one file's text."""
     framing = framing or Framing()
-    blocks = [SourceMap(block) for block in request.blocks]
-    prompt = [block for block in blocks if block.role in ("system", "user")]
+    maps = {n: SourceMap(b) for n, b in enumerate(request.blocks) if b.role in ("system", "user")}
+    prompt = list(maps.values())
     for file in files:
         _claim_file(sorted(prompt, key=lambda block: block.role != "user"), file)
-    tools = [framing.tool_part(tool) for tool in request.tools]
+    parts = [framing.tool_part(tool) for tool in request.tools]
     framing.claim(prompt)
-    parts = (
-        part._replace(block=n, role=block.role)
-        for n, block in enumerate(blocks)
-        for part in block.parts(framing.unclaimed(block))
-    )
-    return (*tools, *parts)
+    for n, block in enumerate(request.blocks):
+        role, media = block.role, block.media_tokens
+        if n in maps:
+            own = maps[n].parts(framing.unclaimed(maps[n]))
+            parts += (part._replace(block=n, role=role) for part in own)
+        elif block.text:
+            parts.append(Part(PartKind.MESSAGE, role, None, block.text, "", media, None, n, role))
+    return tuple(parts)
 
 
 def _claim_file(blocks: Sequence[SourceMap], file: Part) -> None:

@@ -1,6 +1,6 @@
 """All that is worked out about one run. `show`, the Runs pane and the HTML page render it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
@@ -87,15 +87,20 @@ def run_report(
     prices: Prices,
     folder: str = "",
     known_breaks: Mapping[int, CacheBreak] | None = None,
+    pause: Callable[[], None] = lambda: None,
 ) -> RunReport:
-    """`folder` and `known_breaks` are as for `cache_breaks`."""
+    """`folder` and `known_breaks` are as for `cache_breaks`. `pause` may raise, to give up."""
     breaks, rates = cache_breaks(run, known_breaks or {}, folder), turn_rates(run, prices)
+    pause()
     spent = [(rate, turn.tokens) for rate, turn in zip(rates, run.turns, strict=True)]
     costs = [rate.cost(used) if rate and any(used) else None for rate, used in spent]
     layers, own, agents = composition(run), summarise(run, ""), families.descendants(run.id)
+    pause()
     # A request for a title is in the total, but is not worth a line.
     started = [agent for agent in agents if not agent.about.startswith("side request")]
-    lines = verdict(Evidence(run, rates, layers, breaks), [*_sub_agent_line(run, started, prices)])
+    lines = verdict(
+        Evidence(run, rates, layers, breaks), [*_sub_agent_line(run, started, prices)], pause
+    )
     models = {(spend.model, each.started) for each in (own, *agents) for spend in each.spends}
     unpriced = {model for model, day in models if not prices.rates(model, when=day)}
     return RunReport(

@@ -72,7 +72,7 @@ class TurnContexts:
     """The contexts of one run. Today's files are read once for all of its turns."""
 
     def __init__(self, run: Run, host_env: HostEnvironment, blamed: bool = True) -> None:
-        self._run, self._host, self._blamed = run, run.host or run.source, blamed
+        self.run, self._host, self._blamed = run, run.host or run.source, blamed
         self.host_env = host_env.afresh()
         if run.workspace and os.path.isdir(run.workspace):
             self.host_env = self.host_env._replace(folder=run.workspace)
@@ -87,8 +87,8 @@ class TurnContexts:
         for start in range(0, len(turns), _REQUESTS_AT_ONCE):
             batch = turns[start : start + _REQUESTS_AT_ONCE]
             for turn in batch:
-                _check_turn(self._run, turn)
-            requests = self._run.requests([self._run.turns[turn] for turn in batch])
+                _check_turn(self.run, turn)
+            requests = self.run.requests([self.run.turns[turn] for turn in batch])
             for turn, recorded in zip(batch, requests, strict=True):
                 yield self.of(turn, self._with_conversation(turn, recorded))
 
@@ -97,10 +97,10 @@ class TurnContexts:
             return recorded
         recorded = recorded or RecordedRequest(Request(), "the system prompt or the tools", False)
         said: list[Block] = []
-        for event in events_before(self._run, turn):
+        for event in events_before(self.run, turn):
             key = *event[:4], event.kind is EventKind.CALL and event.at
             if key not in self._rebuilt:
-                self._rebuilt[key] = blocks_of_event(self._run, event)
+                self._rebuilt[key] = blocks_of_event(self.run, event)
             said += self._rebuilt[key]
         return recorded._replace(
             request=recorded.request._replace(blocks=(*recorded.request.blocks, *said)),
@@ -108,7 +108,7 @@ class TurnContexts:
         )
 
     def of(self, turn: int, recorded: RecordedRequest) -> Context:
-        run, request = self._run, recorded.request
+        run, request = self.run, recorded.request
         notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
         if request.previous_response_id:
             notes.append(
@@ -130,7 +130,7 @@ class TurnContexts:
         )
 
     def _of_any_agent(self, request: Request) -> Context:
-        source, folder = self._run.source, self.host_env.folder
+        source, folder = self.run.source, self.host_env.folder
         context = Context(source, "The prompt", None, Evidence.RECORDED, is_any_agent=True)
         if not self._blamed:
             return context._replace(parts=attribute(request))
@@ -138,7 +138,7 @@ class TurnContexts:
         return context._replace(parts=parts, notes=(note,), folder=folder)
 
     def _of_host(self, turn: int, recorded: RecordedRequest) -> Context:
-        seen = self._predict(self._run.turns[turn].model or None)
+        seen = self._predict(self.run.turns[turn].model or None)
         context = read_request(self._host, recorded.request, seen, Evidence.RECORDED)
         entries = map(_against_today, context.entries if recorded.has_listing else ())
         fileless = [p.name for p in context.parts if p.kind is PartKind.SKILL and p.source is None]
@@ -154,7 +154,7 @@ class TurnContexts:
         )
 
     def _label_of_call(self, tool: str, arguments: str) -> str:
-        target = target_of(parsed_arguments(arguments), self._run.workspace)
+        target = target_of(parsed_arguments(arguments), self.run.workspace)
         return f"{tool} {clip(target, 60)}".strip()
 
     def _with_calls(self, parts: Sequence[Part], request: Request) -> tuple[Part, ...]:

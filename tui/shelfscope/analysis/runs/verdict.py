@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.arguments import target_of
@@ -156,7 +156,9 @@ def _errors(run: Run) -> Iterator[VerdictLine]:
         yield VerdictLine("error", text, turn, 0, None)
 
 
-def verdict(evidence: Evidence, sub_agents: Sequence[VerdictLine]) -> list[VerdictLine]:
+def verdict(
+    evidence: Evidence, sub_agents: Sequence[VerdictLine], pause: Callable[[], None]
+) -> list[VerdictLine]:
     """The costliest first. An error and a loop always get a line, whatever they cost."""
     kinds = (
         _errors(evidence.run), _loops(evidence), _cache_breaks(evidence), _carried(evidence),
@@ -166,10 +168,10 @@ def verdict(evidence: Evidence, sub_agents: Sequence[VerdictLine]) -> list[Verdi
     def weight(line: VerdictLine) -> tuple[float, int]:
         return line.cost or 0, line.tokens
 
-    ranked = [
-        (n == 0 and line.kind in ("error", "loop"), weight(line), line)
-        for lines in kinds
-        for n, line in enumerate(sorted(lines, key=weight, reverse=True))
-    ]
+    ranked = []
+    for lines in kinds:
+        pause()
+        for n, line in enumerate(sorted(lines, key=weight, reverse=True)):
+            ranked.append((n == 0 and line.kind in ("error", "loop"), weight(line), line))
     chosen = heapq.nlargest(MOST_LINES, ranked, key=lambda each: each[:2])
     return sorted((each[2] for each in chosen), key=weight, reverse=True)

@@ -11,6 +11,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
+from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.overview import legend
 from shelfscope.app.panes.runs.prompt_view import PromptView, TurnPrompt
@@ -46,6 +47,7 @@ class TurnPanel(StateView):
         # What the Prompt or the Changes view was last worked out for.
         self._worked_out: object = None
         self._is_working = False
+        self._contexts: TurnContexts | None = None
 
     def compose(self) -> ComposeResult:
         self.search.display = self.prompt.display = self.page.display = False
@@ -137,7 +139,7 @@ class TurnPanel(StateView):
     def after_edit(self) -> None:
         """The sources of the prompt's lines may have moved."""
         forget_searches()
-        self._worked_out = None
+        self._worked_out = self._contexts = None
         self._update()
 
     def _update(self) -> None:
@@ -182,7 +184,9 @@ class TurnPanel(StateView):
                     return
                 self._worked_out = wanted
                 if self.view == "Prompt":
-                    prompt = await asyncio.to_thread(turn_prompt, run, turn, self._host_env())
+                    if self._contexts is None or self._contexts.run is not run:
+                        self._contexts = TurnContexts(run, self._host_env())
+                    prompt = await asyncio.to_thread(turn_prompt, run, turn, self._contexts)
                     self.prompt.take(prompt, self.search.value.strip())
                 else:
                     rows = change_rows(run, turn, mark, broken, self._host_env())

@@ -26,11 +26,10 @@ class Mark(NamedTuple):
         return self.run.id[:8] + ("" if self.turn is None else f"@{self.turn}")
 
 
-def turn_prompt(run: Run, turn: int, host_env: HostEnvironment) -> TurnPrompt:
+def turn_prompt(run: Run, turn: int, contexts: TurnContexts) -> TurnPrompt:
     """A run with no turns gets a note that says so."""
     if not run.turns:
         return TurnPrompt(notes=[f"This record of {run.source} holds calls, but no prompt."])
-    contexts = TurnContexts(run, host_env)
     (context,) = contexts.whole([turn])
     (before,) = run.requests([run.turns[turn - 1]]) if turn else [None]
     system = (
