@@ -6,7 +6,9 @@ import textwrap
 import pytest
 
 import shelfscope
+from shelfscope.prompts.response import reply
 from tests.helpers import ROOT, SAMPLE
+from tests.proxy.provider import KEY, scripted
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -43,6 +45,18 @@ def test_commands_print_the_lines_shown(cli, text):
 def test_python_examples_hold_their_own_assertions(text):
     assert "assert " in text
     exec(text, {})
+
+
+@pytest.mark.parametrize("text", blocks("python agent"))
+def test_the_agent_acts_once_however_often_it_is_run(text, monkeypatch):
+    mail = {"to": "a@example.org", "subject": "Shipped"}
+    calls = [[("describe", {"name": "mail"})], [("call", {"name": "mail_send", "args": mail})], []]
+    with scripted(lambda got: reply("Fine.", calls[len(got.body["messages"]) // 2])) as url:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        for expected in ([mail], []):
+            exec(text, names := {})
+            assert names["sent"] == expected
 
 
 @pytest.mark.parametrize("text", blocks("toml"))

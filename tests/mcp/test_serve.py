@@ -53,15 +53,18 @@ async def test_a_host_gets_the_catalog_and_its_calls_make_one_run(ws, cli, tmp_p
         assert (rich.structured_content, rich.meta["trace"]) == ({"n": 1, "none": None}, "t1")
         assert (rich.content[0].annotations.priority, rich.content[1].data) == (0.5, "AAAA")
 
-        waiting = {"name": "t_act", "args": {"until": str(tmp_path / "go")}}
-        overlapping = asyncio.gather(*(text("call", waiting) for _ in range(4)))
+        waiting = [
+            {"name": "t_act", "args": {"until": f"{tmp_path}{'/' * n}/go"}} for n in range(4)
+        ]
+        overlapping = asyncio.gather(*(text("call", each) for each in waiting))
         await asyncio.to_thread(eventually, lambda: len(ws.acts) == 4)
         (run,) = cli("runs", ws, "--json").json
         assert (run["calls"], run["unanswered"]) == (11, 4)
+        assert "held back" in (await text("call", waiting[0]))[1]
         (tmp_path / "go").touch()
-        assert await overlapping == [(False, "act done")] * 4
+        assert await overlapping == [(False, "act done")] * 4 and len(ws.acts) == 4
     assert [call["seq"] for call in cli("replay", run["run"], ws, "--json").json["calls"]] == list(
-        range(11)
+        range(12)
     )
 
 

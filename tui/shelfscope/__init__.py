@@ -1,5 +1,7 @@
 """See what an agent's model will really be told about its skills and tools."""
 
+from typing import TYPE_CHECKING
+
 from shelfscope.builders.loading import load
 from shelfscope.core.catalog import Catalog
 from shelfscope.core.entries import (
@@ -18,6 +20,9 @@ from shelfscope.core.modes import CHAT, WORK, Mode
 from shelfscope.core.values import Expansion, Said, SkillAt, ToolCall, ToolDef
 from shelfscope.sources.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from shelfscope.calls.dispatcher import Dispatcher
+
 __all__ = [
     "CHAT",
     "DORMANT_INDEX_CEILING",
@@ -27,6 +32,7 @@ __all__ = [
     "Catalog",
     "CatalogEntry",
     "CostTier",
+    "Dispatcher",
     "Duplicate",
     "Effect",
     "Expansion",
@@ -45,3 +51,12 @@ __all__ = [
     "claim",
     "load",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`Dispatcher` needs asyncio and SQLite, which would slow the start of every command."""
+    if name != "Dispatcher":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from shelfscope.calls.dispatcher import Dispatcher
+
+    return Dispatcher

@@ -1,4 +1,4 @@
-"""The call pipeline that the console, `call` and `serve` share.
+"""The call pipeline behind `Dispatcher`.
 
 It resolves a call, claims its idempotency key, runs the tool and stores the answer.
 """
@@ -7,9 +7,10 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from types import MappingProxyType
+from typing import Any, Protocol
 from uuid import UUID
 
 from blake3 import blake3
@@ -41,6 +42,10 @@ class Runner(Protocol):
         """Raises an AxError, whose code is `E_TOOL_OUTCOME_UNKNOWN` if the tool may have run."""
 
 
+# The caller's own functions, by tool. Each takes the arguments, and may raise an AxError.
+Handlers = Mapping[str, Callable[[Any], Awaitable[object]]]
+
+
 async def _always_confirm(attempt: Attempt) -> bool:
     return True
 
@@ -50,7 +55,7 @@ class Pipeline:
     """Runs each call at most once. `origin` is recorded with each run.
 
     `serve` sets `for_a_model`. Then there are no dry runs, names must be exact, and the first
-    repeat of a call with an unknown outcome is refused.
+    repeat of a call that is still running, or whose outcome is unknown, is refused.
     `confirm` is awaited before claiming a call to a server's tool that is not read-only.
     """
 
@@ -60,8 +65,9 @@ class Pipeline:
     for_a_model: bool = False
     confirm: Callable[[Attempt], Awaitable[bool]] = _always_confirm
     _prompt: tuple[Snapshot, Prompt] | None = field(default=None, init=False, repr=False)
-    _unknown_outcomes: set[tuple[UUID, bytes | None]] = field(
-        default_factory=set, init=False, repr=False
+    # The key of each action that may have acted, and whose result the caller has not had.
+    _unsettled: dict[tuple[UUID, bytes | None], IdemKey | None] = field(
+        default_factory=dict, init=False, repr=False
     )
 
     async def call(
@@ -73,19 +79,22 @@ class Pipeline:
         on_claim: Callable[[Attempt], None] = lambda attempt: None,
         *,
         unchecked: bool = False,
+        handlers: Handlers = MappingProxyType({}),
     ) -> Attempt:
         """Run a call, or a line in the console's syntax. A failure is returned, not raised.
 
         `unchecked` sends a server's tool arguments that do not fit its schema.
         """
-        attempt = await asyncio.to_thread(self._resolve, snapshot, run, asked, seq, unchecked)
+        attempt = await asyncio.to_thread(
+            self._resolve, snapshot, run, asked, seq, unchecked, handlers
+        )
         if attempt.key is None or attempt.resolved is None:
             return attempt
         doc = snapshot.admitted["tool", attempt.resolved.name].doc
         assert isinstance(doc, ToolDoc)
         refusal = (
             await self._reason_to_refuse(attempt, doc)
-            if doc.label in snapshot.plan.servers
+            if doc.label in snapshot.plan.servers or doc.name in handlers
             else None
         )
         if refusal:
@@ -97,22 +106,19 @@ class Pipeline:
             claiming.add_done_callback(self._record_never_sent)
             raise
         if guard is None:
+            self._settle(attempt)
             return attempt
         on_claim(attempt)
         started = time.perf_counter()
         try:
-            attempt = await self._run_tool(guard, attempt, doc, snapshot)
+            attempt = await self._run_tool(guard, attempt, doc, snapshot, handlers)
         except asyncio.CancelledError:
             self._store_result(cancelled(attempt))
             raise
         log.debug("%r at position %s: %s", doc.name, attempt.seq, attempt.outcome)
         took_ms = round((time.perf_counter() - started) * 1000, 3)
-        try:
-            attempt = await asyncio.to_thread(self._store_result, replace(attempt, took_ms=took_ms))
-        except asyncio.CancelledError:
-            # The tool ran, but the caller never got the result.
-            self._unknown_outcomes.add((run, attempt.action))
-            raise
+        attempt = await asyncio.to_thread(self._store_result, replace(attempt, took_ms=took_ms))
+        self._settle(attempt)
         if isinstance(attempt.answer, dict) and not self.for_a_model:
             more = await asyncio.to_thread(tuple, result_notes(attempt.answer, doc))
             attempt = replace(attempt, remarks=(*attempt.remarks, *more))
@@ -122,27 +128,40 @@ class Pipeline:
         assert doc.tool
         if doc.tool.effect is Effect.READ or attempt.outcome is Outcome.DUPLICATE:
             return None
-        if (
-            self.for_a_model
-            and not doc.is_idempotent
-            and (attempt.run, attempt.action) in self._unknown_outcomes
-        ):
-            self._unknown_outcomes.remove((attempt.run, attempt.action))
-            subject = (
-                "it was held back: the same call was sent before with no known "
-                "outcome, and the first may have acted"
-            )
-            recovery = "Check its effect. Sending it again will run it."
-            return AxError(errors.E_GATE_DENIED, f"call {doc.name}", subject, recovery)
+        if self.for_a_model and not doc.is_idempotent:
+            action = attempt.run, attempt.action
+            if self._unsettled.setdefault(action, attempt.key) != attempt.key:
+                self._unsettled.pop(action, None)
+                subject = (
+                    "it was held back: the same call was sent before with no known "
+                    "outcome, and the first may have acted"
+                )
+                recovery = "Check its effect. Sending it again will run it."
+                return AxError(errors.E_GATE_DENIED, f"call {doc.name}", subject, recovery)
         if not await self.confirm(attempt):
             return AxError(errors.E_GATE_DENIED, f"call {doc.name}", "you declined", "Nothing ran.")
         return None
 
+    def _settle(self, attempt: Attempt) -> None:
+        """The caller gets this result, so a repeat of the action is no longer held back."""
+        action = attempt.run, attempt.action
+        is_known = attempt.outcome is not Outcome.UNKNOWN
+        if is_known and (attempt.key is None or self._unsettled.get(action) == attempt.key):
+            self._unsettled.pop(action, None)
+
     async def _run_tool(
-        self, guard: IdemGuard, attempt: Attempt, doc: ToolDoc, snapshot: Snapshot
+        self,
+        guard: IdemGuard,
+        attempt: Attempt,
+        doc: ToolDoc,
+        snapshot: Snapshot,
+        handlers: Handlers,
     ) -> Attempt:
         answer: object
         try:
+            if doc.name in handlers:
+                answer = await handlers[doc.name](attempt.allowed_by(guard).args)
+                return replace(attempt, outcome=Outcome.GRANTED, answer=answer)
             if doc.label in snapshot.plan.servers:
                 return _with_answer(attempt, await self.runner.run(guard, attempt, doc))
             if doc.name in snapshot.view.doors:
@@ -169,7 +188,7 @@ class Pipeline:
                 "it was cancelled, and never sent",
                 "Nothing ran.",
             )
-            self._store_result(replace(attempt, outcome=Outcome.REFUSED, error=error))
+            self._settle(self._store_result(replace(attempt, outcome=Outcome.REFUSED, error=error)))
 
     def _prompt_of(self, snapshot: Snapshot) -> Prompt:
         if self._prompt is None or self._prompt[0] is not snapshot:
@@ -180,7 +199,13 @@ class Pipeline:
         return self._prompt[1]
 
     def _resolve(
-        self, snapshot: Snapshot, run: UUID, asked: ToolCall | str, seq: int | None, unchecked: bool
+        self,
+        snapshot: Snapshot,
+        run: UUID,
+        asked: ToolCall | str,
+        seq: int | None,
+        unchecked: bool,
+        handlers: Handlers,
     ) -> Attempt:
         """Derive the call's key, or refuse the call. A key already claimed gives `duplicate`."""
         attempt = Attempt(run, seq, ToolCall("", "", asked) if isinstance(asked, str) else asked)
@@ -220,7 +245,8 @@ class Pipeline:
             key = IdemKey.derive(run, seq, action)
             if key in self.store:
                 return replace(attempt, key=key, outcome=Outcome.DUPLICATE)
-            self._check_runnable(snapshot, resolved.name)
+            if resolved.name not in handlers:
+                self._check_runnable(snapshot, resolved.name)
             return self.store.compared_with_earlier(replace(attempt, key=key))
         except AxError as error:
             return self._refuse(attempt, error)
@@ -240,7 +266,7 @@ class Pipeline:
                 raise _not_connected(name, doc.label, snapshot)
         elif name not in snapshot.view.doors and self.for_a_model:
             subject = "it is known only from a manifest, and nothing here can run it"
-            recovery = "Use another tool, or tell the user that this one has no server."
+            recovery = "Use another tool, or tell the user that this one has no server or handler."
             raise AxError(errors.E_TOOL_UNAVAILABLE, f"call {name}", subject, recovery)
 
     def _refuse(self, attempt: Attempt, error: AxError) -> Attempt:
@@ -263,8 +289,6 @@ class Pipeline:
 
     def _store_result(self, attempt: Attempt) -> Attempt:
         """Store the result. If that fails it is still returned, since this is its only copy."""
-        if attempt.outcome is Outcome.UNKNOWN:
-            self._unknown_outcomes.add((attempt.run, attempt.action))
         try:
             self.store.settle(attempt)
         except AxError as error:

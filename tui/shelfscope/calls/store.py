@@ -58,8 +58,8 @@ def _dump(value: object) -> str | None:
 class Store:
     """Opens its file on first use, and creates it on the first write. Failures raise AxError."""
 
-    def __init__(self) -> None:
-        self.path = database.store_path()
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path or database.store_path()
         self._db: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._lock = threading.RLock()

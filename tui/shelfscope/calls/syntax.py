@@ -28,6 +28,21 @@ def parse_line(line: str) -> ToolCall:
     return ToolCall("", name.strip(), value) if name.strip() else _from_pasted_object(value)
 
 
+def is_message(line: str, catalog: CatalogView) -> bool:
+    """Whether a line is words for a model, and not a call, even a mistyped one."""
+    first, _, rest = " ".join(line.split()).partition(" ")
+    if (
+        "{" in first
+        or rest.startswith("{")
+        or catalog.tool(our_name(line.partition("{")[0].strip(), catalog))
+    ):
+        return False
+    if catalog.tool(first) and re.match(r"""["'\[]|\w+=""", rest):
+        return False
+    # Chinese and Japanese have no spaces.
+    return bool(rest) or not first.isascii()
+
+
 def json_error_location(line: str) -> tuple[int, int] | None:
     """The row and column, from 0, where the line's JSON stops being valid."""
     start = line.find("{")

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
-from uuid import uuid4
 
 import mcp_types as types
 from mcp.server.lowlevel import Server
@@ -14,10 +13,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.core.text import one_line
 from shelfscope.core.values import ToolCall
-from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Snapshot
 
 # This `_meta` key names the upstream server. It is removed, since the host's server is shelfscope.
@@ -70,8 +69,8 @@ async def serve(snapshot: Snapshot, pipeline: Pipeline, instructions: Mapping[st
 
     The connection is one run. `instructions` maps each server's label to its instructions.
     """
-    run = uuid4()
-    tools = [in_dialect(tool, "mcp") for tool in snapshot.view.tool_defs()]
+    dispatcher = PipelineDispatcher(snapshot, pipeline)
+    tools = dispatcher.tools("mcp")
     for tool in tools:
         # MCP requires it, and a host rejects the whole list if one tool lacks it.
         tool["inputSchema"]["type"] = "object"
@@ -81,14 +80,14 @@ async def serve(snapshot: Snapshot, pipeline: Pipeline, instructions: Mapping[st
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> Any:
         call = ToolCall(str(context.request_id), params.name, params.arguments or {})
-        attempt = await pipeline.call(snapshot, run, call)
+        attempt = await dispatcher.attempt(call)
         result = {**_result(attempt, context.protocol_version), "resultType": "complete"}
         return result if attempt.is_stored else _marked_as_not_stored(result, attempt)
 
     server: Server[Any] = Server(
         "shelfscope",
         version=version("shelfscope"),
-        instructions=snapshot.view.render()
+        instructions=dispatcher.system()
         + "".join(f"\n## {label}\n{text}\n" for label, text in instructions.items() if text),
         on_list_tools=list_tools,
         on_call_tool=call_tool,

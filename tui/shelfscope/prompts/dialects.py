@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from shelfscope.core.values import ToolDef
     from shelfscope.prompts.request import SentTool
 
-DIALECTS = ("anthropic", "openai", "openai-responses", "mcp")
+DIALECTS = ("anthropic", "openai", "openai-responses", "mcp", "gemini")
 
 
 def in_dialect(tool: "ToolDef | SentTool", dialect: str = "anthropic") -> dict[str, Any]:
@@ -21,4 +21,6 @@ def in_dialect(tool: "ToolDef | SentTool", dialect: str = "anthropic") -> dict[s
             return {"type": "function", **about, "parameters": tool.input_schema}
         case "mcp":
             return {**about, "inputSchema": tool.input_schema}
+        case "gemini":
+            return {**about, "parametersJsonSchema": tool.input_schema}
     raise ValueError(f"no such dialect: {dialect}")

@@ -5,9 +5,9 @@ import contextlib
 import os
 import signal
 from argparse import Namespace
-from uuid import uuid4
 
 from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
@@ -30,9 +30,8 @@ def call_command(args: Namespace) -> int:
             ):
                 count_findings(snapshot)
                 pipeline = Pipeline(store, connections, "call")
-                attempt = await pipeline.call(
-                    snapshot, args.run or uuid4(), args.subject, args.seq, unchecked=args.unchecked
-                )
+                dispatcher = PipelineDispatcher(snapshot, pipeline, args.run)
+                attempt = await dispatcher.attempt(args.subject, args.seq, unchecked=args.unchecked)
                 if args.json:
                     output.write_json(attempt.to_json())
                 else:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire.content import read_message, read_request
@@ -58,11 +59,7 @@ def encode_request(request: Request) -> tuple[str, Record]:
             contents[-1]["parts"] += parts
         else:
             contents.append({"role": speaker, "parts": parts})
-    functions = [
-        {"name": t.name, "description": t.description, "parametersJsonSchema": t.input_schema}
-        for t in request.tools
-        if t.input_schema
-    ]
+    functions = [in_dialect(tool, "gemini") for tool in request.tools if tool.input_schema]
     config = record_of(request.settings.get("generationConfig"))
     method = "streamGenerateContent?alt=sse" if request.is_streamed else "generateContent"
     return f"/v1beta/models/{request.model}:{method}", {
