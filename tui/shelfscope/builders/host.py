@@ -48,7 +48,7 @@ class HostBuilder:
         """With the host's real first request. `searches` gives the hits wanted for each query."""
         from shelfscope.hosts.capture import capture
 
-        self._refuse_broken_settings()
+        self.refuse_broken_settings()
         # A fresh cache, because the prediction's may belong to another thread.
         captured = capture(self.name, self.host_env.afresh(), self.timeout, stop, searches)
         asked = replace(self, capture=captured, change=None)
@@ -63,7 +63,7 @@ class HostBuilder:
         causes = why_missing(missing, asked.context.title, captured.seconds)
         return replace(asked, missing_servers={f"server {k}": v for k, v in causes.items()})
 
-    def _refuse_broken_settings(self) -> None:
+    def refuse_broken_settings(self) -> None:
         """A host may quote the file, secrets and all, or replace it."""
         for problem in self.prediction.broken:
             why = f"{self.shown(problem.file)}:{problem.line}: {problem.message}"
@@ -106,7 +106,7 @@ class HostBuilder:
     def search(self, asked: str, stop: threading.Event | None = None) -> SearchResult:
         from shelfscope.hosts.capture import search
 
-        self._refuse_broken_settings()
+        self.refuse_broken_settings()
         names = search(self.name, self.host_env.afresh(), asked, self.timeout, stop)
         return SearchResult("\n".join(names) or "Nothing matches.", tuple(map(Match, names)))
 

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import threading
 import time
@@ -14,10 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from shelfscope.core.jsontext import Record
 from shelfscope.core.log import log
-from shelfscope.core.redaction import Redactor, secrets_in
-from shelfscope.hosts import registry, supervisor
-from shelfscope.hosts.common import PROMPT, past_proxies
+from shelfscope.hosts import registry
+from shelfscope.hosts.common import PROMPT
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.process import HostProcess, redactor_for
 from shelfscope.hosts.protocol import Host, StartPlan, cannot_ask
 from shelfscope.hosts.release import installed_release
 from shelfscope.prompts.request import Request
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from shelfscope.proxy.stand_in import Received
 
 SECONDS = 45
-_OUTPUT_SHOWN = 600
 # The limit of a search that is meant to list every tool.
 _ALL = 1000
 
@@ -127,15 +125,14 @@ def capture(
     host, program = registry.host(name), program_of(name, host_env)
     host_env = host_env._replace(release=installed_release(name, host_env))
     exchange = _Exchange(host, asks or {})
-    declared = (pair for s in host.servers(host_env).servers for pair in (*s.env, *s.headers))
-    redact = Redactor([*secrets_in(host_env.variables), *(value for _, value in declared)])
+    redact = redactor_for(host, host_env)
     began = time.monotonic()
     with (
         tempfile.TemporaryDirectory(prefix="shelfscope-", ignore_cleanup_errors=True) as scratch,
         LoopbackServer() as server,
     ):
         start = host.start(host_env, server.url, os.path.realpath(scratch))
-        process = _Process(program, start, host_env, scratch, exchange.done)
+        process = HostProcess(program, start, host_env, scratch, exchange.done)
         with contextlib.closing(process):
             # aiohttp is slow to import, so it loads while the host starts.
             from shelfscope.proxy.stand_in import stand_in
@@ -193,57 +190,3 @@ def _capture_of(
     return Capture(
         received.raw, request, version, exchange.unnamed, exchange.hits, start.notes, seconds
     )
-
-
-class _Process:
-    """The host under its supervisor. `output` is the end of what it prints."""
-
-    def __init__(
-        self,
-        program: str,
-        start: StartPlan,
-        host_env: HostEnvironment,
-        scratch: str,
-        ended: threading.Event,
-    ) -> None:
-        env = {
-            **host_env.variables,
-            "PWD": host_env.folder,
-            **past_proxies(host_env.variables),
-            **start.env,
-        }
-        self.output = b""
-        self._process = subprocess.Popen(
-            supervisor.supervised(
-                [program, *start.args], lifeline=True, grace=start.grace, scratch=scratch
-            ),
-            cwd=host_env.folder,
-            env={name: value for name, value in env.items() if value is not None},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            bufsize=0,
-            # Ctrl-C must not reach the supervisor before it has cleaned up.
-            start_new_session=True,
-        )
-        self._listener = threading.Thread(target=self._listen, args=(ended,), daemon=True)
-        self._listener.start()
-
-    def _listen(self, ended: threading.Event) -> None:
-        assert self._process.stdout
-        with self._process.stdout as pipe:
-            while data := pipe.read(65536):
-                self.output = (self.output + data)[-8192:]
-        ended.set()
-
-    def close(self) -> None:
-        assert self._process.stdin
-        self._process.stdin.close()
-        self._process.wait()
-        self._listener.join(1)
-
-    def describe_output(self, redact: Redactor) -> str:
-        """A sentence with the end of what the host printed."""
-        text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.output.decode("utf-8", "replace"))
-        text = " ".join(redact(text).split())[-_OUTPUT_SHOWN:]
-        return f"Its output ends: {text}" if text else "It printed nothing."

@@ -81,13 +81,12 @@ class Redirect(NamedTuple):
 
 
 class Routing(NamedTuple):
-    """What a host needs to be redirected. `env` has the variables that every command gets.
+    """What a host needs to be redirected.
 
     If `is_offline`, nothing is forwarded, and the host is to get placeholder keys.
     """
 
     upstreams: "Upstreams"
-    env: Mapping[str, str]
     scratch: str
     is_offline: bool
 
@@ -143,6 +142,9 @@ class Host(Protocol):
     skill_tool: str = ""
     # What the stand-in says to a request that the host makes for itself.
     side_answer: str = "ok"
+    # Its tools that only read or list files, and any shell through which it looks around.
+    reading_tools: tuple[str, ...] = ()
+    shell_tools: tuple[str, ...] = ()
     # Its tool search, if it has one: the hits that it gives by default, and if best first.
     search_tool: str = ""
     search_limit: int = 5
@@ -170,6 +172,11 @@ class Host(Protocol):
     def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:
         """For the user's own start, with `host_env.args`. Raises an AxError if it cannot be."""
         return Redirect(host_env.args)
+
+    def headless(self, host_env: HostEnvironment, message: str) -> StartPlan:
+        """How to give it one message, with the user's own sign-in. Raises an AxError if its
+        requests might not pass the recorder, because then its calls could not be held."""
+        raise cannot_ask(self.title, "shelfscope has no way to start it", "Use --model.")
 
     def rows(self, text: "SourceMap") -> Iterable[ListedRow]:
         """The entries that one block of its request lists."""

@@ -24,6 +24,7 @@ _OTHER_URLS = (
     "AZURE_OPENAI_ENDPOINT", "ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL",
     "GOOGLE_VERTEX_BASE_URL", "COPILOT_PROVIDER_BASE_URL",
 )  # fmt: skip
+_URL_VARIABLES = {*BASE_URLS, *_OTHER_URLS, *(a for each in BASE_URLS.values() for a in each[2])}
 _KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY")
 _PROVIDER_SECRET = re.compile(
     "(ANTHROPIC|CLAUDE_CODE|OPENAI|AZURE_OPENAI|CODEX|GEMINI|GOOGLE|COPILOT_PROVIDER|OPENROUTER"
@@ -89,23 +90,41 @@ def route(
 ) -> Redirect:
     """Its `args` are the whole command. Raises an AxError if that cannot be recorded."""
     name, start = host_in(command)
+    if name:
+        host_env = host_env._replace(args=tuple(command[start:]))
+        own = route_host(name, host_env, upstreams, scratch, is_offline)
+        return own._replace(args=[*command[:start], *own.args])
     variables, notes = dict(host_env.variables), []
-    if name is None:
-        # A program's own `.env` would have filled in what is not set, and now cannot.
-        from_file = dotenv_variables(host_env, host_env.path(".env"))
-        for variable in base_urls(from_file, Upstreams("")).keys() & from_file.keys():
-            if not variables.get(variable):
-                variables[variable] = from_file[variable]
-                notes += [] if is_offline else [f"Forwarding to the {variable} in .env."]
-    env = base_urls(variables, upstreams) | past_proxies(variables)
-    env |= placeholder_keys(variables) if is_offline else {}
-    if name is None:
-        env |= _for_copilot(command, env) if is_offline else {}
-        return Redirect(command, env, notes=(*notes, *_beyond_reach(variables, is_offline)))
-    host_env = host_env._replace(args=tuple(command[start:]))
+    # A program's own `.env` would have filled in what is not set, and now cannot.
+    from_file = dotenv_variables(host_env, host_env.path(".env"))
+    for variable in _URL_VARIABLES.intersection(from_file):
+        if not variables.get(variable):
+            variables[variable] = from_file[variable]
+            notes += [] if is_offline else [f"Forwarding to the {variable} in .env."]
+    env = _for_any_command(variables, upstreams, is_offline)
+    env |= _for_copilot(command, env) if is_offline else {}
+    return Redirect(command, env, notes=(*notes, *_beyond_reach(variables, is_offline)))
+
+
+def route_host(
+    name: str,
+    host_env: HostEnvironment,
+    upstreams: Upstreams,
+    scratch: str,
+    is_offline: bool = False,
+) -> Redirect:
+    """Like `route`, for a host with `host_env.args`. Its `args` leave out the program."""
+    env = _for_any_command(host_env.variables, upstreams, is_offline)
     host_env = host_env._replace(release=installed_release(name, host_env))
-    own = registry.host(name).redirect(host_env, Routing(upstreams, env, scratch, is_offline))
-    return own._replace(args=[*command[:start], *own.args], env={**env, **own.env})
+    own = registry.host(name).redirect(host_env, Routing(upstreams, scratch, is_offline))
+    return own._replace(env={**env, **own.env})
+
+
+def _for_any_command(
+    variables: Mapping[str, str], upstreams: Upstreams, is_offline: bool
+) -> dict[str, str]:
+    env = base_urls(variables, upstreams) | past_proxies(variables)
+    return env | (placeholder_keys(variables) if is_offline else {})
 
 
 def _for_copilot(command: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from aiohttp import web
 
@@ -69,7 +69,7 @@ class Capture:
             return
         exchange, headers = self._exchange, self._http.headers
         exchange.duration_ms, exchange.broken = self._elapsed_ms(), broken
-        exchange.headers = {name: headers[name] for name in _KEPT_HEADERS if name in headers}
+        exchange.headers = kept_headers(headers.items())
         agent = headers.get("user-agent", "")
         exchange.host = next((h for p, h in recorder.hosts.items() if re.search(p, agent)), "")
         try:
@@ -82,15 +82,24 @@ class Capture:
             recorder.writer.lost[f"shelfscope failed with {type(error).__name__}"] += 1
 
     def _stored_response(self) -> bytes:
-        """An error may quote the key that it refuses."""
         try:
             body = decoded(bytes(self._response), self._encoding)
         except ValueError as error:
             self._exchange.broken = f"the response was passed on but not kept: {error}"
             return b""
-        if self._exchange.status >= 400 or b'"error"' in body:
-            for name, value in (*self._http.headers.items(), *self._http.query.items()):
-                secret = value.rpartition(" ")[2].encode(errors="replace")
-                if _CREDENTIAL.search(name) and len(secret) >= _SHORTEST_CREDENTIAL:
-                    body = body.replace(secret, HIDDEN.encode())
-        return body
+        sent = (*self._http.headers.items(), *self._http.query.items())
+        return without_credentials(body, self._exchange.status, sent)
+
+
+def kept_headers(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The headers that a recording may hold."""
+    return {name.lower(): value for name, value in headers if name.lower() in _KEPT_HEADERS}
+
+
+def without_credentials(response: bytes, status: int, sent: Iterable[tuple[str, str]]) -> bytes:
+    """An error may quote the key that it refuses. `sent` are the headers and the query."""
+    for name, value in sent if status >= 400 or b'"error"' in response else ():
+        secret = value.rpartition(" ")[2].encode(errors="replace")
+        if _CREDENTIAL.search(name) and len(secret) >= _SHORTEST_CREDENTIAL:
+            response = response.replace(secret, HIDDEN.encode())
+    return response

@@ -58,10 +58,14 @@ def _unreachable(url: URL, error: Exception) -> Unreachable:
 
 
 class Outbound:
-    """`variables` is the environment that the agent itself would have used."""
+    """`variables` is the environment that the agent itself would have used.
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        self._variables = variables
+    llama.cpp closes a connection just after a stream, without saying so, and a request that follows
+    at once would be lost. A caller that sends such requests turns off `reuses_connections`.
+    """
+
+    def __init__(self, variables: Mapping[str, str], reuses_connections: bool = True) -> None:
+        self._variables, self._reuses = variables, reuses_connections
         self._session: aiohttp.ClientSession | None = None
 
     def _setting(self, name: str) -> str:
@@ -79,7 +83,9 @@ class Outbound:
     ) -> aiohttp.ClientResponse:
         """The response once its headers have come, with its body as sent. Raises Unreachable."""
         self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=_certificates(self._variables)),
+            connector=aiohttp.TCPConnector(
+                limit=0, force_close=not self._reuses, ssl=_certificates(self._variables)
+            ),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=_DEFAULT_HEADERS,
@@ -103,7 +109,7 @@ class Outbound:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _unreachable(url, error) from None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._session:
             with contextlib.suppress(OSError):
                 await self._session.close()

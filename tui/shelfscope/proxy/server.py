@@ -1,8 +1,9 @@
 """An HTTP server on loopback that runs on a thread of its own."""
 
+import contextlib
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Self
 
 from shelfscope.core.log import log
@@ -36,9 +37,9 @@ class LoopbackServer:
         )
         self._thread.start()
 
-    async def _run(self, handler: "Handler", close: Callable[[], Awaitable[None]] | None) -> None:
-        import asyncio
-
+    @contextlib.asynccontextmanager
+    async def serving(self, handler: "Handler") -> AsyncIterator[None]:
+        """Like `serve`, on the caller's own event loop."""
         from aiohttp import web
 
         # There is no access log, because a URL can hold a key.
@@ -54,8 +55,16 @@ class LoopbackServer:
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
         await web.SockSite(runner, self._socket).start()
-        await asyncio.to_thread(self._closing.wait)
-        await runner.cleanup()
+        try:
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _run(self, handler: "Handler", close: Callable[[], Awaitable[None]] | None) -> None:
+        import asyncio
+
+        async with self.serving(handler):
+            await asyncio.to_thread(self._closing.wait)
         if close:
             await close()
 

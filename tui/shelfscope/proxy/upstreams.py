@@ -34,7 +34,9 @@ class Upstreams:
             is_valid = False
         if not is_valid:
             recovery = "Give it a whole address, such as https://example.org/v1, or unset it."
-            raise AxError(E_CONFIG, "record", f"{setting} is not an http or https URL", recovery)
+            raise AxError(
+                E_CONFIG, "reach the provider", f"{setting} is not an http or https URL", recovery
+            )
         route = _Route(f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/"), signed_in)
         name = re.sub(r"[^a-z0-9]+", "-", name.lower())
         while self._routes.setdefault(name, route) != route:

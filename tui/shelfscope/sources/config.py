@@ -118,12 +118,14 @@ def _server(row: Table, folder: str) -> ServerSpec:
 
 
 def _probe(row: Table) -> Probe:
-    row.only("ask", "expect", "within")
+    row.only("ask", "expect", "within", "never")
     within = row.number("within", DEFAULT_WITHIN)
     if within > MOST_HITS:
         message = f"`within` is over {MOST_HITS}, the most that `describe` lists"
         raise row.error("within", message, f"Make it {MOST_HITS} or less.")
-    return Probe(row.string("ask"), row.string("expect"), within, row.file, row.line)
+    never = row.strings("never") or ()
+    expect = row.string("expect", "" if never else None)
+    return Probe(row.string("ask"), expect, within, row.file, row.line, never)
 
 
 def _line(table: Table, key: str, default: str | None) -> str:

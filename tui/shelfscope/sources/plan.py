@@ -54,6 +54,8 @@ class Probe(NamedTuple):
     within: int
     file: str
     line: int
+    # What a model must not pick, under `check --try`. With this, `expect` may be empty.
+    never: tuple[str, ...] = ()
 
 
 class CheckSettings(NamedTuple):

@@ -127,7 +127,7 @@ def _title(part: Part, folder: str) -> str:
     return "system prompt" if part.name == "system" else f"{part.kind} {part.name}"
 
 
-def _texts_by_title(context: Context) -> dict[str, str]:
+def texts_by_title(context: Context) -> dict[str, str]:
     """A host's texts lose its folder's path. Its own text loses what differs between starts."""
     if context.is_catalog:
         tools = pretty(json.loads(_tool_list(context))) + "\n"
@@ -151,7 +151,7 @@ def _texts_by_title(context: Context) -> dict[str, str]:
 
 
 def _part_diffs(old: Context, new: Context) -> dict[str, tuple[Piece, ...]]:
-    before, after = _texts_by_title(old), _texts_by_title(new)
+    before, after = texts_by_title(old), texts_by_title(new)
     if not new.is_catalog:
         # A new order loses the prompt cache, though no definition has changed.
         orders = [[p.name for p in side.parts if p.is_definition] for side in (old, new)]

@@ -22,7 +22,7 @@ def host_probe_findings(
     snapshot: Snapshot, context: Context, hits: Mapping[str, Sequence[str]] | None
 ) -> Iterator[Finding]:
     """`hits` is None if the host, with this model, has no search."""
-    for probe in snapshot.plan.probes:
+    for probe in filter(lambda probe: probe.expect, snapshot.plan.probes):
         ours, start = expected_entry(snapshot, probe), f"the probe {clip(probe.ask, 80)!r}"
         if hits is None or (ours and ours.kind == "skill"):
             why = "has no tool search with this model" if hits is None else "does not search skills"

@@ -41,7 +41,7 @@ def check(
         pause()
         findings += provider_findings(snapshot, provider)
     results = []
-    for probe in plan.probes:
+    for probe in filter(lambda probe: probe.expect, plan.probes):
         pause()
         results.append(probes.ask(snapshot, probe))
     findings += [probes.failure(snapshot, result) for result in results if not result.passed]

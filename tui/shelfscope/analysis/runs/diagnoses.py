@@ -143,7 +143,7 @@ def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
     for call in calls:
         offered = run.tools_at(run.turns[call.turn]) if 0 <= call.turn < len(run.turns) else None
         tool = next((tool for tool in offered or () if tool.name == call.name), None)
-        errors = _schema_errors(tool, run.details([call])[0].args) if tool else []
+        errors = schema_errors(tool, run.details([call])[0].args) if tool else []
         is_missing = offered is not None and not tool and call.result is not CallResult.REFUSED
         if errors or call.fault == "misfit-arguments":
             message = f"the arguments of {call.name} did not fit the schema that it had then"
@@ -154,7 +154,7 @@ def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
             yield _warning(run, "not-offered", call.line, message, call.name)
 
 
-def _schema_errors(tool: SentTool, args: object) -> list[str]:
+def schema_errors(tool: SentTool, args: object) -> list[str]:
     """Empty if the arguments fit, or if the schema cannot be used to check them."""
     from shelfscope.core.schema.arguments import argument_errors
     from shelfscope.core.schema.helper_process import HelperFailed

@@ -36,6 +36,7 @@ class ClaudeCode(Host):
     search_tool, instruction_file = "ToolSearch", "CLAUDE.md"
     shortens_tool_names, tool_description_limits = False, (2048, 4096)
     version, rules_date = "2.1.358", "2026-12-26"
+    reading_tools = "Read", "Glob", "Grep", "LS"
     user_agent = "^claude-cli/"
     npm_package, release_key = "@anthropic-ai/claude-code", "version"
     other_instruction_files, own_folders = ("CLAUDE.local.md",), (".claude", "~/.config/claude")
@@ -86,6 +87,12 @@ class ClaudeCode(Host):
         from shelfscope.hosts.claude_code.redirect import redirect
 
         return redirect(host_env, routing)
+
+    def headless(self, host_env: HostEnvironment, message: str) -> StartPlan:
+        model = ["--model", host_env.model] if host_env.model else []
+        args = ["-p", "--no-session-persistence", *model, *host_env.args, "--", message]
+        env = {"CLAUDECODE": None, "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "15000"}
+        return StartPlan(args, env, grace=1.0)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

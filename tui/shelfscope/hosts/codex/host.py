@@ -27,6 +27,15 @@ class Codex(Host):
     search_tool, search_limit, search_keeps_order = "tool_search", 8, False
     version, rules_date = "0.177.3", "2026-12-26"
     bundled_folders, own_folders = (".system",), (".codex", ".agents")
+    reading_tools = "read_file", "list_dir", "grep_files"
+    shell_tools = (
+        "exec_command",
+        "exec",
+        "shell",
+        "shell_command",
+        "local_shell",
+        "local_shell_call",
+    )
     user_agent = "^codex[_-]"
     npm_package, release_key = "@openai/codex", "cli_version"
     other_instruction_files, loads_nested_instructions = ("AGENTS.override.md",), False
@@ -85,6 +94,14 @@ class Codex(Host):
         from shelfscope.hosts.codex.redirect import redirect
 
         return redirect(host_env, routing)
+
+    def headless(self, host_env: HostEnvironment, message: str) -> StartPlan:
+        start.refuse_what_beats_our_flags(host_env)
+        args = ["exec", "--skip-git-repo-check", "--ephemeral", *host_env.args]
+        args += ["-c", "mcp_optional_startup_grace_ms=15000", "-c", "notify=[]"]
+        return StartPlan(
+            [*args, *(["-m", host_env.model] if host_env.model else []), "--", message], {}
+        )
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

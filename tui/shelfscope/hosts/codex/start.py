@@ -40,7 +40,7 @@ _QUIET = (
 )
 
 
-def _refuse_what_beats_our_flags(host_env: HostEnvironment) -> None:
+def refuse_what_beats_our_flags(host_env: HostEnvironment) -> None:
     managed = [
         host_env.config(settings.SYSTEM_FOLDER, n)
         for n in ("managed_config.toml", "requirements.toml")
@@ -66,7 +66,7 @@ def _refuse_what_beats_our_flags(host_env: HostEnvironment) -> None:
 def start(host_env: HostEnvironment, url: str) -> StartPlan:
     """Our settings come last, because the last `-c` wins."""
     refuse_arguments(host_env, TITLE, _REFUSED)
-    _refuse_what_beats_our_flags(host_env)
+    refuse_what_beats_our_flags(host_env)
     # A provider of the user's that had the same name would be merged with ours.
     name = f"shelfscope_{os.urandom(4).hex()}"
     # Codex sends more tools to a provider that is called OpenAI, so ours takes the user's name.

@@ -33,6 +33,7 @@ class GeminiCli(Host):
     title, program, skills_folder = settings.TITLE, "gemini", ".agents/skills"
     version, rules_date = "0.72.0", "2026-12-26"
     skill_tool, instruction_file = "activate_skill", "GEMINI.md"
+    reading_tools = "read_file", "read_many_files", "list_directory", "glob", "grep_search"
     user_agent = "^GeminiCLI"
     npm_package, own_folders, is_strict_client = "@google/gemini-cli", (".gemini",), True
     hook_events = (
@@ -94,6 +95,11 @@ class GeminiCli(Host):
         from shelfscope.hosts.gemini_cli.redirect import redirect
 
         return redirect(host_env, routing)
+
+    def headless(self, host_env: HostEnvironment, message: str) -> StartPlan:
+        from shelfscope.hosts.gemini_cli.redirect import headless
+
+        return headless(host_env, message)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

@@ -1,12 +1,14 @@
 """Sending the user's own start of Gemini CLI through the recorder."""
 
+import json
 import os
 
 from shelfscope.core.jsontext import text_of
+from shelfscope.hosts.common import refuse_setting
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.start import start
-from shelfscope.hosts.protocol import Redirect, Routing
+from shelfscope.hosts.protocol import Redirect, Routing, StartPlan
 from shelfscope.hosts.routing import base_urls, dotenv_variables
 from shelfscope.sources.formats.settings_file import merged
 
@@ -51,3 +53,20 @@ def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
         else:
             env["GOOGLE_GEMINI_BASE_URL"] = ""
     return Redirect(host_env.args, env, variables)
+
+
+def headless(host_env: HostEnvironment, message: str) -> StartPlan:
+    """With no terminal it lists its skills and MCP tools only if they need no approval."""
+    layers = settings.layers(host_env)
+    for config in layers:
+        if '"httpOptions"' in json.dumps(config.get("modelConfigs")):
+            raise refuse_setting(settings.TITLE, config, "modelConfigs")
+    args = [
+        f"--prompt={message}",
+        *host_env.args,
+        *(["-m", host_env.model] if host_env.model else []),
+    ]
+    if not merged(layers).get("security", "disableYoloMode"):
+        args += ["--approval-mode", "yolo"]
+    env = dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_NO_RELAUNCH"), "true")
+    return StartPlan(args, env | {"GEMINI_SANDBOX": "false"})

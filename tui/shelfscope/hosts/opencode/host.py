@@ -36,6 +36,7 @@ class OpenCode(Host):
 
     title, program, skills_folder = settings.TITLE, "opencode", ".agents/skills"
     version, rules_date = "1.19.5", "2026-12-26"
+    reading_tools = "read", "glob", "grep", "list"
     user_agent = "^opencode/"
     npm_package, own_folders = "opencode-", (".opencode", "~/.config/opencode")
     settings_keys = ("instructions", "permission", "default_agent")
@@ -78,6 +79,11 @@ class OpenCode(Host):
         from shelfscope.hosts.opencode.redirect import redirect
 
         return redirect(host_env, routing)
+
+    def headless(self, host_env: HostEnvironment, message: str) -> StartPlan:
+        from shelfscope.hosts.opencode.redirect import headless
+
+        return headless(host_env, message)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         import html

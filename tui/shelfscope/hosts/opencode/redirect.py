@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 from shelfscope.core.jsontext import Record, text_of
-from shelfscope.hosts.common import PLACEHOLDER_KEY
+from shelfscope.hosts.common import PLACEHOLDER_KEY, refuse_setting
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.hosts.opencode.start import CLOUDS, model_of
-from shelfscope.hosts.protocol import Redirect, Routing, cannot_record
+from shelfscope.hosts.protocol import Redirect, Routing, StartPlan, cannot_ask, cannot_record
 from shelfscope.hosts.routing import GEMINI
 from shelfscope.sources.formats.settings_file import Config, merged
 
@@ -54,3 +54,27 @@ def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
         env["OPENCODE_AUTH_CONTENT"] = "{}"
     values = merged([settings.from_environment(host_env), Config("", ours)]).values
     return Redirect(host_env.args, env | {"OPENCODE_CONFIG_CONTENT": json.dumps(values)})
+
+
+def headless(host_env: HostEnvironment, message: str) -> StartPlan:
+    """Only the chosen provider is enabled, so that no request can go past the recorder."""
+    for config in settings.managed(host_env):
+        for key in config.values.keys() & {"provider", "enabled_providers"}:
+            raise refuse_setting(TITLE, config, key)
+    model = model_of(host_env, merged(settings.layers(host_env)))
+    provider = model.partition("/")[0]
+    signed_in = host_env.config(settings.user_folder(host_env, "DATA"), "auth.json")
+    if not provider or signed_in.get(provider, "type") == "oauth":
+        why = f"its sign-in to {provider} has a fixed address" if provider else "no model is chosen"
+        raise cannot_ask(TITLE, why, "Give --model PROVIDER/MODEL, for a provider with a key.")
+    ours = Config("", {"enabled_providers": [provider], "share": "disabled", "snapshot": False})
+    env = {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(
+            merged([settings.from_environment(host_env), ours]).values
+        ),
+        "OPENCODE_DB": ":memory:",
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    }
+    return StartPlan(
+        ["run", "--title", "shelfscope", "-m", model, *host_env.args, "--", message], env
+    )

@@ -15,7 +15,8 @@ def _is_same_run(recorded: Summary, own: Summary) -> bool:
     return (
         recorded.workspace == (own.workspace or recorded.workspace)
         and -5 < recorded.started - own.started < _LONGEST_WAIT
-        and recorded.first_tokens == own.first_tokens
+        # A host that was ended before its first answer has recorded no tokens.
+        and own.first_tokens in (0, recorded.first_tokens)
         and recorded.about == own.about
     )
 

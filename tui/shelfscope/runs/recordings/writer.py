@@ -21,12 +21,18 @@ _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 class RecordingWriter:
     """Writes to `out`, or else to a new file in the state folder.
 
+    If `is_linked`, the state folder gets a link to `out`.
     `lost` counts the requests that were not recorded, by cause. Raises an AxError if `out` cannot
     be opened or holds something already.
     """
 
     def __init__(
-        self, workspace: str, program: str, answered_by: Answerer, out: str | None = None
+        self,
+        workspace: str,
+        program: str,
+        answered_by: Answerer,
+        out: str | None = None,
+        is_linked: bool = True,
     ) -> None:
         self.written, self.lost = 0, Counter[str]()
         self._header = Header(
@@ -40,9 +46,9 @@ class RecordingWriter:
         self.path = os.path.abspath(out) if out else self._own_path
         self._pieces, self._file, self._is_mid_line = PieceWriter(), -1, False
         if out:
-            self._open_named_file()
+            self._open_named_file(is_linked)
 
-    def _open_named_file(self) -> None:
+    def _open_named_file(self, is_linked: bool) -> None:
         try:
             self._file = os.open(self.path, _FLAGS, 0o600)
             found = os.fstat(self._file)
@@ -52,7 +58,8 @@ class RecordingWriter:
                 raise AxError(E_CONFIG, "record", f"{self.path} exists already", recovery)
             if stat.S_ISREG(found.st_mode):
                 os.chmod(self.path, 0o600)
-                folder.link(self._own_path, self.path)
+                if is_linked:
+                    folder.link(self._own_path, self.path)
         except OSError as error:
             recovery = "Give --out a file that you may write, in a folder that exists."
             raise AxError(E_CONFIG, "record", f"{self.path}: {error.strerror}", recovery) from None
