@@ -1,0 +1,114 @@
+"""Tries a message on the Catalog's own prompt. Only `describe` and its like are answered."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.dispatcher import NoServers, PipelineDispatcher
+from shelfscope.calls.pipeline import Pipeline
+from shelfscope.calls.store import Store
+from shelfscope.core.errors import AxError
+from shelfscope.core.jsontext import compact, dig, text_of
+from shelfscope.core.values import ToolCall
+from shelfscope.prompts.dialects import in_dialect
+from shelfscope.prompts.request import Block, BlockKind, Request, SentTool
+from shelfscope.prompts.wire.values import new_id
+from shelfscope.proxy.outbound import Outbound
+from shelfscope.runs.draft import parsed_arguments
+from shelfscope.runs.model import answer_text, unwrapped
+from shelfscope.sources.snapshot import Snapshot
+from shelfscope.trials.endpoint import Endpoint
+from shelfscope.trials.samples import Sample, Sampler, answer_in_words, still_looking, without_call
+from shelfscope.trials.sender import Outgoing, Sender
+
+# Enough for a reasoning model to think before it picks.
+_MAX_OUTPUT = 4096
+
+
+class Watcher(NamedTuple):
+    """Callbacks for a screen. Each gets the sample's number first."""
+
+    on_text: Callable[[int, str], None] | None = None
+    on_step: Callable[[int, Attempt], None] = lambda n, attempt: None
+
+
+def first_request(snapshot: Snapshot, message: str, model: str) -> Request:
+    """The Resident segment, `tool_defs` and the message."""
+    tools = (
+        SentTool(tool.name, tool.description, compact(in_dialect(tool)), tool.input_schema)
+        for tool in snapshot.view.tool_defs()
+    )
+    blocks = Block("system", snapshot.view.render(), cache_mark="5m"), Block("user", message)
+    return Request(blocks, tuple(tools), model, is_streamed=True, max_tokens=_MAX_OUTPUT)
+
+
+def _pick(snapshot: Snapshot, name: str, args: Any) -> Sample | None:
+    """None for a call that only looks around."""
+    view, (name, args) = snapshot.view, unwrapped(name, args)
+    if name in view.doors and name != "call":
+        skill = text_of(dig(args, "path")).removeprefix("skill ").partition("/")[0]
+        return Sample(skill) if name == "read" and view.holds("skill", skill) else None
+    try:
+        view.resolve_call(ToolCall("", "call", {"name": name, "args": args}))
+    except AxError as error:
+        return Sample(name.removeprefix("skill "), error.subject)
+    return Sample(name)
+
+
+@contextlib.asynccontextmanager
+async def catalog_sampler(
+    snapshot: Snapshot, message: str, to: Endpoint, steps: int, sender: Sender, watcher: Watcher
+) -> AsyncIterator[Sampler]:
+    """Gives the function that takes one sample. Its claims go to a store that is thrown away."""
+
+    async def take(n: int) -> Sample:
+        dispatcher = PipelineDispatcher(snapshot, pipeline)
+        request = first_request(snapshot, message, to.model)
+        on_text = watcher.on_text and partial(watcher.on_text, n)
+        for step in range(1, steps + 1):
+            path, body = to.wire.encode_request(request)
+            headers, data = [*to.headers.items()], json.dumps(body).encode()
+            out = Outgoing(to.address(path), headers, data, to.wire, request)
+            response = (await sender.send(outbound, out, on_text)).response
+            if not response.calls:
+                return without_call(response)
+            for call in response.calls:
+                if sample := _pick(snapshot, call.tool, parsed_arguments(call.arguments)):
+                    return sample._replace(answer=answer_in_words(response))
+            if step < steps:
+                added = await _with_results(
+                    dispatcher, response.blocks, partial(watcher.on_step, n)
+                )
+                request = request._replace(blocks=(*request.blocks, *added))
+        return still_looking(response, steps)
+
+    with (
+        tempfile.TemporaryDirectory(prefix="shelfscope-") as scratch,
+        contextlib.closing(Store(os.path.join(scratch, "claims.sqlite3"))) as store,
+    ):
+        pipeline = Pipeline(store, NoServers(), "try", for_a_model=True)
+        async with contextlib.aclosing(Outbound(os.environ, reuses_connections=False)) as outbound:
+            yield take
+
+
+async def _with_results(
+    dispatcher: PipelineDispatcher, said: tuple[Block, ...], on_step: Callable[[Attempt], None]
+) -> list[Block]:
+    """The model's message, and then the result of each of its calls."""
+    blocks, results = [], []
+    for block in said:
+        if block.kind is BlockKind.TOOL_CALL:
+            block = block._replace(call_id=block.call_id or new_id("call"))
+            call = ToolCall(block.call_id, block.tool, parsed_arguments(block.arguments))
+            attempt = await dispatcher.attempt(call)
+            on_step(attempt)
+            text = str(attempt.error) if attempt.error else answer_text(attempt.answer)
+            result = Block("tool", text, BlockKind.TOOL_RESULT, call_id=call.id, tool=call.name)
+            results.append(result._replace(is_error=attempt.error is not None))
+        blocks.append(block)
+    return [*blocks, *results]
