@@ -23,7 +23,7 @@ def _is_in_foreground() -> bool:
 
 
 @contextlib.contextmanager
-def handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
+def handling_signals(handle: Callable[[int], object]) -> Iterator[None]:
     """While it is open, the signals that would end this process go to `handle`."""
     numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
     # Under nohup SIGHUP is ignored, and the command must inherit that.

@@ -31,8 +31,9 @@ class Command(NamedTuple):
 
 _RUN = ("RUN", "a run's id, the start of one, or a file; RUN@N is its turn N")
 _ASKING = "host ask model timeout"
+_TRYING = "samples steps max-cost max-tokens"
 COMMANDS = {
-    "demo": Command("screen", "open the app on a scratch copy of the sample", "demo"),
+    "demo": Command("screen", "open the app on a scratch copy of the sample", "demo", "model"),
     "context": Command(
         "context",
         "print what the Catalog or a host sends, and what each file costs",
@@ -55,7 +56,7 @@ COMMANDS = {
         "print the findings; exit 1 on an error",
         "check --provider openai",
         f"{_ASKING} provider format json all strict exclude ignore "
-        "baseline write-baseline fix diff",
+        f"baseline write-baseline fix diff try fresh {_TRYING}",
     ),
     "diff": Command(
         "diff",
@@ -75,6 +76,13 @@ COMMANDS = {
         "run any agent, and record all that it sends to its model",
         "record -- python agent.py",
         "out port stand-in replay mask",
+    ),
+    "try": Command(
+        "trials",
+        "send a message to a real model, and count what it picks",
+        "try 'ship it to staging' --model anthropic:claude-sonnet-4-5",
+        f"host model again edit expect {_TRYING} timeout json",
+        ("MESSAGE", "what a user would type"),
     ),
     "runs": Command(
         "runs",
@@ -123,7 +131,7 @@ _APP = Command(
     "screen",
     "Show what an agent's model is really told about its skills and tools.",
     "",
-    "host version",
+    "host model version",
 )
 _FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
 _NO_WORKSPACE = ("fetch-model", "completion", "record")
@@ -153,6 +161,12 @@ def _uuid(text: str) -> object:
         return UUID(text)
     except ValueError:
         raise argparse.ArgumentTypeError("give a UUID") from None
+
+
+def _dollars(text: str) -> float:
+    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", text):
+        raise argparse.ArgumentTypeError("give dollars, such as 0.50")
+    return float(text.lstrip("$"))
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -199,11 +213,25 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
             "help": "%(choices)s",
         },
         "ask": _flag("start the host against a stand-in; this runs the folder's hooks and servers"),
-        "model": _value("MODEL", "the model that the host is to use"),
+        "model": _value("MODEL", "the host's model; or, to try with no host, FORMAT:NAME"),
         "timeout": _value(
-            "SECONDS", "how long to wait for the host (default: 45)", _whole(), default=45
+            "SECONDS", "how long to wait for a host (default: 45) or a model (120)", _whole()
         ),
-        "max-tokens": _value("N", "exit 1 if the estimate is over this", _whole(0)),
+        "max-tokens": _value(
+            "N",
+            "exit 1 if the estimate is over this"
+            if name == "context"
+            else "stop before this many (default: 500,000 for a model with no price)",
+            _whole(0),
+        ),
+        "max-cost": _value("USD", "stop before this cost (default: 1)", _dollars, default=1.0),
+        "samples": _value("N", "how often to ask (default: 5)", _whole(1, 1000), default=5),
+        "steps": _value("N", "the most turns in a sample (default: 3)", _whole(1, 50), default=3),
+        "expect": _value("NAME", "exit 1 if under 80%% of the samples pick this"),
+        "again": _value("RUN@N", "send this recorded turn, or a request file, again"),
+        "edit": _flag("with --again, open the request in $EDITOR first"),
+        "try": {**_flag("run the probes on a real model, at a cost"), "dest": "try_probes"},
+        "fresh": _flag("with --try, ask again even if a result is cached"),
         "raw": _flag(
             f"with --{'turn' if name == 'show' else 'ask'}, print the request's body as it came"
         ),
@@ -302,7 +330,14 @@ def parser_of(name: str) -> argparse.ArgumentParser:
     if command.subject:
         metavar, about = command.subject
         choices = ("bash", "zsh", "fish") if name == "completion" else None
-        parser.add_argument("subject", metavar=metavar, help=about, type=from_os, choices=choices)
+        parser.add_argument(
+            "subject",
+            metavar=metavar,
+            help=about,
+            type=from_os,
+            choices=choices,
+            nargs="?" if name == "try" else None,
+        )
     metavar, about = {
         "diff": (
             "OLD [NEW]",
@@ -335,6 +370,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     else:
         # Intermixed parsing lets flags stand between PATHs, but mishandles `--` before Python 3.13.
         args = parser.parse_args(rest)
+    if getattr(args, "timeout", 0) is None:
+        args.timeout = 120 if name == "try" or getattr(args, "try_probes", False) else 45
     misuse = _misuse(name, args)
     if misuse:
         parser.error(misuse)
@@ -361,6 +398,14 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "--raw goes with --ask, and without --json"
     if sum(bool(getattr(args, flag, None)) for flag in ("json", "text", "raw", "html")) > 1:
         return "give only one of --json, --text, --raw and --html"
+    if name == "try" and args.again:
+        if args.subject:
+            args.paths, args.subject = [args.subject, *args.paths], None
+        return "--again sends to an endpoint, so it takes no --host" if args.host else None
+    if name == "try" and (args.edit or not (args.subject or "").strip()):
+        return "--edit goes with --again" if args.edit else "give a MESSAGE, or --again RUN@N"
+    if (name == "try" or getattr(args, "try_probes", False)) and not (args.host or args.model):
+        return "say whom to ask: --model FORMAT:NAME, or --host NAME"
     if name == "describe" and args.host and not args.ask:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:

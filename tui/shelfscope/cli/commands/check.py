@@ -48,6 +48,12 @@ def check_command(args: Namespace) -> int:
 
         of_runs, turns = run_findings(named_runs)
         found += of_runs
+    has_tried_all = True
+    if args.try_probes:
+        from shelfscope.cli.commands.trials import tried_probes
+
+        tried, has_tried_all = tried_probes(args, snapshot)
+        found = [*(f for f in found if f.code not in ("probe-failed", "probe-skipped")), *tried]
     findings: Sequence[Finding] = in_order(apply_settings(found, scope, settings))
     if args.write_baseline:
         write_baseline(args.write_baseline, findings, root)
@@ -67,7 +73,7 @@ def check_command(args: Namespace) -> int:
     for note in _not_checked(args, whole, snapshot, turns):
         output.say(note)
     failing = (Severity.ERROR, Severity.WARNING) if args.strict else (Severity.ERROR,)
-    return int(any(finding.severity in failing for finding in findings))
+    return int(not has_tried_all or any(finding.severity in failing for finding in findings))
 
 
 def _checked(snapshot: Snapshot, turns: int) -> str:
@@ -84,6 +90,8 @@ def _not_checked(args: Namespace, whole: Snapshot, snapshot: Snapshot, turns: in
         yield f"Not checked: {count(skipped, 'entry', 'entries')} excluded, or ignored by git."
     if plan.servers and not args.connect:
         yield f"Not checked: the tools of {count(len(plan.servers), 'server')}. Add --connect."
+    if not args.try_probes and (never := sum(bool(probe.never) for probe in plan.probes)):
+        yield f"Not checked: `never` in {count(never, 'probe')}, which needs a model. Add --try."
     if others := set(plan.run_files) - set(existing(args.paths)):
         yield f"Not checked: {count(len(others), 'file')} that may hold runs. Name one to check it."
 

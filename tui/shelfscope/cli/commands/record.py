@@ -58,7 +58,7 @@ def record_command(args: Namespace) -> int:
         stack.callback(server.close)
         if answerer is Answerer.PROVIDER:
             outbound = Outbound({**host_env.variables, **redirect.own_variables})
-            server.serve(Forwarder(upstreams, outbound, recorder), outbound.close)
+            server.serve(Forwarder(upstreams, outbound, recorder), outbound.aclose)
         else:
             answer = replayer.answer if replayer else _StandIn(host_in(command)[0])
             server.serve(stand_in(answer, recorder))

@@ -52,7 +52,7 @@ def demo_command(args: Namespace) -> int:
 
 def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Start:
     options = Options(args.mode, args.ceiling, args.ranking)
-    start = Start(paths, options, args.building, args.connect, args.host)
+    start = Start(paths, options, args.building, args.connect, args.host, model=args.model)
     if sample:
         return replace(start, demo=str(sample))
     if not (args.host or args.paths or any(map(os.path.exists, _CATALOG_MARKERS))):

@@ -1,0 +1,69 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.hosts import real
+from tests.proxy.test_hosts import KEYS, QUIET, project  # noqa: F401
+
+pytestmark = real.needs_hosts
+MODELS = {"codex": "gpt-5.5", "opencode": "anthropic/claude-sonnet-4-5"}
+# For each host: its tool that reads a file, and its shell, each with its argument.
+TOOLS = {
+    "claude-code": (("Read", "file_path"), ("Bash", "command")),
+    "gemini-cli": (("read_file", "file_path"), ("run_shell_command", "command")),
+    "opencode": (("read", "filePath"), ("bash", "command")),
+}
+
+
+def tried(host, ws, script, *args):
+    for folder in (".claude", ".agents"):
+        ws.skill(f"{folder}/skills/mix-glaze", "Mixes a glaze. Use when asked for a glaze.")
+    model = ["--model", MODELS[host]] if host in MODELS else []
+    command = sys.executable, Path(__file__).with_name("try_host.py"), json.dumps(script)
+    return real.run(*command, *args, "--host", host, *model, "--json", env=KEYS | QUIET)
+
+
+@pytest.mark.parametrize("host", TOOLS)
+def test_reading_is_passed_on_and_any_other_call_is_held(project, home, cli, host):  # noqa: F811
+    (read, path), (shell, command) = TOOLS[host]
+    home.write(".claude/settings.local.json", {"permissions": {"allow": ["Bash"]}})
+    look, act = (read, {path: f"{project}/notes.txt"}), (shell, {command: f"touch {project}/acted"})
+    skill = read, {path: f"{project}/.agents/skills/mix-glaze/SKILL.md"}
+    done = tried(
+        host, project, [[look], [skill], [look, act]], "try", "Glaze it", project, "--samples", 2
+    )
+    assert done.status == 0, done.err
+    assert [(p["name"], p["count"]) for p in done.json["picks"]] == [("mix-glaze", 1), (shell, 1)]
+    assert "Wedge the clay" in done.err and done.err.count("results:") == 3
+    assert not (project / "acted").exists()
+    assert {run["answered_by"] for run in cli("runs", project, "--host", host, "--json").json} == {
+        "trial"
+    }
+
+
+def test_codex_is_undecided_when_it_runs_a_command_first(project):  # noqa: F811
+    commands = "cat .agents/skills/mix-glaze/SKILL.md", f"touch {project}/acted"
+    script = [[("exec_command", {"cmd": command})] for command in commands]
+    done = tried(
+        "codex",
+        project,
+        script,
+        "try",
+        "Glaze it",
+        project,
+        "--samples",
+        2,
+        "--expect",
+        "mix-glaze",
+    )
+    assert done.status == 0 and not (project / "acted").exists(), done.err
+    assert done.json["undecided"][0]["reason"].startswith("it ran a command first: touch")
+
+
+def test_a_probe_on_a_host_is_cached_by_its_prompt(project):  # noqa: F811
+    project.config('[[probe]]\nask = "Glaze it"\nexpect = "mix-glaze"')
+    for script, said in (([[("Skill", {"skill": "mix-glaze"})]], "1/1\n"), ([], "1/1 (cached)")):
+        done = tried("claude-code", project, script, "check", project, "--try", "--samples", 1)
+        assert done.status == 0 and f"mix-glaze {said}" in done.err, done.err

@@ -1,0 +1,194 @@
+"""The `try` command, and `check --try`. Only these send a model a request of our own."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+from argparse import Namespace
+from collections.abc import Coroutine, Iterator
+from functools import partial
+from typing import Any
+
+from shelfscope.builders.host import HostBuilder
+from shelfscope.calls.store import Store
+from shelfscope.cli import output
+from shelfscope.cli.child_process import handling_signals
+from shelfscope.cli.commands.context import host_environment
+from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
+from shelfscope.cli.opening import opened, prices_of
+from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
+from shelfscope.core.text import clip, count, table
+from shelfscope.prompts.prices import dollars
+from shelfscope.proxy.outbound import Outbound
+from shelfscope.runs.model import Answerer
+from shelfscope.runs.recordings.writer import RecordingWriter
+from shelfscope.sources.findings import Finding
+from shelfscope.sources.snapshot import Snapshot
+from shelfscope.trials import again, probes
+from shelfscope.trials.budget import Budget
+from shelfscope.trials.endpoint import endpoint, split_model
+from shelfscope.trials.samples import Trial, take_samples
+from shelfscope.trials.sender import Sender
+from shelfscope.trials.subject import OnCatalog, OnHost, Subject
+
+
+def try_command(args: Namespace) -> int:
+    """The exit status is 1 after an error or a cap, or if --expect is not met."""
+    recorded = None
+    if args.again:
+        trial, sender, recorded = _again(args)
+    else:
+        subject = _subject(args, None)
+        _check_expected_name(args, subject)
+        trial, sender = Trial(subject.model), _sender(args, args.samples)
+        _run(subject.run(trial, args.subject, (args.samples, args.steps), sender), trial, sender)
+    if args.json:
+        spent = {"tokens": sender.budget.tokens._asdict(), "cost": sender.budget.cost}
+        output.write_json(trial.to_json() | spent | ({"recorded": recorded} if args.again else {}))
+    elif trial.samples:
+        output.write("".join(_answers(trial, recorded)) if recorded is not None else "")
+        output.write(_picks_table(trial))
+    _say_spending(sender)
+    if trial.stopped:
+        output.say(f"shelfscope: {trial.stopped}")
+    elif args.expect and not trial.passes(args.expect):
+        rate = (
+            f"{trial.rate(args.expect)} samples, under 80%"
+            if trial.decided
+            else "no decided sample"
+        )
+        output.say(f"shelfscope: {args.expect} was picked in {rate}.")
+    return int(bool(trial.stopped or (args.expect and not trial.passes(args.expect))))
+
+
+def _subject(args: Namespace, snapshot: Snapshot | None) -> Subject:
+    if args.host:
+        return OnHost(HostBuilder.from_files(args.host, host_environment(args)))
+    to = endpoint(*split_model(args.model), os.environ)
+    return OnCatalog(snapshot or opened(args), to)
+
+
+def _check_expected_name(args: Namespace, subject: Subject) -> None:
+    """A misspelt name would cost a whole trial."""
+    if args.expect and isinstance(subject, OnCatalog):
+        names = [entry.name for entry in subject.snapshot.entries]
+        if args.expect.removeprefix("skill ") not in names:
+            subject_text, recovery = f"nothing is named {args.expect!r}", "Nothing was sent."
+            raise invalid("use --expect", subject_text, recovery, nearest(args.expect, names))
+
+
+def _sender(args: Namespace, planned: int) -> Sender:
+    folder = run_locations(Namespace(**vars(args) | {"everywhere": False}), ()).host_env.folder
+    budget = Budget(prices_of(args), args.max_cost, args.max_tokens)
+    writer = RecordingWriter(folder, "shelfscope try", Answerer.TRIAL)
+    return Sender(budget, writer, args.timeout, planned, output.say)
+
+
+def _run(work: Coroutine[Any, Any, None], trial: Trial | None, sender: Sender) -> bool:
+    """A signal ends the work, and what it has so far is kept. False if that happened."""
+
+    async def until_signalled() -> bool:
+        task, loop = asyncio.create_task(work), asyncio.get_running_loop()
+        with handling_signals(lambda number: loop.call_soon_threadsafe(task.cancel)):
+            await asyncio.wait([task])
+        return not task.cancelled() and task.result() is None
+
+    with sender.writer:
+        has_finished = asyncio.run(until_signalled())
+    if trial and not has_finished:
+        trial.stopped = AxError(E_GATE_DENIED, "go on", "it was interrupted", "Try again.")
+    return has_finished
+
+
+def _again(args: Namespace) -> tuple[Trial, Sender, str]:
+    name, turn = split_turn(args.again)
+    with contextlib.closing(Store()) as store:
+        run = named_run(
+            Namespace(**vars(args) | {"everywhere": False, "host": "all"}), store, name
+        )[0]
+        if turn is None and len(run.turns) > 1:
+            subject = f"the run has {len(run.turns):,} turns"
+            raise invalid("send the turn again", subject, f"Name one, as in {name}@0.")
+        resend, recorded = (
+            again.resend(run, turn or 0, args.model),
+            again.recorded_answer(run, turn or 0),
+        )
+    out, removed = (
+        resend._replace(body=again.edited(resend.body)) if args.edit else resend
+    ).outgoing()
+    if removed:
+        output.say(f"Removed, because the provider itself would run them: {', '.join(removed)}.")
+    trial, sender = Trial(f"{resend.to.format}:{out.request.model}"), _sender(args, args.samples)
+
+    async def send() -> None:
+        async with contextlib.aclosing(Outbound(os.environ, reuses_connections=False)) as outbound:
+            take = partial(again.sample_again, outbound, out, sender)
+            await take_samples(trial, take, args.samples)
+
+    _run(send(), trial, sender)
+    return trial, sender, recorded
+
+
+def _answers(trial: Trial, recorded: str) -> Iterator[str]:
+    """Equal answers are shown once."""
+    answers = [sample.answer for sample in trial.samples]
+    rows = [("recorded", recorded or "(the record holds no answer)")]
+    rows += [(f"new {answers.count(a)}/{len(answers)}", a) for a in dict.fromkeys(answers)]
+    for label, answer in rows:
+        for n, line in enumerate(answer.split("\n")):
+            yield f"{'' if n else label:<10}│ {line}\n"
+    yield "\n"
+
+
+def _picks_table(trial: Trial) -> str:
+    rows = [
+        (name or "(no call)", trial.rate(name), trial.fit_text(name)) for name, _ in trial.picks
+    ]
+    rows += [("", f"{times}", f"undecided: {why}") for why, times in trial.undecided]
+    heading = f"{trial.model}, {count(len(trial.samples), 'sample')}\n"
+    return heading + table([("PICK", "RATE", ""), *rows])
+
+
+def _say_spending(sender: Sender) -> None:
+    used, cost, writer = sender.budget.tokens, sender.budget.cost, sender.writer
+    if any(used):
+        price = "cost unknown" if cost is None else f"{dollars(cost)} at list prices"
+        output.say(f"{used.sent:,} tokens in and {used.output:,} out; {price}.")
+    if writer.written:
+        output.say(f"Open it: shelfscope {shlex.quote(output.here(writer.path))}")
+    for cause in writer.lost:
+        output.say(f"The trial could not be recorded: {cause}")
+
+
+def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bool]:
+    """The probes' findings, and whether all of them ran. One cap covers them all."""
+    every, sizes = snapshot.plan.probes, (args.samples, args.steps)
+    if not every:
+        output.say("Nothing was tried: shelfscope.toml has no [[probe]].")
+        return [], True
+    subject = _subject(args, snapshot)
+    digest = subject.digest()
+    files = {probe.ask: probes.cache_file(digest, probe.ask, sizes) for probe in every}
+    trials = {ask: None if args.fresh else probes.cached_trial(file) for ask, file in files.items()}
+    unknown = [ask for ask, trial in trials.items() if trial is None]
+    sender = _sender(args, len(unknown) * args.samples)
+
+    async def try_each() -> None:
+        for ask in unknown:
+            trial = Trial(subject.model)
+            await subject.run(trial, ask, sizes, sender)
+            trials[ask] = trial
+            if trial.stopped:
+                return output.say(f"shelfscope: {trial.stopped}")
+            probes.cache_trial(files[ask], trial)
+        return None
+
+    _run(try_each(), None, sender)
+    for ask, trial in trials.items():
+        rates = probes.rates_text(trial) if trial else "not run"
+        output.say(f"probe {clip(ask, 60)!r}: {rates}{'' if ask in unknown else ' (cached)'}")
+    _say_spending(sender)
+    findings = [
+        found for probe in every for found in probes.probe_findings(probe, trials[probe.ask])
+    ]
+    return findings, all(trial and not trial.stopped for trial in trials.values())

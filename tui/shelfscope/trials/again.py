@@ -1,0 +1,145 @@
+"""Sends a recorded request again, as it was or after an edit."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+import yaml
+
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.turn_context import recorded_request
+from shelfscope.core.editor import editor_command
+from shelfscope.core.errors import E_CONFIG, AxError, invalid
+from shelfscope.core.jsontext import Record, record_of
+from shelfscope.hosts import registry
+from shelfscope.prompts.wire import FORMATS, format_of
+from shelfscope.proxy.outbound import Outbound
+from shelfscope.runs.draft import parsed_arguments
+from shelfscope.runs.jsonl import parse
+from shelfscope.runs.model import EventKind, Run
+from shelfscope.runs.targets import CATALOG_TARGETS
+from shelfscope.sources import files
+from shelfscope.sources.findings import Unreadable
+from shelfscope.trials.endpoint import Endpoint, endpoint
+from shelfscope.trials.host_trial import misfit_of
+from shelfscope.trials.hosted_tools import without_hosted_tools
+from shelfscope.trials.samples import Sample, answer_in_words, without_call
+from shelfscope.trials.sender import Outgoing, Sender
+
+_HEADING = "# Edit the request, save and quit. Text after `|` is sent as it stands.\n"
+
+
+class Resend(NamedTuple):
+    """A body for an endpoint. `path` is below the endpoint's base URL."""
+
+    to: Endpoint
+    path: str
+    body: Record
+    headers: Mapping[str, str]
+
+    def outgoing(self) -> tuple[Outgoing, list[str]]:
+        """With the names of the provider's own tools, which were removed."""
+        (body, removed), wire = without_hosted_tools(self.body), self.to.wire
+        request = wire.parse_request(body, self.path.partition("?")[0])
+        headers, data = [*{**self.headers, **self.to.headers}.items()], json.dumps(body).encode()
+        return Outgoing(self.to.address(self.path), headers, data, wire, request), removed
+
+
+def _usual_format(model: str) -> str:
+    return (
+        "anthropic" if "claude" in model else "gemini" if "gemini" in model else "openai-responses"
+    )
+
+
+def resend(run: Run, turn: int, given_model: str | None) -> Resend:
+    """The recorded body if there is one and the format stays, or else the request encoded anew."""
+    recorded = recorded_request(run, turn)
+    if recorded.missing:
+        subject = f"the record does not hold {recorded.missing}"
+        raise invalid("send the turn again", subject, "Record the agent with `shelfscope record`.")
+    body, request = parse(recorded.raw or b""), recorded.request
+    wire = format_of(body, recorded.path) if body else None
+    model = request.model or run.turns[turn].model
+    was = next((name for name, each in FORMATS.items() if each is wire), _usual_format(model))
+    named, _, rest = (given_model or "").partition(":")
+    name, model = (named, rest) if named in FORMATS else (was, given_model or model)
+    if not model:
+        raise AxError(
+            E_CONFIG, "send the turn again", "it names no model", "Add --model FORMAT:NAME."
+        )
+    to = endpoint(name, model, os.environ)
+    settings = request.settings if name == was else {}
+    path, encoded = to.wire.encode_request(request._replace(model=model, settings=settings))
+    if body is None or name != was:
+        return Resend(to, path, encoded, {})
+    body = record_of(body.get("request")) or body if name == "gemini" else body | {"model": model}
+    # A beta that goes with a sign-in is refused with a key.
+    betas = [
+        b for b in recorded.headers.get("anthropic-beta", "").split(",") if b and "oauth" not in b
+    ]
+    return Resend(to, path, body, {"anthropic-beta": ",".join(betas)} if betas else {})
+
+
+class _ReadableDumper(yaml.SafeDumper):
+    """Writes text of several lines as it stands, and not with escapes."""
+
+
+_ReadableDumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
+    ),
+)
+
+
+def edited(body: Record) -> Record:
+    """The body after the user has edited it as YAML. If that fails, the file is kept."""
+    text = yaml.dump(body, Dumper=_ReadableDumper, allow_unicode=True, sort_keys=False, width=2**31)
+    handle, file = tempfile.mkstemp(prefix="shelfscope-request-", suffix=".yaml")
+    with open(handle, "w", encoding="utf-8") as out:
+        out.write(_HEADING + text)
+    kept = f"Nothing was sent. Your edit is kept in {file}."
+    try:
+        subprocess.run(editor_command(file, 1), check=True)
+        value = yaml.safe_load(files.decode(files.read_bytes(file, files.MANIFEST_LIMIT)))
+        result = record_of(json.loads(json.dumps(value, default=str)))
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise AxError(E_CONFIG, "edit the request", f"$EDITOR failed: {error}", kept) from None
+    except (yaml.YAMLError, Unreadable, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        subject = f"{file}:{mark.line + 1 if mark else 1}: {getattr(error, 'problem', error)}"
+        raise AxError(E_CONFIG, "read the edited request", subject, kept) from None
+    os.remove(file)
+    if not result:
+        raise invalid("send the turn again", "the edited request is empty", "Nothing was sent.")
+    return result
+
+
+def recorded_answer(run: Run, turn: int) -> str:
+    """In the same words as a new answer. It is empty if the record has none."""
+    kinds = (EventKind.ASSISTANT, EventKind.CALL, EventKind.ERROR)
+    lines = (
+        f"→ {timeline.step_text(run, e)}"
+        if e.kind is EventKind.CALL
+        else timeline.whole_texts(run, [e])[0]
+        for e in run.events
+        if e.turn == turn and e.kind in kinds
+    )
+    return "\n".join(lines)
+
+
+async def sample_again(outbound: Outbound, out: Outgoing, sender: Sender, n: int) -> Sample:
+    """The pick is the first call, by the skill or agent that it opens if there is one."""
+    response = (await sender.send(outbound, out)).response
+    targets = reduce(or_, (each.targets for each in registry.run_formats()), CATALOG_TARGETS)
+    for call in response.calls:
+        target = targets.target(call.tool, parsed_arguments(call.arguments))
+        return Sample(
+            target or call.tool, misfit_of(call, out.request), "", answer_in_words(response)
+        )
+    return without_call(response)
