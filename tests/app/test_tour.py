@@ -6,17 +6,19 @@ async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeyp
     async with running(sample, (80, 24), demo=str(sample / "hosts")) as ui:
         await ui.sees("shelfscope's own Catalog", "> next")
         for key, *texts in (
-            (">", "1/9", "- skill postmortem"),
-            (">", "2/9", "db-migration"),
-            (">", "3/9", "deploy_rollback"),
+            (">", "1/11", "- skill postmortem"),
+            (">", "2/11", "db-migration"),
+            (">", "3/11", "deploy_rollback"),
             (">", "Connect pager?"),
-            ("y", "4/9"),
+            ("y", "4/11"),
             (">", "Really run pager_page?"),
-            ("y", "5/9", "granted"),
-            (">", "6/9", "duplicate"),
-            (">", "7/9", "carried for 22 turns"),
-            (">", "8/9", "agent/agent.py:22"),
-            (">", "9/9", "Claude Code"),
+            ("y", "5/11", "granted"),
+            (">", "6/11", "duplicate"),
+            (">", "7/11", "carried for 22 turns"),
+            (">", "8/11", "agent/agent.py:22"),
+            (">", "9/11", "a scripted model", "changelog 1/5", "describe granted"),
+            (">", "10/11", "changelog 1/5 → 5/5"),
+            (">", "11/11", "Claude Code"),
         ):
             await ui.press(key)
             await ui.sees(*texts)
@@ -34,8 +36,8 @@ async def test_the_tour_claims_no_retry_of_a_page_that_was_declined(sample):
         ui.app.tour.steps_done = 3
         for key, text in (
             (">", "Connect pager?"),
-            ("n", "4/9"),
-            (">", "5/9"),
+            ("n", "4/11"),
+            (">", "5/11"),
             (">", "No page was"),
         ):
             await ui.press(key)

@@ -25,6 +25,7 @@ APP_KEYS: list[BindingType] = [
     bind("p", "provider", "Check the tools against the next provider's limits", "provider"),
     bind("1", "pane('resident')", "Go to Resident, which under a host is Prompt"),
     *(bind(str(n), f"pane('{p}')", f"Go to {p.title()}") for n, p in enumerate(PANES[1:], 2)),
+    Binding("ctrl+y", "try_again", show=False),
     bind("t", "theme", "Change between the dark and the light theme"),
     bind("ctrl+p", "command_palette", "Open the command palette"),
     bind("question_mark,f1", "help", "Show every key"),

@@ -192,6 +192,10 @@ class Shelfscope(App[AxError | None]):
     async def action_run_view(self, index: int) -> None:
         (await self.show_pane("runs")).action_next_view(index)
 
+    async def action_try_again(self) -> None:
+        if "console" in self.panes:
+            (await self.show_pane("console")).action_try_again()
+
     async def on_put_in_console(self, event: PutInConsole) -> None:
         (await self.show_pane("console")).prompt.put(event.line)
 

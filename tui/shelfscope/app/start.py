@@ -21,6 +21,8 @@ class Start:
     pane: str = "resident"
     # In the demo, the folder that holds the sample project and the sample HOME.
     demo: str | None = None
+    # The model that the Console tries a message on, as FORMAT:NAME.
+    model: str | None = None
 
     @cached_property
     def host_env(self) -> HostEnvironment:

@@ -17,6 +17,7 @@ from shelfscope.mcp.server_state import ServerState
 from shelfscope.runs.model import Answerer
 
 _WELCOME = "shelfscope shows what a model is told. This takes a minute; every key works meanwhile."
+_MESSAGE = "tell customers"
 _PAGE = 'pager_page {"message": "down"}'
 
 
@@ -51,7 +52,8 @@ class Tour(StateView):
     async def _take_a_step(self) -> None:
         steps: list[Callable[[], Awaitable[str]]] = [
             self._raise_the_ceiling, self._edit_a_skill, self._search, self._connect, self._page,
-            self._retry, self._show_a_run, self._show_a_prompt, self._show_a_host,
+            self._retry, self._show_a_run, self._show_a_prompt, self._try_a_message,
+            self._fix_and_try_again, self._show_a_host,
         ]  # fmt: skip
         try:
             if self.steps_done < len(steps):
@@ -162,6 +164,32 @@ class Tour(StateView):
         runs.action_next_view(1)
         runs.panel.go_to(min(runs.found.breaks, default=0))
         return "The cache broke here. Prompt (v) traces each line to its file: it was the clock."
+
+    async def _try_a_message(self) -> str:
+        console = await self._show_in_catalog("console")
+        console.prompt.put(_MESSAGE)
+        console.on_call_input_sent()
+        return "A message goes to a model five times. It seldom picks changelog: the words differ."
+
+    async def _fix_and_try_again(self) -> str:
+        console = await self._show_in_catalog("console")
+        await self._until(lambda: not console.check_action("cancel", ()))
+        file, before = Path(self.state.paths[0], "skills/changelog/SKILL.md"), self.state.snapshot
+        file.write_bytes(
+            file.read_bytes().replace(
+                b"Add an entry", b"Tell customers: add an entry", 1
+            )
+        )
+        await self._until(
+            lambda: self.state.snapshot is not before and self._lists("Tell customers")
+        )
+        console.action_try_again()
+        return (
+            "changelog was just saved with those words. ctrl+y tries again, and shows the change."
+        )
+
+    def _lists(self, text: str) -> bool:
+        return bool(self.state.snapshot and text in self.state.snapshot.view.render())
 
     async def _show_a_host(self) -> str:
         await self._show_pane("resident", "text")

@@ -23,6 +23,6 @@ class Controllers(NamedTuple):
             live.set_host(start.host, start.host_env)
         return cls(
             WorkspaceController(live),
-            HostController(live, start.host_env),
+            HostController(live, start),
             ServerController(live, start.connect),
         )

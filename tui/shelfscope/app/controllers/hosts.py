@@ -8,10 +8,10 @@ from textual import work
 
 from shelfscope.app.controllers.base import Controller
 from shelfscope.app.screens.consent import host_consent
+from shelfscope.app.start import Start
 from shelfscope.builders.protocol import SearchResult
 from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
-from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.workspace import LiveWorkspace
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 class HostController(Controller):
     """A host that has been asked once is asked again after each save."""
 
-    def __init__(self, live: LiveWorkspace, host_env: HostEnvironment) -> None:
+    def __init__(self, live: LiveWorkspace, start: Start) -> None:
         super().__init__(live)
-        self.host_env = host_env
+        self.start, self.host_env = start, start.host_env
         # For each host, the hooks and servers that the user has agreed to run.
         self._agreed: dict[str, object] = {}
         self._last_asked: HostBuilder | None = None

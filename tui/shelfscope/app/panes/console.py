@@ -1,8 +1,8 @@
-"""The Console pane: calls tried against the claim."""
+"""The Console pane: calls tried against the claim, and messages tried on a model."""
 
 import asyncio
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from uuid import UUID, uuid4
 
 from rich.text import Text
@@ -23,20 +23,26 @@ from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.call_input import CallInput
 from shelfscope.app.widgets.page import Page
 from shelfscope.calls.attempt import Attempt
+from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline, cancelled
 from shelfscope.calls.store import Claim
 from shelfscope.calls.stored_runs import RunsInStore
-from shelfscope.calls.syntax import as_line, json_error_location, skeleton
-from shelfscope.core.errors import AxError
+from shelfscope.calls.syntax import as_line, is_message, json_error_location, skeleton
+from shelfscope.core.errors import AxError, invalid
 from shelfscope.core.jsontext import pretty
 from shelfscope.core.text import clip, count, visible
+from shelfscope.prompts.prices import Prices
 from shelfscope.runs.model import when
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from shelfscope.app.controllers.trials import TrialRunner, Tried
+
 _MOST_SHOWN = 30
 _WELCOME = (
     ("Enter", 'sends a call, such as  describe {"name": "mail"}'),
+    ("", "or a message for a model, such as  review my pull request"),
     ("Tab", "completes a tool's name, then its arguments"),
     ("ctrl+r", "replays the last call at its own position: a duplicate, and nothing runs"),
     ("ctrl+g", "sends it again at a new position: a new key, so it runs"),
@@ -58,6 +64,7 @@ class ConsolePane(Pane):
 
     BINDINGS = [
         bind("ctrl+t", "cancel", "Cancel the call that is running", "cancel"),
+        bind("ctrl+y", "try_again", "Try the last message again", "try again", priority=True),
         bind("ctrl+r", "replay", "Replay the marked call at its own position", "replay"),
         bind("ctrl+g", "again", "Send the marked call again, as a new call", "again"),
         bind(
@@ -86,6 +93,9 @@ class ConsolePane(Pane):
         self._marked = 0
         self._draft = ""
         self._calling: Worker[None] | None = None
+        # Each message that was tried, after the number of calls that came before it.
+        self.tried: list[tuple[int, Tried]] = []
+        self._trials: TrialRunner | None = None
 
     @classmethod
     def key_owners(cls) -> Mapping[type[DOMNode], str]:
@@ -101,9 +111,12 @@ class ConsolePane(Pane):
         self.screen.set_focus(self.prompt)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return {"cancel": self._calling is not None, "leave": self.prompt.has_focus}.get(
-            action, True
-        )
+        possible = {
+            "cancel": self._calling,
+            "leave": self.prompt.has_focus,
+            "try_again": self.tried,
+        }
+        return bool(possible.get(action, True))
 
     def action_leave(self) -> None:
         self.page.focus()
@@ -115,7 +128,9 @@ class ConsolePane(Pane):
             s.progress for s in self.controllers.servers.connections.servers.values() if s.progress
         )
         hint = f"Tab: {'  '.join(names[:8])}" if names else progress and f"progress: {progress}"
-        self.prompt.border_title = styled.line(clip(hint, max(self.size.width - 8, 8)) or "call")
+        self.prompt.border_title = styled.line(
+            clip(hint, max(self.size.width - 8, 8)) or "call or message"
+        )
 
     def on_text_area_changed(self) -> None:
         self.redraw()
@@ -132,11 +147,13 @@ class ConsolePane(Pane):
 
     def _show_log(self) -> None:
         start = max(self._first, len(self.history) - _MOST_SHOWN)
-        rows = [
-            row
-            for n in range(start, len(self.history))
-            for row in stages(self.history[n].attempt, n)
-        ]
+        rows: list[Row | Text | None] = []
+        for n in range(start, len(self.history) + 1):
+            for tried in (tried for at, tried in self.tried[-_MOST_SHOWN:] if at == n):
+                from shelfscope.app.panes.trial_rows import trial_rows
+
+                rows += trial_rows(tried)
+            rows += stages(self.history[n].attempt, n) if n < len(self.history) else ()
         self.page.show(rows[:-1] or [field(key, styled.muted(text)) for key, text in _WELCOME])
         self._mark(len(self.history))
         self.call_after_refresh(self.page.scroll_end, animate=False)
@@ -212,8 +229,36 @@ class ConsolePane(Pane):
     def _send(self, line: str, seq: int | None, unchecked: bool) -> bool:
         if self._is_busy() or not self.state.snapshot:
             return False
-        self._calling = self._make_the_call(self.state.snapshot, line, seq, unchecked)
+        if seq is None and is_message(line, self.state.snapshot.view):
+            self._calling = self._try_the_message(self.state.snapshot, line.strip())
+        else:
+            self._calling = self._make_the_call(self.state.snapshot, line, seq, unchecked)
         return True
+
+    def action_try_again(self) -> None:
+        if self.tried:
+            self._send(self.tried[-1][1].message, None, False)
+
+    @work(exit_on_error=False)
+    async def _try_the_message(self, snapshot: Snapshot, message: str) -> None:
+        # These need aiohttp, which a console that only sends calls never loads.
+        from shelfscope.app.controllers.trials import TrialRunner, Tried
+        from shelfscope.trials.budget import Budget
+
+        self._trials = self._trials or TrialRunner(self.app, self.controllers.hosts.start)
+        earlier = [t.trial for _, t in self.tried if t.message == message and t.trial.decided]
+        tried = Tried(message, Budget(Prices(snapshot.plan.prices)), next(reversed(earlier), None))
+        self.tried.append((len(self.history), tried))
+        self._show_log()
+        self.refresh_bindings()
+        try:
+            await self._trials.run(tried, self.state, self._show_log)
+        except asyncio.CancelledError:
+            tried.trial.stopped = invalid("go on", "you cancelled it", "")
+        finally:
+            tried.is_running, self._calling = False, None
+        self._show_log()
+        self.refresh_bindings()
 
     @work(exit_on_error=False)
     async def _make_the_call(
@@ -227,9 +272,8 @@ class ConsolePane(Pane):
             self.refresh_bindings()
 
         try:
-            attempt = await self.pipeline.call(
-                snapshot, self.run, line, seq, log, unchecked=unchecked
-            )
+            dispatcher = PipelineDispatcher(snapshot, self.pipeline, self.run)
+            attempt = await dispatcher.attempt(line, seq, log, unchecked)
             log(attempt)
             self._point_at_bad_json(line, attempt)
         except asyncio.CancelledError:

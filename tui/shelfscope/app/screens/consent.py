@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from rich.text import Text
+
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.screens.choice import Choice
@@ -16,25 +18,28 @@ if TYPE_CHECKING:
 
 def host_consent(host: "HostBuilder", program: str, has_changed: bool) -> Choice:
     """Lists every hook and server that starting the host would run."""
+    title = host.context.title
+    what = styled.line(
+        f"This starts {program} against a stand-in on this machine, now and after each save. "
+        "No model is called, and no token is spent."
+    )
+    question = f"What {title} runs has changed. Ask it again?" if has_changed else f"Ask {title}?"
+    return Choice.yes_or_no(question, [what, *started_programs(host)], "Ask it")
+
+
+def started_programs(host: "HostBuilder") -> Iterator[Text]:
+    """The hooks and servers that start with the host."""
     from shelfscope.hosts.prediction import what_starting_runs
 
-    title, runs = host.context.title, what_starting_runs(host.prediction)
-    body = [
-        styled.line(
-            f"This starts {program} against a stand-in on this machine, now and after each save. "
-            "No model is called, and no token is spent."
+    if runs := what_starting_runs(host.prediction):
+        yield styled.line(
+            (f"It also runs {count(len(runs), 'program')} with your permissions:", "bold")
         )
-    ]
-    if runs:
-        also = f"It also runs {count(len(runs), 'program')} with your permissions:"
-        body.append(styled.line((also, "bold")))
     else:
-        body.append(styled.line("Its settings name no hook and no server."))
+        yield styled.line("Its settings name no hook and no server.")
     for what, command, file in runs:
         source = styled.muted(f"  {host.host_env.shown(file)}")
-        body.append(styled.line((f"{what}  ", "yellow"), command, source))
-    question = f"What {title} runs has changed. Ask it again?" if has_changed else f"Ask {title}?"
-    return Choice.yes_or_no(question, body, "Ask it")
+        yield styled.line((f"{what}  ", "yellow"), command, source)
 
 
 def server_consent(spec: ServerSpec, state: str | None) -> Choice:

@@ -32,7 +32,7 @@ class CallInput(TextArea):
 
     def __init__(self) -> None:
         super().__init__(
-            placeholder="name {json}, or a pasted tool call", highlight_cursor_line=False
+            placeholder="name {json}, a pasted tool call, or a message", highlight_cursor_line=False
         )
         self.tools = CatalogView()
         self._offered = ""
