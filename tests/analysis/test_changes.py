@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from shelfscope.analysis.advice.standings import Shortfalls
 from shelfscope.analysis.changes.compare import compare
-from shelfscope.analysis.changes.word_diff import word_diff
+from shelfscope.analysis.changes.word_diff import diff_lines, word_diff
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.assemble import assemble
@@ -117,3 +117,11 @@ def test_the_bytes_lacking_are_the_least_that_the_packer_needs(ws, sizes, ceilin
 def test_the_reason_names_the_largest_earlier_entries(cli):
     rows = {row["name"]: row for row in cli("list", SAMPLE, "--json").json}
     assert "skill changelog 84 B, calendar_add 81 B" in rows["deploy"]["why"]
+
+
+def test_a_diff_as_lines_has_each_edited_line_twice():
+    lines = diff_lines(word_diff("a\nfire it slowly\n\nz", "a\nfire it fast\nz\nnew\n"))
+    old, new = ([x.text for x in lines if x.sign != sign] for sign in "+-")
+    assert (old, new) == (["a", "fire it slowly", "", "z"], ["a", "fire it fast", "z", "new"])
+    assert [line.sign for line in diff_lines([("new", "x"), ("same", "\n")])] == ["-", "+"]
+    assert [line.sign for line in diff_lines([("new", "x")])] == ["+"]

@@ -7,7 +7,7 @@ from genai_prices import Usage, calc_price, data_snapshot, types
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelfscope.prompts.prices import TIER_STARTS, Prices, dollars
+from shelfscope.prompts.prices import TIER_STARTS, Prices, dollars, tier_of
 from shelfscope.prompts.response import ProviderError, Tokens
 from tests.helpers import RUN, jsonl
 from tests.hosts import real
@@ -47,6 +47,10 @@ def test_a_cost_is_the_price_lists_own(model, used):
 )
 def test_a_gateways_name_for_a_model_is_priced(name):
     assert Prices().rates(name).output == 15
+
+
+def test_a_tier_starts_above_its_size():
+    assert [Prices().rates(SONNET, tier_of(n)).input for n in (200_000, 200_001)] == [3, 6]
 
 
 def test_amounts_are_never_rounded_to_nothing():
@@ -110,11 +114,31 @@ def test_a_large_result_costs_its_first_sending_and_each_turn_until_a_compaction
     read = [("c", "Read", {"file_path": "build.log"})]
     lines = [turn(1, 0, 997, read, SONNET), result(2, "c", "x" * 168_000)]
     lines += [turn(3, 1000, 40_100, model=SONNET), turn(4, 41_100, model=SONNET)]
-    lines += [turn(5, 41_100, model=SONNET), COMPACTED, turn(10, 1000, 30_000, model=SONNET)]
-    line = verdict(cli, ws.write("run.jsonl", jsonl(*lines)))["carried"]
+    lines += [turn(5, 41_100, model=SONNET), COMPACTED]
+    lines += [turn(10, 1000, 900, [("d", "Read", {})], SONNET), result(11, "d", "y" * 167_000)]
+    lines += [turn(12, 1900, 40_000, model=SONNET)]
+    line = cli("show", ws.write("run.jsonl", jsonl(*lines)), "--json").json["verdict"][0]
     assert line["text"] == "One Read of build.log, 40,000 tokens, was carried for 3 turns"
     assert (line["turn"], line["tokens"]) == (0, 120_000)
     assert line["cost"] == pytest.approx(0.04 * (3.75 + 2 * 0.3))
+
+
+def test_a_cache_break_costs_what_was_paid_above_the_cached_rate(ws, cli):
+    lines = turn(1, 0, 100_000, model=SONNET), turn(2, 0, 100_000, model=SONNET, seconds=999)
+    line = verdict(cli, ws.write("run.jsonl", jsonl(*lines)))["cache-break"]
+    assert line["cost"] == pytest.approx(0.1 * (3.75 - 0.3))
+
+
+def test_a_result_that_reads_as_an_error_is_a_failure(ws, cli):
+    chat = (tape := Tape(ws)).chat("Go.")
+    for text in (
+        "Error: no such item",
+        "Wall time: 1\nProcess exited with code 2",
+        "No Error: fine",
+    ):
+        chat.turn("", [("weigh", {})]).results(text)
+    chat.turn("Done.")
+    assert cli("runs", tape.path, "--json").json[0]["failed"] == 2
 
 
 def failing(ws, tool, arguments, fixed_at=None):
