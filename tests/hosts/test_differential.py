@@ -69,7 +69,7 @@ def hold(host, ws, skills, *args):
                 (guess, real_entry["status"], real_entry["shown"], skill.file.read_text()[:120])
             )
         if real_entry["status"] != "whole":
-            assert real_entry["reason"] and real_entry["fix"]
+            assert real_entry["reason"] and (real_entry["fix"] or real_entry["off"])
         for part in found["captured"]["parts"]:
             if re.search(rf"(?<!\w){skill.first}", part["text"]):
                 assert os.path.realpath(part["source"]) == str(skill.file)

@@ -108,7 +108,7 @@ def test_the_bill_is_largest_first_and_a_limit_fails_the_command(ws, cli):
     ws.skill(".claude/skills/s")
     done = cli("context", ws, "--host", "claude-code")
     assert re.search(
-        r"predicted, by the rules of 2\.1.*CLAUDE.md +899 +315 +█{24}\n1 skill ",
+        r"predicted, by the rules of 2\.1.*CLAUDE.md +899 +315 +█{24}\n1 project skill ",
         done.out,
         re.DOTALL,
     )

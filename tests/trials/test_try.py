@@ -10,6 +10,7 @@ from aiohttp import web
 from shelfscope.prompts.response import ProviderError, Tokens, reply
 from shelfscope.prompts.wire import FORMATS
 from shelfscope.proxy.stand_in import stand_in
+from shelfscope.trials.hosted_tools import without_hosted_tools
 from tests.helpers import SAMPLE, tool, with_a
 from tests.proxy.provider import KEY, pointed_at, question, scripted, serving
 
@@ -196,3 +197,19 @@ def test_probes_name_the_rival_and_an_unchanged_one_costs_nothing(provider, ws, 
     done = cli(*command, "--max-cost", 0)
     assert done.status == 1 and [f["code"] for f in done.json].count("probe-skipped") == 2
     assert "`never` in 1 probe" in cli("check", ws).err and len(seen) == 8
+
+
+def test_an_answer_that_was_cut_off_is_undecided(provider, cli):
+    provider(lambda received: reply("Let me", (), USED)._replace(stop_reason="max_tokens"))
+    done = cli("try", "Ship it", SAMPLE, "--model", SONNET, "--samples", 1, "--json")
+    assert (done.json["picks"], done.json["undecided"][0]["count"]) == ([], 1)
+
+
+def test_geminis_and_openais_own_tools_are_removed():
+    functions = {"functionDeclarations": [{"name": "weigh"}]}
+    body, removed = without_hosted_tools(
+        {"tools": [functions | {"codeExecution": {}}, {"urlContext": {}}]}
+    )
+    assert (body, removed) == ({"tools": [functions]}, ["codeExecution", "urlContext"])
+    hosted = {"tools": [{"type": "mcp", "server_label": "a"}], "tool_choice": {"type": "mcp"}}
+    assert without_hosted_tools(hosted) == ({}, ["mcp"])

@@ -60,3 +60,7 @@ def __getattr__(name: str) -> object:
     from shelfscope.calls.dispatcher import Dispatcher
 
     return Dispatcher
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -36,6 +36,8 @@ class HostBuilder:
     change: Change | None = None
     # Why each server is missing from the capture, by its entries' `owner`.
     missing_servers: Mapping[str, Cause] = field(default_factory=dict)
+    # If this is set, it is the context: the prompt as it would be with some things turned off.
+    what_if: Context | None = None
 
     @classmethod
     def from_files(cls, name: str, host_env: HostEnvironment, timeout: float = 45) -> Self:
@@ -77,6 +79,8 @@ class HostBuilder:
 
     @cached_property
     def context(self) -> Context:
+        if self.what_if:
+            return self.what_if
         if self.capture:
             from shelfscope.hosts.reading import captured_context
 
@@ -91,7 +95,7 @@ class HostBuilder:
             context = context._replace(entries=tuple(entries))
         else:
             context = predicted_context(self.name, self.prediction)
-        return context._replace(folder=self.host_env.folder)
+        return context._replace(folder=self.host_env.folder, home=self.host_env.home)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

@@ -13,13 +13,16 @@ from shelfscope.core.search.model_files import Progress
 from shelfscope.hosts import registry
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import tally
+from shelfscope.sources.findings import Severity, tally
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.workspace import existing, read_workspace
 
 if TYPE_CHECKING:
     from shelfscope.mcp.connections import Connections
     from shelfscope.prompts.prices import Prices
+
+
+_QUOTED = ("server-failed", "no-model", "newer-city")
 
 
 def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = None) -> Snapshot:
@@ -68,7 +71,10 @@ def opened(
     quiet: bool = False,
     cache: FileCache | None = None,
 ) -> Snapshot:
-    """For a command that needs the servers' lists but calls none of them."""
+    """For a command that needs the servers' lists but calls none of them.
+
+    It is `quiet` if the Catalog's findings have no bearing on the command.
+    """
     snapshot = offline(args, args.paths if paths is None else paths, cache)
     if args.connect and snapshot.plan.servers:
         import asyncio
@@ -93,11 +99,7 @@ def prices_of(args: Namespace, *files: str) -> "Prices":
 
 def count_findings(snapshot: Snapshot) -> None:
     """Print one line. It quotes a server's failure, which `check` shows only with --connect."""
-    if snapshot.findings:
-        failed = "".join(
-            f"; {f.message}. {f.fix}"
-            for f in snapshot.findings
-            if f.code in ("server-failed", "no-model", "newer-city")
-        )
+    if any(f.severity is not Severity.NOTE or f.code in _QUOTED for f in snapshot.findings):
+        failed = "".join(f"; {f.message}. {f.fix}" for f in snapshot.findings if f.code in _QUOTED)
         found = tally(snapshot.findings)
         output.say(f"shelfscope: {found} while loading (`shelfscope check` lists them){failed}")

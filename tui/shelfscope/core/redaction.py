@@ -10,6 +10,7 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|HEADERS", re.IGNORE
 # Secrets that we were never told of, but whose surroundings give them away. Group 1 is kept.
 _BY_CONTEXT = re.compile(
     r"(\bBearer |\b[a-z]{2,10}://[^\s/:@]{1,100}:(?=[^\s/@]{4,200}@)|[?&](?:key|token)="
+    r"|--[\w-]{0,20}(?:key|token|secret|password) (?=[\w.~+/-]*\d)"
     r"|(?:api[_-]?key|token|secret|password)\\?[\"']? ?[=:] ?\\?[\"']?(?=[\w.~+/-]*\d))"
     r"[\w.~+/=%-]{8,}",
     re.IGNORECASE,

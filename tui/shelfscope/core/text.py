@@ -74,6 +74,12 @@ def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def clip_middle(text: str, most: int) -> str:
+    """For a name or a path, whose end tells it from its neighbours."""
+    start = (most - 1) // 2
+    return text if len(text) <= most else f"{text[:start]}…{text[len(text) - (most - 1 - start) :]}"
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     """Such as "1 tool" or "1,200 tools"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

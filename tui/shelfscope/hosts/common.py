@@ -11,7 +11,7 @@ from shelfscope.core.jsontext import records_of, strings_of
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.protocol import ListedRow, Prediction, Program, cannot_ask
 from shelfscope.prompts.context import Part
-from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status, switched_off
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config
 
@@ -54,9 +54,7 @@ def hidden_by(host_env: HostEnvironment, winner: str) -> Cause:
 def turned_off(host_env: HostEnvironment, config: Config, *path: str) -> Cause:
     """For an entry that the setting at `path` hides."""
     where = f"{host_env.shown(config.file)}:{config.line_of(*path)}"
-    setting = ".".join(path)
-    fix = f"To turn it on, remove `{setting}` from {host_env.shown(config.file)}."
-    return Cause(f"`{setting}` at {where} turns it off", fix, "skill-hidden")
+    return switched_off(f"`{'.'.join(path)}` at {where} turns it off")
 
 
 def xml_skill(entry: Entry, location: str) -> Entry:

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple, cast
 
+from shelfscope.core.jsontext import Record
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.sources.findings import Finding, Unreadable, from_os, shown
-from shelfscope.sources.formats.settings_file import Config, read_config
+from shelfscope.sources.formats.settings_file import Config, read_config, with_added
 from shelfscope.sources.plan import is_within
 
 _DEEPEST = 12
@@ -107,6 +109,9 @@ class HostEnvironment(NamedTuple):
     copy_of: tuple[str, str] = ("", "")
     # If this is a list, `config` adds the error of each file that does not parse.
     broken: list[Finding] | None = None
+    # For a plan of cuts, by file: settings to read as if added, and bytes to read in its place.
+    added_settings: Mapping[str, Record] = MappingProxyType({})
+    replaced_files: Mapping[str, bytes] = MappingProxyType({})
 
     def __repr__(self) -> str:
         # The environment may hold secrets.
@@ -176,6 +181,10 @@ class HostEnvironment(NamedTuple):
         config = self.cache.read(read_config, os.path.join(*path), comments)
         if config.problem and self.broken is not None:
             self.broken.append(config.problem)
+        if config.file in self.added_settings:
+            return config._replace(
+                values=with_added(config.values, self.added_settings[config.file])
+            )
         return config
 
     def known_as(self, path: str) -> str:
@@ -191,6 +200,8 @@ class HostEnvironment(NamedTuple):
         return bool(self.release) and next(numbers) < next(numbers)
 
     def data(self, path: str) -> bytes | None:
+        if path in self.replaced_files:
+            return self.replaced_files[path]
         return self.cache.read(_bytes_or_none, path)
 
     def text(self, path: str) -> str:

@@ -11,7 +11,7 @@ from shelfscope.hosts.protocol import Host, Prediction, Program
 from shelfscope.hosts.release import installed_release
 from shelfscope.hosts.settings_rows import hook_rows, ignored_servers, misspelt_settings
 from shelfscope.prompts.context import Context, Evidence, Part
-from shelfscope.sources.entries import Cause, Entry, PartKind
+from shelfscope.sources.entries import Cause, Entry, PartKind, switched_off
 from shelfscope.sources.findings import Finding, from_os
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.config_rows import as_written
@@ -141,12 +141,13 @@ def _held_back_tools(
 ) -> Iterator[Entry]:
     if spec.off:
         if not any(other.label == spec.label and not other.off for other in servers):
-            cause = Cause(f"its server is not started: {spec.off}", spec.off_fix)
+            cause = Cause(
+                f"its server is not started: {spec.off}", spec.off_fix, is_off=not spec.off_fix
+            )
             yield all_tools_of(host, spec, cause)
         return
     for tool in spec.without_tools:
-        fix = f"Remove the entry for `{tool}` from {spec.filter_setting}."
-        cause = Cause(f"{spec.filter_setting} filters it out", fix, line=spec.line)
+        cause = switched_off(f"{spec.filter_setting} filters it out", spec.line, code="")
         name = host.tool_name(spec, tool)
         yield Entry(name, PartKind.TOOL, spec.file, owner=f"server {spec.label}").left_out(cause)
 

@@ -91,6 +91,14 @@ class Routing(NamedTuple):
     is_offline: bool
 
 
+class Switch(NamedTuple):
+    """The settings to add to a file, to turn something off. `command` may do the same."""
+
+    file: str
+    settings: Record
+    command: str = ""
+
+
 class ListedRow(NamedTuple):
     """An entry as a request lists it. `shown` is None if only its name is there."""
 
@@ -177,6 +185,10 @@ class Host(Protocol):
         """How to give it one message, with the user's own sign-in. Raises an AxError if its
         requests might not pass the recorder, because then its calls could not be held."""
         raise cannot_ask(self.title, "shelfscope has no way to start it", "Use --model.")
+
+    def switch(self, host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
+        """For a `plugin`, `server`, `skill`, `agent` or built-in `tool` that `file` declares."""
+        return None
 
     def rows(self, text: "SourceMap") -> Iterable[ListedRow]:
         """The entries that one block of its request lists."""

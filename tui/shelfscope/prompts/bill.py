@@ -1,12 +1,14 @@
 """A context's cost, summed by source."""
 
 import math
+import os
 from collections import defaultdict
 from typing import NamedTuple
 
 from shelfscope.core.text import count, size
 from shelfscope.prompts.context import GENERATED, Context, Part
 from shelfscope.sources.entries import PartKind
+from shelfscope.sources.plan import is_within
 
 _PLURALS = {PartKind.SKILL: "skill", PartKind.COMMAND: "command", PartKind.AGENT: "agent"}
 _RESULTS = "results of "
@@ -25,7 +27,7 @@ class Charge(NamedTuple):
     file: str | None = None
 
 
-def _payer(part: Part, host: str | None) -> str:
+def _payer(part: Part, context: Context) -> str:
     if part.owner:
         return part.owner
     if part.role == "tool":
@@ -37,8 +39,12 @@ def _payer(part: Part, host: str | None) -> str:
     if part.kind is PartKind.HOOK:
         return "hooks"
     if part.source is None:
-        return f"{host} itself" if host else GENERATED
-    return _PLURALS.get(part.kind, part.source)
+        return GENERATED if context.is_any_agent else f"{context.title} itself"
+    if part.kind not in _PLURALS or not context.home:
+        return _PLURALS.get(part.kind, part.source)
+    is_personal = part.source.startswith(os.path.join(context.home, "."))
+    is_personal &= context.folder == context.home or not is_within(part.source, context.folder)
+    return f"{'personal' if is_personal else 'project'} {_PLURALS[part.kind]}"
 
 
 def bill(context: Context) -> list[Charge]:
@@ -48,12 +54,12 @@ def bill(context: Context) -> list[Charge]:
         if part.role == "tool" and size(part.text) >= large:
             groups[f"result of {part.call or 'a tool'}", part.block].append(part)
         else:
-            groups[_payer(part, None if context.is_any_agent else context.title), None].append(part)
+            groups[_payer(part, context), None].append(part)
     charges, tokens_of = [], context.token_counter()
     for (payer, _), parts in groups.items():
         amount = sum(size(part.text) for part in parts)
         charge = Charge(payer, amount, tokens_of(parts), tuple(parts))
-        if payer in _PLURALS.values():
+        if parts[0].kind in _PLURALS and parts[0].source and not parts[0].owner:
             charge = charge._replace(title=count(len({part.source for part in parts}), payer))
         elif payer.startswith(_RESULTS):
             results = count(len({part.block for part in parts}), "result")

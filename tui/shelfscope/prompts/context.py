@@ -73,6 +73,8 @@ class Context(NamedTuple):
     extras: Mapping[str, str] = MappingProxyType({})
     # Whether it is from an agent that we know nothing about, so that no text is "the host's own".
     is_any_agent: bool = False
+    # The user's home folder, whose hidden folders hold their personal files.
+    home: str = ""
 
     @property
     def is_catalog(self) -> bool:

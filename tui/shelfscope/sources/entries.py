@@ -34,6 +34,7 @@ class PartKind(StrEnum):
     OTHER = "other"
 
 
+OFF = "off"
 # The kinds of entry that a model can pick.
 PICKED_KINDS = (PartKind.SKILL, PartKind.COMMAND, PartKind.AGENT, PartKind.TOOL)
 
@@ -51,6 +52,13 @@ class Cause(NamedTuple):
     file: str = ""
     # Whether the host sends it later in a run, such as when a nearby file is read.
     is_on_demand: bool = False
+    # Whether the user turned it off on purpose. Such a cause has no fix.
+    is_off: bool = False
+
+
+def switched_off(reason: str, line: int = 1, code: str = "skill-hidden") -> Cause:
+    """The cause for what the user turned off on purpose."""
+    return Cause(reason, "", code, line, is_off=True)
 
 
 class Entry(NamedTuple):
@@ -85,6 +93,15 @@ class Entry(NamedTuple):
     def state(self) -> Standing | Status:
         """The standing in the Catalog, or else the status."""
         return self.standing or self.status
+
+    @property
+    def is_off(self) -> bool:
+        return self.cause.is_off and self.status is Status.LEFT_OUT
+
+    @property
+    def word(self) -> str:
+        """Its state as it is shown."""
+        return OFF if self.is_off else self.state
 
     @property
     def admitted(self) -> bool:
@@ -126,4 +143,5 @@ class Entry(NamedTuple):
             "fix": self.cause.fix or None,
             "line": self.line,
             "predicted": self.predicted,
+            "off": self.is_off,
         }

@@ -100,7 +100,8 @@ class ServerSpec(NamedTuple):
         # Its variables and headers may hold secrets.
         return f"<ServerSpec {self.label}, {self.file}:{self.line}>"
 
-    def turned_off(self, reason: str, fix: str) -> "ServerSpec":
+    def turned_off(self, reason: str, fix: str = "") -> "ServerSpec":
+        """With no fix, the user did it on purpose."""
         return self._replace(off=reason, off_fix=fix)
 
     def without(self, tools: Iterable[str], setting: str) -> "ServerSpec":

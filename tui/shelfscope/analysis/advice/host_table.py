@@ -1,23 +1,35 @@
-"""Each skill under our index and under every host, side by side."""
+"""Each skill, instruction file, server, agent and hook under every host, side by side."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.core.index import Standing
-from shelfscope.core.text import clip, one_line, size, table
+from shelfscope.core.text import clip, clip_middle, one_line, size, split_lines, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
-from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import OFF, Cause, Entry, PartKind, Status
 from shelfscope.sources.findings import Finding
+from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Snapshot
+
+# The kinds of row, in order, each with its key in JSON.
+KINDS = {
+    PartKind.INSTRUCTIONS: "instructions",
+    PartKind.SERVER: "servers",
+    PartKind.HOOK: "hooks",
+    PartKind.AGENT: "agents",
+    PartKind.SKILL: "skills",
+}
+_ABSENT = {PartKind.SKILL: "does not read its folder", PartKind.INSTRUCTIONS: "does not read it"}
+_LONGEST_NAME, _MOST_NAMED = 36, 4
 
 
 class Column(NamedTuple):
-    """One host's column. `entries` are keyed by the real path of each skill's file."""
+    """One host's column. `entries` are keyed by their rows' `key`."""
 
     key: str
     title: str
@@ -38,85 +50,116 @@ class Column(NamedTuple):
             text += f" (rules as of {self.as_of}, {self.version})"
         return text
 
-    def entry(self, skill: "Skill") -> Entry:
-        unread = Entry(skill.name, PartKind.SKILL, skill.file).left_out(
-            Cause(f"{self.title} does not read its folder")
-        )
-        return self.entries.get(skill.real, unread)
+    def entry(self, row: "TableRow") -> Entry:
+        if row.key in self.entries:
+            return self.entries[row.key]
+        reason = f"{self.title} " + _ABSENT.get(row.kind, f"has no such {row.kind}")
+        return Entry(row.name, row.kind, row.file).left_out(Cause(reason))
 
 
-class Skill(NamedTuple):
-    """One row: a file, whatever each host calls it."""
+class TableRow(NamedTuple):
+    """One thing, whatever each host calls it."""
 
     name: str
+    kind: PartKind
     file: str
-    real: str
+    key: str
 
 
 class SideBySide(NamedTuple):
-    """A row for each skill, and a column for each host."""
+    """A row for each thing, and a column for each host."""
 
-    skills: list[Skill]
+    rows: list[TableRow]
     hosts: tuple[Column, ...]
+
+    def differs(self, row: TableRow) -> bool:
+        return len({host.entry(row).word for host in self.hosts if host.as_of}) > 1
+
+    def by_difference(self) -> list[tuple[str, list[TableRow]]]:
+        """The rows under their headings: first those that the hosts treat differently."""
+        groups: dict[str, list[TableRow]] = {"The hosts differ": [], "The same in every host": []}
+        for row in self.rows:
+            groups["The hosts differ" if self.differs(row) else "The same in every host"].append(
+                row
+            )
+        return [(title, rows) for title, rows in groups.items() if rows]
+
+
+def _key(entry: Entry, host_env: HostEnvironment) -> str:
+    """Each host declares its agents, servers and hooks in files of its own."""
+    if entry.kind in (PartKind.SKILL, PartKind.INSTRUCTIONS):
+        return host_env.real_path(entry.file)
+    return f"{entry.kind} {(entry.kind is PartKind.HOOK and entry.disclosure) or entry.name}"
+
+
+def _server_entries(servers: Sequence[ServerSpec]) -> Iterator[Entry]:
+    for spec in servers:
+        entry = Entry(spec.label, PartKind.SERVER, spec.file)
+        cause = Cause(spec.off, spec.off_fix, is_off=not spec.off_fix)
+        yield entry.left_out(cause) if spec.off else entry
+
+
+def _by_key(entries: Iterable[Entry], host_env: HostEnvironment) -> dict[str, Entry]:
+    """Of several entries with one key, the one that the model gets stands for them."""
+    ranked = sorted(
+        entries, key=lambda e: e.status is not Status.LEFT_OUT or e.standing is Standing.UNADMITTED
+    )
+    return {_key(entry, host_env): entry for entry in ranked if entry.kind in KINDS}
 
 
 def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideBySide:
     """With a Snapshot, its skills count too, and its index is the first column."""
-    columns, rows = [], {}
+    columns = []
     if snapshot:
         host_env = with_loose_skills(host_env, snapshot)
-        own = [entry for entry in snapshot.entries if entry.kind == "skill"]
-        # If a file has several entries, the one that the index lists comes last, and so wins.
-        own.sort(key=lambda entry: entry.admitted or entry.standing is Standing.UNADMITTED)
-        ours = {host_env.real_path(entry.file): entry for entry in own}
+        own = (*snapshot.entries, *_server_entries(snapshot.plan.declared_servers))
         spent = Budget(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
-        columns.append(Column("shelfscope", "Our index", spent, ours))
-        rows = {real: Skill(entry.name, entry.file, real) for real, entry in ours.items()}
-    others: dict[str, Skill] = {}
+        columns.append(Column("shelfscope", "Our index", spent, _by_key(own, host_env)))
     for name in registry.names():
-        host, prediction = registry.host(name), predict(name, host_env)
-        entries = {
-            host_env.real_path(a.file): a for a in prediction.entries if a.kind is PartKind.SKILL
-        }
-        columns.append(
-            Column(
-                name,
-                host.title,
-                prediction.budget,
-                entries,
-                host.rules_date,
-                host.version,
-                prediction.broken,
-            )
-        )
-        for real in entries.keys() - rows.keys():
-            others.setdefault(real, Skill(entries[real].name, entries[real].file, real))
-    skills = sorted([*sorted(others.values()), *rows.values()], key=lambda skill: skill.name)
-    return SideBySide(skills, tuple(columns))
+        host, found = registry.host(name), predict(name, host_env)
+        entries = _by_key((*found.entries, *_server_entries(found.servers)), host_env)
+        rules = host.rules_date, host.version
+        columns.append(Column(name, host.title, found.budget, entries, *rules, found.broken))
+    rows: dict[str, TableRow] = {}
+    for column in columns:
+        for key, entry in column.entries.items():
+            rows.setdefault(key, TableRow(entry.name, entry.kind, entry.file, key))
+    order = list(KINDS)
+    return SideBySide(
+        sorted(rows.values(), key=lambda row: (order.index(row.kind), row)), tuple(columns)
+    )
 
 
 def as_text(found: SideBySide) -> str:
-    """The budgets, the table, and the reason for each skill that the model does not get whole."""
-    hosts = found.hosts
-    # A plugin's skill goes by `plugin:skill`.
-    skills = [
-        skill._replace(name=max((h.entry(skill).name for h in hosts), key=lambda name: ":" in name))
-        for skill in found.skills
-    ]
-    lines = [("SKILL", *(host.title.upper() for host in hosts))]
-    lines += [(skill.name, *(host.entry(skill).status for host in hosts)) for skill in skills]
-    remarks: dict[str, list[str]] = defaultdict(list)
-    for host in hosts:
-        for skill in skills:
-            entry = host.entry(skill)
-            if entry.status is Status.CUT:
-                remarks[f"{host.title} cuts {clip(entry.lost.strip(), 100)!r} from"].append(
-                    skill.name
-                )
-            elif entry.status is not Status.WHOLE and host.as_of:
-                remarks[f"{host.title}, {entry.status}: {entry.cause.reason}:"].append(skill.name)
+    """The budgets, the table, and the reason for each thing that the model does not get whole."""
+    hosts, remarks = found.hosts, defaultdict[str, list[str]](list)
+    lines, headings = [("NAME", "KIND", *(host.title.upper() for host in hosts))], {}
+    for title, rows in found.by_difference():
+        headings[len(lines)] = f"{title} ({len(rows):,})\n"
+        for row in rows:
+            entries = [host.entry(row) for host in hosts]
+            # A plugin's skill goes by `plugin:skill`.
+            name = clip_middle(
+                max([row.name, *(e.name for e in entries)], key=lambda n: ":" in n), _LONGEST_NAME
+            )
+            lines.append((name, row.kind, *(OFF if e.is_off else e.status for e in entries)))
+            for host, entry in zip(hosts, entries, strict=True):
+                if entry.status is Status.CUT:
+                    remarks[f"{host.title} cuts {clip(entry.lost.strip(), 100)!r} from"].append(
+                        name
+                    )
+                elif entry.status is not Status.WHOLE and host.as_of and not entry.is_off:
+                    remarks[f"{host.title}, {entry.status}: {entry.cause.reason}:"].append(name)
     reasons = "".join(
-        one_line(f"{what} {clip(', '.join(names), 100)}") + "\n" for what, names in remarks.items()
+        one_line(f"{what} {_some_of(names)}") + "\n" for what, names in remarks.items()
     )
+    if any(len(names) > _MOST_NAMED for names in remarks.values()):
+        reasons += "--json has every name, and `shelfscope why NAME` explains one.\n"
+    body = "".join(headings.get(n, "") + line for n, line in enumerate(split_lines(table(lines))))
     summary = "".join(host.summary() + "\n" for host in hosts)
-    return "\n".join(filter(None, [summary, table(lines), reasons]))
+    return "\n".join(filter(None, [summary, body, reasons]))
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

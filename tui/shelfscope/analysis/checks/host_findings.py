@@ -15,7 +15,8 @@ def host_findings(context: Context, prediction: Prediction) -> list[Finding]:
     """The problems in its settings files, and each entry that the model does not get whole."""
     findings = list(prediction.findings)
     for entry in context.entries:
-        reason, fix, code, line, file, _ = entry.cause
+        reason, fix, code, line, file, *_ = entry.cause
+        fix = fix or "Nothing to fix, if that is what you meant."
         if code and entry.status is not Status.WHOLE:
             severity = Severity.WARNING
             if code in _NOTES:

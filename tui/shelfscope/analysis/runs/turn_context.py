@@ -151,6 +151,7 @@ class TurnContexts:
             entries=tuple(entries),
             notes=(note,) if fileless else (),
             folder=self.host_env.folder,
+            home=self.host_env.home,
         )
 
     def _label_of_call(self, tool: str, arguments: str) -> str:

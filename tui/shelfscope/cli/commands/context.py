@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
 
 from shelfscope.builders.catalog import CatalogBuilder
 from shelfscope.builders.host import HostBuilder
@@ -11,19 +12,19 @@ from shelfscope.builders.protocol import PromptBuilder
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened, prices_of
 from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.text import clip, count, one_line, table
+from shelfscope.core.text import clip_middle, count, one_line, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.prompts.prices import dollars, tier_of
 from shelfscope.prompts.response import Tokens
-from shelfscope.sources.entries import PartKind, Status
+from shelfscope.sources.entries import OFF, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing
 
-_BAR = 24
+_BAR, _LONGEST_NAME = 24, 48
 _MOST_CHARACTERS_OF_NAMES = 200
 
 
@@ -86,7 +87,7 @@ def _write_context(args: Namespace, context: Context, shown: Callable[[str], str
         costs = {"cost": rates and rates.cost(fresh), "cached_cost": rates and rates.cost(cached)}
         output.write_json(context.to_json() | costs)
     else:
-        output.write(context_text(context, shown, total))
+        output.write(context_text(context, shown, total, args.all))
 
 
 def size_line(context: Context) -> str:
@@ -105,10 +106,10 @@ def write_context_page(
     output.say(write_page(args.html, data, not args.no_redact, context.folder))
 
 
-def context_text(context: Context, shown: Callable[[str], str], total: str) -> str:
+def context_text(context: Context, shown: Callable[[str], str], total: str, lists_all: bool) -> str:
     """The bill, then the entries by status. `shown` gives a path as the user is to see it."""
     heading = f"{context.title} in {from_os(context.folder)}: {context.provenance}\n{total}\n\n"
-    lines = [*_status_lines(context), "", *context.notes, *_next_steps(context)]
+    lines = [*_status_lines(context, lists_all), "", *context.notes, *_next_steps(context)]
     return heading + _bill_table(context, shown) + "".join(one_line(x) + "\n" for x in lines)
 
 
@@ -117,23 +118,36 @@ def _bill_table(context: Context, shown: Callable[[str], str]) -> str:
     rows = [("SOURCE", "BYTES", "~TOKENS", "")]
     for title, amount, estimate, _, file in charges:
         figures = f"{amount:>7,}", f"{estimate:>7,}", bar(estimate, charges[0].tokens, _BAR)
-        rows.append((shown(file) if file else title, *figures))
+        rows.append((clip_middle(shown(file) if file else title, _LONGEST_NAME), *figures))
     return table(rows)
 
 
-def _status_lines(context: Context) -> Iterator[str]:
+def _status_lines(context: Context, lists_all: bool) -> Iterator[str]:
     """Under each status, the entries that share a cause are named together."""
-    for status in Status:
-        entries = [entry for entry in context.entries if entry.status is status]
+    is_cut = False
+    for word in (*Status, OFF):
+        entries = [e for e in context.entries if (OFF if e.is_off else e.status) == word]
         if entries:
-            yield from ("", f"{status} {len(entries):,}")
+            yield from ("", f"{word} {len(entries):,}")
+        if word == OFF and entries and not lists_all:
+            is_cut = True
+            continue
         names = defaultdict(list)
         for entry in entries:
-            names[entry.cause.reason, entry.cause.fix].append(entry.name)
+            name = entry.name if lists_all else clip_middle(entry.name, _LONGEST_NAME)
+            names[entry.cause.reason, entry.cause.fix].append(name)
         for (reason, fix), group in names.items():
-            yield "  " + clip(", ".join(group), _MOST_CHARACTERS_OF_NAMES)
+            ends = accumulate(len(name) + 2 for name in group)
+            kept = (
+                len(group) if lists_all else sum(end <= _MOST_CHARACTERS_OF_NAMES for end in ends)
+            )
+            is_cut |= kept < len(group)
+            more = f" and {len(group) - kept:,} more" if kept < len(group) else ""
+            yield f"  {', '.join(group[:kept])}{more}"
             if reason:
                 yield f"    {reason}. {fix}".rstrip()
+    if is_cut:
+        yield from ("", "--all lists every name, and `shelfscope why NAME` explains one.")
 
 
 def _next_steps(context: Context) -> Iterator[str]:

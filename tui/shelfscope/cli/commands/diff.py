@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.changes.comparison import Comparison
 from shelfscope.builders.catalog import CatalogBuilder
 from shelfscope.builders.folder_diff import FolderDiff
@@ -22,14 +23,16 @@ from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
 from shelfscope.cli.commands.runs import named_run, split_turn
-from shelfscope.cli.opening import offline, opened
+from shelfscope.cli.opening import count_findings, offline, opened
 from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.gate.comment import comment
 from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import CATALOG, Context, Part
 from shelfscope.runs.model import Run
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.entries import PartKind
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.formats.settings_file import read_config
 from shelfscope.sources.gitrev import at_revision
 from shelfscope.sources.request_files import read_request_file
@@ -71,13 +74,16 @@ def _since_revision(args: Namespace, store: Store) -> Comparison:
     with at_revision(args.git, paths) as revision:
         if len(paths) == 1 and os.path.isfile(revision.paths[0]) and _side(args, store, paths[0]):
             return _of_two(args, store, (revision.paths[0], paths[0]))
-        new = opened(args, list(map(os.path.realpath, paths)) if args.host else paths)
+        new = opened(args, list(map(os.path.realpath, paths)) if args.host else paths, quiet=True)
         # An old revision's commands are not run: it gets the lists that the servers give today.
         old = assemble(offline(args, revision.paths).workspace, new.options, new.live)
         return _of_folders(args, old, new, revision.mirror)
 
 
 def _of_folders(args: Namespace, old: Snapshot, new: Snapshot, mirror: str = "") -> Comparison:
+    folder = HostEnvironment(new.plan.root, FileCache())
+    if not args.host and has_own_catalog(new, folder):
+        count_findings(new)
     diff, seconds = FolderDiff(old, new, args.model, mirror), args.timeout if args.ask else None
     return diff.for_host(args.host, seconds) if args.host else diff.for_all(seconds)
 
@@ -119,7 +125,9 @@ def _side(args: Namespace, store: Store, given: str) -> _RunSide | Context | Non
 def _of_two(args: Namespace, store: Store, names: Sequence[str]) -> Comparison:
     old, new = sides = [_side(args, store, name) for name in names]
     if old is None and new is None:
-        return _of_folders(args, opened(args, names[:1], quiet=True), opened(args, names[1:]))
+        return _of_folders(
+            args, opened(args, names[:1], quiet=True), opened(args, names[1:], quiet=True)
+        )
     folder = next((name for name in names if os.path.isdir(name)), ".")
     host_env = host_environment(args, folder)
     if isinstance(old, _RunSide) and isinstance(new, _RunSide) and old.turn is new.turn is None:

@@ -234,7 +234,7 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
             rows = usage_table(own_runs, built.context, built.prediction.servers)
             found += [(name, usage) for usage in rows]
     if not args.host:
-        snapshot = opened(args)
+        snapshot = opened(args, quiet=not args.connect)
         runs = [
             run
             for run in runs
@@ -276,7 +276,7 @@ def _what_was_counted(args: Namespace, runs: Sequence[Summary]) -> str:
 
 def replay_command(args: Namespace) -> int:
     """Check one run's calls against today's Catalog."""
-    snapshot = opened(args)
+    snapshot = opened(args, quiet=not args.connect)
     with contextlib.closing(Store()) as store:
         run, _ = named_run(args, store)
         result = replay(run, snapshot)

@@ -84,7 +84,7 @@ def _show_turn(
     if args.json:
         return output.write_json(context.to_json() | {"cost": cost})
     return output.write(
-        _prompt_text(context, shown) if args.text else context_text(context, shown, total)
+        _prompt_text(context, shown) if args.text else context_text(context, shown, total, args.all)
     )
 
 

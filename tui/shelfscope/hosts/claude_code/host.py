@@ -16,10 +16,19 @@ from shelfscope.hosts.claude_code import (
     settings,
     skills,
     start,
+    switches,
 )
 from shelfscope.hosts.claude_code.instructions import history_folder, instruction_files
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Redirect, Routing, StartPlan
+from shelfscope.hosts.protocol import (
+    Host,
+    ListedRow,
+    Prediction,
+    Redirect,
+    Routing,
+    StartPlan,
+    Switch,
+)
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
 from shelfscope.sources.plan import ServerSpec
@@ -93,6 +102,9 @@ class ClaudeCode(Host):
         args = ["-p", "--no-session-persistence", *model, *host_env.args, "--", message]
         env = {"CLAUDECODE": None, "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "15000"}
         return StartPlan(args, env, grace=1.0)
+
+    def switch(self, host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
+        return switches.switch(host_env, kind, name, file)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

@@ -58,7 +58,7 @@ def _apply_settings(host_env: HostEnvironment, spec: ServerSpec) -> ServerSpec:
     for config, key in lists:
         if spec.label in config.strings(key):
             setting = f"`{key}` in {host_env.shown(config.file)}"
-            return spec.turned_off(f"{setting} lists it", f"Remove {spec.label!r} from {setting}.")
+            return spec.turned_off(f"{setting} lists it")
     prefix = f"mcp__{clean(spec.label)}__"
     denied = {rule: c.file for c in layers for rule in c.strings("permissions", "deny")}
     if prefix[:-2] in denied or f"{prefix}*" in denied:

@@ -10,7 +10,7 @@ from shelfscope.core.jsontext import Record, record_of, records_of, text_of
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
-from shelfscope.sources.entries import Cause
+from shelfscope.sources.entries import Cause, switched_off
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 
@@ -31,6 +31,8 @@ class Plugin(NamedTuple):
     manifest: Config
     off: Cause | None = None
     is_unsure: bool = False
+    # Its key in `enabledPlugins`, if it was installed from a marketplace.
+    key: str = ""
 
 
 def config_folder(host_env: HostEnvironment) -> str:
@@ -127,7 +129,9 @@ def plugins(host_env: HostEnvironment) -> list[Plugin]:
         if not folder:
             continue
         plugin = plugin_at(host_env, host_env.path(folder), name)
-        if not enabled.get(key):
+        if enabled.get(key) is False:
+            plugin = plugin._replace(off=switched_off(f"its plugin {key} is turned off", code=""))
+        elif not enabled.get(key):
             fix = f'Add "{key}": true to `enabledPlugins` in your settings.'
             plugin = plugin._replace(off=Cause(f"its plugin {key} is not enabled", fix))
         elif not entry or not markets.get(market):
@@ -135,7 +139,7 @@ def plugins(host_env: HostEnvironment) -> list[Plugin]:
             plugin = plugin._replace(off=Cause(reason, "Add the marketplace again.", "host-drops"))
         # A marketplace's entry may stand in for the plugin's own manifest.
         manifest = plugin.manifest._replace(values=entry | plugin.manifest.values)
-        found.append(plugin._replace(manifest=manifest, is_unsure=not (ours or is_live)))
+        found.append(plugin._replace(key=key, manifest=manifest, is_unsure=not (ours or is_live)))
     return [
         *found,
         *(plugin_at(host_env, host_env.path(f)) for f in host_env.option("--plugin-dir")),

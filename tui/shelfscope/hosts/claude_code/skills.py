@@ -10,7 +10,7 @@ from shelfscope.hosts.claude_code.front_matter import MOST_BYTES, Markdown, read
 from shelfscope.hosts.claude_code.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, locale_order, turned_off
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
-from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status, switched_off
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
 from shelfscope.sources.plan import is_within
 
@@ -60,7 +60,7 @@ def _denial(host_env: HostEnvironment, layers: Sequence[Config], *rules: str) ->
         for rule in config.strings("permissions", "deny"):
             if rule.removesuffix("(*)") in rules:
                 where = f"{host_env.shown(config.file)}:{config.line_of('permissions', 'deny')}"
-                return Cause(f"{where} denies `{rule}`", "Remove that rule.", "skill-hidden")
+                return switched_off(f"{where} denies `{rule}`")
     return None
 
 
@@ -68,7 +68,7 @@ def _hidden_by_itself(document: Markdown, where: str) -> Cause | None:
     fields, line = document.fields, document.hiding_line
     if scalar(fields.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"):
         reason = f"`disable-model-invocation` at {where} keeps it for the user alone"
-        return Cause(reason, "Remove that key if the model should pick it.", "skill-hidden", line)
+        return switched_off(reason, line)
     patterns = [p.strip() for text in strings_of(fields.get("paths")) for p in text.split(",")]
     if set(patterns) - {"**", ""}:
         reason = (

@@ -6,10 +6,18 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.core.jsontext import Record
-from shelfscope.hosts.codex import budget, framing, settings, skills, start
+from shelfscope.hosts.codex import budget, framing, settings, skills, start, switches
 from shelfscope.hosts.codex.instructions import instruction_files
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.protocol import Host, ListedRow, Prediction, Redirect, Routing, StartPlan
+from shelfscope.hosts.protocol import (
+    Host,
+    ListedRow,
+    Prediction,
+    Redirect,
+    Routing,
+    StartPlan,
+    Switch,
+)
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.prompts.request import Request
 from shelfscope.sources.formats.settings_file import merged
@@ -102,6 +110,9 @@ class Codex(Host):
         return StartPlan(
             [*args, *(["-m", host_env.model] if host_env.model else []), "--", message], {}
         )
+
+    def switch(self, host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
+        return switches.switch(host_env, kind, name, file)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

@@ -12,7 +12,7 @@ from shelfscope.hosts.codex import FILES
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
-from shelfscope.sources.entries import Cause
+from shelfscope.sources.entries import Cause, switched_off
 from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.host_files import COMMON_KEYS
@@ -30,6 +30,7 @@ class Plugin(NamedTuple):
     folder: str
     manifest: Config
     off: Cause | None = None
+    key: str = ""
 
 
 def home(host_env: HostEnvironment) -> str:
@@ -116,10 +117,10 @@ def plugins(host_env: HostEnvironment) -> Iterator[Plugin]:
         folder = max(versions, key=_newness, default="")
         manifest = manifest_in(host_env, folder) if folder else None
         if manifest:
-            plugin = Plugin(text_of(manifest.get("name")) or name, folder, manifest)
+            plugin = Plugin(text_of(manifest.get("name")) or name, folder, manifest, key=key)
             if False in (config.get("plugins", key, "enabled"), config.get("features", "plugins")):
                 plugin = plugin._replace(
-                    off=Cause(f"its plugin {key} is not enabled", "Enable it.")
+                    off=switched_off(f"its plugin {key} is turned off", code="")
                 )
             yield plugin
 

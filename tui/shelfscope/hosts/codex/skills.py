@@ -11,7 +11,7 @@ from shelfscope.hosts.codex.settings import TITLE, Plugin
 from shelfscope.hosts.common import hidden_by, turned_off
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.front_matter import load_yaml
-from shelfscope.sources.entries import Cause, Entry, PartKind
+from shelfscope.sources.entries import Cause, Entry, PartKind, switched_off
 from shelfscope.sources.files import line_at
 from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
@@ -66,7 +66,7 @@ def _policy(host_env: HostEnvironment, found: FoundFile) -> Cause | None:
     }
     for key in filter(hides.__getitem__, hides):
         reason = f"`{key}` at {host_env.shown(file)}:{line_at(text, text.find(key))} hides it"
-        return Cause(reason, "Remove that key if the model should pick it.", "skill-hidden")
+        return switched_off(reason)
     return None
 
 

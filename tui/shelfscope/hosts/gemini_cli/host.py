@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.gemini_cli import framing, settings, skills
+from shelfscope.hosts.gemini_cli import framing, settings, skills, switches
 from shelfscope.hosts.gemini_cli.instructions import instruction_files, system_prompt
 from shelfscope.hosts.protocol import (
     Budget,
@@ -17,6 +17,7 @@ from shelfscope.hosts.protocol import (
     Redirect,
     Routing,
     StartPlan,
+    Switch,
 )
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
@@ -100,6 +101,9 @@ class GeminiCli(Host):
         from shelfscope.hosts.gemini_cli.redirect import headless
 
         return headless(host_env, message)
+
+    def switch(self, host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
+        return switches.switch(host_env, kind, name, file)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         return framing.rows(text)

@@ -12,7 +12,7 @@ def apply_server_lists(spec: ServerSpec, config: Config, file: str) -> ServerSpe
     allowed = config.strings("mcp", "allowed")
     if spec.label in config.strings("mcp", "excluded"):
         setting = f"`mcp.excluded` in {file}"
-        return spec.turned_off(f"{setting} lists it", f"Remove {spec.label!r} from {setting}.")
+        return spec.turned_off(f"{setting} lists it")
     if allowed and spec.label not in allowed:
         setting = f"`mcp.allowed` in {file}"
         return spec.turned_off(f"{setting} does not list it", f"Add {spec.label!r} to {setting}.")

@@ -12,7 +12,7 @@ from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.front_matter import FENCES, read_skill_text
 from shelfscope.hosts.gemini_cli.settings import TITLE, Extension
 from shelfscope.prompts.context import Part
-from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status, switched_off
 from shelfscope.sources.formats.settings_file import last_with, merged
 
 _AGENT_KEYS = {
@@ -161,8 +161,7 @@ def agents(host_env: HostEnvironment) -> Iterator[Entry]:
                 config.get("agents", "overrides", name, "enabled"),
                 config.get("experimental", "enableAgents"),
             ):
-                fix = f"Remove `agents.overrides.{name}.enabled` or `experimental.enableAgents`."
-                yield entry.left_out(Cause("settings.json turns it off", fix))
+                yield entry.left_out(switched_off("settings.json turns it off", code=""))
             elif winners.setdefault(name, file) != file:
                 yield entry.left_out(hidden_by(host_env, winners[name]))
             else:

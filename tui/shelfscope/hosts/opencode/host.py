@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.hosts.common import file_part, server_part, xml_rows
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.opencode import settings, skills, start
+from shelfscope.hosts.opencode import settings, skills, start, switches
 from shelfscope.hosts.opencode.instructions import instruction_files
 from shelfscope.hosts.protocol import (
     Budget,
@@ -16,6 +16,7 @@ from shelfscope.hosts.protocol import (
     Redirect,
     Routing,
     StartPlan,
+    Switch,
 )
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
@@ -84,6 +85,9 @@ class OpenCode(Host):
         from shelfscope.hosts.opencode.redirect import headless
 
         return headless(host_env, message)
+
+    def switch(self, host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
+        return switches.switch(host_env, kind, name, file)
 
     def rows(self, text: SourceMap) -> Iterable[ListedRow]:
         import html

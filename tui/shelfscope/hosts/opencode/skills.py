@@ -11,7 +11,7 @@ from shelfscope.hosts.front_matter import Yaml
 from shelfscope.hosts.opencode import main_agent, settings
 from shelfscope.hosts.opencode.front_matter import fields_of, read_skill_text
 from shelfscope.hosts.opencode.settings import TITLE
-from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status, switched_off
 from shelfscope.sources.formats.settings_file import merged
 
 
@@ -62,8 +62,7 @@ def skills(host_env: HostEnvironment) -> Iterator[Entry]:
             yield entry.left_out(text.dropped)
         elif has_rules and settings.is_denied(config, "skill", text.name):
             reason = "a rule under `permission` or `tools` in its configuration denies it"
-            fix = "Allow it under `permission.skill` in opencode.json."
-            yield entry.left_out(Cause(reason, fix, "skill-hidden"))
+            yield entry.left_out(switched_off(reason))
         elif len(holders[text.name]) > 1:
             other = next(path for path in holders[text.name] if path != found.path)
             reason = (
@@ -100,14 +99,10 @@ def agents(host_env: HostEnvironment) -> Iterator[Entry]:
         entry = Entry(
             name, PartKind.AGENT, found.path, disclosure=text_of(fields.get("description"))
         )
-        if (
-            fields.get("mode") == "primary"
-            or fields.get("disable")
-            or settings.is_denied(config, "task", name)
-        ):
-            yield entry.left_out(
-                Cause("it is a primary agent, or is turned off", "Make it `mode: subagent`.")
-            )
+        if fields.get("disable") or settings.is_denied(config, "task", name):
+            yield entry.left_out(switched_off("`disable` or a permission turns it off", code=""))
+        elif fields.get("mode") == "primary":
+            yield entry.left_out(Cause("it is a primary agent", "Make it `mode: subagent`."))
         elif winners.setdefault(name, found.path) != found.path:
             yield entry.left_out(hidden_by(host_env, winners[name]))
         else:

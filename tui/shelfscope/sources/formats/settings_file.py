@@ -95,6 +95,13 @@ def merged(configs: Iterable[Config]) -> Config:
     return Config("", values)
 
 
+def with_added(values: Any, added: Any) -> Any:
+    """As a user would add settings to one file: tables are merged, and lists are extended."""
+    if isinstance(values, dict) and isinstance(added, dict):
+        return values | {key: with_added(values.get(key), added[key]) for key in added}
+    return values + added if isinstance(values, list) and isinstance(added, list) else added
+
+
 def last_with(configs: Sequence[Config], *path: str) -> Config | None:
     """The strongest file that sets `path`."""
     return next((config for config in reversed(configs) if config.get(*path) is not None), None)

@@ -200,8 +200,7 @@ class _Row(NamedTuple):
         if without := strings_of(self.get("without")):
             spec = spec.without(without, f"`{self.dialect.keys['without']}` in {where}")
         if key := self.disabling_key():
-            fix = f"Remove `{key}` from the server {label!r} in {where}."
-            return spec.turned_off(f"it is turned off by its `{key}` setting", fix)
+            return spec.turned_off(f"it is turned off by its `{key}` setting")
         if fatal := self.fatal_problem():
             return spec.turned_off(f"it {fatal.text}", f"Edit {where}. {fatal.fix}")
         return spec

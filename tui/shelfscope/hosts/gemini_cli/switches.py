@@ -1,0 +1,26 @@
+"""The settings that turn things off in Gemini CLI, in this project."""
+
+import os
+import shlex
+
+from shelfscope.core.jsontext import Record
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.gemini_cli import settings
+from shelfscope.hosts.protocol import Switch
+
+
+def switch(host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
+    """Its plugins are called extensions."""
+    if kind == "plugin":
+        switches = os.path.join(settings.home(host_env), "extensions", "extension-enablement.json")
+        command = f"gemini extensions disable {shlex.quote(name)} --scope workspace"
+        return Switch(switches, {name: {"overrides": [f"!{host_env.folder}/*"]}}, command)
+    if kind == "tool" and name in ("activate_skill", "invoke_agent"):
+        return None
+    by_kind: dict[str, Record] = {
+        "skill": {"skills": {"disabled": [name]}},
+        "server": {"mcp": {"excluded": [name]}},
+        "agent": {"agents": {"overrides": {name: {"enabled": False}}}},
+        "tool": {"tools": {"exclude": [name]}},
+    }
+    return Switch(host_env.path(".gemini/settings.json"), by_kind[kind])
