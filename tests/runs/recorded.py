@@ -13,8 +13,8 @@ START_MS = 1_790_000_000_000
 
 
 class Tape:
-    def __init__(self, folder, name="run.jsonl"):
-        self.writer = RecordingWriter(str(folder), "agent.py", Answerer.PROVIDER, folder / name)
+    def __init__(self, folder, name="run.jsonl", answerer=Answerer.PROVIDER):
+        self.writer = RecordingWriter(str(folder), "agent.py", answerer, folder / name)
         self.path, self.clock = self.writer.path, START_MS
 
     def add(self, body, response, path="/v1/messages", **more):

@@ -38,9 +38,27 @@ COMMANDS = {
         "context",
         "print what the Catalog or a host sends, and what each file costs",
         "context --host codex --ask",
-        f"{_ASKING} max-tokens json raw html no-redact",
+        f"{_ASKING} max-tokens all json raw html no-redact",
     ),
-    "hosts": Command("hosts", "show each skill under every host", "hosts", "context-window json"),
+    "why": Command(
+        "advice",
+        "say what each host does with a skill, tool or file, and why",
+        "why deploy",
+        "ask model timeout everywhere json",
+        ("NAME", "a skill, command, agent, tool, server, plugin, hook or file, by name or path"),
+    ),
+    "trim": Command(
+        "advice",
+        "plan what to cut from a host's context, with true savings",
+        "trim --host claude-code",
+        f"{_ASKING} everywhere all json",
+    ),
+    "hosts": Command(
+        "hosts",
+        "compare skills, files and servers across the hosts",
+        "hosts",
+        "context-window json",
+    ),
     "render": Command("catalog", "print the Resident segment, byte for byte", "render --mode chat"),
     "tools": Command("catalog", "print tool_defs as JSON", "tools --dialect openai", "dialect"),
     "list": Command("listing", "list every skill and tool, and its standing", "list", "json"),
@@ -94,7 +112,7 @@ COMMANDS = {
         "show",
         "print a run's verdict, cost and timeline, or a turn's prompt",
         "show 0198f6a2 --host all",
-        "host everywhere turn text raw json html no-redact",
+        "host everywhere turn all text raw json html no-redact",
         _RUN,
     ),
     "replay": Command(
@@ -242,7 +260,9 @@ def _options(name: str) -> dict[str, dict[str, Any]]:
         "git": _value("REV", "take OLD from this revision; give only the PATHs of NEW", str),
         "exit-code": _flag("exit 1 if anything changed"),
         "format": {"choices": _FORMATS.get(name), "default": "text", "help": "default: text"},
-        "all": _flag("show every finding, with no repeats folded"),
+        "all": _flag(
+            "show every finding, with no repeats folded" if name == "check" else "cut no list short"
+        ),
         "strict": _flag("exit 1 on a warning too"),
         "exclude": _value(
             "PATTERN",
@@ -384,6 +404,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
             return f"{args.paths[0]!r} does not exist. Did you mean: shelfscope {close} …?"
     if name == "diff" and not args.git and len(args.paths) not in (1, 2):
         return "give OLD and NEW, or --git REV"
+    if name in ("why", "trim") and len(args.paths) > 1:
+        return "give one FOLDER: the one that the host starts in"
     if name == "context" and args.host and len(args.paths) > 1:
         return "with --host, give one PATH: the folder that the host starts in"
     if name == "record":
@@ -410,6 +432,6 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:
         return "--diff goes with --fix"
-    if getattr(args, "ask", False) and not args.host and name != "diff":
+    if getattr(args, "ask", False) and not args.host and name not in ("diff", "why", "trim"):
         return "--ask needs --host"
     return None

@@ -1,0 +1,1 @@
+"""The answers of `why` and `trim`, which the app shows too."""

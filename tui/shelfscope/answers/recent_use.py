@@ -1,0 +1,111 @@
+"""How a folder's recent runs used each skill, tool and server, and how fast they spend tokens."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shelfscope.analysis.runs.locations import RunLocations
+from shelfscope.analysis.runs.usage import usage_of_runs, usage_table
+from shelfscope.builders.host import HostBuilder
+from shelfscope.calls.store import Store
+from shelfscope.calls.stored_runs import RunsInStore
+from shelfscope.core.text import count
+from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.prompts.context import Context
+from shelfscope.prompts.prices import Prices
+from shelfscope.runs.archive import Archive
+from shelfscope.runs.model import when
+from shelfscope.runs.summary import Summary
+from shelfscope.sources.entries import PICKED_KINDS
+
+MOST_FILES = 300
+_DAY, _DAYS_A_MONTH = 86_400, 30
+
+
+def _modified(file: str) -> float:
+    return os.path.getmtime(file) if os.path.exists(file) else 0
+
+
+def recent_runs(
+    host_env: HostEnvironment,
+    hosts: Sequence[str],
+    own: Sequence[str] = (),
+    everywhere: bool = False,
+) -> list[Summary]:
+    """The runs in the newest files, without trials and replays."""
+    locations = RunLocations(own, hosts, host_env, everywhere)
+    store = Store()
+    try:
+        archive = Archive(RunsInStore(store), registry.run_formats())
+        archive.summaries_only = True
+        archive.refresh(sorted(locations.files(), key=_modified)[-MOST_FILES:])
+    finally:
+        store.close()
+    return [run for run in locations.keeps(archive.runs) if run.is_use]
+
+
+class RecentUse(NamedTuple):
+    """`times` is by kind and name. `runs` are those that were counted."""
+
+    runs: Sequence[Summary]
+    times: Counter[tuple[str, str]]
+
+    @classmethod
+    def of_host(cls, builder: HostBuilder, runs: Sequence[Summary]) -> "RecentUse":
+        """A plugin is used when anything in it is."""
+        runs = [run for run in runs if run.agent == builder.name]
+        rows = usage_table(runs, builder.context, builder.prediction.servers)
+        times = Counter({(row.kind, row.name): row.calls for row in rows})
+        entries = {
+            (e.kind, e.name, e.owner) for e in builder.context.entries if e.kind in PICKED_KINDS
+        }
+        for kind, name, owner in entries:
+            times["plugin", plugin_of(owner)] += times[kind, name]
+        for spec in builder.prediction.servers:
+            times["plugin", plugin_of(f"server {spec.label}")] += times["server", spec.label]
+        return cls(runs, times)
+
+    @classmethod
+    def of_catalog(cls, context: Context, runs: Sequence[Summary]) -> "RecentUse":
+        runs = [run for run in runs if run.agent not in registry.names()]
+        rows = usage_of_runs(runs, context)
+        return cls(runs, Counter({(row.kind, row.name): row.calls for row in rows}))
+
+    def of(self, kind: str, name: str) -> int:
+        """A host's own skills and agents are in no file, so only the runs name them."""
+        if (kind, name) in self.times or kind not in ("skill", "agent"):
+            return self.times[kind, name]
+        return sum(
+            u.times for r in self.runs for u in r.uses if (u.reaches or "").lstrip("/") == name
+        )
+
+    def scope(self) -> str:
+        """Such as "12 runs since 2026-12-01"."""
+        since = when(min((run.started for run in self.runs), default=0)).split()[0]
+        return f"{count(len(self.runs), 'run')} since {since}"
+
+    @property
+    def turns_a_month(self) -> float:
+        starts = [run.started for run in self.runs]
+        days = max((max(starts) - min(starts)) / _DAY, 1) if starts else 1
+        return sum(run.turns for run in self.runs) * _DAYS_A_MONTH / days
+
+    def monthly_rate(self, prices: Prices, model: str | None) -> float | None:
+        """Dollars a month for one token in every turn, at the runs' own mix of cached and not."""
+        sent, cost = 0, 0.0
+        for run in self.runs:
+            for spend in run.spends:
+                if rates := prices.rates(model or spend.model, spend.tier, 0, spend.is_hour_cache):
+                    sent += spend.tokens.sent
+                    cost += rates.cost(spend.tokens._replace(output=0))
+        return cost / sent * self.turns_a_month if sent else None
+
+
+def plugin_of(owner: str) -> str:
+    """The plugin or extension behind an `owner`, or an empty string."""
+    kind, _, name = owner.partition(" ")
+    if kind == "server":
+        return name.split(":")[1] if name.startswith("plugin:") else ""
+    return name
