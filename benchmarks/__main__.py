@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import commands, hosts, recorder, retrieval, runs, screen
+from benchmarks import answers, commands, hosts, recorder, retrieval, runs, screen
 
 SECTIONS = {
     "render": commands.render,
@@ -28,6 +28,7 @@ SECTIONS = {
     "transcripts": runs.transcripts,
     "long-run": runs.long_run,
     "follow": recorder.live,
+    "answers": answers.answers,
     "proxy": recorder.proxy,
     "memory": recorder.memory,
     "blame": recorder.blame,

@@ -16,8 +16,8 @@ async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeyp
             (">", "6/11", "duplicate"),
             (">", "7/11", "carried for 22 turns"),
             (">", "8/11", "agent/agent.py:22"),
-            (">", "9/11", "a scripted model", "changelog 1/5", "describe granted"),
-            (">", "10/11", "changelog 1/5 → 5/5"),
+            (">", "9/11", "a scripted model", "(no call) 4/5", "describe granted"),
+            (">", "10/11", "changelog 0/5 → 5/5"),
             (">", "11/11", "Claude Code"),
         ):
             await ui.press(key)

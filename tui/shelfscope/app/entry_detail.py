@@ -25,7 +25,7 @@ _MAX_TEXT = 1200
 
 
 def _status_rows(state: State, entry: Entry, reason: str, fix: str) -> Iterator[Row | Text]:
-    yield styled.line(styled.word(entry.state), "  ", reason)
+    yield styled.line(styled.word(entry.word), "  ", reason)
     if fix:
         yield field("fix", fix, _LABEL_WIDTH)
     yield styled.line((state.location(entry.file, entry.line), styled.ACCENT))

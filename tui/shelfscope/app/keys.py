@@ -18,7 +18,7 @@ APP_KEYS: list[BindingType] = [
     bind("C", "copy", "Copy the pane's exact text", "copy"),
     bind("K", "hashes", "Show or hide the entry's pin (its file's hash) and address"),
     bind("d", "view('diff')", "Show what the last edit changed", "diff"),
-    bind("h", "view('hosts')", "Show the skills under each host, side by side", "compare"),
+    bind("h", "view('hosts')", "Show what each host gets, side by side", "compare"),
     bind("c", "connect", "Connect or disconnect an MCP server", "connect"),
     bind("i", "inspect", "Inspect a connected server and its log", "server"),
     bind("b", "building", "Choose a building of the city", "building"),

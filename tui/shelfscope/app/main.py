@@ -70,7 +70,7 @@ class Shelfscope(App[AxError | None]):
         super().__init__()
         self.set_reactive(Shelfscope.state, State(start.paths, start.options, host=start.host))
         self.controllers = Controllers.create(start)
-        self.list = EntryList(self.controllers.servers.connections)
+        self.list = EntryList(self.controllers.servers.connections, start.host_env)
         self.banner, self.tabs = Static(id="banner"), PaneTabs(start.pane)
         self.pane: Pane = pane_class(start.pane)(start.pane, self.controllers)
         self.panes = {start.pane: self.pane}
@@ -206,8 +206,8 @@ class Shelfscope(App[AxError | None]):
         binding, owner, pane, view = event.action
         if pane:
             await self.show_pane(pane, view)
-        target = self.query_one(owner.__name__) if pane else self
-        if not await self.run_action(binding.action, target):
+        target = next(iter(self.query(owner.__name__)), None) if pane else self
+        if target is None or not await self.run_action(binding.action, target):
             self.notify("That action is not available here.", severity="warning")
 
     # Keys.

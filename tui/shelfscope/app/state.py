@@ -35,9 +35,17 @@ class State:
     is_asking: bool = False
     shows_hashes: bool = False
     ask_error: AxError | None = None
+    # A host, and its prompt without what is marked in the plan of cuts.
+    trimmed: "tuple[HostBuilder, HostBuilder] | None" = None
 
     @property
     def under_host(self) -> "HostBuilder | None":
+        """The chosen host, without what is marked in the plan of cuts."""
+        host = self.whole_host
+        return self.trimmed[1] if self.trimmed and self.trimmed[0] is host else host
+
+    @property
+    def whole_host(self) -> "HostBuilder | None":
         """The chosen host's capture if the files have not changed since, or else its prediction."""
         predicted = self.built.host
         if predicted is None or predicted.context.host != self.host:

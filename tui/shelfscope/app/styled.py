@@ -27,7 +27,7 @@ _BY_COLOUR = {
     "red": ("refused", "error", "failed", "misfit", "gone", "left out"),
     "magenta": ("overflow", "unknown", "unanswered", "name only"),
     "blue": ("core", "note", "running"),
-    MUTED: ("unadmitted", "shadowed", "absent", "own", "not connected"),
+    MUTED: ("unadmitted", "shadowed", "absent", "own", "not connected", "off"),
 }
 WORDS = {word: colour for colour, words in _BY_COLOUR.items() for word in words}
 

@@ -17,7 +17,7 @@ from shelfscope.mcp.server_state import ServerState
 from shelfscope.runs.model import Answerer
 
 _WELCOME = "shelfscope shows what a model is told. This takes a minute; every key works meanwhile."
-_MESSAGE = "tell customers"
+_MESSAGE = "tell customers before they notice"
 _PAGE = 'pager_page {"message": "down"}'
 
 
@@ -169,16 +169,14 @@ class Tour(StateView):
         console = await self._show_in_catalog("console")
         console.prompt.put(_MESSAGE)
         console.on_call_input_sent()
-        return "A message goes to a model five times. It seldom picks changelog: the words differ."
+        return "A message goes to a model five times. It never picks changelog: the words differ."
 
     async def _fix_and_try_again(self) -> str:
         console = await self._show_in_catalog("console")
         await self._until(lambda: not console.check_action("cancel", ()))
         file, before = Path(self.state.paths[0], "skills/changelog/SKILL.md"), self.state.snapshot
         file.write_bytes(
-            file.read_bytes().replace(
-                b"Add an entry", b"Tell customers: add an entry", 1
-            )
+            file.read_bytes().replace(b"Add an entry", b"Tell customers: add an entry", 1)
         )
         await self._until(
             lambda: self.state.snapshot is not before and self._lists("Tell customers")

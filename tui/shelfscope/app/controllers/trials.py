@@ -90,7 +90,7 @@ class TrialRunner:
     ) -> AsyncIterator[Subject]:
         model = self._start.model or usual_model(os.environ)
         subject: Subject | None = None
-        if host := state.under_host:
+        if host := state.whole_host:
             subject = OnHost(host)
             notice = (
                 f"This starts {host.context.title} {SAMPLES} times with your own sign-in, which "

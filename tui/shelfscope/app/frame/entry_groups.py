@@ -11,7 +11,7 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.core.index import Standing
-from shelfscope.sources.entries import Entry, Status
+from shelfscope.sources.entries import OFF, Entry, Status
 from shelfscope.sources.plan import ServerSpec
 
 # The groups in order, each with the note beside its heading.
@@ -28,6 +28,7 @@ _GROUPS = {
     Status.NAME_ONLY: "no description",
     Status.CUT: "part of its description",
     Status.WHOLE: "",
+    OFF: "/off lists them",
 }
 
 
@@ -50,7 +51,7 @@ class EntryGroups:
     @cached_property
     def _searchable(self) -> list[tuple[Entry, str]]:
         return [
-            (e, f"{e.state} {e.kind} {e.name} {e.owner} {e.disclosure}".lower())
+            (e, f"{e.word} {e.kind} {e.name} {e.owner} {e.disclosure}".lower())
             for e in self.entries
         ]
 
@@ -68,13 +69,15 @@ class EntryGroups:
 
     def grouped(self, entries: Sequence[Entry], query: str) -> list[Item | Text]:
         groups: dict[str, list[Item]] = defaultdict(list)
-        for state, members in groupby(entries, attrgetter("state")):
+        for state, members in groupby(entries, attrgetter("word")):
             groups[state] += members
         items: list[Item | Text] = []
         for state, note in _GROUPS.items():
             if state in groups:
                 title = (f"{state} {len(groups[state]):,}", f"bold {styled.WORDS[state]}")
-                items += [styled.line(title, styled.muted(f"  {note}")), *groups[state]]
+                is_folded = state == OFF and not query
+                items += [styled.line(title, styled.muted(f"  {note}"))]
+                items += () if is_folded else groups[state]
         servers: list[Item] = []
         for label, spec in self._servers.items():
             tools = [ServerTool(e) for e in entries if getattr(e.doc, "label", None) == label]

@@ -1,11 +1,13 @@
 """The left column: every entry by status, with a box that explains the selected one."""
 
+import asyncio
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.message import Message
@@ -15,17 +17,23 @@ from shelfscope.analysis.advice.standings import Shortfalls, turn_bytes
 from shelfscope.app import styled
 from shelfscope.app.entry_detail import entry_rows, server_rows
 from shelfscope.app.frame.entry_groups import EntryGroups, Item, ServerTool
+from shelfscope.app.rows import Row
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
 from shelfscope.core.index import Standing
-from shelfscope.core.text import one_line
+from shelfscope.core.text import clip_middle, one_line
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.mcp.connections import Connections
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.plan import ServerSpec
 
+_PAUSE_BEFORE_WHY = 0.6
+
 if TYPE_CHECKING:
     from textual.widgets import Input
+
+    from shelfscope.answers.why import Explainer
 
 
 def _key(item: Item) -> Hashable:
@@ -56,7 +64,7 @@ class EntryList(StateView):
 
         server: ServerSpec | None = None
 
-    def __init__(self, connections: Connections) -> None:
+    def __init__(self, connections: Connections, host_env: HostEnvironment) -> None:
         super().__init__()
         self.picker = Picker[Item](self._draw_item, _key)
         self.detail = Page("detail")
@@ -67,6 +75,10 @@ class EntryList(StateView):
         self._title = ""
         self._listed: tuple[object, object] = None, None
         self._server_timer: Timer | None = None
+        self._host_env = host_env
+        self._explainer: tuple[object, Explainer] | None = None
+        # The rows that `why` adds to the details, after what they are about.
+        self._explained: tuple[tuple[object, ...], list[Row]] = (), []
 
     def compose(self) -> ComposeResult:
         self.picker.border_title, self.picker.border_subtitle = "Catalog", "/ filter"
@@ -125,8 +137,8 @@ class EntryList(StateView):
             left = styled.line(styled.muted(item.label.removesuffix(item.name)), item.name)
             right = styled.muted(styled.in_bytes(cost) if cost else item.standing)
         else:
-            left = styled.line(item.name)
             right = styled.muted("≠ predicted" if item.predicted else item.kind)
+            left = styled.line(clip_middle(item.name, max(width - right.cell_len - 1, 4)))
         return styled.spread(left, right, width)
 
     def _draw_detail(self) -> None:
@@ -139,11 +151,33 @@ class EntryList(StateView):
             connection = self._connections.servers.get(server.label)
             self.detail.show(server_rows(state, server, connection))
         elif entry and state.snapshot and self._shortfalls:
-            self.detail.show(entry_rows(state, state.snapshot, entry, self._shortfalls))
+            rows = [*entry_rows(state, state.snapshot, entry, self._shortfalls)]
+            about = state.built, state.host, entry
+            if self._explained[0] != about:
+                self._explained = (
+                    about,
+                    self._explained[1] if self._explained[0][1:] == about[1:] else [],
+                )
+                self._explain(entry)
+            self.detail.show([*rows, *self._explained[1]])
         else:
             self.detail.show(())
         if entry != state.selected:
             self.post_message(self.Changed(entry))
+
+    @work(exclusive=True, group="why", exit_on_error=False)
+    async def _explain(self, entry: Entry) -> None:
+        """The rest of `why`'s answer reads every host's files and runs, so it waits for a pause."""
+        await asyncio.sleep(_PAUSE_BEFORE_WHY)
+        from shelfscope.app.why_rows import explainer_for, why_rows
+
+        state = self.state
+        if self._explainer is None or self._explainer[0] != (state.built, state.capture):
+            explainer = await asyncio.to_thread(explainer_for, state, self._host_env)
+            self._explainer = (state.built, state.capture), explainer
+        rows = await asyncio.to_thread(list, why_rows(self._explainer[1], entry, state.host))
+        self._explained = self._explained[0], rows
+        self._draw_detail()
 
     def select(self, wanted: Hashable) -> None:
         """Select an entry by its label, or else by its name or its file."""

@@ -14,7 +14,7 @@ from shelfscope.core.errors import AxError
 from shelfscope.core.text import count, size
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import Context, Evidence, Part
-from shelfscope.sources.entries import Entry, PartKind, Status
+from shelfscope.sources.entries import OFF, Entry, PartKind, Status
 
 if TYPE_CHECKING:
     from shelfscope.builders.host import HostBuilder
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 def headline(context: Context) -> Text:
     """Two lines: whose prompt this is and its size, and how the entries fared."""
     total = (f"about {count(context.tokens, 'token')}", "bold")
-    counts = Counter(entry.status for entry in context.entries)
+    counts = Counter(entry.word for entry in context.entries)
     tally = Text(" · ").join(
-        styled.line(f"{counts[s]:,} ", styled.word(s)) for s in Status if counts[s]
+        styled.line(f"{counts[s]:,} ", styled.word(s)) for s in (*Status, OFF) if counts[s]
     )
     lead = styled.line(f"{context.title} tells its model ", total, " before your first word")
     if context.evidence is Evidence.PREDICTED:

@@ -22,6 +22,7 @@ from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from shelfscope.app.panes.plan_view import PlanView
     from shelfscope.app.panes.side_by_side import SideBySideView
 
 
@@ -40,15 +41,17 @@ class ResidentPane(Pane):
         self.top, self.page = Static(classes="top"), Page()
         self.last_edit = Static(classes="bottom")
         self.hosts: SideBySideView | None = None
+        self.plan: PlanView | None = None
         self._is_unfolded = False
         self._drawn: tuple[object, ...] = ()
         self._followed_host: str | None = None
 
     @classmethod
     def key_owners(cls) -> Mapping[type[DOMNode], str]:
+        from shelfscope.app.panes.plan_view import PlanView
         from shelfscope.app.panes.side_by_side import SideBySideView
 
-        return {cls: "", SideBySideView: "hosts"}
+        return {cls: "", SideBySideView: "hosts", PlanView: "text"}
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.page, self.last_edit)
@@ -62,6 +65,7 @@ class ResidentPane(Pane):
         self.view = view
         for widget in self.children:
             widget.display = (widget is self.hosts) == (view == "hosts")
+        self._drawn = ()
         self.page.scroll_home(animate=False)
         self.state_changed()
         self.take_focus()
@@ -69,7 +73,8 @@ class ResidentPane(Pane):
 
     def take_focus(self) -> None:
         shows_hosts = self.hosts and self.view == "hosts"
-        self.screen.set_focus(self.hosts.picker if self.hosts and shows_hosts else self.page)
+        shown = self.plan.picker if self.plan and self.plan.display else self.page
+        self.screen.set_focus(self.hosts.picker if self.hosts and shows_hosts else shown)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return {
@@ -108,6 +113,7 @@ class ResidentPane(Pane):
         if drawn == self._drawn:
             return
         self._drawn = drawn
+        self._show_plan()
         top = host_rows.headline(host.context) if host else resident_rows.figures(snapshot)
         self.top.update(top, layout=False)
         self.last_edit.update(self._last_edit(), layout=False)
@@ -119,6 +125,22 @@ class ResidentPane(Pane):
             self.page.show(resident_rows.text_rows(snapshot, state.paths))
         if state.selected and not host:
             self.follow(state.selected)
+
+    def _show_plan(self) -> None:
+        host = self.state.whole_host if self.view == "text" else None
+        if host and self.plan is None:
+            from shelfscope.app.panes.plan_view import PlanView
+
+            self.plan = PlanView()
+            self.plan.display = False
+            self.mount(self.plan, before=self.page)
+        if self.plan:
+            had_focus = self.has_focus_within and self.plan.display != bool(host)
+            self.plan.display = bool(host)
+            if host:
+                self.call_after_refresh(self.plan.plan_for, host)
+            if had_focus:
+                self.call_after_refresh(self.take_focus)
 
     @property
     def _is_held(self) -> bool:

@@ -1,4 +1,4 @@
-"""Each skill under every host, side by side."""
+"""Each skill, file, server, agent and hook under every host, side by side."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from shelfscope.analysis.advice.host_table import SideBySide, Skill, as_text, under_hosts
+from shelfscope.analysis.advice.host_table import SideBySide, TableRow, as_text, under_hosts
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.messages import Select
@@ -15,18 +15,22 @@ from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.core.text import clip
+from shelfscope.core.text import clip, clip_middle
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.live.workspace import BuildResult
-from shelfscope.sources.entries import Status
+from shelfscope.sources.entries import OFF, Entry, PartKind, Status
 from shelfscope.sources.snapshot import Snapshot
 
 _WINDOWS = (None, 32_000, 128_000, 200_000, 400_000, 1_000_000)
 _COLUMN = 12
 
 
+def _word(entry: Entry) -> str:
+    return OFF if entry.is_off else entry.status
+
+
 class SideBySideView(StateView):
-    """A row for each skill, and what each host does with the marked one."""
+    """A row for each, and what each host does with the marked one."""
 
     BINDINGS = [bind("w", "window", "Hosts: try the next size of context window", "context window")]
 
@@ -35,7 +39,7 @@ class SideBySideView(StateView):
         self._host_env = host_env
         self.table = SideBySide([], ())
         self.top, self.detail = Static(classes="top"), Page()
-        self.picker = Picker[Skill](self._draw_skill, lambda skill: skill.real)
+        self.picker = Picker[TableRow](self._draw_row, lambda row: row.key)
         self._turns = 0
         self._drawn: tuple[BuildResult, int | None] | None = None
 
@@ -70,28 +74,34 @@ class SideBySideView(StateView):
     ) -> None:
         self.table = await asyncio.to_thread(under_hosts, snapshot, host_env)
         window = f"{host_env.window:,} tokens" if host_env.window else "each host's default"
-        titles = (styled.padded(host.title, _COLUMN, "bold") for host in self.table.hosts)
+        titles = "".join(host.title.ljust(_COLUMN) for host in self.table.hosts).rstrip()
         rows = [
-            styled.heading("Skills under each host", f"predicted; context window: {window}"),
+            styled.heading("Under each host", f"predicted; context window: {window}"),
             *(styled.line(host.summary()) for host in self.table.hosts),
-            styled.line(styled.padded("skill", self._names + 1, "bold"), *titles),
+            styled.line(styled.padded("name", self._names + 1, "bold"), (titles, "bold")),
         ]
         self.top.update(Text("\n").join(rows))
-        self.picker.show(self.table.skills or [styled.line(" There are no skills.")])
+        groups = self.table.by_difference()
+        items: list[TableRow | Text] = []
+        for title, own in groups:
+            items += [styled.heading(title), *own]
+        self.picker.show(items or [styled.line(" No host reads any file of yours here.")])
         self._follow()
 
     @property
     def _names(self) -> int:
         return min(max(self.size.width - 3 - _COLUMN * len(self.table.hosts), 12), 34)
 
-    def _draw_skill(self, skill: Skill, width: int) -> Text:
-        statuses = (styled.word(host.entry(skill).status, _COLUMN) for host in self.table.hosts)
-        return styled.line(styled.column(styled.line(skill.name), self._names), " ", *statuses)
+    def _draw_row(self, row: TableRow, width: int) -> Text:
+        kind = "" if row.kind is PartKind.SKILL else f" {row.kind}"
+        name = styled.line(clip_middle(row.name, self._names), styled.muted(kind))
+        statuses = (styled.word(_word(host.entry(row)), _COLUMN) for host in self.table.hosts)
+        return styled.line(styled.column(name, self._names), " ", *statuses)
 
     def _follow(self) -> None:
         selected = self.state.selected
         if selected and not self.picker.has_focus:
-            self.picker.find(lambda skill: skill.file == selected.file)
+            self.picker.find(lambda row: row.file == selected.file)
         self._draw_detail()
 
     def on_picker_moved(self) -> None:
@@ -100,11 +110,11 @@ class SideBySideView(StateView):
             self.post_message(Select(self.picker.current.file))
 
     def _draw_detail(self) -> None:
-        rows, skill = [], self.picker.current
-        if skill:
+        rows, row = [], self.picker.current
+        if row:
             for host in self.table.hosts:
-                entry = host.entry(skill)
-                text = styled.word(entry.status)
+                entry = host.entry(row)
+                text = styled.word(_word(entry))
                 if entry.cause.reason:
                     text += styled.line(f": {entry.cause.reason}. {entry.cause.fix}")
                 if entry.status is Status.CUT:

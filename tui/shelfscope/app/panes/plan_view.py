@@ -1,0 +1,148 @@
+"""The bill as a plan of cuts. Marking a row shows the prompt without it, and writes nothing."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+
+from shelfscope.answers.cuts import Cut, instructions_for
+from shelfscope.answers.recent_use import RecentUse, recent_runs
+from shelfscope.answers.trim import Planner, PlanRow
+from shelfscope.app import styled
+from shelfscope.app.bindings import bind
+from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.state_view import StateView
+from shelfscope.builders.host import HostBuilder
+from shelfscope.core.text import clip_middle, count
+from shelfscope.prompts.bill import bar
+from shelfscope.prompts.prices import Prices, dollars
+
+# The plan is worked out this long after a save, so that the screen is drawn first.
+_DELAY = 0.15
+_BAR = 10
+
+
+class _Abandoned(Exception):
+    """The plan that is being worked out is out of date."""
+
+
+class PlanView(StateView):
+    """Marks are kept by name, so they outlast a save."""
+
+    BINDINGS = [
+        bind("space", "mark", "Mark the row as off, or as on again; nothing is written", "off/on"),
+        bind("u", "mark_unused", "Mark all that the recent runs never used", "all unused"),
+        bind("y", "copy", "Copy the commands and settings for the marked rows", "copy how"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picker = Picker[PlanRow](self._draw_row, lambda row: row.cut.key, "plan")
+        self._rows: Sequence[PlanRow] = ()
+        self._marked: set[object] = set()
+        self._planner: Planner | None = None
+        self._host: HostBuilder | None = None
+        self._rate: float | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.picker
+
+    def plan_for(self, host: HostBuilder) -> None:
+        if host is not self._host:
+            if self._host is None or host.name != self._host.name:
+                self._marked.clear()
+                self._show(None, ())
+            self._host = host
+            self._work_out_the_plan(host)
+
+    @work(exclusive=True, exit_on_error=False)
+    async def _work_out_the_plan(self, host: HostBuilder) -> None:
+        stop, snapshot = threading.Event(), self.state.snapshot
+        prices = Prices(snapshot.plan.prices if snapshot else None)
+
+        def pause() -> None:
+            if stop.is_set():
+                raise _Abandoned
+
+        def plan() -> tuple[Planner, list[PlanRow]]:
+            own = replace(host, host_env=host.host_env.afresh())
+            use = RecentUse.of_host(own, recent_runs(own.host_env, [host.name]))
+            planner, self._rate = Planner(own), use.monthly_rate(prices, None)
+            return planner, planner.rows(use, pause)
+
+        try:
+            await asyncio.sleep(_DELAY)
+            self._show(*await asyncio.to_thread(plan))
+        finally:
+            stop.set()
+
+    def _show(self, planner: Planner | None, rows: Sequence[PlanRow]) -> None:
+        self._planner, self._rows = planner, rows
+        waiting = "Nothing of yours can be switched off." if planner else "Working out the savings…"
+        self.picker.show(rows or [styled.muted(f" {waiting}")])
+        self._apply_marks()
+
+    @property
+    def _cuts(self) -> list[Cut]:
+        return [row.cut for row in self._rows if row.cut.key in self._marked]
+
+    def _apply_marks(self) -> None:
+        cuts, title, trimmed = self._cuts, "What can be cut: Space marks a row", None
+        if self._planner and self._host and cuts:
+            saving = self._planner.saving(cuts)
+            money = (
+                f", {dollars(saving.tokens * self._rate)} a month"
+                if saving.tokens and self._rate
+                else ""
+            )
+            title = f"{len(cuts):,} off: {saving.text()}{money}"
+            trimmed = self._host, replace(self._host, what_if=self._planner.context_without(cuts))
+        self.picker.set_title(title)
+        self.picker.refresh()
+        if trimmed or self.state.trimmed:
+            self.update_state(trimmed=trimmed)
+
+    def _draw_row(self, row: PlanRow, width: int) -> Text:
+        (cut, saving, used), is_marked = row, row.cut.key in self._marked
+        amount = (
+            "a asks" if saving.tokens is None else f"≈{saving.tokens:,}{'+' * saving.is_partial}"
+        )
+        right = styled.line(
+            (f"refills {saving.refilled} " if saving.refilled else "", "green"),
+            ("never used " if used == 0 else "", "yellow"),
+            styled.muted(f"{count(used, 'use')} " if used else ""),
+            styled.padded(
+                bar(saving.tokens or 0, self._rows[0].saving.tokens or 1, _BAR), _BAR, styled.ACCENT
+            ),
+            (f"{amount:>8}", "bold"),
+        )
+        name = clip_middle(cut.name, max(width - right.cell_len - len(cut.kind) - 6, 8))
+        box = "[x] " if is_marked else "[ ] "
+        left = styled.line(box, (name, "strike" if is_marked else ""), styled.muted(f" {cut.kind}"))
+        return styled.spread(left, right, width)
+
+    def action_mark(self) -> None:
+        if self.picker.current:
+            self._marked ^= {self.picker.current.cut.key}
+            self._apply_marks()
+
+    def on_picker_picked(self) -> None:
+        self.action_mark()
+
+    def action_mark_unused(self) -> None:
+        unused = {row.cut.key for row in self._rows if row.used == 0}
+        if not unused:
+            self.notify("No row is known to be unused. That takes this host's runs in this folder.")
+        self._marked = self._marked - unused if unused <= self._marked else self._marked | unused
+        self._apply_marks()
+
+    def action_copy(self) -> None:
+        cuts = self._cuts or [row.cut for row in filter(None, [self.picker.current])]
+        if self._host and cuts:
+            steps = "\n".join(instructions_for(cuts, self._host.host_env))
+            self.app.copy_to_clipboard(steps.encode(errors="backslashreplace").decode())
+            self.notify(f"Copied:\n{steps}", timeout=8)
