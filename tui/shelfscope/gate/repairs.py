@@ -2,9 +2,12 @@
 
 import codecs
 import difflib
+import itertools
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+import stat
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,12 +26,20 @@ _NO_LINE_END = "\n\\ No newline at end of file\n"
 
 
 class Repair(NamedTuple):
-    """A change to one file. `target` is its path afterwards, which differs if it is renamed."""
+    """A change to one file. `target` is its path afterwards, which differs if it is renamed.
+
+    `skipped` says which part of the change is left out, and why.
+    """
 
     file: str
     target: str
     old: bytes
     new: bytes
+    skipped: str = ""
+
+    @property
+    def changes_anything(self) -> bool:
+        return (self.target, self.new) != (self.file, self.old)
 
     def diff(self, base: str) -> str:
         """The repair as a patch that git can apply."""
@@ -109,8 +120,41 @@ def _corrected_path(file: str, data: bytes) -> str:
     return os.path.join(folder, SKILL_FILE) if spellings == [name] else file
 
 
-def repairs(files: Iterable[str], ignored: Collection[str]) -> Iterator[Repair]:
-    """Plan the repairs without writing. An unreadable file is skipped: loading reports it."""
+def _named_by(path: str) -> str:
+    """The path with its folder's links resolved, but not its own."""
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+def _links_in(roots: Iterable[str]) -> dict[str, str]:
+    """A link below `roots` for each file that one points at."""
+    links = {}
+    for folder, subfolders, names in itertools.chain(*map(os.walk, roots)):
+        subfolders[:] = set(subfolders) - {".git", "node_modules"}
+        for link in filter(os.path.islink, (os.path.join(folder, name) for name in names)):
+            links[_named_by(os.path.join(folder, os.readlink(link)))] = link
+    return links
+
+
+def _without_harm(repair: Repair, links: Callable[[], dict[str, str]]) -> Repair:
+    """Leaves out what would break a link, or overrule the file's own protection."""
+    status, nothing = os.stat(repair.file), repair._replace(target=repair.file, new=repair.old)
+    if not status.st_mode & stat.S_IWUSR:
+        return nothing._replace(skipped="it is read-only")
+    if repair.new != repair.old and status.st_nlink > 1:
+        return nothing._replace(skipped="it has another hard link, which would keep the old text")
+    if repair.target != repair.file and (link := links().get(_named_by(repair.file))):
+        return repair._replace(target=repair.file, skipped=f"a rename would break the link {link}")
+    return repair
+
+
+def repairs(
+    files: Iterable[str], ignored: Collection[str], roots: Iterable[str] = ()
+) -> Iterator[Repair]:
+    """Plan the repairs without writing. An unreadable file is skipped: loading reports it.
+
+    Links to a file that would be renamed are looked for below `roots`.
+    """
+    links = cache(lambda: _links_in(roots))
     for file in dict.fromkeys(files):
         try:
             old = read_bytes(file, SKILL_LIMIT)
@@ -120,7 +164,7 @@ def repairs(files: Iterable[str], ignored: Collection[str]) -> Iterator[Repair]:
                 old,
                 _repaired(old, file, ignored),
             )
+            if repair.changes_anything:
+                yield _without_harm(repair, links)
         except (Unreadable, OSError):
             continue
-        if repair.new != old or repair.target != file:
-            yield repair

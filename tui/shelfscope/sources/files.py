@@ -1,6 +1,7 @@
 """Reading one file within its limits, and parsing JSON with its lines."""
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -66,22 +67,33 @@ def read_bytes(path: str, limit: int) -> bytes:
 
 
 def replace_file(path: str, data: bytes) -> None:
-    """Write all of `data` or none of it, through a link, keeping the file's permissions."""
+    """Write all of `data` or none of it, through a link, keeping the owner and the attributes."""
     path = os.path.realpath(path)
     scratch = os.path.join(os.path.dirname(path), f".#{os.urandom(6).hex()}")
     try:
         with open(scratch, "xb") as file:
+            if os.path.exists(path):
+                _copy_attributes(path, scratch)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if os.path.exists(path):
-            shutil.copymode(path, scratch)
         os.replace(scratch, path)
     except OSError as error:
+        recovery = "Check that you own it and may write in its folder."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            recovery = "Free some space on its disk."
+        raise AxError(E_CONFIG, f"write {path}", str(error.strerror), recovery) from None
+    finally:
         with contextlib.suppress(OSError):
             os.remove(scratch)
-        recovery = "Check that you may write in its folder."
-        raise AxError(E_CONFIG, f"write {path}", str(error.strerror), recovery) from None
+
+
+def _copy_attributes(source: str, target: str) -> None:
+    old, new = os.stat(source), os.stat(target)
+    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+        shutil.chown(target, old.st_uid, old.st_gid)
+    shutil.copystat(source, target)
+    os.utime(target)
 
 
 def decode(data: bytes) -> str:

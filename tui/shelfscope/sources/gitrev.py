@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from shelfscope.core.errors import E_CONFIG, AxError
@@ -77,8 +78,18 @@ def _share_line_ends(top: str, copy: str, index: str) -> None:
     for name in _listed(top, "ls-files", index=index) - changed:
         now, then = (os.path.join(side, name) for side in (top, copy))
         with contextlib.suppress(OSError):
-            if not os.path.islink(then) and os.path.getsize(now) != os.path.getsize(then):
+            if os.path.realpath(then) == os.path.normpath(then) and os.path.getsize(
+                now
+            ) != os.path.getsize(then):
                 shutil.copyfile(now, then)
+
+
+def _make_empty_folder(path: str, copy: str) -> None:
+    """A file or a link may lie on the way to it. Nothing is written through such a link."""
+    for above in reversed(Path(path).parents):
+        if is_within(str(above), copy) and (above.is_symlink() or above.is_file()):
+            above.unlink()
+    os.makedirs(path)
 
 
 @contextlib.contextmanager
@@ -114,5 +125,5 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
         old = tuple(mirrored(path) if is_within(path, top) else path for path in paths)
         for path in old:
             if not os.path.lexists(path):
-                os.makedirs(path)
+                _make_empty_folder(path, mirrored(top))
         yield Revision(old, mirror)

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
-from shelfscope.core.text import count
+from shelfscope.core.errors import AxError
+from shelfscope.core.text import count, one_line
 from shelfscope.gate import formats
 from shelfscope.gate.baseline import not_in_baseline, write_baseline
 from shelfscope.gate.dropped_skills import with_dropped_skills
@@ -157,14 +158,22 @@ def _fix(args: Namespace, snapshot: Snapshot) -> None:
         for f in files
         if any(is_within(os.path.realpath(f), os.path.realpath(path)) for path in asked)
     ]
-    for repair in repairs(own, settings.ignore):
+    for repair in repairs(own, settings.ignore, {*asked, *snapshot.plan.roots}):
+        if repair.skipped:
+            output.say(one_line(f"Skipped {output.here(repair.file)}: {repair.skipped}."))
+        if not repair.changes_anything:
+            continue
         if args.diff:
             output.write(repair.diff(os.getcwd()), exact=True)
-        else:
+            continue
+        paths = existing(args.paths)
+        try:
             repair.apply()
-            args.paths = [
-                repair.target if path == repair.file else path for path in existing(args.paths)
-            ]
+        except AxError as error:
+            problem = f"{error.subject}. {error.recovery}"
+            output.say(one_line(f"Skipped {output.here(repair.file)}: {problem}"))
+        else:
+            args.paths = [repair.target if path == repair.file else path for path in paths]
             output.say(f"Fixed {output.here(repair.target)}")
 
 
