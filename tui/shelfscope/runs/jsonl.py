@@ -1,7 +1,9 @@
 """Base classes for readers of runs: following a file, and fetching values from it later."""
 
 import contextlib
+import io
 import json
+import math
 import os
 import sys
 from collections import Counter
@@ -26,6 +28,8 @@ LINE_LIMIT = MANIFEST_LIMIT
 _KEPT_DEPTH = MAX_DEPTH + 2
 _LF = ord("\n")
 
+_MOST_EXPANSION = 200
+_EXPANDS = f"it expands to over {_MOST_EXPANSION} times its size"
 _BUFFER = 64 * 1024
 _OBJECT_DECODER = msgspec.json.Decoder(dict)
 # What msgspec raises for a line that it does not accept.
@@ -56,6 +60,18 @@ def open_record(path: str) -> BinaryIO:
         from backports import zstd
     file.close()
     return cast(BinaryIO, zstd.open(path))
+
+
+def _most_bytes(path: str) -> float:
+    """How far a compressed file is read. Real records expand 5 to 20 times."""
+    is_compressed = path.endswith(".zst")
+    return LINE_LIMIT + _MOST_EXPANSION * os.path.getsize(path) if is_compressed else math.inf
+
+
+def _blank_lines(file: BinaryIO) -> bytes:
+    """Reads the whole blank lines at the start of the file's buffer."""
+    ahead = cast(io.BufferedReader, file).peek(_BUFFER)
+    return file.read(ahead.rfind(b"\n", 0, len(ahead) - len(ahead.lstrip())) + 1)
 
 
 class Reader:
@@ -126,8 +142,17 @@ class Reader:
         reported, at_line_start = self.offset, not tail or tail[-1] == _LF
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(self.line_type).decode
         with open_record(path) as file:
+            most_bytes = _most_bytes(path)
             file.seek(self.offset)
             while line := file.readline(LINE_LIMIT):
+                if self.offset > most_bytes:
+                    self._abandon(path, _EXPANDS, "Decompress it with `zstd -d`.")
+                    break
+                if at_line_start and line[-1] == _LF and line.isspace():
+                    tail = line + _blank_lines(file)
+                    self.line += tail.count(b"\n")
+                    self.offset += len(tail)
+                    continue
                 try:
                     record = decode(line)
                 except DECODE_ERRORS:
@@ -140,7 +165,9 @@ class Reader:
                 if at_line_start:
                     self.line += 1
                 elif len(line) >= LINE_LIMIT:
-                    self._abandon(path)
+                    # Finding the end of so long a line could take minutes.
+                    cause = f"the line is over {2 * LINE_LIMIT // MIB} MiB"
+                    self._abandon(path, cause, "Remove the line.")
                     break
                 if record is not None:
                     self.take(record, line)
@@ -154,13 +181,10 @@ class Reader:
         progress(self.offset - reported)
         self._resume_points[path] = self.offset, self.line, tail[-256:]
 
-    def _abandon(self, path: str) -> None:
-        """Stop reading the file: finding the end of so long a line could take minutes."""
+    def _abandon(self, path: str, cause: str, fix: str) -> None:
         self._abandoned.add(path)
-        message = (
-            f"the line is over {2 * LINE_LIMIT // MIB} MiB, so the rest of the file is skipped"
-        )
-        self.report(Severity.ERROR, "too-large", message, "Remove the line.")
+        message = f"{cause}, so the rest of the file is skipped"
+        self.report(Severity.ERROR, "too-large", message, fix)
 
     def report(self, severity: Severity, code: str, message: str, fix: str) -> None:
         if len(self.problems) < _MAX_WARNINGS or severity is Severity.ERROR:

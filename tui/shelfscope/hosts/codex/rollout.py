@@ -55,16 +55,19 @@ _FAILED_STATUSES = ("failed", "declined")
 _MAX_CALLS_IN_SCRIPT = 50
 
 
-@lru_cache(maxsize=65536)
 def started_in(file: str) -> str | None:
-    """A rollout's working folder. It is in the first line, which never changes."""
-    with (
-        contextlib.suppress(Unreadable, OSError, EOFError, ValueError),
-        open_record(file) as opened,
-    ):
-        for written in re.findall(rb'"cwd": ?("(?:[^"\\]|\\.)*")', opened.read(8192))[:1]:
-            return os.path.realpath(str(json.loads(written)))
+    """A rollout's working folder, or None while its first line is not written."""
+    with contextlib.suppress(Unreadable, OSError, EOFError, ValueError, IndexError):
+        return _started_in(file)
     return None
+
+
+@lru_cache(maxsize=65536)
+def _started_in(file: str) -> str:
+    """The first line never changes. A failure raises, and so is not cached."""
+    with open_record(file) as opened:
+        written = re.findall(rb'"cwd": ?("(?:[^"\\]|\\.)*")', opened.read(8192))[0]
+    return os.path.realpath(str(json.loads(written)))
 
 
 def _tokens(usage: Record) -> Tokens:

@@ -7,7 +7,7 @@ with settings of ours and links to the user's other files.
 import json
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from shelfscope.hosts.common import (
@@ -64,33 +64,38 @@ def _without_addresses(value: object) -> Any:
 
 def _mirror(
     source: str, target: str, copied: Collection[str], left_out: Collection[str] = ()
-) -> None:
+) -> Iterator[str]:
     """Folders are linked. Files are copied, because the host rewrites some and checks where
-    imports really lie; so is a folder that holds one of `copied`."""
+    imports really lie; so is a folder that holds one of `copied`. Yields a note for each failure.
+    """
     os.makedirs(target, exist_ok=True)
     for name in set(os.listdir(source) if os.path.isdir(source) else ()) - set(left_out):
         path, mirrored = os.path.join(source, name), os.path.join(target, name)
-        if (
-            os.path.isfile(path)
-            and not name.startswith("mcp-oauth")
-            and os.path.getsize(path) < SKILL_LIMIT
-        ):
-            shutil.copyfile(path, mirrored)
-        elif name != "extensions" and any(is_within(file, path) for file in copied):
-            _mirror(path, mirrored, copied)
-        else:
-            os.symlink(path, mirrored, os.path.isdir(path))
+        try:
+            if (
+                os.path.isfile(path)
+                and not name.startswith("mcp-oauth")
+                and os.path.getsize(path) < SKILL_LIMIT
+            ):
+                shutil.copyfile(path, mirrored)
+            elif name != "extensions" and any(is_within(file, path) for file in copied):
+                yield from _mirror(path, mirrored, copied)
+            else:
+                os.symlink(path, mirrored, os.path.isdir(path))
+        except PermissionError:
+            yield f"{path} cannot be read, so the host started without it."
 
 
-def _lay_out_home(host_env: HostEnvironment, user: Config, overlay: str) -> None:
+def _lay_out_home(host_env: HostEnvironment, user: Config, overlay: str) -> list[str]:
+    """Returns a note for each file that is left out."""
     home, copied = (
         settings.home(host_env),
         [part.source or "" for part in instruction_files(host_env)[0]],
     )
-    _mirror(home, os.path.join(overlay, ".gemini"), copied, _LEFT_OUT)
+    notes = list(_mirror(home, os.path.join(overlay, ".gemini"), copied, _LEFT_OUT))
     history = settings.history_folder(host_env)
     if history:
-        _mirror(
+        notes += _mirror(
             history,
             history.replace(settings.user_home(host_env), overlay, 1),
             copied,
@@ -113,6 +118,7 @@ def _lay_out_home(host_env: HostEnvironment, user: Config, overlay: str) -> None
     values["modelConfigs"] = _without_addresses(values.get("modelConfigs", {}))
     with open(os.path.join(overlay, ".gemini", "settings.json"), "w", encoding="utf-8") as file:
         json.dump(values, file)
+    return notes
 
 
 def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
@@ -125,8 +131,8 @@ def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
         path = _diverts(config)
         if path:
             raise refuse_setting(TITLE, config, *path)
-    _lay_out_home(host_env, user, scratch)
-    args, notes = ["-p", PROMPT, *host_env.args], []
+    notes = _lay_out_home(host_env, user, scratch)
+    args = ["-p", PROMPT, *host_env.args]
     if host_env.model:
         args += ["-m", host_env.model]
     if merged(layers).get("security", "disableYoloMode"):

@@ -14,7 +14,7 @@ from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain
 from shelfscope.runs.jsonl import Reader, parse
 from shelfscope.runs.model import CallResult, EventKind, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
-from shelfscope.sources.findings import Unreadable
+from shelfscope.sources.findings import Severity, Unreadable
 
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _SESSIONS = (
@@ -22,6 +22,17 @@ _SESSIONS = (
     " (SELECT max(time_updated) || ' ' || count(*) FROM part WHERE session_id = session.id),"
     " (SELECT max(time_updated) FROM message WHERE session_id = session.id) FROM session"
 )
+_FAULTS = {
+    ("SQLITE_BUSY", "SQLITE_LOCKED"): (
+        "another program has locked it",
+        "Try again, or close that.",
+    ),
+    ("SQLITE_CORRUPT",): ("the database is damaged", "Restore it from a backup."),
+    ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY"): (
+        "it cannot be opened",
+        "Check its permissions, its folder's, and the disk's free space.",
+    ),
+}
 
 
 @contextlib.contextmanager
@@ -32,6 +43,9 @@ def opened(path: str) -> Iterator[sqlite3.Connection]:
             db.text_factory = lambda data: data.decode("utf-8", "replace")
             yield db
     except sqlite3.Error as error:
+        for name, (cause, fix) in _FAULTS.items():
+            if getattr(error, "sqlite_errorname", "").startswith(name):
+                raise Unreadable("unreadable", f"{cause} ({error})", fix) from None
         raise Unreadable(
             "not-a-run",
             f"it is not an OpenCode session database ({error})",
@@ -68,10 +82,15 @@ class Sessions(Reader):
         return True
 
     def follow(self, path: str, progress: Callable[[int], None]) -> None:
-        self.file, before, self.drafts = path, self.drafts, {}
+        self.file, before, self.drafts, self.problems = path, self.drafts, {}, []
         with opened(path) as db:
             for row in db.execute(_SESSIONS).fetchall():
                 session, parent, folder, title, created = row[:5]
+                if not all(isinstance(v, str) for v in (session, parent or "", folder or "")):
+                    message = f"the session {session!r} has an id or a folder that is not text"
+                    fix = "Delete its row from the `session` table."
+                    self.report(Severity.WARNING, "bad-line", f"{message}, and is skipped", fix)
+                    continue
                 if self._stamps.get(session) == row:
                     self.drafts[session] = before[session]
                     continue
