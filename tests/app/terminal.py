@@ -22,7 +22,7 @@ def wait(event, args):
     while event == "open" and args[0] == step and os.path.exists(hold):
         time.sleep(0.01)
 sys.addaudithook(wait)
-from shelfscope.cli.main import run
+from shelfscope.__main__ import run
 run()
 """
 

@@ -1,66 +1,23 @@
-"""See what an agent's model will really be told about its skills and tools."""
+"""See what an agent's model is really told, and give your own agent a Catalog.
 
+The public names are imported on first use, so that the program starts without them.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from shelfscope.builders.loading import load
-from shelfscope.core.catalog import Catalog
-from shelfscope.core.entries import (
-    CatalogEntry,
-    CostTier,
-    Effect,
-    Render,
-    SkillPin,
-    Temporal,
-    ToolMeta,
-)
-from shelfscope.core.errors import AxError
-from shelfscope.core.index import DORMANT_INDEX_CEILING
-from shelfscope.core.keys import IDEM_DERIVE_V, Duplicate, IdemGuard, IdemKey, claim
-from shelfscope.core.modes import CHAT, WORK, Mode
-from shelfscope.core.values import Expansion, Said, SkillAt, ToolCall, ToolDef
-from shelfscope.sources.snapshot import Snapshot
-
 if TYPE_CHECKING:
-    from shelfscope.calls.dispatcher import Dispatcher
+    from shelfscope.public import *  # noqa: F403
+else:
 
-__all__ = [
-    "CHAT",
-    "DORMANT_INDEX_CEILING",
-    "IDEM_DERIVE_V",
-    "WORK",
-    "AxError",
-    "Catalog",
-    "CatalogEntry",
-    "CostTier",
-    "Dispatcher",
-    "Duplicate",
-    "Effect",
-    "Expansion",
-    "IdemGuard",
-    "IdemKey",
-    "Mode",
-    "Render",
-    "Said",
-    "SkillAt",
-    "SkillPin",
-    "Snapshot",
-    "Temporal",
-    "ToolCall",
-    "ToolDef",
-    "ToolMeta",
-    "claim",
-    "load",
-]
-
-
-def __getattr__(name: str) -> object:
-    """`Dispatcher` needs asyncio and SQLite, which would slow the start of every command."""
-    if name != "Dispatcher":
+    def __getattr__(name: str) -> object:
+        # Python asks for a submodule as an attribute before it imports it.
+        if name.isidentifier() and not find_spec(f"{__name__}.{name}"):
+            public = import_module("shelfscope.public")
+            if name == "__all__" or name in public.__all__:
+                return getattr(public, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from shelfscope.calls.dispatcher import Dispatcher
 
-    return Dispatcher
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *import_module("shelfscope.public").__all__})

@@ -7,6 +7,7 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
+from shelfscope.app.signals import leaving_keys_to_a_child
 from shelfscope.core.editor import editor_command
 from shelfscope.sources.snapshot import BUILT_IN
 
@@ -16,7 +17,7 @@ def edit(app: App[Any], file: str, line: int) -> None:
     if file == BUILT_IN or os.path.isdir(file):
         app.notify("There is no file to edit: it is built in, or a folder.", severity="warning")
         return
-    with contextlib.ExitStack() as stack:
+    with leaving_keys_to_a_child(), contextlib.ExitStack() as stack:
         with contextlib.suppress(SuspendNotSupported):
             stack.enter_context(app.suspend())
         try:

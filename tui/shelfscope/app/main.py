@@ -27,6 +27,7 @@ from shelfscope.app.start import Start
 from shelfscope.app.state import State
 from shelfscope.app.tour import Tour
 from shelfscope.core.errors import AxError
+from shelfscope.core.log import log
 from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, size, visible
 from shelfscope.sources.formats.toml_text import ConfigError
@@ -98,6 +99,11 @@ class Shelfscope(App[AxError | None]):
     async def on_unmount(self) -> None:
         Progress.is_abandoned = bool(Progress.total)
         await self.controllers.servers.close()
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual has no public hook for a crash.
+        log.error("the app failed", exc_info=error)
+        super()._handle_exception(error)
 
     def notify(self, message: str, **options: Any) -> None:
         """A message may hold text from a file or a server, so it is never read as markup."""

@@ -1,11 +1,9 @@
 """The entry point, and the one place where an error becomes an exit status."""
 
-import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 from shelfscope.cli import output
 from shelfscope.cli.parser import parse
@@ -48,12 +46,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except Exception as error:
+        from shelfscope.core.log import log
 
-
-def run() -> NoReturn:
-    """The process's entry point."""
-    # Loading creates many small objects and few cycles, so collect garbage less often.
-    gc.set_threshold(200_000, 20, 100)
-    if "_ARGCOMPLETE" in os.environ:
-        importlib.import_module("shelfscope.cli.commands.completion").complete()
-    sys.exit(main())
+        log.exception("the command failed")
+        if not isinstance(error, OSError):
+            raise
+        # Such as a full disk under the output or a scratch folder.
+        output.say(f"shelfscope: {error.filename or 'cannot go on'}: {error.strerror or error}")
+        return 2

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.screen import ModalScreen
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
+from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
 
 _GLOSSARY = (
@@ -32,7 +32,7 @@ _GLOSSARY = (
 )
 
 
-class Help(ModalScreen[None]):
+class Help(Dialog[None]):
     """`keys` has each binding with its pane's title, which is empty if it works everywhere."""
 
     AUTO_FOCUS = "Page"

@@ -1,6 +1,7 @@
 """The command palette."""
 
 from textual import on
+from textual.await_complete import AwaitComplete
 from textual.command import CommandPalette
 from textual.message import Message
 from textual.widgets import Input, OptionList
@@ -15,3 +16,6 @@ class Palette(CommandPalette):
     def _ignore_once_closed(self, message: Message) -> None:
         if self not in self.app.screen_stack:
             message.prevent_default().stop()
+
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        return super().dismiss() if self in self.app.screen_stack else AwaitComplete()

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.screen import ModalScreen
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
+from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
 from shelfscope.core.jsontext import dig, record_of, records_of, text_of
 from shelfscope.core.text import clip
@@ -69,7 +69,7 @@ def _logged(server: Server) -> Iterator[Row]:
         )
 
 
-class ServerPage(ModalScreen[None]):
+class ServerPage(Dialog[None]):
     """Looks the server up by label on each redraw, so it keeps working after a restart."""
 
     AUTO_FOCUS = "Page"

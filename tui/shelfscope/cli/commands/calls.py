@@ -102,6 +102,7 @@ def serve_command(args: Namespace) -> int:
 
     # The SDK reads stdin on a thread that cannot be cancelled, so Ctrl-C would wait for a line.
     # Exiting at once is safe: claims are on disk, and the supervisor stops the servers.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     asyncio.run(run())
     return 0
