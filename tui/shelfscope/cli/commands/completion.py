@@ -6,7 +6,8 @@ import os
 import argcomplete
 
 from shelfscope.cli import output
-from shelfscope.cli.parser import COMMANDS, parser_of
+from shelfscope.cli.command_table import COMMANDS
+from shelfscope.cli.parser import parser_of
 
 
 def completion_command(args: argparse.Namespace) -> int:
