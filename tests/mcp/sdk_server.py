@@ -34,6 +34,23 @@ def die() -> str:
     os._exit(1)
 
 
+@server.resource("notes://today")
+def today() -> str:
+    """The day's note."""
+    return "Fire at cone 6. " * 1000 + "The end."
+
+
+@server.resource("notes://day/{day}")
+def a_day(day: str) -> str:
+    return f"On {day}, glaze."
+
+
+@server.prompt()
+def greet(who: str, times: int = 1) -> str:
+    """Greets someone."""
+    return f"Hello, {who}{'!' * times}"
+
+
 def gateway():
     """Answers a call to `grow` as a proxy that gave up waiting would."""
     app = server.streamable_http_app()

@@ -54,6 +54,7 @@ class Handler(BaseHTTPRequestHandler):
             )
         elif self.path.startswith("/authorization"):
             self.server.sign_ins += 1
+            self.server.asked = query
             back = urlencode({"code": "c", "state": query["state"][0]})
             self.reply(302, Location=f"{query['redirect_uri'][0]}?{back}")
         else:
@@ -62,6 +63,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         if self.path == "/token":
+            server.credentials = f"{body} {self.headers['Authorization']}"
             self.reply(200, {"access_token": "t0ken", "token_type": "Bearer", "expires_in": 3600})
         elif self.path == "/registration":
             self.reply(201, json.loads(body) | {"client_id": "id"})

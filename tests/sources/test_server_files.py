@@ -1,5 +1,7 @@
 """Each program's way of declaring a server, as a PATH and inside a project."""
 
+import asyncio
+
 import pytest
 
 from shelfscope.mcp.launch import prepare
@@ -40,7 +42,7 @@ def test_a_programs_file_gives_its_server_and_no_secret_is_printed(ws, cli, monk
             ("kiln", str(file), "not connected")
         ]
         assert (done.err, SECRET in done.out) == ("", False)
-    assert prepare(ws.load().plan.servers["kiln"]).env == {"K": SECRET}
+    assert asyncio.run(prepare(ws.load().plan.servers["kiln"])).env == {"K": SECRET}
 
 
 @pytest.mark.parametrize(

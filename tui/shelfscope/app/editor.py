@@ -9,12 +9,13 @@ from textual.app import App, SuspendNotSupported
 
 from shelfscope.app.signals import leaving_keys_to_a_child
 from shelfscope.core.editor import editor_command
+from shelfscope.sources.plan import COMMAND_LINE
 from shelfscope.sources.snapshot import BUILT_IN
 
 
 def edit(app: App[Any], file: str, line: int) -> None:
     """Suspend the app while the editor runs."""
-    if file == BUILT_IN or os.path.isdir(file):
+    if file in (BUILT_IN, COMMAND_LINE) or os.path.isdir(file):
         app.notify("There is no file to edit: it is built in, or a folder.", severity="warning")
         return
     with leaving_keys_to_a_child(), contextlib.ExitStack() as stack:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Options
 
 
@@ -23,6 +24,7 @@ class Start:
     demo: str | None = None
     # The model that the Console tries a message on, as FORMAT:NAME.
     model: str | None = None
+    servers: tuple[ServerSpec, ...] = ()
 
     @cached_property
     def host_env(self) -> HostEnvironment:

@@ -14,6 +14,7 @@ from shelfscope.hosts import registry
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.findings import Severity, tally
+from shelfscope.sources.servers.command_line import named_servers
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.workspace import existing, read_workspace
 
@@ -30,6 +31,7 @@ def offline(args: Namespace, paths: Sequence[str], cache: FileCache | None = Non
     workspace = read_workspace(
         cache or FileCache(), existing(paths), registry.host_files(), args.building
     )
+    workspace = workspace.with_servers(named_servers(args.server))
     snapshot = assemble(workspace, Options(args.mode, args.ceiling, args.ranking))
     if snapshot.view.settings.ranking == "hybrid":
         _report_embedding_progress()
@@ -58,8 +60,8 @@ async def connected(
     async with contextlib.aclosing(
         Connections(ConnectionCallbacks(notice=output.say), revives=revives)
     ) as connections:
-        if connect:
-            await connections.connect(*snapshot.plan.servers.values())
+        if servers := snapshot.plan.servers_to_start(connect):
+            await connections.connect(*servers)
             snapshot = assemble(snapshot.workspace, snapshot.options, connections.live())
         yield snapshot, connections
 
@@ -76,11 +78,11 @@ def opened(
     It is `quiet` if the Catalog's findings have no bearing on the command.
     """
     snapshot = offline(args, args.paths if paths is None else paths, cache)
-    if args.connect and snapshot.plan.servers:
+    if snapshot.plan.servers_to_start(args.connect):
         import asyncio
 
         async def with_lists() -> Snapshot:
-            async with connected(snapshot, True) as (live, _):
+            async with connected(snapshot, args.connect) as (live, _):
                 return live
 
         snapshot = asyncio.run(with_lists())

@@ -53,5 +53,7 @@ def apply_settings(
     return [
         finding._replace(severity=severities.get(finding.code, finding.severity))
         for finding in findings
-        if finding.code not in settings.ignore and scope.includes(finding.file)
+        if finding.code not in settings.ignore
+        # A crash points into the server's source, which may be an ignored build folder.
+        and (scope.includes(finding.file) or finding.code == "server-failed")
     ]

@@ -18,6 +18,7 @@ from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import Closed, FileCache
 from shelfscope.sources.formats.toml_text import ConfigError
+from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.workspace import Workspace, read_workspace
 
@@ -47,8 +48,14 @@ class BuildResult:
 class LiveWorkspace:
     """One thread at a time iterates `rebuilds`. The other methods may be called from any thread."""
 
-    def __init__(self, paths: Sequence[str], options: Options, building: str | None) -> None:
-        self.idle = threading.Event()
+    def __init__(
+        self,
+        paths: Sequence[str],
+        options: Options,
+        building: str | None,
+        servers: Sequence[ServerSpec] = (),
+    ) -> None:
+        self.idle, self._servers = threading.Event(), servers
         self._paths, self._options, self._building = paths, options, building
         self._live: Mapping[str, ServerListing] = {}
         self._cache = FileCache(is_watched=True)
@@ -184,12 +191,9 @@ class LiveWorkspace:
 
     def _read(self) -> Workspace:
         workspace = read_workspace(self._cache, self._paths, registry.host_files(), self._building)
-        if self._built.host is None:
-            return workspace
-        # The Console can call the host's servers. Where labels clash, the host's server wins.
-        hosts_own = (spec for spec in self._built.host.prediction.servers if not spec.off)
-        servers = (*hosts_own, *workspace.plan.declared_servers)
-        return workspace._replace(plan=workspace.plan._replace(declared_servers=servers))
+        # The Console can call the host's servers too.
+        hosts_own = self._built.host.prediction.servers if self._built.host else ()
+        return workspace.with_servers([*self._servers, *(s for s in hosts_own if not s.off)])
 
     def _reload(self) -> None:
         previous = self._built.snapshot

@@ -1,22 +1,29 @@
 """Expands the variables in a server's declaration, and collects its secrets."""
 
+import asyncio
+import contextlib
 import io
 import os
 import re
 import shutil
 import sys
 from dataclasses import dataclass
+from subprocess import DEVNULL, PIPE
+
+import msgspec
 
 from shelfscope.core.redaction import Redactor, secrets_in
+from shelfscope.hosts import supervisor
 from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
 from shelfscope.sources.findings import Unreadable
-from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.plan import OAuthClient, ServerSpec
 from shelfscope.sources.servers.config_rows import VARIABLE
 
 # This environment variable lists the workspaces that parent `serve` processes are serving.
 SERVING = "SHELFSCOPE_SERVING"
 # Every other variable that a declaration expands is treated as a secret.
 _PUBLIC_VARIABLES = ("HOME", "PWD", "PATH", "SHELFSCOPE_PYTHON")
+_HELPER_SECONDS, _HELPER_BYTES = 10, 2**20
 
 
 class CannotStart(Exception):
@@ -32,9 +39,10 @@ class Launch:
     env: dict[str, str]
     headers: dict[str, str]
     redact: Redactor
+    oauth: OAuthClient
 
 
-def prepare(spec: ServerSpec) -> Launch:
+async def prepare(spec: ServerSpec) -> Launch:
     """Expand the variables and find the program. Raises CannotStart."""
     known = {"SHELFSCOPE_PYTHON": sys.executable, **os.environ}
     secrets: set[str] = set()
@@ -68,6 +76,11 @@ def prepare(spec: ServerSpec) -> Launch:
             "it uses WebSocket, which shelfscope does not support",
             "Set `type` to http, sse or stdio.",
         )
+    oauth = spec.oauth._replace(id=expand(spec.oauth.id), secret=expand(spec.oauth.secret))
+    if spec.headers_helper:
+        printed = await _helpers_headers(spec, {k: expand(v) for k, v in spec.helper_env})
+        overridden = set(map(str.lower, printed))
+        headers = {k: v for k, v in headers.items() if k.lower() not in overridden} | printed
     # A server may log a token without the "Bearer" before it.
     secrets.update(env.values(), headers.values(), (v.rpartition(" ")[2] for v in headers.values()))
     url = expand(spec.url)
@@ -77,7 +90,40 @@ def prepare(spec: ServerSpec) -> Launch:
         command[0] = _find_program(command[0], spec, env)
     if SERVING in os.environ:
         env[SERVING] = os.environ[SERVING]
-    return Launch(command, url, env, headers, Redactor([*secrets, *secrets_in(os.environ)]))
+    return Launch(command, url, env, headers, Redactor([*secrets, *secrets_in(os.environ)]), oauth)
+
+
+async def _helpers_headers(spec: ServerSpec, env: dict[str, str]) -> dict[str, str]:
+    """Run the helper. What it prints may be a secret, so no error quotes it."""
+    what = f"its headers helper `{Redactor()(spec.headers_helper)}`"
+    fix = "Run it yourself. It must print one JSON object of header names and values."
+    shell = ["cmd", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
+    process = await asyncio.create_subprocess_exec(
+        *supervisor.supervised([*shell, spec.headers_helper]),
+        stdin=DEVNULL,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        cwd=spec.cwd,
+        env=os.environ | env,
+        start_new_session=os.name == "posix",
+    )
+    assert process.stdout
+    printed = b""
+    try:
+        async with asyncio.timeout(_HELPER_SECONDS):
+            while len(printed) < _HELPER_BYTES and (more := await process.stdout.read(2**16)):
+                printed += more
+    except TimeoutError:
+        raise CannotStart(f"{what} did not end within {_HELPER_SECONDS} s", fix) from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                supervisor.stop(process.pid)
+        await process.communicate()
+    try:
+        return msgspec.json.decode(printed, type=dict[str, str])
+    except msgspec.DecodeError:
+        raise CannotStart(f"{what} printed no headers", fix) from None
 
 
 def _read_text(file: str) -> str:

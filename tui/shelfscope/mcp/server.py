@@ -2,16 +2,19 @@
 
 import asyncio
 import importlib
-import re
+import sqlite3
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shelfscope.core.jsontext import dig, text_of
+from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.core.jsontext import Record, dig, text_of
 from shelfscope.core.log import log
+from shelfscope.core.own_folders import in_state
 from shelfscope.core.redaction import Redactor
 from shelfscope.core.text import clip
+from shelfscope.mcp.crashes import crash_site, error_summary
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.mcp.server_log import Channel, ServerLog
 from shelfscope.mcp.server_state import ServerState
@@ -27,21 +30,11 @@ if TYPE_CHECKING:
 _RELIST_INTERVAL_SECONDS = 0.5
 _SIGN_IN_TIMEOUT_SECONDS = 300
 _FIRST_PROTOCOL_WITHOUT_HANDSHAKE = "2026-07-28"
-_NODE_ERROR_LINE = re.compile(r"\w*Error\b.*: ")
 _HTTP_FIXES = {
     401: "The server needs authentication. Add or correct `Authorization` in `headers`.",
     403: "The token is not allowed here. Check its scopes.",
     405: "This URL does not accept MCP requests. Check the path in `url`, such as /mcp or /sse.",
 }
-
-
-def _error_summary(stderr: str) -> str:
-    """The last two lines, preceded for Node.js by the error that it prints above its stack."""
-    lines = stderr.strip().split("\n")
-    errors = [line for line in lines[-60:-2] if _NODE_ERROR_LINE.match(line)]
-    if errors and any(line.startswith("Node.js v") for line in lines[-2:]):
-        return f"{errors[-1]} … {' '.join(lines[-2:]).strip()}"
-    return " ".join(dict.fromkeys(lines[-2:]))
 
 
 class ConnectionCallbacks(NamedTuple):
@@ -73,7 +66,7 @@ class Server:
         self.offer, self.progress = ServerDetails(), ""
         self.settled = asyncio.Event()
         self.session: Session | None = None
-        self._callbacks, self._launch = callbacks, Launch([], "", {}, {}, Redactor())
+        self._callbacks, self._launch = callbacks, Launch([], "", {}, {}, Redactor(), spec.oauth)
         self._last_session: Session | None = None
         self._stop: Callable[[], object] = lambda: self._task.cancel()
         self._task = asyncio.create_task(self._run(previous))
@@ -89,9 +82,28 @@ class Server:
         """The server's recent error output."""
         return self.log.stderr(self.started)
 
-    def _report(self, severity: Severity, code: str, problem: str, fix: str, *topic: str) -> None:
+    async def fetch(self, kind: str, name: str, arguments: Record) -> Record:
+        """Read a `resource` or get a `prompt`, as the server sent it. Raises an AxError."""
+        if self.session is None:
+            raise AxError(
+                E_TOOL_UNAVAILABLE,
+                f"get {name}",
+                "its server is not connected",
+                "Connect it again.",
+            )
+        return await self.session.fetch(kind, name, arguments)
+
+    def _report(
+        self,
+        severity: Severity,
+        code: str,
+        problem: str,
+        fix: str,
+        *topic: str,
+        at: tuple[str, int] | None = None,
+    ) -> None:
         message = f"the server {self.spec.label!r}: {self._launch.redact(problem)}"
-        file, line, subject = self.spec.file, self.spec.line, (self.spec.label, *topic)
+        (file, line), subject = at or (self.spec.file, self.spec.line), (self.spec.label, *topic)
         finding = Finding(severity, code, file, line, message, fix, subject=subject)
         if finding not in self.live.findings:
             self.live = self.live._replace(findings=(*self.live.findings, finding))
@@ -103,7 +115,7 @@ class Server:
             if previous:
                 await asyncio.shield(previous.close(grace=0.1))
                 previous = None
-            self.started, self._launch = time.time(), prepare(self.spec)
+            self.started, self._launch = time.time(), await prepare(self.spec)
             self.log.redact = self._launch.redact
             # Import in a thread, so that the UI does not freeze.
             await asyncio.to_thread(importlib.import_module, "shelfscope.mcp.session")
@@ -111,7 +123,10 @@ class Server:
         except Exception as error:
             log.debug("the server %r failed with %s", self.spec.label, type(error).__name__)
             self.state = ServerState.FAILED
-            self._report(Severity.ERROR, "server-failed", *self._explain(error))
+            problem, fix = self._explain(error)
+            site = None if self.has_timed_out else crash_site(self.stderr(), self.spec.cwd)
+            fix = "Fix the error at this line of its source." if site else fix
+            self._report(Severity.ERROR, "server-failed", problem, fix, at=site)
             if self.settled.is_set():
                 self._callbacks.notice(self.live.findings[-1].message)
         finally:
@@ -201,6 +216,11 @@ class Server:
             error = error.exceptions[0]
         if isinstance(error, CannotStart):
             return error.args[0], error.args[1]
+        for fault in (error, error.__cause__):
+            if isinstance(fault, sqlite3.Error):
+                file = in_state("oauth", "oauth.sqlite3")
+                fix = "Check the disk's free space. If the file is damaged, delete it and sign in."
+                return f"the sign-ins in {file} cannot be used ({fault})", fix
         if isinstance(error, TimeoutError):
             self.has_timed_out = True
             problem = f"it gave no answer within {self.spec.connect_timeout_ms:,} ms"
@@ -212,7 +232,7 @@ class Server:
         if self._last_session and self._last_session.replies.last_error and self.tools is None:
             status, status_line = self._last_session.replies.last_error
             return f"{problem} ({status_line}: {clip(cause, 200)})", _HTTP_FIXES.get(status, fix)
-        summary = _error_summary(self.stderr())
+        summary = error_summary(self.stderr())
         return (
             f"{problem} ({cause})"
             + f"; its error output ends with: {clip(summary, 300)}" * bool(summary),

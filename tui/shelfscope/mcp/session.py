@@ -192,6 +192,23 @@ class Session:
             resources=found["resources"] + found["resource_templates"], prompts=found["prompts"]
         )
 
+    async def fetch(self, kind: str, name: str, arguments: Record) -> Record:
+        """Read a `resource` by its URI, or get a `prompt`. Raises an AxError."""
+        # A prompt's arguments are always text.
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in arguments.items()}
+        try:
+            with anyio.fail_after(self._spec.timeout_ms / 1000):
+                result = await (
+                    self._client.get_prompt(name, texts)
+                    if kind == "prompt"
+                    else self._client.read_resource(name)
+                )
+        except Exception as error:
+            cause = self._launch.redact(str(error) or "the server gave no answer in time")
+            recovery = f"Check the {kind}'s name and arguments, and the server's log."
+            raise AxError(E_TOOL_FAILED, f"get the {kind} {name}", cause, recovery) from None
+        return result.model_dump(mode="json", by_alias=True, exclude_none=True)
+
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self.stale.set()

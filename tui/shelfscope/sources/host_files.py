@@ -39,6 +39,10 @@ class Dialect(NamedTuple):
     unexpanded: str = ""
     # How the program wants a variable written, if it has any.
     variable_syntax: str = ""
+    # The variables that give a headers helper the server's name and its URL.
+    helper_variables: tuple[str, ...] = ()
+    # The variable that holds the secret of a pre-registered OAuth client.
+    client_secret_variable: str = ""
 
     def __hash__(self) -> int:
         # It is part of cache keys, and `keys` is not hashable.

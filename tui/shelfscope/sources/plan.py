@@ -67,12 +67,26 @@ class CheckSettings(NamedTuple):
     severities: tuple[tuple[str, Severity], ...] = ()
 
 
+class OAuthClient(NamedTuple):
+    """A client that was registered beforehand, and the port of its redirect. All is optional."""
+
+    id: str = ""
+    secret: str = ""
+    port: int = 0
+    scopes: str = ""
+
+
+# The `file` of a server that `--server` names.
+COMMAND_LINE = "(command line)"
+
+
 class ServerSpec(NamedTuple):
     """An MCP server as it is declared: `${VAR}` is expanded only on connecting.
 
     An empty `transport` means stdio for a command and HTTP for a URL. `off` says why its host would
     not start it, and `off_fix` how to turn it on. `filter_setting` names the setting that lists
     `without_tools`. `program` is the program whose file declares it, and is empty for our own.
+    `headers_helper` is a shell command that prints more headers, and gets `helper_env`.
     """
 
     label: str
@@ -95,6 +109,9 @@ class ServerSpec(NamedTuple):
     watch: tuple[str, ...] | None = None
     off_fix: str = ""
     filter_setting: str = ""
+    headers_helper: str = ""
+    helper_env: tuple[tuple[str, str], ...] = ()
+    oauth: OAuthClient = OAuthClient()
 
     def __repr__(self) -> str:
         # Its variables and headers may hold secrets.
@@ -159,6 +176,10 @@ class Plan(NamedTuple):
             if not spec.off:
                 first.setdefault(spec.label, spec)
         return MappingProxyType(first)
+
+    def servers_to_start(self, everyone: bool) -> list[ServerSpec]:
+        """Naming a server on the command line is consent to start it."""
+        return [s for s in self.servers.values() if everyone or s.file == COMMAND_LINE]
 
 
 def written_path(written: str) -> str:

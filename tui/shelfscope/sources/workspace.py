@@ -10,7 +10,7 @@ from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE, MCP_JSON
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.host_files import HostFiles
-from shelfscope.sources.plan import Holds, ManifestFile, Plan, Shelf
+from shelfscope.sources.plan import Holds, ManifestFile, Plan, ServerSpec, Shelf
 from shelfscope.sources.request_files import read_request_file
 from shelfscope.sources.scan import is_a_record, names_tools, scan
 from shelfscope.sources.skills.doc import SkillDoc
@@ -26,6 +26,11 @@ class Workspace(NamedTuple):
     plan: Plan
     shelves: tuple[tuple[SkillDoc, ...], ...]
     manifests: tuple[tuple[ManifestFile, Manifest], ...]
+
+    def with_servers(self, servers: Sequence[ServerSpec]) -> "Workspace":
+        """Where labels clash, these servers win."""
+        declared = (*servers, *self.plan.declared_servers)
+        return self._replace(plan=self.plan._replace(declared_servers=declared))
 
 
 def existing(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:

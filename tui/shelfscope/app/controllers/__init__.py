@@ -18,7 +18,7 @@ class Controllers(NamedTuple):
 
     @classmethod
     def create(cls, start: Start) -> "Controllers":
-        live = LiveWorkspace(start.paths, start.options, start.building)
+        live = LiveWorkspace(start.paths, start.options, start.building, start.servers)
         if start.host:
             live.set_host(start.host, start.host_env)
         return cls(

@@ -28,7 +28,7 @@ class ServerController(Controller):
         super().__init__(live)
         callbacks = ConnectionCallbacks(self._servers_changed, self.notify, self._ask_for_input)
         self.connections = Connections(callbacks, follows_saves=True)
-        self._connect_at_start = connect_at_start
+        self._connects_all, self._has_started = connect_at_start, False
 
     @cached_property
     def store(self) -> "Store":
@@ -49,9 +49,9 @@ class ServerController(Controller):
             # The user has not agreed to run a server whose configuration has changed.
             if not server.spec.is_same_server(declared.get(label)):
                 self._disconnect(label)
-        if self._connect_at_start:
-            self._connect_at_start = False
-            for spec in declared.values():
+        if not self._has_started:
+            self._has_started = True
+            for spec in self.state.snapshot.plan.servers_to_start(self._connects_all):
                 self._connect(spec)
 
     def _servers_changed(self) -> None:

@@ -47,6 +47,7 @@ def server_consent(spec: ServerSpec, state: str | None) -> Choice:
     what = "This runs the program below with your permissions."
     if spec.url:
         what = "This contacts the address below."
+        what += " It first runs a command with your permissions." * bool(spec.headers_helper)
     body = [Row(styled.line(what)), *launch_rows(spec)]
     if state:
         return Choice(f"{spec.label}: {state}", ["Connect again", "Disconnect"], body)

@@ -1,21 +1,30 @@
 """A full-screen page with a server's instructions, tools, resources and prompts, or its log."""
 
+import asyncio
+import contextlib
+import json
 import time
 from collections.abc import Iterator
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
+from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.dialog import Dialog
+from shelfscope.app.screens.question import Question
+from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.page import Page
-from shelfscope.core.jsontext import dig, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, dig, pretty, record_of, records_of, text_of
 from shelfscope.core.text import clip
 from shelfscope.mcp.connections import Connections
+from shelfscope.mcp.fetched import fetched_text
 from shelfscope.mcp.server import Server
 from shelfscope.mcp.server_log import Channel
+from shelfscope.mcp.uri_templates import expanded, template_variables
 
 _STYLES = {
     Channel.SENT: styled.ACCENT,
@@ -60,6 +69,18 @@ def _offered(server: Server) -> Iterator[Row | Text | None]:
         yield _item(prompt.get("name"), f"({', '.join(names)})", prompt.get("description"))
 
 
+def _fetchable(server: Server) -> Iterator[tuple[str, str, Record]]:
+    """Each resource and prompt: its kind, its name, and a schema for each of its arguments."""
+    for resource in server.offer.resources:
+        template = text_of(resource.get("uriTemplate"))
+        needed = {name: {"type": "string"} for name in template_variables(template)}
+        yield "resource", template or text_of(resource.get("uri")), needed
+    for prompt in server.offer.prompts:
+        arguments = records_of(prompt.get("arguments"))
+        needed = {text_of(each.get("name")): each | {"type": "string"} for each in arguments}
+        yield "prompt", text_of(prompt.get("name")), needed
+
+
 def _logged(server: Server) -> Iterator[Row]:
     for when, channel, text in list(server.log.lines)[-_MOST_LINES:]:
         clock = time.strftime("%H:%M:%S", time.localtime(when)) + f".{int(when % 1 * 1000):03d} "
@@ -73,7 +94,11 @@ class ServerPage(Dialog[None]):
     """Looks the server up by label on each redraw, so it keeps working after a restart."""
 
     AUTO_FOCUS = "Page"
-    BINDINGS = [Binding("escape,q,i", "dismiss"), Binding("tab", "switch", priority=True)]
+    BINDINGS = [
+        Binding("escape,q,i", "dismiss"),
+        Binding("tab", "switch", priority=True),
+        Binding("enter", "choose"),
+    ]
 
     def __init__(self, connections: Connections, label: str) -> None:
         super().__init__()
@@ -94,11 +119,48 @@ class ServerPage(Dialog[None]):
             self._page.scroll_end if self._shows_log else self._page.scroll_home, animate=False
         )
 
+    def action_choose(self) -> None:
+        if server := self._connections.servers.get(self._label):
+            (self._read_a_message if self._shows_log else self._fetch_one)(server)
+
+    @work(exclusive=True, exit_on_error=False)
+    async def _read_a_message(self, server: Server) -> None:
+        lines = list(reversed(server.log.lines))
+        options = [f"{line.channel:<7}{line.text[:200]}" for line in lines]
+        chosen = await self.app.push_screen_wait(Choice("Which message? Newest first", options))
+        if chosen is not None:
+            text = await asyncio.to_thread(server.log.whole, lines[chosen])
+            with contextlib.suppress(ValueError, RecursionError):
+                text = pretty(json.loads(text))
+            self.app.push_screen(Reader(f"{self._label}: one message", styled.whole(text), text))
+
+    @work(exclusive=True, exit_on_error=False)
+    async def _fetch_one(self, server: Server) -> None:
+        items = list(_fetchable(server))
+        if not items:
+            self.notify("This server lists no resource and no prompt.")
+            return
+        options = [f"{kind:<9}{name}" for kind, name, _ in items]
+        chosen = await self.app.push_screen_wait(Choice("Which one?", options))
+        if chosen is None:
+            return
+        kind, name, needed = items[chosen]
+        arguments: Record | None = {}
+        if needed:
+            schema = {"type": "object", "properties": needed, "required": list(needed)}
+            arguments = await self.app.push_screen_wait(Question(self._label, name, schema))
+        if arguments is not None:
+            given = {key: value for key, value in arguments.items() if value != ""}
+            name = expanded(name, given) if kind == "resource" and needed else name
+            text = fetched_text(await server.fetch(kind, name, given))
+            self.app.push_screen(Reader(f"{self._label}: {name}", styled.whole(text), text))
+
     def _draw(self) -> None:
         page, server = self._page, self._connections.servers.get(self._label)
         views = ("its log", "what it offers") if self._shows_log else ("what it offers", "its log")
+        opens = "a message whole" if self._shows_log else "a resource or prompt"
         page.border_title = styled.line(f"{self._label}: {views[0]}")
-        page.border_subtitle = f"Tab shows {views[1]} · Esc closes"
+        page.border_subtitle = f"Enter opens {opens} · Tab shows {views[1]} · Esc closes"
         follows = self._shows_log and page.scroll_y >= page.max_scroll_y
         if server:
             page.show(_logged(server) if self._shows_log else _offered(server))

@@ -91,7 +91,7 @@ def serve_command(args: Namespace) -> int:
         with contextlib.closing(Store()) as store:
             async with connected(loaded, args.connect, revives=True) as (snapshot, connections):
                 count_findings(snapshot)
-                if snapshot.plan.servers and not args.connect:
+                if snapshot.plan.servers and not connections.servers:
                     output.say("shelfscope: without --connect, no server's tools can run")
                 instructions = {
                     label: s.offer.instructions for label, s in connections.servers.items()

@@ -89,8 +89,8 @@ def _not_checked(args: Namespace, whole: Snapshot, snapshot: Snapshot, turns: in
         yield "No skill or tool was found here; only the Catalog's built-in tools were checked."
     if skipped := len(whole.entries) - len(snapshot.entries):
         yield f"Not checked: {count(skipped, 'entry', 'entries')} excluded, or ignored by git."
-    if plan.servers and not args.connect:
-        yield f"Not checked: the tools of {count(len(plan.servers), 'server')}. Add --connect."
+    if unstarted := len(plan.servers) - len(plan.servers_to_start(args.connect)):
+        yield f"Not checked: the tools of {count(unstarted, 'server')}. Add --connect."
     if not args.try_probes and (never := sum(bool(probe.never) for probe in plan.probes)):
         yield f"Not checked: `never` in {count(never, 'probe')}, which needs a model. Add --try."
     if others := set(plan.run_files) - set(existing(args.paths)):

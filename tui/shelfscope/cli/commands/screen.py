@@ -14,6 +14,7 @@ from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.hosts import registry
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
 from shelfscope.sources.scan import is_a_record
+from shelfscope.sources.servers.command_line import named_servers
 from shelfscope.sources.snapshot import Options
 from shelfscope.sources.workspace import existing
 
@@ -53,8 +54,11 @@ def demo_command(args: Namespace) -> int:
 def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Start:
     options = Options(args.mode, args.ceiling, args.ranking)
     start = Start(paths, options, args.building, args.connect, args.host, model=args.model)
+    start = replace(start, servers=named_servers(args.server))
     if sample:
         return replace(start, demo=str(sample))
+    if start.servers:
+        return start
     if not (args.host or args.paths or any(map(os.path.exists, _CATALOG_MARKERS))):
         from shelfscope.hosts.prediction import likeliest_host
 

@@ -8,18 +8,23 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import Any
 
+from shelfscope.calls.syntax import parse_line
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import offline
-from shelfscope.core.text import count, table
+from shelfscope.core.errors import AxError, invalid, nearest
+from shelfscope.core.jsontext import Record, record_of, text_of
+from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.other_programs import server_files_of
 from shelfscope.hosts.prediction import predict
 from shelfscope.mcp.connections import Connections
+from shelfscope.mcp.fetched import fetched_text
 from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.findings import Severity
-from shelfscope.sources.plan import ServerSpec
+from shelfscope.sources.plan import COMMAND_LINE, ServerSpec
+from shelfscope.sources.servers.command_line import named_servers
 from shelfscope.sources.servers.dialects import DeclaredServers, first_wins
 from shelfscope.sources.servers.files import owner_of, read_server_file
 from shelfscope.sources.workspace import existing
@@ -29,6 +34,8 @@ _UNPARSED = ("bad-json", "bad-config", "not-utf8", "too-large", "too-deep", "unr
 
 
 def _declared(args: Namespace) -> DeclaredServers:
+    if args.server and not (args.paths or args.host):
+        return DeclaredServers(named_servers(args.server))
     if args.host in registry.names():
         prediction = predict(args.host, host_environment(args))
         about_servers = (f for f in prediction.findings if f.code == "bad-server")
@@ -68,6 +75,36 @@ async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
     return servers
 
 
+async def _fetch(args: Namespace, specs: list[ServerSpec]) -> Record:
+    """Ask the server that lists it. A URI that none lists may fit a template, so all are asked."""
+    kind, name, arguments = "resource", args.resource, {}
+    if args.prompt:
+        asked = parse_line(args.prompt)
+        kind, name, arguments = "prompt", asked.name, record_of(asked.args)
+    async with contextlib.aclosing(
+        Connections(ConnectionCallbacks(notice=output.say))
+    ) as connections:
+        await connections.connect(*{spec.label: spec for spec in reversed(specs)}.values())
+        servers = list(connections.servers.values())
+        for finding in (f for server in servers for f in server.live.findings):
+            output.say_finding(finding)
+        offers = {s: s.offer.prompts if args.prompt else s.offer.resources for s in servers}
+        key = "name" if args.prompt else "uri"
+        listing = [s for s in servers if any(item.get(key) == name for item in offers[s])]
+        if len(listing) > 1:
+            labels = ", ".join(server.spec.label for server in listing)
+            raise invalid(f"get {name}", f"several servers have it: {labels}", "Use --server.")
+        names = [text_of(item.get(key)) for items in offers.values() for item in items]
+        recovery = "`shelfscope servers --connect --json` lists what they offer."
+        error = invalid(f"get {name}", f"no server has this {kind}", recovery, nearest(name, names))
+        for server in listing or [s for s in servers if offers[s] and not args.prompt]:
+            try:
+                return await server.fetch(kind, name, arguments)
+            except AxError as refusal:
+                error = refusal
+        raise error
+
+
 def _row(spec: ServerSpec, server: Server | None) -> dict[str, Any]:
     transport = (spec.transport or "http") if spec.url else "stdio"
     row = {"label": spec.label, "source": spec.file, "line": spec.line, "transport": transport}
@@ -85,12 +122,29 @@ def _row(spec: ServerSpec, server: Server | None) -> dict[str, Any]:
     return row | {"tools": tools, **server.offer._asdict()}
 
 
+def _offers_text(server: Server) -> str:
+    tools, offer = server.live.manifest.tools if server.live.manifest else (), server.offer
+    items = [("tool", tool.name, tool.tool.disclosure if tool.tool else "") for tool in tools]
+    for kind, listed in (("resource", offer.resources), ("prompt", offer.prompts)):
+        for item in listed:
+            name = item.get("uri") or item.get("uriTemplate") or item.get("name")
+            items.append((kind, text_of(name), text_of(item.get("description"))))
+    rows = [(kind, name, clip(" ".join(about.split()), 60)) for kind, name, about in items]
+    return f"\n{table(rows)}" if rows else ""
+
+
 def servers_command(args: Namespace) -> int:
     """The exit status is 1 if a file does not parse, or with --connect if a server fails."""
     specs, findings = _declared(args)
-    servers = (
-        asyncio.run(_connected([spec for spec in specs if not spec.off])) if args.connect else {}
-    )
+    started = [s for s in specs if not s.off and (args.connect or s.file == COMMAND_LINE)]
+    if args.resource or args.prompt:
+        result = asyncio.run(_fetch(args, started))
+        if args.json:
+            output.write_json(result)
+        else:
+            output.write(fetched_text(result).removesuffix("\n") + "\n")
+        return 0
+    servers = asyncio.run(_connected(started))
     rows = [_row(spec, servers.get(spec)) for spec in specs]
     unparsed = [finding for finding in findings if finding.code in _UNPARSED]
     findings = tuple(f._replace(severity=Severity.ERROR) if f in unparsed else f for f in findings)
@@ -105,10 +159,13 @@ def servers_command(args: Namespace) -> int:
                 if row.get(f"{k}s")
             )
             source = f"{output.here(row['source'])}:{row['line']}"
+            source = COMMAND_LINE if row["source"] == COMMAND_LINE else source
             lines.append(
                 (row["label"], row["transport"], row["state"], source, row["reason"] or offers)
             )
         output.write(table(lines))
+        for server in (server for spec, server in servers.items() if spec.file == COMMAND_LINE):
+            output.write(_offers_text(server))
     elif unparsed:
         output.say("The servers cannot be listed until this is fixed:")
     elif args.host:

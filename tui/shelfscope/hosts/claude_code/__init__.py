@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from shelfscope.core.jsontext import records_of, text_of
 from shelfscope.sources.file_names import MCP_JSON
-from shelfscope.sources.host_files import EDITOR_VARIABLES, Dialect, HostFiles
+from shelfscope.sources.host_files import COMMON_KEYS, EDITOR_VARIABLES, Dialect, HostFiles
 
 if TYPE_CHECKING:
     from shelfscope.sources.file_cache import FileCache
@@ -36,9 +36,12 @@ FILES = HostFiles(
     Dialect(
         "Claude Code",
         "mcpServers",
+        COMMON_KEYS | {"headers_helper": "headersHelper", "oauth": "oauth"},
         url_needs_type=True,
         unexpanded=EDITOR_VARIABLES,
         variable_syntax="${NAME}",
+        helper_variables=("CLAUDE_CODE_MCP_SERVER_NAME", "CLAUDE_CODE_MCP_SERVER_URL"),
+        client_secret_variable="MCP_CLIENT_SECRET",
     ),
     server_files=(MCP_JSON, ".claude-plugin/plugin.json"),
     user_server_files=(".claude.json",),

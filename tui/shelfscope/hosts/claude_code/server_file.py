@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from shelfscope.sources.file_names import MCP_JSON
 from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import Config
-from shelfscope.sources.host_files import COMMON_KEYS, Dialect, same_keys
+from shelfscope.sources.host_files import Dialect, same_keys
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
 
 _PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
@@ -25,7 +25,7 @@ def read_servers(config: Config, dialect: Dialect, folder: str) -> DeclaredServe
     if is_plugin or _PLUGIN_ROOT in config.text:
         return in_plugin(config, dialect, folder, folder)
     # Unlike Claude Code, shelfscope accepts a `url` with no `type`, and honours `disabled`.
-    lenient = dialect._replace(url_needs_type=False, keys=COMMON_KEYS | same_keys("disabled"))
+    lenient = dialect._replace(url_needs_type=False, keys={**dialect.keys, **same_keys("disabled")})
     tables: list[tuple[tuple[str, ...], str]] = [(("mcpServers",), folder)]
     if config.file.endswith(".claude.json"):
         projects = sorted(config.table("projects"), key=lambda path: path != os.getcwd())

@@ -27,7 +27,8 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 def as_written(spec: ServerSpec) -> str:
     """The server's command line or URL, with its variables left unexpanded."""
     words = (w if VARIABLE.fullmatch(w) else shlex.quote(w) for w in (spec.command, *spec.args))
-    return spec.url or " ".join(words)
+    helper = f", with the headers that `{spec.headers_helper}` prints" * bool(spec.headers_helper)
+    return spec.url + helper or " ".join(words)
 
 
 def _pairs(row: Table, key: str) -> tuple[tuple[str, str], ...]:

@@ -10,7 +10,7 @@ from shelfscope.core.text import count
 from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect
-from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, ServerSpec
+from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, OAuthClient, ServerSpec
 
 _TRANSPORTS = {
     "stdio": "stdio",
@@ -168,6 +168,16 @@ class _Row(NamedTuple):
                 return max(int(value * unit), 1)
         return default
 
+    def oauth_client(self) -> OAuthClient:
+        settings, variable = record_of(self.get("oauth")), self.dialect.client_secret_variable
+        client, port = text_of(settings.get("clientId")), settings.get("callbackPort")
+        return OAuthClient(
+            self.expand(client),
+            f"${{{variable}:-}}" if client and variable else "",
+            port if type(port) is int and 0 < port < 2**16 else 0,
+            text_of(settings.get("scopes")),
+        )
+
     def spec(self, label: str, file: str, line: int) -> ServerSpec:
         arguments = self.get("args") if isinstance(self.get("args"), list) else []
         command, *args = map(self.expand, [*(strings_of(self.get("command")) or [""]), *arguments])
@@ -196,6 +206,11 @@ class _Row(NamedTuple):
             env_file=self.path("env_file") if self.get("env_file") else "",
             transport=_TRANSPORTS.get(str(self.get("type")), ""),
             only_tools=None if only in (None, ["*"]) else strings_of(only),
+            headers_helper=self.expand(text_of(self.get("headers_helper"))) if self.url else "",
+            helper_env=tuple(
+                zip(self.dialect.helper_variables, (label, self.expand(self.url)), strict=False)
+            ),
+            oauth=self.oauth_client(),
         )
         if without := strings_of(self.get("without")):
             spec = spec.without(without, f"`{self.dialect.keys['without']}` in {where}")
