@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from shelfscope import load
-from shelfscope.cli.parser import COMMANDS
+from shelfscope.cli.command_table import COMMANDS, JOBS
 from tests.helpers import SAMPLE, SHELFSCOPE, eventually, process, tool
 
 
@@ -154,3 +154,17 @@ def test_the_shell_completes_commands_and_hosts(cli, tmp_path, line, expected):
     asked = {"_ARGCOMPLETE": "1", "COMP_LINE": line, "COMP_POINT": str(len(line))}
     process(env=os.environ | asked | {"_ARGCOMPLETE_STDOUT_FILENAME": str(tmp_path / "out")})
     assert (tmp_path / "out").read_text().strip() == expected
+
+
+def test_the_help_has_every_command_under_one_job():
+    assert sorted(name for names in JOBS.values() for name in names) == sorted(COMMANDS)
+    assert "what can I cut:\n  trim " in process("--help").out
+
+
+def test_when_most_entries_overflow_the_rules_that_help_are_named(ws, cli):
+    ws.write("t.json", [tool(f"tool_{n}") for n in range(200)])
+    ws.config('[[manifest]]\npath = "t.json"\nlabel = "shed"')
+    assert all('rules = "0.0.13"' in cli(command, ws).err for command in ("list", "context"))
+    assert "overflow the index" not in cli("list", ws, "--ceiling", 6000).err
+    ws.edit("shelfscope.toml", "[[", '[catalog]\nrules = "0.0.13"\n[[')
+    assert "overflow the index" not in cli("list", ws).err and "shed" in cli("render", ws).out

@@ -90,8 +90,8 @@ class Tour(StateView):
         await self._set_ceiling(1408)
         self.post_message(Select("skill postmortem"))
         return (
-            "Eight skills had no room, and were only counted. With "
-            "a higher ceiling (+), seven of them appear."
+            "Eight skills had no room. The list's size limit is its ceiling: "
+            "with a higher one (+), seven appear."
         )
 
     async def _edit_a_skill(self) -> str:
@@ -136,7 +136,7 @@ class Tour(StateView):
         self.app.clear_notifications()
         console.prompt.put(_PAGE)
         console.on_call_input_sent()
-        return "y sends a page. Its key is claimed and written to disk before it runs. Then"
+        return "y sends a page. First a key for this call is claimed: written to disk. Then"
 
     async def _retry(self) -> str:
         console = await self._show_in_catalog("console")
@@ -193,6 +193,6 @@ class Tour(StateView):
         await self._show_pane("resident", "text")
         self._hosts.set_host("claude-code")
         return (
-            "o shows a real host's prompt, from its files; a asks "
-            "the host itself. ? lists every key."
+            "o shows a host, such as Claude Code: what your files add, and what you could cut. "
+            "? lists every key."
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from shelfscope.core import index
 from shelfscope.core.index import Listed, Standing
+from shelfscope.core.namespaces import NAMESPACED
 from shelfscope.core.text import count, size
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
@@ -123,3 +124,16 @@ def hint_loss(snapshot: Snapshot, entry: Entry) -> HintLoss:
     if hint == index.sentence(entry.disclosure):
         return HintLoss(hint, lost.lstrip(". \r\n"), False)
     return HintLoss(hint, lost, True)
+
+
+def overflow_advice(snapshot: Snapshot) -> str:
+    """What to do if most entries overflow the index, and else an empty string."""
+    packed = snapshot.view.index
+    unlisted, total = len(packed.overflow), len(packed.overflow) + len(packed.slots)
+    if unlisted <= total / 2 or snapshot.view.settings.rules == NAMESPACED:
+        return ""
+    return (
+        f"{unlisted:,} of {total:,} entries overflow the index, so the model finds them only by "
+        f'searching. With `rules = "{NAMESPACED}"` under [catalog] in shelfscope.toml, each server '
+        "or labelled manifest gets a line of its own. Or raise `ceiling` there."
+    )

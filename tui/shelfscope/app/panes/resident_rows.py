@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from rich.text import Text
 
 from shelfscope.analysis.advice.cost import cost
+from shelfscope.analysis.advice.standings import overflow_advice
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.core.index import Standing
@@ -16,19 +17,27 @@ from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 # The key of the row that counts the overflow.
 MORE = ("more",)
 _WHOSE = (
-    "The prompt of shelfscope's own Catalog: its Resident segment, the text that stays in every "
-    "request. o shows what Claude Code, Codex, Gemini CLI or OpenCode would send."
+    "Below is what your own agent would send with every request: a short list of its skills and "
+    "tools, which we call the Catalog. Press o to see what Claude Code and others send."
 )
 _LEGEND = (
-    "Above is the exact text. Dormant entries, those not sent in full, share the index. Each one's "
-    "standing is what it got there: a hint while bytes last, then a bare name, then only a count. "
-    "Press + to see what a larger ceiling would show, or save a file and watch."
+    "The list has a fixed size, so entries get a hint while there is room, then only a name, and "
+    "then are only counted. The model can still search for them all. Press + for more room."
 )
+_IN_PLAIN_WORDS = {
+    Standing.HINTED: "with hint",
+    Standing.BARE: "name only",
+    Standing.OVERFLOW: "unlisted",
+}
 
 
 def key_of(entry: Entry) -> Hashable:
     """The key of the row that stands for the entry."""
     return MORE if entry.standing is Standing.OVERFLOW else entry.label
+
+
+def _plain(standing: str) -> tuple[str, str]:
+    return _IN_PLAIN_WORDS[Standing(standing)], styled.WORDS[standing]
 
 
 def figures(snapshot: Snapshot) -> Text:
@@ -37,12 +46,12 @@ def figures(snapshot: Snapshot) -> Text:
     packed, spent = snapshot.view.index, cost(snapshot)
     counts = Counter(slot.standing for slot in packed.slots)
     counts[Standing.OVERFLOW] = len(packed.overflow)
-    tally = (styled.line(f"{n:,} ", styled.word(standing)) for standing, n in counts.items() if n)
+    tally = (styled.line(f"{n:,} ", _plain(standing)) for standing, n in counts.items() if n)
     is_trial = snapshot.options.ceiling is not None
     rows = [
         styled.line(
-            ("trial ", "bold yellow") if is_trial else ("index ", styled.MUTED),
-            styled.gauge(used, ceiling, 16),
+            ("trial ", "bold yellow") if is_trial else ("room ", styled.MUTED),
+            styled.gauge(used, ceiling, 10),
             (f" {used:,}", "bold"),
             f" / {ceiling:,} B  ",
             Text(" · ").join(tally),
@@ -62,11 +71,13 @@ def text_rows(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[Row | Text |
     """The exact text, with what each line costs."""
 
     def figure(line: str, standing: str = "") -> Text:
-        mark = styled.word(standing) if standing else ""
+        mark = _plain(standing) if standing else ""
         return styled.line(mark, (f"{styled.in_bytes(size(line)):>6}", styled.MUTED))
 
     packed = snapshot.view.index
     yield styled.line((_WHOSE, f"italic {styled.ACCENT}"))
+    if advice := overflow_advice(snapshot):
+        yield styled.line((advice, "yellow"))
     for line in (snapshot.view.preamble() + packed.header).split("\n")[:-1]:
         yield Row(styled.line(line), figure(line + "\n"))
     for entry, standing, line in packed.slots:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 
+from shelfscope.analysis.advice.standings import overflow_advice
 from shelfscope.builders.catalog import CatalogBuilder
 from shelfscope.builders.host import HostBuilder
 from shelfscope.builders.protocol import PromptBuilder
@@ -52,10 +53,17 @@ def host_builder(
     return builder.asked(searches) if args.ask else builder
 
 
+def _catalog_builder(args: Namespace) -> CatalogBuilder:
+    snapshot = opened(args)
+    if advice := overflow_advice(snapshot):
+        output.say(advice)
+    return CatalogBuilder(snapshot)
+
+
 def context_command(args: Namespace) -> int:
     """Print the Catalog's context, or a host's."""
     host = host_builder(args.host, host_environment(args), args) if args.host else None
-    builder: PromptBuilder = host or CatalogBuilder(opened(args))
+    builder: PromptBuilder = host or _catalog_builder(args)
     context = builder.context if host else builder.context._replace(model=args.model)
     if args.raw and host and host.capture:
         output.write(host.capture.raw.decode("utf-8", "replace"), exact=True)

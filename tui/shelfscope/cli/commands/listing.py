@@ -45,4 +45,6 @@ def list_command(args: Namespace) -> int:
             source += f"  ({entry.cause.reason})"
         lines.append((entry.state, entry.kind, entry.name, str(row["bytes"] or "-"), source))
     output.write(table(lines))
+    if advice := standings.overflow_advice(snapshot):
+        output.say(advice)
     return 0
