@@ -20,6 +20,7 @@ import os, sys, time
 hold, step = sys.argv.pop(1), sys.argv.pop(1)
 def wait(event, args):
     while event == "open" and args[0] == step and os.path.exists(hold):
+        open(f'{hold}.reached', 'w').close()
         time.sleep(0.01)
 sys.addaudithook(wait)
 from shelfscope.__main__ import run
@@ -60,6 +61,13 @@ class Terminal:
 
     def type(self, keys):
         os.write(self._master, keys.encode())
+
+    def resize(self, columns, rows):
+        self._screen.resize(rows, columns)
+        fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def click(self, column, row):
+        self.type(f"\x1b[<0;{column};{row}M\x1b[<0;{column};{row}m")
 
     def let_go(self):
         self._hold.unlink()

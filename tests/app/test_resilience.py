@@ -56,3 +56,11 @@ def test_the_log_records_what_ran(sample, tmp_path):
     process("call", "status", sample, "--log", tmp_path / "debug.log")
     assert "'status' at position 0: granted" in (tmp_path / "debug.log").read_text()
     assert "cannot open the log" in process("render", sample, "--log", tmp_path / "no/log").err
+
+
+async def test_a_crash_is_logged(ws, caplog):
+    with pytest.raises(ZeroDivisionError):
+        async with running(ws) as ui:
+            ui.app.call_later(lambda: 1 / 0)
+            await ui.until(lambda: "the app failed" in caplog.text)
+    assert "ZeroDivisionError" in caplog.text

@@ -1,6 +1,8 @@
 import asyncio
 import contextlib
 import json
+import signal
+import subprocess
 import sys
 import time
 
@@ -11,7 +13,7 @@ from shelfscope.prompts.response import ProviderError, Tokens, reply
 from shelfscope.prompts.wire import FORMATS
 from shelfscope.proxy.stand_in import stand_in
 from shelfscope.trials.hosted_tools import without_hosted_tools
-from tests.helpers import SAMPLE, tool, with_a
+from tests.helpers import SAMPLE, SHELFSCOPE, eventually, tool, with_a
 from tests.proxy.provider import KEY, pointed_at, question, scripted, serving
 
 SONNET = "anthropic:claude-sonnet-4-5"
@@ -213,3 +215,23 @@ def test_geminis_and_openais_own_tools_are_removed():
     assert (body, removed) == ({"tools": [functions]}, ["codeExecution", "urlContext"])
     hosted = {"tools": [{"type": "mcp", "server_label": "a"}], "tool_choice": {"type": "mcp"}}
     assert without_hosted_tools(hosted) == ({}, ["mcp"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_keeps_the_samples_so_far(provider, cli, ws, number):
+    arrived, answer = [], stand_in(lambda received: DEPLOY)
+
+    async def handler(http):
+        arrived.append(http)
+        return await (asyncio.Future() if arrived[1:] else answer(http))
+
+    provider(handler=handler)
+    command = [*SHELFSCOPE, "try", "Ship it", SAMPLE, "--model", SONNET, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as trying:
+        eventually(lambda: arrived[1:])
+        trying.send_signal(number)
+        out, err = trying.communicate(timeout=30)
+    assert (trying.returncode, json.loads(out)["samples"]) == (1, 1) and b"Traceback" not in err
+    assert any(
+        row["tokens"]["input"] == 1000 for row in cli("runs", ws, "--everywhere", "--json").json
+    )

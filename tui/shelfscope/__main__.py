@@ -32,6 +32,11 @@ def run() -> None:
         status = main()
     except KeyboardInterrupt:
         status = 128 + signal.SIGINT
+    except RuntimeError as error:
+        # Python 3.11 wraps an interrupt that comes while a class is being made.
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        status = 128 + signal.SIGINT
     if received:
         # The parent learns that the signal ended it.
         signal.signal(received[0], signal.SIG_DFL)

@@ -1,8 +1,10 @@
 """The command palette."""
 
-from textual import on
-from textual.await_complete import AwaitComplete
+import contextlib
+
+from textual import events, on
 from textual.command import CommandPalette
+from textual.errors import NoWidget
 from textual.message import Message
 from textual.widgets import Input, OptionList
 
@@ -10,6 +12,7 @@ from textual.widgets import Input, OptionList
 class Palette(CommandPalette):
     """Ignores messages that arrive after it has closed. They crash Textual's own palette."""
 
+    @on(events.Click)
     @on(Input.Changed)
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
@@ -17,5 +20,15 @@ class Palette(CommandPalette):
         if self not in self.app.screen_stack:
             message.prevent_default().stop()
 
-    def dismiss(self, result: None = None) -> AwaitComplete:
-        return super().dismiss() if self in self.app.screen_stack else AwaitComplete()
+    @on(events.Click)
+    def _ignore_a_stray_click(self, click: events.Click) -> None:
+        """After a resize, a click may lie outside the screen."""
+        try:
+            self.get_widget_at(click.screen_x, click.screen_y)
+        except NoWidget:
+            click.prevent_default()
+
+    def _action_command_list(self, action: str) -> None:
+        # Paging fails while the list has options that are not laid out yet.
+        with contextlib.suppress(KeyError):
+            super()._action_command_list(action)

@@ -23,7 +23,9 @@ class StateView(Widget):
 
     @state.setter
     def state(self, state: State) -> None:
-        cast(_HasState, self.app).state = state
+        # Once the app is closing, its views can no longer be drawn.
+        if self.is_attached:
+            cast(_HasState, self.app).state = state
 
     def update_state(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
