@@ -18,6 +18,7 @@ SECTIONS = {
     "check": commands.check,
     "frame": screen.first_frame,
     "live": screen.live,
+    "switching": screen.switching,
     "ledger": commands.ledger,
     "serve": commands.serve,
     "predict": hosts.predict,

@@ -127,3 +127,20 @@ def _at_the_largest(terminal: Terminal, root: Path) -> None:
     report("building the search index, 10,000 entries", terminal.until("Scores"), "ms")
     report("keystroke in Describe, 10,000 entries", _keystrokes(terminal), "ms", 50)
     report("the app, 10,000 entries: peak memory", terminal.megabytes("VmHWM"), "MB", 300)
+
+
+def switching(scratch: Path) -> None:
+    """Memory while the user goes round the panes and the hosts."""
+    with running(SHELFSCOPE, "demo") as terminal:
+        terminal.until("watching")
+        sizes = []
+        for _ in range(3):
+            for keys in ["1", "2", "3", "\x1b[27u4", "\x1b[27u5", "6", "o"] * 107:
+                terminal.type(keys)
+                terminal.rest(0.06)
+            terminal.until_quiet()
+            sizes.append(terminal.megabytes("VmRSS"))
+    shown = ", ".join(f"{size:.0f}" for size in sizes)
+    report(
+        "memory after 2,250 switches / after 1,500", sizes[2] / sizes[1], "x", 1.05, f"{shown} MB"
+    )

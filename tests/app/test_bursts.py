@@ -36,7 +36,7 @@ async def test_a_second_enter_does_not_answer_a_closed_dialog(ws):
 async def test_a_second_enter_does_not_run_the_palettes_command_again(ws):
     async with running(ws) as ui:
         await ui.press("ctrl+p", *"light theme")
-        await ui.until(lambda: ui.app.screen.query_one("CommandList").option_count == 1)
+        await ui.until(lambda: len(ui.app.screen.picker.items) == 1)
         await burst(ui, "enter", "enter")
         await ui.until(lambda: not ui.app.current_theme.dark)
         assert len(ui.app.screen_stack) == 1 and not ui.app.current_theme.dark

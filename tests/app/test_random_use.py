@@ -49,9 +49,9 @@ def test_the_palette_takes_two_clicks_at_once_and_the_console_fits_any_width(ws,
     with on_a_terminal(tmp_path, ws) as terminal:
         terminal.sees("last edit: none yet")
         terminal.type("\x10")
-        terminal.sees("Search for commands")
-        terminal.type("\x1b[<0;5;29M\x1b[<0;5;29m" * 2)
-        terminal.until(lambda: "Search for commands" not in terminal.screen)
+        terminal.sees("Search for a command")
+        terminal.type("\x1b[<0;5;29M\x1b[<0;5;29m" * 2 + "\x1b[27u")
+        terminal.until(lambda: "Search for a command" not in terminal.screen)
         terminal.type("4")
         terminal.sees("call or message")
         for columns in (4, 3, 2, 1, 100):

@@ -275,7 +275,7 @@ async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample)
         await ui.sees("C copy")
         assert re.search(r"  C copy +\? help", ui.screen)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
-        hinted = next(part for part in parts if part.text == "hinted")
+        hinted = next(part for part in parts if part.text == "with hint")
         assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[2]
 
 
@@ -283,3 +283,10 @@ async def test_the_help_scrolls_by_keyboard_as_soon_as_it_opens(sample):
     async with running(sample, (80, 24)) as ui:
         await ui.press("question_mark", "end")
         await ui.sees("it cannot be predicted from the files")
+
+
+async def test_a_click_on_a_key_hint_presses_the_key(sample):
+    async with running(sample, (80, 24)) as ui:
+        await ui.sees("m mode")
+        await ui.pilot.click(offset=(ui.screen.split("\n")[23].index("m mode"), 23))
+        await ui.sees("[review]")

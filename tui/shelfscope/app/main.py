@@ -3,16 +3,16 @@
 import contextlib
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual import events
 from textual.app import App, ComposeResult
-from textual.command import Provider
 from textual.containers import Horizontal, Vertical
 from textual.reactive import Reactive, var
 from textual.widgets import Static
 
 from shelfscope.app import styled, themes
+from shelfscope.app.bindings import Action
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.editor import edit
 from shelfscope.app.frame.entry_list import EntryList
@@ -32,16 +32,7 @@ from shelfscope.core.search.model_files import Progress
 from shelfscope.core.text import clip, size, visible
 from shelfscope.sources.formats.toml_text import ConfigError
 
-if TYPE_CHECKING:
-    from shelfscope.app.actions import Perform
-
 _MIN_WIDTH_WITH_LIST, _MIN_HEIGHT_FOR_ALL = 112, 34
-
-
-def _commands() -> type[Provider]:
-    from shelfscope.app.actions import Commands
-
-    return Commands
 
 
 def run_app(start: Start) -> int:
@@ -61,7 +52,6 @@ class Shelfscope(App[AxError | None]):
     TITLE = "shelfscope"
     CSS_PATH = sorted(Path(__file__).parent.rglob("*.tcss"))
     BINDINGS = APP_KEYS
-    COMMANDS = {_commands}
     AUTO_FOCUS = None
     ansi_theme_dark = Reactive(themes.DARK_ANSI, init=False)
     ansi_theme_light = Reactive(themes.LIGHT_ANSI, init=False)
@@ -208,8 +198,10 @@ class Shelfscope(App[AxError | None]):
     async def on_resume(self, event: Resume) -> None:
         (await self.show_pane("console")).resume(event.run)
 
-    async def on_perform(self, event: "Perform") -> None:
-        binding, owner, pane, view = event.action
+    async def _perform(self, action: Action | None) -> None:
+        if action is None:
+            return
+        binding, owner, pane, view = action
         if pane:
             await self.show_pane(pane, view)
         target = next(iter(self.query(owner.__name__)), None) if pane else self
@@ -304,10 +296,11 @@ class Shelfscope(App[AxError | None]):
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
     def action_command_palette(self) -> None:
+        from shelfscope.app.actions import actions
         from shelfscope.app.screens.palette import Palette
 
-        if not isinstance(self.screen, Palette):
-            self.push_screen(Palette())
+        if not self.screen.is_modal:
+            self.push_screen(Palette(list(actions(self))), self._perform)
 
     def action_help(self) -> None:
         from shelfscope.app.actions import actions

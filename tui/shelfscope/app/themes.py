@@ -20,7 +20,6 @@ def _theme(name: str, *, primary: str, accent: str, text: str, back: str, panel:
         surface=back,
         panel=panel,
         dark=name == "dark",
-        variables={"footer-key-foreground": primary},
     )
 
 

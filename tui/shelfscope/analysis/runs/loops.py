@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from rapidfuzz.fuzz import ratio
+# Not from the submodule: that can fail while another thread imports the package.
+from rapidfuzz import fuzz
 
 from shelfscope.analysis.runs.arguments import edit_of, is_command, target_of
 from shelfscope.core.jsontext import pretty
@@ -65,7 +66,7 @@ def _failing(run: Run) -> Iterator[_Series]:
         for call, args in zip(calls, run.fetch([call.asked_at for call in calls]), strict=True):
             new = _series_of(call, args)
             least = 100 if new.is_exact else _ALIKE
-            same = next((s for s in open_series if ratio(s.text, new.text) >= least), None)
+            same = next((s for s in open_series if fuzz.ratio(s.text, new.text) >= least), None)
             if call.failed and same:
                 same.calls.append(call)
             elif call.failed:

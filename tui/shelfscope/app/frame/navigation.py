@@ -1,17 +1,13 @@
 """The tabs and the footer."""
 
-from rich.cells import cell_len
-from textual.app import ComposeResult
-from textual.containers import Horizontal
-from textual.widgets import Footer, Static, Tab, Tabs
+from rich.text import Text
+from textual.widget import Widget
+from textual.widgets import Tab, Tabs
 
 from shelfscope.app import styled
 from shelfscope.app.panes import PANES, pane_title
 from shelfscope.app.state import State
 from shelfscope.sources.findings import Severity
-
-# The margin between key hints, as set in main.tcss.
-_GAP = 2
 
 
 class PaneTabs(Tabs, can_focus=False):
@@ -36,30 +32,31 @@ class PaneTabs(Tabs, can_focus=False):
                 tab.label = label
 
 
-class _FittedFooter(Footer):
-    """Leaves out the key hints that do not fit whole."""
+class KeyHints(Widget):
+    """The keys that work now and fit whole, the focused widget's first; then help and quit.
 
-    def compose(self) -> ComposeResult:
-        free = self.size.width + _GAP
-        for key in super().compose():
-            free -= cell_len(f"{getattr(key, 'key_display', '')} {getattr(key, 'description', '')}")
-            free -= _GAP
-            if free >= 0:
-                yield key
+    Textual's Footer makes new widgets at each change of focus, and never frees them.
+    """
 
-    async def on_resize(self) -> None:
-        await self.recompose()
+    auto_links = False
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda screen: self.refresh())
+
+    def render(self) -> Text:
+        always = _hint("?", "help", "app.help") + _hint(" q", "quit", "app.quit")
+        shown, actions = Text(), set()
+        for _, binding, *_ in self.screen.active_bindings.values():
+            if binding.show and binding.action not in actions:
+                actions.add(binding.action)
+                press = f"app.simulate_key({binding.key!r})"
+                hint = _hint(self.app.get_key_display(binding), binding.description, press)
+                if shown.cell_len + hint.cell_len + always.cell_len >= self.size.width:
+                    break
+                shown += hint + "  "
+        shown.rstrip()
+        return styled.spread(shown, always, self.size.width)
 
 
-class KeyHints(Horizontal):
-    """The keys that work now, the focused widget's first. Help and quit are always shown."""
-
-    def compose(self) -> ComposeResult:
-        yield _FittedFooter(show_command_palette=False, compact=True)
-        hints = styled.line(" ")
-        for key, action in (("?", "help"), ("q", "quit")):
-            hint = styled.line((key, f"bold {styled.ACCENT}"), f" {action} ")
-            hints += styled.clickable(hint, f"app.{action}")
-        always = Static(hints)
-        always.auto_links = False
-        yield always
+def _hint(key: str, does: str, action: str) -> Text:
+    return styled.clickable(styled.line((key, f"bold {styled.ACCENT}"), f" {does}"), action)

@@ -1,34 +1,64 @@
-"""The command palette."""
+"""The command palette. Textual's own fails on bursts of input and on narrow screens."""
 
-import contextlib
+from collections.abc import Sequence
 
-from textual import events, on
-from textual.command import CommandPalette
-from textual.errors import NoWidget
-from textual.message import Message
-from textual.widgets import Input, OptionList
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.fuzzy import Matcher
+from textual.widgets import Input
+
+from shelfscope.app import styled
+from shelfscope.app.bindings import Action
+from shelfscope.app.screens.dialog import Dialog
+from shelfscope.app.widgets.picker import Picker
 
 
-class Palette(CommandPalette):
-    """Ignores messages that arrive after it has closed. They crash Textual's own palette."""
+class Palette(Dialog[Action | None]):
+    """Dismissed with the chosen action, or None."""
 
-    @on(events.Click)
-    @on(Input.Changed)
-    @on(Input.Submitted)
-    @on(OptionList.OptionSelected)
-    def _ignore_once_closed(self, message: Message) -> None:
-        if self not in self.app.screen_stack:
-            message.prevent_default().stop()
+    AUTO_FOCUS = "Input"
+    BINDINGS = [
+        Binding("escape", "dismiss(None)"),
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+    ]
 
-    @on(events.Click)
-    def _ignore_a_stray_click(self, click: events.Click) -> None:
-        """After a resize, a click may lie outside the screen."""
-        try:
-            self.get_widget_at(click.screen_x, click.screen_y)
-        except NoWidget:
-            click.prevent_default()
+    def __init__(self, actions: Sequence[Action]) -> None:
+        super().__init__()
+        self._actions = actions
+        self.picker = Picker[Action](self._draw, id)
+        self.picker.can_focus = False
+        self.picker.show(actions)
 
-    def _action_command_list(self, action: str) -> None:
-        # Paging fails while the list has options that are not laid out yet.
-        with contextlib.suppress(KeyError):
-            super()._action_command_list(action)
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title, box.border_subtitle = "Commands", "Enter runs · Esc closes"
+            yield Input(placeholder="Search for a command", compact=True)
+            yield self.picker
+
+    def _draw(self, action: Action, width: int) -> Text:
+        key = self.app.get_key_display(action.binding.with_key(action.binding.key.split(",")[0]))
+        where = styled.line((f"{action.pane}  ", styled.MUTED), (key, "bold"))
+        return styled.spread(styled.line(action.binding.tooltip), where, width)
+
+    def _matching(self, query: str) -> list[Action]:
+        if not query.strip():
+            return list(self._actions)
+        matcher = Matcher(query.strip())
+        scored = [(matcher.match(action.binding.tooltip), action) for action in self._actions]
+        return [action for score, action in sorted(scored, key=lambda each: -each[0]) if score]
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.picker.show(self._matching(event.value))
+        self.picker.go_to(0)
+
+    def action_move(self, step: int) -> None:
+        self.picker.action_move(step)
+
+    def on_input_submitted(self) -> None:
+        self.dismiss(self.picker.current)
+
+    def on_picker_picked(self) -> None:
+        self.dismiss(self.picker.current)
