@@ -181,3 +181,15 @@ def test_a_sub_agents_id_does_not_delete_its_recording(ws, cli):
     tape.chat(task, "You search.").turn("Three.")
     child, parent = (run["run"] for run in cli("runs", ws, "--json").json)
     assert parent in cli("runs", "--delete", child).err and os.path.exists(tape.writer.path)
+
+
+def test_show_with_no_run_gives_the_newest_that_a_provider_answered(ws, cli, monkeypatch):
+    monkeypatch.chdir(ws)
+    assert "this folder has none" in cli("show").err
+    (ws / "runs").mkdir()
+    for n, answerer in enumerate((Answerer.PROVIDER, Answerer.PROVIDER, Answerer.STAND_IN)):
+        tape = Tape(ws, f"runs/{n}.jsonl", answerer)
+        tape.clock += n * 60_000
+        tape.chat(f"Question {n}").turn("Yes.")
+    assert cli("show", "--json").json["about"] == "Question 1"
+    assert "Question 1" in cli("show", "--turn", 0, "--text").out and cli("show", "").status == 1

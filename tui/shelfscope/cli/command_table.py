@@ -109,7 +109,7 @@ COMMANDS = {
         "print a run's verdict, cost and timeline, or a turn's prompt",
         "show 0198f6a2 --host all",
         "host everywhere turn all text raw json html no-redact",
-        _RUN,
+        ("RUN", f"{_RUN[1]} (default: the newest of any agent here)"),
     ),
     "replay": Command(
         "runs",
@@ -149,7 +149,7 @@ APP = Command(
 )
 JOBS = {
     "see what my agent sends": ("record", "context"),
-    "why did this run fail, or cost so much": ("runs", "show"),
+    "why did this run fail, or cost so much": ("show", "runs"),
     "why is my skill not used, and prove the fix": ("why", "try", "hosts"),
     "what can I cut": ("trim",),
     "what does this pull request change": ("diff", "check"),

@@ -64,7 +64,7 @@ def parser_of(name: str) -> argparse.ArgumentParser:
             help=about,
             type=from_os,
             choices=choices,
-            nargs="?" if name == "try" else None,
+            nargs="?" if name in ("try", "show") else None,
         )
     metavar, about = {
         "diff": (

@@ -112,6 +112,22 @@ def named_run(args: Namespace, store: Store, name: str = "") -> tuple[Run, Archi
     return archive.open(chosen), archive
 
 
+def newest_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
+    """The folder's newest top-level run, of any agent, that is no trial and no replay."""
+    args.host = args.host or "all"
+    archive, runs = listed(args, store, own_files(args))
+    for problem in archive.problems[:_MAX_PROBLEMS]:
+        output.say_finding(problem)
+    top_level = Families(runs).top_level
+    if not top_level:
+        raise invalid("show the newest run", "this folder has none", _search_hint(args))
+    chosen = max(top_level, key=lambda run: (run.is_use, bool(run.turns), run.started))
+    output.say(
+        f"The newest of {count(len(top_level), 'run')}. `shelfscope runs --host all` lists them."
+    )
+    return archive.open(chosen), archive
+
+
 def split_turn(name: str) -> tuple[str, int | None]:
     """`RUN@N` as the run and the turn. A file may have such a name itself."""
     found = re.fullmatch(r"(.+)@([0-9]{1,9})", name)

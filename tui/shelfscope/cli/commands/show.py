@@ -16,7 +16,7 @@ from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import context_text, size_line, write_context_page
-from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
+from shelfscope.cli.commands.runs import named_run, newest_run, run_locations, split_turn
 from shelfscope.cli.opening import prices_of
 from shelfscope.core.errors import invalid
 from shelfscope.core.text import clip, one_line
@@ -35,11 +35,13 @@ _WIDEST_MARGIN = 36
 def show_command(args: Namespace) -> int:
     """Print a run's verdict, timeline and findings, or one turn's context."""
     with contextlib.closing(Store()) as store:
-        name, turn = split_turn(args.subject)
+        name, turn = split_turn(args.subject or "")
         turn = turn if args.turn is None else args.turn
+        if args.subject is not None and not name:
+            raise invalid("show a run", "RUN is empty", "Give an id or a file, or leave RUN out.")
         if turn is None and (args.raw or args.text):
             raise invalid("show the prompt", "no turn was named", "Add --turn N, or give RUN@N.")
-        run, archive = named_run(args, store, name)
+        run, archive = named_run(args, store, name) if name else newest_run(args, store)
         host_env, prices = run_locations(args, ()).host_env, prices_of(args, run.file)
         if turn is not None:
             _show_turn(args, run, turn, host_env, prices)
