@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
+from shelfscope.runs.model import Answerer  # noqa: E402
 from tests.app.driver import Driver, running  # noqa: E402
 from tests.helpers import SAMPLE, Folder  # noqa: E402
 
@@ -27,8 +28,10 @@ async def main(scratch: str) -> None:
     os.environ.update(SHELFSCOPE_STORE=f"{scratch}/runs.sqlite3", PAGER_LOG=f"{scratch}/pages.log")
     sample = Folder(shutil.copytree(SAMPLE, f"{scratch}/sample_shelves"))
     os.environ.update(HOME=str(sample / "hosts/home"), PATH=f"{scratch}/bin")
-    async with running(sample / "hosts/shop", (112, 26), host="claude-code") as ui:
-        await ui.sees("Your files add")
+    async with running(sample / "hosts/shop", (112, 32), host="claude-code") as ui:
+        await ui.sees("Your files add", "[ ] triage")
+        await ui.press("1", "down", "space")
+        await ui.sees("1 off: saves")
         save(ui, "host")
     async with running(sample, (112, 26)) as ui:
         await ui.press("c", "y")
@@ -43,12 +46,17 @@ async def main(scratch: str) -> None:
         await ui.sees("duplicate")
         save(ui, "claim")
     os.environ.update(SHELFSCOPE_STORE=f"{scratch}/empty.sqlite3")
-    async with running(sample, (140, 38)) as ui:
-        await ui.select("skill changelog")
-        await ui.sees("+8 more", "Findings (2)")
-        await ui.press("5")
-        await ui.sees("1 misfit")
+    async with running(sample, (124, 36), pane="runs") as ui:
+        runs = ui.app.pane
+        await ui.until(lambda: runs.show_run(lambda run: run.answered_by == Answerer.SCRIPTED))
+        await ui.sees("agent/agent.py:22")
+        runs.action_next_view(1)
+        runs.panel.go_to(min(runs.found.breaks))
+        await ui.sees("Time: 12:01", "prompts/tone.md")
         save(ui, "runs")
+    async with running(sample, (124, 30)) as ui:
+        await ui.select("skill changelog")
+        await ui.sees("Findings (2)")
         sample.edit(
             "skills/api-review/SKILL.md", "for breaks", "for anything that breaks old clients"
         )

@@ -1,13 +1,15 @@
+import json
 import re
 import shlex
 import shutil
+import sys
 import textwrap
 
 import pytest
 
 import shelfscope
-from shelfscope.prompts.response import reply
-from tests.helpers import ROOT, SAMPLE
+from shelfscope.prompts.response import Tokens, reply
+from tests.helpers import ROOT, SAMPLE, process
 from tests.proxy.provider import KEY, scripted
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,23 +24,70 @@ def blocks(language):
 
 
 @pytest.fixture(autouse=True)
-def beside_the_sample(tmp_path, monkeypatch):
+def beside_the_sample(tmp_path, monkeypatch, home):
     shutil.copytree(SAMPLE, tmp_path / "sample_shelves")
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "bin/python").write_text(f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    (tmp_path / "bin/python").chmod(0o755)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PAGER_LOG", str(tmp_path / "pages.log"))
 
 
-@pytest.mark.parametrize("text", blocks("console"))
-def test_commands_print_the_lines_shown(cli, text):
+def check_examples(text, run):
     for example in text.split("$ shelfscope ")[1:]:
         command, *shown = example.splitlines()
-        done = cli(*shlex.split(command))
-        assert done.status == 0
+        done = run(*shlex.split(command))
+        assert done.status == 0, done.err
         for line in shown:
-            assert re.search(
-                ".*".join(re.escape(part.strip()) for part in line.split("…")), done.out
-            ), line
+            pattern = ".*".join(re.escape(part.strip()) for part in line.split("…"))
+            assert re.search(pattern, done.out + done.err), line
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    """Its model picks the skill `deploy` if the prompt lists it."""
+
+    def answer(received):
+        picks = [("read", {"path": "deploy"})] * ("skill deploy" in json.dumps(received.body))
+        return reply("Fine.", picks, Tokens(100, 5))
+
+    with scripted(answer) as url:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        yield
+
+
+@pytest.mark.parametrize("text", blocks("console"))
+def test_commands_print_the_lines_shown(cli, text):
+    check_examples(text, cli)
+
+
+@pytest.mark.parametrize("text", blocks("console provider"))
+def test_commands_that_need_a_model_print_the_lines_shown(provider, text):
+    check_examples(text, process)
+
+
+def test_each_job_in_the_readme_is_one_command(provider, ws):
+    ws.write(
+        "agent.py",
+        "import runpy; runpy.run_path('../sample_shelves/agent/agent.py', {}, '__main__')",
+    )
+    ws.write("server.py", (SAMPLE / "servers/pager.py").read_text())
+    ws.skill(".claude/skills/deploy", "Ships a build.")
+    for command in ("init -b main", "add .", "commit -m first"):
+        ws.git(*command.split())
+    ws.write("CLAUDE.md", "Never ship on a Friday.")
+    commands = re.findall(r"\| `shelfscope (.*)` \|", PAGES[0].read_text("utf-8"))
+    shown = "1 turn", "Triage the open", "is whole", "skillOverrides", "Friday", "server_page", ""
+    for command, text in zip(commands, shown, strict=True):
+        done = process(*shlex.split(command), cwd=ws, input=b"")
+        assert done.status == 0 and text in done.out + done.err, done
+
+
+def test_the_baseline_example_is_read(cli, ws):
+    ((text,),) = (block.values for block in blocks("json"))
+    ws.skill("mix", "Mixes a glaze from its recipe. Use when glazing.", "See [it](recipe.md).")
+    assert "1 in the baseline" in cli("check", ws, "--baseline", ws.write("b.json", text)).err
 
 
 @pytest.mark.parametrize("text", blocks("python"))
