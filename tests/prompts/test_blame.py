@@ -1,10 +1,12 @@
 import os
+import re
 
 import pytest
 
 from shelfscope.prompts.blame import candidates
 from shelfscope.prompts.blame.framing import blame
 from shelfscope.prompts.wire import parse_request
+from tests.helpers import SAMPLE
 
 RULE = "Answer in two lines, and never guess."
 
@@ -112,3 +114,8 @@ def test_a_search_that_stops_early_says_so(ws, monkeypatch):
     assert (
         "only part was searched" in blame(parse_request({"system": RULE}, "/messages"), str(ws))[1]
     )
+
+
+def test_each_line_of_a_skills_body_has_its_own_number(cli):
+    out = cli("show", SAMPLE / "runs/triage.jsonl@0", "--text").out
+    assert re.search(r"SKILL.md:8 +│ 1. Search", out) and re.search(r"SKILL.md:13 +│ 3. If", out)

@@ -51,7 +51,8 @@ class Section(NamedTuple):
         text = pretty(loaded(part.text) or part.text) if part.is_definition else part.text
         origin = "" if part.kind is PartKind.MESSAGE else part.owner or self.own
         # The lines of a tool or of a listed skill are not the lines of its file.
-        follows_file = part.kind in (PartKind.SYSTEM, PartKind.INSTRUCTIONS)
+        is_skills_body = part.kind is PartKind.SKILL and self.own == GENERATED
+        follows_file = is_skills_body or part.kind in (PartKind.SYSTEM, PartKind.INSTRUCTIONS)
         number = part.line
         for line in split_lines(text):
             yield (

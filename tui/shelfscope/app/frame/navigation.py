@@ -51,7 +51,7 @@ class KeyHints(Widget):
                 actions.add(binding.action)
                 press = f"app.simulate_key({binding.key!r})"
                 hint = _hint(self.app.get_key_display(binding), binding.description, press)
-                if shown.cell_len + hint.cell_len + always.cell_len >= self.size.width:
+                if shown.cell_len + hint.cell_len + always.cell_len + 2 > self.size.width:
                     break
                 shown += hint + "  "
         shown.rstrip()
