@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.wire import FORMATS
 from tests.helpers import jsonl
+from tests.proxy.provider import question
 
 ASK = {"role": "user", "content": "How hot?"}
 USE = {"type": "tool_use", "id": "t1", "name": "read_temp", "input": {}}
@@ -154,3 +155,25 @@ VALUES = st.recursive(WORDS, lambda inner: st.lists(inner) | st.dictionaries(KEY
 def test_every_pointer_is_into_the_body(body, wire):
     for finding in request_findings(wire.parse_request(body, ""), body, wire):
         assert finding.pointer.split("/")[1] in body
+
+
+@pytest.mark.parametrize("used", [100, 100.0, "100"])
+def test_a_log_as_an_array_with_counts_in_any_spelling(ws, cli, used):
+    response = {"type": "message", "content": [], "usage": {"input_tokens": used}}
+    file = ws.write("log.jsonl", [{"request": question(), "response": response}])
+    assert cli("show", file, "--json").json["tokens"]["input"] == 100
+
+
+@pytest.mark.parametrize(
+    "name, saved, cause",
+    [
+        ("r.json", "```json\n{1}\n```", "a Markdown fence"),
+        ("r.json", "// copied\n{1}", "a comment"),
+        ("r.jsonl", "{0}\r{0}\r", "CR alone"),
+        ("r.json", "", "is empty"),
+    ],
+)
+def test_a_request_that_was_saved_badly_has_its_cause_named(ws, cli, name, saved, cause):
+    text = saved.format(json.dumps(question()), json.dumps(question(), indent=2))
+    done = cli("show", ws.write(name, text))
+    assert done.status == 1 and cause in done.err

@@ -130,3 +130,11 @@ def dig(value: object, *path: str) -> Any:
     for key in path:
         value = record_of(value).get(key)
     return value
+
+
+def amount(value: object) -> int:
+    """A count, which may be written as `3`, `3.0` or `"3"`. Anything else gives 0."""
+    if type(value) is not int:
+        whole = str(value).removesuffix(".0") if isinstance(value, float | str) else ""
+        value = int(whole) if whole.isdecimal() and len(whole) < 16 else 0
+    return value if 0 <= value < 2**53 else 0

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 from shelfscope.core.jsontext import Record
@@ -22,7 +23,8 @@ class Tokens(NamedTuple):
 
     @classmethod
     def total(cls, some: Iterable["Tokens"]) -> "Tokens":
-        return cls(*map(sum, zip(*some, strict=True)))
+        rows = list(some)
+        return cls(*(sum(map(itemgetter(n), rows)) for n in range(len(cls._fields))))
 
 
 class ProviderError(NamedTuple):

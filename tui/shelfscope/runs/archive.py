@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol
 from blake3 import blake3
 
 from shelfscope.core.errors import AxError, invalid, nearest
-from shelfscope.runs.formats import Group, read_in_processes, read_once
+from shelfscope.runs.formats import Group, read_in_processes, read_once, unknown_format
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.model import STORE, Run
 from shelfscope.runs.summary import FileSummary, Index, Summary, summarise
-from shelfscope.sources.findings import Finding, Unreadable
+from shelfscope.sources.findings import Finding
 
 _MIN_PREFIX_TO_DELETE = 8
 _MAX_OPEN_GROUPS = 4
@@ -107,11 +107,8 @@ class Archive:
     def problems(self) -> list[Finding]:
         """A file in an unknown format is a problem only if the user named it, not its folder."""
         found = [problem for summary in self._summaries.values() for problem in summary.problems]
-        fix = "Give a host's transcript, a request or a log of them, OTLP JSON or a ledger."
-        unknown = Unreadable("not-a-run", "it is in no known format for runs", fix)
-        return found + [
-            unknown.at(n) for n, r in self._summaries.items() if not r.is_known and n in self._named
-        ]
+        unknown = (name for name, read in self._summaries.items() if not read.is_known)
+        return found + [unknown_format(name) for name in unknown if name in self._named]
 
     def refresh(
         self,

@@ -6,8 +6,7 @@ from typing import Any
 
 from msgspec import Raw, inspect
 
-from shelfscope.core.jsontext import MAX_DEPTH, pruned
-from shelfscope.runs.draft import amount
+from shelfscope.core.jsontext import MAX_DEPTH, amount, pruned
 
 _type_info = cache(inspect.type_info)
 

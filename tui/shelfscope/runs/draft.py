@@ -65,14 +65,6 @@ def parsed_arguments(given: object) -> object:
         return given
 
 
-def amount(value: object) -> int:
-    """A count, which may be written as `3`, `3.0` or `"3"`. Anything else gives 0."""
-    if type(value) is not int:
-        whole = str(value).removesuffix(".0") if isinstance(value, float | str) else ""
-        value = int(whole) if whole.isdecimal() and len(whole) < 16 else 0
-    return value if 0 <= value < 2**53 else 0
-
-
 @dataclass(eq=False)
 class Draft:
     """A run under construction. `facts` holds further fields of the Run.

@@ -1,5 +1,6 @@
 """Finding the reader for a file, and reading a group of files with it."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
@@ -13,7 +14,8 @@ from shelfscope.runs.recordings.reader import Recording
 from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, summarise
 from shelfscope.runs.traces.reader import Telemetry
-from shelfscope.sources.findings import Unreadable
+from shelfscope.sources.files import MIB
+from shelfscope.sources.findings import Finding, Unreadable
 
 _SNIFFED_LINES = 50
 
@@ -44,9 +46,22 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
                     is_only_line = reader is RequestLog and not is_log and not file.read(9).strip()
                     return RequestFile() if is_only_line else reader()
     is_json = start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))
-    return (
-        RequestFile() if is_json and not is_log and RequestFile.holds_requests(files[0]) else None
-    )
+    is_one_value = is_json and (not is_log or start.lstrip().startswith(b"["))
+    return RequestFile() if is_one_value and RequestFile.holds_requests(files[0]) else None
+
+
+def unknown_format(file: str) -> Finding:
+    """Why a file that the user named is not read, as far as its start tells."""
+    start = b""
+    with contextlib.suppress(Unreadable, OSError, EOFError), open_record(file) as opened:
+        start = opened.read(MIB).lstrip(b"\xef\xbb\xbf \r\n")
+    cause = "it is in no known format for runs"
+    fix = "Give a host's transcript, a request or a log of them, OTLP JSON or a ledger."
+    if start.startswith((b"```", b"//", b"/*", b"#")) and b"{" in start:
+        cause, fix = "a comment or a Markdown fence comes before the JSON", "Leave only the JSON."
+    elif b"}\r{" in start:
+        cause, fix = "its lines end in CR alone", "Save it with LF or CRLF line ends."
+    return Unreadable("not-a-run", cause, fix).at(file)
 
 
 class Group:

@@ -10,10 +10,10 @@ from blake3 import blake3
 from msgspec.structs import replace
 
 from shelfscope.core.entries import SkillPin
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, size_of
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn
 from shelfscope.sources.files import SKILL_LIMIT, read_bytes

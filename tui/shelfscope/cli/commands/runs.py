@@ -102,7 +102,8 @@ def named_run(args: Namespace, store: Store, name: str = "") -> tuple[Run, Archi
         for problem in archive.problems:
             output.say_finding(problem)
         recovery = "Give a run's id, or a file that holds a run."
-        raise invalid(args.command, f"{output.here(file)} holds 0 runs", recovery)
+        state = "holds 0 runs" if os.path.getsize(file) else "is empty"
+        raise invalid(args.command, f"{output.here(file)} {state}", recovery)
     chosen = max(reversed(runs), key=lambda run: (run.turns, run.calls))
     if len(runs) > 1:
         output.say(

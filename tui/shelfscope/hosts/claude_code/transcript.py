@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from shelfscope.core.jsontext import Record, dig, record_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
 from shelfscope.hosts.claude_code.transcript_lines import (
     CacheCreation,
@@ -20,7 +20,7 @@ from shelfscope.hosts.claude_code.transcript_lines import (
 from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
-from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, plain_words, size_of
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, EventKind, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules

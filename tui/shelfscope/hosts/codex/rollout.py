@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, strings_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
 from shelfscope.hosts.codex.copied_lines import CopiedLines
 from shelfscope.prompts.request import Block, in_namespace
 from shelfscope.prompts.response import Tokens
@@ -18,7 +18,6 @@ from shelfscope.runs.draft import (
     Draft,
     InMemory,
     RecordedResult,
-    amount,
     parsed_arguments,
     plain_words,
     size_of,

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
-from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, size_of
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules

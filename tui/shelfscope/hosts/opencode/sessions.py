@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from shelfscope.core.jsontext import Record, dig, record_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.draft import Draft, InMemory, RecordedResult, amount, plain_words, size_of
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, plain_words, size_of
 from shelfscope.runs.jsonl import Reader, parse
 from shelfscope.runs.model import CallResult, EventKind, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules

@@ -4,21 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, amount, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response, Tokens
 from shelfscope.prompts.wire.content import read_message, read_request
-from shelfscope.prompts.wire.values import (
-    as_text,
-    groups,
-    is_url,
-    loaded,
-    new_id,
-    number,
-    picked,
-    present,
-)
+from shelfscope.prompts.wire.values import as_text, groups, is_url, loaded, new_id, picked, present
 
 _CACHE_SETTINGS = ("thinking", "tool_choice", "output_config", "effort", "speed", "cache_control")
 # In the order of the fields of `Tokens`.
@@ -55,7 +46,7 @@ def parse_request(body: Record, path: str) -> Request:
     return request._replace(
         model=in_path[1] if in_path else request.model,
         settings=picked(body, *_CACHE_SETTINGS),
-        max_tokens=number(body.get("max_tokens")) or None,
+        max_tokens=amount(body.get("max_tokens")) or None,
     )
 
 
@@ -109,7 +100,7 @@ def decode_response(body: Record) -> Response:
     usage = record_of(body.get("usage"))
     return Response(
         tuple(read_message(body.get("content"), "assistant", "/content")),
-        Tokens(*(number(usage.get(key)) for key in _USAGE)),
+        Tokens(*(amount(usage.get(key)) for key in _USAGE)),
         text_of(body.get("model")),
         text_of(body.get("id")),
         text_of(body.get("stop_reason")),
@@ -137,7 +128,7 @@ def join_stream(events: Sequence[Record]) -> Record:
     message: Record = {}
     parts: defaultdict[int, Record] = defaultdict(dict)
     for event in events:
-        index, delta = number(event.get("index")), record_of(event.get("delta"))
+        index, delta = amount(event.get("index")), record_of(event.get("delta"))
         match event.get("type"):
             case "message_start":
                 message = dict(record_of(event.get("message")))

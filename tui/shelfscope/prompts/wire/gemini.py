@@ -6,7 +6,7 @@ A signed-in Gemini CLI uses Code Assist, which wraps the same bodies in `request
 import re
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
@@ -16,7 +16,6 @@ from shelfscope.prompts.wire.values import (
     is_url,
     loaded,
     new_id,
-    number,
     picked,
     present,
     tokens_including_cache,
@@ -42,7 +41,7 @@ def parse_request(body: Record, path: str) -> Request:
         settings=picked(inner, "toolConfig", "cachedContent")
         | present(generationConfig=picked(config, "thinkingConfig")),
         is_streamed=path.endswith(":streamGenerateContent"),
-        max_tokens=number(config.get("maxOutputTokens")) or None,
+        max_tokens=amount(config.get("maxOutputTokens")) or None,
     )
 
 
@@ -106,8 +105,8 @@ def decode_response(body: Record) -> Response:
     body = record_of(body.get("response")) or body
     candidate, usage = _first_candidate(body), record_of(body.get("usageMetadata"))
     parts = dig(candidate, "content", "parts")
-    sent = number(usage.get("promptTokenCount")) + number(usage.get("toolUsePromptTokenCount"))
-    output = number(usage.get("candidatesTokenCount")) + number(usage.get("thoughtsTokenCount"))
+    sent = amount(usage.get("promptTokenCount")) + amount(usage.get("toolUsePromptTokenCount"))
+    output = amount(usage.get("candidatesTokenCount")) + amount(usage.get("thoughtsTokenCount"))
     return Response(
         tuple(read_message(parts, "assistant", "/candidates/0/content/parts")),
         tokens_including_cache(sent, output, usage.get("cachedContentTokenCount")),

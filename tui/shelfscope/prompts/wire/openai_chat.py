@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.core.jsontext import Record, amount, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response, Tokens
@@ -13,7 +13,6 @@ from shelfscope.prompts.wire.values import (
     groups,
     image_url,
     new_id,
-    number,
     picked,
     present,
     tokens_including_cache,
@@ -40,7 +39,7 @@ def matches_body(body: Record) -> bool:
 def parse_request(body: Record, path: str) -> Request:
     return read_request(body, "system", "messages")._replace(
         settings=picked(body, "reasoning_effort", "response_format", *SHARED_CACHE_SETTINGS),
-        max_tokens=number(body.get("max_completion_tokens") or body.get("max_tokens")) or None,
+        max_tokens=amount(body.get("max_completion_tokens") or body.get("max_tokens")) or None,
     )
 
 
@@ -88,7 +87,7 @@ def decode_usage(usage: Record, input_key: str, output_key: str) -> Tokens:
     """Both of OpenAI's APIs report usage in this shape, under different keys."""
     details = record_of(usage.get(f"{input_key}_details"))
     cached = details.get("cached_tokens"), details.get("cache_write_tokens")
-    return tokens_including_cache(usage.get(input_key), number(usage.get(output_key)), *cached)
+    return tokens_including_cache(usage.get(input_key), amount(usage.get(output_key)), *cached)
 
 
 def encode_usage(tokens: Tokens, input_key: str, output_key: str) -> Record:
@@ -144,7 +143,7 @@ def join_stream(events: Sequence[Record]) -> Record:
         for piece in records_of(delta.get("tool_calls")):
             # Some compatible servers give no index. There, a piece with an id starts a new call.
             index = piece.get("index", len(calls) if piece.get("id") else len(calls) - 1)
-            call = calls[number(index)]
+            call = calls[amount(index)]
             call |= present(id=piece.get("id"))
             _append(call["function"], record_of(piece.get("function")), "name", "arguments")
     message["tool_calls"] = list(calls.values())

@@ -3,21 +3,13 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, dig, record_of, text_of
+from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import openai_chat
 from shelfscope.prompts.wire.content import read_message, read_request
-from shelfscope.prompts.wire.values import (
-    groups,
-    image_url,
-    loaded,
-    new_id,
-    number,
-    picked,
-    present,
-)
+from shelfscope.prompts.wire.values import groups, image_url, loaded, new_id, picked, present
 
 # For each event with a piece of text, the field that collects the pieces of an unfinished item.
 _DELTAS = {
@@ -44,7 +36,7 @@ def parse_request(body: Record, path: str) -> Request:
     return read_request(body, "instructions", "input")._replace(
         settings=picked(body, "reasoning", "text", *openai_chat.SHARED_CACHE_SETTINGS),
         previous_response_id=text_of(body.get("previous_response_id")) or None,
-        max_tokens=number(body.get("max_output_tokens")) or None,
+        max_tokens=amount(body.get("max_output_tokens")) or None,
     )
 
 
@@ -127,7 +119,7 @@ def join_stream(events: Sequence[Record]) -> Record:
     body: Record = {}
     items: dict[int, Record] = {}
     for event in events:
-        kind, index = text_of(event.get("type")), number(event.get("output_index", len(items)))
+        kind, index = text_of(event.get("type")), amount(event.get("output_index", len(items)))
         body |= record_of(event.get("response"))
         if kind == "response.completed":
             body["status"] = "completed"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.core.jsontext import MAX_DEPTH, Record, amount, pruned
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 
@@ -27,11 +27,6 @@ def as_text(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     except RecursionError:
         return as_text(pruned(value, MAX_DEPTH))
-
-
-def number(value: object) -> int:
-    """`value` if it is a count, and otherwise 0."""
-    return value if type(value) is int and value > 0 else 0
 
 
 def first_text(record: Record, *keys: str) -> str:
@@ -56,8 +51,8 @@ def new_id(prefix: str) -> str:
 
 def tokens_including_cache(sent: object, output: int, read: object, write: object = 0) -> Tokens:
     """For the providers that count cached tokens as part of the input."""
-    uncached = max(number(sent) - number(read) - number(write), 0)
-    return Tokens(uncached, output, number(read), number(write))
+    uncached = max(amount(sent) - amount(read) - amount(write), 0)
+    return Tokens(uncached, output, amount(read), amount(write))
 
 
 def image_url(image: Block) -> str:
