@@ -149,3 +149,23 @@ def test_a_damaged_file_of_sign_ins_is_named(ws, home, cli):
         tokens.write_text("Not a database. " * 100)
         done = cli("servers", "--connect")
     assert done.status == 1 and str(tokens) in done.err and "delete it" in done.err
+
+
+def test_a_named_server_gets_its_variables_and_a_host_refuses_it(cli):
+    assert named_servers(["A='b c' run A=d"])[0][3:7] == ("run", ("A=d",), "", (("A", "b c"),))
+    assert cli("context", "--host", "codex", "--server", SDK).status == 2
+
+
+def test_a_prompt_that_two_servers_have_is_not_guessed(cli):
+    done = cli("servers", "--server", SDK, "--server", SDK, "--prompt", 'greet {"who": "Al"}')
+    assert done.status == 1 and "several servers have it" in done.err
+
+
+def test_an_expired_token_is_refreshed_with_the_clients_secret(ws, cli, monkeypatch):
+    monkeypatch.setenv("MCP_CLIENT_SECRET", "sh-h-h-h-h")
+    with serving("oauth") as server:
+        declare(ws, server, oauth={"clientId": "kiln"})
+        assert cli("call", "t_act", "--connect").status == 0
+        server.token = "newer"
+        assert cli("call", "t_act", "--connect").status == 0
+    assert server.sign_ins == 1 and "grant_type=refresh_token" in server.credentials

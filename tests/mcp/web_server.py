@@ -64,12 +64,17 @@ class Handler(BaseHTTPRequestHandler):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         if self.path == "/token":
             server.credentials = f"{body} {self.headers['Authorization']}"
-            self.reply(200, {"access_token": "t0ken", "token_type": "Bearer", "expires_in": 3600})
+            self.reply(
+                200, {"access_token": server.token, "token_type": "Bearer", "refresh_token": "r"}
+            )
         elif self.path == "/registration":
             self.reply(201, json.loads(body) | {"client_id": "id"})
         elif self.path not in ("/mcp", "/messages"):
             self.reply(405)
-        elif server.kind in ("oauth", "locked") and self.headers["Authorization"] != "Bearer t0ken":
+        elif (
+            server.kind in ("oauth", "locked")
+            and self.headers["Authorization"] != f"Bearer {server.token}"
+        ):
             self.reply(401, WWW_Authenticate="Bearer")
         elif self.headers["Mcp-Session-Id"] not in (None, str(server.session)):
             self.reply(404)
@@ -120,6 +125,7 @@ def serving(kind=""):
             kind,
             queue.Queue(),
         )
+        server.token = "t0ken"
         server.session = server.acts = server.sign_ins = 0
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import sys
 
-from shelfscope.hosts.codex.rollout import started_in
+from shelfscope.hosts.codex.rollout_folder import started_in
 from shelfscope.hosts.gemini_cli.start import _mirror
 from tests.helpers import jsonl
 

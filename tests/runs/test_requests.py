@@ -159,8 +159,8 @@ def test_every_pointer_is_into_the_body(body, wire):
 
 @pytest.mark.parametrize("used", [100, 100.0, "100"])
 def test_a_log_as_an_array_with_counts_in_any_spelling(ws, cli, used):
-    response = {"type": "message", "content": [], "usage": {"input_tokens": used}}
-    file = ws.write("log.jsonl", [{"request": question(), "response": response}])
+    response = {"content": [{"type": "text", "text": "Hi."}], "usage": {"input_tokens": used}}
+    file = ws.write("log.jsonl", [{"request": question(system="Be brief."), "response": response}])
     assert cli("show", file, "--json").json["tokens"]["input"] == 100
 
 

@@ -96,6 +96,9 @@ def as_line(name: str, args: object) -> str:
 
 def our_name(name: str, catalog: CatalogView) -> str:
     """The Catalog's name for a host's spelling such as `mcp__server__tool`, or else `name`."""
+    if not catalog.tool(name) and catalog.tool(f"server_{name}"):
+        # `--server` chose this label, so its user need not type it.
+        return f"server_{name}"
     if catalog.tool(name) or not re.match(r"mcp_|\w+[-.]", name):
         return name
     bare = snake_case(name).removeprefix("mcp_")

@@ -110,6 +110,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
     if not name and args.paths and args.paths[0].isalpha() and not os.path.lexists(args.paths[0]):
         for close in nearest(args.paths[0], COMMANDS, limit=1):
             return f"{args.paths[0]!r} does not exist. Did you mean: shelfscope {close} …?"
+    if name and args.server and (args.host or name in ("trim", "diff")):
+        return "--server adds to the Catalog, and a host starts only the servers in its settings"
     if name == "diff" and not args.git and len(args.paths) not in (1, 2):
         return "give OLD and NEW, or --git REV"
     if name in ("why", "trim") and len(args.paths) > 1:
@@ -138,8 +140,6 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "say whom to ask: --model FORMAT:NAME, or --host NAME"
     if name == "servers" and (args.resource or args.prompt) and not (args.connect or args.server):
         return "only a running server can answer: add --connect, or --server COMMAND"
-    if name == "servers" and args.server and args.host:
-        return "give --server or --host, not both"
     if name == "describe" and args.host and not args.ask:
         return "only the host can run its search: add --ask"
     if name == "check" and args.diff and not args.fix:

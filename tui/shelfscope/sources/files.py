@@ -93,7 +93,6 @@ def _copy_attributes(source: str, target: str) -> None:
     if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
         shutil.chown(target, old.st_uid, old.st_gid)
     shutil.copystat(source, target)
-    os.utime(target)
 
 
 def decode(data: bytes) -> str:

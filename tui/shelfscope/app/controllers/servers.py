@@ -68,7 +68,9 @@ class ServerController(Controller):
         for finding in server.live.findings:
             self.notify(f"{finding.message}. {finding.fix}", severity="warning")
         if server.state is ServerState.CONNECTED:
-            self.notify(f"{spec.label} is connected, and its tools are in the Catalog.")
+            self.notify(
+                f"{spec.label} is connected, and its tools are in the Catalog. i shows more."
+            )
 
     @work(exit_on_error=False)
     async def _disconnect(self, label: str) -> None:

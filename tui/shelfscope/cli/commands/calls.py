@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import signal
+import sys
 from argparse import Namespace
 
 from shelfscope.calls.attempt import Attempt
@@ -28,10 +30,11 @@ def call_command(args: Namespace) -> int:
                 snapshot,
                 connections,
             ):
-                count_findings(snapshot)
                 pipeline = Pipeline(store, connections, "call")
                 dispatcher = PipelineDispatcher(snapshot, pipeline, args.run)
                 attempt = await dispatcher.attempt(args.subject, args.seq, unchecked=args.unchecked)
+                if attempt.error:
+                    count_findings(snapshot)
                 if args.json:
                     output.write_json(attempt.to_json())
                 else:
@@ -85,6 +88,11 @@ def serve_command(args: Namespace) -> int:
         raise AxError(E_CONFIG, "serve", "this workspace is being served already", recovery)
     os.environ[SERVING] = served + os.pathsep + root
 
+    if sys.stdin.isatty():
+        output.say(
+            "shelfscope: waiting for an MCP client on stdin; Ctrl-C ends it. To use it in a host:\n"
+            f"  claude mcp add shelfscope -- shelfscope serve --connect {shlex.quote(root)}"
+        )
     from shelfscope.mcp.serve import serve
 
     async def run() -> None:

@@ -123,9 +123,10 @@ def newest_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
     if not top_level:
         raise invalid("show the newest run", "this folder has none", _search_hint(args))
     chosen = max(top_level, key=lambda run: (run.is_use, bool(run.turns), run.started))
-    output.say(
-        f"The newest of {count(len(top_level), 'run')}. `shelfscope runs --host all` lists them."
-    )
+    if top_level[1:]:
+        output.say(
+            f"The newest of {len(top_level):,} runs. `shelfscope runs --host all` lists them."
+        )
     return archive.open(chosen), archive
 
 

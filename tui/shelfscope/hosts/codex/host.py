@@ -139,7 +139,7 @@ class Codex(Host):
         files = glob.glob(pattern, recursive=True)
         if everywhere or not files:
             return files
-        from shelfscope.hosts.codex.rollout import started_in
+        from shelfscope.hosts.codex.rollout_folder import started_in
 
         return [file for file in files if started_in(file) == host_env.folder]
 

@@ -1,10 +1,6 @@
 """Codex's rollouts."""
 
-import contextlib
-import json
-import os
 import re
-from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,10 +18,9 @@ from shelfscope.runs.draft import (
     plain_words,
     size_of,
 )
-from shelfscope.runs.jsonl import OneRunReader, open_record
+from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
-from shelfscope.sources.findings import Unreadable
 
 _CALLS = (
     "function_call",
@@ -52,21 +47,6 @@ _INJECTED_PREFIXES = (
 )
 _FAILED_STATUSES = ("failed", "declined")
 _MAX_CALLS_IN_SCRIPT = 50
-
-
-def started_in(file: str) -> str | None:
-    """A rollout's working folder, or None while its first line is not written."""
-    with contextlib.suppress(Unreadable, OSError, EOFError, ValueError, IndexError):
-        return _started_in(file)
-    return None
-
-
-@lru_cache(maxsize=65536)
-def _started_in(file: str) -> str:
-    """The first line never changes. A failure raises, and so is not cached."""
-    with open_record(file) as opened:
-        written = re.findall(rb'"cwd": ?("(?:[^"\\]|\\.)*")', opened.read(8192))[0]
-    return os.path.realpath(str(json.loads(written)))
 
 
 def _tokens(usage: Record) -> Tokens:
