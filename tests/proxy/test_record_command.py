@@ -97,7 +97,8 @@ def test_the_exit_status_and_the_streams_are_the_commands(ws, cli):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_reaches_the_command(ws, number):
     code = (
-        f"import signal; signal.signal({number:d}, lambda *a: exit(5)); print(flush=True); input()"
+        f"import os, signal, time; signal.signal({number:d}, lambda *a: os._exit(5))\n"
+        "print(flush=True)\nfor _ in range(900): time.sleep(0.1)"
     )
     with subprocess.Popen(
         [*SHELFSCOPE, "record", *python(code)],

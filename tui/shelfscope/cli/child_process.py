@@ -56,7 +56,10 @@ class ChildProcess:
             self._process = subprocess.Popen(command, env=env, close_fds=False)
             for number in early:
                 self._process.send_signal(number)
-            status = self._process.wait()
+            # A signal that comes just before an endless wait would never reach its handler.
+            while (status := self._process.poll()) is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(0.2)
         return status if status >= 0 else 128 - status
 
     def end(self) -> None:

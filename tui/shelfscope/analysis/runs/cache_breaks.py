@@ -1,11 +1,12 @@
 """The turns that paid again for a prefix, and why."""
 
 import itertools
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import takewhile
+from operator import eq
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -169,7 +170,7 @@ def _changed_prompt(gap: _Gap) -> _Why | None:
     system_blocks = max(len(list(blocks)) for blocks in systems)
     for n, (was, now) in enumerate(zip(old.blocks, new.blocks, strict=False)):
         if was.content != now.content:
-            at = len(os.path.commonprefix([was.text, now.text]))  # noqa: RUF071
+            at = sum(takewhile(bool, map(eq, was.text, now.text)))
             start = max(at - 20, was.text.rfind("\n", 0, at) + 1)
             before, after = (
                 b.text[start : at + 1] + b.text[at + 1 : at + 40].partition("\n")[0]
