@@ -40,3 +40,16 @@ async def test_a_second_enter_does_not_run_the_palettes_command_again(ws):
         await burst(ui, "enter", "enter")
         await ui.until(lambda: not ui.app.current_theme.dark)
         assert len(ui.app.screen_stack) == 1 and not ui.app.current_theme.dark
+
+
+async def test_a_click_on_a_notice_that_has_just_gone_is_dropped(ws):
+    async with running(ws) as ui:
+        ui.app.notify("Going soon")
+        await ui.sees("Going soon")
+        notice = ui.app.screen.query_one("Toast")
+        x, y = notice.content_region.offset
+        with ui.app.batch_update():
+            await notice.remove()
+            await ui.app.on_event(events.MouseDown(None, x, y, 0, 0, 1, False, False, False))
+        await ui.press("2")
+        await ui.sees("dialect")

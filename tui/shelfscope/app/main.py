@@ -221,6 +221,11 @@ class Shelfscope(App[AxError | None]):
             bound = self.screen.active_bindings.get(event.key) if self.app_focus else None
             if bound and await self.run_action(bound.binding.action, bound.node):
                 return
+        if isinstance(event, events.MouseDown) and not event.is_forwarded:
+            # A notice that has just gone is still under the pointer, and Textual would crash on it.
+            widget, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
+            if widget is not None and widget.parent is None:
+                return
         await super().on_event(event)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
