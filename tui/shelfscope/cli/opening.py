@@ -49,17 +49,20 @@ def _report_embedding_progress() -> None:
     threading.Thread(target=report, daemon=True).start()
 
 
+def open_connections(revives: bool = False) -> "contextlib.aclosing[Connections]":
+    """Connections whose notices go to stderr, and which close with the `async with`."""
+    from shelfscope.mcp.connections import Connections
+    from shelfscope.mcp.server import ConnectionCallbacks
+
+    return contextlib.aclosing(Connections(ConnectionCallbacks(notice=output.say), revives=revives))
+
+
 @contextlib.asynccontextmanager
 async def connected(
     snapshot: Snapshot, connect: bool, revives: bool = False
 ) -> "AsyncIterator[tuple[Snapshot, Connections]]":
     """The Snapshot with its servers' lists if `connect`, and the open connections."""
-    from shelfscope.mcp.connections import Connections
-    from shelfscope.mcp.server import ConnectionCallbacks
-
-    async with contextlib.aclosing(
-        Connections(ConnectionCallbacks(notice=output.say), revives=revives)
-    ) as connections:
+    async with open_connections(revives) as connections:
         if servers := snapshot.plan.servers_to_start(connect):
             await connections.connect(*servers)
             snapshot = assemble(snapshot.workspace, snapshot.options, connections.live())

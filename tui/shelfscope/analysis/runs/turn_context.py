@@ -33,11 +33,6 @@ _NOT_SETTINGS = (
 )  # fmt: skip
 
 
-def folder_of(run: Run, host_env: HostEnvironment) -> str:
-    """The folder that the run was in, if that is known and is on this machine."""
-    return run.workspace if run.workspace and os.path.isdir(run.workspace) else host_env.folder
-
-
 def recorded_request(run: Run, turn: int) -> RecordedRequest:
     """Raises an AxError that says so if the record does not hold the request."""
     _check_turn(run, turn)

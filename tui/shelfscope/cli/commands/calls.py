@@ -13,11 +13,9 @@ from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
-from shelfscope.cli.opening import connected, count_findings, offline
+from shelfscope.cli.opening import connected, count_findings, offline, open_connections
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.launch import SERVING
-from shelfscope.mcp.server import ConnectionCallbacks
 from shelfscope.runs.model import answer_text
 
 
@@ -64,9 +62,7 @@ def snapshot_command(args: Namespace) -> int:
         )
 
     async def snapshot() -> int:
-        async with contextlib.aclosing(
-            Connections(ConnectionCallbacks(notice=output.say))
-        ) as connections:
+        async with open_connections() as connections:
             await connections.connect(servers[args.subject])
             server = connections.servers[args.subject]
             for finding in server.live.findings:

@@ -1,7 +1,6 @@
 """The `servers` command: the declared MCP servers, with their files and states."""
 
 import asyncio
-import contextlib
 import os
 from argparse import Namespace
 from collections import defaultdict
@@ -11,16 +10,15 @@ from typing import Any
 from shelfscope.calls.syntax import parse_line
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
-from shelfscope.cli.opening import offline
+from shelfscope.cli.opening import offline, open_connections
 from shelfscope.core.errors import AxError, invalid, nearest
 from shelfscope.core.jsontext import Record, record_of, text_of
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.other_programs import server_files_of
 from shelfscope.hosts.prediction import predict
-from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.fetched import fetched_text
-from shelfscope.mcp.server import ConnectionCallbacks, Server
+from shelfscope.mcp.server import Server
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.findings import Severity
 from shelfscope.sources.plan import COMMAND_LINE, ServerSpec
@@ -34,7 +32,7 @@ _UNPARSED = ("bad-json", "bad-config", "not-utf8", "too-large", "too-deep", "unr
 
 
 def _declared(args: Namespace) -> DeclaredServers:
-    if args.server and not (args.paths or args.host):
+    if args.server and not args.paths:
         return DeclaredServers(named_servers(args.server))
     if args.host in registry.names():
         prediction = predict(args.host, host_environment(args))
@@ -67,9 +65,7 @@ async def _connected(specs: list[ServerSpec]) -> dict[ServerSpec, Server]:
         by_label[spec.label].append(spec)
     servers: dict[ServerSpec, Server] = {}
     for batch in zip_longest(*by_label.values()):
-        async with contextlib.aclosing(
-            Connections(ConnectionCallbacks(notice=output.say))
-        ) as connections:
+        async with open_connections() as connections:
             await connections.connect(*filter(None, batch))
             servers |= {server.spec: server for server in connections.servers.values()}
     return servers
@@ -81,9 +77,7 @@ async def _fetch(args: Namespace, specs: list[ServerSpec]) -> Record:
     if args.prompt:
         asked = parse_line(args.prompt)
         kind, name, arguments = "prompt", asked.name, record_of(asked.args)
-    async with contextlib.aclosing(
-        Connections(ConnectionCallbacks(notice=output.say))
-    ) as connections:
+    async with open_connections() as connections:
         await connections.connect(*{spec.label: spec for spec in reversed(specs)}.values())
         servers = list(connections.servers.values())
         for finding in (f for server in servers for f in server.live.findings):
