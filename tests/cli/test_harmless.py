@@ -110,3 +110,14 @@ def test_a_full_disk_under_the_output_is_named(ws):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([*SHELFSCOPE, "render", ws], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode and b"No space left" in done.stderr and b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_serve_while_its_client_is_silent(ws, number):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*SHELFSCOPE, "serve", ws], **pipes) as serving:
+        serving.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        serving.stdin.flush()
+        serving.stdout.readline()
+        serving.send_signal(number)
+        assert serving.wait(20) == -number

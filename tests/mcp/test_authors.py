@@ -169,3 +169,15 @@ def test_an_expired_token_is_refreshed_with_the_clients_secret(ws, cli, monkeypa
         server.token = "newer"
         assert cli("call", "t_act", "--connect").status == 0
     assert server.sign_ins == 1 and "grant_type=refresh_token" in server.credentials
+
+
+async def test_the_app_says_why_a_fetch_failed(ws):
+    async with running(ws, servers=named_servers([SDK])) as ui:
+        await ui.sees("server is connected")
+        for keys, text in (
+            (["i", "enter"], "Which one?"),
+            (["end", "enter"], '"who"'),
+            (["enter"], "cannot get the prompt greet"),
+        ):
+            await ui.press(*keys)
+            await ui.sees(text)

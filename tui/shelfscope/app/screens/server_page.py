@@ -10,6 +10,7 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.worker import Worker
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
@@ -18,6 +19,7 @@ from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.screens.question import Question
 from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.page import Page
+from shelfscope.app.workers import report_failure
 from shelfscope.core.jsontext import Record, dig, pretty, record_of, records_of, text_of
 from shelfscope.core.text import clip
 from shelfscope.mcp.connections import Connections
@@ -118,6 +120,9 @@ class ServerPage(Dialog[None]):
         self.call_after_refresh(
             self._page.scroll_end if self._shows_log else self._page.scroll_home, animate=False
         )
+
+    def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
+        report_failure(event)
 
     def action_choose(self) -> None:
         if server := self._connections.servers.get(self._label):
