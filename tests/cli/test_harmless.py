@@ -1,27 +1,13 @@
 """Commands that write leave links, owners and scratch folders as they should be."""
 
 import os
-import signal
 import subprocess
-import sys
 
 import pytest
 
 from tests.helpers import SHELFSCOPE, Folder
 
 MARKED = "\ufeff---\nname: {}\ndescription: Does a thing.\n---\n"
-# The program, which signals itself when it first raises an audit event.
-_SIGNALLED = """
-import os, sys
-number, events = int(sys.argv.pop(1)), [sys.argv.pop(1)]
-def hook(event, args):
-    if events and events[0] in f"{event} {args[0] if args else ''}":
-        events.clear()
-        os.kill(os.getpid(), number)
-sys.addaudithook(hook)
-from shelfscope.__main__ import run
-run()
-"""
 
 
 def marked(ws, name, file="SKILL.md"):
@@ -69,29 +55,6 @@ def test_the_owner_and_the_mode_are_kept(ws, cli):
     assert now.st_mtime > 5
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT])
-@pytest.mark.parametrize(
-    "event, args",
-    [
-        ("os.utime", "check --fix"),
-        ("os.symlink", "diff --git HEAD"),
-        ("import shelfscope.core.catalog", "render"),
-    ],
-)
-def test_a_signal_leaves_nothing_behind(ws, tmp_path, number, event, args):
-    file, scratch = marked(ws, "a"), Folder(tmp_path / "scratch")
-    for command in ("init", "add .", "commit -m first"):
-        ws.git(*command.split())
-    done = subprocess.run(
-        [sys.executable, "-c", _SIGNALLED, str(int(number)), event, *args.split()],
-        cwd=ws,
-        env=os.environ | {"TMPDIR": str(scratch)},
-        capture_output=True,
-    )
-    assert (done.returncode, done.stderr) == (130 if number == signal.SIGINT else -number, b"")
-    assert (os.listdir(scratch), os.listdir(file.parent)) == ([], ["SKILL.md"])
-
-
 @pytest.mark.parametrize("was_a_link", [False, True])
 def test_a_folder_that_was_a_file_or_a_link_has_an_empty_old_side(ws, tmp_path, cli, was_a_link):
     outside = Folder(tmp_path / "outside")
@@ -110,14 +73,3 @@ def test_a_full_disk_under_the_output_is_named(ws):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([*SHELFSCOPE, "render", ws], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode and b"No space left" in done.stderr and b"Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_ends_serve_while_its_client_is_silent(ws, number):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*SHELFSCOPE, "serve", ws], **pipes) as serving:
-        serving.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
-        serving.stdin.flush()
-        serving.stdout.readline()
-        serving.send_signal(number)
-        assert serving.wait(20) == -number

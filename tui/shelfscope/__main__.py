@@ -37,10 +37,11 @@ def run() -> None:
         if not isinstance(error.__cause__, KeyboardInterrupt):
             raise
         status = 128 + signal.SIGINT
-    if received:
-        # The parent learns that the signal ended it.
-        signal.signal(received[0], signal.SIG_DFL)
-        signal.raise_signal(received[0])
+    finally:
+        if received:
+            # The parent learns that the signal ended it, whatever error the interrupt became.
+            signal.signal(received[0], signal.SIG_DFL)
+            signal.raise_signal(received[0])
     sys.exit(status)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 
 from shelfscope.analysis.checks.tools import tool_findings
+from shelfscope.core.signals import run_async
 from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.entries import Cause
@@ -37,7 +38,7 @@ def why_missing(specs: Sequence[ServerSpec], host: str, host_seconds: float) -> 
     async def causes() -> list[Cause]:
         return await asyncio.gather(*map(cause, specs))
 
-    return dict(zip((spec.label for spec in specs), asyncio.run(causes()), strict=True))
+    return dict(zip((spec.label for spec in specs), run_async(causes()), strict=True))
 
 
 def _explain(server: Server, host: str, seconds: float, is_slow: bool) -> tuple[str, str]:

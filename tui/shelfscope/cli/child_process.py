@@ -6,9 +6,10 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-_PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGBREAK")
+from shelfscope.core.signals import handling_signals
+
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _SECONDS_TO_END = 3
 
@@ -20,20 +21,6 @@ def _is_in_foreground() -> bool:
     with contextlib.suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
-
-
-@contextlib.contextmanager
-def handling_signals(handle: Callable[[int], object]) -> Iterator[None]:
-    """While it is open, the signals that would end this process go to `handle`."""
-    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-    # Under nohup SIGHUP is ignored, and the command must inherit that.
-    numbers = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
-    before = [signal.signal(number, lambda number, frame: handle(number)) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
 class ChildProcess:

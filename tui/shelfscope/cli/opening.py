@@ -82,13 +82,13 @@ def opened(
     """
     snapshot = offline(args, args.paths if paths is None else paths, cache)
     if snapshot.plan.servers_to_start(args.connect):
-        import asyncio
+        from shelfscope.core.signals import run_async
 
         async def with_lists() -> Snapshot:
             async with connected(snapshot, args.connect) as (live, _):
                 return live
 
-        snapshot = asyncio.run(with_lists())
+        snapshot = run_async(with_lists())
     if not quiet:
         count_findings(snapshot)
     return snapshot

@@ -15,19 +15,18 @@ from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import connected, count_findings, offline, open_connections
 from shelfscope.core.errors import E_CONFIG, AxError, nearest
+from shelfscope.core.signals import ending_signals, run_async
 from shelfscope.mcp.launch import SERVING
 from shelfscope.runs.model import answer_text
 
 
 def call_command(args: Namespace) -> int:
     """Run one call through the pipeline and print its outcome."""
+    loaded = offline(args, args.paths)
 
     async def call() -> int:
         with contextlib.closing(Store()) as store:
-            async with connected(offline(args, args.paths), args.connect) as (
-                snapshot,
-                connections,
-            ):
+            async with connected(loaded, args.connect) as (snapshot, connections):
                 pipeline = Pipeline(store, connections, "call")
                 dispatcher = PipelineDispatcher(snapshot, pipeline, args.run)
                 attempt = await dispatcher.attempt(args.subject, args.seq, unchecked=args.unchecked)
@@ -39,7 +38,7 @@ def call_command(args: Namespace) -> int:
                     _write(attempt)
                 return int(attempt.error is not None)
 
-    return asyncio.run(call())
+    return run_async(call())
 
 
 def _write(attempt: Attempt) -> None:
@@ -71,7 +70,7 @@ def snapshot_command(args: Namespace) -> int:
                 output.write_json({"tools": server.tools})
             return int(server.tools is None)
 
-    return asyncio.run(snapshot())
+    return run_async(snapshot())
 
 
 def serve_command(args: Namespace) -> int:
@@ -104,9 +103,9 @@ def serve_command(args: Namespace) -> int:
                     snapshot, Pipeline(store, connections, "serve", for_a_model=True), instructions
                 )
 
-    # The SDK reads stdin on a thread that cannot be cancelled, so Ctrl-C would wait for a line.
+    # The SDK reads stdin on a thread that cannot be cancelled, so a signal would wait for a line.
     # Exiting at once is safe: claims are on disk, and the supervisor stops the servers.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in ending_signals():
         signal.signal(number, signal.SIG_DFL)
     asyncio.run(run())
     return 0

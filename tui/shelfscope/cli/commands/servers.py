@@ -1,6 +1,5 @@
 """The `servers` command: the declared MCP servers, with their files and states."""
 
-import asyncio
 import os
 from argparse import Namespace
 from collections import defaultdict
@@ -13,6 +12,7 @@ from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import offline, open_connections
 from shelfscope.core.errors import AxError, invalid, nearest
 from shelfscope.core.jsontext import Record, record_of, text_of
+from shelfscope.core.signals import run_async
 from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.other_programs import server_files_of
@@ -132,13 +132,13 @@ def servers_command(args: Namespace) -> int:
     specs, findings = _declared(args)
     started = [s for s in specs if not s.off and (args.connect or s.file == COMMAND_LINE)]
     if args.resource or args.prompt:
-        result = asyncio.run(_fetch(args, started))
+        result = run_async(_fetch(args, started))
         if args.json:
             output.write_json(result)
         else:
             output.write(fetched_text(result).removesuffix("\n") + "\n")
         return 0
-    servers = asyncio.run(_connected(started))
+    servers = run_async(_connected(started))
     rows = [_row(spec, servers.get(spec)) for spec in specs]
     unparsed = [finding for finding in findings if finding.code in _UNPARSED]
     findings = tuple(f._replace(severity=Severity.ERROR) if f in unparsed else f for f in findings)

@@ -1,6 +1,5 @@
 """The `try` command, and `check --try`. Only these send a model a request of our own."""
 
-import asyncio
 import contextlib
 import os
 import shlex
@@ -12,11 +11,11 @@ from typing import Any
 from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
-from shelfscope.cli.child_process import handling_signals
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
 from shelfscope.cli.opening import opened, prices_of
 from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
+from shelfscope.core.signals import handling_signals, run_async
 from shelfscope.core.text import clip, count, table
 from shelfscope.prompts.prices import dollars
 from shelfscope.proxy.outbound import Outbound
@@ -86,18 +85,14 @@ def _sender(args: Namespace, planned: int) -> Sender:
 
 def _run(work: Coroutine[Any, Any, None], trial: Trial | None, sender: Sender) -> bool:
     """A signal ends the work, and what it has so far is kept. False if that happened."""
-
-    async def until_signalled() -> bool:
-        task, loop = asyncio.create_task(work), asyncio.get_running_loop()
-        with handling_signals(lambda number: loop.call_soon_threadsafe(task.cancel)):
-            await asyncio.wait([task])
-        return not task.cancelled() and task.result() is None
-
-    with sender.writer:
-        has_finished = asyncio.run(until_signalled())
-    if trial and not has_finished:
-        trial.stopped = AxError(E_GATE_DENIED, "go on", "it was interrupted", "Try again.")
-    return has_finished
+    try:
+        with sender.writer, handling_signals(lambda number: None):
+            run_async(work)
+    except KeyboardInterrupt:
+        if trial:
+            trial.stopped = AxError(E_GATE_DENIED, "go on", "it was interrupted", "Try again.")
+        return False
+    return True
 
 
 def _again(args: Namespace) -> tuple[Trial, Sender, str]:
