@@ -20,8 +20,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-# A shell's `&` starts pytest with ctrl+c ignored, which each program under test would inherit.
+# A shell's `&` and nohup start pytest with signals ignored, which the programs under test would
+# inherit. They do not inherit a handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+for _number in (signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(_number) is signal.SIG_IGN:
+        signal.signal(_number, lambda number, frame: None)
 _WANTED = (
     "git",
     "ps",
