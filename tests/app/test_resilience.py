@@ -64,3 +64,15 @@ async def test_a_crash_is_logged(ws, caplog):
             ui.app.call_later(lambda: 1 / 0)
             await ui.until(lambda: "the app failed" in caplog.text)
     assert "ZeroDivisionError" in caplog.text
+
+
+async def test_a_crash_prints_its_traceback_and_no_local_variable(ws, caplog, capfd):
+    def crash(key="sk-" + "k" * 8):
+        return len(key) / 0
+
+    with pytest.raises(ZeroDivisionError):
+        async with running(ws) as ui:
+            ui.app.call_later(crash)
+            await ui.until(lambda: "the app failed" in caplog.text)
+    printed = capfd.readouterr().err
+    assert "in crash" in printed and "ZeroDivisionError" in printed and "sk-kkk" not in printed

@@ -1,10 +1,12 @@
 """The app: it lays out the screen, and routes keys and messages to the panes and controllers."""
 
 import contextlib
+import traceback
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -94,6 +96,10 @@ class Shelfscope(App[AxError | None]):
         # Textual has no public hook for a crash.
         log.error("the app failed", exc_info=error)
         super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        # Textual's own traceback prints local variables, which may hold keys and prompts.
+        self.panic(Text(visible(traceback.format_exc())))
 
     def notify(self, message: str, **options: Any) -> None:
         """A message may hold text from a file or a server, so it is never read as markup."""
