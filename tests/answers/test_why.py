@@ -131,3 +131,9 @@ def test_a_run_that_a_stand_in_answered_is_not_use(ws, cli):
         (ws / "runs/run.jsonl").unlink(missing_ok=True)
         Tape(ws, "runs/run.jsonl", answerer).chat("Hello").turn("Hi.")
         assert by_host(cli, "mix", ws)["catalog"]["used"] == used
+
+
+def test_a_skill_that_a_host_does_not_read_is_named_by_its_file(ws, cli):
+    ws.skill("skills/fire")
+    row = by_host(cli, "fire", ws)["codex"]
+    assert row["reason"] == "Codex does not read skills/fire/SKILL.md"

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -139,7 +139,8 @@ class Explainer:
         rows = [
             row
             for b in self._builders
-            for row in found.get(b.context.host) or [_absent(b.context, first)]
+            for row in found.get(b.context.host)
+            or [_absent(b.context, first, self._host_env.shown)]
         ]
         described = next(
             (row for row in rows if row.description and row.kind in PICKED_KINDS), None
@@ -245,10 +246,10 @@ class Explainer:
         return None
 
 
-def _absent(context: Context, like: Treatment) -> Treatment:
+def _absent(context: Context, like: Treatment, shown: Callable[[str], str]) -> Treatment:
     reason, fix = f"{context.title} has no {like.kind} of this name", ""
     if like.kind == PartKind.SKILL and not context.is_catalog and like.source:
-        reason = f"{context.title} does not read its folder"
+        reason = f"{context.title} does not read {shown(like.source)}"
         fix = f"Link it into {registry.host(context.host).skills_folder}."
     return Treatment(context.host, like.kind, like.name, Status.LEFT_OUT, reason=reason, fix=fix)
 
