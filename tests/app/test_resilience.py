@@ -1,5 +1,6 @@
 import pytest
 from rich.cells import cell_len
+from textual import events
 
 from tests.app.driver import running
 from tests.helpers import process, tool
@@ -76,3 +77,10 @@ async def test_a_crash_prints_its_traceback_and_no_local_variable(ws, caplog, ca
             await ui.until(lambda: "the app failed" in caplog.text)
     printed = capfd.readouterr().err
     assert "in crash" in printed and "ZeroDivisionError" in printed and "sk-kkk" not in printed
+
+
+async def test_keys_that_are_still_queued_at_the_exit_are_dropped(ws):
+    async with running(ws) as ui:
+        pass
+    await ui.app.on_event(events.Key("a", "a"))
+    assert not ui.app.screen_stack and not ui.app.return_code

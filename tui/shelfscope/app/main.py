@@ -223,6 +223,9 @@ class Shelfscope(App[AxError | None]):
     async def on_event(self, event: events.Event) -> None:
         """Run a key's action before the next key is routed. Textual would wait for the key to
         bubble up, and by then a later one may have moved the focus."""
+        if isinstance(event, events.InputEvent) and not self.screen_stack:
+            # It was still queued when the app closed its screens.
+            return
         if isinstance(event, events.Key) and not event.is_forwarded and not self._is_typing:
             bound = self.screen.active_bindings.get(event.key) if self.app_focus else None
             if bound and await self.run_action(bound.binding.action, bound.node):
