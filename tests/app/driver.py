@@ -4,6 +4,7 @@ import time
 
 from shelfscope.app.main import Shelfscope
 from shelfscope.app.start import Start
+from shelfscope.app.workers import RESTARTED
 from shelfscope.sources.snapshot import Options
 
 
@@ -29,6 +30,11 @@ class Driver:
 
     async def sees(self, *texts):
         return await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def settles(self):
+        """Waits until only the workers that never end are left, and the screen shows their work."""
+        await self.pilot.pause()
+        await self.until(lambda: all(worker.group == RESTARTED for worker in self.app.workers))
 
     async def send(self, line):
         console = self.app.pane

@@ -73,6 +73,7 @@ async def test_at_80_by_24_the_list_folds_away_and_the_filter_brings_it_back(sam
 async def test_describe_answers_as_you_type_and_probes_show_when_they_move(sample):
     async with running(sample) as ui:
         await ui.press("3", *"undo deploy")
+        await ui.settles()
         await ui.sees("- deploy_rollback: Restore", "= undo ", '✓ pass "cut a release"')
         await ui.press("down", "ctrl+t")
         assert (
@@ -242,7 +243,9 @@ async def test_a_pane_that_was_out_of_view_is_current_when_it_comes_back(sample)
 @pytest.mark.parametrize("keys", ["/", "3", "4", "5f"])
 async def test_keys_that_arrive_together_edit_in_the_order_typed(sample, keys):
     async with running(sample) as ui:
-        await ui.press(*keys)
+        await ui.press(keys[0])
+        await ui.until(lambda: keys != "5f" or ui.app.pane.found.run)
+        await ui.press(*keys[1:])
         for key in ("x", "ctrl+u", "a", "z", "backspace", "c", "left", "b"):
             ui.app.post_message(events.Key(key, key if len(key) == 1 else None))
         field = ui.app.focused
@@ -263,6 +266,7 @@ async def test_drawing_only_what_changed_leaves_nothing_stale(ws):
             if keys == ("l",):
                 await ui.press("l")
             await ui.until(lambda: ui.state.checked is ui.state.snapshot)
+            await ui.settles()
             drawn = ui.screen
             for widget in ui.app.query("*"):
                 widget.refresh()
