@@ -85,7 +85,7 @@ def test_a_call_really_runs_once_with_its_key_and_its_own_name(ws, cli):
     ],
 )
 def test_a_failure_is_known_and_a_timeout_or_a_drop_is_unknown(ws, cli, line, outcome, code):
-    ws.server(more="timeout_ms = 1500")
+    ws.server(more="timeout_ms = 1500" if "never" in line else "")
     for expected in (outcome, outcome.replace("granted", "duplicate")):
         done = cli("call", line, ws, "--connect", "--run", RUN, "--seq", 0, "--json")
         assert (done.status, done.json["outcome"], done.json["error"]["code"]) == (

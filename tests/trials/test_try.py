@@ -147,7 +147,8 @@ def streaming(*chunks, then=None):
 )
 def test_an_error_names_its_cause_and_is_no_miss(provider, cli, handler, cause):
     provider(handler=handler)
-    done = cli("try", "Ship it", SAMPLE, "--model", SONNET, "--timeout", 2, "--json")
+    seconds = 2 if cause == "timeout" else 60
+    done = cli("try", "Ship it", SAMPLE, "--model", SONNET, "--timeout", seconds, "--json")
     assert (done.status, done.json["picks"], done.json["samples"]) == (1, [], 0)
     assert cause in done.err and KEY not in done.err + done.out
 
