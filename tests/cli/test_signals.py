@@ -12,6 +12,7 @@ import pytest
 from shelfscope.core.signals import handling_signals, run_async
 from tests.helpers import SHELFSCOPE, Folder
 
+_PING = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
 # The program, which signals itself when it first raises an audit event.
 _SIGNALLED = """
 import os, sys
@@ -79,12 +80,13 @@ def test_a_signal_leaves_nothing_behind(ws, tmp_path, number, event, args):
         (signal.SIGHUP, ["servers", "--connect"]),
         (signal.SIGQUIT, ["snapshot", "t"]),
         (signal.SIGTERM, ["render", "--connect"]),
+        (signal.SIGHUP, ["serve", "--connect"]),
     ],
 )
 def test_a_signal_in_the_middle_of_a_task_ends_the_command_quietly(ws, number, args):
     ws.server()
     command = [sys.executable, "-c", _SIGNALLED_IN_A_TASK, str(int(number)), *args]
-    done = subprocess.run(command, cwd=ws, capture_output=True, timeout=60)
+    done = subprocess.run(command, cwd=ws, input=_PING, capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (status_after(number), b"")
 
 
@@ -92,7 +94,7 @@ def test_a_signal_in_the_middle_of_a_task_ends_the_command_quietly(ws, number, a
 def test_a_signal_ends_serve_while_its_client_is_silent(ws, number):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*SHELFSCOPE, "serve"], cwd=ws, **pipes) as serving:
-        serving.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        serving.stdin.write(_PING)
         serving.stdin.flush()
         serving.stdout.readline()
         serving.send_signal(number)
@@ -107,7 +109,7 @@ def test_serve_outlives_a_hang_up_under_nohup(ws):
     command = [*SHELFSCOPE, "serve", ws]
     with subprocess.Popen(command, preexec_fn=ignore_hang_ups, bufsize=0, **pipes) as serving:
         for _ in range(2):
-            serving.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+            serving.stdin.write(_PING)
             assert b'"result"' in serving.stdout.readline()
             serving.send_signal(signal.SIGHUP)
     assert serving.returncode == 0
