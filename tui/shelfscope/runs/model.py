@@ -23,6 +23,8 @@ from shelfscope.sources.findings import Finding
 
 STORE = "store"
 RECORDING = "recording"
+# A microcompact's text and a side request's title start with these.
+MICROCOMPACT, SIDE_REQUEST = "microcompact", "side request"
 # The sources that are no one program's own.
 ANY_AGENT = (RECORDING, "opentelemetry", "requests")
 
@@ -96,6 +98,11 @@ class Event(NamedTuple):
     at: Any = None
     # The size of the full text, in bytes.
     size: int = 0
+
+    @property
+    def is_microcompact(self) -> bool:
+        """A compaction that clears old tool results, and keeps the messages."""
+        return self.kind is EventKind.COMPACTION and self.text.startswith(MICROCOMPACT)
 
 
 class RecordedRequest(NamedTuple):

@@ -12,7 +12,7 @@ from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import Response
 from shelfscope.runs.conversation import Conversation
 from shelfscope.runs.draft import parsed_arguments, plain_words
-from shelfscope.runs.model import EventKind, Turn
+from shelfscope.runs.model import SIDE_REQUEST, EventKind, Turn
 
 # Only this many of the latest conversations are searched for a link that is not an exact prefix.
 _RECENT = 64
@@ -204,7 +204,7 @@ class Threads:
             for side, main in ((thread, other), (other, thread)):
                 facts = side.conversation.run.facts
                 if "parent" not in facts and _is_side_request(side, main):
-                    about = f"side request: {plain_words(side.opening)}"
+                    about = f"{SIDE_REQUEST}: {plain_words(side.opening)}"
                     facts |= {"parent": main.conversation.run.id, "about": about}
 
     def _link_by_results(self, thread: Thread, blocks: Sequence[Block]) -> None:

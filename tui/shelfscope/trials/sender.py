@@ -56,6 +56,7 @@ class Answer(NamedTuple):
     response: Response
     body: bytes
     headers: Mapping[str, str]
+    was_unreachable: bool
 
 
 def estimated_tokens(request: Request) -> int:
@@ -122,7 +123,7 @@ class Sender:
                 exchange, answer = await self._exchange(outbound, out, on_text)
                 if any(answer.response.tokens) or exchange.status >= 300:
                     reservation.used = answer.response.tokens
-                elif exchange.broken.startswith("no response from"):
+                elif answer.was_unreachable:
                     reservation.used = Tokens()
             error, wait = answer.response.error, _seconds_to_wait(answer.headers, tries)
             if error is None:
@@ -145,6 +146,7 @@ class Sender:
         exchange = Exchange(time_ms=round(time.time() * 1000, 1), path=parts.path, host=out.host)
         exchange.headers, exchange.broken = kept_headers(out.headers), "it was cancelled"
         headers: Mapping[str, str] = {}
+        was_unreachable = False
         try:
             async with asyncio.timeout(self.timeout):
                 async with await outbound.send("POST", out.address, out.headers, out.body) as reply:
@@ -167,6 +169,7 @@ class Sender:
             exchange.broken = f"timeout: no whole answer came within {self.timeout:g} s (--timeout)"
         except (Unreachable, ValueError) as error:
             exchange.broken, data = str(error), bytearray()
+            was_unreachable = isinstance(error, Unreachable)
         except (aiohttp.ClientError, OSError):
             exchange.broken = "the connection broke before the response was complete"
         finally:
@@ -174,4 +177,4 @@ class Sender:
             body = without_credentials(bytes(data), exchange.status, sent)
             exchange.duration_ms = round((time.monotonic() - began) * 1000, 1)
             self.writer.add(exchange, out.body, body)
-        return exchange, Answer(response_of(exchange, out.wire), body, headers)
+        return exchange, Answer(response_of(exchange, out.wire), body, headers, was_unreachable)

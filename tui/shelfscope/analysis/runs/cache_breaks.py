@@ -138,7 +138,7 @@ def _compaction(gap: _Gap) -> _Why | None:
     event, summary = gap.first(EventKind.COMPACTION), gap.first(EventKind.SUMMARY)
     if event is None:
         return None
-    if event.text.startswith("microcompact"):
+    if event.is_microcompact:
         detail = f"a microcompact at line {event.line} cleared old tool results"
         return _Why(BreakCause.COMPACTION, detail)
     paid = gap.now.tokens.input + gap.now.tokens.cache_write

@@ -43,7 +43,7 @@ def _conversation_sizes(run: Run) -> Iterator[tuple[float, float]]:
         elif event.kind in (EventKind.USER, EventKind.SUMMARY, EventKind.HOOK):
             messages += event.size / per_token
         elif event.kind is EventKind.COMPACTION:
-            results, messages = 0, messages * event.text.startswith("microcompact")
+            results, messages = 0, messages * event.is_microcompact
 
 
 def _share_of_tools(run: Run, fixed: int) -> int:

@@ -11,7 +11,7 @@ from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
 from shelfscope.core.text import clip, count
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import Answerer, Run
+from shelfscope.runs.model import SIDE_REQUEST, Answerer, Run
 from shelfscope.runs.summary import Summary, summarise
 from shelfscope.sources.findings import Finding
 
@@ -97,7 +97,7 @@ def run_report(
     layers, own, agents = composition(run), summarise(run, ""), families.descendants(run.id)
     pause()
     # A request for a title is in the total, but is not worth a line.
-    started = [agent for agent in agents if not agent.about.startswith("side request")]
+    started = [agent for agent in agents if not agent.about.startswith(SIDE_REQUEST)]
     lines = verdict(
         Evidence(run, rates, layers, breaks), [*_sub_agent_line(run, started, prices)], pause
     )

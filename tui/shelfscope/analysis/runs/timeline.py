@@ -103,7 +103,7 @@ def events_before(run: Run, turn: int) -> list[Event]:
     for event in run.events:
         if event.kind is EventKind.TURN and event.turn == turn:
             break
-        if event.kind is EventKind.COMPACTION and not event.text.startswith("microcompact"):
+        if event.kind is EventKind.COMPACTION and not event.is_microcompact:
             found.clear()
         elif event.kind is EventKind.CALL or event.kind in _ROLES:
             found.append(event)

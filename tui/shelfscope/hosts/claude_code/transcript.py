@@ -22,7 +22,7 @@ from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, plain_words, size_of
 from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import CallResult, EventKind, Turn, answer_text, moment
+from shelfscope.runs.model import MICROCOMPACT, CallResult, EventKind, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.formats.settings_file import read_config
 
@@ -235,7 +235,7 @@ class Transcript(Reader):
             run.history_start = 0 if about.get("preservedSegment") else self.line
         elif line.subtype == "microcompact_boundary":
             saved = amount(dig(line.microcompact_metadata, "tokensSaved"))
-            run.add_text(EventKind.COMPACTION, self.line, f"microcompact of {saved:,} tokens")
+            run.add_text(EventKind.COMPACTION, self.line, f"{MICROCOMPACT} of {saved:,} tokens")
         elif line.subtype in ("error", "api_error", "api_refusal"):
             inner = dig(line.error, "error", "error", "message") or dig(
                 line.error, "error", "message"

@@ -51,6 +51,7 @@ class Timeline(Picker[Step]):
         super().__init__(self._draw_step, _key, "calls")
         self.found, self.only_problems = RunsState(), False
         self.folded: set[int] = set()
+        # How many steps are listed, if some are left out.
         self.summary = ""
         # A call's arguments are read from its file, so the lines in view are kept.
         self._step_text = lru_cache(maxsize=256)(self._text_of)
@@ -109,8 +110,8 @@ class Timeline(Picker[Step]):
         if follows:
             self.go_to(len(steps) - 1)
         total = len(found.run.events) if found.run else 0
-        some = f"{len(steps):,} of " if len(steps) < total else ""
-        self.summary = f"{some}{count(total, 'step')}{', problems only' * self.only_problems}"
+        some = f"{len(steps):,} of {count(total, 'step')}{', problems only' * self.only_problems}"
+        self.summary = some if len(steps) < total else ""
 
     def _unfolded(self, run: Run, depth: int) -> Iterator[Step]:
         for event in run.events:

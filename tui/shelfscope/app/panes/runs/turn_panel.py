@@ -166,7 +166,7 @@ class TurnPanel(StateView):
         left = styled.line(*tabs, (f"  turn {self.turn}" if self.found.run else "", "bold"))
         if self.mark:
             left += styled.line((f"  marked {self.mark}", "yellow"))
-        elif self.view == "Timeline" and " of " in self.timeline.summary:
+        elif self.view == "Timeline" and self.timeline.summary:
             left += styled.muted(f"  {self.timeline.summary}")
         width = self.size.width - 3
         right = legend(self.found.report, self.turn, width - left.cell_len - 1)
