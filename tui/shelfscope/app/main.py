@@ -106,6 +106,10 @@ class Shelfscope(App[AxError | None]):
         options["markup"] = False
         super().notify(visible(clip(message, 600)), **options)
 
+    def copy_to_clipboard(self, text: str) -> None:
+        """Text from a file may hold half of a surrogate pair, which Textual cannot encode."""
+        super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
+
     def watch_state(self, old: State, state: State) -> None:
         error = state.built.broken
         self.banner.display = error is not None
@@ -287,7 +291,7 @@ class Shelfscope(App[AxError | None]):
     def action_copy(self) -> None:
         text = self.state.snapshot and self.pane.exact_text(self.state.snapshot)
         if text:
-            self.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
+            self.copy_to_clipboard(text)
             title = pane_title(str(self.pane.name), self.state.host)
             self.notify(f"Copied {styled.in_bytes(size(text))} from {title}.")
         else:

@@ -4,7 +4,7 @@ from shelfscope.core.jsontext import Record
 
 
 def template_variables(template: str) -> list[str]:
-    """None for a template that is not valid; the server's answer to it then says more."""
+    """Empty for a template that is not valid; the server's answer to it then says more."""
     from mcp.shared.uri_template import UriTemplate
 
     try:

@@ -104,6 +104,11 @@ class Entry(NamedTuple):
         return OFF if self.is_off else self.state
 
     @property
+    def status_word(self) -> str:
+        """Like `word`, in the terms that the Catalog shares with the hosts."""
+        return OFF if self.is_off else self.status
+
+    @property
     def admitted(self) -> bool:
         """Whether the Catalog holds it."""
         return self.standing in ADMITTED

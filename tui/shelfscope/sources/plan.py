@@ -117,6 +117,10 @@ class ServerSpec(NamedTuple):
         # Its variables and headers may hold secrets.
         return f"<ServerSpec {self.label}, {self.file}:{self.line}>"
 
+    def may_start(self, everyone: bool) -> bool:
+        """Naming a server on the command line is consent to start it."""
+        return everyone or self.file == COMMAND_LINE
+
     def turned_off(self, reason: str, fix: str = "") -> "ServerSpec":
         """With no fix, the user did it on purpose."""
         return self._replace(off=reason, off_fix=fix)
@@ -178,8 +182,7 @@ class Plan(NamedTuple):
         return MappingProxyType(first)
 
     def servers_to_start(self, everyone: bool) -> list[ServerSpec]:
-        """Naming a server on the command line is consent to start it."""
-        return [s for s in self.servers.values() if everyone or s.file == COMMAND_LINE]
+        return [spec for spec in self.servers.values() if spec.may_start(everyone)]
 
 
 def written_path(written: str) -> str:

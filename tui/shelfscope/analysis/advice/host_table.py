@@ -11,7 +11,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
-from shelfscope.sources.entries import OFF, Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.findings import Finding
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Snapshot
@@ -142,7 +142,7 @@ def as_text(found: SideBySide) -> str:
             name = clip_middle(
                 max([row.name, *(e.name for e in entries)], key=lambda n: ":" in n), _LONGEST_NAME
             )
-            lines.append((name, row.kind, *(OFF if e.is_off else e.status for e in entries)))
+            lines.append((name, row.kind, *(e.status_word for e in entries)))
             for host, entry in zip(hosts, entries, strict=True):
                 if entry.status is Status.CUT:
                     remarks[f"{host.title} cuts {clip(entry.lost.strip(), 100)!r} from"].append(

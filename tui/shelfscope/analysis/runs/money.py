@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from shelfscope.prompts.prices import Prices, Rates, tier_of, total_cost
-from shelfscope.runs.model import Answerer, Run
+from shelfscope.runs.model import Answerer, Run, Turn
 from shelfscope.runs.summary import Summary
 
 # Nobody pays for the answers of these.
@@ -34,6 +34,11 @@ def turn_rates(run: Run, prices: Prices) -> list[Rates | None]:
     keys = [(t.model, tier_of(t.tokens.sent), t.cache_life == 3600) for t in run.turns]
     known = {key: prices.rates(key[0], key[1], run.started, key[2]) for key in set(keys)}
     return [known[key] for key in keys]
+
+
+def turn_cost(turn: Turn, rates: Rates | None) -> float | None:
+    """None if it records no tokens, or if its model has no known price."""
+    return rates.cost(turn.tokens) if rates and any(turn.tokens) else None
 
 
 class Families:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition
 from shelfscope.analysis.runs.diagnoses import diagnoses
-from shelfscope.analysis.runs.money import Families, cost_of_all, turn_rates
+from shelfscope.analysis.runs.money import Families, cost_of_all, turn_cost, turn_rates
 from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
 from shelfscope.core.text import clip, count
 from shelfscope.prompts.prices import Prices, dollars
@@ -92,8 +92,7 @@ def run_report(
     """`folder` and `known_breaks` are as for `cache_breaks`. `pause` may raise, to give up."""
     breaks, rates = cache_breaks(run, known_breaks or {}, folder), turn_rates(run, prices)
     pause()
-    spent = [(rate, turn.tokens) for rate, turn in zip(rates, run.turns, strict=True)]
-    costs = [rate.cost(used) if rate and any(used) else None for rate, used in spent]
+    costs = list(map(turn_cost, run.turns, rates))
     layers, own, agents = composition(run), summarise(run, ""), families.descendants(run.id)
     pause()
     # A request for a title is in the total, but is not worth a line.

@@ -144,5 +144,5 @@ class PlanView(StateView):
         cuts = self._cuts or [row.cut for row in filter(None, [self.picker.current])]
         if self._host and cuts:
             steps = "\n".join(instructions_for(cuts, self._host.host_env))
-            self.app.copy_to_clipboard(steps.encode(errors="backslashreplace").decode())
+            self.app.copy_to_clipboard(steps)
             self.notify(f"Copied:\n{steps}", timeout=8)

@@ -18,15 +18,11 @@ from shelfscope.app.widgets.state_view import StateView
 from shelfscope.core.text import clip, clip_middle
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.live.workspace import BuildResult
-from shelfscope.sources.entries import OFF, Entry, PartKind, Status
+from shelfscope.sources.entries import PartKind, Status
 from shelfscope.sources.snapshot import Snapshot
 
 _WINDOWS = (None, 32_000, 128_000, 200_000, 400_000, 1_000_000)
 _COLUMN = 12
-
-
-def _word(entry: Entry) -> str:
-    return OFF if entry.is_off else entry.status
 
 
 class SideBySideView(StateView):
@@ -95,7 +91,7 @@ class SideBySideView(StateView):
     def _draw_row(self, row: TableRow, width: int) -> Text:
         kind = "" if row.kind is PartKind.SKILL else f" {row.kind}"
         name = styled.line(clip_middle(row.name, self._names), styled.muted(kind))
-        statuses = (styled.word(_word(host.entry(row)), _COLUMN) for host in self.table.hosts)
+        statuses = (styled.word(host.entry(row).status_word, _COLUMN) for host in self.table.hosts)
         return styled.line(styled.column(name, self._names), " ", *statuses)
 
     def _follow(self) -> None:
@@ -114,7 +110,7 @@ class SideBySideView(StateView):
         if row:
             for host in self.table.hosts:
                 entry = host.entry(row)
-                text = styled.word(_word(entry))
+                text = styled.word(entry.status_word)
                 if entry.cause.reason:
                     text += styled.line(f": {entry.cause.reason}. {entry.cause.fix}")
                 if entry.status is Status.CUT:

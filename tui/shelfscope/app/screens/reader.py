@@ -29,6 +29,5 @@ class Reader(Dialog[None]):
         yield self.page
 
     def action_copy(self) -> None:
-        text = self._exact or self.page.plain
-        self.app.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
+        self.app.copy_to_clipboard(self._exact or self.page.plain)
         self.notify("Copied.")

@@ -134,7 +134,7 @@ def _status_lines(context: Context, lists_all: bool) -> Iterator[str]:
     """Under each status, the entries that share a cause are named together."""
     is_cut = False
     for word in (*Status, OFF):
-        entries = [e for e in context.entries if (OFF if e.is_off else e.status) == word]
+        entries = [e for e in context.entries if e.status_word == word]
         if entries:
             yield from ("", f"{word} {len(entries):,}")
         if word == OFF and entries and not lists_all:

@@ -130,7 +130,7 @@ def _offers_text(server: Server) -> str:
 def servers_command(args: Namespace) -> int:
     """The exit status is 1 if a file does not parse, or with --connect if a server fails."""
     specs, findings = _declared(args)
-    started = [s for s in specs if not s.off and (args.connect or s.file == COMMAND_LINE)]
+    started = [s for s in specs if not s.off and s.may_start(args.connect)]
     if args.resource or args.prompt:
         result = run_async(_fetch(args, started))
         if args.json:

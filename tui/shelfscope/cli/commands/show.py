@@ -10,7 +10,7 @@ from shelfscope.analysis.runs import chart, timeline
 from shelfscope.analysis.runs.composition import LAYER_NAMES
 from shelfscope.analysis.runs.diagnoses import provider_errors
 from shelfscope.analysis.runs.locations import child_of
-from shelfscope.analysis.runs.money import Families, turn_rates
+from shelfscope.analysis.runs.money import Families, turn_cost, turn_rates
 from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
 from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
 from shelfscope.calls.store import Store
@@ -74,12 +74,7 @@ def _show_turn(
         (context,) = contexts.whole([turn])
     else:
         context = contexts.of(turn, recorded_request(run, turn))
-    shown, used, rates = (
-        contexts.host_env.shown,
-        run.turns[turn].tokens,
-        turn_rates(run, prices)[turn],
-    )
-    cost = rates.cost(used) if rates and any(used) else None
+    shown, cost = contexts.host_env.shown, turn_cost(run.turns[turn], turn_rates(run, prices)[turn])
     total = size_line(context) + ("" if cost is None else f"; this turn cost {dollars(cost)}")
     if args.html:
         return write_context_page(args, context, shown, total)
