@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.common import prose, report, workspace
 from shelfscope import load
 from shelfscope.analysis.checks.probes import ask
-from shelfscope.core.catalog import RANKINGS
+from shelfscope.catalog.catalog import RANKINGS
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.plan import Probe
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from shelfscope.core.text import tokens
+from shelfscope.base.text import tokens
 from shelfscope.prompts.response import Response, Tokens, reply
 from shelfscope.proxy.capture import Recorder
 from shelfscope.proxy.server import LoopbackServer

@@ -16,7 +16,7 @@ def broken(*args, **options):
         ("shelfscope.live.workspace.compare", ""),
         ("shelfscope.app.controllers.workspace.check", ""),
         ("shelfscope.live.runs.replay", "5"),
-        ("shelfscope.core.catalog.CatalogView.look_up", "3 x"),
+        ("shelfscope.catalog.catalog.CatalogView.look_up", "3 x"),
         ("shelfscope.calls.pipeline.Pipeline.call", "4 x enter"),
     ],
 )

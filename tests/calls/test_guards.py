@@ -10,7 +10,7 @@ from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.door_actions import run_door
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
-from shelfscope.core.keys import Duplicate
+from shelfscope.catalog.keys import Duplicate
 from shelfscope.mcp.connections import Connections
 from shelfscope.sources.assemble import assemble
 from tests.helpers import RUN, eventually

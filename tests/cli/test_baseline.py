@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from shelfscope.base.findings import Finding, Severity
 from shelfscope.gate.baseline import not_in_baseline, write_baseline
-from shelfscope.sources.findings import Finding, Severity
 from tests.cli.faulty_workspaces import CASES, GLAZE
 from tests.helpers import ROOT
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shelfscope.core.signals import handling_signals, run_async
+from shelfscope.base.signals import handling_signals, run_async
 from tests.helpers import SHELFSCOPE, Folder
 
 _PING = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
@@ -54,7 +54,7 @@ def status_after(number):
     [
         ("os.utime", "check --fix"),
         ("os.symlink", "diff --git HEAD"),
-        ("import shelfscope.core.catalog", "render"),
+        ("import shelfscope.catalog.catalog", "render"),
     ],
 )
 def test_a_signal_leaves_nothing_behind(ws, tmp_path, number, event, args):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from shelfscope import load
 from shelfscope.analysis.checks.report import check
-from shelfscope.core.values import ToolDef
+from shelfscope.catalog.values import ToolDef
 from shelfscope.prompts.dialects import DIALECTS, in_dialect
 from shelfscope.prompts.provider_rules import PROVIDERS
 from tests.helpers import codes, entry, tool

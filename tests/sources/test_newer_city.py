@@ -3,8 +3,8 @@
 import pytest
 
 from shelfscope import AxError
-from shelfscope.core.index import Listed
-from shelfscope.core.namespaces import INDEX_HEADER, Find, Namespaces
+from shelfscope.catalog.index import Listed
+from shelfscope.catalog.namespaces import INDEX_HEADER, Find, Namespaces
 from tests.helpers import codes, ledger, standings, tool, with_a
 
 

@@ -1,9 +1,10 @@
 """The names that `import shelfscope` offers."""
 
+from shelfscope.base.errors import AxError
 from shelfscope.builders.loading import load
 from shelfscope.calls.dispatcher import Dispatcher
-from shelfscope.core.catalog import Catalog
-from shelfscope.core.entries import (
+from shelfscope.catalog.catalog import Catalog
+from shelfscope.catalog.entries import (
     CatalogEntry,
     CostTier,
     Effect,
@@ -12,11 +13,10 @@ from shelfscope.core.entries import (
     Temporal,
     ToolMeta,
 )
-from shelfscope.core.errors import AxError
-from shelfscope.core.index import DORMANT_INDEX_CEILING
-from shelfscope.core.keys import IDEM_DERIVE_V, Duplicate, IdemGuard, IdemKey, claim
-from shelfscope.core.modes import CHAT, WORK, Mode
-from shelfscope.core.values import Expansion, Said, SkillAt, ToolCall, ToolDef
+from shelfscope.catalog.index import DORMANT_INDEX_CEILING
+from shelfscope.catalog.keys import IDEM_DERIVE_V, Duplicate, IdemGuard, IdemKey, claim
+from shelfscope.catalog.modes import CHAT, WORK, Mode
+from shelfscope.catalog.values import Expansion, Said, SkillAt, ToolCall, ToolDef
 from shelfscope.sources.snapshot import Snapshot
 
 __all__ = [

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import tomli_w
 
 from shelfscope.answers.recent_use import plugin_of
+from shelfscope.base.jsontext import Record
+from shelfscope.base.text import clip, split_lines
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.jsontext import Record
-from shelfscope.core.text import clip, split_lines
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Switch

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from shelfscope.analysis.runs.locations import RunLocations
 from shelfscope.analysis.runs.usage import usage_of_runs, usage_table
+from shelfscope.base.text import count
 from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
-from shelfscope.core.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context

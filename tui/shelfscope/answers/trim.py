@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from shelfscope.answers.cuts import Cut, added_settings, possible_cuts
 from shelfscope.answers.recent_use import RecentUse
+from shelfscope.base.text import count, size, split_lines, tokens
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.text import count, size, split_lines, tokens
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Prediction

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.advice import standings
 from shelfscope.answers.cuts import plugin_folder
 from shelfscope.answers.recent_use import RecentUse, plugin_of
+from shelfscope.base.errors import invalid, nearest
+from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import clip, count, snake_case
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.errors import invalid, nearest
-from shelfscope.core.index import Listed
-from shelfscope.core.redaction import Redactor
-from shelfscope.core.search.bm25 import Bm25
-from shelfscope.core.text import clip, count, snake_case
+from shelfscope.catalog.index import Listed
+from shelfscope.catalog.search.bm25 import Bm25
 from shelfscope.hosts import registry
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context

@@ -8,7 +8,7 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from shelfscope.app.signals import leaving_keys_to_a_child
-from shelfscope.core.editor import editor_command
+from shelfscope.base.editor import editor_command
 from shelfscope.sources.plan import COMMAND_LINE
 from shelfscope.sources.snapshot import BUILT_IN
 

@@ -10,8 +10,8 @@ from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.screens.consent import launch_rows
 from shelfscope.app.state import State
-from shelfscope.core.index import Standing
-from shelfscope.core.text import clip, count, size
+from shelfscope.base.text import clip, count, size
+from shelfscope.catalog.index import Standing
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.plan import ServerSpec
@@ -83,7 +83,7 @@ def entry_rows(
 
 
 def _expansion(snapshot: Snapshot, entry: Entry) -> str:
-    from shelfscope.core.values import Said
+    from shelfscope.catalog.values import Said
 
     found = snapshot.view.expand(entry.name)
     assert found

@@ -28,10 +28,10 @@ from shelfscope.app.signals import exit_on_signals
 from shelfscope.app.start import Start
 from shelfscope.app.state import State
 from shelfscope.app.tour import Tour
-from shelfscope.core.errors import AxError
-from shelfscope.core.log import log
-from shelfscope.core.search.model_files import Progress
-from shelfscope.core.text import clip, size, visible
+from shelfscope.base.errors import AxError
+from shelfscope.base.log import log
+from shelfscope.base.text import clip, size, visible
+from shelfscope.catalog.search.model_files import Progress
 from shelfscope.sources.formats.toml_text import ConfigError
 
 _MIN_WIDTH_WITH_LIST, _MIN_HEIGHT_FOR_ALL = 112, 34

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from shelfscope.analysis.checks.report import Report
-from shelfscope.core.errors import AxError
+from shelfscope.base.errors import AxError
+from shelfscope.base.findings import Finding, in_order, shown
 from shelfscope.live.workspace import BuildResult
 from shelfscope.sources.entries import Entry
-from shelfscope.sources.findings import Finding, in_order, shown
 from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.snapshot import BUILT_IN, Options, Snapshot
 

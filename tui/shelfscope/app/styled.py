@@ -11,9 +11,9 @@ from rich.highlighter import JSONHighlighter
 from rich.style import Style
 from rich.text import Text
 
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import one_line, visible
+from shelfscope.base.errors import AxError
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import one_line, visible
 
 MUTED = "bright_black"
 ACCENT = "cyan"

@@ -11,9 +11,9 @@ from shelfscope.answers.why import Explainer
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.state import State
+from shelfscope.base.errors import AxError
+from shelfscope.base.text import count
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.errors import AxError
-from shelfscope.core.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import CATALOG

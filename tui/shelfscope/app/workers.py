@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from textual.worker import Worker, WorkerState
 
-from shelfscope.core.errors import AxError
-from shelfscope.core.log import log
+from shelfscope.base.errors import AxError
+from shelfscope.base.log import log
 
 # The group of workers that run until the app exits. One that fails is started again.
 RESTARTED = "restarted"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from shelfscope.base.findings import Finding, shown
 from shelfscope.builders.protocol import Match, SearchResult
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import Context
-from shelfscope.sources.findings import Finding, shown
 from shelfscope.sources.snapshot import Snapshot
 
 

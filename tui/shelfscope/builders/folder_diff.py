@@ -9,8 +9,8 @@ from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.changes.comparison import Comparison, NotCompared, scope_of
 from shelfscope.analysis.changes.on_demand import with_bodies
 from shelfscope.analysis.changes.unknown_effects import changed_servers, unknown_effects
+from shelfscope.base.errors import AxError
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.hosts.prediction import hosts_set_up

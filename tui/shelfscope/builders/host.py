@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.checks.host_findings import host_findings
+from shelfscope.base.findings import Finding, in_order
 from shelfscope.builders.protocol import Match, SearchResult
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
@@ -16,7 +17,6 @@ from shelfscope.hosts.prediction import predict, predicted_context
 from shelfscope.hosts.protocol import Prediction, cannot_ask
 from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import Cause
-from shelfscope.sources.findings import Finding, in_order
 
 if TYPE_CHECKING:
     from shelfscope.hosts.capture import Capture

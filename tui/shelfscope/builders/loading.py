@@ -2,7 +2,7 @@
 
 import os
 
-from shelfscope.core.modes import Mode
+from shelfscope.catalog.modes import Mode
 from shelfscope.hosts import registry
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache

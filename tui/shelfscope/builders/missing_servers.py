@@ -7,11 +7,11 @@ import time
 from collections.abc import Sequence
 
 from shelfscope.analysis.checks.tools import tool_findings
-from shelfscope.core.signals import run_async
+from shelfscope.base.findings import Severity
+from shelfscope.base.signals import run_async
 from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.sources.entries import Cause
-from shelfscope.sources.findings import Severity
 from shelfscope.sources.plan import ServerSpec
 
 _CODE = "server-missing"

@@ -9,7 +9,7 @@ from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.changes.comparison import Comparison, NotCompared
 from shelfscope.analysis.changes.word_diff import word_diff
 from shelfscope.analysis.runs.turn_context import turn_context
-from shelfscope.core.text import count
+from shelfscope.base.text import count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.runs.model import Run

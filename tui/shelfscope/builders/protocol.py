@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+from shelfscope.base.findings import Finding
 from shelfscope.prompts.context import Context
-from shelfscope.sources.findings import Finding
 
 
 class Match(NamedTuple):

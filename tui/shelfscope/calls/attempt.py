@@ -5,9 +5,9 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from shelfscope.core.errors import E_GATE_DENIED, E_TOOL_OUTCOME_UNKNOWN, AxError
-from shelfscope.core.keys import IdemGuard, IdemKey
-from shelfscope.core.values import ToolCall
+from shelfscope.base.errors import E_GATE_DENIED, E_TOOL_OUTCOME_UNKNOWN, AxError
+from shelfscope.catalog.keys import IdemGuard, IdemKey
+from shelfscope.catalog.values import ToolCall
 from shelfscope.runs.model import unwrapped
 
 NO_ANSWER = "it was claimed, and has no answer: it is still running, or its process died"

@@ -7,8 +7,8 @@ import time
 
 from blake3 import blake3
 
-from shelfscope.core.errors import E_STORE, AxError
-from shelfscope.core.own_folders import in_state
+from shelfscope.base.errors import E_STORE, AxError
+from shelfscope.base.own_folders import in_state
 
 FORMAT_VERSION = 2
 BUSY_SECONDS = 5.0

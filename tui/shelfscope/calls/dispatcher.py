@@ -12,13 +12,13 @@ from functools import partial
 from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
 
+from shelfscope.base.errors import E_TOOL_FAILED, AxError, invalid, nearest
+from shelfscope.base.text import clip
 from shelfscope.calls.attempt import Attempt, outcome_unknown
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
-from shelfscope.core.errors import E_TOOL_FAILED, AxError, invalid, nearest
-from shelfscope.core.keys import LAST_SEQ, IdemGuard
-from shelfscope.core.text import clip
-from shelfscope.core.values import ToolCall
+from shelfscope.catalog.keys import LAST_SEQ, IdemGuard
+from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.dialects import DIALECTS, in_dialect
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc

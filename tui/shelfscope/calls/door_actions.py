@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
+from shelfscope.base.errors import E_GATE_DENIED, AxError, invalid, nearest
+from shelfscope.base.files import MANIFEST_LIMIT, decode, read_bytes
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.text import size, split_lines
 from shelfscope.calls.attempt import Attempt
-from shelfscope.core.catalog import CatalogView
-from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
-from shelfscope.core.keys import IdemGuard
-from shelfscope.core.text import size, split_lines
-from shelfscope.core.values import Said, SkillAt
-from shelfscope.sources.files import MANIFEST_LIMIT, decode, read_bytes
-from shelfscope.sources.findings import Unreadable
+from shelfscope.catalog.catalog import CatalogView
+from shelfscope.catalog.keys import IdemGuard
+from shelfscope.catalog.values import Said, SkillAt
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.snapshot import Snapshot
 

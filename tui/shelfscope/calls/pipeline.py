@@ -16,18 +16,18 @@ from uuid import UUID
 from blake3 import blake3
 
 from shelfscope.analysis.advice.cost import tools_text
+from shelfscope.base import errors
+from shelfscope.base.errors import AxError
+from shelfscope.base.log import log
+from shelfscope.base.text import clip
 from shelfscope.calls.attempt import Attempt, Outcome, outcome_unknown
 from shelfscope.calls.door_actions import run_door
 from shelfscope.calls.result_notes import result_notes
 from shelfscope.calls.store import Prompt, Store
 from shelfscope.calls.syntax import our_name, parse_line
-from shelfscope.core import errors
-from shelfscope.core.entries import Effect
-from shelfscope.core.errors import AxError
-from shelfscope.core.keys import Duplicate, IdemGuard, IdemKey, claim
-from shelfscope.core.log import log
-from shelfscope.core.text import clip
-from shelfscope.core.values import ToolCall
+from shelfscope.catalog.entries import Effect
+from shelfscope.catalog.keys import Duplicate, IdemGuard, IdemKey, claim
+from shelfscope.catalog.values import ToolCall
 from shelfscope.runs.model import answer_text, is_a_wrapper
 from shelfscope.sources.snapshot import ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc, labelled

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from blake3 import blake3
 
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
-from shelfscope.core.own_folders import in_cache
-from shelfscope.core.schema.arguments import check_fit
+from shelfscope.base.errors import AxError
+from shelfscope.base.jsontext import Record, record_of, records_of, text_of
+from shelfscope.base.own_folders import in_cache
+from shelfscope.catalog.schema.arguments import check_fit
 from shelfscope.sources.tools.definitions import ToolDoc
 
 

@@ -13,11 +13,11 @@ from uuid import UUID
 
 from blake3 import blake3
 
+from shelfscope.base.errors import AxError
 from shelfscope.calls import database
 from shelfscope.calls.attempt import NO_ANSWER, Attempt, Outcome, outcome_unknown
-from shelfscope.core.errors import AxError
-from shelfscope.core.keys import Duplicate, IdemKey
-from shelfscope.core.values import ToolCall
+from shelfscope.catalog.keys import Duplicate, IdemKey
+from shelfscope.catalog.values import ToolCall
 
 
 class Prompt(NamedTuple):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from shelfscope.calls.attempt import Outcome
 from shelfscope.calls.store import Store
-from shelfscope.core.entries import SkillPin
+from shelfscope.catalog.entries import SkillPin
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, parsed_arguments
 from shelfscope.runs.model import STORE, CallResult, RecordedRequest, Run, Turn

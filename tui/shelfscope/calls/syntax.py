@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from shelfscope.core.catalog import CatalogView
-from shelfscope.core.entries import Tool
-from shelfscope.core.errors import AxError, invalid
-from shelfscope.core.jsontext import parse_strictly, pretty, record_of
-from shelfscope.core.text import snake_case
-from shelfscope.core.values import ToolCall
+from shelfscope.base.errors import AxError, invalid
+from shelfscope.base.jsontext import parse_strictly, pretty, record_of
+from shelfscope.base.text import snake_case
+from shelfscope.catalog.catalog import CatalogView
+from shelfscope.catalog.entries import Tool
+from shelfscope.catalog.values import ToolCall
 
 _SYNTAX_HELP = "Write `name {json}` or a bare `name`, or paste a tool_use or tool-call object."
 

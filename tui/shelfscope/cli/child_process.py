@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 
-from shelfscope.core.signals import handling_signals
+from shelfscope.base.signals import handling_signals
 
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _SECONDS_TO_END = 3

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.cli import output
 from shelfscope.cli.parser import parse
-from shelfscope.core.errors import E_CONFIG, AxError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -15,7 +15,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 def _start_log(file: str, command: str) -> None:
     import logging
 
-    from shelfscope.core.log import log
+    from shelfscope.base.log import log
 
     try:
         handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception as error:
-        from shelfscope.core.log import log
+        from shelfscope.base.log import log
 
         log.exception("the command failed")
         if not isinstance(error, OSError):

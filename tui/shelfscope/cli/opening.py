@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from shelfscope.base.findings import Severity, tally
+from shelfscope.catalog.search.model_files import Progress
 from shelfscope.cli import output
-from shelfscope.core.search.model_files import Progress
 from shelfscope.hosts import registry
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Severity, tally
 from shelfscope.sources.servers.command_line import named_servers
 from shelfscope.sources.snapshot import Options, Snapshot
 from shelfscope.sources.workspace import existing, read_workspace
@@ -82,7 +82,7 @@ def opened(
     """
     snapshot = offline(args, args.paths if paths is None else paths, cache)
     if snapshot.plan.servers_to_start(args.connect):
-        from shelfscope.core.signals import run_async
+        from shelfscope.base.signals import run_async
 
         async def with_lists() -> Snapshot:
             async with connected(snapshot, args.connect) as (live, _):

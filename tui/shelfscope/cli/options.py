@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from shelfscope.core.catalog import RANKINGS
+from shelfscope.base.findings import from_os
+from shelfscope.catalog.catalog import RANKINGS
 from shelfscope.hosts.other_programs import OTHER_PROGRAMS
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.codes import CODES, code_advice
-from shelfscope.sources.findings import from_os
 
 _FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
 
@@ -26,7 +26,7 @@ def _whole(least: int = 1, most: int = 2**31) -> Callable[[str], int]:
 
 
 def _position(text: str) -> int:
-    from shelfscope.core.keys import LAST_SEQ
+    from shelfscope.catalog.keys import LAST_SEQ
 
     return _whole(0, LAST_SEQ)(text)
 

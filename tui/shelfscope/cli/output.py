@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import visible
-from shelfscope.sources.findings import Finding, finding_text, shown
+from shelfscope.base.findings import Finding, finding_text, shown
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import visible
 
 if TYPE_CHECKING:
     from shelfscope.analysis.changes.change import Section

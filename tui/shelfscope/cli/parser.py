@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from typing import NoReturn
 
+from shelfscope.base.errors import nearest
+from shelfscope.base.findings import from_os
+from shelfscope.base.text import visible
 from shelfscope.cli.command_table import APP, COMMANDS, JOBS
 from shelfscope.cli.options import options_of
-from shelfscope.core.errors import nearest
-from shelfscope.core.text import visible
-from shelfscope.sources.findings import from_os
 
 _NO_WORKSPACE = ("fetch-model", "completion", "record")
 _EVERYWHERE = "mode ceiling ranking building connect server log"

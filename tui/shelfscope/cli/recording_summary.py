@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.money import cost_of_all
+from shelfscope.base.findings import in_order, tally
+from shelfscope.base.secrets import find_secrets
+from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
-from shelfscope.core.secrets import find_secrets
-from shelfscope.core.text import clip, count, one_line
 from shelfscope.hosts import registry
 from shelfscope.hosts.routing import host_in
 from shelfscope.prompts.prices import Prices, dollars
@@ -18,7 +19,6 @@ from shelfscope.proxy.capture import Recorder
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.recordings.lines import unpack
-from shelfscope.sources.findings import in_order, tally
 
 _FINDINGS_SHOWN = 3
 

@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.jsontext import Record, pretty, records_of, strings_of, text_of
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.files import replace_file
+from shelfscope.base.findings import Finding, as_prefix
+from shelfscope.base.jsontext import Record, pretty, records_of, strings_of, text_of
 from shelfscope.gate import baseline_v1
-from shelfscope.sources.files import replace_file
-from shelfscope.sources.findings import Finding, as_prefix
 from shelfscope.sources.formats.settings_file import read_config
 
 FORMAT_VERSION = 2

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from shelfscope.core.jsontext import Record, text_of
+from shelfscope.base.jsontext import Record, text_of
 
 _MASKED = re.compile(r"(?<![\w-])\d[\d,]*\b|; lost in .*")
 # Where a message gave the name of its tool, server, key or path. Without this, the row for

@@ -4,7 +4,7 @@ import re
 
 from shelfscope.analysis.changes.comparison import Comparison
 from shelfscope.analysis.changes.word_diff import Piece
-from shelfscope.core.text import one_line
+from shelfscope.base.text import one_line
 
 # GitHub refuses a comment of over 65,536 characters.
 _MAX_CHARS, _MAX_SECTION_CHARS = 50_000, 12_000

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.host_findings import FAULTS
 from shelfscope.analysis.checks.skills import is_usual
+from shelfscope.base.findings import Finding, Severity
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import expected_skills, predict
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.skills.reader import SKILL_FILE
 from shelfscope.sources.snapshot import Snapshot

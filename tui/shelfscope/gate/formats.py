@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from blake3 import blake3
 
-from shelfscope.core.text import one_line
+from shelfscope.base.findings import Finding, Severity, finding_text, shown
+from shelfscope.base.text import one_line
 from shelfscope.gate.baseline import fingerprint
-from shelfscope.sources.findings import Finding, Severity, finding_text, shown
 
 # With more findings than this, the text shows only the first few of each code.
 FOLD_THRESHOLD = 10

@@ -3,7 +3,7 @@
 import os
 import tempfile
 
-from shelfscope.core.errors import AxError
+from shelfscope.base.errors import AxError
 from shelfscope.sources.gitrev import git
 
 _LIST = ("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")

@@ -11,10 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.text import split_lines
-from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes, replace_file
-from shelfscope.sources.findings import Unreadable, shown
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.files import SKILL_LIMIT, decode, read_bytes, replace_file
+from shelfscope.base.findings import Unreadable, shown
+from shelfscope.base.text import split_lines
 from shelfscope.sources.formats.front_matter import read_front_matter
 from shelfscope.sources.skills.contents import TEXT_FIELDS, wrong_types
 from shelfscope.sources.skills.reader import SKILL_FILE

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from shelfscope.base.findings import as_prefix
 from shelfscope.gate.ignored_files import ignored_below
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from shelfscope.analysis.checks.plugins import plugin_of
 from shelfscope.analysis.checks.report import check
+from shelfscope.base.findings import Finding
 from shelfscope.gate.scope import Scope
-from shelfscope.sources.findings import Finding
 from shelfscope.sources.plan import CheckSettings
 from shelfscope.sources.snapshot import Snapshot
 

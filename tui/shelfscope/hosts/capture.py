@@ -11,8 +11,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from shelfscope.core.jsontext import Record
-from shelfscope.core.log import log
+from shelfscope.base.jsontext import Record
+from shelfscope.base.log import log
 from shelfscope.hosts import registry
 from shelfscope.hosts.common import PROMPT
 from shelfscope.hosts.environment import HostEnvironment

@@ -6,13 +6,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import records_of, strings_of
+from shelfscope.base.errors import AxError
+from shelfscope.base.findings import from_os
+from shelfscope.base.jsontext import records_of, strings_of
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.protocol import ListedRow, Prediction, Program, cannot_ask
 from shelfscope.prompts.context import Part
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status, switched_off
-from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple, cast
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.base.findings import Finding, Unreadable, from_os, shown
+from shelfscope.base.jsontext import Record
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Finding, Unreadable, from_os, shown
 from shelfscope.sources.formats.settings_file import Config, read_config, with_added
 from shelfscope.sources.plan import is_within
 

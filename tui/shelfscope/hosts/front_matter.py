@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.files import line_at
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record
 from shelfscope.sources.entries import Cause
-from shelfscope.sources.files import line_at
-from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.front_matter import simple_fields
 
 _MAY_NOT_BE_TEXT = re.compile(r"\d|(true|false|null)$", re.IGNORECASE)

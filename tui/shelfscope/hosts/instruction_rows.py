@@ -4,12 +4,12 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from shelfscope.base.files import line_at
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, Prediction
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.files import line_at
 from shelfscope.sources.plan import is_within
 
 MISSING_IMPORT = "there is no such file", "Correct the path, which starts from the importing file."

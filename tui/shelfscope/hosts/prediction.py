@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.text import count
+from shelfscope.base.findings import Finding, from_os
+from shelfscope.base.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.instruction_rows import MAX_FOLDERS, instruction_rows, nested_files
@@ -12,7 +13,6 @@ from shelfscope.hosts.release import installed_release
 from shelfscope.hosts.settings_rows import hook_rows, ignored_servers, misspelt_settings
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.sources.entries import Cause, Entry, PartKind, switched_off
-from shelfscope.sources.findings import Finding, from_os
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.config_rows import as_written
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 import threading
 
-from shelfscope.core.redaction import Redactor, secrets_in
+from shelfscope.base.redaction import Redactor, secrets_in
 from shelfscope.hosts import supervisor
 from shelfscope.hosts.common import past_proxies
 from shelfscope.hosts.environment import HostEnvironment

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from shelfscope.core.errors import E_CONFIG, E_TOOL_UNAVAILABLE, AxError
-from shelfscope.core.jsontext import Record
+from shelfscope.base.errors import E_CONFIG, E_TOOL_UNAVAILABLE, AxError
+from shelfscope.base.findings import Finding
+from shelfscope.base.jsontext import Record
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
 from shelfscope.sources.entries import Entry, PartKind
-from shelfscope.sources.findings import Finding
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import DeclaredServers

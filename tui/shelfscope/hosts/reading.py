@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from shelfscope.core.jsontext import compact
-from shelfscope.core.text import clip
+from shelfscope.base.jsontext import compact
+from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import Capture
 from shelfscope.hosts.common import PROMPT, own_part

@@ -5,13 +5,13 @@ import os
 import re
 import shutil
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.files import open_regular
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.files import open_regular
-from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import read_config
 
 _VERSION = r"\d{1,9}\.\d{1,9}\.\d{1,9}"

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.errors import nearest
-from shelfscope.core.jsontext import record_of, records_of
-from shelfscope.core.text import count
+from shelfscope.base.errors import nearest
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import record_of, records_of
+from shelfscope.base.text import count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, Prediction
 from shelfscope.sources.entries import Cause, Entry, PartKind
 from shelfscope.sources.file_names import MCP_JSON
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import Config, read_config
 from shelfscope.sources.misspelt_keys import misspelt_keys
 from shelfscope.sources.plan import ServerSpec, is_within

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from shelfscope.core.catalog import CatalogView
-from shelfscope.core.door_definitions import DOORS
-from shelfscope.core.text import snake_case
+from shelfscope.base.text import snake_case
+from shelfscope.catalog.catalog import CatalogView
+from shelfscope.catalog.door_definitions import DOORS
 from shelfscope.sources.tools.definitions import labelled
 
 

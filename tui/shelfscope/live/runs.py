@@ -15,10 +15,11 @@ from shelfscope.analysis.runs.money import Families, cost_of_all
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
 from shelfscope.analysis.runs.report import RunReport, run_report
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
+from shelfscope.base.errors import AxError
+from shelfscope.base.findings import Finding
 from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
-from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.prices import Prices
@@ -26,7 +27,6 @@ from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import STORE, Event, Run
 from shelfscope.runs.recordings.folder import latest_sizes
 from shelfscope.runs.summary import Summary
-from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
 # Seconds between polls of the selected run's file.

@@ -9,8 +9,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+from shelfscope.base.findings import as_prefix
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.plan import is_within
 
 # The listener wakes this often, and reports after one to two steps. So it sets both the delay of a

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
-from shelfscope.core.errors import AxError
-from shelfscope.core.log import log
+from shelfscope.base.errors import AxError
+from shelfscope.base.log import log
 from shelfscope.hosts import registry
 from shelfscope.live.watcher import Watcher
 from shelfscope.prompts.catalog_context import catalog_context

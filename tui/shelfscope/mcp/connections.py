@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
-from shelfscope.core.keys import IdemGuard
+from shelfscope.base.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.catalog.keys import IdemGuard
 from shelfscope.mcp.server import ConnectionCallbacks, Server
 from shelfscope.mcp.server_log import Channel
 from shelfscope.mcp.server_state import ServerState

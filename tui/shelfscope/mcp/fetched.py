@@ -1,6 +1,6 @@
 """A resource or a prompt that a server has sent, as text."""
 
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, record_of, records_of, text_of
 
 
 def _content_text(content: Record) -> str:

@@ -12,10 +12,10 @@ from subprocess import DEVNULL, PIPE
 
 import msgspec
 
-from shelfscope.core.redaction import Redactor, secrets_in
+from shelfscope.base.files import SKILL_LIMIT, decode, read_bytes
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.redaction import Redactor, secrets_in
 from shelfscope.hosts import supervisor
-from shelfscope.sources.files import SKILL_LIMIT, decode, read_bytes
-from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.plan import OAuthClient, ServerSpec
 from shelfscope.sources.servers.config_rows import VARIABLE
 

@@ -12,11 +12,11 @@ from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
+from shelfscope.base.text import one_line
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline
-from shelfscope.core.text import one_line
-from shelfscope.core.values import ToolCall
+from shelfscope.catalog.values import ToolCall
 from shelfscope.sources.snapshot import Snapshot
 
 # This `_meta` key names the upstream server. It is removed, since the host's server is shelfscope.

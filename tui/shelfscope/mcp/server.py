@@ -8,18 +8,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
-from shelfscope.core.jsontext import Record, dig, text_of
-from shelfscope.core.log import log
-from shelfscope.core.own_folders import in_state
-from shelfscope.core.redaction import Redactor
-from shelfscope.core.text import clip
+from shelfscope.base.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import Record, dig, text_of
+from shelfscope.base.log import log
+from shelfscope.base.own_folders import in_state
+from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import clip
 from shelfscope.mcp.crashes import crash_site, error_summary
 from shelfscope.mcp.launch import CannotStart, Launch, prepare
 from shelfscope.mcp.server_log import Channel, ServerLog
 from shelfscope.mcp.server_state import ServerState
 from shelfscope.mcp.session_types import AskUser, ServerDetails, SessionCallbacks, Transport
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import ServerListing
 from shelfscope.sources.tools.manifests import live_manifest

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
-from shelfscope.core.text import clip
+from shelfscope.base.text import clip
 
 MAX_LINES, _MAX_LINE_LENGTH = 1000, 4000
 _MOST_UNCUT = 16_000_000

@@ -22,10 +22,10 @@ from mcp.shared.exceptions import (
 )
 from pydantic import ValidationError
 
+from shelfscope.base.errors import E_TOOL_FAILED, AxError
+from shelfscope.base.jsontext import Record
 from shelfscope.calls.attempt import Attempt, outcome_unknown
-from shelfscope.core.errors import E_TOOL_FAILED, AxError
-from shelfscope.core.jsontext import Record
-from shelfscope.core.keys import IdemGuard
+from shelfscope.catalog.keys import IdemGuard
 from shelfscope.mcp.http_replies import HttpReplies
 from shelfscope.mcp.launch import Launch
 from shelfscope.mcp.server_log import Channel

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.mcp.server_log import ServerLog
 
 # Takes the server's label, its question and a schema. Returns the answer, or None to decline.

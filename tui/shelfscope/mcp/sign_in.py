@@ -18,7 +18,7 @@ from mcp.client.oauth import (
     Tokens,
 )
 
-from shelfscope.core.own_folders import in_state
+from shelfscope.base.own_folders import in_state
 from shelfscope.mcp.launch import Launch
 from shelfscope.sources.plan import OAuthClient
 

@@ -15,7 +15,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
-from shelfscope.core.jsontext import levels
+from shelfscope.base.jsontext import levels
 from shelfscope.hosts import supervisor
 from shelfscope.mcp.launch import Launch
 from shelfscope.mcp.server_log import Channel, ServerLog

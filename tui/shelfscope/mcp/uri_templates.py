@@ -1,6 +1,6 @@
 """The URI templates of resources, by the SDK's parser. The SDK is loaded once a server runs."""
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 
 
 def template_variables(template: str) -> list[str]:

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from typing import NamedTuple
 
-from shelfscope.core.text import count, size
+from shelfscope.base.text import count, size
 from shelfscope.prompts.context import GENERATED, Context, Part
 from shelfscope.sources.entries import PartKind
 from shelfscope.sources.plan import is_within

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import compact
+from shelfscope.base.findings import shown
+from shelfscope.base.jsontext import compact
 from shelfscope.prompts.context import CATALOG, Context, Evidence, Part
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.entries import PartKind
-from shelfscope.sources.findings import shown
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 

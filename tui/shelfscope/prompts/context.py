@@ -6,8 +6,8 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from shelfscope.core.jsontext import Record, text_of
-from shelfscope.core.text import size, tokens
+from shelfscope.base.jsontext import Record, text_of
+from shelfscope.base.text import size, tokens
 from shelfscope.sources.entries import Entry, PartKind, Status
 from shelfscope.sources.tools.definitions import ToolDoc
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shelfscope.core.values import ToolDef
+    from shelfscope.catalog.values import ToolDef
     from shelfscope.prompts.request import SentTool
 
 DIALECTS = ("anthropic", "openai", "openai-responses", "mcp", "gemini")

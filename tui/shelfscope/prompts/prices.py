@@ -13,10 +13,10 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from shelfscope.core.errors import AxError
-from shelfscope.core.own_folders import in_cache
+from shelfscope.base.errors import AxError
+from shelfscope.base.files import replace_file
+from shelfscope.base.own_folders import in_cache
 from shelfscope.prompts.response import Tokens
-from shelfscope.sources.files import replace_file
 from shelfscope.sources.price_settings import PriceSettings
 
 # Every prompt size above which some model's prices rise. A test holds this to genai-prices.

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import pointer
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import pointer
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record, pointer, record_of, strings_of
-from shelfscope.core.schema.validity import patterns_of, subschemas
-from shelfscope.core.text import clip
-from shelfscope.sources.findings import Severity
+from shelfscope.base.findings import Severity
+from shelfscope.base.jsontext import Record, pointer, record_of, strings_of
+from shelfscope.base.text import clip
+from shelfscope.catalog.schema.validity import patterns_of, subschemas
 
 _Path = tuple[str | int, ...]
 _NOT_IN_OPENAI_STRICT = (

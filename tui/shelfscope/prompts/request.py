@@ -5,7 +5,7 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 
 # The text of a reasoning block that the provider sent only in encrypted form.
 HIDDEN_REASONING = "[hidden reasoning]"

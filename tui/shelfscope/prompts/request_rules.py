@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.core.text import clip
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.base.text import clip
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import WireFormat, anthropic, gemini, openai_chat, openai_responses
-from shelfscope.sources.findings import Finding, Severity
 
 _MAX_CACHE_MARKS = 4
 _OPENAI_CALLS = ("function_call", "custom_tool_call", "computer_call")

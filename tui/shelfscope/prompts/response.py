@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from operator import itemgetter
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.prompts.request import Block, BlockKind
 
 

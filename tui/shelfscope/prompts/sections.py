@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import split_lines
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import split_lines
 from shelfscope.prompts.context import GENERATED, Context, Part
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.sources.entries import PartKind

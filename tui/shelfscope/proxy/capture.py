@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from aiohttp import web
 
-from shelfscope.core.log import log
-from shelfscope.core.redaction import HIDDEN
+from shelfscope.base.log import log
+from shelfscope.base.redaction import HIDDEN
 from shelfscope.prompts.wire import FORMATS
 from shelfscope.proxy.bodies import decoded
 from shelfscope.runs.recordings.lines import Exchange

@@ -10,7 +10,7 @@ import aiohttp
 import truststore
 from yarl import URL
 
-from shelfscope.core.log import log
+from shelfscope.base.log import log
 from shelfscope.proxy.server import LONGEST_HEADER
 
 _CA_VARIABLES = (

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned
-from shelfscope.core.text import clip
+from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.base.text import clip
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.proxy.stand_in import Received, Reply
 from shelfscope.runs.jsonl import parse

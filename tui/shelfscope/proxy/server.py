@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TYPE_CHECKING, Self
 
-from shelfscope.core.log import log
+from shelfscope.base.log import log
 
 if TYPE_CHECKING:
     from aiohttp import web

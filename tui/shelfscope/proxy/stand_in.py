@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import format_of, parse_request, write_response

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.base.errors import E_CONFIG, AxError
 
 ANTHROPIC = "https://api.anthropic.com"
 

@@ -10,8 +10,8 @@ from shelfscope.analysis.runs.arguments import arguments_text, edit_of
 from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.report import RunReport, duration_text
 from shelfscope.analysis.runs.turn_context import TurnContexts
-from shelfscope.core.jsontext import Record, pretty
-from shelfscope.core.text import clip, count
+from shelfscope.base.jsontext import Record, pretty
+from shelfscope.base.text import clip, count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.bill import bill
 from shelfscope.prompts.context import Context, Part

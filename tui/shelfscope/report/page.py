@@ -8,9 +8,9 @@ from importlib.resources import files
 from string import Template
 
 from shelfscope.analysis.runs.report import RunReport
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.jsontext import Record
-from shelfscope.core.text import HIDDEN, count
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.jsontext import Record
+from shelfscope.base.text import HIDDEN, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.report.data import run_data

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from shelfscope.core.redaction import HIDDEN, Redactor
-from shelfscope.core.secrets import find_secrets
+from shelfscope.base.redaction import HIDDEN, Redactor
+from shelfscope.base.secrets import find_secrets
 
 # A title may be cut in the middle of a secret, so this much of its start is enough to know it.
 _KNOWN_START = 10

@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol
 
 from blake3 import blake3
 
-from shelfscope.core.errors import AxError, invalid, nearest
+from shelfscope.base.errors import AxError, invalid, nearest
+from shelfscope.base.findings import Finding
 from shelfscope.runs.formats import Group, read_in_processes, read_once, unknown_format
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.model import STORE, Run
 from shelfscope.runs.summary import FileSummary, Index, Summary, summarise
-from shelfscope.sources.findings import Finding
 
 _MIN_PREFIX_TO_DELETE = 8
 _MAX_OPEN_GROUPS = 4

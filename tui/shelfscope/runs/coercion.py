@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw, inspect
 
-from shelfscope.core.jsontext import MAX_DEPTH, amount, pruned
+from shelfscope.base.jsontext import MAX_DEPTH, amount, pruned
 
 _type_info = cache(inspect.type_info)
 

@@ -7,12 +7,12 @@ from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
-from shelfscope.core.text import size
+from shelfscope.base.findings import Finding
+from shelfscope.base.text import size
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, plain_words
 from shelfscope.runs.model import CallResult, EventKind, Turn
-from shelfscope.sources.findings import Finding
 
 _LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
 

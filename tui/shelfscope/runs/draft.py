@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from shelfscope.core.jsontext import MAX_DEPTH, pruned
-from shelfscope.core.text import clip, size
+from shelfscope.base.findings import Finding
+from shelfscope.base.jsontext import MAX_DEPTH, pruned
+from shelfscope.base.text import clip, size
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
-from shelfscope.sources.findings import Finding
 
 _PREVIEW_LENGTH = 240
 _MARKUP = re.compile(

@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from operator import or_
 
-from shelfscope.core.log import log
+from shelfscope.base.files import MIB
+from shelfscope.base.findings import Finding, Unreadable
+from shelfscope.base.log import log
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
@@ -14,8 +16,6 @@ from shelfscope.runs.recordings.reader import Recording
 from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, summarise
 from shelfscope.runs.traces.reader import Telemetry
-from shelfscope.sources.files import MIB
-from shelfscope.sources.findings import Finding, Unreadable
 
 _SNIFFED_LINES = 50
 

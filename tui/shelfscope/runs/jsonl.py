@@ -13,13 +13,13 @@ from typing import Any, BinaryIO, cast
 
 import msgspec
 
-from shelfscope.core.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.base.files import MANIFEST_LIMIT, MIB, open_regular
+from shelfscope.base.findings import Finding, Severity, Unreadable
+from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
 from shelfscope.runs.coercion import coerce
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.model import Run, moment
 from shelfscope.runs.targets import CATALOG_TARGETS
-from shelfscope.sources.files import MANIFEST_LIMIT, MIB, open_regular
-from shelfscope.sources.findings import Finding, Severity, Unreadable
 
 _MAX_WARNINGS = 20
 LINE_LIMIT = MANIFEST_LIMIT

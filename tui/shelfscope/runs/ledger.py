@@ -9,15 +9,15 @@ from typing import Any
 from blake3 import blake3
 from msgspec.structs import replace
 
-from shelfscope.core.entries import SkillPin
-from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
+from shelfscope.base.files import SKILL_LIMIT, read_bytes
+from shelfscope.base.findings import Severity, Unreadable
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
+from shelfscope.catalog.entries import SkillPin
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, size_of
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn
-from shelfscope.sources.files import SKILL_LIMIT, read_bytes
-from shelfscope.sources.findings import Severity, Unreadable
 
 SEGMENT = re.compile(r"ledger-(\d{20})\.jsonl")
 _CITY_RUN_ID = "00000000-0000-0000-0000-000000000000"

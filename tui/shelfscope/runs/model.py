@@ -12,14 +12,14 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from shelfscope.core.entries import SkillPin
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import dig, pretty
-from shelfscope.core.keys import IdemKey
-from shelfscope.core.values import ToolCall
+from shelfscope.base.errors import AxError
+from shelfscope.base.findings import Finding
+from shelfscope.base.jsontext import dig, pretty
+from shelfscope.catalog.entries import SkillPin
+from shelfscope.catalog.keys import IdemKey
+from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.prompts.response import Tokens
-from shelfscope.sources.findings import Finding
 
 STORE = "store"
 RECORDING = "recording"

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
+from shelfscope.base import files
+from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import WireFormat, format_of, parse_request, read_response
@@ -13,7 +14,6 @@ from shelfscope.runs.conversation import Conversation
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import RecordedRequest, Turn, moment
-from shelfscope.sources import files
 from shelfscope.sources.request_files import REQUEST_KEY, request_in
 
 

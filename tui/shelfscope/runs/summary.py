@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from shelfscope.core.log import log
-from shelfscope.core.own_folders import in_cache
-from shelfscope.core.text import size
+from shelfscope.base.findings import Finding
+from shelfscope.base.log import log
+from shelfscope.base.own_folders import in_cache
+from shelfscope.base.text import size
 from shelfscope.prompts.prices import tier_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import ANY_AGENT, Answerer, CallResult, Run
-from shelfscope.sources.findings import Finding
 
 # Increase this whenever a reader's output for the same file changes.
 _INDEX_FORMAT = 7

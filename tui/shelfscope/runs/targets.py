@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from shelfscope.core.jsontext import strings_of, text_of
+from shelfscope.base.jsontext import strings_of, text_of
 
 _SKILL_FILE = re.compile(r"""([^/\\\s'"]+)[/\\]+SKILL\.md""")
 _WRITING_TOOL = re.compile("write|edit|patch|replace", re.IGNORECASE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import record_of
+from shelfscope.base.jsontext import record_of
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import Response
 from shelfscope.runs.conversation import Conversation

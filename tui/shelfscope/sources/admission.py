@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from shelfscope.core.catalog import Admitted, Settings
-from shelfscope.core.door_definitions import DOORS
-from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.core.index import Standing
-from shelfscope.core.modes import CHAT, WORK, Mode, matcher
-from shelfscope.core.namespaces import NAMESPACED, RESERVED
+from shelfscope.base.errors import E_CONFIG, AxError, nearest
+from shelfscope.base.findings import Finding, Severity, shown
+from shelfscope.catalog.catalog import Admitted, Settings
+from shelfscope.catalog.door_definitions import DOORS
+from shelfscope.catalog.index import Standing
+from shelfscope.catalog.modes import CHAT, WORK, Mode, matcher
+from shelfscope.catalog.namespaces import NAMESPACED, RESERVED
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
-from shelfscope.sources.findings import Finding, Severity, shown
 from shelfscope.sources.plan import ReadingRoom
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, ServerListing

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
-from shelfscope.core.catalog import RANKINGS, CatalogView, Settings
-from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.core.index import Standing, hint
-from shelfscope.core.search import model_files
+from shelfscope.base.errors import E_CONFIG, AxError, nearest
+from shelfscope.base.findings import Finding, Severity, in_order
+from shelfscope.catalog.catalog import RANKINGS, CatalogView, Settings
+from shelfscope.catalog.index import Standing, hint
+from shelfscope.catalog.search import model_files
 from shelfscope.sources.admission import Admission
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
-from shelfscope.sources.findings import Finding, Severity, in_order
 from shelfscope.sources.plan import Plan
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import Options, ServerListing, Snapshot

@@ -1,6 +1,6 @@
 """The code of every finding, as docs/findings.md lists them."""
 
-from shelfscope.core.errors import nearest
+from shelfscope.base.errors import nearest
 
 _LISTED = """
 alias-explosion ambiguous-name bad-config bad-json bad-line bad-name bad-schema bad-server

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable
 
-from shelfscope.core import index, namespaces
-from shelfscope.core.catalog import RANKINGS
-from shelfscope.core.modes import Mode
-from shelfscope.core.namespaces import FLAT, NAMESPACED, RULES
-from shelfscope.core.search.ranking import MOST_HITS
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.catalog import index, namespaces
+from shelfscope.catalog.catalog import RANKINGS
+from shelfscope.catalog.modes import Mode
+from shelfscope.catalog.namespaces import FLAT, NAMESPACED, RULES
+from shelfscope.catalog.search.ranking import MOST_HITS
 from shelfscope.sources.codes import CODES, code_advice
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.toml_text import ConfigError, Table, read_toml
 from shelfscope.sources.plan import (
     CheckSettings,

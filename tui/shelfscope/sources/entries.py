@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from shelfscope.core.index import ADMITTED, Standing
-from shelfscope.core.text import shared_start
+from shelfscope.base.text import shared_start
+from shelfscope.catalog.index import ADMITTED, Standing
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.tools.definitions import ToolDoc
 

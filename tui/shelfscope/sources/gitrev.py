@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.redaction import Redactor
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.redaction import Redactor
 from shelfscope.sources.plan import is_within
 
 _UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")

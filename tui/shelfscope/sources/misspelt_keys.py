@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from shelfscope.core.errors import nearest
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.base.errors import nearest
+from shelfscope.base.findings import Finding, Severity
 
 
 def _letters(key: str) -> str:

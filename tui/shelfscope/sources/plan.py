@@ -6,9 +6,9 @@ from enum import Enum
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from shelfscope.core.catalog import Settings
-from shelfscope.core.modes import CHAT, WORK, Mode
-from shelfscope.sources.findings import Finding, Severity, as_prefix
+from shelfscope.base.findings import Finding, Severity, as_prefix
+from shelfscope.catalog.catalog import Settings
+from shelfscope.catalog.modes import CHAT, WORK, Mode
 
 TIMEOUT_MS, CONNECT_TIMEOUT_MS = 60_000, 20_000
 

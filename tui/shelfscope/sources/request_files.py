@@ -4,9 +4,9 @@ import contextlib
 import json
 import re
 
-from shelfscope.core.jsontext import Record, record_of, records_of
-from shelfscope.sources.files import MANIFEST_LIMIT, decode, read_bytes
-from shelfscope.sources.findings import Unreadable
+from shelfscope.base.files import MANIFEST_LIMIT, decode, read_bytes
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record, record_of, records_of
 
 # The keys under which logs and the providers' batch files keep a request's body.
 _WRAPPERS = ("request", "request_body", "body", "params")

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from shelfscope.base.files import dangling, open_regular
+from shelfscope.base.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.file_cache import FileCache, Listing
-from shelfscope.sources.files import dangling, open_regular
-from shelfscope.sources.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills.reader import SKILL_FILE

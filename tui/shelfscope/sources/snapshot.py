@@ -6,11 +6,11 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
-from shelfscope.core.catalog import Catalog, CatalogView
-from shelfscope.core.modes import Mode
-from shelfscope.core.text import count
+from shelfscope.base.findings import Finding, tally
+from shelfscope.base.text import count
+from shelfscope.catalog.catalog import Catalog, CatalogView
+from shelfscope.catalog.modes import Mode
 from shelfscope.sources.entries import Entry
-from shelfscope.sources.findings import Finding, tally
 from shelfscope.sources.plan import Plan
 from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.findings import Finding, Severity
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE, MCP_JSON
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, ServerSpec, Shelf
 from shelfscope.sources.request_files import read_request_file

@@ -13,9 +13,11 @@ import yaml
 
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.turn_context import recorded_request
-from shelfscope.core.editor import editor_command
-from shelfscope.core.errors import E_CONFIG, AxError, invalid
-from shelfscope.core.jsontext import Record, record_of
+from shelfscope.base import files
+from shelfscope.base.editor import editor_command
+from shelfscope.base.errors import E_CONFIG, AxError, invalid
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record, record_of
 from shelfscope.hosts import registry
 from shelfscope.prompts.wire import FORMATS, format_of
 from shelfscope.proxy.outbound import Outbound
@@ -23,8 +25,6 @@ from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.jsonl import parse
 from shelfscope.runs.model import EventKind, Run
 from shelfscope.runs.targets import CATALOG_TARGETS
-from shelfscope.sources import files
-from shelfscope.sources.findings import Unreadable
 from shelfscope.trials.endpoint import Endpoint, endpoint
 from shelfscope.trials.host_trial import misfit_of
 from shelfscope.trials.hosted_tools import without_hosted_tools

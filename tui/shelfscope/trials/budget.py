@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from shelfscope.core.errors import E_GATE_DENIED, AxError
+from shelfscope.base.errors import E_GATE_DENIED, AxError
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
 

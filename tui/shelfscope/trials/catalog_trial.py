@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from shelfscope.base.errors import AxError
+from shelfscope.base.jsontext import compact, dig, text_of
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.dispatcher import NoServers, PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import compact, dig, text_of
-from shelfscope.core.values import ToolCall
+from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request, SentTool
 from shelfscope.prompts.wire.values import new_id

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.hosts.routing import BASE_URLS
 from shelfscope.prompts.wire import FORMATS, WireFormat
 from shelfscope.proxy.upstreams import Upstreams

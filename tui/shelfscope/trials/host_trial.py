@@ -14,9 +14,9 @@ from aiohttp import web
 
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.analysis.runs.diagnoses import schema_errors
+from shelfscope.base.errors import AxError
+from shelfscope.base.text import clip
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.errors import AxError
-from shelfscope.core.text import clip
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.process import HostProcess, redactor_for

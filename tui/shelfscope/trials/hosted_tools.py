@@ -2,7 +2,7 @@
 
 import re
 
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
 
 # The types of tool that the client runs, and the tool searches, which only read the request.
 _RUN_BY_CLIENT = re.compile(

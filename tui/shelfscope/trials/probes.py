@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from blake3 import blake3
 
 from shelfscope.analysis.checks.probes import subject_of
-from shelfscope.core.errors import AxError
-from shelfscope.core.own_folders import in_cache
-from shelfscope.core.text import clip
-from shelfscope.sources.files import replace_file
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.base.errors import AxError
+from shelfscope.base.files import replace_file
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.own_folders import in_cache
+from shelfscope.base.text import clip
 from shelfscope.sources.plan import Probe
 from shelfscope.trials.samples import Sample, Trial, is_named
 

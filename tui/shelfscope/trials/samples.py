@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.runs.arguments import arguments_text
-from shelfscope.core.errors import AxError
-from shelfscope.core.text import clip, snake_case
+from shelfscope.base.errors import AxError
+from shelfscope.base.text import clip, snake_case
 from shelfscope.prompts.response import Response
 from shelfscope.runs.draft import parsed_arguments
 

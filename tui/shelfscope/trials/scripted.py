@@ -3,7 +3,7 @@
 import re
 from itertools import count
 
-from shelfscope.core.search.terms import content, terms
+from shelfscope.catalog.search.terms import content, terms
 from shelfscope.prompts.response import Response, Tokens, reply
 from shelfscope.proxy.stand_in import Received
 from shelfscope.trials.samples import SAMPLES

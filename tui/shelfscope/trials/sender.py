@@ -10,9 +10,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import aiohttp
 
-from shelfscope.core.errors import E_TOOL_UNAVAILABLE, AxError
-from shelfscope.core.redaction import Redactor
-from shelfscope.core.text import clip, count, size, tokens
+from shelfscope.base.errors import E_TOOL_UNAVAILABLE, AxError
+from shelfscope.base.files import MIB
+from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import clip, count, size, tokens
 from shelfscope.prompts.prices import dollars
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import Response, Tokens
@@ -24,7 +25,6 @@ from shelfscope.runs.conversation import error_text
 from shelfscope.runs.recordings.lines import Exchange
 from shelfscope.runs.recordings.reader import response_of
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.sources.files import MIB
 from shelfscope.trials.budget import Budget
 
 RESPONSE_LIMIT = 16 * MIB

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from blake3 import blake3
 
 from shelfscope.analysis.changes.compare import texts_by_title
+from shelfscope.base.errors import AxError
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.errors import AxError
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.catalog_trial import Watcher, catalog_sampler, first_request
 from shelfscope.trials.endpoint import Endpoint

@@ -3,9 +3,9 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from shelfscope.core.catalog import CatalogView
-from shelfscope.core.jsontext import compact
-from shelfscope.core.text import size
+from shelfscope.base.jsontext import compact
+from shelfscope.base.text import size
+from shelfscope.catalog.catalog import CatalogView
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.sources.snapshot import Snapshot
 

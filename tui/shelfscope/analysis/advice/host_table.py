@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
-from shelfscope.core.index import Standing
-from shelfscope.core.text import clip, clip_middle, one_line, size, split_lines, table
+from shelfscope.base.findings import Finding
+from shelfscope.base.text import clip, clip_middle, one_line, size, split_lines, table
+from shelfscope.catalog.index import Standing
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.protocol import Budget
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
-from shelfscope.sources.findings import Finding
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Snapshot
 

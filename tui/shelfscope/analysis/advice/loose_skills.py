@@ -3,11 +3,11 @@
 import os
 from collections.abc import Container
 
+from shelfscope.base.findings import shown
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.prediction import expected_skills
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
-from shelfscope.sources.findings import shown
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
 

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from shelfscope.core import index
-from shelfscope.core.index import Listed, Standing
-from shelfscope.core.namespaces import NAMESPACED
-from shelfscope.core.text import count, size
+from shelfscope.base.text import count, size
+from shelfscope.catalog import index
+from shelfscope.catalog.index import Listed, Standing
+from shelfscope.catalog.namespaces import NAMESPACED
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
 

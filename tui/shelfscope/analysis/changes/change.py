@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from shelfscope.analysis.changes.entries import EntryChange
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked
-from shelfscope.core.index import label
-from shelfscope.core.text import count
+from shelfscope.base.text import count
+from shelfscope.catalog.index import label
 
 # The titles of the two parts of the Catalog's prompt.
 RESIDENT, TOOL_DEFS = "Resident segment", "tool_defs"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from shelfscope.analysis.changes.word_diff import Piece, diff_lines
-from shelfscope.core.text import visible
+from shelfscope.base.text import visible
 
 _COLOURS = {"-": "red", "+": "green", " ": ""}
 

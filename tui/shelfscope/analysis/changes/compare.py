@@ -15,14 +15,14 @@ from shelfscope.analysis.changes.change import (
 )
 from shelfscope.analysis.changes.entries import EntryChange, reorderings, schema_of
 from shelfscope.analysis.changes.word_diff import Piece, word_diff
-from shelfscope.core.index import Standing
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import tokens
+from shelfscope.base.findings import shown
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import tokens
+from shelfscope.catalog.index import Standing
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import Context, Part
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind
-from shelfscope.sources.findings import shown
 
 # What differs in a host's own text between any two starts: ids, dates, times and scratch paths.
 _VOLATILE = (

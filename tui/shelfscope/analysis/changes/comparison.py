@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from shelfscope.analysis.changes.change import Change, Section, sections_text
 from shelfscope.analysis.changes.word_diff import as_lines
-from shelfscope.core.text import one_line
+from shelfscope.base.text import one_line
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import CATALOG
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from shelfscope.analysis.changes.schemas import SchemaChange, schema_changes
 from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, words_diff
-from shelfscope.core.text import count
+from shelfscope.base.findings import shown
+from shelfscope.base.text import count
 from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import Entry
-from shelfscope.sources.findings import shown
 from shelfscope.sources.tools.definitions import ToolDoc
 
 

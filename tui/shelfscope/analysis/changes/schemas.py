@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.changes.widening import LEAST_COUNTS, MOST_COUNTS, Widening
-from shelfscope.core.jsontext import compact, pointer, record_of, strings_of
-from shelfscope.core.text import clip
+from shelfscope.base.jsontext import compact, pointer, record_of, strings_of
+from shelfscope.base.text import clip
 
 _Path = tuple[str | int, ...]
 _NAMED = ("properties", "$defs", "definitions", "patternProperties")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from shelfscope.analysis.changes.comparison import NotCompared
-from shelfscope.core.jsontext import record_of
+from shelfscope.base.jsontext import record_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.sources.formats.settings_file import Config

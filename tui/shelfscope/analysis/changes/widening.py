@@ -6,7 +6,7 @@ When it cannot tell, it answers no. It ignores annotations, `format` and added o
 from collections.abc import Iterator
 from typing import Any
 
-from shelfscope.core.jsontext import Record, compact, dig, record_of, strings_of
+from shelfscope.base.jsontext import Record, compact, dig, record_of, strings_of
 
 _MOST_STEPS = 20_000
 _ANNOTATIONS = {

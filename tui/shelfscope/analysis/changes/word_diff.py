@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple, TypeAlias
 
-from shelfscope.core.text import split_lines
+from shelfscope.base.text import split_lines
 
 Piece: TypeAlias = tuple[Literal["same", "old", "new"], str]
 _TOKEN = re.compile(r"\w+|\s+|.")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from zlib import crc32
 
-from shelfscope.core.search.terms import STOP_WORDS, terms
-from shelfscope.core.text import clip
-from shelfscope.sources.findings import Finding, Severity, shown
+from shelfscope.base.findings import Finding, Severity, shown
+from shelfscope.base.text import clip
+from shelfscope.catalog.search.terms import STOP_WORDS, terms
 from shelfscope.sources.skills.doc import SkillDoc
 
 _EMPTY_WORDS = """

@@ -1,9 +1,9 @@
 """What a host drops, cuts or hides, as findings."""
 
+from shelfscope.base.findings import Finding, Severity
 from shelfscope.hosts.protocol import Prediction
 from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import Status
-from shelfscope.sources.findings import Finding, Severity
 
 # These are only notes: the user asked for them, or they follow from using several hosts.
 _NOTES = ("skill-hidden", "wrong-folder")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.checks.probes import ProbeResult, expected_entry, subject_of, why_it_missed
-from shelfscope.core.index import Listed
-from shelfscope.core.text import clip, snake_case
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.text import clip, snake_case
+from shelfscope.catalog.index import Listed
 from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import PartKind
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.snapshot import Snapshot
 
 

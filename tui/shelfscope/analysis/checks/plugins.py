@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, dig, records_of, strings_of, text_of
-from shelfscope.sources.files import line_at
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.base.files import line_at
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import Record, dig, records_of, strings_of, text_of
 from shelfscope.sources.formats.settings_file import read_config
 
 _PATH_KEYS = ("skills", "commands", "agents", "hooks", "mcpServers", "outputStyles", "lspServers")

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shelfscope.core import index
-from shelfscope.core.errors import nearest
-from shelfscope.core.index import Listed
-from shelfscope.core.search.terms import content, terms
-from shelfscope.core.text import HIDDEN, clip
+from shelfscope.base.errors import nearest
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.text import HIDDEN, clip
+from shelfscope.catalog import index
+from shelfscope.catalog.index import Listed
+from shelfscope.catalog.search.terms import content, terms
 from shelfscope.sources.config import DEFAULT_WITHIN
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import Probe
 from shelfscope.sources.snapshot import Snapshot
 
@@ -38,7 +38,7 @@ def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
 
 def why_it_missed(result: ProbeResult, expected: Listed | None) -> str:
     """The entries that beat the expected one, and the words of the query that it lacks."""
-    from shelfscope.core.search.bm25 import Bm25
+    from shelfscope.catalog.search.bm25 import Bm25
 
     ahead = result.listed[: result.rank - 1 if result.rank else None]
     reasons = (

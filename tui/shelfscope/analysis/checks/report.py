@@ -8,8 +8,8 @@ from shelfscope.analysis.checks.descriptions import description_findings
 from shelfscope.analysis.checks.plugins import plugin_findings
 from shelfscope.analysis.checks.probes import ProbeResult
 from shelfscope.analysis.checks.skills import skill_findings
+from shelfscope.base.findings import Finding, in_order
 from shelfscope.prompts.provider_rules import provider_findings
-from shelfscope.sources.findings import Finding, in_order
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 

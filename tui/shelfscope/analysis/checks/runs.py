@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.base.findings import Finding
 from shelfscope.hosts import registry
 from shelfscope.runs.archive import Archive
-from shelfscope.sources.findings import Finding
 
 
 def run_findings(files: Sequence[str]) -> tuple[list[Finding], int]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import pointer
-from shelfscope.core.schema.validity import Fault, fault
-from shelfscope.core.search.terms import parameter_text
-from shelfscope.core.text import clip
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import pointer
+from shelfscope.base.text import clip
+from shelfscope.catalog.schema.validity import Fault, fault
+from shelfscope.catalog.search.terms import parameter_text
 from shelfscope.hosts import registry
 from shelfscope.hosts.protocol import Host
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.tools.definitions import ToolDoc
 

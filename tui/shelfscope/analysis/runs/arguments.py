@@ -3,8 +3,8 @@
 from typing import Any
 
 from shelfscope.analysis.changes.word_diff import Piece, word_diff
-from shelfscope.core.jsontext import pretty, record_of, records_of, text_of
-from shelfscope.core.text import clip, split_lines
+from shelfscope.base.jsontext import pretty, record_of, records_of, text_of
+from shelfscope.base.text import clip, split_lines
 
 _COMMAND_KEYS = ("command", "cmd")
 # The arguments that say what a call acts on, best first.

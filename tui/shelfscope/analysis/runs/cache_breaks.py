@@ -11,8 +11,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.changed_lines import ChangedLines
-from shelfscope.core.jsontext import compact
-from shelfscope.core.text import clip, tokens
+from shelfscope.base.jsontext import compact
+from shelfscope.base.text import clip, tokens
 from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import Event, EventKind, RecordedRequest, Run, Turn

@@ -3,11 +3,11 @@
 import os
 from itertools import takewhile
 
+from shelfscope.base.findings import shown
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import Part
 from shelfscope.prompts.request import Request
 from shelfscope.runs.model import Run
-from shelfscope.sources.findings import shown
 
 # Each search reads the folder. A prompt that changes at every turn does so for the same reason.
 _MOST_SEARCHES = 5

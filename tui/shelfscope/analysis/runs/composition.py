@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from shelfscope.core.text import bytes_per_token
+from shelfscope.base.text import bytes_per_token
 from shelfscope.runs.model import EventKind, Run
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.loops import advice_on_failure
-from shelfscope.core.redaction import Redactor
-from shelfscope.core.text import clip
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, action_of, answer_text
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
 _FIXES = {
@@ -156,9 +156,9 @@ def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
 
 def schema_errors(tool: SentTool, args: object) -> list[str]:
     """Empty if the arguments fit, or if the schema cannot be used to check them."""
-    from shelfscope.core.schema.arguments import argument_errors
-    from shelfscope.core.schema.helper_process import HelperFailed
-    from shelfscope.core.schema.validation import BrokenSchema
+    from shelfscope.catalog.schema.arguments import argument_errors
+    from shelfscope.catalog.schema.helper_process import HelperFailed
+    from shelfscope.catalog.schema.validation import BrokenSchema
 
     known = read_tool(json.loads(tool.text), ToolPlace("", 1), None).tool
     try:

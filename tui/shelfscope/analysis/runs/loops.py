@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rapidfuzz import fuzz
 
 from shelfscope.analysis.runs.arguments import edit_of, is_command, target_of
-from shelfscope.core.jsontext import pretty
+from shelfscope.base.jsontext import pretty
 from shelfscope.hosts import registry
 from shelfscope.runs.model import Call, CallResult, EventKind, Run
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from blake3 import blake3
 
 from shelfscope.analysis.changes.word_diff import Piece, marked, word_diff
-from shelfscope.core.catalog import CatalogView
-from shelfscope.core.door_definitions import DOORS
-from shelfscope.core.entries import SkillPin
-from shelfscope.core.errors import AxError
-from shelfscope.core.keys import IdemKey
-from shelfscope.core.values import ToolCall
+from shelfscope.base.errors import AxError
+from shelfscope.catalog.catalog import CatalogView
+from shelfscope.catalog.door_definitions import DOORS
+from shelfscope.catalog.entries import SkillPin
+from shelfscope.catalog.keys import IdemKey
+from shelfscope.catalog.values import ToolCall
 from shelfscope.hosts import registry
 from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped

@@ -8,12 +8,12 @@ from shelfscope.analysis.runs.composition import Layers, compacted_turns, compos
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.money import Families, cost_of_all, turn_cost, turn_rates
 from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
-from shelfscope.core.text import clip, count
+from shelfscope.base.findings import Finding
+from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import SIDE_REQUEST, Answerer, Run
 from shelfscope.runs.summary import Summary, summarise
-from shelfscope.sources.findings import Finding
 
 
 class RunReport(NamedTuple):

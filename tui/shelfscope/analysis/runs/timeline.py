@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.redaction import Redactor
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.redaction import Redactor
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words

@@ -8,9 +8,9 @@ from blake3 import blake3
 
 from shelfscope.analysis.runs.arguments import target_of
 from shelfscope.analysis.runs.timeline import blocks_of_event, events_before
-from shelfscope.core.errors import invalid
-from shelfscope.core.jsontext import pretty, record_of
-from shelfscope.core.text import clip, count
+from shelfscope.base.errors import invalid
+from shelfscope.base.jsontext import pretty, record_of
+from shelfscope.base.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from shelfscope.core.door_definitions import DOORS
-from shelfscope.core.index import Standing
-from shelfscope.core.text import size
+from shelfscope.base.text import size
+from shelfscope.catalog.door_definitions import DOORS
+from shelfscope.catalog.index import Standing
 from shelfscope.hosts import registry
 from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context, Evidence

@@ -10,7 +10,7 @@ from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
 from shelfscope.analysis.runs.composition import Layers, compacted_turns
 from shelfscope.analysis.runs.diagnoses import provider_errors
 from shelfscope.analysis.runs.loops import loops
-from shelfscope.core.text import clip, count, tokens
+from shelfscope.base.text import clip, count, tokens
 from shelfscope.prompts.prices import Rates, total_cost
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import Run

@@ -9,8 +9,8 @@ from textual import work
 from shelfscope.app.controllers.base import Controller
 from shelfscope.app.screens.consent import host_consent
 from shelfscope.app.start import Start
+from shelfscope.base.errors import AxError
 from shelfscope.builders.protocol import SearchResult
-from shelfscope.core.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.live.workspace import LiveWorkspace
 

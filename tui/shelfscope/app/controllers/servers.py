@@ -10,7 +10,7 @@ from textual import work
 from shelfscope.app.controllers.base import Controller
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.consent import server_consent
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.live.workspace import LiveWorkspace
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.server import ConnectionCallbacks

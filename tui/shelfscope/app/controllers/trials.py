@@ -14,8 +14,8 @@ from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.consent import started_programs
 from shelfscope.app.start import Start
 from shelfscope.app.state import State
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.calls.attempt import Attempt
-from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.proxy.server import LoopbackServer
 from shelfscope.proxy.stand_in import stand_in
 from shelfscope.runs.model import Answerer

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from rich.text import Text
 
 from shelfscope.app import styled
-from shelfscope.core.index import Standing
+from shelfscope.catalog.index import Standing
 from shelfscope.sources.entries import OFF, Entry, Status
 from shelfscope.sources.plan import ServerSpec
 

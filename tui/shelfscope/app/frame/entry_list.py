@@ -21,8 +21,8 @@ from shelfscope.app.rows import Row
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.core.index import Standing
-from shelfscope.core.text import clip_middle, one_line
+from shelfscope.base.text import clip_middle, one_line
+from shelfscope.catalog.index import Standing
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.mcp.connections import Connections
 from shelfscope.sources.entries import Entry

@@ -7,10 +7,10 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.core.text import clip
+from shelfscope.base.findings import from_os
+from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.live.workspace import LiveWorkspace
-from shelfscope.sources.findings import from_os
 
 
 def _switch(action: str, titles: Sequence[str], chosen: int, width: int) -> Text:

@@ -7,7 +7,7 @@ from textual.widgets import Tab, Tabs
 from shelfscope.app import styled
 from shelfscope.app.panes import PANES, pane_title
 from shelfscope.app.state import State
-from shelfscope.sources.findings import Severity
+from shelfscope.base.findings import Severity
 
 
 class PaneTabs(Tabs, can_focus=False):

@@ -6,8 +6,8 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
+from shelfscope.base.text import clip
 from shelfscope.calls.attempt import Attempt, Outcome
-from shelfscope.core.text import clip
 from shelfscope.runs.model import answer_text
 
 _MOST = 4000

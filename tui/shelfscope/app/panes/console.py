@@ -22,15 +22,15 @@ from shelfscope.app.rows import Row, field
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.call_input import CallInput
 from shelfscope.app.widgets.page import Page
+from shelfscope.base.errors import AxError, invalid
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import clip, count, visible
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline, cancelled
 from shelfscope.calls.store import Claim
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.calls.syntax import as_line, is_message, json_error_location, skeleton
-from shelfscope.core.errors import AxError, invalid
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import clip, count, visible
 from shelfscope.prompts.prices import Prices
 from shelfscope.runs.model import when
 from shelfscope.sources.entries import Entry

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
-from shelfscope.core.text import clip, first_line, size
+from shelfscope.base.text import clip, first_line, size
 from shelfscope.prompts.bill import Charge, bar, bill
 from shelfscope.prompts.context import Context, Part
 from shelfscope.sources.entries import PartKind

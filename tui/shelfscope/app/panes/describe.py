@@ -24,12 +24,12 @@ from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
+from shelfscope.base.text import clip, size
 from shelfscope.builders.host import HostBuilder
 from shelfscope.builders.protocol import SearchResult
-from shelfscope.core.catalog import Lookup
-from shelfscope.core.namespaces import Find
-from shelfscope.core.search.model_files import Progress
-from shelfscope.core.text import clip, size
+from shelfscope.catalog.catalog import Lookup
+from shelfscope.catalog.namespaces import Find
+from shelfscope.catalog.search.model_files import Progress
 from shelfscope.hosts import registry
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot

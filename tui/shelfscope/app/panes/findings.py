@@ -16,8 +16,8 @@ from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
+from shelfscope.base.findings import Finding, finding_text, tally
 from shelfscope.sources.entries import Entry
-from shelfscope.sources.findings import Finding, finding_text, tally
 from shelfscope.sources.snapshot import Snapshot
 
 _FOLD_FROM = 3

@@ -9,9 +9,9 @@ from rich.text import Text
 from shelfscope.app import styled
 from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.rows import Row
+from shelfscope.base.errors import AxError
+from shelfscope.base.text import count, size
 from shelfscope.builders.protocol import SearchResult
-from shelfscope.core.errors import AxError
-from shelfscope.core.text import count, size
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.sources.entries import OFF, Entry, PartKind, Status

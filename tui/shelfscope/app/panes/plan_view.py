@@ -16,8 +16,8 @@ from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
+from shelfscope.base.text import clip_middle, count
 from shelfscope.builders.host import HostBuilder
-from shelfscope.core.text import clip_middle, count
 from shelfscope.prompts.bill import bar
 from shelfscope.prompts.prices import Prices, dollars
 

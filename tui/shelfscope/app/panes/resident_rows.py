@@ -9,8 +9,8 @@ from shelfscope.analysis.advice.cost import cost
 from shelfscope.analysis.advice.standings import overflow_advice
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
-from shelfscope.core.index import Standing
-from shelfscope.core.text import size, tokens
+from shelfscope.base.text import size, tokens
+from shelfscope.catalog.index import Standing
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 

@@ -15,7 +15,7 @@ from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.core.text import clip, clip_middle
+from shelfscope.base.text import clip, clip_middle
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.live.workspace import BuildResult
 from shelfscope.sources.entries import PartKind, Status

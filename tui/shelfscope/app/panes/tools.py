@@ -18,10 +18,10 @@ from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
-from shelfscope.core.jsontext import compact
-from shelfscope.core.modes import matcher
-from shelfscope.core.text import clip, count, size, tokens
-from shelfscope.core.values import ToolDef
+from shelfscope.base.jsontext import compact
+from shelfscope.base.text import clip, count, size, tokens
+from shelfscope.catalog.modes import matcher
+from shelfscope.catalog.values import ToolDef
 from shelfscope.prompts.context import Part
 from shelfscope.prompts.dialects import DIALECTS, in_dialect
 from shelfscope.sources.entries import Entry

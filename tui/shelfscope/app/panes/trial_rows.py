@@ -7,7 +7,7 @@ from rich.text import Text
 from shelfscope.app import styled
 from shelfscope.app.controllers.trials import Tried
 from shelfscope.app.rows import Row, field
-from shelfscope.core.text import clip
+from shelfscope.base.text import clip
 from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import answer_text
 from shelfscope.trials.samples import SAMPLES

@@ -8,7 +8,7 @@ from rich.text import Text
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.screens.choice import Choice
-from shelfscope.core.text import count
+from shelfscope.base.text import count
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.config_rows import as_written
 

@@ -9,9 +9,9 @@ from shelfscope.app import styled
 from shelfscope.app.rows import field
 from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
+from shelfscope.base.jsontext import Record, dig, parse_strictly, pretty, record_of
+from shelfscope.base.text import visible
 from shelfscope.calls.syntax import blank_answer
-from shelfscope.core.jsontext import Record, dig, parse_strictly, pretty, record_of
-from shelfscope.core.text import visible
 
 
 class Question(Dialog[Record | None]):

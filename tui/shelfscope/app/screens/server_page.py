@@ -20,8 +20,8 @@ from shelfscope.app.screens.question import Question
 from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.workers import report_failure
-from shelfscope.core.jsontext import Record, dig, pretty, record_of, records_of, text_of
-from shelfscope.core.text import clip
+from shelfscope.base.jsontext import Record, dig, pretty, record_of, records_of, text_of
+from shelfscope.base.text import clip
 from shelfscope.mcp.connections import Connections
 from shelfscope.mcp.fetched import fetched_text
 from shelfscope.mcp.server import Server

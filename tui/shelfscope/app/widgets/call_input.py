@@ -9,9 +9,9 @@ from textual.widgets import TextArea
 
 from shelfscope.app.bindings import bind
 from shelfscope.app.widgets.inputs import edit_in_order
+from shelfscope.base.text import clip, shared_start, visible
 from shelfscope.calls.syntax import skeleton, with_next_argument
-from shelfscope.core.catalog import CatalogView
-from shelfscope.core.text import clip, shared_start, visible
+from shelfscope.catalog.catalog import CatalogView
 
 
 class CallInput(TextArea):

@@ -10,12 +10,12 @@ from shelfscope.answers.cuts import instructions_for
 from shelfscope.answers.recent_use import RecentUse, recent_runs
 from shelfscope.answers.trim import Planner, PlanRow
 from shelfscope.answers.why import Explainer, Explanation
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.text import clip_middle, count, one_line, table
 from shelfscope.builders.host import HostBuilder
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
 from shelfscope.cli.opening import opened, prices_of
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.text import clip_middle, count, one_line, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import likeliest_host

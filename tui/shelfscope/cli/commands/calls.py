@@ -8,14 +8,14 @@ import signal
 import sys
 from argparse import Namespace
 
+from shelfscope.base.errors import E_CONFIG, AxError, nearest
+from shelfscope.base.signals import ending_signals, run_async
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.dispatcher import PipelineDispatcher
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import connected, count_findings, offline, open_connections
-from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.core.signals import ending_signals, run_async
 from shelfscope.mcp.launch import SERVING
 from shelfscope.runs.model import answer_text
 

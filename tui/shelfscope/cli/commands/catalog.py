@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
+from shelfscope.catalog.search import model_files
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
-from shelfscope.core.search import model_files
 from shelfscope.prompts.dialects import in_dialect
 
 

@@ -4,10 +4,11 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
+from shelfscope.base.errors import AxError
+from shelfscope.base.findings import Finding, Severity, in_order, tally
+from shelfscope.base.text import count, one_line
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
-from shelfscope.core.errors import AxError
-from shelfscope.core.text import count, one_line
 from shelfscope.gate import formats
 from shelfscope.gate.baseline import not_in_baseline, write_baseline
 from shelfscope.gate.dropped_skills import with_dropped_skills
@@ -16,7 +17,6 @@ from shelfscope.gate.selection import apply_settings, findings_in_scope
 from shelfscope.hosts.environment import project_of
 from shelfscope.sources.config import check_settings_above
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Finding, Severity, in_order, tally
 from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.plan import CheckSettings, Plan, is_within
 from shelfscope.sources.skills.reader import SKILL_FILE

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 
 from shelfscope.analysis.advice.standings import overflow_advice
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.findings import from_os
+from shelfscope.base.text import clip_middle, count, one_line, table
 from shelfscope.builders.catalog import CatalogBuilder
 from shelfscope.builders.host import HostBuilder
 from shelfscope.builders.protocol import PromptBuilder
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened, prices_of
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.text import clip_middle, count, one_line, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.bill import bar, bill
@@ -22,7 +23,6 @@ from shelfscope.prompts.prices import dollars, tier_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.sources.entries import OFF, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import from_os
 from shelfscope.sources.workspace import existing
 
 _BAR, _LONGEST_NAME = 24, 48

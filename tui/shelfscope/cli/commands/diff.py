@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.changes.comparison import Comparison
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.builders.catalog import CatalogBuilder
 from shelfscope.builders.folder_diff import FolderDiff
 from shelfscope.builders.prompt_diff import (
@@ -24,7 +25,6 @@ from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
 from shelfscope.cli.commands.runs import named_run, split_turn
 from shelfscope.cli.opening import count_findings, offline, opened
-from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.gate.comment import comment
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment

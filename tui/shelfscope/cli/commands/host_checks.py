@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.analysis.checks.host_probes import host_probe_findings
+from shelfscope.base.findings import Finding
+from shelfscope.catalog.search.ranking import MOST_HITS
 from shelfscope.cli.commands.context import host_builder
-from shelfscope.core.search.ranking import MOST_HITS
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 
 

@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from shelfscope.analysis.advice.host_table import KINDS, as_text, under_hosts
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
+from shelfscope.base.findings import in_order
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import in_order
 
 
 def hosts_command(args: Namespace) -> int:

@@ -4,10 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 from shelfscope.analysis.advice import standings
+from shelfscope.base.text import table
+from shelfscope.catalog.index import Standing
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
-from shelfscope.core.index import Standing
-from shelfscope.core.text import table
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 

@@ -7,12 +7,12 @@ import threading
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.signals import handling_signals
+from shelfscope.base.text import count
 from shelfscope.cli import output
 from shelfscope.cli.child_process import ChildProcess
 from shelfscope.cli.opening import prices_of
-from shelfscope.core.errors import E_CONFIG, AxError
-from shelfscope.core.signals import handling_signals
-from shelfscope.core.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.routing import BASE_URLS, host_in, route, user_agents

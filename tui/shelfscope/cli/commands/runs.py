@@ -13,12 +13,13 @@ from shelfscope.analysis.runs.locations import RunLocations, belongs_to, sub_age
 from shelfscope.analysis.runs.money import Families, run_cost
 from shelfscope.analysis.runs.replay import Replay, Today, replay
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
+from shelfscope.base.errors import E_CONFIG, AxError, invalid
+from shelfscope.base.findings import finding_text
+from shelfscope.base.text import clip, count, table
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened, prices_of
-from shelfscope.core.errors import E_CONFIG, AxError, invalid
-from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
@@ -28,7 +29,6 @@ from shelfscope.runs.model import STORE, Answerer, CallResult, Run, when
 from shelfscope.runs.recordings.folder import delete_recording, recordings_of
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.findings import finding_text
 from shelfscope.sources.workspace import existing, read_workspace
 
 _MAX_PROBLEMS = 10

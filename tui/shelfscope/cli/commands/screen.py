@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from shelfscope.app.start import Start
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.cli import output
-from shelfscope.core.errors import E_CONFIG, AxError
 from shelfscope.hosts import registry
 from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE
 from shelfscope.sources.scan import is_a_record

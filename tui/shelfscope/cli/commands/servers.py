@@ -6,21 +6,21 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import Any
 
+from shelfscope.base.errors import AxError, invalid, nearest
+from shelfscope.base.findings import Severity
+from shelfscope.base.jsontext import Record, record_of, text_of
+from shelfscope.base.signals import run_async
+from shelfscope.base.text import clip, count, table
 from shelfscope.calls.syntax import parse_line
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import offline, open_connections
-from shelfscope.core.errors import AxError, invalid, nearest
-from shelfscope.core.jsontext import Record, record_of, text_of
-from shelfscope.core.signals import run_async
-from shelfscope.core.text import clip, count, table
 from shelfscope.hosts import registry
 from shelfscope.hosts.other_programs import server_files_of
 from shelfscope.hosts.prediction import predict
 from shelfscope.mcp.fetched import fetched_text
 from shelfscope.mcp.server import Server
 from shelfscope.mcp.server_state import ServerState
-from shelfscope.sources.findings import Severity
 from shelfscope.sources.plan import COMMAND_LINE, ServerSpec
 from shelfscope.sources.servers.command_line import named_servers
 from shelfscope.sources.servers.dialects import DeclaredServers, first_wins

@@ -13,20 +13,20 @@ from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.money import Families, turn_cost, turn_rates
 from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
 from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
+from shelfscope.base.errors import invalid
+from shelfscope.base.findings import finding_text
+from shelfscope.base.text import clip, one_line
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import context_text, size_line, write_context_page
 from shelfscope.cli.commands.runs import named_run, newest_run, run_locations, split_turn
 from shelfscope.cli.opening import prices_of
-from shelfscope.core.errors import invalid
-from shelfscope.core.text import clip, one_line
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.prompts.sections import section_margins, sections
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import EventKind, Run, Turn, when
-from shelfscope.sources.findings import finding_text
 
 _WIDTH, _CHART_WIDTH, _CHART_HEIGHT = 110, 78, 4
 _WIDEST_MARGIN = 36

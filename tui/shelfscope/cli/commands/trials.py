@@ -8,20 +8,20 @@ from collections.abc import Coroutine, Iterator
 from functools import partial
 from typing import Any
 
+from shelfscope.base.errors import E_GATE_DENIED, AxError, invalid, nearest
+from shelfscope.base.findings import Finding
+from shelfscope.base.signals import handling_signals, run_async
+from shelfscope.base.text import clip, count, table
 from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
 from shelfscope.cli.opening import opened, prices_of
-from shelfscope.core.errors import E_GATE_DENIED, AxError, invalid, nearest
-from shelfscope.core.signals import handling_signals, run_async
-from shelfscope.core.text import clip, count, table
 from shelfscope.prompts.prices import dollars
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.sources.findings import Finding
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials import again, probes
 from shelfscope.trials.budget import Budget

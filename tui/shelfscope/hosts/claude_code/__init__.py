@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from shelfscope.core.jsontext import records_of, text_of
+from shelfscope.base.jsontext import records_of, text_of
 from shelfscope.sources.file_names import MCP_JSON
 from shelfscope.sources.host_files import COMMON_KEYS, EDITOR_VARIABLES, Dialect, HostFiles
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import Record, records_of
+from shelfscope.base.jsontext import Record, records_of
 from shelfscope.hosts.common import file_part, hook_part, own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import SourceMap

@@ -5,13 +5,13 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record, text_of
-from shelfscope.core.text import first_line
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record, text_of
+from shelfscope.base.text import first_line
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.front_matter import QUOTE_IT, line_of_key, load_yaml
 from shelfscope.sources.entries import Cause
-from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Unreadable
 
 _FENCES = re.compile(r"---\s*\n((?:[^-]+|-(?!--))*+)---\s*\n?")
 _NEEDS_QUOTES = re.compile(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from shelfscope.core.jsontext import record_of
+from shelfscope.base.files import line_at
+from shelfscope.base.jsontext import record_of
 from shelfscope.hosts.claude_code.front_matter import read_document
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.entries import Cause, Entry, PartKind
-from shelfscope.sources.files import line_at
 
 EVENTS = (
     "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Notification",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.hosts.claude_code import (
     FILES,
     budget,

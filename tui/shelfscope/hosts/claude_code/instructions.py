@@ -4,7 +4,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from shelfscope.core.jsontext import dig
+from shelfscope.base.jsontext import dig
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.front_matter import split
 from shelfscope.hosts.common import file_part

@@ -5,8 +5,8 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
-from shelfscope.core.text import count
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
+from shelfscope.base.text import count
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.jsonl import open_record, parse

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from shelfscope.base.findings import Finding, Severity
 from shelfscope.sources.file_names import MCP_JSON
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect, same_keys
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record, record_of, records_of, text_of
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause, switched_off
-from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 
 TITLE = "Claude Code"

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import strings_of
+from shelfscope.base.jsontext import strings_of
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.front_matter import MOST_BYTES, Markdown, read_document, scalar
 from shelfscope.hosts.claude_code.settings import TITLE, Plugin

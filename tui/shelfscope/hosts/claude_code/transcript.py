@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.hosts.claude_code.requests import rebuilt_requests
 from shelfscope.hosts.claude_code.transcript_lines import (
     CacheCreation,

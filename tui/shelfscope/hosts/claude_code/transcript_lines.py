@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct
 
-from shelfscope.core.jsontext import dig
+from shelfscope.base.jsontext import dig
 from shelfscope.runs.jsonl import parse
 
 _Count = Annotated[int, Meta(ge=0, lt=2**53)]

@@ -1,6 +1,6 @@
 """Recognises the lines of a rollout that a fork or a sub-agent copied from its parent."""
 
-from shelfscope.core.jsontext import Record, amount, dig
+from shelfscope.base.jsontext import Record, amount, dig
 
 # The copies are written in one burst. No model answers as quickly as this.
 _LONGEST_GAP_MS = 100

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import Record, dig, records_of
+from shelfscope.base.jsontext import Record, dig, records_of
 from shelfscope.hosts.common import own_part, server_part
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import SourceMap

@@ -2,7 +2,9 @@
 
 import re
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.front_matter import (
     QUOTE_IT,
@@ -15,8 +17,6 @@ from shelfscope.hosts.front_matter import (
     load_yaml,
 )
 from shelfscope.sources.entries import Cause
-from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Unreadable
 
 _FENCES = re.compile(r"[ \t]*---[ \t]*\r?\n((?:.*\n)*?)[ \t]*---[ \t]*\r?$", re.MULTILINE)
 _PAIR = re.compile(r"^(\s*[^\s:#][^:\n]*:)[ \t]+([^'\"|>\s].*?)(?:[ \t]+#.*)?\r?$", re.MULTILINE)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.hosts.codex import budget, framing, settings, skills, start, switches
 from shelfscope.hosts.codex.instructions import instruction_files
 from shelfscope.hosts.environment import HostEnvironment

@@ -2,12 +2,12 @@
 
 import os
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.common import file_part
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
-from shelfscope.sources.findings import Finding, Severity
 from shelfscope.sources.formats.settings_file import Config, last_with
 
 _NAMES = ("AGENTS.override.md", "AGENTS.md")

@@ -2,7 +2,7 @@
 
 import json
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.common import PLACEHOLDER_KEY

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
 from shelfscope.hosts.codex.copied_lines import CopiedLines
 from shelfscope.prompts.request import Block, in_namespace
 from shelfscope.prompts.response import Tokens

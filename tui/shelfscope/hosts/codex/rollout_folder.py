@@ -6,8 +6,8 @@ import os
 import re
 from functools import lru_cache
 
+from shelfscope.base.findings import Unreadable
 from shelfscope.runs.jsonl import open_record
-from shelfscope.sources.findings import Unreadable
 
 
 def started_in(file: str) -> str | None:

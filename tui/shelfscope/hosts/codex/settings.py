@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex import FILES
 from shelfscope.hosts.common import hooks_in
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause, switched_off
-from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.host_files import COMMON_KEYS
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins

@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import dig, record_of, records_of, strings_of, text_of
+from shelfscope.base.files import line_at
+from shelfscope.base.findings import from_os
+from shelfscope.base.jsontext import dig, record_of, records_of, strings_of, text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.front_matter import read_skill_text
 from shelfscope.hosts.codex.settings import TITLE, Plugin
@@ -12,8 +14,6 @@ from shelfscope.hosts.common import hidden_by, turned_off
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.front_matter import load_yaml
 from shelfscope.sources.entries import Cause, Entry, PartKind, switched_off
-from shelfscope.sources.files import line_at
-from shelfscope.sources.findings import from_os
 from shelfscope.sources.formats.settings_file import Config, last_with, merged
 
 _DEEPEST = 6

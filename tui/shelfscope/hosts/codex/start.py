@@ -5,7 +5,7 @@ import os
 import re
 import sys
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.common import (

@@ -2,7 +2,7 @@
 
 import os
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Switch

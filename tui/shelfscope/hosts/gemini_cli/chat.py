@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
+from shelfscope.base.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
@@ -14,8 +16,6 @@ from shelfscope.runs.draft import Draft, InMemory, RecordedResult, size_of
 from shelfscope.runs.jsonl import OneRunReader
 from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
-from shelfscope.sources.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
-from shelfscope.sources.findings import Unreadable
 
 _REFUSALS = (
     "Tool execution denied",

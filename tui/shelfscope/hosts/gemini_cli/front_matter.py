@@ -3,6 +3,8 @@
 import codecs
 import re
 
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.base.findings import Unreadable
 from shelfscope.hosts.front_matter import (
     SkillText,
     drops_without,
@@ -10,8 +12,6 @@ from shelfscope.hosts.front_matter import (
     load_yaml,
 )
 from shelfscope.hosts.gemini_cli.settings import TITLE
-from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Unreadable
 
 FENCES = re.compile(r"---[ \t]*\r?\n(.*+(?:\n.*+)*?)\n---[ \t]*(?:\r?\n|\Z)")
 _KEY = re.compile(r"([ \t]*)([\w-]+)[ \t]*:(.*)")

@@ -3,7 +3,7 @@
 import json
 import os
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.common import refuse_setting
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings

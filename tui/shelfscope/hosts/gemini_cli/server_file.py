@@ -1,6 +1,6 @@
 """Reading one of Gemini CLI's files of servers on its own, without the user's settings."""
 
-from shelfscope.sources.findings import shown
+from shelfscope.base.findings import shown
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect
 from shelfscope.sources.plan import ServerSpec

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.findings import as_prefix
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.common import hooks_in, turned_off
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import FILES
 from shelfscope.hosts.gemini_cli.server_file import apply_server_lists
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause
-from shelfscope.sources.findings import as_prefix
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins

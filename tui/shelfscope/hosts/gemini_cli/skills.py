@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import strings_of, text_of
+from shelfscope.base.jsontext import strings_of, text_of
 from shelfscope.hosts.common import hidden_by, turned_off, xml_skill
 from shelfscope.hosts.environment import FoundFile, HostEnvironment
 from shelfscope.hosts.front_matter import line_of_key, load_yaml

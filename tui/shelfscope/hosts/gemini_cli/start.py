@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from shelfscope.base.files import SKILL_LIMIT
 from shelfscope.hosts.common import (
     PLACEHOLDER_KEY,
     PROMPT,
@@ -22,7 +23,6 @@ from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.instructions import instruction_files
 from shelfscope.hosts.gemini_cli.settings import TITLE
 from shelfscope.hosts.protocol import StartPlan
-from shelfscope.sources.files import SKILL_LIMIT
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import is_within
 

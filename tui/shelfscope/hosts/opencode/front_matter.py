@@ -2,6 +2,8 @@
 
 import re
 
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.base.findings import Unreadable
 from shelfscope.hosts.front_matter import (
     QUOTE_IT,
     SkillText,
@@ -12,8 +14,6 @@ from shelfscope.hosts.front_matter import (
     load_yaml,
 )
 from shelfscope.hosts.opencode.settings import TITLE
-from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Unreadable
 
 _FENCES = re.compile(r"---(?:yaml|json)?[ \t]*\r?\n((?:(?!---).+\n?|\n)*+)")
 _WITH_COLON = re.compile(r"^([A-Za-z_]\w*)[ \t]*:[ \t]*([^\"'\s].*:.*?)[ \t]*\r?$", re.MULTILINE)

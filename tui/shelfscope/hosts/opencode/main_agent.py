@@ -3,7 +3,7 @@
 import os
 import re
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.common import file_part
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings

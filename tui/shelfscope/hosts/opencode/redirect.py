@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import Record, text_of
+from shelfscope.base.jsontext import Record, text_of
 from shelfscope.hosts.common import PLACEHOLDER_KEY, refuse_setting
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
+from shelfscope.base.findings import Severity, Unreadable
+from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, plain_words, size_of
 from shelfscope.runs.jsonl import Reader, parse
 from shelfscope.runs.model import CallResult, EventKind, Turn
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
-from shelfscope.sources.findings import Severity, Unreadable
 
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _SESSIONS = (

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from shelfscope.core.jsontext import record_of, strings_of, text_of
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import record_of, strings_of, text_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import FILES
 from shelfscope.hosts.protocol import Program
-from shelfscope.sources.findings import Unreadable
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 
-from shelfscope.core.jsontext import text_of
+from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.common import hidden_by, once_each, xml_skill
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.front_matter import Yaml

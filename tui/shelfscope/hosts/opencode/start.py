@@ -7,7 +7,7 @@ import json
 import re
 import sys
 
-from shelfscope.core.jsontext import Record, records_of, text_of
+from shelfscope.base.jsontext import Record, records_of, text_of
 from shelfscope.hosts.common import (
     PLACEHOLDER_KEY,
     PROMPT,

@@ -1,6 +1,6 @@
 """The settings that turn things off in OpenCode, in this project."""
 
-from shelfscope.core.jsontext import Record
+from shelfscope.base.jsontext import Record
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Switch
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from shelfscope.sources.files import MIB, read_bytes
-from shelfscope.sources.findings import Unreadable
+from shelfscope.base.files import MIB, read_bytes
+from shelfscope.base.findings import Unreadable
 
 FILE_LIMIT, SIZE_LIMIT, TOTAL_LIMIT = 100_000, MIB, 256 * MIB
 _MOST_CANDIDATES = 150

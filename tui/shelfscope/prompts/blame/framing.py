@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from shelfscope.base import files
+from shelfscope.base.findings import Unreadable
 from shelfscope.prompts.attribution import Framing, SourceMap, attribute
 from shelfscope.prompts.blame.candidates import FILE_LIMIT, SIZE_LIMIT, candidates
 from shelfscope.prompts.blame.fragments import DATA, Fragment, fragments
 from shelfscope.prompts.context import GENERATED, Part
 from shelfscope.prompts.request import Request, SentTool
-from shelfscope.sources import files
 from shelfscope.sources.entries import PartKind
-from shelfscope.sources.findings import Unreadable
 
 # A shorter fragment could be in a prompt by chance, unless it is a whole line or starts one.
 _DISTINCT_ANYWHERE, _DISTINCT_AS_LINE = 24, 9

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
-from shelfscope.core.jsontext import Record, record_of, records_of, text_of
-from shelfscope.core.text import clip
+from shelfscope.base.jsontext import Record, record_of, records_of, text_of
+from shelfscope.base.text import clip
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire import anthropic, gemini, openai_chat, openai_responses

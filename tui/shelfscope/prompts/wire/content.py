@@ -7,7 +7,7 @@ clash. So one reader knows them all, along with those of OpenTelemetry's GenAI c
 from collections.abc import Iterator
 from typing import Any
 
-from shelfscope.core.jsontext import Record, pointer, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, pointer, record_of, records_of, text_of
 from shelfscope.prompts.request import (
     HIDDEN_REASONING,
     Block,

@@ -6,7 +6,7 @@ A signed-in Gemini CLI uses Code Assist, which wraps the same bodies in `request
 import re
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response

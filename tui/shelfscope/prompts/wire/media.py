@@ -4,7 +4,7 @@ import base64
 import io
 import re
 
-from shelfscope.core.jsontext import Record, record_of, text_of
+from shelfscope.base.jsontext import Record, record_of, text_of
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.wire.values import first_text, is_url
 

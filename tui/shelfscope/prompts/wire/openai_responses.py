@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
 from shelfscope.prompts.response import Response

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from shelfscope.core.jsontext import MAX_DEPTH, Record, amount, pruned
+from shelfscope.base.jsontext import MAX_DEPTH, Record, amount, pruned
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 

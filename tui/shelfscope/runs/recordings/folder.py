@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from blake3 import blake3
 
-from shelfscope.core.errors import invalid
-from shelfscope.core.own_folders import in_state
+from shelfscope.base.errors import invalid
+from shelfscope.base.own_folders import in_state
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.plan import is_within
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from blake3 import blake3
 
-from shelfscope.sources.files import MANIFEST_LIMIT
+from shelfscope.base.files import MANIFEST_LIMIT
 
 BODY_LIMIT = MANIFEST_LIMIT
 _SHORTEST_PIECE = 512

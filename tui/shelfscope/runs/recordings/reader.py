@@ -9,7 +9,8 @@ from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
 
-from shelfscope.core.jsontext import Record, dig, text_of
+from shelfscope.base.findings import Severity, Unreadable
+from shelfscope.base.jsontext import Record, dig, text_of
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import ProviderError, Response
@@ -21,7 +22,6 @@ from shelfscope.runs.model import RECORDING, RecordedRequest, Turn
 from shelfscope.runs.recordings.lines import FORMAT_VERSION, VERSION_KEY, Exchange, Header, unpack
 from shelfscope.runs.recordings.pieces import PieceReader
 from shelfscope.runs.threads import Threads
-from shelfscope.sources.findings import Severity, Unreadable
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 

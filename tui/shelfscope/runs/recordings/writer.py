@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Self
 from uuid import uuid4
 
-from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings import folder
 from shelfscope.runs.recordings.lines import Exchange, Header, pack

@@ -7,7 +7,7 @@ Vercel AI SDK. Each is turned into messages in a provider's shape, which `wire` 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from shelfscope.core.jsontext import Record, amount, dig, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import format_of
 from shelfscope.runs.traces.otlp import Span, structured

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelfscope.core.jsontext import Record, dig, record_of, records_of, text_of
+from shelfscope.base.files import decode, parse_json
+from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.runs.jsonl import parse
-from shelfscope.sources.files import decode, parse_json
 
 _FAILED = (2, "STATUS_CODE_ERROR")
 

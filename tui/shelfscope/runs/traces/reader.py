@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
-from shelfscope.core.jsontext import text_of
-from shelfscope.core.text import count
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
+from shelfscope.base.findings import Severity
+from shelfscope.base.jsontext import text_of
+from shelfscope.base.text import count
 from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import ProviderError, Response
@@ -19,8 +21,6 @@ from shelfscope.runs.threads import Thread, Threads
 from shelfscope.runs.traces import conventions
 from shelfscope.runs.traces.conventions import kind_of, response_id, tokens_of
 from shelfscope.runs.traces.otlp import Span, read_spans
-from shelfscope.sources.files import MANIFEST_LIMIT, read_bytes
-from shelfscope.sources.findings import Severity
 
 _MODEL_ATTRIBUTES = ("usage.", "llm.", "ai.", "prompt", "input.messages", "request.model")
 

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from shelfscope.core.errors import E_CONFIG, AxError, nearest
+from shelfscope.base.errors import E_CONFIG, AxError, nearest
+from shelfscope.base.findings import Finding, Severity, from_os
 from shelfscope.sources.cities.rules import with_its_rules
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.file_names import CITY_MARK
-from shelfscope.sources.findings import Finding, Severity, from_os
 from shelfscope.sources.formats.toml_text import Table, read_toml
 from shelfscope.sources.plan import Holds, Plan, ReadingRoom, Shelf, written_path
 from shelfscope.sources.scan import scan

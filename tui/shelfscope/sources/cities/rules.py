@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from shelfscope.core.jsontext import dig, records_of, text_of
-from shelfscope.core.namespaces import NAMESPACED
+from shelfscope.base.files import MIB, SKILL_LIMIT, open_regular, read_bytes
+from shelfscope.base.findings import Finding, Severity, Unreadable
+from shelfscope.base.jsontext import dig, records_of, text_of
+from shelfscope.catalog.namespaces import NAMESPACED
 from shelfscope.sources.config import under_rules
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.files import MIB, SKILL_LIMIT, open_regular, read_bytes
-from shelfscope.sources.findings import Finding, Severity, Unreadable
 from shelfscope.sources.formats.toml_text import Table
 from shelfscope.sources.plan import Plan
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from shelfscope.sources.files import line_at
-from shelfscope.sources.findings import Finding, Severity, Unreadable
+from shelfscope.base.files import line_at
+from shelfscope.base.findings import Finding, Severity, Unreadable
 
 _OPEN = re.compile(r"\s*^---[^\S\n]*$\n?", re.MULTILINE)
 _CLOSE = re.compile(r"\n(---|\.\.\.)[^\S\n]*$", re.MULTILINE)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from shelfscope.core.jsontext import Record, dig, record_of, strings_of
-from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Unreadable
+from shelfscope.base import files
+from shelfscope.base.findings import Finding, Unreadable
+from shelfscope.base.jsontext import Record, dig, record_of, strings_of
 from shelfscope.sources.formats.toml_text import parse_toml
 
 

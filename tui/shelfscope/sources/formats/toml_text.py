@@ -4,9 +4,9 @@ import os
 import re
 from typing import Any, NamedTuple, TypeVar
 
-from shelfscope.core.errors import E_CONFIG, AxError, nearest
-from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Severity, Unreadable, shown
+from shelfscope.base import files
+from shelfscope.base.errors import E_CONFIG, AxError, nearest
+from shelfscope.base.findings import Finding, Severity, Unreadable, shown
 
 _T = TypeVar("_T")
 _KINDS: dict[type, str] = {

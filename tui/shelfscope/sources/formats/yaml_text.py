@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from shelfscope.core.jsontext import MAX_DEPTH
-from shelfscope.core.text import clip
-from shelfscope.sources.files import common_mistake_fix, too_deep
-from shelfscope.sources.findings import Unreadable
+from shelfscope.base.files import common_mistake_fix, too_deep
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import MAX_DEPTH
+from shelfscope.base.text import clip
 
 ALIAS_LIMIT = 1_000_000
 

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from shelfscope.core.errors import E_CONFIG, AxError
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.sources.plan import COMMAND_LINE, ServerSpec
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from shelfscope.core.jsontext import Record, record_of, strings_of, text_of
-from shelfscope.core.text import count
-from shelfscope.sources.findings import Finding, Severity, shown
+from shelfscope.base.findings import Finding, Severity, shown
+from shelfscope.base.jsontext import Record, record_of, strings_of, text_of
+from shelfscope.base.text import count
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect
 from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, OAuthClient, ServerSpec

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from shelfscope.core.text import count
-from shelfscope.sources.findings import Finding, Severity
+from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.text import count
 from shelfscope.sources.formats.settings_file import Config, read_config
 from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.servers.dialects import DeclaredServers, declared_in

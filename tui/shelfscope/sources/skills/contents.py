@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shelfscope.sources.findings import Finding, Severity, Unreadable
+from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter
 from shelfscope.sources.misspelt_keys import misspelt_keys
 from shelfscope.sources.skills.doc import Contents

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from shelfscope.core.entries import CatalogEntry
-from shelfscope.sources.findings import Finding
+from shelfscope.base.findings import Finding
+from shelfscope.catalog.entries import CatalogEntry
 
 
 class Contents(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import unquote
 
-from shelfscope.sources.files import line_at
+from shelfscope.base.files import line_at
 
 # Each costs a pass over the text.
 _MOST_NAMED = 1000

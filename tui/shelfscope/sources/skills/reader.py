@@ -6,11 +6,9 @@ import unicodedata
 
 from blake3 import blake3
 
-from shelfscope.core.entries import CatalogEntry, check_entry
-from shelfscope.core.errors import AxError, nearest
-from shelfscope.core.text import clip, first_line
-from shelfscope.sources.files import SKILL_LIMIT, decode, line_at, read_bytes
-from shelfscope.sources.findings import (
+from shelfscope.base.errors import AxError, nearest
+from shelfscope.base.files import SKILL_LIMIT, decode, line_at, read_bytes
+from shelfscope.base.findings import (
     Finding,
     Severity,
     Unreadable,
@@ -20,6 +18,8 @@ from shelfscope.sources.findings import (
     lookalike_notes,
     shown,
 )
+from shelfscope.base.text import clip, first_line
+from shelfscope.catalog.entries import CatalogEntry, check_entry
 from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter
 from shelfscope.sources.skills.doc import SkillDoc
 

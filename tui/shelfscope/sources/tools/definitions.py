@@ -5,12 +5,9 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from shelfscope.core.entries import CostTier, Effect, Render, Temporal, ToolMeta, check_tool
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import compact, dig, pointer
-from shelfscope.core.text import size
-from shelfscope.sources.files import parse_json
-from shelfscope.sources.findings import (
+from shelfscope.base.errors import AxError
+from shelfscope.base.files import parse_json
+from shelfscope.base.findings import (
     Finding,
     Severity,
     Unreadable,
@@ -18,6 +15,9 @@ from shelfscope.sources.findings import (
     hidden_warning,
     lookalike_notes,
 )
+from shelfscope.base.jsontext import compact, dig, pointer
+from shelfscope.base.text import size
+from shelfscope.catalog.entries import CostTier, Effect, Render, Temporal, ToolMeta, check_tool
 
 SCHEMA_KEYS = (
     "inputSchema",

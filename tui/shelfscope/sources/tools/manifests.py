@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shelfscope.core.jsontext import dig, pointer, text_of
-from shelfscope.core.text import clip
-from shelfscope.sources import files
-from shelfscope.sources.findings import Finding, Severity, Unreadable, from_os
+from shelfscope.base import files
+from shelfscope.base.findings import Finding, Severity, Unreadable, from_os
+from shelfscope.base.jsontext import dig, pointer, text_of
+from shelfscope.base.text import clip
 from shelfscope.sources.tools.definitions import (
     SCHEMA_KEYS,
     WRAPPERS,

@@ -11,7 +11,7 @@ from shelfscope.analysis.runs.replay import Replay, Today
 from shelfscope.analysis.runs.usage import Usage
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, diff_rows, field
-from shelfscope.core.text import clip, count, tokens
+from shelfscope.base.text import clip, count, tokens
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import LIST_PRICES, dollars
 from shelfscope.runs.model import when

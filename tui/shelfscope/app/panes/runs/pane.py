@@ -32,9 +32,9 @@ from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.workers import RESTARTED, run_in_thread
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import snake_case
 from shelfscope.calls.syntax import as_line
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import snake_case
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.runs import RunFollower, RunSelection, RunsState

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.widgets.picker import Picker
-from shelfscope.core.text import count, first_line, visible
+from shelfscope.base.text import count, first_line, visible
 from shelfscope.prompts.sections import PromptLine, Section, section_margins
 
 _TOOLS = -1

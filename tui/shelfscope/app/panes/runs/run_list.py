@@ -8,7 +8,7 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.widgets.picker import Picker
-from shelfscope.core.text import count
+from shelfscope.base.text import count
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import CallResult, when

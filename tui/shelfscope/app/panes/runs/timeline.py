@@ -13,9 +13,9 @@ from shelfscope.analysis.runs.report import duration_text
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, diff_rows, field
 from shelfscope.app.widgets.picker import Picker
-from shelfscope.core.errors import AxError
-from shelfscope.core.jsontext import pretty
-from shelfscope.core.text import clip, count
+from shelfscope.base.errors import AxError
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars

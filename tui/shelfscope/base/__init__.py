@@ -1,0 +1,1 @@
+"""What every layer needs: text, JSON, errors, findings, files, signals and secrets."""

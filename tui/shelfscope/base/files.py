@@ -1,0 +1,225 @@
+"""Reading one file within its limits, and parsing JSON with its lines."""
+
+import contextlib
+import errno
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import MAX_DEPTH, levels, repeated_keys
+
+MIB = 1024 * 1024
+SKILL_LIMIT = 4 * MIB
+MANIFEST_LIMIT = 64 * MIB
+
+_GAP = re.compile(r"[ \t\r\n,:]*")
+_DECODER = json.JSONDecoder()
+
+
+def _size_if_regular(path: str) -> int:
+    """A FIFO or a device is refused unopened: opening one can block."""
+    found = os.stat(path)
+    if not stat.S_ISREG(found.st_mode):
+        message = "it is a FIFO, a device or a folder, not a regular file"
+        raise Unreadable("not-a-file", message, "Put a regular file here.")
+    return found.st_size
+
+
+def _unreadable(path: str, error: OSError) -> Unreadable:
+    if os.path.islink(path) and not os.path.exists(path):
+        return Unreadable("dangling-link", *dangling(path))
+    fix = "Check that it exists and that you may read it."
+    return Unreadable("unreadable", f"it cannot be read: {error.strerror}", fix)
+
+
+def open_regular(path: str, buffering: int = -1) -> BinaryIO:
+    """Open a regular file for reading. Raises Unreadable."""
+    try:
+        _size_if_regular(path)
+        return open(path, "rb", buffering)
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def dangling(path: str) -> tuple[str, str]:
+    """The message and the fix for a link that leads nowhere."""
+    target = os.path.realpath(path)
+    return f"it is a link that leads nowhere ({target})", "Fix the link, or remove it."
+
+
+def read_bytes(path: str, limit: int) -> bytes:
+    """The whole file. Raises Unreadable, at once if it is over `limit`."""
+    try:
+        length = _size_if_regular(path)
+        if length > limit:
+            message = f"it is {length:,} bytes, over the limit of {limit // MIB} MiB"
+            raise Unreadable("too-large", message, "Split it into smaller files.")
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Write all of `data` or none of it, through a link, keeping the owner and the attributes."""
+    path = os.path.realpath(path)
+    scratch = os.path.join(os.path.dirname(path), f".#{os.urandom(6).hex()}")
+    try:
+        with open(scratch, "xb") as file:
+            if os.path.exists(path):
+                _copy_attributes(path, scratch)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(scratch, path)
+    except OSError as error:
+        recovery = "Check that you own it and may write in its folder."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            recovery = "Free some space on its disk."
+        raise AxError(E_CONFIG, f"write {path}", str(error.strerror), recovery) from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(scratch)
+
+
+def _copy_attributes(source: str, target: str) -> None:
+    old, new = os.stat(source), os.stat(target)
+    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+        shutil.chown(target, old.st_uid, old.st_gid)
+    shutil.copystat(source, target)
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, with no BOM and with LF for every line end."""
+    try:
+        text = data.decode().removeprefix("\ufeff")
+        # UTF-16 with no BOM is valid UTF-8 with every other byte NUL.
+        bad = 0 if b"\0" in data[:2] else None
+    except UnicodeDecodeError as error:
+        bad = error.start
+    if bad is not None:
+        fix = 'Save it as UTF-8 (in most editors: "Save with encoding"), not UTF-16 or Latin-1.'
+        raise Unreadable("not-utf8", "it is not UTF-8 text", fix, data.count(b"\n", 0, bad) + 1)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def line_at(text: str, position: int) -> int:
+    """The line, from 1, that holds `position`."""
+    return text.count("\n", 0, position) + 1
+
+
+def too_deep(line: int = 1) -> Unreadable:
+    """The refusal of a file that nests past the limit."""
+    return Unreadable("too-deep", f"it nests deeper than {MAX_DEPTH} levels", "Flatten it.", line)
+
+
+def check_depth(value: object) -> None:
+    """Raise Unreadable if `value` nests past the limit."""
+    try:
+        for _ in levels(value):
+            pass
+    except ValueError:
+        raise too_deep() from None
+
+
+def syntax_fix(text: str, line: int, language: str) -> str:
+    """What to do about a syntax error. It never quotes the line, which may hold a secret."""
+    return common_mistake_fix(text, line, language) or f"Fix the {language} syntax on this line."
+
+
+def common_mistake_fix(text: str, line: int, language: str) -> str | None:
+    """The fix, if the syntax error at `line` has a cause that we recognise."""
+    lines = text.split("\n", line)
+    here = lines[min(line, len(lines)) - 1]
+    if not text.strip():
+        return "The file is empty: write it again, or delete it."
+    if text.lstrip().startswith("```"):
+        return "Remove the Markdown code fence (```) around it."
+    # YAML takes one for text, and stumbles only on the next line.
+    for number in (line, line - 1) if language == "YAML" else (line,):
+        if "\xa0" in "".join(lines[number - 1 : number]):
+            where = "this line" if number == line else "the line above"
+            return f"Replace the no-break space (U+00A0) on {where} with a plain space."
+    if set(here) & set("“”‘’"):
+        return "Replace the curly quotes on this line with straight ones."
+    if language == "JSON" and here.lstrip().startswith(("//", "/*", "#")):
+        return "Remove the comment: JSON has none."
+    if language == "YAML" and here.lstrip(" ").startswith("\t"):
+        return "Indent with spaces: YAML allows no tab here."
+    if language == "TOML" and re.search(r'"[^"]*\\[^"]*"', here):
+        return "Put a value that holds backslashes in single quotes."
+    return None
+
+
+def parse_json(text: str) -> tuple[Any, list[tuple[str, int]]]:
+    """The value, and each key that is given twice with the line of its second use."""
+    repeated: list[str] = []
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        made = dict(pairs)
+        if len(made) < len(pairs):
+            repeated.extend(repeated_keys(pairs))
+        return made
+
+    try:
+        value = json.loads(text, object_pairs_hook=mapping)
+    except json.JSONDecodeError as error:
+        fix = syntax_fix(text, error.lineno, "JSON")
+        if text[: error.pos + 1].rstrip("]} \n\t").endswith(",") and text[error.pos :][:1] in ",]}":
+            fix = "Remove the trailing comma: JSON allows none after the last item."
+        message = f"it is not valid JSON: {error.msg} (column {error.colno})"
+        raise Unreadable("bad-json", message, fix, error.lineno) from None
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError:
+        raise Unreadable("bad-json", "a number in it is too long", "Shorten it.") from None
+    check_depth(value)
+    return value, list(_repeats(text, json_start(text))) if repeated else []
+
+
+def json_start(text: str) -> int:
+    """Where the value of a JSON text begins."""
+    return _skip(text, 0)
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
+
+
+def json_children(text: str, start: int) -> Iterator[tuple[str | int, int]]:
+    """The key or index of each member of the valid JSON value at `start`, and where it begins."""
+    if text[start] not in "{[":
+        return
+    position, index = _skip(text, start + 1), 0
+    while text[position] not in "}]":
+        key: str | int = index
+        if text[start] == "{":
+            key, end = _DECODER.raw_decode(text, position)
+            position = _skip(text, end)
+        yield key, position
+        position, index = _skip(text, _DECODER.raw_decode(text, position)[1]), index + 1
+
+
+def line_of_pointer(text: str, at: str) -> int:
+    """The line of the value at a JSON pointer, or of as much of the pointer as exists."""
+    position = json_start(text)
+    for step in at.split("/")[1:]:
+        children = json_children(text, position)
+        position = next((start for key, start in children if str(key) == step), position)
+    return line_at(text, position)
+
+
+def _repeats(text: str, start: int) -> Iterator[tuple[str, int]]:
+    seen = set()
+    for key, position in json_children(text, start):
+        if key in seen:
+            yield str(key), line_at(text, position)
+        seen.add(key)
+        yield from _repeats(text, position)
