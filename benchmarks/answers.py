@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.commands import measure
 from benchmarks.common import SHELFSCOPE, prose, report
 from benchmarks.terminal import running
-from tests.answers.setups import plugin, transcript
+from tests.analysis.answers.setups import plugin, transcript
 from tests.helpers import Folder
 
 

@@ -1,7 +1,7 @@
 """The names that `import shelfscope` offers."""
 
+from shelfscope.analysis.builders.loading import load
 from shelfscope.base.errors import AxError
-from shelfscope.builders.loading import load
 from shelfscope.calls.dispatcher import Dispatcher
 from shelfscope.catalog.catalog import Catalog
 from shelfscope.catalog.entries import (

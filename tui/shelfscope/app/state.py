@@ -15,7 +15,7 @@ from shelfscope.sources.formats.toml_text import ConfigError
 from shelfscope.sources.snapshot import BUILT_IN, Options, Snapshot
 
 if TYPE_CHECKING:
-    from shelfscope.builders.host import HostBuilder
+    from shelfscope.analysis.builders.host import HostBuilder
 
 
 @dataclass(frozen=True, eq=False)

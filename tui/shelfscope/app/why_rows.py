@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
-from shelfscope.answers.recent_use import recent_runs
-from shelfscope.answers.why import Explainer
+from shelfscope.analysis.answers.recent_use import recent_runs
+from shelfscope.analysis.answers.why import Explainer
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.state import State
 from shelfscope.base.errors import AxError
 from shelfscope.base.text import count
-from shelfscope.builders.host import HostBuilder
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import CATALOG

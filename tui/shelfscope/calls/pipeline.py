@@ -15,7 +15,6 @@ from uuid import UUID
 
 from blake3 import blake3
 
-from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.base import errors
 from shelfscope.base.errors import AxError
 from shelfscope.base.log import log
@@ -28,6 +27,7 @@ from shelfscope.calls.syntax import our_name, parse_line
 from shelfscope.catalog.entries import Effect
 from shelfscope.catalog.keys import Duplicate, IdemGuard, IdemKey, claim
 from shelfscope.catalog.values import ToolCall
+from shelfscope.prompts.dialects import tools_text
 from shelfscope.runs.model import answer_text, is_a_wrapper
 from shelfscope.sources.snapshot import ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc, labelled

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.locations import RunLocations, belongs_to, child_of
@@ -17,7 +18,6 @@ from shelfscope.analysis.runs.report import RunReport, run_report
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
-from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.hosts import registry

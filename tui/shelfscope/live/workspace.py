@@ -23,7 +23,7 @@ from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.workspace import Workspace, read_workspace
 
 if TYPE_CHECKING:
-    from shelfscope.builders.host import HostBuilder
+    from shelfscope.analysis.builders.host import HostBuilder
     from shelfscope.hosts.environment import HostEnvironment
 
 
@@ -181,7 +181,7 @@ class LiveWorkspace:
     def _predict(self) -> None:
         before, host = self._built.host, None
         if self._host:
-            from shelfscope.builders.host import HostBuilder
+            from shelfscope.analysis.builders.host import HostBuilder
 
             host = HostBuilder.from_files(*self._host)
             if before and (before.name, before.prediction) == (host.name, host.prediction):

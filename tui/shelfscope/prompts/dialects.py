@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+from shelfscope.base.jsontext import compact
+
 if TYPE_CHECKING:
+    from shelfscope.catalog.catalog import CatalogView
     from shelfscope.catalog.values import ToolDef
     from shelfscope.prompts.request import SentTool
 
@@ -24,3 +27,8 @@ def in_dialect(tool: "ToolDef | SentTool", dialect: str = "anthropic") -> dict[s
         case "gemini":
             return {**about, "parametersJsonSchema": tool.input_schema}
     raise ValueError(f"no such dialect: {dialect}")
+
+
+def tools_text(catalog: "CatalogView", dialect: str = "anthropic") -> str:
+    """`tool_defs` as it goes over the wire."""
+    return compact([in_dialect(tool, dialect) for tool in catalog.tool_defs()])

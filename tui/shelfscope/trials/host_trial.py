@@ -12,11 +12,11 @@ from operator import or_
 
 from aiohttp import web
 
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.analysis.runs.diagnoses import schema_errors
 from shelfscope.base.errors import AxError
 from shelfscope.base.text import clip
-from shelfscope.builders.host import HostBuilder
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.process import HostProcess, redactor_for

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.changes.compare import texts_by_title
 from shelfscope.base.errors import AxError
-from shelfscope.builders.host import HostBuilder
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.catalog_trial import Watcher, catalog_sampler, first_request
 from shelfscope.trials.endpoint import Endpoint

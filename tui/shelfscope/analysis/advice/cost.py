@@ -3,10 +3,8 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
-from shelfscope.base.jsontext import compact
 from shelfscope.base.text import size
-from shelfscope.catalog.catalog import CatalogView
-from shelfscope.prompts.dialects import in_dialect
+from shelfscope.prompts.dialects import tools_text
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -20,11 +18,6 @@ class Cost(NamedTuple):
     @property
     def turn(self) -> int:
         return self.tools + self.resident
-
-
-def tools_text(catalog: CatalogView, dialect: str = "anthropic") -> str:
-    """`tool_defs` as it goes over the wire."""
-    return compact([in_dialect(tool, dialect) for tool in catalog.tool_defs()])
 
 
 def cost(snapshot: Snapshot) -> Cost:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 from textual import work
 
+from shelfscope.analysis.builders.protocol import SearchResult
 from shelfscope.app.controllers.base import Controller
 from shelfscope.app.screens.consent import host_consent
 from shelfscope.app.start import Start
 from shelfscope.base.errors import AxError
-from shelfscope.builders.protocol import SearchResult
 from shelfscope.hosts import registry
 from shelfscope.live.workspace import LiveWorkspace
 
 if TYPE_CHECKING:
-    from shelfscope.builders.host import HostBuilder
+    from shelfscope.analysis.builders.host import HostBuilder
 
 
 class HostController(Controller):

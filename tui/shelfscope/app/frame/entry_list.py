@@ -33,7 +33,7 @@ _PAUSE_BEFORE_WHY = 0.6
 if TYPE_CHECKING:
     from textual.widgets import Input
 
-    from shelfscope.answers.why import Explainer
+    from shelfscope.analysis.answers.why import Explainer
 
 
 def _key(item: Item) -> Hashable:

@@ -9,6 +9,8 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from shelfscope.analysis.builders.host import HostBuilder
+from shelfscope.analysis.builders.protocol import SearchResult
 from shelfscope.analysis.checks.probes import (
     ProbeResult,
     expected_entry,
@@ -25,8 +27,6 @@ from shelfscope.app.rows import Row
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
 from shelfscope.base.text import clip, size
-from shelfscope.builders.host import HostBuilder
-from shelfscope.builders.protocol import SearchResult
 from shelfscope.catalog.catalog import Lookup
 from shelfscope.catalog.namespaces import Find
 from shelfscope.catalog.search.model_files import Progress

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rich.text import Text
 
+from shelfscope.analysis.builders.protocol import SearchResult
 from shelfscope.app import styled
 from shelfscope.app.panes.context_rows import bill_rows, part_rows
 from shelfscope.app.rows import Row
 from shelfscope.base.errors import AxError
 from shelfscope.base.text import count, size
-from shelfscope.builders.protocol import SearchResult
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.sources.entries import OFF, Entry, PartKind, Status
 
 if TYPE_CHECKING:
-    from shelfscope.builders.host import HostBuilder
+    from shelfscope.analysis.builders.host import HostBuilder
 
 
 def headline(context: Context) -> Text:

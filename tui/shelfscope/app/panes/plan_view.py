@@ -9,15 +9,15 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
-from shelfscope.answers.cuts import Cut, instructions_for
-from shelfscope.answers.recent_use import RecentUse, recent_runs
-from shelfscope.answers.trim import Planner, PlanRow
+from shelfscope.analysis.answers.cuts import Cut, instructions_for
+from shelfscope.analysis.answers.recent_use import RecentUse, recent_runs
+from shelfscope.analysis.answers.trim import Planner, PlanRow
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
 from shelfscope.base.text import clip_middle, count
-from shelfscope.builders.host import HostBuilder
 from shelfscope.prompts.bill import bar
 from shelfscope.prompts.prices import Prices, dollars
 

@@ -7,7 +7,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from shelfscope.analysis.advice.cost import tools_text
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
@@ -23,7 +22,7 @@ from shelfscope.base.text import clip, count, size, tokens
 from shelfscope.catalog.modes import matcher
 from shelfscope.catalog.values import ToolDef
 from shelfscope.prompts.context import Part
-from shelfscope.prompts.dialects import DIALECTS, in_dialect
+from shelfscope.prompts.dialects import DIALECTS, in_dialect, tools_text
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 

@@ -13,7 +13,7 @@ from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.servers.config_rows import as_written
 
 if TYPE_CHECKING:
-    from shelfscope.builders.host import HostBuilder
+    from shelfscope.analysis.builders.host import HostBuilder
 
 
 def host_consent(host: "HostBuilder", program: str, has_changed: bool) -> Choice:

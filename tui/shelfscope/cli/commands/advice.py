@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
-from shelfscope.answers.cuts import instructions_for
-from shelfscope.answers.recent_use import RecentUse, recent_runs
-from shelfscope.answers.trim import Planner, PlanRow
-from shelfscope.answers.why import Explainer, Explanation
+from shelfscope.analysis.answers.cuts import instructions_for
+from shelfscope.analysis.answers.recent_use import RecentUse, recent_runs
+from shelfscope.analysis.answers.trim import Planner, PlanRow
+from shelfscope.analysis.answers.why import Explainer, Explanation
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.text import clip_middle, count, one_line, table
-from shelfscope.builders.host import HostBuilder
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
 from shelfscope.cli.opening import opened, prices_of

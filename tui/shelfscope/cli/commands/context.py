@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 
 from shelfscope.analysis.advice.standings import overflow_advice
+from shelfscope.analysis.builders.catalog import CatalogBuilder
+from shelfscope.analysis.builders.host import HostBuilder
+from shelfscope.analysis.builders.protocol import PromptBuilder
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.findings import from_os
 from shelfscope.base.text import clip_middle, count, one_line, table
-from shelfscope.builders.catalog import CatalogBuilder
-from shelfscope.builders.host import HostBuilder
-from shelfscope.builders.protocol import PromptBuilder
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened, prices_of
 from shelfscope.hosts import registry
@@ -107,8 +107,8 @@ def write_context_page(
     args: Namespace, context: Context, shown: Callable[[str], str], total: str
 ) -> None:
     """For --html."""
-    from shelfscope.report.data import context_data
-    from shelfscope.report.page import write_page
+    from shelfscope.html.data import context_data
+    from shelfscope.html.page import write_page
 
     data = context_data(context, shown, total)
     output.say(write_page(args.html, data, not args.no_redact, context.folder))

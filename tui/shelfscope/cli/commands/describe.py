@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from shelfscope.builders.catalog import CatalogBuilder
-from shelfscope.builders.protocol import PromptBuilder
+from shelfscope.analysis.builders.catalog import CatalogBuilder
+from shelfscope.analysis.builders.protocol import PromptBuilder
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened
 
@@ -12,7 +12,7 @@ def describe_command(args: Namespace) -> int:
     """Print what the model would get."""
     builder: PromptBuilder
     if args.host:
-        from shelfscope.builders.host import HostBuilder
+        from shelfscope.analysis.builders.host import HostBuilder
         from shelfscope.cli.commands.context import host_environment
 
         builder = HostBuilder.from_files(args.host, host_environment(args), args.timeout)

@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
-from shelfscope.analysis.changes.comparison import Comparison
-from shelfscope.base.errors import E_CONFIG, AxError
-from shelfscope.builders.catalog import CatalogBuilder
-from shelfscope.builders.folder_diff import FolderDiff
-from shelfscope.builders.prompt_diff import (
+from shelfscope.analysis.builders.catalog import CatalogBuilder
+from shelfscope.analysis.builders.folder_diff import FolderDiff
+from shelfscope.analysis.builders.prompt_diff import (
     Prompt,
     compare_prompts,
     compare_runs,
     prompt_at,
     without_conversation,
 )
+from shelfscope.analysis.changes.comparison import Comparison
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
@@ -55,8 +55,8 @@ def diff_command(args: Namespace) -> int:
             else _of_two(args, store, [*args.paths, "."][:2])
         )
     if args.html:
-        from shelfscope.report.data import diff_data
-        from shelfscope.report.page import write_page
+        from shelfscope.html.data import diff_data
+        from shelfscope.html.page import write_page
 
         output.say(write_page(args.html, diff_data(found), not args.no_redact))
     elif args.json or args.format == "json":

@@ -48,7 +48,7 @@ def show_command(args: Namespace) -> int:
             return 0
         report = run_report(run, Families(archive.runs), prices, host_env.folder)
         if args.html:
-            from shelfscope.report.page import write_run_page
+            from shelfscope.html.page import write_run_page
 
             output.say(write_run_page(args.html, report, host_env, not args.no_redact))
         elif args.json:

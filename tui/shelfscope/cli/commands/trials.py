@@ -8,11 +8,11 @@ from collections.abc import Coroutine, Iterator
 from functools import partial
 from typing import Any
 
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.errors import E_GATE_DENIED, AxError, invalid, nearest
 from shelfscope.base.findings import Finding
 from shelfscope.base.signals import handling_signals, run_async
 from shelfscope.base.text import clip, count, table
-from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment

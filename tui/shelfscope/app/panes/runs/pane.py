@@ -307,7 +307,7 @@ class RunsPane(Pane):
 
     @work(exclusive=True, group="html", exit_on_error=False)
     async def action_html(self) -> None:
-        from shelfscope.report.page import write_run_page
+        from shelfscope.html.page import write_run_page
 
         if report := self.found.report:
             file = os.path.abspath(f"run-{snake_case(report.run.id)[:8]}.html")

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from shelfscope.analysis.builders.prompt_diff import Prompt, compare_prompts
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.prompt_view import TurnPrompt
 from shelfscope.app.rows import Row, diff_rows
-from shelfscope.builders.prompt_diff import Prompt, compare_prompts
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.sections import sections
 from shelfscope.runs.model import Run

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import tomli_w
 
-from shelfscope.answers.recent_use import plugin_of
+from shelfscope.analysis.answers.recent_use import plugin_of
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.jsontext import Record
 from shelfscope.base.text import clip, split_lines
-from shelfscope.builders.host import HostBuilder
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Switch

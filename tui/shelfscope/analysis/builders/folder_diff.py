@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog, with_loose_skills
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.changes.comparison import Comparison, NotCompared, scope_of
 from shelfscope.analysis.changes.on_demand import with_bodies
 from shelfscope.analysis.changes.unknown_effects import changed_servers, unknown_effects
 from shelfscope.base.errors import AxError
-from shelfscope.builders.host import HostBuilder
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.hosts.prediction import hosts_set_up

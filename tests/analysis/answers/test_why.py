@@ -1,5 +1,5 @@
 from shelfscope.runs.model import Answerer
-from tests.answers.setups import plugin, transcript
+from tests.analysis.answers.setups import plugin, transcript
 from tests.helpers import SAMPLE
 from tests.runs.recorded import Tape
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.runs.locations import RunLocations
 from shelfscope.analysis.runs.usage import usage_of_runs, usage_table
 from shelfscope.base.text import count
-from shelfscope.builders.host import HostBuilder
 from shelfscope.calls.store import Store
 from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.hosts import registry

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.advice import standings
-from shelfscope.answers.cuts import plugin_folder
-from shelfscope.answers.recent_use import RecentUse, plugin_of
+from shelfscope.analysis.answers.cuts import plugin_folder
+from shelfscope.analysis.answers.recent_use import RecentUse, plugin_of
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.errors import invalid, nearest
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, count, snake_case
-from shelfscope.builders.host import HostBuilder
 from shelfscope.catalog.index import Listed
 from shelfscope.catalog.search.bm25 import Bm25
 from shelfscope.hosts import registry

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from shelfscope.analysis.builders.protocol import Match, SearchResult
 from shelfscope.base.findings import Finding, shown
-from shelfscope.builders.protocol import Match, SearchResult
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import Context
 from shelfscope.sources.snapshot import Snapshot

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from shelfscope.analysis.builders.protocol import Match, SearchResult
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.checks.host_findings import host_findings
 from shelfscope.base.findings import Finding, in_order
-from shelfscope.builders.protocol import Match, SearchResult
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict, predicted_context
@@ -60,7 +60,7 @@ class HostBuilder:
         ]
         if not missing:
             return asked
-        from shelfscope.builders.missing_servers import why_missing
+        from shelfscope.analysis.builders.missing_servers import why_missing
 
         causes = why_missing(missing, asked.context.title, captured.seconds)
         return replace(asked, missing_servers={f"server {k}": v for k, v in causes.items()})

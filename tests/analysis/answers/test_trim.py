@@ -7,7 +7,7 @@ import pytest
 import tomli_w
 
 from shelfscope.sources.formats.settings_file import with_added
-from tests.answers.setups import plugin, transcript
+from tests.analysis.answers.setups import plugin, transcript
 from tests.app.driver import running
 from tests.helpers import WIRE_SERVER
 from tests.hosts import real

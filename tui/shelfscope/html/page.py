@@ -13,8 +13,8 @@ from shelfscope.base.jsontext import Record
 from shelfscope.base.text import HIDDEN, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.report.data import run_data
-from shelfscope.report.redaction import redacted
+from shelfscope.html.data import run_data
+from shelfscope.html.redaction import redacted
 from shelfscope.runs.archive import Archive
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from shelfscope.answers.cuts import Cut, added_settings, possible_cuts
-from shelfscope.answers.recent_use import RecentUse
+from shelfscope.analysis.answers.cuts import Cut, added_settings, possible_cuts
+from shelfscope.analysis.answers.recent_use import RecentUse
+from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.text import count, size, split_lines, tokens
-from shelfscope.builders.host import HostBuilder
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Prediction
