@@ -5,7 +5,7 @@ import pytest
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import RecordedRequest, Run, Turn
+from shelfscope.runs.model import RecordedRequest, Run, RunContents, Turn
 from tests.helpers import jsonl
 
 
@@ -14,19 +14,20 @@ def request(system="Fire pots.", message="Hello.", tool="fire", **more):
     return Request(blocks, (SentTool(tool, "", tool),), **more)
 
 
+class Sent(RunContents):
+    def __init__(self, *requests):
+        self.sent = requests
+
+    def request(self, number):
+        return RecordedRequest(self.sent[number])
+
+
 def second_turns_break(second, minutes=1, life=None, model="claude-test"):
     turns = tuple(
-        Turn(str(n), n, 1 + n * minutes * 60_000, model, Tokens(5, 5, 0, 9000), sent, life)
-        for n, sent in enumerate((request(), second))
+        Turn(str(n), n, 1 + n * minutes * 60_000, model, Tokens(5, 5, 0, 9000), n, life)
+        for n in range(2)
     )
-    run = Run(
-        "r",
-        "test",
-        "",
-        list,
-        turns=turns,
-        requests=lambda turns: [RecordedRequest(turn.request) for turn in turns],
-    )
+    run = Run("r", "test", "", Sent(request(), second), turns=turns)
     return cache_breaks(run)[1]
 
 

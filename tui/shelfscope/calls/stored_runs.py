@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from shelfscope.calls.store import Store
 from shelfscope.catalog.entries import SkillPin
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, parsed_arguments
-from shelfscope.runs.model import STORE, CallResult, RecordedRequest, Run, Turn
+from shelfscope.runs.model import STORE, CallResult, RecordedRequest, Run, RunContents, Turn
 
 _RESULTS = {Outcome.REFUSED: CallResult.REFUSED, Outcome.UNKNOWN: CallResult.UNANSWERED}
 
@@ -51,10 +50,11 @@ def _checked_text(value: object) -> str:
 
 
 def _add_call(draft: Draft, row: _CallRow) -> None:
+    """Add a call, and a turn whose request is named by the call's row."""
     time_ms = _checked_time(row.started) * 1000
     call_id, name = (str(json.loads(text)) for text in (row.id, row.name))
     args = parsed_arguments(_checked_text(row.args))
-    draft.add_turn(Turn("", len(draft.calls) + 1, time_ms, request=(row.run, row.seq)))
+    draft.add_turn(Turn("", len(draft.calls) + 1, time_ms, request=row.rowid))
     draft.add_call(call_id, name, args, (row.rowid, "args"), len(draft.turns), time_ms)
     draft.calls[-1] = replace(
         draft.calls[-1],
@@ -67,8 +67,8 @@ def _add_call(draft: Draft, row: _CallRow) -> None:
     )
 
 
-class RunsInStore:
-    """A read-only view of the store, for an Archive."""
+class RunsInStore(RunContents):
+    """A read-only view of the store, as runs."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -85,56 +85,53 @@ class RunsInStore:
         ):
             with self._store.reporting_damage_in(run):
                 about = f"{origin} in {os.path.basename(_checked_text(workspace))}"
-                facts = {"about": about, "mode": _checked_text(mode), "workspace": workspace}
-                drafts[run] = Draft(run, _checked_time(started), facts)
+                drafts[run] = Draft(
+                    run,
+                    _checked_time(started),
+                    self._store.path,
+                    about=about,
+                    mode=_checked_text(mode),
+                    workspace=workspace,
+                )
         for row in map(_CallRow._make, self._store.rows(_CALL_ROWS)):
             if row.run in drafts:
                 with self._store.reporting_damage_in(row.run):
                     _add_call(drafts[row.run], row)
-        common: dict[str, Any] = {
-            "source": STORE,
-            "file": self._store.path,
-            "fetch": self._fetch,
-            "requests": self._requests,
-        }
-        return [
-            draft.to_run(
-                **common, pins=partial(self._pins, run), resident=partial(self._resident, run)
-            )
-            for run, draft in drafts.items()
-        ]
+        return [draft.to_run(STORE, self) for draft in drafts.values()]
 
-    def _pins(self, run: str) -> tuple[SkillPin, ...]:
+    def pins(self, run_id: str) -> tuple[SkillPin, ...]:
         query = (
             "SELECT pins.pins FROM prompts JOIN pins ON pins.digest = prompts.pins "
             "WHERE run = ? ORDER BY prompts.rowid LIMIT 1"
         )
-        with self._store.reporting_damage_in(run):
-            rows = self._store.rows(query, run)
+        with self._store.reporting_damage_in(run_id):
+            rows = self._store.rows(query, run_id)
             return tuple(SkillPin(*pin) for (pins,) in rows for pin in json.loads(pins))
 
-    def _requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+    def request(self, number: int) -> RecordedRequest | None:
+        """The prompt that was in force for the call in the row `number`."""
+        calls = self._store.rows("SELECT run, seq FROM calls WHERE rowid = ?", number)
+        if not calls:
+            return None
+        run_id, seq = calls[0]
         query = (
             "SELECT resident, tool_defs FROM prompts WHERE run = ? ORDER "
             "BY seq <= ? DESC, rowid DESC LIMIT 1"
         )
-        found: list[RecordedRequest | None] = []
-        for turn in turns:
-            resident, tools = self._store.rows(query, *turn.request)[0]
-            with self._store.reporting_damage_in(turn.request[0]):
-                system = _checked_text(resident)
-            body = {"system": system, "tools": self._store.load(tools, turn.request[0])}
-            found.append(RecordedRequest(parse_request(body), "a conversation"))
-        return found
+        resident, tools = self._store.rows(query, run_id, seq)[0]
+        with self._store.reporting_damage_in(run_id):
+            system = _checked_text(resident)
+        body = {"system": system, "tools": self._store.load(tools, run_id)}
+        return RecordedRequest(parse_request(body), "a conversation")
 
-    def _resident(self, run: str) -> str | None:
+    def resident(self, run_id: str) -> str | None:
         rows = self._store.rows(
-            "SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run
+            "SELECT resident FROM prompts WHERE run = ? ORDER BY rowid LIMIT 1", run_id
         )
-        with self._store.reporting_damage_in(run):
+        with self._store.reporting_damage_in(run_id):
             return _checked_text(rows[0][0]) if rows else None
 
-    def _fetch(self, positions: Sequence[Any]) -> list[Any]:
+    def fetch(self, positions: Sequence[Any]) -> list[Any]:
         """A position is a rowid in `calls` and one of this module's column expressions."""
         values = []
         for position in positions:

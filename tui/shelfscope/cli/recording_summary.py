@@ -19,6 +19,7 @@ from shelfscope.proxy.capture import Recorder
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.recordings.lines import unpack
+from shelfscope.runs.recordings.reader import handles_of
 
 _FINDINGS_SHOWN = 3
 
@@ -65,7 +66,7 @@ def _totals(runs: Sequence[Run]) -> str:
 
 def _secrets_in(runs: Sequence[Run]) -> list[str]:
     """The kinds of secret in the requests, and in each run's last response."""
-    last_turns = [run.turns[-1].request for run in runs]
+    last_turns = [handles_of(run)[-1] for run in runs]
     texts = [text for pieces in {pieces for pieces, _ in last_turns} for text in pieces.texts()]
     texts += [unpack(handle.exchange.response).decode(errors="replace") for _, handle in last_turns]
     # In JSON, a line end would join its `n` to the next word.

@@ -17,6 +17,7 @@ from shelfscope.runs.jsonl import parse
 from shelfscope.runs.model import Run
 from shelfscope.runs.recordings.lines import Exchange, unpack
 from shelfscope.runs.recordings.pieces import PieceReader
+from shelfscope.runs.recordings.reader import handles_of
 
 # Ids that a client makes anew for each run, and that the model never sees.
 _RUN_IDS = {"metadata", "client_metadata", "prompt_cache_key", "user_prompt_id", "session_id"}
@@ -62,9 +63,9 @@ class Replayer:
         self._masks, self._on_difference = masks, on_difference
         self._waiting: dict[bytes, deque[_Recorded]] = defaultdict(deque)
         turns = [
-            _Recorded(run, n, turn.request[0], turn.request[1].exchange)
+            _Recorded(run, n, pieces, handle.exchange)
             for run in runs
-            for n, turn in enumerate(run.turns)
+            for n, (pieces, handle) in enumerate(handles_of(run))
         ]
         for recorded in sorted(turns, key=lambda each: each.exchange.time_ms):
             queue = self._waiting[_digest(self._masked(recorded.body, recorded.exchange.path))]

@@ -70,8 +70,8 @@ class Conversation:
 
     def add(self, turn: Turn, request: Request, response: Response | None) -> None:
         """`turn` has the line, the times and the reader's handle. The rest is filled in here."""
-        if not self.run.facts.get("about"):
-            self.run.facts["about"] = _title(request)
+        if not self.run.about:
+            self.run.about = _title(request)
         self._add_blocks(self._new_blocks(request), turn)
         answer = response or Response()
         model = request.model or answer.model or turn.model

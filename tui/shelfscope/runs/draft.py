@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,16 @@ from msgspec.structs import replace
 from shelfscope.base.findings import Finding
 from shelfscope.base.jsontext import MAX_DEPTH, pruned
 from shelfscope.base.text import clip, size
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
+from shelfscope.runs.model import (
+    Answerer,
+    Call,
+    CallResult,
+    Event,
+    EventKind,
+    Run,
+    RunContents,
+    Turn,
+)
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 
 _PREVIEW_LENGTH = 240
@@ -67,7 +77,7 @@ def parsed_arguments(given: object) -> object:
 
 @dataclass(eq=False)
 class Draft:
-    """A run under construction. `facts` holds further fields of the Run.
+    """A run under construction. Most of its fields are those of `Run`.
 
     With `summary_only` the run is read for a listing, which needs no timeline or result sizes.
     `copied_calls` holds the ids of calls that belong to another run. `history_start` is the line of
@@ -76,9 +86,20 @@ class Draft:
 
     id: str
     started: float
-    facts: dict[str, Any] = field(default_factory=dict)
+    file: str
     targets: TargetRules = CATALOG_TARGETS
     summary_only: bool = False
+    about: str = ""
+    mode: str | None = None
+    workspace: str | None = None
+    parent: str | None = None
+    parent_call: str = ""
+    is_fork: bool = False
+    forked_at: int | None = None
+    is_side_request: bool = False
+    host: str | None = None
+    session: str = ""
+    program: str = ""
     calls: list[Call] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
@@ -92,7 +113,7 @@ class Draft:
     _unmatched_results: dict[str, RecordedResult] = field(default_factory=dict)
 
     def add_turn(self, turn: Turn) -> None:
-        """A repeated turn keeps its position, and takes the usage with the most output tokens."""
+        """Add a turn. A repeated one keeps its position, and takes the larger usage."""
         index = self._turn_index.get(turn.id) if turn.id else None
         if index is None:
             index = self._turn_index[turn.id] = len(self.turns)
@@ -103,12 +124,18 @@ class Draft:
             self.turns[index] = replace(self.turns[index], tokens=turn.tokens)
 
     def add_text(self, kind: EventKind, line: int, text: str, at: Any = None) -> None:
-        """The first message from the user becomes the run's title."""
-        if not self.facts.get("about") and kind is EventKind.USER:
-            self.facts["about"] = plain_words(text)
+        """Add a step with some text. The first message from the user becomes the run's title."""
+        if not self.about and kind is EventKind.USER:
+            self.about = plain_words(text)
         if not self.summary_only and (text.strip() or kind is EventKind.COMPACTION):
             preview, at = text[:_PREVIEW_LENGTH], at or InMemory(text)
             self.events.append(Event(kind, len(self.turns) - 1, line, preview, at, size(text)))
+
+    def add_microcompact(self, line: int, text: str) -> None:
+        """Add a compaction that clears old tool results, and keeps the messages."""
+        self.add_text(EventKind.COMPACTION, line, text)
+        if not self.summary_only:
+            self.events[-1] = self.events[-1]._replace(is_microcompact=True)
 
     def add_call(
         self, call_id: str, name: str, args: Any, at: Any, line: int, time_ms: float | None
@@ -125,7 +152,7 @@ class Draft:
             self.add_result(call_id, self._unmatched_results.pop(call_id))
 
     def add_result(self, call_id: str, result: RecordedResult) -> None:
-        """A result may come before its call. A later result replaces an earlier one."""
+        """Add a call's result. It may come before its call, and it replaces an earlier one."""
         seq = self.call_index.get(call_id)
         if seq is None:
             if call_id not in self.copied_calls:
@@ -147,12 +174,43 @@ class Draft:
             child=result.child or call.child,
         )
 
-    def to_run(self, **facts: Any) -> Run:
+    def to_run(
+        self,
+        source: str,
+        contents: RunContents,
+        file_problems: Sequence[Finding] = (),
+        passed_over: Sequence[tuple[str, int]] = (),
+        *,
+        verified: bool = False,
+        is_partial: bool = False,
+    ) -> Run:
         """The run so far. Further reading does not change the returned value."""
-        lists: dict[str, Any] = {
-            key: tuple(getattr(self, key)) for key in ("calls", "turns", "events", "invoked")
-        }
-        unmatched = ((id_, result.line) for id_, result in self._unmatched_results.items())
-        orphans = (*unmatched, *self._cut_off_results)
-        facts["problems"] = (*facts.get("problems", ()), *self.problems)
-        return Run(self.id, started=self.started, orphans=orphans, **lists, **facts | self.facts)
+        unmatched = [(call_id, result.line) for call_id, result in self._unmatched_results.items()]
+        return Run(
+            id=self.id,
+            source=source,
+            file=self.file,
+            contents=contents,
+            started=self.started,
+            about=self.about,
+            mode=self.mode,
+            workspace=self.workspace,
+            parent=self.parent,
+            parent_call=self.parent_call,
+            is_fork=self.is_fork,
+            forked_at=self.forked_at,
+            is_side_request=self.is_side_request,
+            is_partial=is_partial,
+            calls=tuple(self.calls),
+            turns=tuple(self.turns),
+            events=tuple(self.events),
+            orphans=(*unmatched, *self._cut_off_results),
+            invoked=tuple(self.invoked),
+            verified=verified,
+            problems=(*file_problems, *self.problems),
+            passed_over=tuple(passed_over),
+            host=self.host,
+            session=self.session,
+            program=self.program,
+            answered_by=self.turns[-1].answered_by if self.turns else Answerer.PROVIDER,
+        )

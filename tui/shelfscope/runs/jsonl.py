@@ -18,7 +18,7 @@ from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
 from shelfscope.runs.coercion import coerce
 from shelfscope.runs.draft import Draft, InMemory
-from shelfscope.runs.model import Run, moment
+from shelfscope.runs.model import Run, RunContents, moment
 from shelfscope.runs.targets import CATALOG_TARGETS
 
 _MAX_WARNINGS = 20
@@ -74,7 +74,7 @@ def _blank_lines(file: BinaryIO) -> bytes:
     return file.read(ahead.rfind(b"\n", 0, len(ahead) - len(ahead.lstrip())) + 1)
 
 
-class Reader:
+class Reader(RunContents):
     """Streams files, and later resumes where it stopped. Of a large value it keeps the position.
 
     `copied` holds the ids of turns that belong to a run in another file. With `summary_only`, it
@@ -97,6 +97,8 @@ class Reader:
         self.passed_over: Counter[str] = Counter()
         self.copied: frozenset[str] = frozenset()
         self.summary_only = False
+        self.is_verified = False
+        self.is_damaged = False
         self.file = ""
         self.line = 0
         self.offset = 0
@@ -183,6 +185,7 @@ class Reader:
 
     def _abandon(self, path: str, cause: str, fix: str) -> None:
         self._abandoned.add(path)
+        self.is_damaged = True
         message = f"{cause}, so the rest of the file is skipped"
         self.report(Severity.ERROR, "too-large", message, fix)
 
@@ -208,21 +211,28 @@ class Reader:
         else:
             return
         self.passed_over["(bad line)"] += 1
+        self.is_damaged = True
 
     def draft(self, run_id: str) -> Draft:
+        """The run with this id, which is started if it is new."""
         if run_id not in self.drafts:
-            started, facts = os.path.getmtime(self.file), {"file": self.file}
-            self.drafts[run_id] = Draft(run_id, started, facts, self.targets, self.summary_only)
+            started = os.path.getmtime(self.file)
+            self.drafts[run_id] = Draft(run_id, started, self.file, self.targets, self.summary_only)
         return self.drafts[run_id]
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        """Further fields of the Run."""
-        return {}
-
     def runs(self) -> list[Run]:
-        common = {"source": self.source, "fetch": self.fetch, "problems": tuple(self.problems)}
-        common["passed_over"] = tuple(self.passed_over.items())
-        return [draft.to_run(**common, **self.facts(draft)) for draft in self.drafts.values()]
+        """Every run, as far as it has been read."""
+        return [
+            draft.to_run(
+                self.source,
+                self,
+                self.problems,
+                tuple(self.passed_over.items()),
+                verified=self.is_verified,
+                is_partial=self.is_damaged,
+            )
+            for draft in self.drafts.values()
+        ]
 
     def fetch(self, positions: Sequence[Any]) -> list[Any]:
         """The values at these positions. It changes no state, so any thread may call it."""

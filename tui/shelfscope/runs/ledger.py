@@ -2,9 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 from blake3 import blake3
 from msgspec.structs import replace
@@ -36,15 +33,20 @@ class Ledger(Reader):
         super().__init__()
         self._prev: str | None = None if is_excerpt else "0" * 64
         self._seq = 0
-        self._broken = False
-        self._segments: dict[str, tuple[tuple[str, str], ...]] = {}
+        self.is_verified = True
+        # The digest of each segment by its slot, for every prompt that was assembled.
+        self._prompts: list[dict[str, str]] = []
+        # These three are keyed by a run's id.
+        self._latest_prompt: dict[str, int] = {}
+        self._resident_digests: dict[str, str] = {}
+        self._pins: dict[str, tuple[SkillPin, ...]] = {}
 
     @staticmethod
     def recognises(record: Record) -> bool:
         return {"prev", "seq", "kind"} <= record.keys()
 
     def take(self, record: Record, line: bytes) -> None:
-        if not self._broken:
+        if self.is_verified:
             if record.get("prev") != self._prev or record.get("seq") != self._seq:
                 self._check_chain(record, line)
             self._prev, self._seq = blake3(line[:-1]).hexdigest(), self._seq + 1
@@ -68,18 +70,18 @@ class Ledger(Reader):
                 if usage
                 else Tokens()
             )
-            run.add_turn(Turn("", self.line, time_ms, "", used, self._segments.get(run_id)))
+            run.add_turn(Turn("", self.line, time_ms, "", used, self._latest_prompt.get(run_id)))
             if not run.summary_only:
                 run.add_text(
                     EventKind.ASSISTANT, self.line, _reply_text(data), self.at("data", "message")
                 )
         elif kind in ("run_started", "prompt_assembled"):
-            self._read_run_facts(run, data)
+            self._read_set_up(run, data)
         elif kind not in ("run_frozen", "model_called"):
             self.passed_over[str(kind)] += 1
 
     def bad_line(self, line: bytes) -> None:
-        if not self._broken:
+        if self.is_verified:
             self._check_chain(None, line)
         super().bad_line(line)
 
@@ -108,8 +110,20 @@ class Ledger(Reader):
             call_id, RecordedResult(at, self.line, result, length, time_ms, "", "", took_ms)
         )
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        return {"verified": not self._broken, "requests": partial(_requests, self.file)}
+    def request(self, number: int) -> RecordedRequest | None:
+        """A ledger records only the system prompt, as the hashes of its segments."""
+        digests = self._prompts[number]
+        texts = {slot: _stored_segment(self.file, digest) for slot, digest in digests.items()}
+        blocks = tuple(Block("system", text) for text in texts.values() if text)
+        lost = [f"the segment {slot}" for slot, text in texts.items() if text is None]
+        missing = ", ".join(["the tools", "the conversation", *lost])
+        return RecordedRequest(Request(blocks), missing) if blocks else None
+
+    def pins(self, run_id: str) -> tuple[SkillPin, ...]:
+        return self._pins.get(run_id, ())
+
+    def resident(self, run_id: str) -> str | None:
+        return _stored_segment(self.file, self._resident_digests.get(run_id, ""))
 
     def _check_chain(self, record: Record | None, line: bytes) -> None:
         if record and self._prev is None and type(record.get("seq")) is int:
@@ -124,7 +138,7 @@ class Ledger(Reader):
         fix = "This line or the one before was changed, or lines are missing. Restore them."
         if line.endswith(b"\r\n"):
             fix = "The file has CRLF line endings, which change its hashes. Convert them to LF."
-        self._broken = True
+        self.is_verified = False
         self.report(
             Severity.ERROR, "broken-chain", f"the hash chain breaks at line {self.line}: {why}", fix
         )
@@ -135,23 +149,24 @@ class Ledger(Reader):
             run.started = time / 1000
         return run
 
-    def _read_run_facts(self, run: Draft, data: Record) -> None:
+    def _read_set_up(self, run: Draft, data: Record) -> None:
         run.add_text(EventKind.USER, self.line, text_of(data.get("task")))
         if text_of(dig(data, "policy", "mode")):
-            run.facts["mode"] = data["policy"]["mode"]
+            run.mode = data["policy"]["mode"]
         pins = tuple(
             SkillPin(text_of(s.get("name")), text_of(s.get("hash")))
             for s in records_of(data.get("skills"))
         )
         if pins:
-            run.facts["pins"] = lambda: pins
+            self._pins[run.id] = pins
         segments = {
             text_of(s.get("slot")): text_of(s.get("hash")) for s in records_of(data.get("segments"))
         }
         if segments:
-            self._segments[run.id] = tuple(segments.items())
+            self._latest_prompt[run.id] = len(self._prompts)
+            self._prompts.append(segments)
         if "resident" in segments:
-            run.facts["resident"] = partial(_stored_segment, self.file, segments["resident"])
+            self._resident_digests[run.id] = segments["resident"]
 
 
 def _stored_segment(ledger_file: str, digest: str) -> str | None:
@@ -171,15 +186,3 @@ def _reply_text(data: Record) -> str:
     if type(content) is str:
         return content
     return "\n".join(text_of(block.get("text")) for block in records_of(content))
-
-
-def _requests(ledger_file: str, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
-    """A ledger records only the system prompt, as the hashes of its segments."""
-    found: list[RecordedRequest | None] = []
-    for turn in turns:
-        texts = {slot: _stored_segment(ledger_file, digest) for slot, digest in turn.request or ()}
-        blocks = tuple(Block("system", text) for text in texts.values() if text)
-        lost = [f"the segment {slot}" for slot, text in texts.items() if text is None]
-        missing = ", ".join(["the tools", "the conversation", *lost])
-        found.append(RecordedRequest(Request(blocks), missing) if blocks else None)
-    return found

@@ -1,7 +1,7 @@
 """A run and its calls, wherever they were recorded."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -23,8 +23,6 @@ from shelfscope.prompts.response import Tokens
 
 STORE = "store"
 RECORDING = "recording"
-# A microcompact's text and a side request's title start with these.
-MICROCOMPACT, SIDE_REQUEST = "microcompact", "side request"
 # The sources that are no one program's own.
 ANY_AGENT = (RECORDING, "opentelemetry", "requests")
 
@@ -69,7 +67,8 @@ class EventKind(StrEnum):
 class Turn(Struct, frozen=True):
     """One request and its response. Every copy of it, in any file, has the same `id`.
 
-    `request` is the reader's own handle. `cache_life` is in seconds, if it is recorded.
+    `request` is the number under which the run's `RunContents` keeps the request, if it does.
+    `cache_life` is in seconds, if it is recorded.
     """
 
     id: str
@@ -77,12 +76,13 @@ class Turn(Struct, frozen=True):
     time_ms: float | None = None
     model: str = ""
     tokens: Tokens = Tokens()
-    request: Any = None
+    request: int | None = None
     cache_life: int | None = None
     first_byte_ms: float | None = None
     duration_ms: float | None = None
     # The bytes of its system prompt, tools, messages and tool results, if the reader has them.
     sizes: tuple[int, int, int, int] | None = None
+    answered_by: str = Answerer.PROVIDER
 
 
 class Event(NamedTuple):
@@ -98,11 +98,8 @@ class Event(NamedTuple):
     at: Any = None
     # The size of the full text, in bytes.
     size: int = 0
-
-    @property
-    def is_microcompact(self) -> bool:
-        """A compaction that clears old tool results, and keeps the messages."""
-        return self.kind is EventKind.COMPACTION and self.text.startswith(MICROCOMPACT)
+    # Whether this is a compaction that clears old tool results, and keeps the messages.
+    is_microcompact: bool = False
 
 
 class RecordedRequest(NamedTuple):
@@ -161,45 +158,80 @@ class Detail(NamedTuple):
     error: Any = None
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A run at the time it was read. `source` is its format; `started` is in Unix seconds.
+class RunContents:
+    """Gives the large parts of a run on demand, so that a Run holds only their positions.
 
-    `parent` is the run that it was forked from, or that started it by the call `parent_call`.
-    `orphans` has the id and line of each result that matches no call. `invoked` has each skill that
-    the user ran by name, with the time. `verified` means that its hash chain is intact.
-    `passed_over` counts the ignored lines by type. A recording also knows the `host` that sent its
-    requests, that host's own `session` id, and who the requests were `answered_by`.
+    Each reader is one, and overrides what its format records. Any thread may call these methods.
     """
 
+    def fetch(self, positions: Sequence[Any]) -> list[Any]:
+        """The value at each position that a call or an event holds."""
+        return [None] * len(positions)
+
+    def request(self, number: int) -> RecordedRequest | None:
+        """The request that a turn names by its number."""
+        return None
+
+    def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+        """Each turn's request. A format that reads many in one pass overrides this."""
+        return [None if turn.request is None else self.request(turn.request) for turn in turns]
+
+    def tools(self, number: int) -> Sequence[SentTool] | None:
+        """The tools that a request offered, or None if the record does not say."""
+        return None
+
+    def pins(self, run_id: str) -> tuple[SkillPin, ...]:
+        """The skills that a run of the Catalog started with."""
+        return ()
+
+    def resident(self, run_id: str) -> str | None:
+        """The Resident segment that a run of the Catalog was sent."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run as it was when it was read."""
+
     id: str
+    # The name of its format.
     source: str
     file: str
-    fetch: Callable[[Sequence[Any]], list[Any]]
+    contents: RunContents
+    # In Unix seconds.
     started: float = 0.0
     about: str = ""
     mode: str | None = None
     workspace: str | None = None
+    # The run that it was forked from, that started it, or that it is a side request of.
     parent: str | None = None
+    # For a sub-agent, the id of the parent's call that started it.
     parent_call: str = ""
     is_fork: bool = False
+    # For a fork, the number of the parent's first turn that it replaces, if that is known.
+    forked_at: int | None = None
+    # Whether it is a single request beside the conversation, such as for a title.
+    is_side_request: bool = False
+    # Whether its file is damaged, so that some of its turns or text may be missing.
+    is_partial: bool = False
     calls: tuple[Call, ...] = ()
     turns: tuple[Turn, ...] = ()
     events: tuple[Event, ...] = ()
+    # The id and the line of each result that matches no call.
     orphans: tuple[tuple[str, int], ...] = ()
+    # Each skill that the user ran by name, with the time.
     invoked: tuple[tuple[str, float | None], ...] = ()
+    # Whether it has a hash chain that is intact.
     verified: bool = False
     problems: tuple[Finding, ...] = ()
+    # How many lines of each type were ignored.
     passed_over: tuple[tuple[str, int], ...] = ()
+    # A recording knows the rest: the host that sent its requests, that host's own id for the
+    # session, the recorded command's name and script, and who answered its last request.
     host: str | None = None
     session: str = ""
+    program: str = ""
     answered_by: str = Answerer.PROVIDER
-    pins: Callable[[], tuple[SkillPin, ...]] = lambda: ()
-    resident: Callable[[], str | None] = lambda: None
-    requests: Callable[[Sequence[Turn]], Sequence[RecordedRequest | None]] = lambda turns: (
-        [None] * len(turns)
-    )
-    tools_at: Callable[[Turn], Sequence[SentTool] | None] = lambda turn: None
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -213,6 +245,26 @@ class Run:
     @property
     def has_broken_chain(self) -> bool:
         return any(problem.code == "broken-chain" for problem in self.problems)
+
+    def fetch(self, positions: Sequence[Any]) -> list[Any]:
+        """The value at each position that a call or an event holds."""
+        return self.contents.fetch(positions)
+
+    def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+        """Each turn's request, or None where the record lacks it. Ask in order: it is quicker."""
+        return self.contents.requests(turns)
+
+    def tools_at(self, turn: Turn) -> Sequence[SentTool] | None:
+        """The tools that a turn's request offered, or None if the record does not say."""
+        return None if turn.request is None else self.contents.tools(turn.request)
+
+    def pins(self) -> tuple[SkillPin, ...]:
+        """The skills that a run of the Catalog started with."""
+        return self.contents.pins(self.id)
+
+    def resident(self) -> str | None:
+        """The Resident segment that a run of the Catalog was sent."""
+        return self.contents.resident(self.id)
 
     def details(self, calls: Sequence[Call]) -> list[Detail]:
         values = iter(

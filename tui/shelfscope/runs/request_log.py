@@ -7,11 +7,12 @@ from typing import Any
 
 from shelfscope.base import files
 from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
+from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import WireFormat, format_of, parse_request, read_response
 from shelfscope.runs.conversation import Conversation
-from shelfscope.runs.draft import Draft, InMemory
+from shelfscope.runs.draft import InMemory
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import RecordedRequest, Turn, moment
 from shelfscope.sources.request_files import REQUEST_KEY, request_in
@@ -44,6 +45,7 @@ class RequestLog(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._conversation: Conversation | None = None
+        self._positions: list[Any] = []
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -64,7 +66,8 @@ class RequestLog(Reader):
             self._conversation = Conversation(run, owns_history=True)
         wire = format_of(body, _path(record))
         request = wire.parse_request(body, _path(record))
-        turn = Turn("", self.line, moment(record.get("timestamp")), request=at)
+        turn = Turn("", self.line, moment(record.get("timestamp")), request=len(self._positions))
+        self._positions.append(at)
         self._conversation.add(turn, request, _response(record, wire))
         if not self.summary_only:
             self._conversation.report(
@@ -76,22 +79,16 @@ class RequestLog(Reader):
         """The body's bytes. A log holds it as parsed JSON, so its spacing is lost."""
         return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        def requests(turns: Sequence[Turn]) -> list[RecordedRequest | None]:
-            found: list[RecordedRequest | None] = []
-            for record in map(record_of, self.fetch([turn.request for turn in turns])):
-                body, path = request_in(record), _path(record)
-                raw = self.raw(record, body or {})
-                found.append(
-                    RecordedRequest(parse_request(body, path), raw=raw, path=path) if body else None
-                )
-            return found
+    def request(self, number: int) -> RecordedRequest | None:
+        record = record_of(self.fetch([self._positions[number]])[0])
+        body, path = request_in(record), _path(record)
+        if body is None:
+            return None
+        return RecordedRequest(parse_request(body, path), raw=self.raw(record, body), path=path)
 
-        def tools_at(turn: Turn) -> Any:
-            (recorded,) = requests([turn])
-            return (recorded and recorded.request.tools) or None
-
-        return {"requests": requests, "tools_at": tools_at}
+    def tools(self, number: int) -> Sequence[SentTool] | None:
+        recorded = self.request(number)
+        return recorded.request.tools or None if recorded else None
 
 
 class RequestFile(RequestLog):

@@ -18,7 +18,7 @@ from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import ANY_AGENT, Answerer, CallResult, Run
 
 # Increase this whenever a reader's output for the same file changes.
-_INDEX_FORMAT = 7
+_INDEX_FORMAT = 8
 
 
 class Use(NamedTuple):
@@ -66,6 +66,7 @@ class Summary(NamedTuple):
     # The tokens of its first answered turn, by which a second record of it is recognised.
     first_tokens: int
     is_fork: bool
+    is_side_request: bool
     spends: list[Spend]
     # For an agent that is no host, the size of each tool that it offered.
     tools: dict[str, int]
@@ -144,6 +145,7 @@ def summarise(run: Run, group: str) -> Summary:
         uses=_uses(run),
         turn_ids=[turn.id for turn in run.turns if turn.id],
         is_fork=run.is_fork,
+        is_side_request=run.is_side_request,
         spends=_spends(run),
         tools=_tools(run),
         agent=run.host or run.source,

@@ -12,7 +12,7 @@ from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import Response
 from shelfscope.runs.conversation import Conversation
 from shelfscope.runs.draft import parsed_arguments, plain_words
-from shelfscope.runs.model import SIDE_REQUEST, EventKind, Turn
+from shelfscope.runs.model import EventKind, Turn
 
 # Only this many of the latest conversations are searched for a link that is not an exact prefix.
 _RECENT = 64
@@ -188,7 +188,7 @@ class Threads:
         """A sub-agent's task is an argument of an open call. A side request has no tools."""
         for other in self._recent:
             run = other.conversation.run
-            taken = {t.conversation.run.facts.get("parent_call") for t in self._recent}
+            taken = {t.conversation.run.parent_call for t in self._recent}
             calls = [block for block in other.reply if block.kind is BlockKind.TOOL_CALL]
             for block, call in zip(calls, run.calls[-len(calls) :], strict=False):
                 tasks = record_of(parsed_arguments(block.arguments)).values()
@@ -198,14 +198,16 @@ class Threads:
                     for task in tasks
                 )
                 if is_task and call.id not in taken and thread.opening != other.opening:
-                    thread.conversation.run.facts |= {"parent": run.id, "parent_call": call.id}
+                    thread.conversation.run.parent = run.id
+                    thread.conversation.run.parent_call = call.id
                     return
         for other in self._recent:
             for side, main in ((thread, other), (other, thread)):
-                facts = side.conversation.run.facts
-                if "parent" not in facts and _is_side_request(side, main):
-                    about = f"{SIDE_REQUEST}: {plain_words(side.opening)}"
-                    facts |= {"parent": main.conversation.run.id, "about": about}
+                run = side.conversation.run
+                if run.parent is None and _is_side_request(side, main):
+                    run.parent = main.conversation.run.id
+                    run.is_side_request = True
+                    run.about = f"side request: {plain_words(side.opening)}"
 
     def _link_by_results(self, thread: Thread, blocks: Sequence[Block]) -> None:
         """A conversation that ran during a call, and whose answer is its result, is its child."""
@@ -215,10 +217,12 @@ class Threads:
             takewhile(lambda other: other is not thread, self._recent) if run.turns else ()
         ):
             child, answer = other.conversation.run, "".join(block.text for block in other.reply)
-            if child.turns[0].line > run.turns[-1].line and not child.facts.get("parent_call"):
+            if child.turns[0].line > run.turns[-1].line and not child.parent_call:
                 for result in results:
                     if result.call_id and _quotes(result.text, answer):
-                        child.facts |= {"parent": run.id, "parent_call": result.call_id}
+                        child.parent = run.id
+                        child.parent_call = result.call_id
+                        child.is_side_request = False
 
 
 def _quotes(text: str, quote: str) -> bool:
@@ -230,7 +234,7 @@ def _is_side_request(side: Thread, main: Thread) -> bool:
     side_run, main_run = side.conversation.run, main.conversation.run
     if side.setup.tools is not None or side.setup.is_like(main.setup) or len(side_run.turns) > 1:
         return False
-    if "parent" in main_run.facts or (main.setup.tools is None and len(main_run.turns) < 2):
+    if main_run.parent or (main.setup.tools is None and len(main_run.turns) < 2):
         return False
     if side.session and main.session:
         return side.session == main.session

@@ -12,7 +12,7 @@ from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import SIDE_REQUEST, Answerer, Run
+from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.summary import Summary, summarise
 
 
@@ -96,7 +96,7 @@ def run_report(
     layers, own, agents = composition(run), summarise(run, ""), families.descendants(run.id)
     pause()
     # A request for a title is in the total, but is not worth a line.
-    started = [agent for agent in agents if not agent.about.startswith(SIDE_REQUEST)]
+    started = [agent for agent in agents if not agent.is_side_request]
     lines = verdict(
         Evidence(run, rates, layers, breaks), [*_sub_agent_line(run, started, prices)], pause
     )

@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
 from shelfscope.base.text import count
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.jsonl import open_record, parse
-from shelfscope.runs.model import RecordedRequest, Turn
+from shelfscope.runs.model import RecordedRequest
 
 _HEADINGS = {
     "skill_listing": ("The following skills are available:\n\n", "content"),
@@ -19,6 +19,15 @@ _HEADINGS = {
     "mcp_instructions_delta": ("# MCP Server Instructions\n\n", "addedBlocks"),
     "prompt_snapshot": ("", "systemPrompt"),
 }
+
+
+class RequestPlace(NamedTuple):
+    """Where a transcript holds a turn's request."""
+
+    # The id of its `api-request` line. Older releases write none.
+    request_id: str
+    # The positions of the lines that say what the model had been told by then.
+    attachments: tuple[Any, ...]
 
 
 def _hash(message: Record) -> str:
@@ -94,11 +103,12 @@ def _from_attachments(lines: Sequence[Any]) -> RecordedRequest | None:
 
 
 def rebuilt_requests(
-    file: str, fetch: Callable[[Sequence[Any]], list[Any]], turns: Sequence[Turn]
+    file: str, fetch: Callable[[Sequence[Any]], list[Any]], places: Sequence[RequestPlace]
 ) -> list[RecordedRequest | None]:
-    """One pass over the file serves all the turns."""
-    wanted = {turn.request[0] for turn in turns} - {""}
+    """The request at each place. One pass over the file serves them all."""
+    wanted = {place.request_id for place in places} - {""}
     whole = _from_request_lines(file, wanted) if wanted else {}
     return [
-        whole.get(turn.request[0]) or _from_attachments(fetch(turn.request[1])) for turn in turns
+        whole.get(place.request_id) or _from_attachments(fetch(place.attachments))
+        for place in places
     ]

@@ -3,11 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import lru_cache, partial
 from typing import Any
 
 from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
-from shelfscope.hosts.claude_code.requests import rebuilt_requests
+from shelfscope.hosts.claude_code.requests import RequestPlace, rebuilt_requests
 from shelfscope.hosts.claude_code.transcript_lines import (
     CacheCreation,
     ContentBlock,
@@ -22,7 +21,7 @@ from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, plain_words, size_of
 from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import MICROCOMPACT, CallResult, EventKind, Turn, answer_text, moment
+from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn, answer_text, moment
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.formats.settings_file import read_config
 
@@ -77,13 +76,15 @@ class Transcript(Reader):
         super().__init__()
         self._run: Draft | None = None
         self._session = self._version = ""
-        self._has_start_time = self._has_workspace = False
+        self._has_start_time = False
         self._line_ids: set[str] = set()
         self._turn_ids: dict[str, str] = {}
         self._last_reply: tuple[object, ...] = ()
         self._prompt_attachments: tuple[Any, ...] = ()
         self._shapes: dict[str, Any] = {}
         self._shape_of: dict[str, str] = {}
+        self._tools_by_shape: dict[str, Sequence[SentTool]] = {}
+        self._request_places: list[RequestPlace] = []
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -95,8 +96,8 @@ class Transcript(Reader):
             self._set_session(run, record.session_id)
         if not self._has_start_time and (time_ms := moment(record.timestamp)):
             run.started, self._has_start_time = time_ms / 1000, True
-        if not self._has_workspace and record.cwd:
-            run.facts["workspace"], self._has_workspace = record.cwd, True
+        if run.workspace is None and record.cwd:
+            run.workspace = record.cwd
         if record.version != self._version and record.version:
             if self._version:
                 run.add_text(EventKind.RESUME, self.line, f"resumed in release {record.version}")
@@ -110,8 +111,9 @@ class Transcript(Reader):
             record.forked_from and dig(record.forked_from, "sessionId")
         )
         if origin and origin != self._session:
-            if "parent" not in run.facts:
-                run.facts |= {"parent": str(origin), "is_fork": True}
+            if run.parent is None:
+                run.parent = str(origin)
+                run.is_fork = True
             self._skip_copy(run, record.message or Message())
         elif record.type == "assistant":
             self._read_assistant(run, record, record.message or Message())
@@ -129,11 +131,9 @@ class Transcript(Reader):
         file_stem = next(iter(self.drafts))
         if file_stem.startswith("agent-"):
             meta = read_config(self.file.removesuffix(".jsonl") + ".meta.json")
-            run.facts |= {
-                "parent": session,
-                "is_fork": False,
-                "parent_call": text_of(meta.get("toolUseId")),
-            }
+            run.parent = session
+            run.parent_call = text_of(meta.get("toolUseId"))
+            run.is_fork = False
         elif not self._session or session == file_stem:
             run.id = session
         self._session = session
@@ -187,8 +187,11 @@ class Transcript(Reader):
             cache_seconds = 3600
         elif line.prompt_cache_requested == "5m" or writes.ephemeral_5m_input_tokens:
             cache_seconds = 300
-        request = line.request_ref, self._prompt_attachments
-        time_ms = None if run.summary_only else moment(line.timestamp)
+        request, time_ms = None, None
+        if not run.summary_only:
+            request = len(self._request_places)
+            self._request_places.append(RequestPlace(line.request_ref, self._prompt_attachments))
+            time_ms = moment(line.timestamp)
         return Turn(turn_id, self.line, time_ms, message.model, tokens, request, cache_seconds)
 
     def _read_call(self, run: Draft, line: Line, block: ContentBlock, n: int) -> None:
@@ -235,7 +238,7 @@ class Transcript(Reader):
             run.history_start = 0 if about.get("preservedSegment") else self.line
         elif line.subtype == "microcompact_boundary":
             saved = amount(dig(line.microcompact_metadata, "tokensSaved"))
-            run.add_text(EventKind.COMPACTION, self.line, f"{MICROCOMPACT} of {saved:,} tokens")
+            run.add_microcompact(self.line, f"microcompact of {saved:,} tokens")
         elif line.subtype in ("error", "api_error", "api_refusal"):
             inner = dig(line.error, "error", "error", "message") or dig(
                 line.error, "error", "message"
@@ -261,20 +264,23 @@ class Transcript(Reader):
         elif line.type == "api-request":
             self._shape_of[line.id] = line.shape_hash
         elif line.type == "custom-title":
-            run.facts["about"] = plain_words(line.custom_title)
+            run.about = plain_words(line.custom_title)
         elif line.type != "api-request-blob":
             self.passed_over[line.type or "None"] += 1
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        @lru_cache(maxsize=8)
-        def tools_in(shape: str) -> Sequence[SentTool]:
-            return parse_request({"tools": self.fetch([self._shapes[shape]])[0]}).tools
+    def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+        places = [
+            RequestPlace("", ()) if turn.request is None else self._request_places[turn.request]
+            for turn in turns
+        ]
+        return rebuilt_requests(self.file, self.fetch, places)
 
-        def tools_at(turn: Turn) -> Sequence[SentTool] | None:
-            shape = self._shape_of.get(turn.request[0], "")
-            return tools_in(shape) if shape in self._shapes else None
-
-        return {"requests": partial(rebuilt_requests, self.file, self.fetch), "tools_at": tools_at}
+    def tools(self, number: int) -> Sequence[SentTool] | None:
+        shape = self._shape_of.get(self._request_places[number].request_id, "")
+        if shape in self._shapes and shape not in self._tools_by_shape:
+            (listed,) = self.fetch([self._shapes[shape]])
+            self._tools_by_shape[shape] = parse_request({"tools": listed}).tools
+        return self._tools_by_shape.get(shape)
 
 
 def _text(content: list[ContentBlock] | str) -> str:

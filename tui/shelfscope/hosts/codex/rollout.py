@@ -1,6 +1,7 @@
 """Codex's rollouts."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -78,6 +79,8 @@ class Rollout(OneRunReader):
         self._model = ""
         self._items: list[Any] = []
         self._history_start = 0
+        # For each request, the part of the items that it held.
+        self._histories: list[slice] = []
         self._is_open = self._is_counted = self._has_records = False
         self._total: object = None
         self._last_script_call: int | None = None
@@ -122,23 +125,14 @@ class Rollout(OneRunReader):
             self._meta, run.id = meta, text_of(meta.get("id")) or run.id
             spawned_by = dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
             parent = meta.get("parent_thread_id") or spawned_by or meta.get("forked_from_id")
-            run.facts |= {
-                "workspace": text_of(meta.get("cwd")) or None,
-                "parent": text_of(parent) or None,
-                "is_fork": bool(parent) and not (meta.get("parent_thread_id") or spawned_by),
-            }
+            run.workspace = text_of(meta.get("cwd")) or None
+            run.parent = text_of(parent) or None
+            run.is_fork = bool(parent) and not (meta.get("parent_thread_id") or spawned_by)
 
     def _open_turn(self, run: Draft, time_ms: float | None) -> None:
         if not self._is_open:
-            run.add_turn(
-                Turn(
-                    "",
-                    self.line,
-                    time_ms,
-                    self._model,
-                    request=(self._history_start, len(self._items)),
-                )
-            )
+            run.add_turn(Turn("", self.line, time_ms, self._model, request=len(self._histories)))
+            self._histories.append(slice(self._history_start, len(self._items)))
             self._is_open, self._is_counted = True, False
 
     def _record_usage(self, run: Draft, usage: Record, turn_id: str, time_ms: float | None) -> None:
@@ -169,9 +163,7 @@ class Rollout(OneRunReader):
         elif kind == "turn_aborted":
             run.add_text(EventKind.INTERRUPT, self.line, text_of(payload.get("reason")))
         elif kind == "user_message":
-            run.facts["about"] = run.facts.get("about") or plain_words(
-                text_of(payload.get("message"))
-            )
+            run.about = run.about or plain_words(text_of(payload.get("message")))
         elif kind == "item_completed" or str(kind).endswith("_end"):
             self._read_call_end(run, item or payload, time_ms)
         else:
@@ -253,7 +245,7 @@ class Rollout(OneRunReader):
         elif kind == "agent_message":
             # The body is encrypted, so only its header can be shown.
             self._is_open = False
-            run.facts.setdefault("about", plain_words(f"task {text_of(item.get('recipient'))}"))
+            run.about = run.about or plain_words(f"task {text_of(item.get('recipient'))}")
             run.add_text(EventKind.USER, self.line, _text(item.get("content")))
         elif role == "user":
             text, self._is_open = _text(item.get("content")), False
@@ -309,23 +301,23 @@ class Rollout(OneRunReader):
             RecordedResult(at, self.line, result, size_of(item.get(key)), time_ms, fault, child),
         )
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
+    def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+        return [self._request_of(turn) for turn in turns]
+
+    def _request_of(self, turn: Turn) -> RecordedRequest | None:
+        if turn.request is None:
+            return None
         meta = self._meta or {}
-        base = text_of(dig(meta, "base_instructions", "text") or meta.get("instructions"))
-
-        def request(turn: Turn) -> RecordedRequest:
-            sent = parse_request(
-                {"input": self.fetch(self._items[slice(*turn.request)]), "model": turn.model}
-            )
-            missing = ["what came before the fork"] * ("history_base" in meta)
-            if not sent.tools:
-                missing.append("the tools")
-                sent = sent._replace(blocks=(*[Block("system", base)] * bool(base), *sent.blocks))
-            return RecordedRequest(
-                sent, ", ".join(missing), any("Available skills" in b.text for b in sent.blocks)
-            )
-
-        return {"requests": lambda turns: [request(turn) for turn in turns]}
+        items = self.fetch(self._items[self._histories[turn.request]])
+        sent = parse_request({"input": items, "model": turn.model})
+        missing = ["what came before the fork"] if "history_base" in meta else []
+        if not sent.tools:
+            missing.append("the tools")
+            base = text_of(dig(meta, "base_instructions", "text") or meta.get("instructions"))
+            if base:
+                sent = sent._replace(blocks=(Block("system", base), *sent.blocks))
+        has_listing = any("Available skills" in block.text for block in sent.blocks)
+        return RecordedRequest(sent, ", ".join(missing), has_listing)
 
 
 def _text(content: object) -> str:

@@ -3,8 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from shelfscope.base.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
 from shelfscope.base.findings import Unreadable
@@ -47,6 +46,8 @@ class Chat(OneRunReader):
         self._conversation: list[Block] = []
         self._turn_ids: dict[str, str] = {}
         self._history_start = 0
+        # For each request, the part of the conversation that it held.
+        self._histories: list[slice] = []
         self._is_replaying = False
 
     @staticmethod
@@ -79,14 +80,14 @@ class Chat(OneRunReader):
         run.id = text_of(header.get("sessionId")) or run.id
         folder = os.path.dirname(self.file)
         if header.get("kind") == "subagent":
-            folder, run.facts["parent"] = os.path.split(folder)
+            folder, run.parent = os.path.split(folder)
         # A fork copies its source's messages, so only the header's time tells the two apart.
         started = moment(header.get("startTime"))
         if started:
             run.started, self.has_start_time = started / 1000, True
         with contextlib.suppress(Unreadable):
             marker = os.path.join(os.path.dirname(folder), ".project_root")
-            run.facts["workspace"] = decode(read_bytes(marker, SKILL_LIMIT)).strip()
+            run.workspace = decode(read_bytes(marker, SKILL_LIMIT)).strip()
 
     def _is_new(self, *key: object) -> bool:
         """A message is written again, with the same id, each time it is updated."""
@@ -123,17 +124,9 @@ class Chat(OneRunReader):
             amount(usage.get("output")) + amount(usage.get("thoughts")),
         )
         used = Tokens(max(amount(usage.get("input")) - read, 0), output, read)
-
-        run.add_turn(
-            Turn(
-                turn_id,
-                self.line,
-                time_ms,
-                text_of(message.get("model")),
-                used,
-                (self._history_start, len(self._conversation)),
-            )
-        )
+        model = text_of(message.get("model"))
+        run.add_turn(Turn(turn_id, self.line, time_ms, model, used, len(self._histories)))
+        self._histories.append(slice(self._history_start, len(self._conversation)))
         for n, thought in enumerate(records_of(message.get("thoughts"))):
             if self._is_new(turn_id, n):
                 run.add_text(
@@ -186,11 +179,12 @@ class Chat(OneRunReader):
             text_of(call.get("agentId")),
         )
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        def request(turn: Turn) -> RecordedRequest:
-            sent = Request(tuple(self._conversation[slice(*turn.request)]), (), turn.model)
-            return RecordedRequest(
-                sent, "the system prompt, the skills and the tools", has_listing=False
-            )
+    def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
+        return [self._request_of(turn) for turn in turns]
 
-        return {"requests": lambda turns: [request(turn) for turn in turns]}
+    def _request_of(self, turn: Turn) -> RecordedRequest | None:
+        if turn.request is None:
+            return None
+        blocks = tuple(self._conversation[self._histories[turn.request]])
+        missing = "the system prompt, the skills and the tools"
+        return RecordedRequest(Request(blocks, (), turn.model), missing, has_listing=False)

@@ -96,10 +96,11 @@ class Sessions(Reader):
                     continue
                 run = self.draft(session)
                 run.started = amount(created) / 1000
-                run.facts |= {"parent": parent, "workspace": folder}
+                run.parent = parent
+                run.workspace = folder
                 self._read_session(db, run, amount(created))
                 if not text_of(title).startswith("New session - "):
-                    run.facts["about"] = plain_words(text_of(title))
+                    run.about = plain_words(text_of(title))
                 self._stamps[session] = row
                 progress(0)
 
@@ -166,9 +167,8 @@ class Sessions(Reader):
             result = CallResult.REFUSED
         elif state.get("status") == "error" or dig(state, "metadata", "exit"):
             result = CallResult.FAILED
-            fault = "misfit-arguments" * (
-                "called with invalid arguments" in text_of(state.get("error"))
-            )
+            if "called with invalid arguments" in text_of(state.get("error")):
+                fault = "misfit-arguments"
         start, end = (amount(dig(state, "time", key)) or None for key in ("start", "end"))
         run.add_call(call_id, name, args, InMemory(args), self.line, start)
         if state.get("status") in ("completed", "error"):

@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
@@ -16,9 +16,8 @@ from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire import WireFormat, format_of, parse_request, read_response
 from shelfscope.runs.conversation import Conversation
-from shelfscope.runs.draft import Draft
 from shelfscope.runs.jsonl import Reader, parse
-from shelfscope.runs.model import RECORDING, RecordedRequest, Turn
+from shelfscope.runs.model import RECORDING, RecordedRequest, Run, Turn
 from shelfscope.runs.recordings.lines import FORMAT_VERSION, VERSION_KEY, Exchange, Header, unpack
 from shelfscope.runs.recordings.pieces import PieceReader
 from shelfscope.runs.threads import Threads
@@ -64,6 +63,7 @@ class Recording(Reader):
         self.pieces = PieceReader()
         self._header = Header(id="", time_ms=0)
         self._threads = Threads(self._start_run)
+        self.handles: list[tuple[PieceReader, Handle]] = []
         self._by_response: dict[str, Handle] = {}
         self._tool_lists: dict[int, tuple[SentTool, ...]] = {}
 
@@ -109,13 +109,16 @@ class Recording(Reader):
             "",
             self.line,
             exchange.time_ms,
-            request=(self.pieces, handle),
+            request=len(self.handles),
+            answered_by=self._header.answered_by,
             first_byte_ms=exchange.first_byte_ms,
             duration_ms=exchange.duration_ms,
         )
+        self.handles.append((self.pieces, handle))
         session = _session(exchange, body)
         conversation = self._threads.add(turn, request, response, session).conversation
-        conversation.run.facts |= {"host": exchange.host or None, "session": session}
+        conversation.run.host = exchange.host or None
+        conversation.run.session = session
         if not self.summary_only:
             found = request_findings(request, body, wire)
             conversation.report(each._replace(file=self.file, line=self.line) for each in found)
@@ -128,15 +131,21 @@ class Recording(Reader):
         # A relative workspace starts at the recording's own folder, so both can be moved together.
         beside = os.path.dirname(self.file)
         workspace = header.workspace and os.path.normpath(os.path.join(beside, header.workspace))
-        run.facts |= {"workspace": workspace, "answered_by": header.answered_by}
+        run.workspace = workspace
+        run.program = header.program
         return Conversation(run)
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        return {"requests": _requests, "tools_at": lambda turn: turn.request[1].tools or None}
+    def request(self, number: int) -> RecordedRequest | None:
+        return _request(*self.handles[number])
+
+    def tools(self, number: int) -> Sequence[SentTool] | None:
+        return self.handles[number][1].tools or None
 
 
-def _requests(turns: Sequence[Turn]) -> list[RecordedRequest | None]:
-    return [_request(*turn.request) for turn in turns]
+def handles_of(run: Run) -> list[tuple[PieceReader, Handle]]:
+    """The exchange of each turn of a recorded run."""
+    assert isinstance(run.contents, Recording)
+    return [run.contents.handles[turn.request or 0] for turn in run.turns]
 
 
 def _parsed(pieces: PieceReader, exchange: Exchange) -> tuple[bytes, Request, WireFormat]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import takewhile
-from typing import Any
 
 from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Severity
@@ -79,7 +78,9 @@ class Telemetry(Reader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._threads = Threads(lambda turn: Conversation(self._draft_of(turn.request)))
+        self._threads = Threads(lambda turn: Conversation(self._draft_of(self._requests[-1])))
+        # The span of each request. The last is the one that is being threaded.
+        self._requests: list[Span] = []
         self._thread_of: dict[str, Thread] = {}
         self._conversation_ids: dict[str, str] = {}
         self._call_ids: dict[Span, str] = {}
@@ -108,7 +109,8 @@ class Telemetry(Reader):
             elif kind not in ("model", "agent"):
                 self.skip(kind or "(other span)")
                 is_about_a_model = any(key.startswith(_MODEL_ATTRIBUTES) for key in span.attributes)
-                unread += [span] * (not requests or (is_about_a_model and not kind))
+                if not requests or (is_about_a_model and not kind):
+                    unread.append(span)
         if unread or not spans:
             self.line = unread[0].line if unread else 1
             message = f"{count(len(unread), 'span')} of {len(spans):,} could not be understood"
@@ -139,8 +141,8 @@ class Telemetry(Reader):
             run = self.draft(group)
             run.started = span.start_ms / 1000
             if tool:
-                parent = self._draft_of(tool).id
-                run.facts |= {"parent": parent, "parent_call": self._call_ids.get(tool, "")}
+                run.parent = self._draft_of(tool).id
+                run.parent_call = self._call_ids.get(tool, "")
         return self.drafts[group]
 
     def _model_call(self, span: Span) -> None:
@@ -153,7 +155,9 @@ class Telemetry(Reader):
         response = Response(tuple(blocks), tokens_of(span), id=response_id(span), error=error)
         duration_ms = round(span.end_ms - span.start_ms, 3)
         model = conventions.model_of(span)
-        turn = Turn("", span.line, span.start_ms, model, request=span, duration_ms=duration_ms)
+        number = len(self._requests)
+        self._requests.append(span)
+        turn = Turn("", span.line, span.start_ms, model, request=number, duration_ms=duration_ms)
         thread = self._thread_of.get(group)
         if thread is None and (tool or group != span.trace or group in self.drafts):
             thread = self._threads.start(turn, request)
@@ -192,12 +196,9 @@ class Telemetry(Reader):
         result.took_ms = round(span.end_ms - span.start_ms, 3)
         run.add_result(call_id, result)
 
-    def facts(self, draft: Draft) -> dict[str, Any]:
-        def tools_at(turn: Turn) -> Sequence[SentTool] | None:
-            recorded = _recorded(turn.request)
-            return recorded.request.tools if recorded and "tools" not in recorded.missing else None
+    def request(self, number: int) -> RecordedRequest | None:
+        return _recorded(self._requests[number])
 
-        return {
-            "requests": lambda turns: [_recorded(t.request) for t in turns],
-            "tools_at": tools_at,
-        }
+    def tools(self, number: int) -> Sequence[SentTool] | None:
+        recorded = self.request(number)
+        return recorded.request.tools if recorded and "tools" not in recorded.missing else None
