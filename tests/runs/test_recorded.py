@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfscope import IdemKey, load
+from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.replay import replay
-from shelfscope.hosts import registry
-from shelfscope.runs.archive import Archive
 from shelfscope.runs.ledger import Ledger
 from tests.helpers import RUN, SAMPLE, called, jsonl, ledger
 
@@ -185,16 +184,15 @@ def test_a_folder_gives_a_run_a_file_newest_first_and_passes_over_other_files(ws
 )
 @given(cuts=st.lists(st.integers(0, 1500), max_size=4))
 def test_a_growing_file_reads_as_the_finished_one_does(ws, whole, cuts):
-    def state(archive):
-        (run,) = map(archive.open, archive.runs)
+    def state(library, file):
+        (run,) = library.open_files([file])
         return run.calls, run.details(run.calls), run.problems
 
-    followed, fresh = Archive(None, registry.run_formats()), Archive(None, registry.run_formats())
+    followed = open_library()
     for cut in [*sorted(cuts), len(whole)]:
         file = str(ws.write("run.jsonl", whole[:cut]))
-        followed.refresh([file])
-    fresh.refresh([file])
-    assert state(followed) == state(fresh)
+        followed.open_files([file])
+    assert state(followed, file) == state(open_library(), file)
 
 
 odd = st.recursive(
@@ -225,14 +223,9 @@ def test_odd_values_in_known_lines_never_raise(ws, a, b):
     ws.write(
         SEGMENT, ledger(("run_started", a), called(a, "status", b), ("tool_result", b), (a, b))
     )
-    archive, snapshot = Archive(None, registry.run_formats()), load(ws)
-    archive.refresh(snapshot.plan.run_files)
-    assert (
-        len(
-            [json.dumps(replay(run, snapshot).to_json()) for run in map(archive.open, archive.runs)]
-        )
-        == 3
-    )
+    snapshot = load(ws)
+    runs = open_library().open_files(snapshot.plan.run_files)
+    assert len([json.dumps(replay(run, snapshot).to_json()) for run in runs]) == 3
 
 
 def test_the_samples_run_shows_changed_pins_a_misfit_and_an_index_diff(cli):
@@ -260,15 +253,15 @@ def test_the_real_recordings_open(data, cli):
 
 
 def test_a_run_that_was_handed_out_stays_as_it_was_while_its_file_grows(ws):
-    archive = Archive(None, registry.run_formats())
-    archive.refresh([str(ws.write("t.jsonl", jsonl(use("a", "x", {}))))])
-    (before,) = map(archive.open, archive.runs)
-    archive.refresh(
+    library = open_library()
+    (before,) = library.open_files([str(ws.write("t.jsonl", jsonl(use("a", "x", {}))))])
+    (after,) = library.open_files(
         [str(ws.write("t.jsonl", jsonl(use("a", "x", {}), result("a"), use("b", "x", {}))))]
     )
-    assert [
-        [call.answered for call in run.calls] for run in (before, *map(archive.open, archive.runs))
-    ] == [[False], [True, False]]
+    assert [[call.answered for call in run.calls] for run in (before, after)] == [
+        [False],
+        [True, False],
+    ]
 
 
 def test_a_ledger_whose_hashes_hold_but_whose_seq_skips_is_broken(ws, cli):

@@ -11,20 +11,17 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.analysis.runs.locations import RunLocations, belongs_to, child_of
-from shelfscope.analysis.runs.money import Families, cost_of_all
+from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
 from shelfscope.analysis.runs.report import RunReport, run_report
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
-from shelfscope.calls.store import Store
-from shelfscope.calls.stored_runs import RunsInStore
-from shelfscope.hosts import registry
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.prices import Prices
-from shelfscope.runs.archive import Archive
-from shelfscope.runs.model import STORE, Event, Run
+from shelfscope.runs.library import Families, RunLibrary, Scope, belongs_to, child_of
+from shelfscope.runs.library.files import FEW_GROUPS
+from shelfscope.runs.model import Event, Run
 from shelfscope.runs.recordings.folder import latest_sizes
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.snapshot import Snapshot
@@ -43,7 +40,7 @@ class RunSelection(NamedTuple):
     """What the pane shows. `unfolded` has the ids of the calls whose sub-agents are expanded."""
 
     snapshot: Snapshot
-    locations: RunLocations
+    scope: Scope
     host: HostBuilder | None = None
     chosen: tuple[str, str] | None = None
     unfolded: frozenset[str] = frozenset()
@@ -86,15 +83,13 @@ class _Superseded(BaseException):
 class RunFollower:
     """One thread runs `work`, and calls `publish` with each new state."""
 
-    def __init__(self, store: Store, publish: Callable[[RunsState], object]) -> None:
+    def __init__(self, library: RunLibrary, publish: Callable[[RunsState], object]) -> None:
         self.found, self.in_view = RunsState(), True
-        self._archive = Archive(RunsInStore(store), registry.run_formats())
-        # The PATHs that the user gave.
-        self.named: Sequence[str] = ()
+        self._library = library
         self._on_state = publish
         self._wanted: RunSelection | None = None
         self._done: RunSelection | None = None
-        self._files: tuple[RunLocations | None, float, list[str]] = None, 0.0, []
+        self._files: tuple[Scope | None, float, list[str]] = None, 0.0, []
         self._chosen: Summary | None = None
         self._replayed: tuple[Snapshot | None, list[ReplayedCall]] = None, []
         self._wake = threading.Event()
@@ -126,16 +121,13 @@ class RunFollower:
                     next_poll = time.monotonic() + min(max(_MIN_PAUSE, pause), _MAX_PAUSE)
 
     def _selected_file_changed(self) -> bool:
-        return self._chosen is not None and self._archive.has_changed(self._chosen.group)
+        return self._chosen is not None and self._library.has_changed(self._chosen)
 
     def _recordings_changed(self) -> bool:
         """A new recording is noticed at once, and not only when all files are next listed."""
         if self._wanted is None:
             return False
-        was, self._recordings = (
-            self._recordings,
-            latest_sizes(self._wanted.locations.host_env.folder),
-        )
+        was, self._recordings = (self._recordings, latest_sizes(self._wanted.scope.folder))
         if was.keys() != self._recordings.keys():
             self._files = None, 0.0, []
         return was != self._recordings
@@ -143,12 +135,12 @@ class RunFollower:
     def _step(self, wanted: RunSelection) -> bool:
         self._published_at = time.monotonic()
         if (
-            self._files[0] != wanted.locations
+            self._files[0] != wanted.scope
             or self._published_at - self._files[1] > _LIST_FILES_EVERY
         ):
-            self._files = wanted.locations, self._published_at, wanted.locations.files()
-        has_grown = self._archive.refresh(
-            self._files[2], self.named, partial(self._progress, wanted)
+            self._files = wanted.scope, self._published_at, self._library.files_in(wanted.scope)
+        has_grown = self._library.update(
+            wanted.scope, self._files[2], to_open=FEW_GROUPS, tick=partial(self._progress, wanted)
         )
         if has_grown or self._done is not wanted:
             # A failure is not retried until something changes.
@@ -163,12 +155,9 @@ class RunFollower:
         return has_grown
 
     def _listed(self, wanted: RunSelection) -> list[Summary]:
-        runs = wanted.locations.keeps(self._archive.runs)
+        runs = wanted.scope.keeps(self._library.runs)
         if wanted.host:
             runs = [run for run in runs if run.agent == wanted.host.context.host]
-        if set(self.named) <= set(wanted.snapshot.plan.run_files):
-            # Only recorded runs were asked for.
-            return [run for run in runs if run.source != STORE]
         return runs
 
     def _analyse(self, wanted: RunSelection) -> None:
@@ -183,12 +172,12 @@ class RunFollower:
             if self._selected_file_changed():
                 raise _Superseded
 
-        archive, runs, before = self._archive, self._listed(wanted), self.found
+        library, runs, before = self._library, self._listed(wanted), self.found
         families, prices = Families(runs), Prices(wanted.snapshot.plan.prices)
         listing: dict[str, Any] = {
             "families": families,
-            "problems": archive.problems,
-            "store_error": archive.store_error,
+            "problems": library.problems,
+            "store_error": library.store_error,
         }
         chosen = self._chosen = next(
             (run for run in runs if run.identity == wanted.chosen),
@@ -198,7 +187,7 @@ class RunFollower:
             before = self.found = RunsState(usage=before.usage, costs=before.costs)
             self._replayed = None, []
             self._publish(**listing)
-        run = archive.open(chosen, stop_if_superseded) if chosen else None
+        run = library.open(chosen, stop_if_superseded) if chosen else None
         self._publish(
             **listing, run=run, progress=None, children=self._children(run, runs, wanted.unfolded)
         )
@@ -210,7 +199,7 @@ class RunFollower:
                 matches=timeline.search(run, query, stop_if_superseded) if query else None
             )
             known = {n: b for n, b in before.breaks.items() if n < len(run.turns) - 1}
-            folder = wanted.locations.host_env.folder
+            folder = wanted.scope.folder
             # New steps go before the report of a very long run, which takes over a second.
             is_long = before.report and len(run.events) > _MANY_EVENTS
             pause = stop_if_superseded_or_grown if is_long else stop_if_superseded
@@ -229,7 +218,11 @@ class RunFollower:
     def _usage(self, wanted: RunSelection, runs: Sequence[Summary]) -> list[Usage]:
         if wanted.host:
             return usage_table(runs, wanted.host.context, wanted.host.prediction.servers)
-        ours = [r for r in runs if r.file in self.named or belongs_to(r, wanted.snapshot.plan.root)]
+        ours = [
+            r
+            for r in runs
+            if r.file in wanted.scope.named or belongs_to(r, wanted.snapshot.plan.root)
+        ]
         return usage_of_runs(ours, catalog_context(wanted.snapshot))
 
     def _children(
@@ -245,7 +238,7 @@ class RunFollower:
                     else None
                 )
                 if child:
-                    children[call.id] = self._archive.open(child)
+                    children[call.id] = self._library.open(child)
                     parents.append(children[call.id])
         return children
 
@@ -253,14 +246,10 @@ class RunFollower:
         if self._closed:
             raise _Superseded
         if time.monotonic() - self._published_at > _PROGRESS_EVERY:
-            self._publish(
-                families=Families(self._listed(wanted)),
-                progress=(self._archive.done, self._archive.total),
-            )
-            group = self._archive.being_read
-            if group and not self.found.run and list(self.named) == [group.name]:
+            self._publish(families=Families(self._listed(wanted)), progress=self._library.progress)
+            if not self.found.run and len(wanted.scope.named) == 1:
                 # Show the start of a large file that the user named while the rest is read.
-                self._publish(run=next(iter(group.so_far()), None))
+                self._publish(run=self._library.run_so_far(wanted.scope.named[0]))
 
     def _publish(self, **changes: Any) -> None:
         self.found, self._published_at = replace(self.found, **changes), time.monotonic()

@@ -1,24 +1,13 @@
-"""Summaries of runs, and the index that caches them between listings."""
+"""Summaries of runs: the figures that a listing needs, without the text."""
 
-import contextlib
-import os
-import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-import msgspec
-
 from shelfscope.base.findings import Finding
-from shelfscope.base.log import log
-from shelfscope.base.own_folders import in_cache
 from shelfscope.base.text import size
 from shelfscope.prompts.prices import tier_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import ANY_AGENT, Answerer, CallResult, Run
-
-# Increase this whenever a reader's output for the same file changes.
-_INDEX_FORMAT = 8
 
 
 class Use(NamedTuple):
@@ -153,53 +142,3 @@ def summarise(run: Run, group: str) -> Summary:
         answered_by=run.answered_by,
         first_tokens=next((turn.tokens.sent for turn in run.turns if turn.tokens.sent), 0),
     )
-
-
-class Index:
-    """Summaries by group and stamp, in the user's cache folder. Any error is just a cache miss."""
-
-    def __init__(self) -> None:
-        self.path = in_cache(f"runs-{_INDEX_FORMAT}.sqlite3")
-        self._decoder = msgspec.msgpack.Decoder(FileSummary)
-
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
-        with contextlib.closing(sqlite3.connect(self.path, timeout=1)) as db, db:
-            db.execute("PRAGMA synchronous = OFF")
-            db.execute("CREATE TABLE IF NOT EXISTS readings (name PRIMARY KEY, stamp, reading)")
-            yield db
-
-    def _try(self, action: Callable[[sqlite3.Connection], None]) -> None:
-        try:
-            with self._opened() as db:
-                action(db)
-        except (sqlite3.OperationalError, OSError):
-            log.debug("the index of runs cannot be used", exc_info=True)
-        except (sqlite3.Error, msgspec.MsgspecError, TypeError):
-            with contextlib.suppress(OSError):
-                os.remove(self.path)
-
-    def get(self, stamps: Mapping[str, str]) -> dict[str, FileSummary]:
-        found = {}
-
-        def read(db: sqlite3.Connection) -> None:
-            for name, stamp in stamps.items():
-                query = "SELECT reading FROM readings WHERE name = ? AND stamp = ?"
-                for (data,) in db.execute(query, (os.fsencode(name), stamp)):
-                    found[name] = self._decoder.decode(data)
-
-        if stamps and os.path.exists(self.path):
-            self._try(read)
-        return found
-
-    def put(self, readings: Iterable[tuple[str, str, FileSummary]]) -> None:
-        rows = []
-        for name, stamp, reading in readings:
-            # Text with a lone surrogate cannot be stored, so its file is read each time.
-            with contextlib.suppress(UnicodeError, OverflowError):
-                rows.append((os.fsencode(name), stamp, msgspec.msgpack.encode(reading)))
-        if rows:
-            self._try(
-                lambda db: db.executemany("REPLACE INTO readings VALUES (?,?,?)", rows).close()
-            )

@@ -1,31 +1,26 @@
 """How a folder's recent runs used each skill, tool and server, and how fast they spend tokens."""
 
-import os
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.builders.host import HostBuilder
-from shelfscope.analysis.runs.locations import RunLocations
+from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.usage import usage_of_runs, usage_table
 from shelfscope.base.text import count
 from shelfscope.calls.store import Store
-from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import Prices
-from shelfscope.runs.archive import Archive
+from shelfscope.runs.library import Scope
 from shelfscope.runs.model import when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.entries import PICKED_KINDS
 
 MOST_FILES = 300
 _DAY, _DAYS_A_MONTH = 86_400, 30
-
-
-def _modified(file: str) -> float:
-    return os.path.getmtime(file) if os.path.exists(file) else 0
 
 
 def recent_runs(
@@ -35,15 +30,18 @@ def recent_runs(
     everywhere: bool = False,
 ) -> list[Summary]:
     """The runs in the newest files, without trials and replays."""
-    locations = RunLocations(own, hosts, host_env, everywhere)
-    store = Store()
-    try:
-        archive = Archive(RunsInStore(store), registry.run_formats())
-        archive.summaries_only = True
-        archive.refresh(sorted(locations.files(), key=_modified)[-MOST_FILES:])
-    finally:
-        store.close()
-    return [run for run in locations.keeps(archive.runs) if run.is_use]
+    scope = Scope(
+        host_env.folder,
+        files=own,
+        hosts=hosts,
+        everywhere=everywhere,
+        with_recordings=True,
+        with_store=True,
+        most_files=MOST_FILES,
+    )
+    with contextlib.closing(Store()) as store:
+        library = open_library(store, variables=host_env.variables)
+        return [run for run in library.listing(scope) if run.is_use]
 
 
 class RecentUse(NamedTuple):

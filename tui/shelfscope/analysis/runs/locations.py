@@ -1,77 +1,38 @@
-"""Where to find a folder's runs: in its own recorded files, and in each host's."""
+"""Opens the RunLibrary with what it may not import: the hosts' formats and files, and the store."""
 
-import glob
-import itertools
 import os
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Mapping
+from functools import partial
 
+from shelfscope.calls.store import Store
+from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.runs.model import STORE, Call, Run
-from shelfscope.runs.recordings.folder import recordings_of
-from shelfscope.runs.recordings.twins import once_each
-from shelfscope.runs.summary import Summary
+from shelfscope.runs.library import RunLibrary, Scope, child_of
+from shelfscope.sources.file_cache import FileCache
+
+__all__ = ["child_of", "open_library"]
+
+_MOST_PROCESSES = 4
 
 
-@lru_cache(maxsize=4096)
-def _real_path(path: str) -> str:
-    return os.path.realpath(path.replace("\0", ""))
+def open_library(
+    store: Store | None = None, in_parallel: bool = False, variables: Mapping[str, str] = os.environ
+) -> RunLibrary:
+    """A library that knows every host. It reads nothing until it is asked for runs.
 
-
-def belongs_to(run: Summary, folder: str) -> bool:
-    """A run that does not record its folder belongs to every folder."""
-    return not run.workspace or _real_path(run.workspace) == _real_path(folder)
-
-
-class RunLocations(NamedTuple):
-    """`own` has the workspace's files. `hosts` are searched for this folder, or `everywhere`.
-
-    So is the state folder, `with_recordings`. If `only_host` is set, other runs are left out.
+    With `in_parallel`, a large first listing forks, so a program with threads must not set it.
+    The environment `variables` say where the hosts keep their files.
     """
-
-    own: Sequence[str]
-    hosts: Sequence[str]
-    host_env: HostEnvironment
-    everywhere: bool = False
-    with_recordings: bool = True
-    only_host: str | None = None
-
-    def files(self) -> list[str]:
-        host_env = self.host_env.afresh()
-        found = (registry.host(name).run_files(host_env, self.everywhere) for name in self.hosts)
-        folder = None if self.everywhere else host_env.folder
-        recordings = recordings_of(folder) if self.with_recordings else ()
-        return [*self.own, *recordings, *itertools.chain(*found)]
-
-    def keeps(self, runs: Sequence[Summary]) -> list[Summary]:
-        """Each run once. Drops other folders' runs, which a host may store in the same place."""
-        own = set(self.own)
-        return [
-            run
-            for run in once_each(runs)
-            if run.file in own
-            or (
-                self.only_host in (None, run.agent)
-                and (
-                    self.everywhere or run.source == STORE or belongs_to(run, self.host_env.folder)
-                )
-            )
-        ]
+    stored = RunsInStore(store) if store else None
+    processes = min(os.cpu_count() or 1, _MOST_PROCESSES) if in_parallel else 1
+    return RunLibrary(stored, registry.run_formats(), partial(_host_files, variables), processes)
 
 
-def sub_agent_files(file: str) -> list[str]:
-    """Claude Code keeps a transcript's sub-agents in a folder with the transcript's name."""
-    folder = glob.escape(os.path.join(file.removesuffix(".jsonl"), "subagents"))
-    return glob.glob(os.path.join(folder, "**", "*.jsonl"), recursive=True)
-
-
-def child_of(run: Run, call: Call, runs: Iterable[Summary]) -> Summary | None:
-    """The run of the sub-agent that `call` started."""
-    for other in runs:
-        if other.id == call.child or (
-            call.id and (other.parent, other.parent_call) == (run.id, call.id)
-        ):
-            return other
-    return None
+def _host_files(variables: Mapping[str, str], scope: Scope) -> list[str]:
+    """The files in which the scope's hosts keep their runs."""
+    if not scope.hosts:
+        return []
+    host_env = HostEnvironment(scope.folder, FileCache(), variables)
+    hosts = [registry.host(name) for name in scope.hosts]
+    return [file for host in hosts for file in host.run_files(host_env, scope.everywhere)]

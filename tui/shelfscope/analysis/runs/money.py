@@ -1,9 +1,9 @@
 """What runs cost, alone and with their sub-agents. Prices are those of the day that it started."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from shelfscope.prompts.prices import Prices, Rates, tier_of, total_cost
+from shelfscope.runs.library import Families as Families
 from shelfscope.runs.model import Answerer, Run, Turn
 from shelfscope.runs.summary import Summary
 
@@ -39,28 +39,3 @@ def turn_rates(run: Run, prices: Prices) -> list[Rates | None]:
 def turn_cost(turn: Turn, rates: Rates | None) -> float | None:
     """None if it records no tokens, or if its model has no known price."""
     return rates.cost(turn.tokens) if rates and any(turn.tokens) else None
-
-
-class Families:
-    """Which runs are sub-agents, or side requests, of which. A fork stands on its own."""
-
-    def __init__(self, runs: Iterable[Summary]) -> None:
-        self.runs = list(runs)
-        ids = {run.id for run in self.runs}
-        self.top_level: list[Summary] = []
-        self._children: dict[str | None, list[Summary]] = defaultdict(list)
-        for run in self.runs:
-            is_child = run.parent in ids and run.parent != run.id and not run.is_fork
-            (self._children[run.parent] if is_child else self.top_level).append(run)
-
-    def children(self, run_id: str) -> list[Summary]:
-        """Oldest first."""
-        return sorted(self._children.get(run_id, ()), key=lambda run: run.started)
-
-    def descendants(self, run_id: str) -> list[Summary]:
-        found, seen = self.children(run_id), {run_id}
-        for run in found:
-            if run.id not in seen:
-                seen.add(run.id)
-                found += [child for child in self.children(run.id) if child.id not in seen]
-        return found

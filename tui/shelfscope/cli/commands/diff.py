@@ -6,7 +6,6 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.builders.catalog import CatalogBuilder
@@ -19,17 +18,18 @@ from shelfscope.analysis.builders.prompt_diff import (
     without_conversation,
 )
 from shelfscope.analysis.changes.comparison import Comparison
+from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
-from shelfscope.cli.commands.runs import named_run, split_turn
 from shelfscope.cli.opening import count_findings, offline, opened
+from shelfscope.cli.run_lookup import find_run
 from shelfscope.gate.comment import comment
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import CATALOG, Context, Part
-from shelfscope.runs.model import Run
+from shelfscope.runs.library import NamedRun, RunLibrary, split_turn
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.entries import PartKind
 from shelfscope.sources.file_cache import FileCache
@@ -41,19 +41,14 @@ from shelfscope.sources.snapshot import Snapshot
 from shelfscope.sources.workspace import existing
 
 
-class _RunSide(NamedTuple):
-    run: Run
-    turn: int | None
-
-
 def diff_command(args: Namespace) -> int:
     """With --exit-code, the status is 1 if anything changed or could not be compared."""
     with contextlib.closing(Store()) as store:
-        found = (
-            _since_revision(args, store)
-            if args.git
-            else _of_two(args, store, [*args.paths, "."][:2])
-        )
+        library = open_library(store, in_parallel=True)
+        if args.git:
+            found = _since_revision(args, library)
+        else:
+            found = _of_two(args, library, [*args.paths, "."][:2])
     if args.html:
         from shelfscope.html.data import diff_data
         from shelfscope.html.page import write_page
@@ -69,11 +64,11 @@ def diff_command(args: Namespace) -> int:
     return int(args.exit_code and (found.has_changed or bool(found.not_compared)))
 
 
-def _since_revision(args: Namespace, store: Store) -> Comparison:
+def _since_revision(args: Namespace, library: RunLibrary) -> Comparison:
     paths = existing(args.paths)
     with at_revision(args.git, paths) as revision:
-        if len(paths) == 1 and os.path.isfile(revision.paths[0]) and _side(args, store, paths[0]):
-            return _of_two(args, store, (revision.paths[0], paths[0]))
+        if len(paths) == 1 and os.path.isfile(revision.paths[0]) and _side(args, library, paths[0]):
+            return _of_two(args, library, (revision.paths[0], paths[0]))
         new = opened(args, list(map(os.path.realpath, paths)) if args.host else paths, quiet=True)
         # An old revision's commands are not run: it gets the lists that the servers give today.
         old = assemble(offline(args, revision.paths).workspace, new.options, new.live)
@@ -88,9 +83,9 @@ def _of_folders(args: Namespace, old: Snapshot, new: Snapshot, mirror: str = "")
     return diff.for_host(args.host, seconds) if args.host else diff.for_all(seconds)
 
 
-def _side(args: Namespace, store: Store, given: str) -> _RunSide | Context | None:
-    """None for a folder, or for another kind of workspace."""
-    name, turn = split_turn(given)
+def _side(args: Namespace, library: RunLibrary, given: str) -> NamedRun | Context | None:
+    """The run or the saved context that `given` names. None for a folder or other workspace."""
+    name, _ = split_turn(given)
     if os.path.isfile(name):
         saved = (
             read_config(name)
@@ -114,7 +109,7 @@ def _side(args: Namespace, store: Store, given: str) -> _RunSide | Context | Non
         return None
     try:
         search = Namespace(**vars(args) | {"paths": [], "host": "all", "everywhere": False})
-        return _RunSide(named_run(search, store, name)[0], turn)
+        return find_run(library, given, search)
     except AxError as error:
         if os.path.isfile(name):
             raise
@@ -122,20 +117,20 @@ def _side(args: Namespace, store: Store, given: str) -> _RunSide | Context | Non
         raise AxError(E_CONFIG, "compare", subject, error.recovery, error.nearby) from None
 
 
-def _of_two(args: Namespace, store: Store, names: Sequence[str]) -> Comparison:
-    old, new = sides = [_side(args, store, name) for name in names]
+def _of_two(args: Namespace, library: RunLibrary, names: Sequence[str]) -> Comparison:
+    old, new = sides = [_side(args, library, name) for name in names]
     if old is None and new is None:
         return _of_folders(
             args, opened(args, names[:1], quiet=True), opened(args, names[1:], quiet=True)
         )
     folder = next((name for name in names if os.path.isdir(name)), ".")
     host_env = host_environment(args, folder)
-    if isinstance(old, _RunSide) and isinstance(new, _RunSide) and old.turn is new.turn is None:
+    if isinstance(old, NamedRun) and isinstance(new, NamedRun) and old.turn is new.turn is None:
         return compare_runs((names[0], names[1]), (old.run, new.run), host_env)
-    asked = max((side.turn or 0 for side in sides if isinstance(side, _RunSide)), default=0)
+    asked = max((side.turn or 0 for side in sides if isinstance(side, NamedRun)), default=0)
     prompts = {}
     for n, (name, side) in enumerate(zip(names, sides, strict=True)):
-        if isinstance(side, _RunSide):
+        if isinstance(side, NamedRun):
             # A run with no @N is taken at the other side's turn.
             turn = max(min(asked, len(side.run.turns) - 1), 0) if side.turn is None else side.turn
             prompts[n] = prompt_at(name, side.run, turn, host_env, args.host)

@@ -2,172 +2,87 @@
 
 import contextlib
 import os
-import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from types import SimpleNamespace
+from typing import cast
 
 from shelfscope.analysis.changes.word_diff import marked
-from shelfscope.analysis.runs.locations import RunLocations, belongs_to, sub_agent_files
-from shelfscope.analysis.runs.money import Families, run_cost
+from shelfscope.analysis.runs.locations import open_library
+from shelfscope.analysis.runs.money import run_cost
 from shelfscope.analysis.runs.replay import Replay, Today, replay
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
-from shelfscope.base.errors import E_CONFIG, AxError, invalid
+from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.findings import finding_text
 from shelfscope.base.text import clip, count, table
 from shelfscope.calls.store import Store
-from shelfscope.calls.stored_runs import RunsInStore
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened, prices_of
-from shelfscope.hosts import registry
+from shelfscope.cli.run_lookup import find_newest_run, find_run, folder_of, scope_of, search_hint
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.runs.archive import Archive
+from shelfscope.runs.library import RunLibrary, Scope, belongs_to
+from shelfscope.runs.library import split_turn as split_turn
 from shelfscope.runs.model import STORE, Answerer, CallResult, Run, when
-from shelfscope.runs.recordings.folder import delete_recording, recordings_of
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.workspace import existing, read_workspace
-
-_MAX_PROBLEMS = 10
 
 
-def run_locations(args: Namespace, own: Sequence[str]) -> RunLocations:
-    """Where to look for runs, given the PATHs, --host and --everywhere."""
-    hosts = (
-        registry.names()
-        if args.host == "all" or (args.everywhere and not args.host)
-        else [args.host]
-    )
-    folder = next(filter(os.path.isdir, existing(args.paths)), os.getcwd())
-    return RunLocations(
-        own,
-        list(filter(None, hosts)),
-        HostEnvironment(os.path.realpath(folder), FileCache()),
-        args.everywhere,
-        with_recordings=any(map(os.path.isdir, existing(args.paths))),
-        only_host=args.host if args.host != "all" else None,
-    )
-
-
-def own_files(args: Namespace) -> Sequence[str]:
-    """Recorded files under the PATHs. With --host NAME, a folder only says where the host ran."""
-    if args.host not in (None, "all"):
-        return list(filter(os.path.isfile, existing(args.paths)))
-    paths, hosts = existing(args.paths), registry.host_files()
-    return read_workspace(FileCache(), paths, hosts, args.building).plan.run_files
-
-
-def listed(args: Namespace, store: Store, own: Sequence[str]) -> tuple[Archive, list[Summary]]:
-    """The store is left out if only recorded files, or one host's runs, were asked about."""
-    locations, paths = run_locations(args, own), existing(args.paths)
-    has_store = args.host in (None, "all") and not set(paths) <= set(own)
-    archive = Archive(
-        RunsInStore(store) if has_store else None,
-        registry.run_formats(),
-        min(os.cpu_count() or 1, 4),
-    )
-    archive.summaries_only = True
-    archive.refresh(locations.files(), paths)
-    runs = locations.keeps(archive.runs)
-    if args.host and not args.everywhere:
-        runs = [
-            run for run in runs if run.source != STORE or belongs_to(run, locations.host_env.folder)
-        ]
-    return archive, runs
+def run_locations(args: Namespace, own: Sequence[str]) -> SimpleNamespace:
+    """The old name for `folder_of`, until its last callers are switched."""
+    return SimpleNamespace(host_env=HostEnvironment(folder_of(args.paths), FileCache()))
 
 
 def named_run(args: Namespace, store: Store, name: str = "") -> tuple[Run, Archive]:
-    """The run that `name`, or else RUN, names: an id, an id prefix, or a file.
-
-    A file stands for its top-level run with the most turns.
-    """
-    name = name or args.subject
-    if not os.path.isfile(name):
-        archive = Archive(RunsInStore(store), registry.run_formats(), min(os.cpu_count() or 1, 4))
-        archive.refresh(run_locations(args, own_files(args)).files())
-        try:
-            return archive.open(archive.find(name)), archive
-        except AxError:
-            # The run may be in a file that could not be read.
-            for problem in archive.problems[:_MAX_PROBLEMS]:
-                output.say_finding(problem)
-            raise
-    file, archive = os.path.abspath(name), Archive(None, registry.run_formats())
-    archive.refresh([file, *sub_agent_files(file)], [file])
-    runs = Families(run for run in archive.runs if file in (run.file, run.group)).top_level
-    if not runs:
-        for problem in archive.problems:
-            output.say_finding(problem)
-        recovery = "Give a run's id, or a file that holds a run."
-        state = "holds 0 runs" if os.path.getsize(file) else "is empty"
-        raise invalid(args.command, f"{output.here(file)} {state}", recovery)
-    chosen = max(reversed(runs), key=lambda run: (run.turns, run.calls))
-    if len(runs) > 1:
-        output.say(
-            f"{output.here(file)} holds {len(runs):,} runs; this is the longest. For another, give "
-            "its id and then the file. `shelfscope runs FILE` lists them."
-        )
-    return archive.open(chosen), archive
+    """The old name for `find_run`, until its last callers are switched."""
+    library = open_library(store, in_parallel=True)
+    return find_run(library, name or args.subject, args).run, cast(Archive, library)
 
 
 def newest_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
-    """The folder's newest top-level run, of any agent, that is no trial and no replay."""
-    args.host = args.host or "all"
-    archive, runs = listed(args, store, own_files(args))
-    for problem in archive.problems[:_MAX_PROBLEMS]:
-        output.say_finding(problem)
-    top_level = Families(runs).top_level
-    if not top_level:
-        raise invalid("show the newest run", "this folder has none", _search_hint(args))
-    chosen = max(top_level, key=lambda run: (run.is_use, bool(run.turns), run.started))
-    if top_level[1:]:
-        output.say(
-            f"The newest of {len(top_level):,} runs. `shelfscope runs --host all` lists them."
-        )
-    return archive.open(chosen), archive
-
-
-def split_turn(name: str) -> tuple[str, int | None]:
-    """`RUN@N` as the run and the turn. A file may have such a name itself."""
-    found = re.fullmatch(r"(.+)@([0-9]{1,9})", name)
-    return (found[1], int(found[2])) if found and not os.path.exists(name) else (name, None)
+    """The old name for `find_newest_run`, until its last callers are switched."""
+    library = open_library(store, in_parallel=True)
+    return find_newest_run(library, args).run, cast(Archive, library)
 
 
 def runs_command(args: Namespace) -> int:
     """List runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
+        library = open_library(store, in_parallel=True)
         if args.delete is not None:
-            _delete(args.delete, store)
+            _delete(args.delete, library, store)
             return 0
-        archive, runs = listed(args, store, own_files(args))
+        scope = scope_of(args.paths, args.host, args.everywhere, args.building)
+        runs = library.listing(scope)
+    if args.host and not args.everywhere:
+        # Without --host, the store's runs of every folder are listed.
+        runs = [run for run in runs if run.source != STORE or belongs_to(run, scope.folder)]
     if args.usage:
-        _write_usage(args, runs)
+        _write_usage(args, scope, runs)
     elif args.json:
         prices = prices_of(args)
         output.write_json([summary_json(run) | {"cost": run_cost(run, prices)} for run in runs])
     elif runs:
         _write_listing(runs, prices_of(args))
-    elif not (archive.store_error or archive.problems):
-        output.say(f"No runs yet. {_search_hint(args)}")
-    for problem in archive.problems:
+    elif not (library.store_error or library.problems):
+        output.say(f"No runs yet. {search_hint(scope)}")
+    for problem in library.problems:
         output.say_finding(problem)
-    if archive.store_error:
-        output.say(f"shelfscope: {archive.store_error}")
-    return int(archive.store_error is not None)
+    if library.store_error:
+        output.say(f"shelfscope: {library.store_error}")
+    return int(library.store_error is not None)
 
 
-def _delete(prefix: str, store: Store) -> None:
+def _delete(prefix: str, library: RunLibrary, store: Store) -> None:
     # A full id skips the listing, so that even a damaged run can be deleted.
     if not store.holds(prefix):
-        archive = Archive(RunsInStore(store), registry.run_formats())
-        archive.summaries_only = True
-        archive.refresh(recordings_of(None))
-        run = archive.find_to_delete(prefix)
+        run = library.find_to_delete(prefix)
         if run.source != STORE:
-            gone = delete_recording(run, archive.runs)
+            gone = library.delete_recording(run)
             output.say(f"Deleted the recording {run.file}, with {count(len(gone), 'run')}:")
             for each in gone:
                 output.say(f"  {each.id}  {clip(each.about, 40)}")
@@ -175,13 +90,6 @@ def _delete(prefix: str, store: Store) -> None:
         prefix = run.id
     store.delete(prefix)
     output.say(f"Deleted the run {prefix}, and its claims.")
-
-
-def _search_hint(args: Namespace) -> str:
-    if args.everywhere:
-        return "If they are kept elsewhere, give that folder as a PATH."
-    wider = "--everywhere" if args.host else "--host all or --everywhere"
-    return f"Try {wider}, or record one: `shelfscope record -- python agent.py`."
 
 
 def _write_listing(runs: Sequence[Summary], prices: Prices) -> None:
@@ -237,15 +145,15 @@ def summary_json(run: Summary) -> dict[str, object]:
     }
 
 
-def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
+def _write_usage(args: Namespace, scope: Scope, runs: Sequence[Summary]) -> None:
     from shelfscope.cli.commands.context import host_builder
 
-    locations, named = run_locations(args, ()), existing(args.paths)
+    host_env = HostEnvironment(scope.folder, FileCache())._replace(model=args.model)
     runs = [run for run in runs if run.is_use]
     found: list[tuple[str | None, Usage]] = []
-    for name in locations.hosts if args.host else ():
+    for name in scope.hosts if args.host else ():
         if args.host != "all" or any(run.agent == name for run in runs):
-            built = host_builder(name, locations.host_env._replace(model=args.model), args)
+            built = host_builder(name, host_env, args)
             for problem in built.prediction.broken:
                 raise AxError(E_CONFIG, "read the settings", finding_text(problem, os.getcwd()), "")
             own_runs = [run for run in runs if run.agent == name]
@@ -256,11 +164,11 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
         runs = [
             run
             for run in runs
-            if args.everywhere or run.file in named or belongs_to(run, snapshot.plan.root)
+            if args.everywhere or run.file in scope.named or belongs_to(run, snapshot.plan.root)
         ]
         found = [(None, usage) for usage in usage_of_runs(runs, catalog_context(snapshot))]
     else:
-        runs = [run for run in runs if run.agent in locations.hosts]
+        runs = [run for run in runs if run.agent in scope.hosts]
     if args.json:
         output.write_json(
             [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
@@ -277,17 +185,17 @@ def _write_usage(args: Namespace, runs: Sequence[Summary]) -> None:
         )
         lines.append((name, kind, *figures, str(host) if args.host == "all" else ""))
     output.write(table(lines))
-    output.say(_what_was_counted(args, runs))
+    output.say(_what_was_counted(scope, runs))
     if any(usage.bytes is None for _, usage in found):
         output.say("The files do not show what a tool costs. Add --ask to get that from the host.")
 
 
-def _what_was_counted(args: Namespace, runs: Sequence[Summary]) -> str:
+def _what_was_counted(scope: Scope, runs: Sequence[Summary]) -> str:
     """Says how many runs were counted, so that the reader can judge what `never` means."""
     if not runs:
-        return f"No run was found, so `never` means nothing here. {_search_hint(args)}"
+        return f"No run was found, so `never` means nothing here. {search_hint(scope)}"
     counted = f"Counted in {count(len(runs), 'run')} since {when(min(r.started for r in runs))}"
-    if args.everywhere:
+    if scope.everywhere:
         return f"{counted}."
     return f"{counted}, in this folder. Add --everywhere to count other folders too."
 
@@ -296,7 +204,7 @@ def replay_command(args: Namespace) -> int:
     """Check one run's calls against today's Catalog."""
     snapshot = opened(args, quiet=not args.connect)
     with contextlib.closing(Store()) as store:
-        run, _ = named_run(args, store)
+        run = find_run(open_library(store, in_parallel=True), args.subject, args).run
         result = replay(run, snapshot)
         if run.source == STORE:
             # Fetch every answer, so that a damaged one is reported.

@@ -53,11 +53,12 @@ def delete_recording(run: Summary, runs: Sequence[Summary]) -> list[Summary]:
     action = "delete the recording"
     if not is_within(run.file, in_state("recordings")):
         raise invalid(action, f"{run.file} is not in the state folder", "Delete the file yourself.")
-    if run.parent:
+    in_file = [each for each in runs if each.file == run.file]
+    if any(each.id == run.parent for each in in_file):
         recovery = f"To delete the whole recording, give its parent, {run.parent}."
         raise invalid(action, f"{run.id} is not a top-level run", recovery)
     try:
         os.remove(run.file)
     except OSError as error:
         raise invalid(action, f"{run.file}: {error.strerror}", "Check its permissions.") from None
-    return [each for each in runs if each.file == run.file]
+    return in_file

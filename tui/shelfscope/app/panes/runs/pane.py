@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -15,7 +15,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from shelfscope.analysis.runs import timeline
-from shelfscope.analysis.runs.locations import RunLocations, child_of, sub_agent_files
+from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.replay import as_today
 from shelfscope.analysis.runs.verdict import VerdictLine
 from shelfscope.app import styled
@@ -38,6 +38,7 @@ from shelfscope.calls.syntax import as_line
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.runs import RunFollower, RunSelection, RunsState
+from shelfscope.runs.library import Scope, child_of, sub_agent_files
 from shelfscope.runs.model import STORE, Event, EventKind
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.snapshot import Snapshot
@@ -82,7 +83,8 @@ class RunsPane(Pane):
         self.chart, self.panel = overview.ContextChart(), TurnPanel(self._host_env)
         self.found = RunsState()
         store = self.controllers.servers.store
-        self._follower = RunFollower(store, lambda _: self.post_message(self.Read()))
+        library = open_library(store, variables=self._host_env().variables)
+        self._follower = RunFollower(library, lambda _: self.post_message(self.Read()))
         self._chosen: tuple[str, str] | None = None
         self._unfolded: frozenset[str] = frozenset()
         self._everywhere = False
@@ -93,7 +95,6 @@ class RunsPane(Pane):
         yield Vertical(self.title_line, self.verdict, self.chart, self.panel, id="run")
 
     def on_mount(self) -> None:
-        self._follower.named = self.state.paths
         self._follow_the_runs()
 
     @work(group=RESTARTED, exit_on_error=False)
@@ -127,17 +128,22 @@ class RunsPane(Pane):
         return self.controllers.hosts.host_env
 
     def draw(self, snapshot: Snapshot) -> None:
-        hosts = [self.state.host] if self.state.host else registry.names()
-        if set(self.state.paths) <= set(snapshot.plan.run_files):
-            hosts = []
-        agents = (file for path in self.state.paths for file in sub_agent_files(path))
-        own, host = (*snapshot.plan.run_files, *(() if hosts else agents)), self.state.under_host
-        sought = RunLocations(own, hosts, self._host_env(), self._everywhere, bool(hosts))
+        scope = self._scope(snapshot.plan.run_files)
+        host = self.state.under_host
+        query = self.panel.step_query
         self._follower.want(
-            RunSelection(
-                snapshot, sought, host, self._chosen, self._unfolded, self.panel.step_query
-            )
+            RunSelection(snapshot, scope, host, self._chosen, self._unfolded, query)
         )
+
+    def _scope(self, run_files: Sequence[str]) -> Scope:
+        """Where to look for runs. If every PATH is a file of runs, only those are read."""
+        paths = self.state.paths
+        scope = Scope(self._host_env().folder, tuple(run_files), paths, everywhere=self._everywhere)
+        if set(paths) <= set(run_files):
+            sub_agents = [file for path in paths for file in sub_agent_files(path)]
+            return scope._replace(files=(*run_files, *sub_agents))
+        hosts = [self.state.host] if self.state.host else registry.names()
+        return scope._replace(hosts=hosts, with_recordings=True, with_store=True)
 
     def on_runs_pane_read(self) -> None:
         was, self.found = self.found, self._follower.found

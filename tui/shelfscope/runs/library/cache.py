@@ -1,0 +1,103 @@
+"""Summaries of runs, kept in the user's cache folder between listings. It can be deleted."""
+
+import contextlib
+import glob
+import os
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+
+import msgspec
+
+from shelfscope.base.log import log
+from shelfscope.base.own_folders import in_cache
+from shelfscope.runs.summary import FileSummary
+
+# Increase this whenever a Summary's fields, or a reader's output for the same file, change.
+_FORMAT = 9
+_TABLE = """CREATE TABLE IF NOT EXISTS summaries
+    (name, is_without_copies, stamp, summary, PRIMARY KEY (name, is_without_copies))"""
+
+
+class SummaryCache:
+    """Each file's summary, valid while the file has the same stamp. Any error is a cache miss.
+
+    A file that copies turns from another has a second row, `without_copies`.
+    """
+
+    def __init__(self) -> None:
+        self.path = in_cache(f"runs-{_FORMAT}.sqlite3")
+        self._decoder = msgspec.msgpack.Decoder(FileSummary)
+
+    def get(
+        self, stamps: Mapping[str, str], without_copies: bool = False
+    ) -> dict[str, FileSummary]:
+        """The summaries that were stored under these names and stamps."""
+        found = {}
+        query = "SELECT summary FROM summaries WHERE (name, is_without_copies, stamp) = (?, ?, ?)"
+
+        def read(db: sqlite3.Connection) -> None:
+            for name, stamp in stamps.items():
+                for (data,) in db.execute(query, (os.fsencode(name), without_copies, stamp)):
+                    found[name] = self._decoder.decode(data)
+
+        if stamps and os.path.exists(self.path):
+            self._try(read)
+        return found
+
+    def put(
+        self, summaries: Iterable[tuple[str, str, FileSummary]], without_copies: bool = False
+    ) -> None:
+        """Store summaries, each given after its name and its stamp."""
+        rows = []
+        for name, stamp, summary in summaries:
+            # Text with a lone surrogate cannot be stored, so its file is read each time.
+            with contextlib.suppress(UnicodeError, OverflowError):
+                data = msgspec.msgpack.encode(summary)
+                rows.append((os.fsencode(name), without_copies, stamp, data))
+
+        def write(db: sqlite3.Connection) -> None:
+            db.executemany("REPLACE INTO summaries VALUES (?, ?, ?, ?)", rows)
+
+        if rows:
+            self._try(write)
+
+    def forget_missing(self, present: Collection[str]) -> None:
+        """Remove the rows of files that are gone. Those in `present` need not be looked for."""
+
+        def remove(db: sqlite3.Connection) -> None:
+            names = [os.fsdecode(name) for (name,) in db.execute("SELECT name FROM summaries")]
+            for name in names:
+                if name not in present and not os.path.exists(name):
+                    db.execute("DELETE FROM summaries WHERE name = ?", (os.fsencode(name),))
+
+        if os.path.exists(self.path):
+            self._try(remove)
+
+    def _remove_other_formats(self) -> None:
+        """Nothing would ever remove the titles of deleted runs from an older cache."""
+        folder = glob.escape(os.path.dirname(self.path))
+        for path in glob.glob(os.path.join(folder, "runs-*.sqlite3")):
+            if path != self.path:
+                os.remove(path)
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        if not os.path.exists(self.path):
+            os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
+            self._remove_other_formats()
+        with contextlib.closing(sqlite3.connect(self.path, timeout=1)) as db, db:
+            db.execute("PRAGMA synchronous = OFF")
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute(_TABLE)
+            yield db
+
+    def _try(self, action: Callable[[sqlite3.Connection], None]) -> None:
+        """Run `action` on the database. A busy one is left alone, and a damaged one is removed."""
+        try:
+            with self._opened() as db:
+                action(db)
+        except (sqlite3.OperationalError, OSError):
+            log.debug("the cache of runs' summaries cannot be used", exc_info=True)
+        except (sqlite3.Error, msgspec.MsgspecError, TypeError):
+            with contextlib.suppress(OSError):
+                os.remove(self.path)
