@@ -18,8 +18,9 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.response import Response, reply
+from shelfscope.proxy.addons.script import Received
 from shelfscope.proxy.server import LoopbackServer
-from shelfscope.proxy.stand_in import Received, stand_in
+from shelfscope.proxy.stand_in import stand_in
 from shelfscope.sources.file_cache import FileCache
 from tests.hosts import real
 

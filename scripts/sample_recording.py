@@ -13,9 +13,10 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
+from shelfscope.proxy.capture import Recorder
+
 from shelfscope.base.text import tokens
 from shelfscope.prompts.response import Response, Tokens, reply
-from shelfscope.proxy.capture import Recorder
 from shelfscope.proxy.server import LoopbackServer
 from shelfscope.proxy.stand_in import Received, stand_in
 from shelfscope.runs.model import Answerer

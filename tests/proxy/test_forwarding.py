@@ -201,9 +201,12 @@ def test_only_the_fixed_upstreams_are_reached():
     upstreams.add("c", "https://c.test/v1", "C", ("account", "https://d.test/api"))
     for path in ("/a@evil.test/", "//evil.test/a/", "http://evil.test/a/x", "/", "/a.evil.test"):
         assert upstreams.resolve(path, set()) is None
-    assert upstreams.resolve("/a/messages", set()) == f"{ANTHROPIC}/v1/messages"
-    assert upstreams.resolve("/c/v1/responses", set()) == "https://c.test/v1/responses"
-    assert upstreams.resolve("/c/v1/responses", {"account"}) == "https://d.test/api/responses"
+    assert upstreams.resolve("/a/messages", set()).address == f"{ANTHROPIC}/v1/messages"
+    assert upstreams.resolve("/c/v1/responses", set()).address == "https://c.test/v1/responses"
+    assert upstreams.resolve("/c/v1/responses", {"account"}) == (
+        "https://d.test/api/responses",
+        "https://d.test/api",
+    )
 
 
 def test_an_upstream_with_a_private_certificate_needs_the_users_ca_setting(ws):

@@ -24,7 +24,7 @@ def test_a_host_does_not_follow_a_dotenv_that_it_would_not_read(ws):
     ws.write(".env", "ANTHROPIC_BASE_URL=https://other.test\n")
     redirect, upstreams = routed(ws, "claude")
     path = redirect.env["ANTHROPIC_BASE_URL"] + "/v1/messages"
-    assert upstreams.resolve(path, set()) == "https://api.anthropic.com/v1/messages"
+    assert upstreams.resolve(path, set()).address == "https://api.anthropic.com/v1/messages"
 
 
 def test_codex_with_a_provider_of_the_users_own(ws, home):
@@ -33,5 +33,5 @@ def test_codex_with_a_provider_of_the_users_own(ws, home):
     )
     redirect, upstreams = routed(ws, "npx", "-y", "@openai/codex", "exec", "--", "hi")
     assert redirect.args[3:] == ["exec", "-c", 'model_providers.g.base_url="/g/x"', "--", "hi"]
-    assert upstreams.resolve("/g/x/responses", set()) == "http://g.test/x/responses"
+    assert upstreams.resolve("/g/x/responses", set()).address == "http://g.test/x/responses"
     assert host_in(["python", "codex"]) == (None, 1)

@@ -15,7 +15,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.routing import host_in
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
-from shelfscope.proxy.capture import Recorder
+from shelfscope.proxy.addons.save import Save, Skipped
 from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.recordings.lines import unpack
@@ -24,14 +24,14 @@ from shelfscope.runs.recordings.reader import handles_of
 _FINDINGS_SHOWN = 3
 
 
-def summary_lines(recorder: Recorder, command: Sequence[str], prices: Prices) -> Iterator[str]:
+def summary_lines(save: Save, command: Sequence[str], prices: Prices) -> Iterator[str]:
     """What was recorded and what was not, its findings, and how to open it."""
-    writer = recorder.writer
+    writer = save.writer
     for cause, times in writer.lost.items():
         yield f"shelfscope: {count(times, 'request')} could not be recorded: {cause}"
     if not writer.written:
         if not writer.lost:
-            yield f"shelfscope: nothing was recorded. {_likely_cause(recorder, command)}"
+            yield f"shelfscope: nothing was recorded. {_likely_cause(save, command)}"
         return
     archive = Archive(None, registry.run_formats())
     archive.refresh([writer.path], [writer.path])
@@ -73,14 +73,14 @@ def _secrets_in(runs: Sequence[Run]) -> list[str]:
     return sorted({kind for kind, _ in find_secrets("\n".join(texts).replace("\\n", "\n"))})
 
 
-def _likely_cause(recorder: Recorder, command: Sequence[str]) -> str:
-    others = recorder.others
-    if others["no prefix"]:
+def _likely_cause(save: Save, command: Sequence[str]) -> str:
+    skipped = save.skipped
+    if skipped[Skipped.NO_UPSTREAM]:
         return "The agent dropped the path of the base URL, which names the provider."
-    if others["WebSocket"]:
+    if skipped[Skipped.WEBSOCKET]:
         return "The agent asked for a WebSocket, and only HTTP can be recorded."
-    if others:
-        return f"{count(others.total(), 'request')} came, but none asked a model for a turn."
+    if skipped:
+        return f"{count(skipped.total(), 'request')} came, but none asked a model for a turn."
     if not command:
         return "No request came. Were the variables exported where the agent runs?"
     if host_in(command)[0]:

@@ -25,7 +25,7 @@ from shelfscope.prompts.wire import parse_request
 from shelfscope.proxy.server import LoopbackServer
 
 if TYPE_CHECKING:
-    from shelfscope.proxy.stand_in import Received
+    from shelfscope.proxy.addons.script import Received
 
 SECONDS = 45
 # The limit of a search that is meant to list every tool.
@@ -33,8 +33,9 @@ _ALL = 1000
 
 
 class Capture(NamedTuple):
-    """`raw` is the body as it came. `unnamed` are the deferred tools that only a search names.
+    """The request that a host sent to the stand-in, and what its searches found.
 
+    `raw` is the body as it came. `unnamed` are the deferred tools that only a search names.
     `hits` holds what each of the caller's searches gave, best first. It is None with no search.
     """
 
@@ -47,7 +48,7 @@ class Capture(NamedTuple):
     seconds: float
 
 
-class _Exchange:
+class _HostScript:
     """The stand-in's side of one start. The only tool that it ever calls is the host's search."""
 
     def __init__(self, host: Host, asks: Mapping[str, int]) -> None:
@@ -124,7 +125,7 @@ def capture(
     """
     host, program = registry.host(name), program_of(name, host_env)
     host_env = host_env._replace(release=installed_release(name, host_env))
-    exchange = _Exchange(host, asks or {})
+    script = _HostScript(host, asks or {})
     redact = redactor_for(host, host_env)
     began = time.monotonic()
     with (
@@ -132,22 +133,22 @@ def capture(
         LoopbackServer() as server,
     ):
         start = host.start(host_env, server.url, os.path.realpath(scratch))
-        process = HostProcess(program, start, host_env, scratch, exchange.done)
+        process = HostProcess(program, start, host_env, scratch, script.done)
         with contextlib.closing(process):
             # aiohttp is slow to import, so it loads while the host starts.
             from shelfscope.proxy.stand_in import stand_in
 
-            server.serve(stand_in(exchange.answer))
-            while not exchange.done.wait(0.05) and time.monotonic() - began < seconds:
+            server.serve(stand_in(script.answer))
+            while not script.done.wait(0.05) and time.monotonic() - began < seconds:
                 if stop and stop.is_set():
                     break
-            has_hung, took = not exchange.done.is_set(), time.monotonic() - began
+            has_hung, took = not script.done.is_set(), time.monotonic() - began
             output = process.describe_output(redact)
             has_failed = b"(exit status" in process.output
-    if exchange.hits and not exchange.is_answered:
+    if script.hits and not script.is_answered:
         raise cannot_ask(host.title, "it gave no answer to the search", output)
-    if received := exchange.main or (None if has_hung or has_failed else exchange.without_tools):
-        return _capture_of(received, exchange, start, took)
+    if received := script.main or (None if has_hung or has_failed else script.without_tools):
+        return _capture_of(received, script, start, took)
     why = "it ended without sending a request"
     if has_hung:
         why = f"it sent no request within {seconds:g} s; a hook or an MCP server may hang"
@@ -179,7 +180,7 @@ def search(
 
 
 def _capture_of(
-    received: "Received", exchange: _Exchange, start: StartPlan, seconds: float
+    received: "Received", script: _HostScript, start: StartPlan, seconds: float
 ) -> Capture:
     text = received.raw.decode("utf-8", "replace")
     for scratch_path, own in start.stand_for.items():
@@ -188,5 +189,5 @@ def _capture_of(
     version = next(iter(re.findall(r"/(\d+\.\d+\.[\w.-]+)", received.user_agent)), None)
     log.debug("captured %d bytes in %.2f s", len(received.raw), seconds)
     return Capture(
-        received.raw, request, version, exchange.unnamed, exchange.hits, start.notes, seconds
+        received.raw, request, version, script.unnamed, script.hits, start.notes, seconds
     )

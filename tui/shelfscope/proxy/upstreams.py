@@ -9,7 +9,30 @@ from shelfscope.base.errors import E_CONFIG, AxError
 ANTHROPIC = "https://api.anthropic.com"
 
 
+class Destination(NamedTuple):
+    """Where one request goes.
+
+    `address` is its whole URL, which may hold a credential. `upstream` is the base URL with no
+    name, password or query, so it may be shown and stored.
+    """
+
+    address: str
+    upstream: str
+
+    @classmethod
+    def under(cls, base_url: str, address: str) -> "Destination":
+        """The destination of `address`, which is below `base_url`."""
+        parts = urlsplit(base_url)
+        host = parts.netloc.rpartition("@")[2]
+        return cls(address, f"{parts.scheme}://{host}{parts.path.rstrip('/')}")
+
+    def __repr__(self) -> str:
+        return f"<Destination {self.upstream}>"
+
+
 class _Route(NamedTuple):
+    """The base URL behind one prefix, as its origin and its path."""
+
     origin: str
     path: str
     # A header, and the base URL that a request with that header goes to instead.
@@ -17,7 +40,10 @@ class _Route(NamedTuple):
 
 
 class Upstreams:
-    """A base URL keeps its path and query behind the prefix, because some clients look at them."""
+    """The base URLs that the server at `url` stands in front of.
+
+    A base URL keeps its path and query behind the prefix, because some clients look at them.
+    """
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -41,17 +67,19 @@ class Upstreams:
         name = re.sub(r"[^a-z0-9]+", "-", name.lower())
         while self._routes.setdefault(name, route) != route:
             name += "-2"
-        return f"{self.url}/{name}{route.path}{'?' * bool(parts.query)}{parts.query}"
+        query = f"?{parts.query}" if parts.query else ""
+        return f"{self.url}/{name}{route.path}{query}"
 
-    def resolve(self, raw_path: str, header_names: set[str]) -> str | None:
-        """The upstream URL for a request's path and query, or None if it has no known prefix."""
+    def resolve(self, raw_path: str, header_names: set[str]) -> Destination | None:
+        """Where a request with this path and query goes, or None if it has no known prefix."""
         found = re.fullmatch(r"/([a-z0-9-]+)([/?].*)?", raw_path)
         if not found or found[1] not in self._routes:
             return None
         route, rest = self._routes[found[1]], found[2] or "/"
         if route.signed_in and route.signed_in[0] in header_names:
-            return route.signed_in[1] + rest.removeprefix(route.path)
+            base_url = route.signed_in[1]
+            return Destination.under(base_url, base_url + rest.removeprefix(route.path))
         if route.origin == ANTHROPIC and rest.startswith("/messages"):
             # The Vercel AI SDK expects /v1 in the variable, and Anthropic's own SDKs add it.
             rest = f"/v1{rest}"
-        return route.origin + rest
+        return Destination.under(route.origin + route.path, route.origin + rest)

@@ -20,7 +20,8 @@ from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, record_of
 from shelfscope.hosts import registry
 from shelfscope.prompts.wire import FORMATS, format_of
-from shelfscope.proxy.outbound import Outbound
+from shelfscope.proxy.flow import Flow
+from shelfscope.proxy.session import Session
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.jsonl import parse
 from shelfscope.runs.model import EventKind, Run
@@ -29,7 +30,7 @@ from shelfscope.trials.endpoint import Endpoint, endpoint
 from shelfscope.trials.host_trial import misfit_of
 from shelfscope.trials.hosted_tools import without_hosted_tools
 from shelfscope.trials.samples import Sample, answer_in_words, without_call
-from shelfscope.trials.sender import Outgoing, Sender
+from shelfscope.trials.sender import ask
 
 _HEADING = "# Edit the request, save and quit. Text after `|` is sent as it stands.\n"
 
@@ -42,18 +43,18 @@ class Resend(NamedTuple):
     body: Record
     headers: Mapping[str, str]
 
-    def outgoing(self) -> tuple[Outgoing, list[str]]:
-        """With the names of the provider's own tools, which were removed."""
-        (body, removed), wire = without_hosted_tools(self.body), self.to.wire
-        request = wire.parse_request(body, self.path.partition("?")[0])
-        headers, data = [*{**self.headers, **self.to.headers}.items()], json.dumps(body).encode()
-        return Outgoing(self.to.address(self.path), headers, data, wire, request), removed
+    def flow(self) -> tuple[Flow, list[str]]:
+        """The flow to send, and the names of the provider's own tools, which it leaves out."""
+        body, removed = without_hosted_tools(self.body)
+        return self.to.flow(self.path, body, self.headers), removed
 
 
 def _usual_format(model: str) -> str:
-    return (
-        "anthropic" if "claude" in model else "gemini" if "gemini" in model else "openai-responses"
-    )
+    if "claude" in model:
+        return "anthropic"
+    if "gemini" in model:
+        return "gemini"
+    return "openai-responses"
 
 
 def resend(run: Run, turn: int, given_model: str | None) -> Resend:
@@ -133,13 +134,13 @@ def recorded_answer(run: Run, turn: int) -> str:
     return "\n".join(lines)
 
 
-async def sample_again(outbound: Outbound, out: Outgoing, sender: Sender, n: int) -> Sample:
-    """The pick is the first call, by the skill or agent that it opens if there is one."""
-    response = (await sender.send(outbound, out)).response
+async def sample_again(session: Session, flow: Flow, n: int) -> Sample:
+    """Send a copy of the flow. The pick is the first call, or the skill or agent that it opens."""
+    response = await ask(session, flow.copy())
     targets = reduce(or_, (each.targets for each in registry.run_formats()), CATALOG_TARGETS)
     for call in response.calls:
         target = targets.target(call.tool, parsed_arguments(call.arguments))
         return Sample(
-            target or call.tool, misfit_of(call, out.request), "", answer_in_words(response)
+            target or call.tool, misfit_of(call, flow.request.prompt), "", answer_in_words(response)
         )
     return without_call(response)

@@ -1,7 +1,6 @@
 """Tries a message on the Catalog's own prompt. Only `describe` and its like are answered."""
 
 import contextlib
-import json
 import os
 import tempfile
 from collections.abc import AsyncIterator, Callable
@@ -24,7 +23,7 @@ from shelfscope.runs.model import answer_text, unwrapped
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.endpoint import Endpoint
 from shelfscope.trials.samples import Sample, Sampler, answer_in_words, still_looking, without_call
-from shelfscope.trials.sender import Outgoing, Sender
+from shelfscope.trials.sender import Sender, ask
 
 # Enough for a reasoning model to think before it picks.
 _MAX_OUTPUT = 4096
@@ -72,9 +71,7 @@ async def catalog_sampler(
         on_text = watcher.on_text and partial(watcher.on_text, n)
         for step in range(1, steps + 1):
             path, body = to.wire.encode_request(request)
-            headers, data = [*to.headers.items()], json.dumps(body).encode()
-            out = Outgoing(to.address(path), headers, data, to.wire, request)
-            response = (await sender.send(outbound, out, on_text)).response
+            response = await ask(session, to.flow(path, body), on_text)
             if not response.calls:
                 return without_call(response)
             for call in response.calls:
@@ -92,7 +89,8 @@ async def catalog_sampler(
         contextlib.closing(Store(os.path.join(scratch, "claims.sqlite3"))) as store,
     ):
         pipeline = Pipeline(store, NoServers(), "try", for_a_model=True)
-        async with contextlib.aclosing(Outbound(os.environ, reuses_connections=False)) as outbound:
+        session = sender.session(Outbound(os.environ, reuses_connections=False))
+        async with contextlib.aclosing(session):
             yield take
 
 

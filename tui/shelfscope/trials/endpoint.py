@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
 from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.jsontext import Record
 from shelfscope.hosts.routing import BASE_URLS
 from shelfscope.prompts.wire import FORMATS, WireFormat
-from shelfscope.proxy.upstreams import Upstreams
+from shelfscope.proxy.flow import Flow, HttpRequest
+from shelfscope.proxy.upstreams import Destination, Upstreams
 
 # For each format: the variable with its address, and each key's variable with its header.
 _OPENAI = "OPENAI_BASE_URL", {"OPENAI_API_KEY": "authorization"}
@@ -30,7 +33,7 @@ _USUAL_MODELS = (
 
 
 class Endpoint(NamedTuple):
-    """`headers` holds the key."""
+    """A model, and how to reach it. `headers` holds the key."""
 
     format: str
     model: str
@@ -44,9 +47,18 @@ class Endpoint(NamedTuple):
     def wire(self) -> WireFormat:
         return FORMATS[self.format]
 
-    def address(self, path: str) -> str:
-        base, _, query = self.base_url.partition("?")
-        return base.rstrip("/") + path + (("&" if "?" in path else "?") + query if query else "")
+    def flow(self, path: str, body: Record, headers: Mapping[str, str] | None = None) -> Flow:
+        """A flow that posts `body` to `path`, which is below the base URL and may have a query."""
+        base, _, base_query = self.base_url.partition("?")
+        address = base.rstrip("/") + path
+        if base_query:
+            separator = "&" if "?" in path else "?"
+            address += separator + base_query
+        parts = urlsplit(address)
+        every_header = {**(headers or {}), **self.headers}
+        query = tuple(parse_qsl(parts.query))
+        request = HttpRequest("POST", parts.path, tuple(every_header.items()), query=query)
+        return Flow(request.with_json(body), Destination.under(self.base_url, address))
 
 
 def split_model(given: str) -> tuple[str, str]:

@@ -5,9 +5,9 @@ from itertools import count
 
 from shelfscope.catalog.search.terms import content, terms
 from shelfscope.prompts.response import Response, Tokens, reply
-from shelfscope.proxy.stand_in import Received
+from shelfscope.proxy.addons.script import Received
+from shelfscope.trials.budget import estimated_tokens
 from shelfscope.trials.samples import SAMPLES
-from shelfscope.trials.sender import estimated_tokens
 
 MODEL = "scripted-model"
 _ENTRY = re.compile(r"^- (skill )?([\w-]+)(?:: (.*))?$", re.MULTILINE)

@@ -9,20 +9,22 @@ from collections.abc import Mapping, Sequence
 
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.signals import handling_signals
-from shelfscope.base.text import count
 from shelfscope.cli import output
 from shelfscope.cli.child_process import ChildProcess
 from shelfscope.cli.opening import prices_of
+from shelfscope.cli.replay_text import failure_text
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.routing import BASE_URLS, host_in, route, user_agents
 from shelfscope.prompts.response import Response, reply
-from shelfscope.proxy.capture import Recorder
-from shelfscope.proxy.forwarder import Forwarder
+from shelfscope.proxy.addons.replay import Replay, recorded_turns
+from shelfscope.proxy.addons.save import Save
+from shelfscope.proxy.addons.script import Received, Script
+from shelfscope.proxy.handler import SessionHandler
+from shelfscope.proxy.matching import Matcher
 from shelfscope.proxy.outbound import Outbound
-from shelfscope.proxy.replay import Replayer
 from shelfscope.proxy.server import LoopbackServer
-from shelfscope.proxy.stand_in import Received, stand_in
+from shelfscope.proxy.session import Session
 from shelfscope.proxy.upstreams import Upstreams
 from shelfscope.runs.model import RECORDING, Answerer, Run
 from shelfscope.runs.recordings.writer import RecordingWriter
@@ -33,19 +35,19 @@ _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 def record_command(args: Namespace) -> int:
-    """Exits with the command's status, or with 1 if a replay differed."""
-    command, child, stop = args.host_args, ChildProcess(), threading.Event()
+    """Run the command. The exit status is the command's, or 1 if a replay differed."""
+    command = args.host_args
+    child = ChildProcess()
+    stop = threading.Event()
     host_env = HostEnvironment(os.path.realpath(os.getcwd()), FileCache())
-    answerer = (
-        Answerer.REPLAY
-        if args.replay
-        else Answerer.STAND_IN
-        if args.stand_in
-        else Answerer.PROVIDER
-    )
+    answerer = _answerer(args)
     prices = prices_of(args)
-    wanted, runs = _runs_to_replay(args) if args.replay else (None, [])
-    replayer = Replayer(runs, args.mask, child.end if command else stop.set) if wanted else None
+    wanted = None
+    replay = None
+    if args.replay:
+        wanted, runs = _runs_to_replay(args)
+        end_the_agent = child.end if command else stop.set
+        replay = Replay(recorded_turns(runs), Matcher(args.mask), end_the_agent)
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="shelfscope-"))
         server = _listen(args.port)
@@ -53,16 +55,17 @@ def record_command(args: Namespace) -> int:
         stack.callback(server.close)
         redirect = route(command, host_env, upstreams, scratch, answerer is not Answerer.PROVIDER)
         writer = RecordingWriter(host_env.folder, _program(command), answerer, args.out)
-        recorder = Recorder(writer, user_agents())
+        save = Save(writer, user_agents())
         # The server closes first, so that the requests in flight are still written.
         stack.enter_context(writer)
         stack.callback(server.close)
-        if answerer is Answerer.PROVIDER:
-            outbound = Outbound({**host_env.variables, **redirect.own_variables})
-            server.serve(Forwarder(upstreams, outbound, recorder), outbound.aclose)
+        if replay:
+            session = Session([replay, save])
+        elif args.stand_in:
+            session = Session([Script(_StandIn(host_in(command)[0])), save])
         else:
-            answer = replayer.answer if replayer else _StandIn(host_in(command)[0])
-            server.serve(stand_in(answer, recorder))
+            session = Session([save], Outbound({**host_env.variables, **redirect.own_variables}))
+        server.serve(SessionHandler(session, upstreams), session.aclose)
         for note in redirect.notes:
             output.say(f"shelfscope: {note}")
         try:
@@ -73,11 +76,19 @@ def record_command(args: Namespace) -> int:
             return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
     from shelfscope.cli.recording_summary import summary_lines
 
-    difference = _difference(replayer, wanted) if replayer and wanted else ""
+    failure = failure_text(replay, wanted) if replay and wanted else ""
     # A closed terminal, or a Ctrl-C meant for the command, must not change the exit status.
     with contextlib.suppress(OSError, KeyboardInterrupt):
-        output.say("\n".join(filter(None, [difference, *summary_lines(recorder, command, prices)])))
-    return 1 if difference else status
+        output.say("\n".join(filter(None, [failure, *summary_lines(save, command, prices)])))
+    return 1 if failure else status
+
+
+def _answerer(args: Namespace) -> Answerer:
+    if args.replay:
+        return Answerer.REPLAY
+    if args.stand_in:
+        return Answerer.STAND_IN
+    return Answerer.PROVIDER
 
 
 def _listen(port: int) -> LoopbackServer:
@@ -124,12 +135,3 @@ def _runs_to_replay(args: Namespace) -> tuple[Run, list[Run]]:
         recovery = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
         raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", recovery)
     return run, [archive.open(each) for each in archive.runs if each.file == run.file]
-
-
-def _difference(replayer: Replayer, wanted: Run) -> str:
-    """Stopping early is a difference too. A title may or may not be asked for in time."""
-    missed = [turn for run, turn in replayer.unasked() if run.id == wanted.id]
-    if missed and not replayer.difference:
-        turns = count(len(wanted.turns), "turn")
-        return f"The agent never sent turn {missed[0]} of the recording's {turns}."
-    return replayer.difference

@@ -108,16 +108,18 @@ def _again(args: Namespace) -> tuple[Trial, Sender, str]:
             again.resend(run, turn or 0, args.model),
             again.recorded_answer(run, turn or 0),
         )
-    out, removed = (
-        resend._replace(body=again.edited(resend.body)) if args.edit else resend
-    ).outgoing()
+    if args.edit:
+        resend = resend._replace(body=again.edited(resend.body))
+    flow, removed = resend.flow()
     if removed:
         output.say(f"Removed, because the provider itself would run them: {', '.join(removed)}.")
-    trial, sender = Trial(f"{resend.to.format}:{out.request.model}"), _sender(args, args.samples)
+    trial = Trial(f"{resend.to.format}:{flow.request.prompt.model}")
+    sender = _sender(args, args.samples)
 
     async def send() -> None:
-        async with contextlib.aclosing(Outbound(os.environ, reuses_connections=False)) as outbound:
-            take = partial(again.sample_again, outbound, out, sender)
+        session = sender.session(Outbound(os.environ, reuses_connections=False))
+        async with contextlib.aclosing(session):
+            take = partial(again.sample_again, session, flow)
             await take_samples(trial, take, args.samples)
 
     _run(send(), trial, sender)

@@ -1,0 +1,1 @@
+"""The addons that a Session can run over each flow: Save, Script and Replay."""

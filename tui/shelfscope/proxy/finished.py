@@ -1,0 +1,60 @@
+"""What is kept of a flow once its response has ended. None of it holds a credential."""
+
+import re
+
+from shelfscope.base.redaction import HIDDEN
+from shelfscope.prompts.response import Response
+from shelfscope.proxy.bodies import decoded
+from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse
+from shelfscope.runs.recordings.lines import Exchange, pack
+from shelfscope.runs.recordings.reader import response_of
+
+# The request's headers that are known to hold no credential.
+_KEPT_HEADERS = (
+    "user-agent", "anthropic-version", "anthropic-beta", "openai-beta",
+    "x-claude-code-session-id", "session-id", "session_id", "x-session-affinity",
+)  # fmt: skip
+_CREDENTIAL = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
+_SHORTEST_CREDENTIAL = 8
+
+
+def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
+    """The flow as a recording holds it. Raises ValueError if the request cannot be decoded."""
+    request = flow.request
+    response = flow.response or HttpResponse(status=0)
+    broken = flow.broken
+    try:
+        body = decoded(bytes(response.body), response.header("content-encoding"))
+    except ValueError as error:
+        body = b""
+        broken = f"the response could not be kept: {error}"
+    exchange = Exchange(
+        time_ms=flow.time_ms,
+        path=request.path,
+        headers={name: request.header(name) for name in _KEPT_HEADERS if request.header(name)},
+        host=flow.host,
+        status=response.status,
+        content_type=response.header("content-type"),
+        first_byte_ms=flow.first_byte_ms,
+        duration_ms=flow.duration_ms,
+        broken=broken,
+    )
+    return exchange, _without_credentials(body, response.status, request)
+
+
+def answer_of(flow: Flow) -> Response:
+    """What the model answered to a turn. If the flow broke, its `error` says how."""
+    exchange, body = exchange_of(flow)
+    exchange.response = pack(body)
+    return response_of(exchange, flow.request.wire)
+
+
+def _without_credentials(body: bytes, status: int, request: HttpRequest) -> bytes:
+    """A response's body with the request's credentials hidden. An error may quote a bad key."""
+    if status < 400 and b'"error"' not in body:
+        return body
+    for name, value in (*request.headers, *request.query):
+        secret = value.rpartition(" ")[2].encode(errors="replace")
+        if _CREDENTIAL.search(name) and len(secret) >= _SHORTEST_CREDENTIAL:
+            body = body.replace(secret, HIDDEN.encode())
+    return body
