@@ -3,7 +3,7 @@ import re
 import pytest
 
 from shelfscope.analysis.checks.probes import probe_block
-from shelfscope.analysis.checks.report import check
+from shelfscope.analysis.checks.slow_checks import check
 from tests.helpers import ROOT, SAMPLE, tool, with_a
 
 

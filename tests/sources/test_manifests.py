@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfscope import load
-from shelfscope.analysis.checks.report import check
+from shelfscope.analysis.checks.slow_checks import check
 from shelfscope.catalog.values import ToolDef
 from shelfscope.prompts.dialects import DIALECTS, in_dialect
 from shelfscope.prompts.provider_rules import PROVIDERS

@@ -9,6 +9,7 @@ import time
 import pytest
 from aiohttp import web
 
+from shelfscope.analysis.checks.probes import is_named
 from shelfscope.prompts.response import ProviderError, Tokens, reply
 from shelfscope.prompts.wire import FORMATS
 from shelfscope.proxy.stand_in import stand_in
@@ -236,3 +237,35 @@ def test_a_signal_keeps_the_samples_so_far(provider, cli, ws, number):
     assert any(
         row["tokens"]["input"] == 1000 for row in cli("runs", ws, "--everywhere", "--json").json
     )
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted", "expected"),
+    [
+        ("pottery:mix-glaze", "skill mix-glaze", True),
+        ("mcp__kiln__fireUp", "fireUp", True),
+        ("mcp__kiln__fire", "kiln_fire", True),
+        ("mcp_kiln_fire", "kiln_fire", True),
+        ("mcp__kiln__fire", "mcp__kiln__fire", True),
+        ("Bash", "bash", True),
+        ("mcp__kiln__fire", "kiln", False),
+        ("misfire", "fire", False),
+        (None, "fire", False),
+    ],
+)
+def test_a_pick_is_known_by_any_of_its_names(found, wanted, expected):
+    assert is_named(found, wanted) is expected
+
+
+def test_an_answer_with_no_usage_counts_at_its_estimate(provider, cli):
+    async def handler(http):
+        arrived.append(http)
+        return web.json_response({"choices": [{"message": {}, "finish_reason": "stop"}]})
+
+    arrived = []
+    provider(handler=handler)
+    command = "try", "Ship it", SAMPLE, "--model", "openai:m", "--json"
+    each = sum(cli(*command, "--samples", 1).json["tokens"].values())
+    assert each > 300
+    done = cli(*command, "--samples", 9, "--max-tokens", 2 * each + 1)
+    assert (done.status, done.json["samples"], len(arrived)) == (1, 2, 3)

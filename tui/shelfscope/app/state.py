@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shelfscope.analysis.checks.report import Report
+from shelfscope.analysis.checks.slow_checks import CheckResults
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding, in_order, shown
 from shelfscope.live.workspace import BuildResult
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """`report` describes the Snapshot `checked`, which lags a moment behind each rebuild."""
+    """`checks` describes the Snapshot `checked`, which lags a moment behind each rebuild."""
 
     paths: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
     built: BuildResult = field(default_factory=BuildResult)
-    report: Report = field(default_factory=Report)
+    checks: CheckResults = field(default_factory=CheckResults)
     checked: Snapshot | None = None
     provider: str | None = None
     earlier_ranks: Mapping[tuple[str, str], int | None] = field(default_factory=dict)
@@ -67,19 +67,19 @@ class State:
     def findings(self) -> tuple[Finding, ...]:
         if self.under_host:
             return self.under_host.findings
-        findings = self.report.findings
+        findings = self.checks.findings
         if self.snapshot and self.checked is not self.snapshot:
             # Until the checks catch up, their last findings stay, so that rows do not flicker.
-            findings = in_order([*self.snapshot.findings, *self.report.found])
+            findings = in_order([*self.snapshot.findings, *self.checks.found])
         if isinstance(self.built.broken, ConfigError):
             return (self.built.broken.finding, *findings)
         return findings
 
-    def with_report(self, snapshot: Snapshot, report: Report) -> "State":
+    def with_checks(self, snapshot: Snapshot, checks: CheckResults) -> "State":
         ranks = self.earlier_ranks
         if self.checked is not None and self.checked is not snapshot:
-            ranks = {result.probe[:2]: result.rank for result in self.report.probes}
-        return replace(self, checked=snapshot, report=report, earlier_ranks=ranks)
+            ranks = {result.probe[:2]: result.rank for result in self.checks.probes}
+        return replace(self, checked=snapshot, checks=checks, earlier_ranks=ranks)
 
     def error_text(self, error: AxError) -> str:
         if isinstance(error, ConfigError):

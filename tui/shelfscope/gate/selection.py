@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from shelfscope.analysis.checks.plugins import plugin_of
-from shelfscope.analysis.checks.report import check
+from shelfscope.analysis.checks.slow_checks import check
 from shelfscope.base.findings import Finding
 from shelfscope.gate.scope import Scope
 from shelfscope.sources.plan import CheckSettings

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from blake3 import blake3
 
-from shelfscope.analysis.checks.probes import subject_of
+from shelfscope.analysis.checks.probe_findings import failed, skipped
+from shelfscope.analysis.checks.probes import is_named
 from shelfscope.base.errors import AxError
 from shelfscope.base.files import replace_file
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.own_folders import in_cache
-from shelfscope.base.text import clip
 from shelfscope.sources.plan import Probe
-from shelfscope.trials.samples import Sample, Trial, is_named
+from shelfscope.trials.samples import Sample, Trial
 
 
 def cache_file(prompt_digest: str, message: str, sizes: tuple[int, int]) -> str:
@@ -47,37 +47,27 @@ def rates_text(trial: Trial) -> str:
 
 
 def probe_findings(probe: Probe, trial: Trial | None) -> Iterator[Finding]:
-    """A probe that did not finish, or that the model never decided, neither passes nor fails."""
-    start, subject = f"the probe {clip(probe.ask, 80)!r}", subject_of(probe)
+    """The findings of a probe's trial. One that has no result neither passes nor fails."""
     if trial is None or trial.stopped or not trial.decided:
         why = "was not run" if trial is None else f"has no result ({rates_text(trial)})"
         fix = "Run it again with a higher cap, or with more --steps."
-        yield Finding(
-            Severity.WARNING,
-            "probe-skipped",
-            probe.file,
-            probe.line,
-            f"{start} {why}",
-            fix,
-            subject=subject,
-        )
+        yield skipped(probe, why, fix, Severity.WARNING)
         return
-    failed = Finding(
-        Severity.ERROR, "probe-failed", probe.file, probe.line, "", "", subject=subject
-    )
     if probe.expect and not trial.passes(probe.expect):
-        rival = next(name for name, _ in trial.picks if not is_named(name, probe.expect))
-        yield failed._replace(
-            message=f"{start} expects {probe.expect}, which {trial.model} picked in "
-            f"{trial.rate(probe.expect)} samples; {rival or 'an answer with no call'} won "
-            f"{trial.rate(rival)}",
-            fix=f"Say in the description of {probe.expect} when to use it"
-            + (f", and how it differs from {rival}." if rival else "."),
-        )
+        yield _lost_to_a_rival(probe, trial)
     for name in filter(trial.times, probe.never):
-        yield failed._replace(
-            message=f"{start} must never pick {name}, but {trial.model} did in "
-            f"{trial.rate(name)} samples",
-            fix=f"Say in the description of {name} when not to use it.",
-            subject=(*subject, name),
-        )
+        how = f"must never pick {name}, but {trial.model} did in {trial.rate(name)} samples"
+        fix = f"Say in the description of {name} when not to use it."
+        yield failed(probe, how, fix, wrong_pick=name)
+
+
+def _lost_to_a_rival(probe: Probe, trial: Trial) -> Finding:
+    rival = next(name for name, _ in trial.picks if not is_named(name, probe.expect))
+    how = (
+        f"expects {probe.expect}, which {trial.model} picked in {trial.rate(probe.expect)} "
+        f"samples; {rival or 'an answer with no call'} won {trial.rate(rival)}"
+    )
+    fix = f"Say in the description of {probe.expect} when to use it"
+    if rival:
+        fix += f", and how it differs from {rival}"
+    return failed(probe, how, f"{fix}.")

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from shelfscope.analysis.checks.probes import is_named
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.base.errors import AxError
-from shelfscope.base.text import clip, snake_case
+from shelfscope.base.text import clip
 from shelfscope.prompts.response import Response
 from shelfscope.runs.draft import parsed_arguments
 
@@ -20,8 +21,9 @@ _CUT_OFF = ("max_tokens", "length", "incomplete", "MAX_TOKENS", "max_output_toke
 
 
 class Sample(NamedTuple):
-    """`pick` is None for an answer with no call. `undecided` says why there is no verdict.
+    """What a model did with a message, once.
 
+    `pick` is None for an answer with no call. `undecided` says why there is no verdict.
     `misfit` says why the arguments do not fit, and `answer` is the last response, in words.
     """
 
@@ -53,17 +55,12 @@ def still_looking(response: Response, steps: int) -> Sample:
     return Sample(undecided=why, answer=answer_in_words(response))
 
 
-def is_named(pick: str | None, name: str) -> bool:
-    """A host puts a plugin's or a server's name before the name that the user knows."""
-    name = name.removeprefix("skill ")
-    if pick is None or name in (pick, pick.rpartition(":")[2], pick.rpartition("__")[2]):
-        return pick is not None
-    return snake_case(pick).removeprefix("mcp_") == snake_case(name)
-
-
 @dataclass
 class Trial:
-    """`stopped` is the error or the cap that ended it early. That is never a miss."""
+    """The samples of one message on one model.
+
+    `stopped` is the error or the cap that ended it early. That is never a miss.
+    """
 
     model: str
     samples: list[Sample] = field(default_factory=list)

@@ -23,7 +23,7 @@ class CatalogBuilder:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        from shelfscope.analysis.checks.report import check
+        from shelfscope.analysis.checks.slow_checks import check
 
         return check(self.snapshot, self.provider).findings
 

@@ -4,19 +4,21 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shelfscope.base.errors import nearest
-from shelfscope.base.findings import Finding, Severity
-from shelfscope.base.text import HIDDEN, clip
+from shelfscope.base.text import HIDDEN, clip, snake_case
 from shelfscope.catalog import index
 from shelfscope.catalog.index import Listed
 from shelfscope.catalog.search.terms import content, terms
+from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.sources.config import DEFAULT_WITHIN
 from shelfscope.sources.plan import Probe
 from shelfscope.sources.snapshot import Snapshot
 
 
 class ProbeResult(NamedTuple):
-    """`rank` counts from 1, and is None if the entry is not among the labels in `listed`."""
+    """What one search gave for a probe.
+
+    `rank` counts from 1, and is None if the expected entry is not among the names in `listed`.
+    """
 
     probe: Probe
     rank: int | None
@@ -36,62 +38,50 @@ def ask(snapshot: Snapshot, probe: Probe) -> ProbeResult:
     return ProbeResult(probe, rank, labels)
 
 
+def host_result(probe: Probe, listed: Sequence[str]) -> ProbeResult:
+    """The probe's result, given the names that a host's own search listed."""
+    rank = next((n for n, name in enumerate(listed, 1) if is_named(name, probe.expect)), None)
+    return ProbeResult(probe, rank, listed)
+
+
+def is_named(found: str | None, wanted: str) -> bool:
+    """Whether what a search or a model found is the entry that the user calls `wanted`.
+
+    The user may give the host's name for it, ours, or the name without its server or plugin.
+    """
+    if found is None:
+        return False
+    wanted = wanted.removeprefix("skill ")
+    without_plugin = found.rpartition(":")[2]
+    if wanted in (found, without_plugin):
+        return True
+    wanted = snake_case(wanted)
+    return snake_case(ToolNames([wanted]).our_name(found.lower())) == wanted
+
+
 def why_it_missed(result: ProbeResult, expected: Listed | None) -> str:
     """The entries that beat the expected one, and the words of the query that it lacks."""
+    reasons = []
+    ahead = result.listed if result.rank is None else result.listed[: result.rank - 1]
+    if len(ahead) > 1:
+        reasons.append(f"first is {ahead[0]}, then {', '.join(ahead[1:])}")
+    elif ahead:
+        reasons.append(f"first is {ahead[0]}")
+    if expected and (lacking := _words_lacking(expected, result.probe.ask)):
+        reasons.append(f"it lacks the words {clip(', '.join(lacking), 200)}")
+    return "; ".join(reasons)
+
+
+def _words_lacking(entry: Listed, query: str) -> list[str]:
     from shelfscope.catalog.search.bm25 import Bm25
 
-    ahead = result.listed[: result.rank - 1 if result.rank else None]
-    reasons = (
-        [f"first is {ahead[0]}" + f", then {', '.join(ahead[1:])}" * bool(ahead[1:])]
-        if ahead
-        else []
-    )
-    if expected:
-        matched = {
-            word for hit in Bm25([expected]).search(result.probe.ask, 1) for word, _ in hit.parts
-        }
-        lacking = [
-            word for word in dict.fromkeys(content(terms(result.probe.ask))) if word not in matched
-        ]
-        reasons += [f"it lacks the words {clip(', '.join(lacking), 200)}"] * bool(lacking)
-    return "; ".join(reasons)
+    matched = {word for hit in Bm25([entry]).search(query, 1) for word, _ in hit.parts}
+    return [word for word in dict.fromkeys(content(terms(query))) if word not in matched]
 
 
 def expected_entry(snapshot: Snapshot, probe: Probe) -> Listed | None:
     """The admitted entry that the probe expects."""
     return next((e for e in snapshot.view.listed if probe.expect in (e.name, e.label)), None)
-
-
-def subject_of(probe: Probe) -> tuple[str, ...]:
-    """What tells a finding about this probe from those about other probes."""
-    return clip(probe.ask, 80), probe.expect
-
-
-def failure(snapshot: Snapshot, result: ProbeResult) -> Finding:
-    """The finding for a probe that did not pass."""
-    probe = result.probe
-    place = "does not list it" if result.rank is None else f"puts it at rank {result.rank}"
-    message = f"the probe {clip(probe.ask, 80)!r} expects {probe.expect} within {probe.within}, "
-    message += f"but describe {place}"
-    if why := why_it_missed(result, expected_entry(snapshot, probe)):
-        message += f"; {why}"
-    fix = f"Add the words that users would search for to the description of {probe.expect}."
-    named = [entry for entry in snapshot.entries if probe.expect in (entry.name, entry.label)]
-    if not named:
-        fix = "Correct `expect`: no entry has that name."
-        for close in nearest(probe.expect, {entry.name for entry in snapshot.entries}, limit=1):
-            fix += f" Did you mean {close!r}?"
-    elif not named[0].admitted:
-        fix = f"Admit it first. It is {named[0].standing}: {named[0].cause.reason}."
-    return Finding(
-        Severity.ERROR,
-        "probe-failed",
-        probe.file,
-        probe.line,
-        message,
-        fix,
-        subject=subject_of(probe),
-    )
 
 
 def probe_block(snapshot: Snapshot, asked: str, expect: str) -> str:

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.worker import get_current_worker
 
-from shelfscope.analysis.checks.report import Report, check
+from shelfscope.analysis.checks.slow_checks import CheckResults, check
 from shelfscope.app.controllers.base import Controller
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.workers import RESTARTED, run_in_thread
@@ -33,7 +33,7 @@ class Checked(Message, bubble=False):
 
     snapshot: Snapshot
     provider: str | None
-    report: Report
+    checks: CheckResults
 
 
 class _Cancelled(Exception):
@@ -41,7 +41,7 @@ class _Cancelled(Exception):
 
 
 class WorkspaceController(Controller):
-    """Puts each rebuild, and then the report of its checks, into the state."""
+    """Puts each rebuild, and then the results of its checks, into the state."""
 
     _check_timer: Timer | None = None
 
@@ -85,12 +85,12 @@ class WorkspaceController(Controller):
 
         if snapshot:
             with contextlib.suppress(_Cancelled):
-                report = check(snapshot, provider, wait_for_rebuild)
-                self.post_message(Checked(snapshot, provider, report))
+                checks = check(snapshot, provider, wait_for_rebuild)
+                self.post_message(Checked(snapshot, provider, checks))
 
     def on_checked(self, event: Checked) -> None:
         if event.snapshot is self.state.snapshot and event.provider == self.state.provider:
-            self.state = self.state.with_report(event.snapshot, event.report)
+            self.state = self.state.with_checks(event.snapshot, event.checks)
 
     def set_options(self, options: Options) -> None:
         self.update_state(options=options)

@@ -181,7 +181,7 @@ class DescribePane(Pane):
             yield styled.heading("Probes", "none yet: ctrl+t copies one for shelfscope.toml")
             return
         yield styled.heading("Probes", "asked again on every rebuild")
-        for result in self.state.report.probes:
+        for result in self.state.checks.probes:
             probe = result.probe
             mark = styled.line(("✓ pass ", "green") if result.passed else ("✗ fail ", "red"))
             text = styled.line(f'"{clip(probe.ask, 80)}"', (" → ", styled.MUTED), probe.expect)

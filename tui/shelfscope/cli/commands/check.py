@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
+from shelfscope.analysis.checks.probe_findings import superseded
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding, Severity, in_order, tally
 from shelfscope.base.text import count, one_line
@@ -54,7 +55,7 @@ def check_command(args: Namespace) -> int:
         from shelfscope.cli.commands.trials import tried_probes
 
         tried, has_tried_all = tried_probes(args, snapshot)
-        found = [*(f for f in found if f.code not in ("probe-failed", "probe-skipped")), *tried]
+        found = superseded(found, tried)
     findings: Sequence[Finding] = in_order(apply_settings(found, scope, settings))
     if args.write_baseline:
         write_baseline(args.write_baseline, findings, root)
@@ -66,11 +67,11 @@ def check_command(args: Namespace) -> int:
     _write(args, findings)
     if not args.json and args.format in ("text", "github"):
         summary = f"{_checked(snapshot, turns)}: {tally(findings)}"
-        summary += f"; {before - len(findings):,} in the baseline" * bool(args.baseline)
-        output.say(
-            summary
-            + " (--all lists them all)" * (len(findings) > formats.FOLD_THRESHOLD and not args.all)
-        )
+        if args.baseline:
+            summary += f"; {before - len(findings):,} in the baseline"
+        if len(findings) > formats.FOLD_THRESHOLD and not args.all:
+            summary += " (--all lists them all)"
+        output.say(summary)
     for note in _not_checked(args, whole, snapshot, turns):
         output.say(note)
     failing = (Severity.ERROR, Severity.WARNING) if args.strict else (Severity.ERROR,)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
-from shelfscope.analysis.checks.host_probes import host_probe_findings
+from shelfscope.analysis.checks.probe_findings import host_probe_findings, superseded
 from shelfscope.base.findings import Finding
 from shelfscope.catalog.search.ranking import MOST_HITS
 from shelfscope.cli.commands.context import host_builder
@@ -29,10 +29,7 @@ def under_one_host(
     host = host_builder(args.host, host_env, args, searches)
     if host.capture:
         of_the_host = list(host_probe_findings(snapshot, host.context, host.capture.hits))
-        skipped = {(f.file, f.line) for f in of_the_host if f.code == "probe-skipped"}
-        findings = [
-            f for f in findings if f.code != "probe-failed" or (f.file, f.line) in skipped
-        ] + of_the_host
+        findings = superseded(findings, of_the_host)
     # Loading the workspace reads the host's project files too. The host's wording is more exact.
     covered = {(f.file, f.line, f.code) for f in host.prediction.findings}
     return [*(f for f in findings if (f.file, f.line, f.code) not in covered), *host.findings]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from shelfscope.analysis.checks import probes
 from shelfscope.analysis.checks.descriptions import description_findings
 from shelfscope.analysis.checks.plugins import plugin_findings
+from shelfscope.analysis.checks.probe_findings import describe_missed
 from shelfscope.analysis.checks.probes import ProbeResult
 from shelfscope.analysis.checks.skills import skill_findings
 from shelfscope.base.findings import Finding, in_order
@@ -14,8 +15,11 @@ from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 
 
-class Report(NamedTuple):
-    """`found` is what the checks found, and `findings` is that with the findings of loading."""
+class CheckResults(NamedTuple):
+    """The results of the slow checks.
+
+    `found` is what the checks found, and `findings` is that with the findings of loading.
+    """
 
     findings: tuple[Finding, ...] = ()
     found: tuple[Finding, ...] = ()
@@ -24,8 +28,11 @@ class Report(NamedTuple):
 
 def check(
     snapshot: Snapshot, provider: str | None = None, pause: Callable[[], None] = lambda: None
-) -> Report:
-    """`pause` is called between steps, so that a caller can let other work run, or cancel."""
+) -> CheckResults:
+    """Run the slow checks.
+
+    `pause` is called between steps, so that a caller can let other work run, or cancel.
+    """
     findings: list[Finding] = []
     plan, skills = snapshot.plan, []
     for entry in snapshot.entries:
@@ -34,7 +41,8 @@ def check(
             findings += _of_tool(entry.doc, provider) if entry.admitted else ()
         elif entry.doc and entry.doc.entry:
             findings += skill_findings(entry.doc, plan.root)
-            skills += [entry.doc] * entry.admitted
+            if entry.admitted:
+                skills.append(entry.doc)
     findings += description_findings(skills, plan.root)
     findings += [finding for file in plan.plugin_files for finding in plugin_findings(file)]
     if provider:
@@ -44,8 +52,8 @@ def check(
     for probe in filter(lambda probe: probe.expect, plan.probes):
         pause()
         results.append(probes.ask(snapshot, probe))
-    findings += [probes.failure(snapshot, result) for result in results if not result.passed]
-    return Report(in_order([*snapshot.findings, *findings]), tuple(findings), tuple(results))
+    findings += [describe_missed(snapshot, result) for result in results if not result.passed]
+    return CheckResults(in_order([*snapshot.findings, *findings]), tuple(findings), tuple(results))
 
 
 def _of_tool(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
