@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.analysis.runs.loops import advice_on_failure
+from shelfscope.analysis.runs.loops import Loop, repeated_failures
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.prompts.request import SentTool
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, action_of, answer_text
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
 _FIXES = {
@@ -38,8 +38,15 @@ _ERROR_FIXES = (
 )
 
 
-def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
-    """The run's findings in line order, including the problems met while reading it."""
+def diagnoses(
+    run: Run, breaks: Mapping[int, CacheBreak], failures: Sequence[Loop] | None = None
+) -> list[Finding]:
+    """The run's findings in line order, including the problems met while reading it.
+
+    A caller that already has the run's `repeated_failures` may pass them as `failures`.
+    """
+    if failures is None:
+        failures = repeated_failures(run)
     # This runs for every new line of a followed run, and nearly all calls succeed.
     ok = CallResult.OK
     suspect = [call for call in run.calls if call.result is not ok or call.fault]
@@ -49,7 +56,7 @@ def diagnoses(run: Run, breaks: Mapping[int, CacheBreak]) -> list[Finding]:
         *run.problems,
         *_orphan_results(run),
         *_unanswered_calls(run, [call for call in suspect if not call.answered]),
-        *_repeated_failures(run, [call for call in suspect if call.failed]),
+        *(_repeated_failure(run, loop) for loop in failures),
         *_invalid_calls(run, to_validate),
         *_provider_errors(run),
         *_cache_findings(run, breaks),
@@ -124,18 +131,14 @@ def _unanswered_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
             yield _warning(run, "unanswered-call", call.line, message, call.name, call.id)
 
 
-def _repeated_failures(run: Run, failed: Sequence[Call]) -> Iterator[Finding]:
-    by_action = defaultdict(list)
-    for call, args in zip(failed, run.fetch([call.asked_at for call in failed]), strict=True):
-        by_action[action_of(call, args) or call.seq].append((call, args))
-    for (first, args), *repeats in by_action.values():
-        if repeats:
-            message = (
-                f"{first.name} failed {len(repeats) + 1} times with the same "
-                f"arguments, first at line {first.line}"
-            )
-            finding = _warning(run, "repeated-failure", repeats[0][0].line, message, first.name)
-            yield finding._replace(fix=advice_on_failure(run, first, args) or finding.fix)
+def _repeated_failure(run: Run, loop: Loop) -> Finding:
+    first, second = loop.calls[:2]
+    arguments = "the same arguments" if loop.has_same_arguments else "similar arguments"
+    message = (
+        f"{first.name} failed {len(loop.calls)} times with {arguments}, first at line {first.line}"
+    )
+    finding = _warning(run, "repeated-failure", second.line, message, first.name)
+    return finding._replace(fix=loop.advice or finding.fix)
 
 
 def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:

@@ -1,8 +1,12 @@
-"""Finds calls that a run made again and again, to no effect."""
+"""Finds calls that a run made again and again, to no effect.
+
+Both the `repeated-failure` finding and the verdict's `loop` line come from here, so they agree.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 # Not from the submodule: that can fail while another thread imports the package.
@@ -16,19 +20,32 @@ from shelfscope.runs.model import Call, CallResult, EventKind, Run
 SHORTEST_LOOP = 3
 # How alike, out of 100, two commands or two sets of arguments with no target must be.
 _ALIKE = 80
-_MOST_OPEN = 16
+# A call is tested for likeness against only this many of the latest series.
+_MOST_COMPARED = 16
 
 
 class Loop(NamedTuple):
-    """`target` is empty if the calls have none. `advice` is empty if none fits."""
+    """Calls of one tool that kept failing, or kept giving the same result."""
 
     calls: list[Call]
+    # The file, command or query of the first call. It is empty if the call has none.
     target: str
+    # What the user can do about it. It is empty if no advice fits.
     advice: str
+    has_same_arguments: bool
 
 
-def advice_on_failure(run: Run, call: Call, args: Any) -> str:
-    """What the user can do about a call that keeps failing."""
+@dataclass
+class _Series:
+    """The failures of one tool on one target so far."""
+
+    # Whether a call that is only like the first one continues the series.
+    takes_similar: bool
+    calls: list[Call] = field(default_factory=list)
+    arguments: list[Any] = field(default_factory=list)
+
+
+def _advice_on_failure(run: Run, call: Call, args: Any) -> str:
     if is_command(args) or call.name.lower() in ("bash", "shell", "exec"):
         # The command's own failure, such as a test's, is the agent's task and not a fault.
         return ""
@@ -38,67 +55,68 @@ def advice_on_failure(run: Run, call: Call, args: Any) -> str:
     return "" if is_built_in else "Make the tool's error message say what to do instead."
 
 
-class _Series(NamedTuple):
-    calls: list[Call]
-    args: Any
-    # The target, or else all of the arguments as text.
-    text: str
-    is_exact: bool
+def _similar_series(text: str, open_series: dict[str, _Series]) -> _Series | None:
+    for first_text, series in islice(reversed(open_series.items()), _MOST_COMPARED):
+        if series.takes_similar and fuzz.ratio(first_text, text) >= _ALIKE:
+            return series
+    return None
 
 
-def _series_of(call: Call, args: Any) -> _Series:
-    target = target_of(args)
-    is_exact = bool(target) and not is_command(args)
-    return _Series([call], args, (target or pretty(args, None))[:1000], is_exact)
+def _series_of_failures(run: Run, calls: Sequence[Call]) -> Iterator[_Series]:
+    """Groups the failures among one tool's calls. A success on the same target ends a series."""
+    open_series: dict[str, _Series] = {}
+    for call, args in zip(calls, run.fetch([call.asked_at for call in calls]), strict=True):
+        target = target_of(args)
+        text = (target or pretty(args, None))[:1000]
+        # Two files with like names are different targets, but two like commands are one attempt.
+        takes_similar = not target or is_command(args)
+        series = open_series.get(text)
+        if series is None and takes_similar:
+            series = _similar_series(text, open_series)
+        if call.failed:
+            if series is None:
+                series = open_series[text] = _Series(takes_similar)
+            series.calls.append(call)
+            series.arguments.append(args)
+        elif text in open_series:
+            yield open_series.pop(text)
+        elif series:
+            # A similar call has worked, so from now on only the very same call is a repeat.
+            series.takes_similar = False
+    yield from open_series.values()
 
 
-def _failing(run: Run) -> Iterator[_Series]:
-    """A series ends when the same tool succeeds on the same target."""
-    names = {call.name for call in run.calls if call.failed}
-    failures = defaultdict(list)
+def repeated_failures(run: Run) -> list[Loop]:
+    """Three or more failures of one tool on one target, or two with the very same arguments."""
+    failing_tools = {call.name for call in run.calls if call.failed}
+    calls_by_tool = defaultdict(list)
     for call in run.calls:
-        if call.name in names and call.result is not CallResult.REFUSED:
-            failures[call.name].append(call)
-    for calls in failures.values():
-        if sum(call.failed for call in calls) < SHORTEST_LOOP:
+        if call.name in failing_tools and (call.failed or call.result is CallResult.OK):
+            calls_by_tool[call.name].append(call)
+    found = []
+    for calls in calls_by_tool.values():
+        if sum(call.failed for call in calls) < 2:
             continue
-        open_series: list[_Series] = []
-        for call, args in zip(calls, run.fetch([call.asked_at for call in calls]), strict=True):
-            new = _series_of(call, args)
-            least = 100 if new.is_exact else _ALIKE
-            same = next((s for s in open_series if fuzz.ratio(s.text, new.text) >= least), None)
-            if call.failed and same:
-                same.calls.append(call)
-            elif call.failed:
-                open_series.append(new)
-            elif same:
-                yield open_series.pop(open_series.index(same))
-            if len(open_series) > _MOST_OPEN:
-                yield open_series.pop(0)
-        yield from open_series
+        for series in _series_of_failures(run, calls):
+            first, *others = series.arguments
+            is_same = all(other == first for other in others)
+            if len(series.calls) >= (2 if is_same else SHORTEST_LOOP):
+                advice = _advice_on_failure(run, series.calls[0], first)
+                found.append(Loop(series.calls, target_of(first, run.workspace), advice, is_same))
+    return found
 
 
-def _repeating(run: Run) -> Iterator[_Series]:
-    """The same call, with the same result, several times in a row."""
+def unchanged_repeats(run: Run) -> Iterator[Loop]:
+    """The same successful call, with the same result, three or more times in a row."""
+
+    def outline(step: tuple[Call, str]) -> tuple[object, ...]:
+        call, preview = step
+        return call.name, call.result, call.size, preview
+
     steps = ((run.calls[e.at], e.text) for e in run.events if e.kind is EventKind.CALL)
-    for (_, result, *_), group in groupby(
-        steps, lambda s: (s[0].name, s[0].result, s[0].size, s[1])
-    ):
+    for _, group in groupby(steps, outline):
         calls = [call for call, _ in group]
-        if len(calls) >= SHORTEST_LOOP and result is CallResult.OK:
+        if len(calls) >= SHORTEST_LOOP and calls[0].result is CallResult.OK:
             first, *others = run.details(calls)
             if all(other == first for other in others):
-                yield _series_of(calls[0], first.args)._replace(calls=calls)
-
-
-def loops(run: Run) -> list[Loop]:
-    """The loops of failing calls, then those of calls that only repeat."""
-    return [
-        Loop(
-            calls,
-            target_of(args, run.workspace),
-            advice_on_failure(run, calls[0], args) if calls[0].failed else "",
-        )
-        for calls, args, _, _ in (*_failing(run), *_repeating(run))
-        if len(calls) >= SHORTEST_LOOP
-    ]
+                yield Loop(calls, target_of(first.args, run.workspace), "", True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition
 from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.loops import repeated_failures
 from shelfscope.analysis.runs.money import Families, cost_of_all, turn_cost, turn_rates
 from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
 from shelfscope.base.findings import Finding
@@ -97,15 +98,15 @@ def run_report(
     pause()
     # A request for a title is in the total, but is not worth a line.
     started = [agent for agent in agents if not agent.is_side_request]
-    lines = verdict(
-        Evidence(run, rates, layers, breaks), [*_sub_agent_line(run, started, prices)], pause
-    )
+    failures = repeated_failures(run)
+    evidence = Evidence(run, rates, layers, breaks, failures)
+    lines = verdict(evidence, [*_sub_agent_line(run, started, prices)], pause)
     models = {(spend.model, each.started) for each in (own, *agents) for spend in each.spends}
     unpriced = {model for model, day in models if not prices.rates(model, when=day)}
     return RunReport(
         run,
         breaks,
-        list(dict.fromkeys(diagnoses(run, breaks))),
+        list(dict.fromkeys(diagnoses(run, breaks, failures))),
         costs,
         layers,
         compacted_turns(run),

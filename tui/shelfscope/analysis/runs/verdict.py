@@ -9,7 +9,7 @@ from shelfscope.analysis.runs.arguments import target_of
 from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
 from shelfscope.analysis.runs.composition import Layers, compacted_turns
 from shelfscope.analysis.runs.diagnoses import provider_errors
-from shelfscope.analysis.runs.loops import loops
+from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, unchanged_repeats
 from shelfscope.base.text import clip, count, tokens
 from shelfscope.prompts.prices import Rates, total_cost
 from shelfscope.prompts.response import Tokens
@@ -32,7 +32,10 @@ _WHAT_HAPPENED = {
 
 
 class VerdictLine(NamedTuple):
-    """`tokens` and `cost` are over the whole run. Two lines may count some of the same tokens."""
+    """One thing that cost money or went wrong in a run.
+
+    `tokens` and `cost` are over the whole run. Two lines may count some of the same tokens.
+    """
 
     kind: str
     text: str
@@ -45,12 +48,13 @@ class VerdictLine(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """A run, with the rates and the layers of each turn, and its cache breaks."""
+    """A run, with the rates and the layers of each turn, its cache breaks and its failures."""
 
     run: Run
     rates: Sequence[Rates | None]
     layers: Sequence[Layers]
     breaks: Mapping[int, CacheBreak]
+    failures: Sequence[Loop]
 
     def cost_of_stretch(self, turn: int, start: int, length: int) -> float | None:
         """What one turn paid for some of its tokens. The cache holds a prompt's first ones."""
@@ -127,9 +131,10 @@ def _fixed_text(evidence: Evidence) -> Iterator[VerdictLine]:
 
 
 def _loops(evidence: Evidence) -> Iterator[VerdictLine]:
-    """A loop costs the turns that made its repeats."""
+    """A line for each loop. Its cost is that of the turns that made its repeats."""
     run = evidence.run
-    for calls, target, advice in loops(run):
+    failures = [loop for loop in evidence.failures if len(loop.calls) >= SHORTEST_LOOP]
+    for calls, target, advice, _ in (*failures, *unchanged_repeats(run)):
         first, last = max(calls[0].turn, 0), max(calls[-1].turn, 0)
         what = f"{calls[0].name}{f' of {clip(target, 40)}' if target else ''}"
         how = (
@@ -159,7 +164,7 @@ def _errors(run: Run) -> Iterator[VerdictLine]:
 def verdict(
     evidence: Evidence, sub_agents: Sequence[VerdictLine], pause: Callable[[], None]
 ) -> list[VerdictLine]:
-    """The costliest first. An error and a loop always get a line, whatever they cost."""
+    """The lines, costliest first. An error and a loop always get one, whatever they cost."""
     kinds = (
         _errors(evidence.run), _loops(evidence), _cache_breaks(evidence), _carried(evidence),
         sub_agents, _fixed_text(evidence),
@@ -168,10 +173,13 @@ def verdict(
     def weight(line: VerdictLine) -> tuple[float, int]:
         return line.cost or 0, line.tokens
 
-    ranked = []
+    reserved: list[VerdictLine] = []
+    others: list[VerdictLine] = []
     for lines in kinds:
         pause()
-        for n, line in enumerate(sorted(lines, key=weight, reverse=True)):
-            ranked.append((n == 0 and line.kind in ("error", "loop"), weight(line), line))
-    chosen = heapq.nlargest(MOST_LINES, ranked, key=lambda each: each[:2])
-    return sorted((each[2] for each in chosen), key=weight, reverse=True)
+        ranked = sorted(lines, key=weight, reverse=True)
+        if ranked and ranked[0].kind in ("error", "loop"):
+            reserved.append(ranked.pop(0))
+        others += ranked
+    costliest = heapq.nlargest(MOST_LINES - len(reserved), others, key=weight)
+    return sorted([*reserved, *costliest], key=weight, reverse=True)
