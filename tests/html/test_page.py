@@ -66,3 +66,11 @@ def test_in_a_browser_it_draws_the_run_and_all_text_stays_text(sample, cli, run,
     cli("show", run, "--html", page)
     shown = rendered(page, tmp_path)
     assert "&lt;img src=x" in shown and "<img" not in shown and "\u202e" not in shown
+
+
+def test_a_secret_that_only_its_label_gives_away_is_redacted(ws, cli):
+    tape, password = Tape(ws), "plain7words"
+    tape.chat(f"Log in with password={password}").turn(f"I will use {password}.")
+    cli("show", tape.path, "--html", ws / "page.html")
+    page = (ws / "page.html").read_text("utf-8")
+    assert password not in page and "Redacted 1 secret " in page
