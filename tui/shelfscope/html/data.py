@@ -7,8 +7,8 @@ from shelfscope.analysis.changes.comparison import Comparison
 from shelfscope.analysis.changes.word_diff import Piece, diff_lines
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.arguments import arguments_text, edit_of
-from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.report import RunReport, duration_text
+from shelfscope.analysis.runs.steps import Step, SubAgents, walk
 from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.base.jsontext import Record, pretty
 from shelfscope.base.text import clip, count
@@ -17,10 +17,9 @@ from shelfscope.prompts.bill import bill
 from shelfscope.prompts.context import Context, Part
 from shelfscope.prompts.prices import LIST_PRICES, dollars
 from shelfscope.prompts.sections import section_margins, sections
-from shelfscope.runs.model import Event, EventKind, Run, answer_text, when
+from shelfscope.runs.model import Run, answer_text, when
 from shelfscope.runs.summary import Summary
 
-_DEEPEST = 8
 _Shown = Callable[[str], str]
 
 
@@ -60,57 +59,61 @@ class _Prompts:
         self._last = ids
 
 
-def _step(report: RunReport | None, run: Run, event: Event) -> Record:
-    step: Record = {"kind": event.kind, "turn": event.turn}
-    if event.kind is EventKind.TURN:
-        turn = run.turns[event.turn]
-        broken, cost = (
-            (report.breaks.get(event.turn), report.costs[event.turn]) if report else (None, None)
-        )
-        facts = [turn.duration_ms and duration_text(turn.duration_ms), cost and dollars(cost)]
-        step |= {
-            "line": timeline.step_text(run, event),
-            "facts": " · ".join(map(str, filter(None, facts))),
+def _step(step: Step, report: RunReport) -> Record:
+    """`line` and `facts` are always in view. `arguments` and `text` show when it is opened."""
+    run, event = step.run, step.event
+    record: Record = {"kind": event.kind, "turn": event.turn}
+    if turn := step.turn:
+        facts = [duration_text(turn.duration_ms)] if turn.duration_ms else []
+        if cost := step.cost(report):
+            facts.append(dollars(cost))
+        if broken := step.cache_break(report):
+            record["text"] = f"Cache break: {broken.detail}. {broken.fix}"
+        return record | {"line": timeline.step_text(run, event), "facts": " · ".join(facts)}
+    if call := step.call:
+        args, answer, error = run.details([call])[0]
+        took = "" if call.took_ms is None else f"{duration_text(call.took_ms)} · "
+        edit = edit_of(args)
+        return record | {
+            "kind": call.result,
+            "line": f"{call.name} {clip(arguments_text(args, run.workspace), 200)}",
+            "facts": f"{took}{call.size:,} B",
+            "arguments": _diff(edit) if edit else {"text": pretty(args)},
+            "text": answer_text(error or answer or ""),
         }
-        return step | ({"text": f"Cache break: {broken.detail}. {broken.fix}"} if broken else {})
-    if event.kind is not EventKind.CALL:
-        (text,) = timeline.whole_texts(run, [event])
-        return step | {"line": clip(" ".join(text[:1000].split()), 200), "text": text}
-    call = run.calls[event.at]
-    args, answer, error = run.details([call])[0]
-    took = "" if call.took_ms is None else f"{duration_text(call.took_ms)} · "
-    edit = edit_of(args)
-    return step | {
-        "kind": call.result,
-        "line": f"{call.name} {clip(arguments_text(args, run.workspace), 200)}",
-        "facts": f"{took}{call.size:,} B",
-        "arguments": _diff(edit) if edit else {"text": pretty(args)},
-        "text": answer_text(error or answer or ""),
-    }
+    (text,) = timeline.whole_texts(run, [event])
+    return record | {"line": clip(" ".join(text[:1000].split()), 200), "text": text}
+
+
+def _nested(steps: Iterable[Step], report: RunReport, top: Record) -> Record:
+    """Puts the steps under `top`, with a sub-agent's steps inside the call that started it."""
+    # The records that hold the latest step, outermost first, each with its depth.
+    holders = [(-1, top)]
+    for step in steps:
+        while holders[-1][0] >= step.depth:
+            holders.pop()
+        record = _step(step, report)
+        holders[-1][1].setdefault("steps", []).append(record)
+        holders.append((step.depth, record))
+    return top
+
+
+def _timeline(report: RunReport, open_run: Callable[[Summary], Run]) -> list[Record]:
+    """The run's steps, and then the sub-agents that no call is known to have started."""
+    agents = SubAgents(report.sub_agents, open_run)
+    steps: list[Record] = []
+    _nested(walk(report.run, agents.open_child), report, {"steps": steps})
+    for other in agents.without_a_call():
+        heading = {"kind": "sub-agent", "line": other.about, "steps": []}
+        steps.append(_nested(walk(other, agents.open_child, depth=1), report, heading))
+    return steps
 
 
 def run_data(
     report: RunReport, open_run: Callable[[Summary], Run], host_env: HostEnvironment
 ) -> Record:
-    """`open_run` opens a sub-agent's run."""
-    run, waiting = report.run, list(report.sub_agents)
-
-    def steps_of(each: Run, depth: int) -> list[Record]:
-        steps = []
-        for event in each.events:
-            steps.append(_step(None if depth else report, each, event))
-            child = event.kind is EventKind.CALL and child_of(each, each.calls[event.at], waiting)
-            if child and depth < _DEEPEST:
-                waiting.remove(child)
-                steps[-1]["steps"] = steps_of(open_run(child), depth + 1)
-        return steps
-
-    steps = steps_of(run, 0)
-    while waiting:
-        other = waiting.pop(0)
-        steps.append(
-            {"kind": "sub-agent", "line": other.about, "steps": steps_of(open_run(other), 1)}
-        )
+    """The data of a run's page. `open_run` opens a sub-agent's run."""
+    run = report.run
     contexts = TurnContexts(run, host_env)
     prompts = _Prompts(contexts.host_env.shown)
     for context in contexts.whole(range(len(run.turns))):
@@ -132,7 +135,7 @@ def run_data(
             "breaks": [*report.breaks],
             "compactions": report.compactions,
         },
-        "steps": steps,
+        "steps": _timeline(report, open_run),
         "sections": prompts.sections,
         "prompts": prompts.prompts,
         "table": {

@@ -1,15 +1,14 @@
 """A run's events as text, for commands, the app and the HTML page."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from shelfscope.analysis.runs.arguments import arguments_text
-from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.redaction import Redactor
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words
-from shelfscope.runs.model import CallResult, Event, EventKind, Run, answer_text
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
 
 _ROLES = {EventKind.USER: "user", EventKind.SUMMARY: "user", EventKind.ASSISTANT: "assistant"}
 _ERRORS_START, _ERRORS_END = 80, 140
@@ -37,24 +36,15 @@ def step_text(run: Run, event: Event) -> str:
     return text
 
 
-def error_texts(run: Run) -> dict[int, str]:
-    """The error of each failed or refused call, by index. A long one is cut in the middle."""
-    unsuccessful = (CallResult.FAILED, CallResult.REFUSED)
-    calls = {n: call for n, call in enumerate(run.calls) if call.result in unsuccessful}
-    texts = {}
-    for n, detail in zip(calls, run.details(list(calls.values())), strict=True):
-        text = " ".join(answer_text(detail.error or "").split())
-        if len(text) > _ERRORS_START + _ERRORS_END:
-            text = f"{text[:_ERRORS_START]} … {text[-_ERRORS_END:]}"
-        texts[n] = text
-    return texts
-
-
-def is_problem(run: Run, event: Event, breaks: Mapping[int, CacheBreak]) -> bool:
-    """A call that is not `ok`, an error, or a turn whose cache broke."""
-    if event.kind is EventKind.CALL:
-        return run.calls[event.at].result is not CallResult.OK
-    return event.kind is EventKind.ERROR or (event.kind is EventKind.TURN and event.turn in breaks)
+def error_text(run: Run, call: Call) -> str:
+    """The error of a failed or refused call, on one line. A long one is cut in the middle."""
+    if call.result not in (CallResult.FAILED, CallResult.REFUSED):
+        return ""
+    (detail,) = run.details([call])
+    text = " ".join(answer_text(detail.error or "").split())
+    if len(text) > _ERRORS_START + _ERRORS_END:
+        return f"{text[:_ERRORS_START]} … {text[-_ERRORS_END:]}"
+    return text
 
 
 def whole_texts(run: Run, events: Sequence[Event]) -> list[str]:

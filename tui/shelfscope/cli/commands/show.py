@@ -12,6 +12,7 @@ from shelfscope.analysis.runs.diagnoses import provider_errors
 from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.money import Families, turn_cost, turn_rates
 from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
+from shelfscope.analysis.runs.steps import Step, SubAgents, walk
 from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
 from shelfscope.base.errors import invalid
 from shelfscope.base.findings import finding_text
@@ -26,7 +27,7 @@ from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.prompts.sections import section_margins, sections
 from shelfscope.runs.archive import Archive
-from shelfscope.runs.model import EventKind, Run, Turn, when
+from shelfscope.runs.model import Run, Turn, when
 
 _WIDTH, _CHART_WIDTH, _CHART_HEIGHT = 110, 78, 4
 _WIDEST_MARGIN = 36
@@ -54,7 +55,10 @@ def show_command(args: Namespace) -> int:
         elif args.json:
             output.write_json(_as_json(report, archive))
         else:
-            lines = [*_heading(report), "", *_steps(run, report, archive, 0), ""]
+            lines = [*_heading(report), ""]
+            for step in walk(run, SubAgents(report.sub_agents, archive.open).open_child):
+                lines += ("    " * step.depth + line for line in _step_lines(step, report))
+            lines.append("")
             output.write("".join(one_line(line) + "\n" for line in lines))
             output.write("".join(finding_text(f, os.getcwd()) + "\n" for f in report.findings))
     return 0
@@ -164,26 +168,19 @@ def _heading(report: RunReport) -> Iterator[str]:
         yield "To price a model, add [prices.MODEL] to shelfscope.toml."
 
 
-def _steps(run: Run, report: RunReport | None, archive: Archive, depth: int) -> Iterator[str]:
-    indent, children = "    " * depth, [other for other in archive.runs if other.parent == run.id]
-    errors = timeline.error_texts(run)
-    for event in run.events:
-        text = clip(timeline.step_text(run, event), _WIDTH)
-        if event.kind is EventKind.TURN:
-            if report and (cost := report.costs[event.turn]):
-                text += f"; {dollars(cost)}"
-            if took := run.turns[event.turn].duration_ms:
-                text += f"; {duration_text(took)}"
-            if report and (broken := report.breaks.get(event.turn)):
-                text += f"; cache break: {broken.tokens:,} lost ({broken.cause})"
-            yield f"{indent}turn {event.turn}: {text}"
-        elif event.kind is EventKind.CALL:
-            call = run.calls[event.at]
-            yield f"{indent}  {call.result:<11}{text}  ({call.size:,} B)"
-            if errors.get(event.at):
-                yield f"{indent}  {'':<11}line {call.line}: {errors[event.at]}"
-            child = child_of(run, call, children)
-            if child and depth < 8:
-                yield from _steps(archive.open(child), None, archive, depth + 1)
-        else:
-            yield f"{indent}  {event.kind:<11}{text}"
+def _step_lines(step: Step, report: RunReport) -> Iterator[str]:
+    text = clip(timeline.step_text(step.run, step.event), _WIDTH)
+    if turn := step.turn:
+        if cost := step.cost(report):
+            text += f"; {dollars(cost)}"
+        if turn.duration_ms:
+            text += f"; {duration_text(turn.duration_ms)}"
+        if broken := step.cache_break(report):
+            text += f"; cache break: {broken.tokens:,} lost ({broken.cause})"
+        yield f"turn {step.event.turn}: {text}"
+    elif call := step.call:
+        yield f"  {call.result:<11}{text}  ({call.size:,} B)"
+        if error := timeline.error_text(step.run, call):
+            yield f"  {'':<11}line {call.line}: {error}"
+    else:
+        yield f"  {step.event.kind:<11}{text}"

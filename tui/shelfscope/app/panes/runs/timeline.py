@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias, cast
+from typing import TypeAlias, cast
 
 from rich.text import Text
 
@@ -10,6 +10,7 @@ from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.arguments import edit_of
 from shelfscope.analysis.runs.replay import ReplayedCall, Today
 from shelfscope.analysis.runs.report import duration_text
+from shelfscope.analysis.runs.steps import Step, walk
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, diff_rows, field
 from shelfscope.app.widgets.picker import Picker
@@ -33,19 +34,12 @@ _COLOURS = {
 _STEPS_IN_VIEW = 6
 
 
-class Nested(NamedTuple):
-    """A sub-agent's step."""
-
-    run: Run
-    event: Event
-    depth: int
+# A step of the run itself is listed as its bare event, so that a long run's list is never copied.
+Item: TypeAlias = Event | Step
 
 
-Step: TypeAlias = Event | Nested
-
-
-class Timeline(Picker[Step]):
-    """`folded` are the turns that show only their heading."""
+class Timeline(Picker[Item]):
+    """The list of a run's steps. `folded` are the turns that show only their heading."""
 
     def __init__(self) -> None:
         super().__init__(self._draw_step, _key, "calls")
@@ -56,20 +50,18 @@ class Timeline(Picker[Step]):
         # A call's arguments are read from its file, so the lines in view are kept.
         self._step_text = lru_cache(maxsize=256)(self._text_of)
 
-    def of(self, step: Step) -> Nested:
+    def of(self, item: Item) -> Step:
         assert self.found.run
-        return step if isinstance(step, Nested) else Nested(self.found.run, step, 0)
+        return item if isinstance(item, Step) else Step(self.found.run, item)
 
     @property
     def call(self) -> Call | None:
         if self.current is None or not self.found.run:
             return None
-        run, event, _ = self.of(self.current)
-        return run.calls[event.at] if event.kind is EventKind.CALL else None
+        return self.of(self.current).call
 
-    def is_problem(self, step: Step) -> bool:
-        run, event, depth = self.of(step)
-        return timeline.is_problem(run, event, {} if depth else self.found.breaks)
+    def is_problem(self, item: Item) -> bool:
+        return self.of(item).is_problem(self.found.report)
 
     @property
     def turn(self) -> int | None:
@@ -99,31 +91,28 @@ class Timeline(Picker[Step]):
         if not is_same_run:
             self.folded.clear()
             self.show(())
-        steps: Sequence[Step] = found.run.events if found.run else ()
+        steps: Sequence[Item] = found.run.events if found.run else ()
         if found.run and found.matches is not None:
             steps = found.matches
         elif found.run and (self.folded or found.children):
-            steps = list(self._unfolded(found.run, 0))
+            steps = list(self._unfolded(found.run))
         if self.only_problems:
             steps = list(filter(self.is_problem, steps))
         self.show(steps)
         if follows:
             self.go_to(len(steps) - 1)
         total = len(found.run.events) if found.run else 0
-        some = f"{len(steps):,} of {count(total, 'step')}{', problems only' * self.only_problems}"
-        self.summary = some if len(steps) < total else ""
+        self.summary = ""
+        if len(steps) < total:
+            self.summary = f"{len(steps):,} of {count(total, 'step')}"
+            if self.only_problems:
+                self.summary += ", problems only"
 
-    def _unfolded(self, run: Run, depth: int) -> Iterator[Step]:
-        for event in run.events:
-            if depth:
-                yield Nested(run, event, depth)
-            elif event.turn in self.folded and event.kind not in (EventKind.TURN, EventKind.USER):
-                continue
-            else:
-                yield event
-            child = event.kind is EventKind.CALL and self.found.children.get(run.calls[event.at].id)
-            if child and depth < 8:
-                yield from self._unfolded(child, depth + 1)
+    def _unfolded(self, run: Run) -> Iterator[Item]:
+        always_shown = (EventKind.TURN, EventKind.USER)
+        events = (e for e in run.events if e.turn not in self.folded or e.kind in always_shown)
+        for step in walk(run, lambda _, call: self.found.children.get(call.id), events):
+            yield step if step.depth else step.event
 
     def next_problem(self) -> bool:
         """Go to the next, round the end. False if there is none."""
@@ -131,12 +120,12 @@ class Timeline(Picker[Step]):
         self.take(self.found)
         for offset in range(1, len(self.items) + 1):
             at = (self.cursor + offset) % len(self.items)
-            if self.is_problem(cast(Step, self.items[at])):
+            if self.is_problem(cast(Item, self.items[at])):
                 self.go_to(at)
                 return True
         return False
 
-    def verdict(self, step: Step) -> ReplayedCall | None:
+    def verdict(self, step: Item) -> ReplayedCall | None:
         replay = self.found.replay
         if (
             isinstance(step, Event)
@@ -153,33 +142,32 @@ class Timeline(Picker[Step]):
         except AxError:
             return run.calls[call].name
 
-    def _draw_step(self, step: Step, width: int) -> Text:
-        run, event, depth = self.of(step)
-        is_call, indent = event.kind is EventKind.CALL, styled.muted("  │ " * depth)
-        text = (self._step_text(run, event.at) if is_call else timeline.step_text(run, event))[
-            :width
-        ]
-        if event.kind is EventKind.TURN:
-            broken = None if depth else self.found.breaks.get(event.turn)
+    def _draw_step(self, item: Item, width: int) -> Text:
+        step = self.of(item)
+        run, event, depth = step
+        indent = styled.muted("  │ " * depth)
+        text = self._step_text(run, event.at) if step.call else timeline.step_text(run, event)
+        text = text[:width]
+        if turn := step.turn:
+            broken, cost = step.cache_break(self.found.report), step.cost(self.found.report)
             mark = "+" if event.turn in self.folded and not depth else "−"
             left = styled.line(
                 indent, (f"{mark} turn {event.turn}", styled.ACCENT), styled.muted(f"  {text}")
             )
-            costs = self.found.report.costs if self.found.report and not depth else ()
-            cost = costs[event.turn] if event.turn < len(costs) else None
             right = styled.line(
                 (f"! cache break: {broken.cause}" if broken else "", "yellow"),
-                _figures(run.turns[event.turn].duration_ms, dollars(cost) if cost else ""),
+                _figures(turn.duration_ms, dollars(cost) if cost else ""),
             )
             return styled.spread(left, right, width)
-        if event.kind is not EventKind.CALL:
+        call = step.call
+        if call is None:
             left = styled.line(
                 indent,
                 styled.padded(f"  {event.kind}", 13, styled.MUTED),
                 (text, _COLOURS.get(event.kind, "")),
             )
             return styled.column(left, width)
-        call, verdict = run.calls[event.at], self.verdict(step)
+        verdict = self.verdict(item)
         arguments = styled.line(text[len(call.name) :])
         arguments.highlight_regex(r"  − .*", "red")
         arguments.highlight_regex(r"  \+ .*", "green")
@@ -196,16 +184,12 @@ class Timeline(Picker[Step]):
             left, right + _figures(call.took_ms, styled.in_bytes(call.size)), width
         )
 
-    def detail_rows(self, step: Step, is_whole: bool = False) -> Iterator[Row | Text]:
+    def detail_rows(self, item: Item, is_whole: bool = False) -> Iterator[Row | Text]:
         """One step. Unless `is_whole`, a long text is cut."""
         text_rows = styled.whole if is_whole else lambda text: [styled.block(clip(text, 2000))]
-        run, event, depth = self.of(step)
-        if event.kind is EventKind.TURN:
-            turn, broken = (
-                run.turns[event.turn],
-                None if depth else self.found.breaks.get(event.turn),
-            )
-            if broken:
+        step = self.of(item)
+        if turn := step.turn:
+            if broken := step.cache_break(self.found.report):
                 yield field(
                     "cache",
                     styled.line(
@@ -217,18 +201,18 @@ class Timeline(Picker[Step]):
             yield field("model", turn.model or "not recorded")
             if turn.first_byte_ms is not None:
                 yield field("time", f"first byte after {duration_text(turn.first_byte_ms)}")
-        elif event.kind is EventKind.CALL:
-            yield from _call_rows(run, run.calls[event.at], self.verdict(step), text_rows)
+        elif call := step.call:
+            yield from _call_rows(step.run, call, self.verdict(item), text_rows)
         else:
-            yield from text_rows(timeline.whole_texts(run, [event])[0])
+            yield from text_rows(timeline.whole_texts(step.run, [step.event])[0])
 
 
 def _figures(took_ms: float | None, amount: str) -> Text:
     return styled.muted(f"{'' if took_ms is None else duration_text(took_ms):>8}{amount:>10}")
 
 
-def _key(step: Step) -> Hashable:
-    if isinstance(step, Nested):
+def _key(step: Item) -> Hashable:
+    if isinstance(step, Step):
         return step.run.id, step.event[:4]
     return step[:4]
 
