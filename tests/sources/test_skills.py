@@ -132,9 +132,7 @@ def test_a_skill_is_admitted_as_written_with_a_warning_where_hosts_differ(
             "unclosed-front-matter",
             1,
         ),
-        (CLEAN.encode("utf-16"), "not-utf8", 1),
-        (CLEAN.encode("utf-16-le"), "not-utf8", 1),
-        (front("description: café").encode("latin-1"), "not-utf8", 3),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not-utf8", 1),
     ],
 )
 def test_a_broken_skill_is_refused_alone_with_its_line(ws, content, code, line):

@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from shelfscope.base.encoding import decode as decode
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import MAX_DEPTH, levels, repeated_keys
@@ -93,20 +94,6 @@ def _copy_attributes(source: str, target: str) -> None:
     if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
         shutil.chown(target, old.st_uid, old.st_gid)
     shutil.copystat(source, target)
-
-
-def decode(data: bytes) -> str:
-    """The text of a file, with no BOM and with LF for every line end."""
-    try:
-        text = data.decode().removeprefix("\ufeff")
-        # UTF-16 with no BOM is valid UTF-8 with every other byte NUL.
-        bad = 0 if b"\0" in data[:2] else None
-    except UnicodeDecodeError as error:
-        bad = error.start
-    if bad is not None:
-        fix = 'Save it as UTF-8 (in most editors: "Save with encoding"), not UTF-16 or Latin-1.'
-        raise Unreadable("not-utf8", "it is not UTF-8 text", fix, data.count(b"\n", 0, bad) + 1)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def line_at(text: str, position: int) -> int:

@@ -3,8 +3,9 @@
 import os
 from typing import Any
 
+from shelfscope.base.encoding import decode
 from shelfscope.base.errors import E_GATE_DENIED, AxError, invalid, nearest
-from shelfscope.base.files import MANIFEST_LIMIT, decode, read_bytes
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.text import size, split_lines
 from shelfscope.calls.attempt import Attempt

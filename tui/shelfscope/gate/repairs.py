@@ -1,6 +1,5 @@
 """The repairs of `check --fix`. Each has one right answer, and changes no other byte of a file."""
 
-import codecs
 import difflib
 import itertools
 import os
@@ -11,8 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from shelfscope.base.encoding import decode, first_line_not_utf8, to_text
 from shelfscope.base.errors import E_CONFIG, AxError
-from shelfscope.base.files import SKILL_LIMIT, decode, read_bytes, replace_file
+from shelfscope.base.files import SKILL_LIMIT, read_bytes, replace_file
 from shelfscope.base.findings import Unreadable, shown
 from shelfscope.base.text import split_lines
 from shelfscope.sources.formats.front_matter import read_front_matter
@@ -94,7 +94,7 @@ def _quoted(lines: list[bytes], first: int) -> list[bytes]:
 
 def _repaired(data: bytes, file: str, ignored: Collection[str]) -> bytes:
     if "byte-order-mark" not in ignored:
-        data = data.removeprefix(codecs.BOM_UTF8)
+        data = to_text(data).encode()
     for line in sorted(_lines_to_quote(data, file, ignored)):
         candidate = b"".join(_quoted(data.splitlines(keepends=True), line - 1))
         if line not in _lines_to_quote(candidate, file, ignored):
@@ -150,14 +150,17 @@ def _without_harm(repair: Repair, links: Callable[[], dict[str, str]]) -> Repair
 def repairs(
     files: Iterable[str], ignored: Collection[str], roots: Iterable[str] = ()
 ) -> Iterator[Repair]:
-    """Plan the repairs without writing. An unreadable file is skipped: loading reports it.
+    """Plan the repairs without writing.
 
+    A file that is unreadable or not UTF-8 is left as it is, and loading reports it.
     Links to a file that would be renamed are looked for below `roots`.
     """
     links = cache(lambda: _links_in(roots))
     for file in dict.fromkeys(files):
         try:
             old = read_bytes(file, SKILL_LIMIT)
+            if first_line_not_utf8(old):
+                continue
             repair = Repair(
                 file,
                 file if "near-miss" in ignored else _corrected_path(file, old),

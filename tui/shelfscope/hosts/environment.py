@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Finding, Unreadable, from_os, shown
 from shelfscope.base.jsontext import Record
+from shelfscope.hosts.decoding import as_utf8, settings_as_read
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.formats.settings_file import Config, read_config, with_added
 from shelfscope.sources.plan import is_within
@@ -178,7 +179,7 @@ class HostEnvironment(NamedTuple):
         return self.cache.walk(_walk, root)
 
     def config(self, *path: str, comments: bool = False) -> Config:
-        config = self.cache.read(read_config, os.path.join(*path), comments)
+        config = settings_as_read(self.cache.read(read_config, os.path.join(*path), comments))
         if config.problem and self.broken is not None:
             self.broken.append(config.problem)
         if config.file in self.added_settings:
@@ -206,7 +207,7 @@ class HostEnvironment(NamedTuple):
 
     def text(self, path: str) -> str:
         """As hosts read a file: UTF-8 with bad bytes replaced. A missing file is empty."""
-        return (self.data(path) or b"").decode("utf-8", "replace")
+        return as_utf8(self.data(path) or b"")
 
     def upward(self, *, past_git: bool = False) -> list[str]:
         """The folder and those above it, nearest first, as far as the top of its repository."""

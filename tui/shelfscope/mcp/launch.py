@@ -12,7 +12,8 @@ from subprocess import DEVNULL, PIPE
 
 import msgspec
 
-from shelfscope.base.files import SKILL_LIMIT, decode, read_bytes
+from shelfscope.base.encoding import decode
+from shelfscope.base.files import SKILL_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.redaction import Redactor, secrets_in
 from shelfscope.hosts import supervisor

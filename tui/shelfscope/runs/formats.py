@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from operator import or_
 
+from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB
 from shelfscope.base.findings import Finding, Unreadable
 from shelfscope.base.log import log
-from shelfscope.runs.jsonl import LINE_LIMIT, Reader, open_record, parse
+from shelfscope.runs.jsonl import LINE_LIMIT, Reader
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
+from shelfscope.runs.record_lines import open_record, parse
 from shelfscope.runs.recordings.reader import Recording
 from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, summarise
@@ -21,7 +23,7 @@ _SNIFFED_LINES = 50
 
 
 def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader | None:
-    """None if the format is unknown. Raises Unreadable."""
+    """The reader for a group of files, or None if their format is unknown. Raises Unreadable."""
     segment = SEGMENT.fullmatch(os.path.basename(files[0]))
     if segment:
         return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
@@ -45,21 +47,21 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
                 if reader.recognises(record):
                     is_only_line = reader is RequestLog and not is_log and not file.read(9).strip()
                     return RequestFile() if is_only_line else reader()
-    is_json = start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))
-    is_one_value = is_json and (not is_log or start.lstrip().startswith(b"["))
+    opening = to_text(start).lstrip()[:1]
+    is_one_value = opening == "[" or (opening == "{" and not is_log)
     return RequestFile() if is_one_value and RequestFile.holds_requests(files[0]) else None
 
 
 def unknown_format(file: str) -> Finding:
     """Why a file that the user named is not read, as far as its start tells."""
-    start = b""
+    start = ""
     with contextlib.suppress(Unreadable, OSError, EOFError), open_record(file) as opened:
-        start = opened.read(MIB).lstrip(b"\xef\xbb\xbf \r\n")
+        start = to_text(opened.read(MIB)).lstrip()
     cause = "it is in no known format for runs"
     fix = "Give a host's transcript, a request or a log of them, OTLP JSON or a ledger."
-    if start.startswith((b"```", b"//", b"/*", b"#")) and b"{" in start:
+    if start.startswith(("```", "//", "/*", "#")) and "{" in start:
         cause, fix = "a comment or a Markdown fence comes before the JSON", "Leave only the JSON."
-    elif b"}\r{" in start:
+    elif "}\r{" in start:
         cause, fix = "its lines end in CR alone", "Save it with LF or CRLF line ends."
     return Unreadable("not-a-run", cause, fix).at(file)
 

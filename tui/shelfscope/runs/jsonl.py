@@ -2,10 +2,8 @@
 
 import contextlib
 import io
-import json
 import math
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
@@ -13,12 +11,15 @@ from typing import Any, BinaryIO, cast
 
 import msgspec
 
-from shelfscope.base.files import MANIFEST_LIMIT, MIB, open_regular
+from shelfscope.base.files import MANIFEST_LIMIT, MIB
 from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
 from shelfscope.runs.coercion import coerce
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.model import Run, RunContents, moment
+from shelfscope.runs.record_lines import BUFFER_BYTES, DECODE_ERRORS
+from shelfscope.runs.record_lines import open_record as open_record
+from shelfscope.runs.record_lines import parse as parse
 from shelfscope.runs.targets import CATALOG_TARGETS
 
 _MAX_WARNINGS = 20
@@ -30,36 +31,6 @@ _LF = ord("\n")
 
 _MOST_EXPANSION = 200
 _EXPANDS = f"it expands to over {_MOST_EXPANSION} times its size"
-_BUFFER = 64 * 1024
-_OBJECT_DECODER = msgspec.json.Decoder(dict)
-# What msgspec raises for a line that it does not accept.
-DECODE_ERRORS = (msgspec.MsgspecError, ValueError, RecursionError)
-
-
-def parse(line: bytes) -> Record | None:
-    """None if the line is not a JSON object."""
-    try:
-        record: Record = _OBJECT_DECODER.decode(line)
-    except DECODE_ERRORS:
-        # Real records contain lone surrogates and invalid bytes, which msgspec rejects.
-        try:
-            record = json.loads(line.decode("utf-8-sig", "replace"))
-        except (ValueError, RecursionError):
-            return None
-    return record if type(record) is dict else None
-
-
-def open_record(path: str) -> BinaryIO:
-    """A file of records, which may be compressed. Raises Unreadable."""
-    file = open_regular(path, _BUFFER)
-    if not path.endswith(".zst"):
-        return file
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    file.close()
-    return cast(BinaryIO, zstd.open(path))
 
 
 def _most_bytes(path: str) -> float:
@@ -70,7 +41,7 @@ def _most_bytes(path: str) -> float:
 
 def _blank_lines(file: BinaryIO) -> bytes:
     """Reads the whole blank lines at the start of the file's buffer."""
-    ahead = cast(io.BufferedReader, file).peek(_BUFFER)
+    ahead = cast(io.BufferedReader, file).peek(BUFFER_BYTES)
     return file.read(ahead.rfind(b"\n", 0, len(ahead) - len(ahead.lstrip())) + 1)
 
 

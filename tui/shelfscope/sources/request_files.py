@@ -4,7 +4,8 @@ import contextlib
 import json
 import re
 
-from shelfscope.base.files import MANIFEST_LIMIT, decode, read_bytes
+from shelfscope.base.encoding import decode
+from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, record_of, records_of
 

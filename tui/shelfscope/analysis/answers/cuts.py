@@ -12,6 +12,7 @@ from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.jsontext import Record
 from shelfscope.base.text import clip, split_lines
 from shelfscope.hosts import registry
+from shelfscope.hosts.decoding import without_mark
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Switch
 from shelfscope.prompts.context import Part
@@ -86,12 +87,12 @@ def _written(file: str, settings: Record) -> str:
 def _sections(text: str) -> Iterator[tuple[str, range]]:
     """Each heading of the top two levels, with its lines. Front matter belongs to none."""
     lines, is_fenced = split_lines(text), False
-    front_matter = re.match(r"\ufeff?---\r?\n(?s:.*?)\n---\r?\n", text)
+    front_matter = re.match(r"---\r?\n(?s:.*?)\n---\r?\n", text)
     first = front_matter[0].count("\n") if front_matter else 0
     starts = {first: ""}
     for n, line in enumerate(lines[first:], first):
         is_fenced ^= line.lstrip().startswith(("```", "~~~"))
-        if not is_fenced and (heading := re.match(r"\ufeff?##? +(.*)", line)):
+        if not is_fenced and (heading := re.match(r"##? +(.*)", line)):
             starts[n] = heading[1].strip()
     for start, end in zip(starts, [*starts, len(lines)][1:], strict=True):
         if any(line.strip() for line in lines[start + bool(starts[start]) : end]):
@@ -103,7 +104,7 @@ def _of_instructions(builder: HostBuilder) -> Iterator[Cut]:
     for file in dict.fromkeys(part.source for part in builder.prediction.instructions):
         # Instructions that are a value in a settings file have no sections.
         if file and not file.endswith((".toml", ".json", ".jsonc")):
-            for title, lines in _sections(host_env.text(file)):
+            for title, lines in _sections(without_mark(host_env.text(file))):
                 name = host_env.shown(file) + (f": {clip(title, 60)}" if title else "")
                 which = (
                     f"lines {lines.start + 1} to {lines.stop}"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from blake3 import blake3
 
+from shelfscope.base.encoding import to_text
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
 from shelfscope.sources.entries import Entry, PartKind, Status
@@ -28,10 +29,13 @@ def _files_below(cache: FileCache, folder: str) -> Iterator[str]:
 
 
 def _text(host_env: HostEnvironment, file: str) -> str:
+    """A file's text for a diff, or its size and hash if it is large or is not text."""
     data = host_env.data(file) or b""
-    if len(data) > _MAX_BYTES_SHOWN or b"\0" in data:
-        return f"{len(data):,} bytes, with the hash {blake3(data).hexdigest(6)}\n"
-    return host_env.text(file).removeprefix("\ufeff").replace("\r\n", "\n").strip() + "\n"
+    if len(data) <= _MAX_BYTES_SHOWN:
+        text = to_text(data)
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").strip() + "\n"
+    return f"{len(data):,} bytes, with the hash {blake3(data).hexdigest(6)}\n"
 
 
 def _texts_of(

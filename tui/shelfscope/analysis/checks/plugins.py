@@ -36,8 +36,8 @@ def plugin_findings(file: str) -> Iterator[Finding]:
     if os.path.basename(file) not in ("plugin.json", "marketplace.json"):
         return
     config, root = read_config(file), os.path.dirname(os.path.dirname(file))
-    if config.problem:
-        yield config.problem
+    if problem := config.problem or config.misread:
+        yield problem
     paths = list(_paths(config.values, root))
     if file.endswith("plugin.json"):
         paths += [(key, written, root) for key, written in _PROGRAM_PATH.findall(config.text)]

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from functools import lru_cache
 
+from shelfscope.base.encoding import decode
 from shelfscope.base.errors import nearest
-from shelfscope.base.files import SKILL_LIMIT, decode, read_bytes
+from shelfscope.base.files import SKILL_LIMIT, read_bytes
 from shelfscope.base.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.skills.contents import contents_of
 from shelfscope.sources.skills.doc import Contents, SkillDoc

@@ -10,6 +10,7 @@ from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, text_of
 from shelfscope.base.text import first_line
 from shelfscope.hosts.claude_code.settings import TITLE
+from shelfscope.hosts.decoding import as_utf8, without_mark
 from shelfscope.hosts.front_matter import QUOTE_IT, line_of_key, load_yaml
 from shelfscope.sources.entries import Cause
 
@@ -74,7 +75,7 @@ def read_document(path: str) -> Markdown | None:
         data = read_bytes(path, MANIFEST_LIMIT)
     except Unreadable:
         return None
-    text = data.decode("utf-8", "replace").removeprefix("\ufeff")
+    text = without_mark(as_utf8(data))
     parsed, body = split(text)
     fields = parsed or {}
     description, fault = scalar(fields.get("description")).strip(), _NO_FAULT

@@ -8,6 +8,7 @@ from shelfscope.base.jsontext import dig
 from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.front_matter import split
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.decoding import without_mark
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.instruction_rows import (
     MISSING_IMPORT,
@@ -50,7 +51,7 @@ def _output_style(host_env: HostEnvironment) -> list[Part]:
     bases = [os.path.join(folder, ".claude") for folder in settings.project_folders(host_env)]
     for base in (*bases, settings.config_folder(host_env)) if chosen else ():
         for file in host_env.files_in(os.path.join(base, "output-styles"), ".md"):
-            fields, body = split(host_env.text(file).removeprefix("\ufeff"))
+            fields, body = split(without_mark(host_env.text(file)))
             if chosen == (dig(fields, "name") or os.path.basename(file)[:-3]):
                 return [file_part(file, body.strip())]
     return []
@@ -68,7 +69,7 @@ def instruction_files(host_env: HostEnvironment) -> tuple[list[Part], list[Entry
     unsent: list[Entry] = []
 
     def load(path: str, goes_anywhere: bool, hops: int = 0) -> None:
-        text = _COMMENT.sub("", split(host_env.text(path).removeprefix("\ufeff"))[1]).strip()
+        text = _COMMENT.sub("", split(without_mark(host_env.text(path)))[1]).strip()
         real = os.path.realpath(path) if text else ""
         if not text or "\0" in text or real in parts:
             return

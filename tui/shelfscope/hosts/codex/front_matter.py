@@ -6,6 +6,7 @@ from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex.settings import TITLE
+from shelfscope.hosts.decoding import as_utf8, why_not_plain_utf8
 from shelfscope.hosts.front_matter import (
     QUOTE_IT,
     SkillText,
@@ -16,7 +17,6 @@ from shelfscope.hosts.front_matter import (
     line_of_key,
     load_yaml,
 )
-from shelfscope.sources.entries import Cause
 
 _FENCES = re.compile(r"[ \t]*---[ \t]*\r?\n((?:.*\n)*?)[ \t]*---[ \t]*\r?$", re.MULTILINE)
 _PAIR = re.compile(r"^(\s*[^\s:#][^:\n]*:)[ \t]+([^'\"|>\s].*?)(?:[ \t]+#.*)?\r?$", re.MULTILINE)
@@ -47,18 +47,12 @@ def _is_sound(yaml: Yaml) -> bool:
 def read_skill_text(path: str) -> SkillText | None:
     """None if the file cannot be read. An empty name stands for the folder's."""
     try:
-        text = read_bytes(path, MANIFEST_LIMIT).decode()
+        data = read_bytes(path, MANIFEST_LIMIT)
     except Unreadable:
         return None
-    except UnicodeDecodeError:
-        return drops(TITLE, "is not UTF-8", "Save it as UTF-8.")
-    if text.startswith("\ufeff"):
-        cause = Cause(
-            f"{TITLE} drops a file that starts with a byte-order mark",
-            "Save it as UTF-8 without the mark.",
-            "byte-order-mark",
-        )
+    if cause := why_not_plain_utf8(TITLE, data):
         return SkillText(dropped=cause)
+    text = as_utf8(data)
     fenced = _FENCES.match(text)
     if not fenced:
         return drops_without_front_matter(TITLE, text)

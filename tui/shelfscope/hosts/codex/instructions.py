@@ -6,6 +6,7 @@ from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.jsontext import text_of
 from shelfscope.hosts.codex import settings
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.decoding import as_utf8
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
 from shelfscope.sources.formats.settings_file import Config, last_with
@@ -61,6 +62,6 @@ def instruction_files(
                     )
                 )
             if data[:room].strip():
-                parts.append(file_part(path, data[:room].decode("utf-8", "replace")))
+                parts.append(file_part(path, as_utf8(data[:room])))
                 room -= len(data[:room])
     return parts, findings

@@ -1,10 +1,10 @@
 """How Gemini CLI reads a skill: as YAML, and failing that line by line."""
 
-import codecs
 import re
 
 from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable
+from shelfscope.hosts.decoding import by_its_mark
 from shelfscope.hosts.front_matter import (
     SkillText,
     drops_without,
@@ -52,8 +52,7 @@ def read_skill_text(path: str) -> SkillText | None:
         data = read_bytes(path, MANIFEST_LIMIT)
     except Unreadable:
         return None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.removeprefix(codecs.BOM_UTF8).decode("utf-16" if is_wide else "utf-8", "replace")
+    text = by_its_mark(data)
     fenced = FENCES.match(text)
     if not fenced:
         return drops_without_front_matter(TITLE, text)

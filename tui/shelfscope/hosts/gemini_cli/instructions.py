@@ -4,6 +4,7 @@ import os
 import re
 
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.decoding import without_mark
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.instruction_rows import MISSING_IMPORT, looks_like_a_file, unsent_import
@@ -52,7 +53,7 @@ def instruction_files(host_env: HostEnvironment) -> tuple[list[Part], list[Entry
     unsent: list[Entry] = []
 
     def load(path: str, root: str, hops: int) -> None:
-        text = host_env.text(path).removeprefix("\ufeff").strip()
+        text = without_mark(host_env.text(path)).strip()
         if text and path not in parts:
             parts[path] = file_part(path, text)
             for written in _IMPORT.findall(_CODE.sub("", text)):

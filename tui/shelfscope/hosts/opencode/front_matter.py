@@ -4,6 +4,7 @@ import re
 
 from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable
+from shelfscope.hosts.decoding import as_utf8, has_mark, without_mark
 from shelfscope.hosts.front_matter import (
     QUOTE_IT,
     SkillText,
@@ -22,7 +23,7 @@ _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 def fields_of(text: str) -> Yaml | None:
     """None if the text has no front matter."""
-    fenced = _FENCES.match(text.removeprefix("\ufeff"))
+    fenced = _FENCES.match(without_mark(text))
     if not fenced:
         return None
     if _CONTROL.search(fenced[1]):
@@ -30,7 +31,7 @@ def fields_of(text: str) -> Yaml | None:
     source = re.sub(r"(?m)^\t+", "  ", fenced[1]) if "\t" in fenced[1] else fenced[1]
     yaml = load_yaml(source, dates=True)
     # The repair looks at the text with its byte-order mark, and so finds no front matter there.
-    if yaml.fields is None and not text.startswith("\ufeff"):
+    if yaml.fields is None and not has_mark(text):
         repaired = load_yaml(_WITH_COLON.sub(r"\1: |-\n  \2", source), dates=True)
         yaml = repaired._replace(line=yaml.line)
     return yaml
@@ -38,7 +39,7 @@ def fields_of(text: str) -> Yaml | None:
 
 def body_of(text: str) -> str:
     """What follows the front matter."""
-    text = text.removeprefix("\ufeff")
+    text = without_mark(text)
     fenced = _FENCES.match(text)
     return text[fenced.end() + len("---") if fenced else 0 :].strip()
 
@@ -46,7 +47,7 @@ def body_of(text: str) -> str:
 def read_skill_text(path: str) -> SkillText | None:
     """None if the file cannot be read."""
     try:
-        text = read_bytes(path, MANIFEST_LIMIT).decode("utf-8", "replace")
+        text = as_utf8(read_bytes(path, MANIFEST_LIMIT))
     except Unreadable:
         return None
     yaml = fields_of(text)

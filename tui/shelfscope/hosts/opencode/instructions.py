@@ -5,6 +5,7 @@ import os
 import re
 
 from shelfscope.hosts.common import file_part
+from shelfscope.hosts.decoding import without_mark
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import main_agent, settings
 from shelfscope.prompts.context import Part
@@ -46,7 +47,5 @@ def instruction_files(host_env: HostEnvironment) -> list[Part]:
         # Outside a repository, a search of every folder from the root down would never end.
         for folder in host_env.repository() if "**" in pattern else chain:
             paths += sorted(glob.glob(host_env.path(pattern, glob.escape(folder)), recursive=True))
-    parts = (
-        file_part(path, host_env.text(path).removeprefix("\ufeff")) for path in dict.fromkeys(paths)
-    )
+    parts = (file_part(path, without_mark(host_env.text(path))) for path in dict.fromkeys(paths))
     return [part for part in (*main_agent.prompt(host_env), *parts) if part.text]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB, read_bytes
 from shelfscope.base.findings import Unreadable
 
@@ -42,18 +43,16 @@ class Candidates(NamedTuple):
     is_complete: bool
 
 
-def _read(path: str) -> bytes:
+def _read(path: str) -> str:
     try:
-        return read_bytes(path, SIZE_LIMIT)
+        return to_text(read_bytes(path, SIZE_LIMIT))
     except Unreadable:
-        return b""
+        return ""
 
 
 def _with_rules_of(folder: str, rules: _Rules) -> _Rules:
     lines = []
-    for line in (
-        _read(os.path.join(folder, ".gitignore")).decode("utf-8-sig", "replace").splitlines()
-    ):
+    for line in _read(os.path.join(folder, ".gitignore")).splitlines():
         try:
             GitIgnoreSpec.from_lines([line])
             lines.append(line)
@@ -133,7 +132,7 @@ def _search(
             is_complete = False
             break
         if path.lower().endswith(_SUFFIXES):
-            data = _read(path)
+            data = _read(path).encode()
             own, total = _words(data), total + len(data)
             if found := pairs.intersection(pairwise(own)) | words.intersection(own):
                 shared[path] = found, rules

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shelfscope.base import files
+from shelfscope.base.encoding import decode
 from shelfscope.base.findings import Unreadable
 from shelfscope.prompts.attribution import Framing, SourceMap, attribute
 from shelfscope.prompts.blame.candidates import FILE_LIMIT, SIZE_LIMIT, candidates
@@ -46,7 +47,7 @@ class _File(NamedTuple):
 
 @lru_cache(maxsize=512)
 def _parsed(path: str, data: bytes) -> _File:
-    text = files.decode(data)
+    text = decode(data)
     is_record = path.endswith(".json") and _IS_A_RECORD.search(text)
     return _File(path, "", []) if is_record else _File(path, text, fragments(path, text))
 

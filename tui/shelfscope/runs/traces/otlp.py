@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelfscope.base.files import decode, parse_json
+from shelfscope.base.encoding import to_text
+from shelfscope.base.files import parse_json
 from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.runs.jsonl import parse
+from shelfscope.runs.record_lines import parse
 
 _FAILED = (2, "STATUS_CODE_ERROR")
+_SIGNALS = {"resourceSpans", "resourceLogs"}
 
 
 def structured(value: Any) -> Any:
@@ -115,12 +117,23 @@ def _span(raw: Record, scope: str, line: int, fallback_id: str) -> Span:
     return span
 
 
+def _documents(text: str) -> list[tuple[int, Record | None]]:
+    """Each export in the file with its line, or None for a line that holds none.
+
+    A collector writes one export on each line. Any other file is a single export, and a syntax
+    error in it raises Unreadable.
+    """
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    documents = [(number, parse(line.encode())) for number, line in lines]
+    if any(document and document.keys() & _SIGNALS for _, document in documents):
+        return documents
+    return [(1, record_of(parse_json(text)[0]))]
+
+
 def read_spans(data: bytes) -> tuple[list[Span], list[int]]:
     """The spans by their start, and the lines that are not JSON. Raises Unreadable."""
-    whole, lines = parse(data), data.split(b"\n")
-    documents = [(1, whole)] if whole else [(n, parse(line)) for n, line in enumerate(lines, 1)]
-    if not any(document for _, document in documents):
-        parse_json(decode(data))
+    text = to_text(data)
+    documents = _documents(text)
     spans: dict[tuple[str, str], Span] = {}
     for line, document in documents:
         for scope, raw in _items(document or {}, "Spans", "spans"):
@@ -131,9 +144,9 @@ def read_spans(data: bytes) -> tuple[list[Span], list[int]]:
         for scope, raw in _items(document or {}, "Logs", "logRecords"):
             event, key = _event(raw), (str(raw.get("traceId")), str(raw.get("spanId")))
             # An exporter may write a batch twice.
-            if (text := repr(raw)) in seen or not str(event["event.name"]).startswith("gen_ai."):
+            if (written := repr(raw)) in seen or not str(event["event.name"]).startswith("gen_ai."):
                 continue
-            seen.add(text)
+            seen.add(written)
             time_ms = _time_ms(raw, "timeUnixNano", "observedTimeUnixNano")
             owner = spans.setdefault(key, Span(*key, line, time_ms, time_ms, {}, scope))
             owner.events.append(event)
@@ -142,6 +155,7 @@ def read_spans(data: bytes) -> tuple[list[Span], list[int]]:
         for event in span.events:
             if str(event["event.name"]).startswith(("gen_ai.client.", "gen_ai.content.")):
                 span.attributes = event | span.attributes
-    # The last line may still be being written.
-    bad = [n for n, document in documents[:-1] if document is None and lines[n - 1].strip()]
+    # A last line with no line end may still be being written.
+    ended_lines = text.count("\n")
+    bad = [line for line, document in documents if document is None and line <= ended_lines]
     return sorted(spans.values(), key=lambda span: span.start_ms), bad

@@ -6,18 +6,23 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from shelfscope.base import files
+from shelfscope.base.encoding import SAVE_AS_UTF8, decode, first_line_not_utf8
 from shelfscope.base.findings import Finding, Unreadable
 from shelfscope.base.jsontext import Record, dig, record_of, strings_of
 from shelfscope.sources.formats.toml_text import parse_toml
 
 
 class Config(NamedTuple):
-    """The values of a JSON or TOML file. A missing or broken file has none."""
+    """The values of a JSON or TOML file. A missing or broken file has none.
+
+    `problem` says why we could not read it, and `misread` why a host could not although we can.
+    """
 
     file: str
     values: Record
     text: str = ""
     problem: Finding | None = None
+    misread: Finding | None = None
 
     def __repr__(self) -> str:
         # Its values may be secrets.
@@ -67,15 +72,18 @@ def parse_config(file: str, text: str, comments: bool = False) -> Config:
 
 
 def read_config(file: str, comments: bool = False) -> Config:
-    """Never raises."""
+    """A settings file in any encoding. If it cannot be read, the result has a `problem`."""
     if not os.path.lexists(file):
         return Config(file, {})
     try:
-        return parse_config(
-            file, files.decode(files.read_bytes(file, files.MANIFEST_LIMIT)), comments
-        )
+        data = files.read_bytes(file, files.MANIFEST_LIMIT)
+        config = parse_config(file, decode(data), comments)
     except Unreadable as error:
         return Config(file, {}, problem=error.at(file))
+    if line := first_line_not_utf8(data):
+        misread = Unreadable("not-utf8", "it is not UTF-8 text", SAVE_AS_UTF8, line)
+        return config._replace(misread=misread.at(file))
+    return config
 
 
 def merged(configs: Iterable[Config]) -> Config:

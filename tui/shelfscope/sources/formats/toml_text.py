@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple, TypeVar
 
 from shelfscope.base import files
+from shelfscope.base.encoding import decode
 from shelfscope.base.errors import E_CONFIG, AxError, nearest
 from shelfscope.base.findings import Finding, Severity, Unreadable, shown
 
@@ -139,7 +140,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 def read_toml(file: str) -> Table:
     """The file's top-level table. Raises a ConfigError."""
     try:
-        text = files.decode(files.read_bytes(file, files.SKILL_LIMIT))
+        text = decode(files.read_bytes(file, files.SKILL_LIMIT))
         return Table(parse_toml(text), file, text)
     except Unreadable as error:
         raise ConfigError(error.at(file)) from None

@@ -43,8 +43,12 @@ def read_server_file(file: str, owner: HostFiles, folder: str = "") -> DeclaredS
     if config.problem:
         return DeclaredServers(findings=(config.problem,))
     if owner.read_servers:
-        return owner.read_servers(config, folder)
-    return declared_in(config, owner.dialect, folder)
+        declared = owner.read_servers(config, folder)
+    else:
+        declared = declared_in(config, owner.dialect, folder)
+    if config.misread:
+        return declared._replace(findings=(config.misread, *declared.findings))
+    return declared
 
 
 def misplaced_servers(config: Config, owner: HostFiles) -> tuple[Finding, ...]:

@@ -6,8 +6,9 @@ import unicodedata
 
 from blake3 import blake3
 
+from shelfscope.base.encoding import SAVE_AS_UTF8, decode, first_line_not_utf8
 from shelfscope.base.errors import AxError, nearest
-from shelfscope.base.files import SKILL_LIMIT, decode, line_at, read_bytes
+from shelfscope.base.files import SKILL_LIMIT, line_at, read_bytes
 from shelfscope.base.findings import (
     Finding,
     Severity,
@@ -56,6 +57,11 @@ def read_skill(file: str, root: str, carried: bool, by_first_line: bool) -> Skil
     try:
         data = read_bytes(file, SKILL_LIMIT)
         text = decode(data)
+        if bad_line := first_line_not_utf8(data):
+            message = "it is not UTF-8, so hosts drop it or garble its text"
+            findings.append(
+                Finding(Severity.WARNING, "not-utf8", file, bad_line, message, SAVE_AS_UTF8)
+            )
         if hidden := first_hidden(text):
             findings.append(hidden_warning(hidden, "it", file, line_at(text, text.index(hidden))))
         matter = _front_matter(text, file, by_first_line)

@@ -2,6 +2,8 @@
 
 import re
 
+from shelfscope.base.encoding import first_line_not_utf8
+
 _MOST_BYTES = 500_000
 # No host hides or drops a skill for one of these keys, if its value has the right type.
 _HARMLESS = {
@@ -27,7 +29,9 @@ def usual_keys(data: bytes) -> list[str]:
     end = data.find(b"\n---\n")
     if not data.startswith(b"---\n") or end < 0 or len(data) > _MOST_BYTES:
         return []
-    source = data[3 : end + 1].decode(errors="replace")
+    if first_line_not_utf8(data):
+        return []
+    source = data[3 : end + 1].decode()
     keys = _KEY.findall(source.rstrip("\n"))
     is_usual = (
         _HARMLESS.issuperset(keys)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shelfscope.base import files
+from shelfscope.base.encoding import decode
 from shelfscope.base.findings import Finding, Severity, Unreadable, from_os
 from shelfscope.base.jsontext import dig, pointer, text_of
 from shelfscope.base.text import clip
@@ -70,15 +71,15 @@ def read_manifest(file: str, label: str | None, expected: bool) -> Manifest:
 def _may_define_tools(file: str) -> bool:
     """For YAML that we cannot parse, such as a template or a file of several documents."""
     try:
-        data = files.read_bytes(file, files.MANIFEST_LIMIT).replace(b"\0", b"")
+        text = decode(files.read_bytes(file, files.MANIFEST_LIMIT))
     except Unreadable:
         return True
-    keys = (rb"(tools|(- )?name|functionDeclarations):", rb"[ -]*(description|input_?[sS]chema):")
-    return all(re.search(rb"(?m)^\W{0,3}?" + key, data) for key in keys)
+    keys = (r"(tools|(- )?name|functionDeclarations):", r"[ -]*(description|input_?[sS]chema):")
+    return all(re.search(r"(?m)^\W{0,3}?" + key, text) for key in keys)
 
 
 def _read(file: str, label: str | None, expected: bool) -> Manifest | None:
-    text = files.decode(files.read_bytes(file, files.MANIFEST_LIMIT))
+    text = decode(files.read_bytes(file, files.MANIFEST_LIMIT))
     document = _parse_yaml(text) if file.lower().endswith(YAML_SUFFIXES) else None
     value, repeated = (document.value, document.repeated) if document else files.parse_json(text)
 
