@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
 from blake3 import blake3
 
 from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
@@ -45,16 +46,51 @@ class Matcher:
 
     def __init__(self, masks: Sequence[re.Pattern[str]] = ()) -> None:
         self._masks = masks
+        # The digest of each message, tool or setting that has been seen, by its JSON.
+        self._digests: dict[bytes, bytes] = {}
 
     def digest(self, path: str, body: Record) -> bytes:
-        """A key that is equal for two requests if they match."""
-        return blake3(json.dumps(self.values(path, body)).encode()).digest()
+        """A key that is equal for two requests if they match.
+
+        A message is masked and digested once, however many requests repeat it.
+        """
+        return blake3(self._digest_of(_last_step(path)) + self._digest_of_body(body, "")).digest()
+
+    def _digest_of_body(self, body: Record, pointer: str) -> bytes:
+        hasher = blake3()
+        for key in sorted(body.keys() - _RUN_IDS):
+            value = body[key]
+            is_list = isinstance(value, list)
+            hasher.update(json.dumps([key, len(value) if is_list else None]).encode())
+            if is_list:
+                hasher.update(b"".join(map(self._digest_of, value)))
+            elif isinstance(value, dict) and f"{pointer}/{key}" in _TOP_LEVELS:
+                hasher.update(self._digest_of_body(value, f"{pointer}/{key}"))
+            else:
+                hasher.update(self._digest_of(value))
+        return hasher.digest()
+
+    def _digest_of(self, value: object) -> bytes:
+        try:
+            text = msgspec.json.encode(value)
+        except (UnicodeEncodeError, RecursionError):
+            # It has a lone surrogate, or is nested too deeply, so there is no key to keep it by.
+            return self._new_digest(value)
+        digest = self._digests.get(text)
+        if digest is None:
+            digest = self._digests[text] = self._new_digest(value)
+        return digest
+
+    def _new_digest(self, value: object) -> bytes:
+        return blake3(json.dumps(self._masked_leaves(value, "/item")).encode()).digest()
 
     def values(self, path: str, body: Record) -> dict[str, str]:
         """Each value that is compared, by its pointer."""
-        # Gemini names the model in the path.
-        found = {"path": path.rpartition("/")[2], **dict(_leaves(pruned(body, MAX_DEPTH), ""))}
-        return {pointer: self._masked(text) for pointer, text in found.items()}
+        return {"path": self._masked(_last_step(path)), **self._masked_leaves(body, "")}
+
+    def _masked_leaves(self, value: object, pointer: str) -> dict[str, str]:
+        leaves = _leaves(pruned(value, MAX_DEPTH), pointer)
+        return {at: self._masked(text) for at, text in leaves}
 
     def _masked(self, text: str) -> str:
         for mask in self._masks:
@@ -66,6 +102,11 @@ def differences(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[Differe
     """The differences between the `values` of two requests."""
     every = (Difference(pointer, old.get(pointer), new.get(pointer)) for pointer in {**old, **new})
     return tuple(each for each in every if each.old != each.new)
+
+
+def _last_step(path: str) -> str:
+    """The part of a URL's path that is compared. Gemini names the model there."""
+    return path.rpartition("/")[2]
 
 
 def _leaves(value: object, pointer: str) -> Iterator[tuple[str, str]]:
