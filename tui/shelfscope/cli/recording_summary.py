@@ -6,17 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.base.findings import in_order, tally
 from shelfscope.base.secrets import find_secrets
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
-from shelfscope.hosts import registry
 from shelfscope.hosts.routing import host_in
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
 from shelfscope.proxy.addons.save import Save, Skipped
-from shelfscope.runs.archive import Archive
 from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.recordings.lines import unpack
 from shelfscope.runs.recordings.reader import handles_of
@@ -33,16 +32,15 @@ def summary_lines(save: Save, command: Sequence[str], prices: Prices) -> Iterato
         if not writer.lost:
             yield f"shelfscope: nothing was recorded. {_likely_cause(save, command)}"
         return
-    archive = Archive(None, registry.run_formats())
-    archive.refresh([writer.path], [writer.path])
-    runs = [archive.open(summary) for summary in archive.runs]
+    library = open_library()
+    runs = library.open_files([writer.path])
     found = (
         finding for run in runs for finding in diagnoses(run, cache_breaks(run, {}, os.getcwd()))
     )
-    findings = in_order(dict.fromkeys([*archive.problems, *found]))
+    findings = in_order(dict.fromkeys([*library.problems, *found]))
     totals = _totals(runs) if runs else f"{count(writer.written, 'request')} that cannot be read"
-    if any(run.spends and run.is_use for run in archive.runs):
-        cost = cost_of_all(archive.runs, prices)
+    if any(run.spends and run.is_use for run in library.runs):
+        cost = cost_of_all(library.runs, prices)
         totals += ", cost unknown" if cost is None else f", {dollars(cost)} at list prices"
     yield f"shelfscope: recorded {totals}; {tally(findings) if findings else 'no findings'}"
     for finding in findings[:_FINDINGS_SHOWN]:

@@ -126,12 +126,14 @@ class _StandIn:
 
 def _runs_to_replay(args: Namespace) -> tuple[Run, list[Run]]:
     """The named run, and every run of its recording."""
+    from shelfscope.analysis.runs.locations import open_library
     from shelfscope.calls.store import Store
-    from shelfscope.cli.commands.runs import named_run
+    from shelfscope.cli.run_lookup import find_run
 
     with contextlib.closing(Store()) as store:
-        run, archive = named_run(args, store, args.replay)
+        library = open_library(store, in_parallel=True)
+        run = find_run(library, args.replay, args).run
     if run.source != RECORDING:
         recovery = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
         raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", recovery)
-    return run, [archive.open(each) for each in archive.runs if each.file == run.file]
+    return run, [library.open(each) for each in library.runs if each.file == run.file]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from shelfscope.analysis.builders.host import HostBuilder
+from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import E_GATE_DENIED, AxError, invalid, nearest
 from shelfscope.base.findings import Finding
 from shelfscope.base.signals import handling_signals, run_async
@@ -16,10 +17,11 @@ from shelfscope.base.text import clip, count, table
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
-from shelfscope.cli.commands.runs import named_run, run_locations, split_turn
 from shelfscope.cli.opening import opened, prices_of
+from shelfscope.cli.run_lookup import find_run, folder_of
 from shelfscope.prompts.prices import dollars
 from shelfscope.proxy.outbound import Outbound
+from shelfscope.runs.library import split_turn
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.sources.snapshot import Snapshot
@@ -32,7 +34,7 @@ from shelfscope.trials.subject import OnCatalog, OnHost, Subject
 
 
 def try_command(args: Namespace) -> int:
-    """The exit status is 1 after an error or a cap, or if --expect is not met."""
+    """Run one trial. The exit status is 1 after an error or a cap, or if --expect is not met."""
     recorded = None
     if args.again:
         trial, sender, recorded = _again(args)
@@ -68,7 +70,7 @@ def _subject(args: Namespace, snapshot: Snapshot | None) -> Subject:
 
 
 def _check_expected_name(args: Namespace, subject: Subject) -> None:
-    """A misspelt name would cost a whole trial."""
+    """Refuse an --expect that names nothing, because a misspelt name would cost a whole trial."""
     if args.expect and isinstance(subject, OnCatalog):
         names = [entry.name for entry in subject.snapshot.entries]
         if args.expect.removeprefix("skill ") not in names:
@@ -77,14 +79,14 @@ def _check_expected_name(args: Namespace, subject: Subject) -> None:
 
 
 def _sender(args: Namespace, planned: int) -> Sender:
-    folder = run_locations(Namespace(**vars(args) | {"everywhere": False}), ()).host_env.folder
+    folder = folder_of(args.paths)
     budget = Budget(prices_of(args), args.max_cost, args.max_tokens)
     writer = RecordingWriter(folder, "shelfscope try", Answerer.TRIAL)
     return Sender(budget, writer, args.timeout, planned, output.say)
 
 
 def _run(work: Coroutine[Any, Any, None], trial: Trial | None, sender: Sender) -> bool:
-    """A signal ends the work, and what it has so far is kept. False if that happened."""
+    """Run the work, and return whether it finished. A signal ends it, and keeps what it has."""
     try:
         with sender.writer, handling_signals(lambda number: None):
             run_async(work)
@@ -98,16 +100,13 @@ def _run(work: Coroutine[Any, Any, None], trial: Trial | None, sender: Sender) -
 def _again(args: Namespace) -> tuple[Trial, Sender, str]:
     name, turn = split_turn(args.again)
     with contextlib.closing(Store()) as store:
-        run = named_run(
-            Namespace(**vars(args) | {"everywhere": False, "host": "all"}), store, name
-        )[0]
+        of_any_host = Namespace(**vars(args) | {"everywhere": False, "host": "all"})
+        run = find_run(open_library(store, in_parallel=True), name, of_any_host).run
         if turn is None and len(run.turns) > 1:
             subject = f"the run has {len(run.turns):,} turns"
             raise invalid("send the turn again", subject, f"Name one, as in {name}@0.")
-        resend, recorded = (
-            again.resend(run, turn or 0, args.model),
-            again.recorded_answer(run, turn or 0),
-        )
+        resend = again.resend(run, turn or 0, args.model)
+        recorded = again.recorded_answer(run, turn or 0)
     if args.edit:
         resend = resend._replace(body=again.edited(resend.body))
     flow, removed = resend.flow()
@@ -127,7 +126,7 @@ def _again(args: Namespace) -> tuple[Trial, Sender, str]:
 
 
 def _answers(trial: Trial, recorded: str) -> Iterator[str]:
-    """Equal answers are shown once."""
+    """The recorded answer and then the new ones, as lines. Equal answers are shown once."""
     answers = [sample.answer for sample in trial.samples]
     rows = [("recorded", recorded or "(the record holds no answer)")]
     rows += [(f"new {answers.count(a)}/{len(answers)}", a) for a in dict.fromkeys(answers)]
