@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.base.text import clip
-from shelfscope.prompts.request import Request
+from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.wire import WireFormat, anthropic, gemini, openai_chat, openai_responses
 
 _MAX_CACHE_MARKS = 4
@@ -38,23 +39,41 @@ class _Step(NamedTuple):
 
 
 def request_findings(
-    request: Request, body: Record | None = None, wire: WireFormat | None = None
+    request: Request, body: Record | None = None, wire: WireFormat | None = None, checked: int = 0
 ) -> list[Finding]:
-    """Findings with pointers, but no file or line. Most rules need the `body` as it was sent."""
-    faults = list(_RULES[wire](body, request)) if body and wire else []
+    """The faults in a request, as findings with pointers but no file or line.
+
+    Most rules need the `body` as it was sent. The first `checked` blocks were in an earlier
+    request, so the messages well before their end are not looked at again.
+    """
+    first = _last_reply_within(request.blocks, checked)
+    first_message = request.blocks[first].message or 0 if first else 0
+    faults = list(_RULES[wire](body, request, first_message)) if body and wire else []
+    opening = takewhile(lambda block: block.role == "system", request.blocks[:first])
+    faults += _repeated_system([*opening, *request.blocks[first:]])
     findings = []
-    for code, at, message, subject in [*faults, *_repeated_system(request)]:
+    for code, at, message, subject in faults:
         severity = Severity.WARNING if code == "repeated-system" else Severity.ERROR
         text = f"{message} (at {at})"
         findings.append(Finding(severity, code, "", 1, text, _FIXES[code], at, (subject or at,)))
     return findings
 
 
-def _repeated_system(request: Request) -> Iterator[_Fault]:
-    """Some hosts repeat short reminders as system messages, so only the opening text counts."""
+def _last_reply_within(blocks: Sequence[Block], end: int) -> int:
+    """The index at which the model's last reply before `end` starts, or 0 if there is none."""
+    index = end - 1
+    while index > 0 and blocks[index].role != "assistant":
+        index -= 1
+    while index > 0 and blocks[index - 1].role == "assistant":
+        index -= 1
+    return max(index, 0)
+
+
+def _repeated_system(blocks: Sequence[Block]) -> Iterator[_Fault]:
+    """Finds the opening system text sent again. Hosts repeat other reminders on purpose."""
     opening: dict[str, int | None] = {}
     is_opening = True
-    for block in request.blocks:
+    for block in blocks:
         text, is_opening = block.text.strip(), is_opening and block.role == "system"
         if block.role == "system" and text in opening:
             first = opening[text]
@@ -67,10 +86,10 @@ def _repeated_system(request: Request) -> Iterator[_Fault]:
             opening[text] = block.message
 
 
-def _listed(body: Record, key: str, root: str = "") -> list[tuple[str, Record]]:
-    """Each item of a list in the body, with its pointer."""
-    items = body[key] if isinstance(body.get(key), list) else []
-    return [(f"{root}/{key}/{n}", record_of(item)) for n, item in enumerate(items)]
+def _listed(body: Record, key: str, root: str = "", first: int = 0) -> list[tuple[str, Record]]:
+    """Each item of a list in the body from the index `first`, with its pointer."""
+    items = body[key][first:] if isinstance(body.get(key), list) else []
+    return [(f"{root}/{key}/{n}", record_of(item)) for n, item in enumerate(items, first)]
 
 
 def _by_role(messages: Sequence[tuple[str, Record]]) -> list[list[tuple[str, Record]]]:
@@ -90,8 +109,9 @@ def _unpaired(steps: Sequence[_Step]) -> Iterator[_Fault]:
                 yield _Fault("orphan-result", at, message, call)
 
 
-def _anthropic(body: Record, request: Request) -> Iterator[_Fault]:
-    messages = [pair for pair in _listed(body, "messages") if pair[1].get("role") != "system"]
+def _anthropic(body: Record, request: Request, first: int) -> Iterator[_Fault]:
+    listed = _listed(body, "messages", first=first)
+    messages = [pair for pair in listed if pair[1].get("role") != "system"]
     steps = []
     for group in _by_role(messages):
         parts = [(at, part) for at, m in group for part in records_of(m.get("content")) or [{}]]
@@ -114,9 +134,9 @@ def _anthropic(body: Record, request: Request) -> Iterator[_Fault]:
         if part.get("type") == "text" and not text_of(part.get("text")).strip():
             yield _Fault("empty-content", at, "the text block is empty")
     if dig(body, "thinking", "type") == "enabled":
-        yield from _missing_thinking(_by_role(messages), steps)
+        yield from _missing_thinking(_by_role(messages), steps, is_whole=not first)
     marks = [tool.pointer for tool in request.tools if tool.cache_mark]
-    marks += [block.pointer for block in request.blocks if block.cache_mark]
+    marks += [block.pointer for block in filter(attrgetter("cache_mark"), request.blocks)]
     if len(marks) > _MAX_CACHE_MARKS:
         message = f"{len(marks)} blocks have `cache_control`, and at most {_MAX_CACHE_MARKS} may"
         at = marks[_MAX_CACHE_MARKS].removesuffix("/text")
@@ -124,22 +144,25 @@ def _anthropic(body: Record, request: Request) -> Iterator[_Fault]:
 
 
 def _missing_thinking(
-    groups: Sequence[Sequence[tuple[str, Record]]], steps: Sequence[_Step]
+    groups: Sequence[Sequence[tuple[str, Record]]], steps: Sequence[_Step], is_whole: bool
 ) -> Iterator[_Fault]:
-    """A loop of calls and results is one turn of the model's, which must open with thinking."""
+    """A loop of calls and results is one turn of the model's, which must open with thinking.
+
+    Unless the history `is_whole`, a loop that fills it began earlier, and was checked then.
+    """
     start = len(steps)
     while start >= 2 and steps[start - 1].results and steps[start - 2].calls:
         start -= 2
-    if start < len(steps):
+    if start < len(steps) and (is_whole or start > 0):
         at, message = groups[start][0]
-        first = next(iter(records_of(message.get("content"))), {}).get("type", "text")
-        if first not in ("thinking", "redacted_thinking"):
-            text = f"thinking is enabled, but the last assistant turn starts with {first}"
+        opening = next(iter(records_of(message.get("content"))), {}).get("type", "text")
+        if opening not in ("thinking", "redacted_thinking"):
+            text = f"thinking is enabled, but the last assistant turn starts with {opening}"
             yield _Fault("missing-thinking", at, text)
 
 
-def _openai_chat(body: Record, request: Request) -> Iterator[_Fault]:
-    messages, steps = _listed(body, "messages"), []
+def _openai_chat(body: Record, request: Request, first: int) -> Iterator[_Fault]:
+    messages, steps = _listed(body, "messages", first=first), []
     for group in _by_role(messages):
         if group[0][1].get("role") == "tool":
             steps.append(_Step({}, {text_of(m.get("tool_call_id")): at for at, m in group}))
@@ -157,9 +180,9 @@ def _openai_chat(body: Record, request: Request) -> Iterator[_Fault]:
             yield _Fault("empty-content", at, "the message has no content")
 
 
-def _openai_responses(body: Record, request: Request) -> Iterator[_Fault]:
+def _openai_responses(body: Record, request: Request, first: int) -> Iterator[_Fault]:
     """A result may come anywhere after its call, which the provider may hold itself."""
-    items = _listed(body, "input")
+    items = _listed(body, "input", first=first)
     calls, results = (
         {text_of(item.get("call_id")): at for at, item in items if item.get("type") in kinds}
         for kinds in (_OPENAI_CALLS, [f"{kind}_output" for kind in _OPENAI_CALLS])
@@ -167,6 +190,10 @@ def _openai_responses(body: Record, request: Request) -> Iterator[_Fault]:
     has_references = any(item.get("type") == "item_reference" for _, item in items)
     if request.previous_response_id or body.get("conversation") or has_references:
         results = {call: at for call, at in results.items() if call in calls}
+    if first and not results.keys() <= calls.keys():
+        # The call may be among the items that were checked before.
+        every_call = {b.call_id for b in request.blocks if b.kind is BlockKind.TOOL_CALL}
+        results = {c: at for c, at in results.items() if c in calls or c not in every_call}
     yield from _unpaired([_Step(calls, {}), _Step({}, results)])
     for at, item in items:
         if (
@@ -177,10 +204,10 @@ def _openai_responses(body: Record, request: Request) -> Iterator[_Fault]:
             yield _Fault("empty-content", at, "the message has no content")
 
 
-def _gemini(body: Record, request: Request) -> Iterator[_Fault]:
+def _gemini(body: Record, request: Request, first: int) -> Iterator[_Fault]:
     """Calls and results may have no ids, so they are paired by name and number."""
     inner = record_of(body.get("request")) or body
-    contents = _listed(inner, "contents", "" if inner is body else "/request")
+    contents = _listed(inner, "contents", "" if inner is body else "/request", first)
 
     def named(group: Sequence[tuple[str, Record]], *keys: str) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -212,7 +239,8 @@ def _gemini(body: Record, request: Request) -> Iterator[_Fault]:
         last -= 2
 
 
-_RULES: Mapping[WireFormat, Callable[[Record, Request], Iterator[_Fault]]] = {
+# Each takes the body, the request, and the index of the first message to check.
+_RULES: Mapping[WireFormat, Callable[[Record, Request, int], Iterator[_Fault]]] = {
     anthropic: _anthropic,
     openai_chat: _openai_chat,
     openai_responses: _openai_responses,
