@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from shelfscope.prompts.request import Block, BlockKind, Request, SentTool
 from shelfscope.prompts.response import ProviderError, Response, Tokens, reply
 from shelfscope.prompts.wire import FORMATS, format_of, parse_request, read_response, write_response
+from shelfscope.prompts.wire.content import ContentReader
 
 each_format = pytest.mark.parametrize("wire", FORMATS.values(), ids=FORMATS)
 
@@ -228,7 +229,9 @@ RECORDS = st.dictionaries(st.sampled_from(KEYS.split()), ANY_JSON, max_size=6)
 def test_any_json_can_be_read(records):
     body = records[0] | dict.fromkeys(("messages", "input", "contents", "tools"), records)
     for wire in FORMATS.values():
-        assert all(isinstance(b.text, str) for b in wire.parse_request(body, "").blocks)
+        assert all(
+            isinstance(b.text, str) for b in wire.parse_request(body, "", ContentReader()).blocks
+        )
         for data in (stream(*records), json.dumps(records[0]).encode()):
             assert min(read_response(wire, data).tokens) >= 0
 

@@ -5,11 +5,19 @@ import json
 
 from shelfscope.prompts.response import Tokens, reply
 from shelfscope.prompts.wire import format_of, read_response, write_response
+from shelfscope.runs.exchange import Exchange
+from shelfscope.runs.formats import reader_for
 from shelfscope.runs.model import Answerer
-from shelfscope.runs.recordings.lines import Exchange
 from shelfscope.runs.recordings.writer import RecordingWriter
 
 START_MS = 1_790_000_000_000
+
+
+def read(path):
+    """The runs in a file, in the order that they start."""
+    reader = reader_for([str(path)], [])
+    reader.follow(str(path), lambda more: None)
+    return reader.runs()
 
 
 class Tape:

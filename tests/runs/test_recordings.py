@@ -1,20 +1,15 @@
+import copy
 import json
 import os
 from pathlib import Path
 from unittest.mock import patch
 
-from hypothesis import given
-from hypothesis import strategies as st
-
 from shelfscope.prompts.response import ProviderError, Tokens, reply
 from shelfscope.runs.model import Answerer
-from shelfscope.runs.recordings.pieces import PieceReader, PieceWriter
 from shelfscope.runs.recordings.writer import RecordingWriter
-from tests.helpers import ROOT
-from tests.runs.recorded import Tape
+from tests.runs.recorded import Tape, read
 
 WEIGH = [("weigh", {"item": "clay"})]
-CHUNKS = st.sampled_from([b'"', rb"\n\n", b"x" * 300, b"\xff", "é".encode(), b"\0", b"y" * 255])
 
 
 def shape(cli, tape):
@@ -22,33 +17,6 @@ def shape(cli, tape):
     runs = cli("runs", tape.path, "--json").json[::-1]
     titles = {run["run"]: run["about"] for run in runs}
     return [(run["about"], run["turns"], titles.get(run["parent"])) for run in runs]
-
-
-@given(st.lists(st.lists(CHUNKS, max_size=60).map(b"".join), max_size=6))
-def test_any_bodies_come_back_byte_for_byte(bodies):
-    writer, reader = PieceWriter(), PieceReader()
-    for body in bodies:
-        first = writer.next_id
-        root, new = writer.add(body)
-        reader.add(first, json.loads(json.dumps(new)))
-        assert reader.body(root) == body
-
-
-def test_repeated_content_is_stored_once_even_behind_a_changing_clock(ws):
-    tape = Tape(ws)
-    chat = tape.chat("Begin.")
-    for n in range(100):
-        chat.body["system"] = f"Time: {n}\n\n" + "".join(
-            f"Rule {k}. " * 40 + "\n\n" for k in range(50)
-        )
-        chat.turn("", WEIGH).results(f"{n} " * 1000)
-    assert os.path.getsize(tape.path) < 1.8 * len(json.dumps(chat.body))
-
-
-def test_a_few_lines_cannot_expand_without_limit():
-    reader = PieceReader()
-    reader.add(0, ["", *([n, n] for n in range(80)), [81]])
-    assert reader.body(80) is None and reader.body(81) is None and reader.body(3) == b""
 
 
 def test_parallel_conversations_retries_and_an_edited_system_prompt(ws, cli):
@@ -96,18 +64,84 @@ def test_a_chain_of_response_ids_is_one_run_with_its_whole_prompt(ws, cli):
     assert json.loads(cli("show", f"{tape.path}@2", "--raw").out) == body
 
 
-def test_a_cut_or_damaged_recording_keeps_its_other_turns(ws, cli):
+def test_a_rewound_conversation_is_a_fork_and_the_original_keeps_its_results(ws, cli):
     tape = Tape(ws)
-    for n in range(4):
-        tape.chat(f"Question {n}").turn("Yes.")
-    lines = Path(tape.path).read_bytes().splitlines(keepends=True)
-    lines[2] = lines[2].replace(b'"response":"', b'"response":"AAAA')
-    ws.write("run.jsonl", b"".join(lines)[:-40])
-    done = cli("runs", tape.path, "--json")
-    assert [run["about"] for run in done.json] == ["Question 2", "Question 0"]
-    assert "run.jsonl:3" in done.err and "damaged" in done.err
-    ws.write("run.jsonl", b"".join(lines).replace(b'recording":1', b'recording":2'))
-    assert "newer than this shelfscope" in cli("runs", tape.path).err
+    chat = tape.chat("Weigh it.").turn("", WEIGH).results("2 kg")
+    rewound = copy.deepcopy(chat.body)
+    chat.turn("", WEIGH).results("3 kg").turn("Five.")
+    rewound["messages"][-1]["content"][0]["content"] = "9 kg"
+    chat.body = rewound
+    chat.turn("", WEIGH).results("1 kg").turn("Ten.")
+    original, fork = read(tape.path)
+    assert [detail.answer for detail in original.details(original.calls)] == ["2 kg", "3 kg"]
+    assert (fork.parent, fork.is_fork, fork.forked_at) == (original.id, True, 1)
+    assert (len(original.turns), len(fork.turns)) == (3, 2)
+
+
+def test_a_response_that_is_continued_twice_starts_a_fork(ws):
+    tape = Tape(ws)
+    first = tape.add({"model": "m", "input": "Q"}, reply("A"), "/v1/responses").id
+    for text in ("Left", "Right"):
+        body = {"model": "m", "input": text, "previous_response_id": first}
+        tape.add(body, reply("Yes."), "/v1/responses")
+    original, fork = read(tape.path)
+    assert (len(original.turns), fork.parent, fork.forked_at) == (2, original.id, 1)
+    assert [b.text for b in fork.requests(fork.turns)[0].request.blocks] == ["Q", "A", "Right"]
+
+
+def test_clearing_old_results_or_trimming_the_history_is_no_fork(ws):
+    tape = Tape(ws)
+    chat = tape.chat("Weigh it.")
+    for n in range(8):
+        chat.turn("", WEIGH).results(f"{n} kg")
+        if n == 3:
+            chat.body["messages"][2]["content"][0]["content"] = "[cleared]"
+        if n == 5:
+            del chat.body["messages"][1:7]
+    (run,) = read(tape.path)
+    assert len(run.turns) == 8
+
+
+def test_a_hosts_question_on_top_of_its_conversation_is_no_rewind(ws):
+    tape = Tape(ws)
+    chat = tape.chat("Weigh it.").turn("Two kilos.", host="claude-code")
+    before = copy.deepcopy(chat.body)
+    chat.say("Suggest what the user may type next.").turn("glaze it", host="claude-code")
+    chat.body = before
+    chat.say("Now fire it.").turn("Fired.", host="claude-code")
+    assert [len(run.turns) for run in read(tape.path)] == [3]
+
+
+def test_a_conversation_whose_answer_is_a_calls_result_is_its_sub_agent(ws):
+    tape, answer = Tape(ws), "There are three recipes in the shed."
+    main = tape.chat("Plan the firing.").turn("", [("research", {"topic": 7})])
+    tape.chat("Look into topic seven.", "You search.", ("look",)).turn(answer)
+    main.results(answer).turn("Good.")
+    parent, child = read(tape.path)
+    assert (child.parent, child.parent_call) == (parent.id, parent.calls[0].id)
+
+
+def test_a_log_is_threaded_as_its_recording_is(ws, cli):
+    tape = Tape(ws)
+    chats = [tape.chat("Sort the mail."), tape.chat("Bake a loaf.", "You bake.", ("knead",))]
+    for n in range(3):
+        for chat in chats:
+            chat.turn("", WEIGH).results(f"{n} kg")
+    stored = [each.stored for run in read(tape.path) for each in run.requests(run.turns)]
+    stored.sort(key=lambda each: each.exchange.time_ms)
+    pairs = [{"request": s.body().value, "response": json.loads(s.raw_response())} for s in stored]
+    for records in (pairs, [pair["request"] for pair in pairs]):
+        log = ws.write("log.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+        runs = [(run.id, run.about, len(run.turns)) for run in read(log)]
+        assert runs == [("log", "Sort the mail.", 3), ("log-2", "Bake a loaf.", 3)]
+
+
+def test_a_task_that_starts_like_a_side_requests_title_is_still_a_sub_agent(ws):
+    tape, task = Tape(ws), "side request: find the glaze recipes."
+    tape.chat("Plan.").turn("", [("task", {"prompt": task})])
+    tape.chat(task, "You search.").turn("Three.")
+    tape.chat("Name this chat: Plan.", "You write titles.", ()).turn("Firing")
+    assert [run.is_side_request for run in read(tape.path)] == [False, False, True]
 
 
 def test_a_copy_of_a_recording_is_counted_once(ws, cli):
@@ -130,18 +164,6 @@ def test_a_transcript_with_more_turns_than_its_recording_is_the_one_listed(ws, c
         )
         ws.write(f"{session}.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
         assert [run["source"] for run in cli("runs", ws, "--json").json] == [source]
-
-
-def test_version_1_opens_whole(cli):
-    file = ROOT / "tests/data/recording-v1.jsonl"
-    run = cli("show", file, "--json").json
-    assert (run["about"], run["tokens"]["input"], len(run["turns"])) == (
-        "Weigh the clay, café.",
-        250,
-        2,
-    )
-    assert (run["turns"][1]["first_byte_ms"], run["turns"][0]["calls"][0]["outcome"]) == (200, "ok")
-    assert json.loads(cli("show", f"{file}@1", "--raw").out)["system"] == "Be exact. " * 60
 
 
 def test_a_cache_break_names_the_line_that_caused_it(ws, cli):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.wire import FORMATS
+from shelfscope.prompts.wire.content import ContentReader
 from tests.helpers import jsonl
 from tests.proxy.provider import question
 
@@ -153,7 +154,7 @@ VALUES = st.recursive(WORDS, lambda inner: st.lists(inner) | st.dictionaries(KEY
 
 @given(st.dictionaries(KEYS, VALUES), st.sampled_from(list(FORMATS.values())))
 def test_every_pointer_is_into_the_body(body, wire):
-    for finding in request_findings(wire.parse_request(body, ""), body, wire):
+    for finding in request_findings(wire.parse_request(body, "", ContentReader()), body, wire):
         assert finding.pointer.split("/")[1] in body
 
 

@@ -17,8 +17,6 @@ from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
 from shelfscope.proxy.addons.save import Save, Skipped
 from shelfscope.runs.model import Answerer, Run
-from shelfscope.runs.recordings.lines import unpack
-from shelfscope.runs.recordings.reader import handles_of
 
 _FINDINGS_SHOWN = 3
 
@@ -63,10 +61,10 @@ def _totals(runs: Sequence[Run]) -> str:
 
 
 def _secrets_in(runs: Sequence[Run]) -> list[str]:
-    """The kinds of secret in the requests, and in each run's last response."""
-    last_turns = [handles_of(run)[-1] for run in runs]
-    texts = [text for pieces in {pieces for pieces, _ in last_turns} for text in pieces.texts()]
-    texts += [unpack(handle.exchange.response).decode(errors="replace") for _, handle in last_turns]
+    """The kinds of secret in each run's last request and response."""
+    last = [each.stored for run in runs for each in run.requests(run.turns[-1:]) if each]
+    bodies = [body for s in last if s for body in (s.raw_request(), s.raw_response()) if body]
+    texts = [body.decode(errors="replace") for body in bodies]
     # In JSON, a line end would join its `n` to the next word.
     return sorted({kind for kind, _ in find_secrets("\n".join(texts).replace("\\n", "\n"))})
 

@@ -20,6 +20,8 @@ class BlockKind(StrEnum):
     TOOL_RESULT = "tool result"
     IMAGE = "image"
     UNKNOWN = "unknown"
+    # It stands for a message, or a part of one, that only a damaged line of a recording held.
+    GAP = "gap"
 
 
 class Block(NamedTuple):

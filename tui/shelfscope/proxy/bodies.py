@@ -5,7 +5,7 @@ import zlib
 
 import brotli
 
-from shelfscope.runs.recordings.pieces import BODY_LIMIT
+from shelfscope.runs.exchange import BODY_LIMIT
 
 if sys.version_info >= (3, 14):
     from compression import zstd

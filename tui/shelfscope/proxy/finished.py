@@ -6,8 +6,7 @@ from shelfscope.base.redaction import HIDDEN
 from shelfscope.prompts.response import Response
 from shelfscope.proxy.bodies import decoded
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse
-from shelfscope.runs.recordings.lines import Exchange, pack
-from shelfscope.runs.recordings.reader import response_of
+from shelfscope.runs.exchange import Exchange, response_of
 
 # The request's headers that are known to hold no credential.
 _KEPT_HEADERS = (
@@ -45,8 +44,7 @@ def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
 def answer_of(flow: Flow) -> Response:
     """What the model answered to a turn. If the flow broke, its `error` says how."""
     exchange, body = exchange_of(flow)
-    exchange.response = pack(body)
-    return response_of(exchange, flow.request.wire)
+    return response_of(exchange, flow.request.wire, body)
 
 
 def _without_credentials(body: bytes, status: int, request: HttpRequest) -> bytes:

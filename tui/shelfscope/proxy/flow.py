@@ -10,7 +10,7 @@ from uuid import uuid4
 from shelfscope.base.errors import AxError
 from shelfscope.base.jsontext import Record
 from shelfscope.prompts.request import Request
-from shelfscope.prompts.wire import FORMATS, WireFormat, format_of
+from shelfscope.prompts.wire import FORMATS, WireFormat, format_of, parse_request
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.proxy.bodies import decoded
 from shelfscope.proxy.upstreams import Destination
@@ -74,7 +74,7 @@ class HttpRequest:
     @cached_property
     def prompt(self) -> Request:
         """What the model is asked. Raises ValueError, as `json` does."""
-        return self.wire.parse_request(self.json, self.path)
+        return parse_request(self.json, self.path)
 
     def with_json(self, body: Record) -> "HttpRequest":
         """The same request with another body, which is not compressed."""
@@ -118,7 +118,7 @@ class Flow:
     host: str = ""
     # Called each time that more of a held response has arrived.
     on_progress: Callable[[HttpResponse], None] | None = None
-    id: str = field(default_factory=lambda: uuid4().hex)
+    id: str = field(default_factory=lambda: str(uuid4()))
 
     response: HttpResponse | None = None
     # Who was asked for the response. None if the request was turned away before anyone was.

@@ -10,8 +10,8 @@ from shelfscope.base.errors import AxError
 from shelfscope.base.files import MIB
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error, without_headers
 from shelfscope.proxy.outbound import Outbound, Unreachable
+from shelfscope.runs.exchange import BODY_LIMIT
 from shelfscope.runs.model import Answerer
-from shelfscope.runs.recordings.pieces import BODY_LIMIT
 
 HELD_LIMIT = 16 * MIB
 # These describe one connection, not the message, so a proxy does not pass them on.

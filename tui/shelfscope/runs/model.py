@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -20,6 +19,7 @@ from shelfscope.catalog.keys import IdemKey
 from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.prompts.response import Tokens
+from shelfscope.runs.exchange import StoredExchange
 
 STORE = "store"
 RECORDING = "recording"
@@ -103,18 +103,30 @@ class Event(NamedTuple):
 
 
 class RecordedRequest(NamedTuple):
-    """A turn's request, as far as it was recorded. `missing` names the parts that were not.
-
-    `raw` is the body as it was sent, and `path` its URL's path, if the record holds them.
-    `headers` never has a credential.
-    """
+    """A turn's request, as far as it was recorded."""
 
     request: Request
+    # Names the parts that the record does not hold.
     missing: str = ""
+    # Whether it has the list of skills that the model was given.
     has_listing: bool = True
-    raw: bytes | None = None
-    path: str = ""
-    headers: Mapping[str, str] = MappingProxyType({})
+    # A recording or a log also has the exchange itself, with its bodies.
+    stored: StoredExchange | None = None
+
+    @property
+    def raw(self) -> bytes | None:
+        """The body as it was sent, if the record holds it. It is joined anew on each use."""
+        return self.stored.raw_request() if self.stored else None
+
+    @property
+    def path(self) -> str:
+        """The path of the request's URL, if the record holds it."""
+        return self.stored.exchange.path if self.stored else ""
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The request's headers that were kept. None of them holds a credential."""
+        return self.stored.exchange.headers if self.stored else {}
 
 
 class Call(Struct, frozen=True, gc=False):

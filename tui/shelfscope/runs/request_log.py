@@ -1,94 +1,96 @@
-"""A saved request's body, or a log of requests with or without their responses. It is one run."""
+"""Reads a saved request's body, or a log of requests with or without their responses."""
 
 import json
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from shelfscope.base import files
 from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
-from shelfscope.prompts.request import SentTool
-from shelfscope.prompts.request_rules import request_findings
-from shelfscope.prompts.response import Response
-from shelfscope.prompts.wire import WireFormat, format_of, parse_request, read_response
-from shelfscope.runs.conversation import Conversation
-from shelfscope.runs.draft import InMemory
-from shelfscope.runs.jsonl import Reader
-from shelfscope.runs.model import RecordedRequest, Turn, moment
+from shelfscope.runs.draft import Draft, InMemory
+from shelfscope.runs.exchange import Body, Exchange, StoredExchange
+from shelfscope.runs.exchange_reader import ExchangeReader
+from shelfscope.runs.model import moment
 from shelfscope.sources.request_files import REQUEST_KEY, request_in
 
 
-def _path(record: Record) -> str:
-    """The path of the request's URL, if the log has it."""
-    places = (record, record_of(record.get("request")))
-    urls = (text_of(place.get(key)) for place in places for key in ("url", "path"))
-    return next(filter(None, urls), "").partition("?")[0]
+def _exchange(record: Record) -> Exchange:
+    """What a log's record says of its exchange, wherever such logs usually keep it."""
+    request, response = record_of(record.get("request")), record_of(_response(record))
+    urls = (text_of(place.get(key)) for place in (record, request) for key in ("url", "path"))
+    statuses = (place.get(key) for place in (record, response) for key in ("status", "status_code"))
+    return Exchange(
+        time_ms=moment(record.get("timestamp")),
+        path=next(filter(None, urls), "").partition("?")[0],
+        status=max(map(amount, statuses)),
+    )
 
 
-def _response(record: Record, wire: WireFormat) -> Response | None:
-    given = record.get("response", record.get("response_body"))
+def _response(record: Record) -> object:
+    return record.get("response", record.get("response_body"))
+
+
+def _response_body(record: Record) -> bytes | None:
+    given = _response(record)
     if given is None:
         return None
-    places = (record, record_of(given))
-    status = max(amount(place.get(key)) for place in places for key in ("status", "status_code"))
     body = dig(given, "body") or dig(given, "body_raw") or given
     text = body if isinstance(body, str) else json.dumps(body)
-    return read_response(wire, text.encode(errors="replace"), status or 200)
+    return text.encode(errors="replace")
 
 
-class RequestLog(Reader):
-    """With one JSON object on each line."""
+class _LoggedExchange(StoredExchange):
+    """An exchange of a log, whose record is fetched from the position `at` when it is needed."""
+
+    def __init__(self, exchange: Exchange, log: "RequestLog", at: object) -> None:
+        self.exchange = exchange
+        self._log = log
+        self._at = at
+
+    def _record(self) -> Record:
+        return record_of(self._log.fetch([self._at])[0])
+
+    def body(self) -> Body | None:
+        value = request_in(self._record())
+        return None if value is None else Body(value)
+
+    def raw_request(self) -> bytes | None:
+        value = request_in(self._record())
+        return None if value is None else self._log.raw(value)
+
+    def raw_response(self) -> bytes | None:
+        return _response_body(self._record())
+
+
+class RequestLog(ExchangeReader):
+    """A log with one JSON object on each line."""
 
     source = "requests"
-    is_from_any_agent = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._conversation: Conversation | None = None
-        self._positions: list[Any] = []
+    owns_history = True
 
     @staticmethod
     def recognises(record: Record) -> bool:
         return request_in(record) is not None
 
     def take(self, record: Record, line: bytes) -> None:
-        self.add(record, self.at(), lambda pointer: self.line)
+        self.add(record, self.at())
 
-    def add(self, record: Record, at: Any, line_of: Callable[[str], int]) -> None:
-        """`at` is where to fetch the record, and `line_of` gives the line of a JSON pointer."""
+    def add(self, record: Record, at: object, line_of: Callable[[str], int] | None = None) -> None:
+        """Add a record. `at` is where to fetch it, and `line_of` gives a JSON pointer's line."""
         body = request_in(record)
         if body is None:
             self.skip("(not a request)")
             return
-        if self._conversation is None:
-            run = self.draft(os.path.basename(self.file).partition(".json")[0])
-            run.started = (moment(record.get("timestamp")) or 0) / 1000 or run.started
-            self._conversation = Conversation(run, owns_history=True)
-        wire = format_of(body, _path(record))
-        request = wire.parse_request(body, _path(record))
-        turn = Turn("", self.line, moment(record.get("timestamp")), request=len(self._positions))
-        self._positions.append(at)
-        self._conversation.add(turn, request, _response(record, wire))
-        if not self.summary_only:
-            self._conversation.report(
-                finding._replace(file=self.file, line=line_of(finding.pointer or ""))
-                for finding in request_findings(request, body, wire)
-            )
+        stored = _LoggedExchange(_exchange(record), self, at)
+        self.add_exchange(stored, Body(body), _response_body(record), line_of)
 
-    def raw(self, record: Record, body: Record) -> bytes:
+    def new_run(self, first: Exchange) -> Draft:
+        """The first run has the file's name as its id, and each later one a number after that."""
+        name = os.path.basename(self.file).partition(".json")[0]
+        return self.draft(f"{name}-{len(self.drafts) + 1}" if self.drafts else name)
+
+    def raw(self, body: Record) -> bytes:
         """The body's bytes. A log holds it as parsed JSON, so its spacing is lost."""
         return json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
-
-    def request(self, number: int) -> RecordedRequest | None:
-        record = record_of(self.fetch([self._positions[number]])[0])
-        body, path = request_in(record), _path(record)
-        if body is None:
-            return None
-        return RecordedRequest(parse_request(body, path), raw=self.raw(record, body), path=path)
-
-    def tools(self, number: int) -> Sequence[SentTool] | None:
-        recorded = self.request(number)
-        return recorded.request.tools or None if recorded else None
 
 
 class RequestFile(RequestLog):
@@ -111,11 +113,11 @@ class RequestFile(RequestLog):
             starts = files.json_children(text, files.json_start(text))
             for record, (_, start) in zip(self._value, starts, strict=True):
                 self.line = files.line_at(text, start)
-                self.add(record_of(record), InMemory(record), lambda pointer: self.line)
+                self.add(record_of(record), InMemory(record))
         else:
             self.line = 1
             self.add(self._value, InMemory(self._value), lambda at: files.line_of_pointer(text, at))
         progress(len(self._data))
 
-    def raw(self, record: Record, body: Record) -> bytes:
-        return self._data if body == self._value else super().raw(record, body)
+    def raw(self, body: Record) -> bytes:
+        return self._data if body == self._value else super().raw(body)

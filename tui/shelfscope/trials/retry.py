@@ -12,7 +12,7 @@ from shelfscope.base.text import clip
 from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Addon
-from shelfscope.runs.conversation import error_text
+from shelfscope.runs.threads.thread import error_text
 
 _BUSY = (429, 503, 529)
 _MOST_TRIES = 4

@@ -100,7 +100,7 @@ def compare_runs(
     shared, gaps = min(len(run.turns) for run in runs), dict[NotCompared, None]()
     for turn in range(shared):
         old, new = (run.requests([run.turns[turn]])[0] for run in runs)
-        if old and old == new and not old.missing:
+        if old and new and (old.request, old.raw) == (new.request, new.raw) and not old.missing:
             continue
         sides = (
             prompt_at(name, run, turn, host_env) for name, run in zip(names, runs, strict=True)

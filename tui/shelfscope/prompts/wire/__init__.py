@@ -10,6 +10,7 @@ from shelfscope.base.text import clip
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire import anthropic, gemini, openai_chat, openai_responses
+from shelfscope.prompts.wire.content import ContentReader
 from shelfscope.prompts.wire.values import loaded
 
 
@@ -22,8 +23,8 @@ class WireFormat(Protocol):
     def matches_body(self, body: Record) -> bool:
         """Whether a request's body looks like this format."""
 
-    def parse_request(self, body: Record, path: str) -> Request:
-        """`path` may be empty. Some formats name the model there."""
+    def parse_request(self, body: Record, path: str, reader: ContentReader) -> Request:
+        """The request in a body. `path` may be empty. Some formats name the model there."""
 
     def encode_request(self, request: Request) -> tuple[str, Record]:
         """The path below the SDK's base URL, and the body.
@@ -63,9 +64,9 @@ def format_of(body: Record, path: str = "") -> WireFormat:
     return next(by_path, None) or next(wire for wire in FORMATS.values() if wire.matches_body(body))
 
 
-def parse_request(body: Record, path: str = "") -> Request:
-    """A request in any of the formats."""
-    return format_of(body, path).parse_request(body, path)
+def parse_request(body: Record, path: str = "", reader: ContentReader | None = None) -> Request:
+    """A request in any of the formats. Give the same `reader` for requests that repeat messages."""
+    return format_of(body, path).parse_request(body, path, reader or ContentReader())
 
 
 def read_response(wire: WireFormat, data: bytes, status: int = 200) -> Response:

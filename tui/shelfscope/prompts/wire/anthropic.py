@@ -8,7 +8,7 @@ from shelfscope.base.jsontext import Record, amount, record_of, records_of, text
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response, Tokens
-from shelfscope.prompts.wire.content import read_message, read_request
+from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.prompts.wire.values import as_text, groups, is_url, loaded, new_id, picked, present
 
 _CACHE_SETTINGS = ("thinking", "tool_choice", "output_config", "effort", "speed", "cache_control")
@@ -39,8 +39,8 @@ def matches_body(body: Record) -> bool:
     )
 
 
-def parse_request(body: Record, path: str) -> Request:
-    request = read_request(body, "system", "messages")
+def parse_request(body: Record, path: str, reader: ContentReader) -> Request:
+    request = reader.read(body, "system", "messages")
     # On Vertex AI the model is in the path.
     in_path = re.search("/models/([^:/]+):", path)
     return request._replace(

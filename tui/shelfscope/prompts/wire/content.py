@@ -4,10 +4,14 @@ Gateways and traces mix the providers' types of content in one body, and the typ
 clash. So one reader knows them all, along with those of OpenTelemetry's GenAI conventions.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from shelfscope.base.jsontext import Record, pointer, record_of, records_of, text_of
+from shelfscope.base.sequences import Incremental
 from shelfscope.prompts.request import (
     HIDDEN_REASONING,
     Block,
@@ -24,26 +28,68 @@ _REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
 _SCHEMA_KEYS = ("input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema")
 # Content that is nested deeper than this is kept as JSON text.
 _MAX_DEPTH = 24
+GAP_TEXT = "[missing: only a damaged line of the recording held this]"
+_GAP_TYPE = "shelfscope_gap"
 
 
-def read_request(body: Record, system_key: str, messages_key: str, root: str = "") -> Request:
-    """The blocks, the tools, the model and the `stream` flag. `root` is the pointer to `body`."""
-    tools = list(read_tools(body.get("tools"), f"{root}/tools"))
-    system = Block("system", "", pointer=f"{root}/{system_key}")
-    blocks = list(_content(body.get(system_key), system))
-    messages = body.get(messages_key)
-    if not isinstance(messages, list):
-        blocks += _content(messages, Block("user", "", pointer=f"{root}/{messages_key}", message=0))
-    for index, message in enumerate(messages if isinstance(messages, list) else ()):
-        at = f"{root}/{messages_key}/{index}"
-        if record_of(message).get("type") == "additional_tools":
-            tools += read_tools(message.get("tools"), f"{at}/tools")
+def gap_item(name: str) -> Record:
+    """What takes the place of a lost item in any list of a body. Equal names mean the same item."""
+    return {"type": _GAP_TYPE, "role": "user", "name": name}
+
+
+def is_gap(item: object) -> bool:
+    """Whether `item` was made by `gap_item`."""
+    return record_of(item).get("type") == _GAP_TYPE
+
+
+class ContentReader:
+    """Reads the messages and tools of requests. What a recent request had too is not read again.
+
+    So requests that repeat a message share its `Block` objects. Any thread may use it.
+    """
+
+    def __init__(self) -> None:
+        # These are keyed by the pointer to the list that they read.
+        self._blocks: dict[str, Incremental[Any, tuple[Block, ...]]] = defaultdict(Incremental)
+        self._tools: dict[str, Incremental[Any, tuple[SentTool, ...]]] = defaultdict(Incremental)
+
+    def read(self, body: Record, system_key: str, messages_key: str, root: str = "") -> Request:
+        """The blocks, the tools, the model and the `stream` flag. `root` points to `body`."""
+        system = Block("system", "", pointer=f"{root}/{system_key}")
+        blocks = tuple(_content(body.get(system_key), system))
+        tools = self._tools_in(body.get("tools"), f"{root}/tools")
+        messages, at = body.get(messages_key), f"{root}/{messages_key}"
+        if isinstance(messages, list):
+            of_each = self._blocks[at].each(messages, partial(_listed_message, at))
+            blocks += tuple(chain.from_iterable(of_each))
+            index = -1
+            # An item that adds tools has no blocks, so only such items need a second look.
+            for _ in range(of_each.count(())):
+                index = of_each.index((), index + 1)
+                if _adds_tools(messages[index]):
+                    tools += self._tools_in(messages[index].get("tools"), f"{at}/{index}/tools")
         else:
-            # A Responses item with no role is the model's. A Gemini message with none is a user's.
-            role = "assistant" if "type" in record_of(message) else "user"
-            blocks += read_message(message, role, at, index)
-    model = text_of(body.get("model")) or None
-    return Request(tuple(blocks), tuple(tools), model, is_streamed=body.get("stream") is True)
+            blocks += tuple(_content(messages, Block("user", "", pointer=at, message=0)))
+        model = text_of(body.get("model")) or None
+        return Request(blocks, tools, model, is_streamed=body.get("stream") is True)
+
+    def _tools_in(self, listed: object, at: str) -> tuple[SentTool, ...]:
+        if not isinstance(listed, list):
+            return ()
+        of_each = self._tools[at].each(listed, lambda n, tool: tuple(_tool(tool, f"{at}/{n}")))
+        return tuple(chain.from_iterable(of_each))
+
+
+def _adds_tools(message: object) -> bool:
+    return record_of(message).get("type") == "additional_tools"
+
+
+def _listed_message(list_pointer: str, index: int, message: object) -> tuple[Block, ...]:
+    if _adds_tools(message):
+        return ()
+    # A Responses item with no role is the model's. A Gemini message with none is a user's.
+    role = "assistant" if "type" in record_of(message) else "user"
+    return tuple(read_message(message, role, f"{list_pointer}/{index}", index))
 
 
 def read_message(message: object, role: str, at: str, index: int = 0) -> Iterator[Block]:
@@ -59,30 +105,35 @@ def read_message(message: object, role: str, at: str, index: int = 0) -> Iterato
 def read_tools(listed: object, at: str, namespace: str = "") -> Iterator[SentTool]:
     """The tool definitions in the list at the pointer `at`."""
     for index, tool in enumerate(listed if isinstance(listed, list) else ()):
-        if not isinstance(tool, dict):
-            continue
-        here, kind = f"{at}/{index}", text_of(tool.get("type"))
-        if key := _first_key(tool, "functionDeclarations", "function_declarations"):
-            yield from read_tools(tool[key], f"{here}/{key}")
-            continue
-        about = record_of(tool.get("function")) or record_of(tool.get("custom")) or tool
-        name = text_of(about.get("name"))
-        schema = record_of(about.get(_first_key(about, *_SCHEMA_KEYS))) or None
-        if name and kind in ("", "function"):
-            schema = schema or {"type": "object", "properties": {}}
-        definition = {key: value for key, value in tool.items() if key != "cache_control"}
-        yield SentTool(
-            in_namespace(namespace, name or kind or next(iter(tool), "")),
-            text_of(about.get("description")),
-            as_text(definition | {"tools": []} if kind == "namespace" else definition),
-            schema,
-            here,
-            _cache_mark(tool),
-            is_deferred=tool.get("defer_loading") is True,
-            is_namespace=kind == "namespace",
-        )
-        if kind == "namespace" and here.count("/") < _MAX_DEPTH:
-            yield from read_tools(tool.get("tools"), f"{here}/tools", name)
+        yield from _tool(tool, f"{at}/{index}", namespace)
+
+
+def _tool(tool: object, at: str, namespace: str = "") -> Iterator[SentTool]:
+    """One item of a list of tools, which may be a group of them."""
+    if not isinstance(tool, dict) or is_gap(tool):
+        return
+    if key := _first_key(tool, "functionDeclarations", "function_declarations"):
+        yield from read_tools(tool[key], f"{at}/{key}")
+        return
+    kind = text_of(tool.get("type"))
+    about = record_of(tool.get("function")) or record_of(tool.get("custom")) or tool
+    name = text_of(about.get("name"))
+    schema = record_of(about.get(_first_key(about, *_SCHEMA_KEYS))) or None
+    if name and kind in ("", "function"):
+        schema = schema or {"type": "object", "properties": {}}
+    definition = {key: value for key, value in tool.items() if key != "cache_control"}
+    yield SentTool(
+        in_namespace(namespace, name or kind or next(iter(tool), "")),
+        text_of(about.get("description")),
+        as_text(definition | {"tools": []} if kind == "namespace" else definition),
+        schema,
+        at,
+        _cache_mark(tool),
+        is_deferred=tool.get("defer_loading") is True,
+        is_namespace=kind == "namespace",
+    )
+    if kind == "namespace" and at.count("/") < _MAX_DEPTH:
+        yield from read_tools(tool.get("tools"), f"{at}/tools", name)
 
 
 def _first_key(record: Record, *keys: str) -> str:
@@ -120,7 +171,9 @@ def _content(value: object, base: Block) -> Iterator[Block]:
 def _part(part: Record, base: Block) -> Iterator[Block]:
     kind = text_of(part.get("type"))
     signature = first_text(part, "signature", "thoughtSignature", "encrypted_content")
-    if media := read_media(part, base):
+    if kind == _GAP_TYPE:
+        yield base._replace(text=GAP_TEXT, kind=BlockKind.GAP, data=text_of(part.get("name")))
+    elif media := read_media(part, base):
         yield media
     elif kind in _REASONING_TYPES or part.get("thought") is True:
         pieces = records_of(part.get("summary")) + records_of(part.get("content"))

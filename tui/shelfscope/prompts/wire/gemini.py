@@ -10,7 +10,7 @@ from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of,
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
-from shelfscope.prompts.wire.content import read_message, read_request
+from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.prompts.wire.values import (
     groups,
     is_url,
@@ -30,10 +30,10 @@ def matches_body(body: Record) -> bool:
     return "contents" in body or "contents" in record_of(body.get("request"))
 
 
-def parse_request(body: Record, path: str) -> Request:
+def parse_request(body: Record, path: str, reader: ContentReader) -> Request:
     inner = record_of(body.get("request")) or body
     system_key = "system_instruction" if "system_instruction" in inner else "systemInstruction"
-    request = read_request(inner, system_key, "contents", "" if inner is body else "/request")
+    request = reader.read(inner, system_key, "contents", "" if inner is body else "/request")
     config = record_of(inner.get("generationConfig"))
     in_path = re.search("/models/([^:/]+):", path)
     return request._replace(

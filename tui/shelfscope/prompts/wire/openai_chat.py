@@ -8,7 +8,7 @@ from shelfscope.base.jsontext import Record, amount, record_of, records_of, text
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response, Tokens
-from shelfscope.prompts.wire.content import read_message, read_request
+from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.prompts.wire.values import (
     groups,
     image_url,
@@ -36,8 +36,8 @@ def matches_body(body: Record) -> bool:
     return True
 
 
-def parse_request(body: Record, path: str) -> Request:
-    return read_request(body, "system", "messages")._replace(
+def parse_request(body: Record, path: str, reader: ContentReader) -> Request:
+    return reader.read(body, "system", "messages")._replace(
         settings=picked(body, "reasoning_effort", "response_format", *SHARED_CACHE_SETTINGS),
         max_tokens=amount(body.get("max_completion_tokens") or body.get("max_tokens")) or None,
     )

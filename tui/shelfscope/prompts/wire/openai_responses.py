@@ -8,7 +8,7 @@ from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import openai_chat
-from shelfscope.prompts.wire.content import read_message, read_request
+from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.prompts.wire.values import groups, image_url, loaded, new_id, picked, present
 
 # For each event with a piece of text, the field that collects the pieces of an unfinished item.
@@ -32,8 +32,8 @@ def matches_body(body: Record) -> bool:
     return "messages" not in body and not keys.isdisjoint(body)
 
 
-def parse_request(body: Record, path: str) -> Request:
-    return read_request(body, "instructions", "input")._replace(
+def parse_request(body: Record, path: str, reader: ContentReader) -> Request:
+    return reader.read(body, "instructions", "input")._replace(
         settings=picked(body, "reasoning", "text", *openai_chat.SHARED_CACHE_SETTINGS),
         previous_response_id=text_of(body.get("previous_response_id")) or None,
         max_tokens=amount(body.get("max_output_tokens")) or None,

@@ -10,10 +10,8 @@ from shelfscope.proxy.addons.script import as_from_provider, encoded
 from shelfscope.proxy.flow import Flow, HttpRequest, own_error
 from shelfscope.proxy.matching import Difference, Matcher, differences
 from shelfscope.proxy.session import Addon
-from shelfscope.runs.jsonl import parse
+from shelfscope.runs.exchange import Exchange, StoredExchange
 from shelfscope.runs.model import Answerer, Run
-from shelfscope.runs.recordings.lines import Exchange, unpack
-from shelfscope.runs.recordings.reader import handles_of
 
 _DIFFERS = ProviderError(
     400, "invalid_request_error", "shelfscope: this request differs from the recording"
@@ -25,8 +23,16 @@ class RecordedTurn(NamedTuple):
 
     run: str
     number: int
-    exchange: Exchange
-    body: Record
+    stored: StoredExchange
+
+    @property
+    def exchange(self) -> Exchange:
+        return self.stored.exchange
+
+    @property
+    def body(self) -> Record:
+        body = self.stored.body()
+        return body.value if body else {}
 
 
 class Mismatch(NamedTuple):
@@ -44,9 +50,10 @@ def recorded_turns(runs: Iterable[Run]) -> list[RecordedTurn]:
     """Every turn of these recorded runs, oldest first."""
     turns = []
     for run in runs:
-        for number, (pieces, handle) in enumerate(handles_of(run)):
-            body = parse(pieces.body(handle.exchange.request) or b"") or {}
-            turns.append(RecordedTurn(run.id, number, handle.exchange, body))
+        for number, turn in enumerate(run.turns):
+            (recorded,) = run.requests([turn])
+            if recorded and recorded.stored:
+                turns.append(RecordedTurn(run.id, number, recorded.stored))
     return _oldest_first(turns)
 
 
@@ -93,10 +100,11 @@ class Replay(Addon):
         request = flow.request
         if self.mismatch is None:
             if queue := self._waiting.get(self._matcher.digest(request.path, request.json)):
-                exchange = queue.popleft().exchange
+                stored = queue.popleft().stored
+                exchange = stored.exchange
                 content_type = exchange.content_type or "application/json"
                 status = exchange.status or 502
-                response = as_from_provider(status, content_type, unpack(exchange.response))
+                response = as_from_provider(status, content_type, stored.raw_response() or b"")
                 flow.answer(response, Answerer.REPLAY)
                 return
             self.mismatch = self._mismatch_of(request)
@@ -122,4 +130,4 @@ def _distance(mismatch: Mismatch) -> int:
 
 
 def _oldest_first(turns: Iterable[RecordedTurn]) -> list[RecordedTurn]:
-    return sorted(turns, key=lambda turn: turn.exchange.time_ms)
+    return sorted(turns, key=lambda turn: turn.exchange.time_ms or 0)

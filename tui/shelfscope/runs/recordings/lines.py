@@ -3,55 +3,60 @@
 import base64
 import zlib
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from shelfscope.runs.model import Answerer
-from shelfscope.runs.recordings.pieces import BODY_LIMIT, Piece
+from shelfscope.runs.exchange import BODY_LIMIT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = "shelfscope_recording"
+# A line with this key says where the text of earlier lines came from. It is no exchange.
+SOURCES_KEY = "sources"
+
+
+class ForkPoint(Struct, frozen=True):
+    """The run that a recording was forked from, and the first of its turns that was not kept."""
+
+    run: str
+    turn: int
 
 
 class Header(Struct, kw_only=True):
-    """The first line. `program` is the command's name and its script, with no other argument."""
+    """The first line."""
 
     shelfscope_recording: int = FORMAT_VERSION
     id: str
     time_ms: float
     workspace: str | None = None
+    # The command's name and its script, with no other argument.
     program: str = ""
-    answered_by: str = Answerer.PROVIDER
+    # Who answered the exchanges that do not say so themselves.
+    answered_by: str = "provider"
+    forked_from: ForkPoint | None = None
 
 
-class Exchange(Struct, kw_only=True, omit_defaults=True):
-    """One request and its response. `path` has no query, which may hold a key.
+class StoredBodies(Struct, kw_only=True):
+    """The keys that an exchange's line has besides those of `Exchange`. See `packing.py`."""
 
-    `request` is the id of the body's piece. `pieces` are those that no earlier line has, and their
-    ids count from `first_piece`. `response` is the body, through zlib and base64. `status` is 0 if
-    no response came, and `broken` says why the exchange did not finish.
-    """
-
-    time_ms: float
-    path: str
-    # Only those that are known to hold no credential.
-    headers: dict[str, str] = {}
-    host: str = ""
-    status: int = 0
-    content_type: str = ""
-    first_byte_ms: float | None = None
-    duration_ms: float | None = None
-    broken: str = ""
-    request: int = -1
-    first_piece: int = 0
-    pieces: list[Piece] = []
-    response: str = ""
+    # The exchanges of a recording count from 0, so that a line which is missing shows.
+    number: int
+    # The request's white space: -1 for none, 0 for a space after `,` and `:`, or else the width
+    # of its indentation; and what follows its last brace.
+    indent: int = -1
+    ending: str = ""
+    request: Raw
+    response: Raw
+    # The pieces that this line defines, by name.
+    pieces: dict[str, Raw] = {}
 
 
-def pack(body: bytes) -> str:
-    """A streamed response repeats its framing in every event, so it is compressed."""
+def compressed(body: bytes) -> str:
+    """A body through zlib and base64. A stream repeats its framing in every event."""
     return base64.b64encode(zlib.compress(body)).decode()
 
 
-def unpack(packed: str) -> bytes:
-    """Raises ValueError or zlib.error if it is damaged."""
-    return zlib.decompressobj().decompress(base64.b64decode(packed), BODY_LIMIT)
+def decompressed(text: str) -> bytes:
+    """The reverse of `compressed`. Raises ValueError if the text is damaged."""
+    try:
+        return zlib.decompressobj().decompress(base64.b64decode(text), BODY_LIMIT)
+    except zlib.error as error:
+        raise ValueError(str(error)) from None

@@ -8,15 +8,15 @@ from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Severity
 from shelfscope.base.jsontext import text_of
 from shelfscope.base.text import count
-from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.request import Request, SentTool
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import ProviderError, Response
-from shelfscope.prompts.wire.content import read_message, read_request
-from shelfscope.runs.conversation import Conversation
+from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, size_of
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, RecordedRequest, Turn
-from shelfscope.runs.threads import Thread, Threads
+from shelfscope.runs.threads.sorting import Threads
+from shelfscope.runs.threads.thread import Thread
 from shelfscope.runs.traces import conventions
 from shelfscope.runs.traces.conventions import kind_of, response_id, tokens_of
 from shelfscope.runs.traces.otlp import Span, read_spans
@@ -56,12 +56,12 @@ def _requests_once(spans: Sequence[Span]) -> list[Span]:
     return kept
 
 
-def _recorded(span: Span) -> RecordedRequest | None:
+def _recorded(span: Span, reader: ContentReader) -> RecordedRequest | None:
     system, messages, tools, _ = conventions.content_of(span)
     if (system, messages, tools) == (None, None, None):
         return None
     body = {"system": system, "messages": messages, "tools": tools}
-    request = read_request(body, "system", "messages")._replace(model=conventions.model_of(span))
+    request = reader.read(body, "system", "messages")._replace(model=conventions.model_of(span))
     has_system = any(block.role == "system" for block in request.blocks)
     parts = {"system prompt": has_system or None, "messages": messages, "tools": tools}
     return RecordedRequest(request, ", ".join(f"the {k}" for k, v in parts.items() if v is None))
@@ -78,9 +78,10 @@ class Telemetry(Reader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._threads = Threads(lambda turn: Conversation(self._draft_of(self._requests[-1])))
+        self._threads = Threads(lambda: self._draft_of(self._requests[-1]))
         # The span of each request. The last is the one that is being threaded.
         self._requests: list[Span] = []
+        self._content = ContentReader()
         self._thread_of: dict[str, Thread] = {}
         self._conversation_ids: dict[str, str] = {}
         self._call_ids: dict[Span, str] = {}
@@ -136,7 +137,7 @@ class Telemetry(Reader):
     def _draft_of(self, span: Span) -> Draft:
         group, tool = self._group_of(span)
         if group in self._thread_of:
-            return self._thread_of[group].conversation.run
+            return self._thread_of[group].run
         if group not in self.drafts:
             run = self.draft(group)
             run.started = span.start_ms / 1000
@@ -147,8 +148,8 @@ class Telemetry(Reader):
 
     def _model_call(self, span: Span) -> None:
         group, tool = self._group_of(span)
-        recorded, output = _recorded(span), conventions.content_of(span).output
-        request = recorded.request if recorded else read_request({}, "", "")
+        recorded, output = _recorded(span, self._content), conventions.content_of(span).output
+        request = recorded.request if recorded else Request()
         messages = output if isinstance(output, list) else [output]
         blocks = (b for message in messages for b in read_message(message, "assistant", ""))
         error = ProviderError(0, "", span.error) if span.error else None
@@ -160,10 +161,10 @@ class Telemetry(Reader):
         turn = Turn("", span.line, span.start_ms, model, request=number, duration_ms=duration_ms)
         thread = self._thread_of.get(group)
         if thread is None and (tool or group != span.trace or group in self.drafts):
-            thread = self._threads.start(turn, request)
+            thread = self._threads.start(request)
         thread = self._thread_of[group] = self._threads.add(turn, request, response, known=thread)
-        found = request_findings(request)
-        thread.conversation.report(f._replace(file=self.file, line=span.line) for f in found)
+        found = request_findings(request, checked=thread.repeated)
+        thread.report(f._replace(file=self.file, line=span.line) for f in found)
 
     def _tool_call(self, span: Span) -> None:
         tool = conventions.tool_of(span)
@@ -197,7 +198,7 @@ class Telemetry(Reader):
         run.add_result(call_id, result)
 
     def request(self, number: int) -> RecordedRequest | None:
-        return _recorded(self._requests[number])
+        return _recorded(self._requests[number], self._content)
 
     def tools(self, number: int) -> Sequence[SentTool] | None:
         recorded = self.request(number)

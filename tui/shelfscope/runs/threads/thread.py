@@ -1,20 +1,19 @@
-"""Builds a run's timeline from its requests and responses, where each request repeats the rest."""
+"""One conversation: its run, built from requests that each repeat the ones before."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
 from shelfscope.base.findings import Finding
+from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import size
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, plain_words
 from shelfscope.runs.model import CallResult, EventKind, Turn
-
-_LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
+from shelfscope.runs.threads.outline import Outline, Reply, is_spoken
 
 # OpenAI's formats have no flag for a failed call, so frameworks say so in the result's first words.
 _ERROR_START = re.compile(
@@ -31,21 +30,6 @@ def error_text(error: ProviderError) -> str:
     return f"{lead}: {error.message}" if lead else error.message
 
 
-def _cache_life(request: Request) -> int | None:
-    """The shortest lifetime that the request asks for, in seconds."""
-    asked = [block.cache_mark for block in request.blocks] + [t.cache_mark for t in request.tools]
-    asked.append(str(request.settings.get("prompt_cache_retention")))
-    return min((_LIFETIMES[name] for name in asked if name in _LIFETIMES), default=None)
-
-
-def _sizes(request: Request) -> tuple[int, int, int, int]:
-    by_role = Counter[str]()
-    for block in request.blocks:
-        by_role[block.role] += len(block.text) + 4 * block.media_tokens
-    tools = sum(len(tool.text) for tool in request.tools if not tool.is_deferred)
-    return by_role["system"], tools, by_role["user"] + by_role["assistant"], by_role["tool"]
-
-
 def _title(request: Request) -> str:
     """The last text before the model's first answer: a host puts its own context before that."""
     opening = takewhile(lambda block: block.role in ("system", "user"), request.blocks)
@@ -53,59 +37,86 @@ def _title(request: Request) -> str:
     return next(filter(None, map(plain_words, reversed(texts))), "")
 
 
-class Conversation:
-    """Adds to `run` only what is new in each request.
+class Thread:
+    """One conversation. It adds to `run` only what is new in each request.
 
-    With `owns_history`, the messages that the first request repeats are part of the run too.
+    `first` is the request that starts it, which is yet to be added. With `owns_history`, the
+    messages that this request repeats are part of the run too.
     """
 
-    def __init__(self, run: Draft, owns_history: bool = False) -> None:
+    def __init__(self, run: Draft, first: Outline, owns_history: bool = False) -> None:
         self.run = run
+        self.setup = first.setup
+        # The end of what the user said in the first request.
+        self.opening = "\n".join(b.text for b in first.history if b.role == "user")[-20_000:]
+        # The latest request, the spoken blocks of its response, and what identifies those.
+        self.latest = first
+        self.answer: Sequence[Block] = ()
+        self.reply = Reply()
+        # How many of its requests got an answer, and whether the latest response was recorded.
+        self.answers = 0
+        self.is_response_known = False
+        # How many of the latest request's first blocks were in the request before it.
+        self.repeated = 0
         self._owns_history = owns_history
         self._has_reply = False
-        # The previous request's size in blocks, and its blocks after the model's last one.
-        self._length = 0
-        self._tail: list[tuple[str, str, str, str]] = []
         self._reported: set[tuple[str, tuple[str, ...]]] = set()
 
-    def add(self, turn: Turn, request: Request, response: Response | None) -> None:
-        """`turn` has the line, the times and the reader's handle. The rest is filled in here."""
+    def add(self, turn: Turn, outline: Outline, response: Response | None) -> None:
+        """Add a request and its response. `turn` has the line and the times, and gains the rest."""
+        request, answer = outline.request, response or Response()
         if not self.run.about:
             self.run.about = _title(request)
-        self._add_blocks(self._new_blocks(request), turn)
-        answer = response or Response()
-        model = request.model or answer.model or turn.model
-        life = _cache_life(request)
-        sizes = None if self.run.summary_only or request.previous_response_id else _sizes(request)
-        facts = {"model": model, "tokens": answer.tokens, "cache_life": life, "sizes": sizes}
-        self.run.add_turn(replace(turn, **facts))
+        self._add_blocks(self._new_blocks(outline), turn)
+        self.repeated = self._count_repeated(outline)
+        is_whole = not (request.previous_response_id or outline.total.gaps)
+        turn = replace(
+            turn,
+            model=request.model or answer.model or turn.model,
+            tokens=answer.tokens,
+            cache_life=outline.cache_life(),
+            sizes=outline.sizes() if is_whole and not self.run.summary_only else None,
+        )
+        self.run.add_turn(turn)
         self._add_blocks(answer.blocks, turn)
-        self._has_reply = bool(answer.blocks)
         if answer.error:
             self.run.add_text(EventKind.ERROR, turn.line, error_text(answer.error))
+        self._has_reply = bool(answer.blocks)
+        self.latest = outline
+        self.answer = [] if answer.error else list(filter(is_spoken, answer.blocks))
+        self.reply = Reply.starting(self.answer)
+        self.answers += bool(self.reply)
+        self.is_response_known = response is not None
+
+    def _count_repeated(self, outline: Outline) -> int:
+        before, now = self.latest.request, outline.request
+        if not self.run.turns or (before.model, before.settings) != (now.model, now.settings):
+            return 0
+        return len(outline.system) + shared_length(self.latest.history, outline.history)
 
     def report(self, findings: Iterable[Finding]) -> None:
-        """A fault in the history is in every later request too, and is reported once."""
+        """Add findings. A fault in the history is in every later request, and counts once."""
         for finding in findings:
             if (finding.code, finding.subject) not in self._reported:
                 self._reported.add((finding.code, finding.subject))
                 self.run.problems.append(finding)
 
-    def _new_blocks(self, request: Request) -> Sequence[Block]:
-        blocks = [block for block in request.blocks if block.role != "system"]
-        end = max((n + 1 for n, block in enumerate(blocks) if block.role == "assistant"), default=0)
-        start, tail = end, [block.content for block in blocks[end:]]
-        if len(blocks) - len(tail) == self._length - len(self._tail) and not self._has_reply:
-            # A retry, perhaps with a message added.
-            start += len(self._tail) if tail[: len(self._tail)] == self._tail else 0
-        elif not self.run.turns and self._owns_history:
-            start = 0
-        elif self.run.turns and not self._has_reply:
-            # The last response was not recorded, but this request repeats it.
-            while start and blocks[start - 1].role == "assistant":
-                start -= 1
-        self._length, self._tail = len(blocks), tail
-        return blocks[start:]
+    def _new_blocks(self, outline: Outline) -> list[Block]:
+        """What the run does not have yet: usually all that follows the model's last message."""
+        tail = _tail(outline)
+        if not self.run.turns:
+            return _said(outline.history) if self._owns_history else tail
+        if self._has_reply:
+            return tail
+        old_tail = _tail(self.latest)
+        if outline.total.said - len(tail) == self.latest.total.said - len(old_tail):
+            # It is a retry, perhaps with a message added.
+            is_repeated = [b.content for b in tail[: len(old_tail)]] == [
+                b.content for b in old_tail
+            ]
+            return tail[len(old_tail) :] if is_repeated else tail
+        # The last response was not recorded, but this request repeats it.
+        return _said(outline.blocks_from(next(outline.reply_starts(), 0)))
 
     def _add_blocks(self, blocks: Iterable[Block], turn: Turn) -> None:
         run = self.run
@@ -114,6 +125,8 @@ class Conversation:
                 self._add_result(list(group), turn)
                 continue
             for block in group:
+                if block.kind is BlockKind.GAP:
+                    continue
                 if block.kind is BlockKind.TOOL_CALL and self._is_known(block):
                     continue
                 if block.kind is BlockKind.TOOL_CALL:
@@ -128,7 +141,7 @@ class Conversation:
                     run.add_text(kind, turn.line, block.text)
 
     def _is_known(self, call: Block) -> bool:
-        """A trace may have told of the call already, in the tool's own span."""
+        """Whether the run has this call already, as a trace may tell of it in the tool's span."""
         seq = self.run.call_index.get(call.call_id)
         return seq is not None and self.run.calls[seq].turn == len(self.run.turns) - 1
 
@@ -147,6 +160,16 @@ class Conversation:
         outcome = CallResult.FAILED if has_failed else CallResult.OK
         result = RecordedResult(InMemory(text), turn.line, outcome, size(text), turn.time_ms)
         run.add_result(call_id, replace(result, took_ms=known.took_ms))
+
+
+def _said(blocks: Iterable[Block]) -> list[Block]:
+    return [block for block in blocks if block.role != "system"]
+
+
+def _tail(outline: Outline) -> list[Block]:
+    """The blocks after the model's last message."""
+    backwards = takewhile(lambda block: block.role != "assistant", reversed(outline.history))
+    return _said(backwards)[::-1]
 
 
 def _reads_as_error(text: str) -> bool:
