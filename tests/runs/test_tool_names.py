@@ -1,6 +1,6 @@
 import pytest
 
-from shelfscope.hosts.tool_names import ToolNames
+from shelfscope.catalog.tool_names import ToolNames, goes_by
 
 NAMES = ToolNames(["my_kiln_fire", "fire", "glaze", "bash", "read"], doors=["read"])
 
@@ -25,3 +25,17 @@ def test_a_hosts_name_maps_to_ours(name, ours):
 
 def test_a_call_to_be_executed_must_name_the_right_server():
     assert NAMES.our_name("mcp__other__glaze", any_server=False) == "mcp__other__glaze"
+
+
+@pytest.mark.parametrize(
+    ("sent", "typed", "is_meant"),
+    [
+        ("mcp__my-kiln__fire", "fire", True),
+        ("mcp__plugin_clay_my-kiln__fire", "my_kiln_fire", True),
+        ("clay:glaze", "glaze", True),
+        ("mcp__my-kiln__fire", "other_fire", False),
+        ("misfire", "fire", False),
+    ],
+)
+def test_a_user_may_leave_out_a_prefix(sent, typed, is_meant):
+    assert goes_by(sent, typed) is is_meant

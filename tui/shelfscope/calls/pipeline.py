@@ -26,11 +26,12 @@ from shelfscope.calls.store import Prompt, Store
 from shelfscope.calls.syntax import our_name, parse_line
 from shelfscope.catalog.entries import Effect
 from shelfscope.catalog.keys import Duplicate, IdemGuard, IdemKey, claim
+from shelfscope.catalog.tool_names import labelled
 from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.dialects import tools_text
 from shelfscope.runs.model import answer_text, is_a_wrapper
 from shelfscope.sources.snapshot import ServerListing, Snapshot
-from shelfscope.sources.tools.definitions import ToolDoc, labelled
+from shelfscope.sources.tools.definitions import ToolDoc
 
 
 class Runner(Protocol):

@@ -6,9 +6,9 @@ from typing import Any
 
 from shelfscope.base.errors import AxError, invalid
 from shelfscope.base.jsontext import parse_strictly, pretty, record_of
-from shelfscope.base.text import snake_case
 from shelfscope.catalog.catalog import CatalogView
-from shelfscope.catalog.entries import Tool
+from shelfscope.catalog.entries import ToolMeta
+from shelfscope.catalog.tool_names import ToolNames
 from shelfscope.catalog.values import ToolCall
 
 _SYNTAX_HELP = "Write `name {json}` or a bare `name`, or paste a tool_use or tool-call object."
@@ -99,12 +99,7 @@ def our_name(name: str, catalog: CatalogView) -> str:
     if not catalog.tool(name) and catalog.tool(f"server_{name}"):
         # `--server` chose this label, so its user need not type it.
         return f"server_{name}"
-    if catalog.tool(name) or not re.match(r"mcp_|\w+[-.]", name):
-        return name
-    bare = snake_case(name).removeprefix("mcp_")
-    spellings = (bare, re.sub("^plugin_[a-z0-9]+_", "", bare))
-    found = [e.name for e in catalog.listed if e.kind == "tool" and snake_case(e.name) in spellings]
-    return found[0] if len(found) == 1 else name
+    return ToolNames.of(catalog).our_name(name, any_server=False)
 
 
 def with_next_argument(line: str, catalog: CatalogView) -> str | None:
@@ -130,7 +125,7 @@ def blank_answer(schema: dict[str, Any]) -> object:
     )
 
 
-def skeleton(tool: Tool) -> str:
+def skeleton(tool: ToolMeta) -> str:
     """A line that calls `tool` with a placeholder for each required argument."""
     root = json.loads(tool.schema)
     return as_line(tool.name, _placeholder({**root, "type": "object"}, root, 0))

@@ -149,7 +149,3 @@ def check_entry(kind: str, name: str, disclosure: str) -> None:
     else:
         return
     raise invalid(f"admit a {kind}", subject, recovery)
-
-
-# The old name, which calls/syntax.py still imports.
-Tool = ToolMeta

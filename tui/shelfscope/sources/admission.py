@@ -12,11 +12,12 @@ from shelfscope.catalog.door_definitions import DOORS
 from shelfscope.catalog.index import Standing
 from shelfscope.catalog.modes import CHAT, WORK, Mode, matcher
 from shelfscope.catalog.namespaces import NAMESPACED, RESERVED
+from shelfscope.catalog.tool_names import labelled
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.plan import ReadingRoom
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.snapshot import BUILT_IN, ServerListing
-from shelfscope.sources.tools.definitions import ToolDoc, ToolPlace, definition_size, labelled
+from shelfscope.sources.tools.definitions import ToolDoc, ToolPlace, definition_size
 from shelfscope.sources.tools.manifests import Manifest
 from shelfscope.sources.workspace import Workspace
 

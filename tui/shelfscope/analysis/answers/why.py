@@ -13,9 +13,10 @@ from shelfscope.analysis.answers.recent_use import RecentUse, plugin_of
 from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.errors import invalid, nearest
 from shelfscope.base.redaction import Redactor
-from shelfscope.base.text import clip, count, snake_case
+from shelfscope.base.text import clip, count
 from shelfscope.catalog.index import Listed
 from shelfscope.catalog.search.bm25 import Bm25
+from shelfscope.catalog.tool_names import short_names
 from shelfscope.hosts import registry
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
@@ -77,15 +78,10 @@ class _Builder(NamedTuple):
 def _names_of(entry: Entry) -> set[str]:
     """A plugin's or a server's prefix may be left out, and a skill also goes by its folder."""
     folder, file = os.path.split(entry.file)
-    names = {entry.name, entry.label, entry.name.rpartition(":")[2]}
     if entry.kind is PartKind.TOOL:
-        label = snake_case(
-            entry.owner.removeprefix("server ") or getattr(entry.doc, "label", "") or ""
-        )
-        return names | {
-            entry.name.rpartition("__")[2],
-            entry.name.rpartition(f"{label}_" if label else "\0")[2],
-        }
+        label = entry.owner.removeprefix("server ") or getattr(entry.doc, "label", "") or ""
+        return {entry.label, *short_names(entry.name, label)}
+    names = {entry.label, *short_names(entry.name)}
     if entry.kind is PartKind.HOOK:
         return names | {entry.name.removesuffix(" hook")}
     return names | {os.path.basename(folder) if file.lower() == "skill.md" else file}
@@ -176,7 +172,7 @@ class Explainer:
                 *(
                     _of_server(builder, s)
                     for s in builder.servers
-                    if name in (s.label, s.label.rpartition(":")[2]) or s.file in paths
+                    if name in short_names(s.label) or s.file in paths
                 ),
                 *_of_plugin(builder, name.partition("@")[0], paths),
             ]

@@ -14,9 +14,9 @@ from shelfscope.catalog.catalog import CatalogView
 from shelfscope.catalog.door_definitions import DOORS
 from shelfscope.catalog.entries import SkillPin
 from shelfscope.catalog.keys import IdemKey
+from shelfscope.catalog.tool_names import ToolNames
 from shelfscope.catalog.values import ToolCall
 from shelfscope.hosts import registry
-from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Snapshot

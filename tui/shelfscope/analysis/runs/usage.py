@@ -9,8 +9,8 @@ from typing import NamedTuple
 from shelfscope.base.text import size
 from shelfscope.catalog.door_definitions import DOORS
 from shelfscope.catalog.index import Standing
+from shelfscope.catalog.tool_names import ToolNames
 from shelfscope.hosts import registry
-from shelfscope.hosts.tool_names import ToolNames
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.runs.model import ANY_AGENT
 from shelfscope.runs.summary import Summary, Use

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shelfscope.base import files
 from shelfscope.base.encoding import decode
 from shelfscope.base.findings import Unreadable
+from shelfscope.catalog.tool_names import server_and_tool
 from shelfscope.prompts.attribution import Framing, SourceMap, attribute
 from shelfscope.prompts.blame.candidates import FILE_LIMIT, SIZE_LIMIT, candidates
 from shelfscope.prompts.blame.fragments import DATA, Fragment, fragments
@@ -26,7 +27,6 @@ _IS_A_COPY = re.compile(
     r"(?i)(^|[/\\._-])(tests?|specs?|docs?|readme|dist|build|snapshots?)\b|_test\b"
 )
 _MARKDOWN = (".md", ".mdx", ".mdc", ".markdown")
-_MCP_TOOL = re.compile(r"mcp__(.+?)__")
 
 
 class _File(NamedTuple):
@@ -162,12 +162,12 @@ class _FolderFraming(Framing):
 
     def _definition(self, file: _File, tool: SentTool) -> tuple[float, int]:
         """How surely the file defines the tool, and at which line."""
-        server = _MCP_TOOL.match(tool.name)
+        server, own_name = server_and_tool(tool.name)
         if server and "mcp" in os.path.basename(file.path).lower() and file.path.endswith(DATA):
-            for line in file.lines_with(rf'"{re.escape(server[1])}"(?=\s*:)'):
+            for line in file.lines_with(rf'"{re.escape(server)}"(?=\s*:)'):
                 return 0.5, line
         # A client puts a server's label before its tools' names.
-        names = [tool.name, tool.name.rpartition("__")[2], tool.name.partition("_")[2]]
+        names = [tool.name, own_name, tool.name.partition("_")[2]]
         opening = tool.description.strip()[:400]
         described = [
             each.line
@@ -198,7 +198,7 @@ def blame(request: Request, folder: str) -> tuple[tuple[Part, ...], str]:
     texts += [block.text[:100_000] for block in request.blocks if block.role == "user"][:1]
     texts += [tool.description[:400] for tool in request.tools]
     names = [tool.name for tool in request.tools]
-    names += [found[1] for found in map(_MCP_TOOL.match, names) if found]
+    names += [server for server, _ in map(server_and_tool, names) if server]
     found = candidates(folder, texts, names)
     note = "Traced to the files as they are today, so text that was edited since has no source."
     if not found.is_complete:

@@ -18,6 +18,7 @@ from shelfscope.base.findings import (
 from shelfscope.base.jsontext import compact, dig, pointer
 from shelfscope.base.text import size
 from shelfscope.catalog.entries import CostTier, Effect, Render, Temporal, ToolMeta, check_tool
+from shelfscope.catalog.tool_names import labelled
 
 SCHEMA_KEYS = (
     "inputSchema",
@@ -80,11 +81,6 @@ def definition_size(tool: ToolMeta) -> int:
     """The bytes of a tool's definition in Anthropic's shape, without parsing its schema."""
     shell = {"name": tool.name, "description": tool.disclosure, "input_schema": {}}
     return size(compact(shell)) - len("{}") + size(tool.schema)
-
-
-def labelled(label: str | None, name: str) -> str:
-    """A tool's name under its server's or manifest's label."""
-    return re.sub("[^A-Za-z0-9]", "_", f"{label}_{name}").lower() if label else name
 
 
 def read_tool(raw: object, place: ToolPlace, label: str | None) -> ToolDoc:
