@@ -144,7 +144,7 @@ def test_a_store_of_each_format_version_opens_whole(cli, store_path, version):
     result = cli("replay", RUN, SAMPLE, "--json").json
     assert [(c["seq"], c["name"], c["answered"], c["failed"]) for c in result["calls"]] == [
         (0, "read", True, False),
-        (1, "nope", True, True),
+        (1, "nope", True, False),
         (2, "read", True, True),
         (3, "status", False, False),
     ]

@@ -81,7 +81,7 @@ class Replay(NamedTuple):
                 "name": v.call.name,
                 "key": v.key and str(v.key),
                 "answered": v.call.answered,
-                "failed": v.call.failed or (v.call.is_unresolved and v.call.answered),
+                "failed": v.call.failed,
                 "outcome": v.call.result,
                 "today": v.today,
                 "reason": v.reason or None,
@@ -124,7 +124,7 @@ def replay(
     ]
     first_at = {verdict.action: verdict.call.seq for verdict in reversed(verdicts)}
     our_name = cache(ToolNames.of(catalog).our_name)
-    is_host_run = run.source in registry.names()
+    is_host_run = (run.host or run.source) in registry.names()
     for start in range(len(verdicts), len(run.calls), _BATCH):
         pause()
         batch = run.calls[start : start + _BATCH]
