@@ -12,8 +12,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.formats.settings_file import Config
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
 
 if TYPE_CHECKING:
     from shelfscope.prompts.attribution import SourceMap
@@ -30,8 +29,11 @@ class Program(NamedTuple):
     file: str
 
 
-class Budget(NamedTuple):
-    """`needed` is what every skill in full would take. `limit` is None if there is none."""
+class ListingSize(NamedTuple):
+    """The room that a host gives its list of skills, and how much the list needs.
+
+    `needed` is what every skill in full would take. `limit` is None if there is none.
+    """
 
     limit: int | None = None
     needed: int = 0
@@ -43,7 +45,7 @@ class Prediction(NamedTuple):
 
     entries: tuple[Entry, ...] = ()
     instructions: tuple[Part, ...] = ()
-    budget: Budget = Budget()
+    budget: ListingSize = ListingSize()
     programs: tuple[Program, ...] = ()
     configs: tuple[Config, ...] = ()
     model: str | None = None

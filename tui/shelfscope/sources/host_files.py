@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from shelfscope.sources.file_cache import FileCache
     from shelfscope.sources.formats.settings_file import Config
-    from shelfscope.sources.servers.dialects import DeclaredServers
+    from shelfscope.sources.plan import DeclaredServers
 
 # Matches the variables of editors, such as `${env:NAME}`, which most hosts do not expand.
 EDITOR_VARIABLES = r"\$\{(env:|input:|workspaceFolder|userHome)|(?<!\$)\{env:"

@@ -137,6 +137,13 @@ class ServerSpec(NamedTuple):
         return other is not None and other._replace(line=self.line) == self
 
 
+class DeclaredServers(NamedTuple):
+    """The servers in some files, and findings for what their program would ignore or misread."""
+
+    servers: tuple[ServerSpec, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
 class Plan(NamedTuple):
     """The files and settings that all the PATHs add up to. `roots` are the folders to watch."""
 

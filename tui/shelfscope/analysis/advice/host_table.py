@@ -11,7 +11,7 @@ from shelfscope.catalog.index import Standing
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import predict
-from shelfscope.hosts.protocol import Budget
+from shelfscope.hosts.protocol import ListingSize
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.plan import ServerSpec
 from shelfscope.sources.snapshot import Snapshot
@@ -33,7 +33,7 @@ class Column(NamedTuple):
 
     key: str
     title: str
-    budget: Budget
+    budget: ListingSize
     entries: Mapping[str, Entry]
     as_of: str | None = None
     version: str | None = None
@@ -113,7 +113,7 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
     if snapshot:
         host_env = with_loose_skills(host_env, snapshot)
         own = (*snapshot.entries, *_server_entries(snapshot.plan.declared_servers))
-        spent = Budget(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
+        spent = ListingSize(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
         columns.append(Column("shelfscope", "Our index", spent, _by_key(own, host_env)))
     for name in registry.names():
         host, found = registry.host(name), predict(name, host_env)

@@ -21,9 +21,9 @@ from shelfscope.hosts.prediction import predict
 from shelfscope.mcp.fetched import fetched_text
 from shelfscope.mcp.server import Server
 from shelfscope.mcp.server_state import ServerState
-from shelfscope.sources.plan import COMMAND_LINE, ServerSpec
+from shelfscope.sources.plan import COMMAND_LINE, DeclaredServers, ServerSpec
 from shelfscope.sources.servers.command_line import named_servers
-from shelfscope.sources.servers.dialects import DeclaredServers, first_wins
+from shelfscope.sources.servers.dialects import first_wins
 from shelfscope.sources.servers.files import owner_of, read_server_file
 from shelfscope.sources.workspace import existing
 

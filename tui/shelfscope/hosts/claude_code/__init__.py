@@ -10,7 +10,7 @@ from shelfscope.sources.host_files import COMMON_KEYS, EDITOR_VARIABLES, Dialect
 if TYPE_CHECKING:
     from shelfscope.sources.file_cache import FileCache
     from shelfscope.sources.formats.settings_file import Config
-    from shelfscope.sources.servers.dialects import DeclaredServers
+    from shelfscope.sources.plan import DeclaredServers
 
 
 def _read_servers(config: "Config", folder: str) -> "DeclaredServers":

@@ -10,7 +10,7 @@ from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.claude_code.skills import Candidate
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.protocol import Budget
+from shelfscope.hosts.protocol import ListingSize
 from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config, merged
 
@@ -93,7 +93,7 @@ def _capped(entry: Entry, cap: int) -> Entry:
 
 def apply_budget(
     host_env: HostEnvironment, candidates: Sequence[Candidate], model: str
-) -> tuple[list[Entry], Budget]:
+) -> tuple[list[Entry], ListingSize]:
     """Each candidate with its row, and how the budget stands."""
     config, env = merged(settings.layers(host_env)), settings.variables(host_env)
     limit, cap = (
@@ -147,4 +147,4 @@ def apply_budget(
             status, cause = Status.AT_RISK, at_the_edge
         listed = f"{heads[source]}: {shown}\n" if shown else f"{heads[source]}\n"
         entries[n] = entry._replace(status=status, cause=cause, shown=shown, listed=listed)
-    return entries, Budget(limit, needed)
+    return entries, ListingSize(limit, needed)

@@ -7,7 +7,8 @@ from shelfscope.base.findings import Finding, Severity
 from shelfscope.sources.file_names import MCP_JSON
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect, same_keys
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
+from shelfscope.sources.plan import DeclaredServers
+from shelfscope.sources.servers.dialects import declared_in, first_wins
 
 _PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 

@@ -7,8 +7,8 @@ from shelfscope.hosts.claude_code import FILES, settings
 from shelfscope.hosts.claude_code.server_file import in_plugin
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.sources.formats.settings_file import Config
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
+from shelfscope.sources.servers.dialects import declared_in, first_wins
 
 
 def clean(name: str) -> str:

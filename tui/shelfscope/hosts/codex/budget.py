@@ -11,7 +11,7 @@ from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.codex.skills import Located
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.protocol import Budget
+from shelfscope.hosts.protocol import ListingSize
 from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config
 
@@ -100,7 +100,7 @@ def _locations(host_env: HostEnvironment, skills: Sequence[Located]) -> tuple[di
 
 def apply_budget(
     host_env: HostEnvironment, skills: Sequence[Located], config: Config, model: str
-) -> tuple[list[Entry], Budget]:
+) -> tuple[list[Entry], ListingSize]:
     """Each skill with its row, and how the budget stands."""
     is_described = config.get("features", "omit_skill_descriptions") is False
     loaded = [skill for skill in skills if skill.entry.status is not Status.LEFT_OUT]
@@ -121,7 +121,7 @@ def apply_budget(
             else entry.disclosure[: _MAX_DESCRIPTION - 3] + "..."
         )
         lines.append(_Line(entry.name, text if is_described else "", locations[entry.file]))
-    spent = Budget(
+    spent = ListingSize(
         _limit(host_env, config, model),
         table + sum(line.cost(len(line.text)) for line in lines),
         "tokens",

@@ -21,8 +21,7 @@ from shelfscope.hosts.protocol import (
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.prompts.request import Request
 from shelfscope.sources.formats.settings_file import merged
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader

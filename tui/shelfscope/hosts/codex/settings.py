@@ -16,7 +16,8 @@ from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause, switched_off
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
 from shelfscope.sources.host_files import COMMON_KEYS
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
+from shelfscope.sources.plan import DeclaredServers
+from shelfscope.sources.servers.dialects import declared_in, first_wins
 
 TITLE = FILES.dialect.title
 SYSTEM_FOLDER = "/etc/codex"

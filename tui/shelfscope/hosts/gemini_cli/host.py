@@ -10,9 +10,9 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import framing, settings, skills, switches
 from shelfscope.hosts.gemini_cli.instructions import instruction_files, system_prompt
 from shelfscope.hosts.protocol import (
-    Budget,
     Host,
     ListedRow,
+    ListingSize,
     Prediction,
     Redirect,
     Routing,
@@ -21,8 +21,7 @@ from shelfscope.hosts.protocol import (
 )
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader
@@ -65,7 +64,7 @@ class GeminiCli(Host):
         return Prediction(
             (*entries, *unsent),
             tuple(files),
-            Budget(None, sum(len(entry.listed) for entry in entries)),
+            ListingSize(None, sum(len(entry.listed) for entry in entries)),
             tuple(dict.fromkeys(settings.programs(host_env))),
             tuple(layers),
             host_env.chosen_model(

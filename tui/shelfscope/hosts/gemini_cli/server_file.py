@@ -3,8 +3,8 @@
 from shelfscope.base.findings import shown
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
+from shelfscope.sources.servers.dialects import declared_in
 
 
 def apply_server_lists(spec: ServerSpec, config: Config, file: str) -> ServerSpec:

@@ -15,8 +15,8 @@ from shelfscope.hosts.gemini_cli.server_file import apply_server_lists
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.entries import Cause
 from shelfscope.sources.formats.settings_file import Config, merged
-from shelfscope.sources.plan import ServerSpec, is_within
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
+from shelfscope.sources.plan import DeclaredServers, ServerSpec, is_within
+from shelfscope.sources.servers.dialects import declared_in, first_wins
 
 TITLE = FILES.dialect.title
 _SYSTEM = {

@@ -9,9 +9,9 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import settings, skills, start, switches
 from shelfscope.hosts.opencode.instructions import instruction_files
 from shelfscope.hosts.protocol import (
-    Budget,
     Host,
     ListedRow,
+    ListingSize,
     Prediction,
     Redirect,
     Routing,
@@ -20,8 +20,7 @@ from shelfscope.hosts.protocol import (
 )
 from shelfscope.prompts.attribution import SourceMap
 from shelfscope.sources.formats.settings_file import merged
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
 
 if TYPE_CHECKING:
     from shelfscope.runs.jsonl import Reader
@@ -50,7 +49,7 @@ class OpenCode(Host):
     def predict(self, host_env: HostEnvironment) -> Prediction:
         layers = settings.layers(host_env)
         entries = (*skills.skills(host_env), *skills.agents(host_env))
-        spent = Budget(None, sum(len(entry.listed) for entry in entries))
+        spent = ListingSize(None, sum(len(entry.listed) for entry in entries))
         programs, model = (
             tuple(settings.programs(host_env)),
             start.model_of(host_env, merged(layers)),

@@ -12,8 +12,8 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.opencode import FILES
 from shelfscope.hosts.protocol import Program
 from shelfscope.sources.formats.settings_file import Config, merged, parse_config
-from shelfscope.sources.plan import ServerSpec
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in, first_wins
+from shelfscope.sources.plan import DeclaredServers, ServerSpec
+from shelfscope.sources.servers.dialects import declared_in, first_wins
 
 TITLE = FILES.dialect.title
 _NAMES = ("opencode.json", "opencode.jsonc")

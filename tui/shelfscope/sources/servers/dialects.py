@@ -10,7 +10,13 @@ from shelfscope.base.jsontext import Record, record_of, strings_of, text_of
 from shelfscope.base.text import count
 from shelfscope.sources.formats.settings_file import Config
 from shelfscope.sources.host_files import Dialect
-from shelfscope.sources.plan import CONNECT_TIMEOUT_MS, TIMEOUT_MS, OAuthClient, ServerSpec
+from shelfscope.sources.plan import (
+    CONNECT_TIMEOUT_MS,
+    TIMEOUT_MS,
+    DeclaredServers,
+    OAuthClient,
+    ServerSpec,
+)
 
 _TRANSPORTS = {
     "stdio": "stdio",
@@ -33,13 +39,6 @@ _COMMON_MISTAKES = {
     "cwd": "cwd",
 }
 _COMMON_WRAPPERS = (("mcpServers",), ("servers",), ("mcp_servers",), ("mcp", "servers"), ("mcp",))
-
-
-class DeclaredServers(NamedTuple):
-    """The servers in some files, and findings for what their program would ignore or misread."""
-
-    servers: tuple[ServerSpec, ...] = ()
-    findings: tuple[Finding, ...] = ()
 
 
 class _Problem(NamedTuple):

@@ -7,7 +7,8 @@ from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.text import count
 from shelfscope.sources.formats.settings_file import Config, read_config
 from shelfscope.sources.host_files import HostFiles
-from shelfscope.sources.servers.dialects import DeclaredServers, declared_in
+from shelfscope.sources.plan import DeclaredServers
+from shelfscope.sources.servers.dialects import declared_in
 
 # A larger file is not parsed just to see whether it declares servers.
 _MAX_UNKNOWN_FILE_BYTES = 2**18
