@@ -11,8 +11,8 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Host, Prediction
 from shelfscope.sources.entries import Cause, Entry, PartKind
 from shelfscope.sources.file_names import MCP_JSON
+from shelfscope.sources.formats.misspelt_keys import misspelt_keys
 from shelfscope.sources.formats.settings_file import Config, read_config
-from shelfscope.sources.misspelt_keys import misspelt_keys
 from shelfscope.sources.plan import ServerSpec, is_within
 
 _SERVER_KEYS = ("mcpServers", "mcp_servers", "mcp-servers", "mcpservers", "servers", "mcp")

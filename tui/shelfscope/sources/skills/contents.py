@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.sources.formats.front_matter import FrontMatter, read_front_matter
-from shelfscope.sources.misspelt_keys import misspelt_keys
+from shelfscope.sources.formats.misspelt_keys import misspelt_keys
 from shelfscope.sources.skills.doc import Contents
 from shelfscope.sources.skills.named_files import named_files
 from shelfscope.sources.skills.usual_keys import usual_keys
