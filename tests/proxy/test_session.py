@@ -53,8 +53,10 @@ def in_front_of(upstream, *addons):
 def test_a_session_records_and_replays_and_prints_nothing(ws, capfd):
     with RecordingWriter(str(ws), "test", Answerer.STAND_IN, ws / "run.jsonl") as writer:
         session = Session([Script(lambda received: reply("Two kilos.")), Save(writer)])
-        assert send(session, question()).answered_by is Answerer.STAND_IN
-    replay = Replay(turns_in(writer.path))
+        recorded = send(session, question())
+    (turn,) = turns_in(writer.path)
+    assert (turn.exchange.id, turn.exchange.answered_by) == (recorded.id, "stand-in")
+    replay = Replay([turn])
     flow = send(Session([replay]), question())
     assert (answer_of(flow).text, flow.answered_by) == ("Two kilos.", Answerer.REPLAY)
     assert (replay.mismatch, replay.unasked(), capfd.readouterr()) == (None, [], ("", ""))
@@ -124,7 +126,19 @@ def test_a_replay_can_hand_over_to_the_provider(ws):
         assert b"Recorded." in post(to, question("One"))[2]
         assert b"Done." in post(to, question("Two"))[2]
     assert [received.body for received in seen] == [question("Two")]
-    assert writer.written == 2 and "secret" not in (ws / "new.jsonl").read_text()
+    assert "secret" not in (ws / "new.jsonl").read_text()
+    saved = [turn.exchange for turn in turns_in(writer.path)]
+    assert [(each.answered_by, each.upstream) for each in saved] == [
+        ("replay", f"{url}/gw"),
+        ("provider", f"{url}/gw"),
+    ]
+
+
+def test_a_destination_shows_no_credential():
+    upstreams = Upstreams("http://here")
+    upstreams.add("a", "https://ann:secret@b.test:8/v1/?key=secret", "A")
+    destination = upstreams.resolve("/a/v1/responses?key=secret", set())
+    assert destination.upstream == "https://b.test:8/v1" and "secret" not in repr(destination)
 
 
 class Noting(Addon):

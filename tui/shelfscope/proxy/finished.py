@@ -18,7 +18,7 @@ _SHORTEST_CREDENTIAL = 8
 
 
 def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
-    """The flow as a recording holds it. Raises ValueError if the request cannot be decoded."""
+    """The flow as a recording holds it, and the body of its response."""
     request = flow.request
     response = flow.response or HttpResponse(status=0)
     broken = flow.broken
@@ -28,7 +28,11 @@ def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
         body = b""
         broken = f"the response could not be kept: {error}"
     exchange = Exchange(
+        id=flow.id,
         time_ms=flow.time_ms,
+        method=request.method,
+        upstream=flow.upstream,
+        answered_by=flow.answered_by or "",
         path=request.path,
         headers={name: request.header(name) for name in _KEPT_HEADERS if request.header(name)},
         host=flow.host,

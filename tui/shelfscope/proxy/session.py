@@ -55,12 +55,19 @@ class Client(Protocol):
 class Session:
     """Runs `addons` over each flow, and forwards through `outbound` what none of them answers.
 
-    With no `outbound`, nothing ever leaves this machine. A Session prints nothing.
+    With no `outbound`, nothing is ever forwarded. `forwarded_as` is the `answered_by` of a flow
+    that is forwarded. A Session prints nothing.
     """
 
-    def __init__(self, addons: Sequence[Addon], outbound: Outbound | None = None) -> None:
+    def __init__(
+        self,
+        addons: Sequence[Addon],
+        outbound: Outbound | None = None,
+        forwarded_as: Answerer = Answerer.PROVIDER,
+    ) -> None:
         self.addons = addons
         self._outbound = outbound
+        self._forwarded_as = forwarded_as
 
     async def run(self, flow: Flow, client: Client | None = None) -> Flow:
         """Take a flow to its end, and return it, or its last retry.
@@ -133,7 +140,7 @@ class Session:
         """Forward the request, and wait for the response's headers. Raises Unreachable."""
         assert self._outbound and flow.destination
         request = flow.request
-        flow.answered_by = Answerer.PROVIDER
+        flow.answered_by = self._forwarded_as
         # The time that an addon kept the request waiting is not the provider's.
         flow.start_clock()
         headers = without_headers(request.headers, _HOP_BY_HOP)

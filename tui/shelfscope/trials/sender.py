@@ -14,6 +14,7 @@ from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow, HttpResponse
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Addon, Session
+from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.trials.budget import Budget, estimated_tokens
 from shelfscope.trials.retry import Retry
@@ -42,7 +43,7 @@ class Sender:
 
     def session(self, outbound: Outbound, *first: Addon) -> Session:
         """A Session with the addons `first`, and then the shared ones."""
-        return Session([*first, *self._addons], outbound)
+        return Session([*first, *self._addons], outbound, forwarded_as=Answerer.TRIAL)
 
 
 async def ask(
