@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
@@ -10,11 +11,14 @@ from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.base.findings import in_order, tally
 from shelfscope.base.secrets import find_secrets
+from shelfscope.base.sequences import Incremental
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
 from shelfscope.hosts.routing import host_in
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
+from shelfscope.prompts.wire.values import as_text
+from shelfscope.proxy.addons.replay import recorded_turns
 from shelfscope.proxy.addons.save import Save, Skipped
 from shelfscope.runs.model import Answerer, Run
 
@@ -61,12 +65,25 @@ def _totals(runs: Sequence[Run]) -> str:
 
 
 def _secrets_in(runs: Sequence[Run]) -> list[str]:
-    """The kinds of secret in each run's last request and response."""
-    last = [each.stored for run in runs for each in run.requests(run.turns[-1:]) if each]
-    bodies = [body for s in last if s for body in (s.raw_request(), s.raw_response()) if body]
-    texts = [body.decode(errors="replace") for body in bodies]
+    """The kinds of secret in the requests, and in each run's last response."""
     # In JSON, a line end would join its `n` to the next word.
-    return sorted({kind for kind, _ in find_secrets("\n".join(texts).replace("\\n", "\n"))})
+    text = "\n".join(_distinct_texts(runs)).replace("\\n", "\n")
+    return sorted({kind for kind, _ in find_secrets(text)})
+
+
+def _distinct_texts(runs: Sequence[Run]) -> set[str]:
+    """Each message, tool and setting that was sent, once, and each run's last response."""
+    texts: set[str] = set()
+    by_key: dict[str, Incremental[object, None]] = defaultdict(Incremental)
+    for turn in recorded_turns(runs):
+        for key, value in turn.body.items():
+            items = value if isinstance(value, list) else [value]
+            by_key[key].each(items, lambda index, item: texts.add(as_text(item)))
+    for run in runs:
+        for last in run.requests(run.turns[-1:]):
+            if last and last.stored and (response := last.stored.raw_response()):
+                texts.add(response.decode(errors="replace"))
+    return texts
 
 
 def _likely_cause(save: Save, command: Sequence[str]) -> str:
