@@ -32,6 +32,7 @@ SECTIONS = {
     "answers": answers.answers,
     "proxy": recorder.proxy,
     "memory": recorder.memory,
+    "many-turns": recorder.many_turns,
     "blame": recorder.blame,
 }
 

@@ -71,13 +71,13 @@ def recorder(folder: Path) -> Iterator[tuple[str, str, subprocess.Popen]]:
         yield direct, f"http://127.0.0.1:{ours}/anthropic", process
 
 
-def conversation(turns: int) -> Iterator[bytes]:
-    """Grows to 400 KB over 100 turns, and then starts again."""
+def conversation(turns: int, length: int = 100, words: int = 550) -> Iterator[bytes]:
+    """Grows by `words` a turn for `length` turns, by default to 400 KB, and then starts again."""
     rng = random.Random(3)
     system, messages = "\n\n".join(prose(rng, 60) for _ in range(20)), []
     for turn in range(turns):
-        messages = messages if turn % 100 else []
-        messages.append({"role": "user", "content": prose(rng, 550)})
+        messages = messages if turn % length else []
+        messages.append({"role": "user", "content": prose(rng, words)})
         body = {"model": "claude-sonnet-4-5", "stream": True, "system": system}
         yield json.dumps(body | {"messages": messages}).encode()
         messages.append({"role": "assistant", "content": f"Answer {turn}."})
@@ -140,6 +140,35 @@ def memory(scratch: Path) -> None:
     note = f"{sizes[199]:.0f} MB, then {sizes[-1]:.0f} MB"
     report("the recorder's memory, turn 2,000 against 200", sizes[-1] / sizes[199], "x", 1.1, note)
     report("its summary of those turns", time.perf_counter() - began, "s")
+
+
+def many_turns(scratch: Path) -> None:
+    """Conversations of 100 and of 1,000 turns that both end at 400 KB."""
+    files = []
+    for turns, words in ((100, 550), (1000, 44)):
+        folder = scratch / f"long-{turns}"
+        folder.mkdir()
+        with recorder(folder) as (_, ours, process):
+            client = Client(ours)
+            for turn, body in enumerate(conversation(turns, turns, words)):
+                client.first_byte_ms(turn, body)
+            began = time.perf_counter()
+            process.terminate()
+            process.wait()
+            took = time.perf_counter() - began
+        report(
+            f"record's end after {turns:,} turns", took, "s", 2, f"{len(body):,} bytes a request"
+        )
+        files.append(folder / "ours.jsonl")
+    times: list[list[float]] = [[], []]
+    for _ in range(5):
+        for file, own in zip(files, times, strict=True):
+            began = time.perf_counter()
+            subprocess.run([SHELFSCOPE, "show", file], check=True, capture_output=True)
+            own.append(time.perf_counter() - began)
+    short, long = map(statistics.median, times)
+    note = f"{long:.2f} against {short:.2f} s; the file has {files[1].stat().st_size:,} bytes"
+    report("show, 1,000 turns against 100", long / short, "x", 3, note)
 
 
 def blame(scratch: Path) -> None:
