@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import split_lines
 from shelfscope.prompts.context import GENERATED, Context, Part
+from shelfscope.prompts.wire.content import GAP_TEXT
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.sources.entries import PartKind
 
@@ -71,6 +72,8 @@ def section_margins(lines: Sequence[PromptLine], shown: Callable[[str], str]) ->
 def _title(first: Part) -> tuple[str, str]:
     if first.is_definition:
         return f"tool {first.name}", "tools"
+    if first.text == GAP_TEXT:
+        return "gap in the recording", "system" if first.role == "system" else "messages"
     if first.role in ("system", ""):
         return "system prompt", "system"
     if first.role == "tool":

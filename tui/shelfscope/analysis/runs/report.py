@@ -37,6 +37,8 @@ class RunReport(NamedTuple):
     def headline(self, is_brief: bool = False) -> str:
         """Such as "34 turns · 4 min · $1.65, of which sub-agents $0.31"."""
         run, words = self.run, [count(len(self.run.turns), "turn")]
+        if run.is_partial:
+            words.append("partial" if is_brief else "partial: its file is damaged")
         times = [turn.time_ms for turn in run.turns if turn.time_ms]
         if len(times) > 1:
             words.append(duration_text(max(times) - min(times) + (run.turns[-1].duration_ms or 0)))
