@@ -10,13 +10,15 @@ from shelfscope.analysis.runs.arguments import arguments_text, edit_of
 from shelfscope.analysis.runs.report import RunReport, duration_text
 from shelfscope.analysis.runs.steps import Step, SubAgents, walk
 from shelfscope.analysis.runs.turn_context import TurnContexts
+from shelfscope.analysis.runs.turn_sections import TurnSections
 from shelfscope.base.jsontext import Record, pretty
 from shelfscope.base.text import clip, count
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.html.prompts import PagePrompts
 from shelfscope.prompts.bill import bill
-from shelfscope.prompts.context import Context, Part
+from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import LIST_PRICES, dollars
-from shelfscope.prompts.sections import section_margins, sections
+from shelfscope.prompts.sections import sections
 from shelfscope.runs.model import Run, answer_text, when
 from shelfscope.runs.summary import Summary
 
@@ -27,36 +29,6 @@ def _diff(pieces: Iterable[Piece]) -> Record:
     """Whole lines in one text, so that a secret is never split where it cannot be found."""
     lines = diff_lines(pieces)
     return {"text": "\n".join(line.text for line in lines), "margin": [line.sign for line in lines]}
-
-
-class _Prompts:
-    """Each section is stored once. A prompt holds only how it differs from the one before."""
-
-    def __init__(self, shown: _Shown) -> None:
-        self.sections: list[Record] = []
-        self.prompts: list[Record] = []
-        self._shown, self._last = shown, list[int]()
-        self._ids: dict[tuple[Part, ...], int] = {}
-
-    def add(self, context: Context) -> None:
-        ids = []
-        for section in sections(context):
-            if section.parts not in self._ids:
-                lines, self._ids[section.parts] = section.lines(), len(self.sections)
-                margin = section_margins(lines, self._shown)
-                self.sections.append(
-                    {
-                        "title": section.title,
-                        "group": section.group,
-                        "size": f"≈{section.tokens:,} tokens",
-                        "text": "\n".join(line.text for line in lines),
-                        "margin": margin if any(margin) else [],
-                    }
-                )
-            ids.append(self._ids[section.parts])
-        changed = {n: id_ for n, id_ in enumerate(ids) if self._last[n : n + 1] != [id_]}
-        self.prompts.append({"length": len(ids), "changed": changed, "notes": context.notes})
-        self._last = ids
 
 
 def _step(step: Step, report: RunReport) -> Record:
@@ -115,9 +87,11 @@ def run_data(
     """The data of a run's page. `open_run` opens a sub-agent's run."""
     run = report.run
     contexts = TurnContexts(run, host_env)
-    prompts = _Prompts(contexts.host_env.shown)
-    for context in contexts.whole(range(len(run.turns))):
-        prompts.add(context)
+    numbered, prompts = TurnSections(contexts), PagePrompts(contexts.host_env.shown)
+    for turn, recorded in contexts.whole_requests(range(len(run.turns))):
+        prompts.add_prompt(*numbered.of(turn, recorded))
+        for section in numbered.take_new():
+            prompts.add_section(section)
     return {
         "title": run.about or run.id,
         "subtitle": f"{report.headline()} · {when(run.started)} · run {run.id[:8]}",
@@ -149,9 +123,11 @@ def run_data(
 
 
 def context_data(context: Context, shown: _Shown, total: str) -> Record:
-    """`total` is the line with its size and cost."""
-    prompts = _Prompts(shown)
-    prompts.add(context)
+    """The data of one prompt's page. `total` is the line with its size and cost."""
+    prompts = PagePrompts(shown)
+    for section in sections(context):
+        prompts.add_section(section)
+    prompts.add_prompt(list(range(len(prompts.sections))), [], context.notes)
     rows: list[Any] = [
         [
             e.status,

@@ -152,12 +152,29 @@ function drawTimeline() {
   });
 }
 
+// A prompt is stored as changes to the one before it. html/prompts.py describes the form.
 function sectionsAt(wanted) {
-  const ids = [];
+  const changed = (before, items) =>
+    [].concat(...items.map((item) => (Array.isArray(item) ? before.slice(...item) : item)));
+  let standing = [];
+  let conversation = [];
   for (const prompt of data.prompts.slice(0, wanted + 1)) {
-    Object.assign(ids, prompt.changed).length = prompt.length;
+    standing = changed(standing, prompt.standing);
+    conversation = changed(conversation, prompt.conversation);
   }
-  return ids;
+  return standing.concat(conversation);
+}
+
+// A section with a base is stored without the first and last lines that it shares with that base.
+function wholeSection(id) {
+  const own = data.sections[id];
+  if (own.base === undefined) return own;
+  const rows = ({ text, margin }) => text.split("\n").map((line, n) => [margin[n] ?? "", line]);
+  const base = rows(data.sections[own.base]);
+  const all = [...base.slice(0, own.head), ...rows(own), ...base.slice(base.length - own.tail)];
+  const margin = all.map((row) => row[0]);
+  const text = all.map((row) => row[1]).join("\n");
+  return { ...own, text, margin: margin.some(Boolean) ? margin : [] };
 }
 
 function drawPrompt() {
@@ -167,7 +184,7 @@ function drawPrompt() {
     const before = new Set(turn ? sectionsAt(turn - 1) : sectionsAt(0));
     box.replaceChildren();
     for (const id of sectionsAt(turn)) {
-      const part = data.sections[id];
+      const part = wholeSection(id);
       if (query && !matches(part.title, part.text)) continue;
       const summary = [
         marked("line", part.title),

@@ -87,20 +87,45 @@ def search(run: Run, query: str, pause: Callable[[], None] = lambda: None) -> li
     return found
 
 
-def events_before(run: Run, turn: int) -> list[Event]:
-    """The conversation that a turn's request held: all since the last full compaction."""
-    found: list[Event] = []
-    for event in run.events:
-        if event.kind is EventKind.TURN and event.turn == turn:
-            break
-        if event.kind is EventKind.COMPACTION and not event.is_microcompact:
-            found.clear()
-        elif event.kind is EventKind.CALL or event.kind in _ROLES:
-            found.append(event)
-    return found
+class RebuiltConversation:
+    """The conversation that each turn's request held, rebuilt from the timeline.
+
+    It goes on from the turn that it was last asked for, so turns in order cost only what is new.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._blocks_by_event: dict[int, list[Block]] = {}
+        self._turn = 0
+        # The index of the next event to read, and the conversation before it.
+        self._next = 0
+        self._said: list[Block] = []
+
+    def before(self, turn: int) -> list[Block]:
+        """All that was said before the turn, since the last full compaction."""
+        if turn < self._turn:
+            self._next, self._said = 0, []
+        events, unread = self._run.events, list[int]()
+        for index in range(self._next, len(events)):
+            event = events[index]
+            if event.kind is EventKind.TURN and event.turn == turn:
+                self._next = index
+                break
+            if event.kind is EventKind.COMPACTION and not event.is_microcompact:
+                self._said, unread = [], []
+            elif event.kind is EventKind.CALL or event.kind in _ROLES:
+                unread.append(index)
+        else:
+            self._next = len(events)
+        self._turn = turn
+        for index in unread:
+            if index not in self._blocks_by_event:
+                self._blocks_by_event[index] = _blocks_of_event(self._run, events[index])
+            self._said += self._blocks_by_event[index]
+        return self._said.copy()
 
 
-def blocks_of_event(run: Run, event: Event) -> list[Block]:
+def _blocks_of_event(run: Run, event: Event) -> list[Block]:
     """A message as one block, or a call and its result as two."""
     if event.kind is not EventKind.CALL:
         return [Block(_ROLES[event.kind], answer_text(run.fetch([event.at])[0] or ""))]

@@ -7,9 +7,9 @@ from functools import cache
 from blake3 import blake3
 
 from shelfscope.analysis.runs.arguments import target_of
-from shelfscope.analysis.runs.timeline import blocks_of_event, events_before
+from shelfscope.analysis.runs.timeline import RebuiltConversation
 from shelfscope.base.errors import invalid
-from shelfscope.base.jsontext import pretty, record_of
+from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
@@ -17,11 +17,10 @@ from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.attribution import attribute
 from shelfscope.prompts.blame.framing import blame, with_lines
-from shelfscope.prompts.context import Context, Evidence, Part
+from shelfscope.prompts.context import Context, Evidence
 from shelfscope.prompts.request import Block, BlockKind, Request
-from shelfscope.prompts.wire.values import loaded
 from shelfscope.runs.draft import parsed_arguments
-from shelfscope.runs.model import EventKind, RecordedRequest, Run
+from shelfscope.runs.model import RecordedRequest, Run
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
 _REQUESTS_AT_ONCE = 64
@@ -74,68 +73,92 @@ class TurnContexts:
         self._predict = cache(
             lambda model: predict(self._host, self.host_env._replace(model=model))
         )
-        self._label = cache(self._label_of_call)
-        self._rebuilt: dict[tuple[object, ...], list[Block]] = {}
+        self._rebuilt = RebuiltConversation(run)
 
     def whole(self, turns: Sequence[int]) -> Iterator[Context]:
-        """Where the record lacks a request's conversation, it is rebuilt from the timeline."""
-        for start in range(0, len(turns), _REQUESTS_AT_ONCE):
-            batch = turns[start : start + _REQUESTS_AT_ONCE]
-            for turn in batch:
-                _check_turn(self.run, turn)
-            requests = self.run.requests([self.run.turns[turn] for turn in batch])
-            for turn, recorded in zip(batch, requests, strict=True):
-                yield self.of(turn, self._with_conversation(turn, recorded))
+        """Each turn's context, with its conversation even where the record lacks the request."""
+        return (self.of(turn, recorded) for turn, recorded in self.whole_requests(turns))
+
+    def whole_requests(self, turns: Sequence[int]) -> Iterator[tuple[int, RecordedRequest]]:
+        """Each turn with its request. A conversation that is not recorded is rebuilt."""
+        for turn in turns:
+            _check_turn(self.run, turn)
+        for turn, recorded in zip(turns, requests_in_order(self.run, turns), strict=True):
+            yield turn, self._with_conversation(turn, recorded)
 
     def _with_conversation(self, turn: int, recorded: RecordedRequest | None) -> RecordedRequest:
         if recorded and not (recorded.missing and _has_only_system(recorded.request)):
             return recorded
         recorded = recorded or RecordedRequest(Request(), "the system prompt or the tools", False)
-        said: list[Block] = []
-        for event in events_before(self.run, turn):
-            key = *event[:4], event.kind is EventKind.CALL and event.at
-            if key not in self._rebuilt:
-                self._rebuilt[key] = blocks_of_event(self.run, event)
-            said += self._rebuilt[key]
+        said = self._rebuilt.before(turn)
         return recorded._replace(
             request=recorded.request._replace(blocks=(*recorded.request.blocks, *said)),
             missing=f"{recorded.missing}. The conversation here is rebuilt from the timeline",
         )
 
     def of(self, turn: int, recorded: RecordedRequest) -> Context:
-        run, request = self.run, recorded.request
-        notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
-        if request.previous_response_id:
-            notes.append(
-                "The provider holds the earlier messages, so the request has only the new ones."
-            )
-        sent = run.turns[turn].tokens.sent
-        reported = 0 if notes else sent
-        if sent:
-            scaled = "The parts are scaled to it." if reported else "The parts here are estimates."
-            notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
-        is_host = self._host in registry.names()
-        context = self._of_host(turn, recorded) if is_host else self._of_any_agent(request)
+        """The context of this request, which the turn sent."""
+        request, workspace = recorded.request, self.run.workspace
+        notes, reported = self.notes_on_record(turn, recorded)
+        context = self.traced(turn, request)
+        parts = (
+            part
+            if part.block is None
+            else part._replace(call=call_label(request.blocks, part.block, workspace))
+            for part in context.parts
+        )
         return context._replace(
-            parts=self._with_calls(context.parts, request),
+            parts=tuple(parts),
+            entries=context.entries if recorded.has_listing else (),
             notes=(*notes, *context.notes),
-            model=request.model or run.turns[turn].model or None,
             reported_tokens=reported,
             extras={} if self._blamed else _beside_the_text(recorded),
         )
 
-    def _of_any_agent(self, request: Request) -> Context:
+    def notes_on_record(self, turn: int, recorded: RecordedRequest) -> tuple[list[str], int]:
+        """What the record lacks, and the provider's count if it is of just this request, or 0."""
+        notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
+        if recorded.request.previous_response_id:
+            notes.append(
+                "The provider holds the earlier messages, so the request has only the new ones."
+            )
+        sent = self.run.turns[turn].tokens.sent
+        reported = 0 if notes else sent
+        if sent:
+            scaled = "The parts are scaled to it." if reported else "The parts here are estimates."
+            notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
+        return notes, reported
+
+    def traced(self, turn: int, request: Request, has_first_message: bool = True) -> Context:
+        """A request, or only some of its tools and blocks, as parts with their sources."""
+        if self._host in registry.names():
+            context = self._of_host(turn, request)
+        else:
+            context = self._of_any_agent(request, has_first_message)
+        return context._replace(model=request.model or self.run.turns[turn].model or None)
+
+    def _of_any_agent(self, request: Request, has_first_message: bool) -> Context:
         source, folder = self.run.source, self.host_env.folder
         context = Context(source, "The prompt", None, Evidence.RECORDED, is_any_agent=True)
         if not self._blamed:
             return context._replace(parts=attribute(request))
-        parts, note = blame(request, folder)
+        if has_first_message:
+            parts, note = blame(request, folder)
+            return context._replace(parts=parts, notes=(note,), folder=folder)
+        # Later messages come from no file, so the folder is searched only for the rest.
+        said = [part for part in attribute(request._replace(tools=())) if part.role != "system"]
+        if not (request.tools or any(block.role == "system" for block in request.blocks)):
+            return context._replace(parts=tuple(said))
+        blank = Block("assistant", "")
+        standing = tuple(block if block.role == "system" else blank for block in request.blocks)
+        parts, note = blame(request._replace(blocks=standing), folder)
+        parts = tuple(sorted([*parts, *said], key=lambda p: -1 if p.block is None else p.block))
         return context._replace(parts=parts, notes=(note,), folder=folder)
 
-    def _of_host(self, turn: int, recorded: RecordedRequest) -> Context:
+    def _of_host(self, turn: int, request: Request) -> Context:
         seen = self._predict(self.run.turns[turn].model or None)
-        context = read_request(self._host, recorded.request, seen, Evidence.RECORDED)
-        entries = map(_against_today, context.entries if recorded.has_listing else ())
+        context = read_request(self._host, request, seen, Evidence.RECORDED)
+        entries = map(_against_today, context.entries)
         fileless = [p.name for p in context.parts if p.kind is PartKind.SKILL and p.source is None]
         note = (
             "Listed in this run, and in no file today, so the host's own or since removed: "
@@ -149,21 +172,29 @@ class TurnContexts:
             home=self.host_env.home,
         )
 
-    def _label_of_call(self, tool: str, arguments: str) -> str:
-        target = target_of(parsed_arguments(arguments), self.run.workspace)
-        return f"{tool} {clip(target, 60)}".strip()
 
-    def _with_calls(self, parts: Sequence[Part], request: Request) -> tuple[Part, ...]:
-        """Names the call that each call's and each result's part belongs to."""
-        labels, by_id = {}, {}
-        for n, block in enumerate(request.blocks):
-            if block.kind is BlockKind.TOOL_CALL:
-                labels[n] = by_id[block.call_id or block.tool] = self._label(
-                    block.tool, block.arguments
-                )
-            elif block.role == "tool":
-                labels[n] = by_id.get(block.call_id or block.tool, block.tool)
-        return tuple(p._replace(call=labels[p.block]) if p.block in labels else p for p in parts)
+def requests_in_order(run: Run, turns: Sequence[int]) -> Iterator[RecordedRequest | None]:
+    """The requests of these turns, read a few at a time so that not all are in memory at once."""
+    for start in range(0, len(turns), _REQUESTS_AT_ONCE):
+        yield from run.requests([run.turns[n] for n in turns[start : start + _REQUESTS_AT_ONCE]])
+
+
+def system_length(blocks: Sequence[Block]) -> int:
+    """How many blocks at the start are the system prompt."""
+    return next((n for n, block in enumerate(blocks) if block.role != "system"), len(blocks))
+
+
+def call_label(blocks: Sequence[Block], index: int, workspace: str | None) -> str:
+    """For a call or a result, the tool and its target, such as "Read build.log". Else empty."""
+    block = blocks[index]
+    if block.kind is not BlockKind.TOOL_CALL and block.role != "tool":
+        return ""
+    for call in (blocks[n] for n in range(index, -1, -1)):
+        is_same_id = (call.call_id or call.tool) == (block.call_id or block.tool)
+        if call.kind is BlockKind.TOOL_CALL and is_same_id:
+            target = target_of(parsed_arguments(call.arguments), workspace)
+            return f"{call.tool} {clip(target, 60)}".strip()
+    return block.tool
 
 
 def _has_only_system(request: Request) -> bool:
@@ -173,7 +204,8 @@ def _has_only_system(request: Request) -> bool:
 def _beside_the_text(recorded: RecordedRequest) -> dict[str, str]:
     """The settings, and a digest of each image or file, so that a diff notices those too."""
     request = recorded.request
-    body = record_of(loaded(recorded.raw.decode(errors="replace"))) if recorded.raw else {}
+    stored = recorded.stored.body() if recorded.stored else None
+    body = stored.value if stored else {}
     others = {key: value for key, value in body.items() if key not in _NOT_SETTINGS}
     settings = {"model": request.model, **request.settings, **others}
     media = [block for block in request.blocks if block.media_tokens]

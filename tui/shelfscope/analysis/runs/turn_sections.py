@@ -1,0 +1,111 @@
+"""The prompts of all the turns of a run, as numbers of sections that are each made only once."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from shelfscope.analysis.runs.turn_context import TurnContexts, call_label, system_length
+from shelfscope.base.sequences import shared_length
+from shelfscope.base.text import size, tokens
+from shelfscope.prompts.context import Context, Part
+from shelfscope.prompts.request import Block, Request, SentTool
+from shelfscope.prompts.sections import Section, sections
+from shelfscope.runs.model import RecordedRequest
+from shelfscope.sources.entries import PartKind
+
+
+class NumberedPrompt(NamedTuple):
+    """One turn's prompt. Sections are numbered from 0, in the order that they were made."""
+
+    # The tools and the system prompt.
+    standing: list[int]
+    conversation: list[int]
+    notes: tuple[str, ...]
+
+
+class TurnSections:
+    """Traces a tool or a block the first time that a request has it. Give it the turns in order."""
+
+    def __init__(self, contexts: TurnContexts) -> None:
+        self._new: list[Section] = []
+        self._contexts = contexts
+        # The number of each section, by a tool's definition or by a block's content and label.
+        self._numbers: dict[Hashable, int] = {}
+        self._bytes: list[int] = []
+        self._media_tokens: list[int] = []
+        # The conversation of the turn before, as blocks and as numbers.
+        self._said: tuple[Block, ...] = ()
+        self._conversation: list[int] = []
+        self._notes_on_sources: dict[str, None] = {}
+
+    def of(self, turn: int, recorded: RecordedRequest) -> NumberedPrompt:
+        """The turn's prompt. Call `take_new` afterwards, for the sections that it added."""
+        request, blocks = recorded.request, recorded.request.blocks
+        start = system_length(blocks)
+        said = blocks[start:]
+        kept = shared_length(self._said, said)
+        places = [*range(start), *range(start + kept, len(blocks))]
+        workspace = self._contexts.run.workspace
+        labelled = [(blocks[n], call_label(blocks, n, workspace)) for n in places]
+
+        self._add(turn, recorded, labelled)
+        numbers = [self._numbers[block.content, label] for block, label in labelled]
+        standing = [self._numbers[tool.text] for tool in request.tools] + numbers[:start]
+        self._said, self._conversation = said, self._conversation[:kept] + numbers[start:]
+
+        notes, reported = self._contexts.notes_on_record(turn, recorded)
+        if reported and self._new:
+            model = request.model or self._contexts.run.turns[turn].model
+            scale = reported / self._estimate(standing + self._conversation, model)
+            self._new = [new._replace(tokens=round(new.tokens * scale)) for new in self._new]
+        return NumberedPrompt(standing, self._conversation, (*notes, *self._notes_on_sources))
+
+    def take_new(self) -> list[Section]:
+        """The sections that were made since this was last called."""
+        new, self._new = self._new, []
+        return new
+
+    def _add(
+        self, turn: int, recorded: RecordedRequest, labelled: Sequence[tuple[Block, str]]
+    ) -> None:
+        """Makes a section of each tool and each of these blocks that has none yet."""
+        request = recorded.request
+        tools: dict[Hashable, SentTool] = {
+            tool.text: tool for tool in request.tools if tool.text not in self._numbers
+        }
+        blocks: dict[Hashable, tuple[Block, str]] = {
+            (block.content, label): (block, label)
+            for block, label in labelled
+            if (block.content, label) not in self._numbers
+        }
+        if not (tools or blocks):
+            return
+        new_blocks = tuple(block for block, _ in blocks.values())
+        new = Request(new_blocks, tuple(tools.values()), request.model)
+        first_said = next((block for block in request.blocks if block.role == "user"), None)
+        context = self._contexts.traced(turn, new, has_first_message=first_said in new_blocks)
+        self._notes_on_sources |= dict.fromkeys(context.notes)
+
+        for key, part in zip(tools, context.parts, strict=False):
+            self._keep(key, context, [part])
+        parts_by_block: dict[int | None, list[Part]] = {}
+        for part in context.parts[len(tools) :]:
+            parts_by_block.setdefault(part.block, []).append(part)
+        for n, (key, (block, label)) in enumerate(blocks.items()):
+            parts = parts_by_block.get(n) or [_empty_part(block)]
+            self._keep(key, context, [part._replace(call=label) for part in parts])
+
+    def _keep(self, key: Hashable, context: Context, parts: Sequence[Part]) -> None:
+        self._numbers[key] = len(self._bytes)
+        self._new.append(sections(context._replace(parts=tuple(parts)))[0])
+        self._bytes.append(sum(size(part.text) for part in parts))
+        self._media_tokens.append(sum(part.media_tokens for part in parts))
+
+    def _estimate(self, numbers: Sequence[int], model: str) -> int:
+        """The estimated tokens of these sections together, which is at least 1."""
+        text = tokens(sum(map(self._bytes.__getitem__, numbers)), model or None)
+        return max(text + sum(map(self._media_tokens.__getitem__, numbers)), 1)
+
+
+def _empty_part(block: Block) -> Part:
+    """The part for a block with no text, such as the result of a tool that printed nothing."""
+    return Part(PartKind.MESSAGE, block.role, None, role=block.role)
