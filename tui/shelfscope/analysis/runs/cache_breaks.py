@@ -5,15 +5,16 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
-from itertools import takewhile
-from operator import eq
 from types import MappingProxyType
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.changed_lines import ChangedLines
+from shelfscope.analysis.runs.gaps import has_gaps, holds_gap
+from shelfscope.analysis.runs.turn_context import requests_in_order, system_length
 from shelfscope.base.jsontext import compact
+from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import clip, tokens
-from shelfscope.prompts.request import SentTool
+from shelfscope.prompts.request import Block, SentTool
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.model import Event, EventKind, RecordedRequest, Run, Turn
 
@@ -25,7 +26,6 @@ _LOOKBACK_BLOCKS = 20
 _STRIPS_THINKING = re.compile(
     r"claude-(3|(sonnet|haiku)-4(-[0-5])?(-\d{8}|$)|opus-4(-[01])?(-\d{8}|$))"
 )
-_REQUESTS_AT_ONCE = 64
 _TOOL_SEARCH = re.compile("tool_?search", re.IGNORECASE)
 _SETTING_COMMAND = re.compile(r"<command-name>/?(effort|fast|thinking)\b")
 
@@ -89,7 +89,7 @@ class _Why(NamedTuple):
     changed: str | int | None = None
 
 
-class _Gap(NamedTuple):
+class _Interval(NamedTuple):
     """Two neighbouring turns, their requests if they are recorded, and the events between them."""
 
     before: Turn
@@ -109,8 +109,18 @@ class _Gap(NamedTuple):
         return bool(self.old and self.new and not (self.old.missing or self.new.missing))
 
     @property
+    def has_lost_turn(self) -> bool:
+        """Whether a damaged line held a turn between the two."""
+        if not (self.old and self.new and has_gaps(self.new)):
+            return False
+        added = self.new.request.blocks[len(self.old.request.blocks) :]
+        return any(holds_gap(block.text) for block in added)
+
+    @property
     def pause(self) -> float:
-        """In seconds. It is 0 if the times are not recorded."""
+        """The seconds between the two turns, or 0 if that is not known."""
+        if self.has_lost_turn:
+            return 0
         start, end = self.before.time_ms, self.now.time_ms
         return (end - start) / 1000 if start and end else 0
 
@@ -119,6 +129,8 @@ class _Gap(NamedTuple):
 
 
 def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> _Why | None:
+    if old == new:
+        return None
     # A deferred tool's definition is loaded into the conversation, not into the prefix.
     before, after = ({t.name: t.text for t in tools if not t.is_deferred} for tools in (old, new))
     changes = {
@@ -134,15 +146,15 @@ def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> _Why | No
     return _Why(BreakCause.TOOLS, "the same tools were reordered") if is_reordered else None
 
 
-def _compaction(gap: _Gap) -> _Why | None:
-    event, summary = gap.first(EventKind.COMPACTION), gap.first(EventKind.SUMMARY)
+def _compaction(interval: _Interval) -> _Why | None:
+    event, summary = interval.first(EventKind.COMPACTION), interval.first(EventKind.SUMMARY)
     if event is None:
         return None
     if event.is_microcompact:
         detail = f"a microcompact at line {event.line} cleared old tool results"
         return _Why(BreakCause.COMPACTION, detail)
-    paid = gap.now.tokens.input + gap.now.tokens.cache_write
-    own = tokens(summary.size, gap.now.model) if summary else paid
+    paid = interval.now.tokens.input + interval.now.tokens.cache_write
+    own = tokens(summary.size, interval.now.model) if summary else paid
     if summary is None or 2 * own >= paid:
         return _Why(
             BreakCause.COMPACTION, f"a compaction at line {event.line} replaced the history"
@@ -155,130 +167,157 @@ def _compaction(gap: _Gap) -> _Why | None:
     return _Why(BreakCause.COMPACTION, detail, fix)
 
 
-def _model(gap: _Gap) -> _Why | None:
-    was, now = gap.before.model, gap.now.model
+def _model(interval: _Interval) -> _Why | None:
+    was, now = interval.before.model, interval.now.model
     return _Why(BreakCause.MODEL, f"{was} became {now}") if was and now and was != now else None
 
 
-def _changed_prompt(gap: _Gap) -> _Why | None:
-    if not (gap.old and gap.new):
-        return None
-    old, new = gap.old.request, gap.new.request
-    if tools := _tools_change(old.tools, new.tools):
-        return tools
-    systems = [itertools.takewhile(lambda b: b.role == "system", r.blocks) for r in (old, new)]
-    system_blocks = max(len(list(blocks)) for blocks in systems)
-    for n, (was, now) in enumerate(zip(old.blocks, new.blocks, strict=False)):
-        if was.content != now.content:
-            at = sum(takewhile(bool, map(eq, was.text, now.text)))
-            start = max(at - 20, was.text.rfind("\n", 0, at) + 1)
-            before, after = (
-                b.text[start : at + 1] + b.text[at + 1 : at + 40].partition("\n")[0]
-                for b in (was, now)
-            )
-            detail = f"{before!r} became {after!r}"
-            if n < system_blocks:
-                at += sum(len(block.text) for block in new.blocks[:n])
-                return _Why(BreakCause.SYSTEM, detail, changed=at)
-            is_held_by_provider = old.previous_response_id or new.previous_response_id
-            is_known = gap.is_whole and not is_held_by_provider
-            return _Why(BreakCause.MESSAGES, detail) if is_known else None
+def _first_change(old: Sequence[Block], new: Sequence[Block]) -> int | None:
+    """The index of the first block whose content differs. A cache mark that moved is no change."""
+    index = shared_length(old, new)
+    while index < min(len(old), len(new)):
+        if old[index].content != new[index].content:
+            return index
+        index = shared_length(old, new, index + 1)
     return None
 
 
-def _settings(gap: _Gap) -> _Why | None:
-    old, new = (side.request.settings if side else {} for side in (gap.old, gap.new))
-    for key in sorted({*old, *new}) if gap.old and gap.new else ():
+def _changed_prompt(interval: _Interval) -> _Why | None:
+    if not (interval.old and interval.new):
+        return None
+    old, new = interval.old.request, interval.new.request
+    # A tool that only a damaged line held would seem to have been added or removed.
+    is_damaged = has_gaps(interval.old) or has_gaps(interval.new)
+    if not is_damaged and (tools := _tools_change(old.tools, new.tools)):
+        return tools
+    index = _first_change(old.blocks, new.blocks)
+    if index is None:
+        return None
+    texts = old.blocks[index].text, new.blocks[index].text
+    if is_damaged and any(map(holds_gap, texts)):
+        return None
+    at = shared_length(*texts)
+    start = max(at - 20, texts[0].rfind("\n", 0, at) + 1)
+    before, after = (t[start : at + 1] + t[at + 1 : at + 40].partition("\n")[0] for t in texts)
+    detail = f"{before!r} became {after!r}"
+    if index < max(system_length(old.blocks), system_length(new.blocks)):
+        at += sum(len(block.text) for block in new.blocks[:index])
+        return _Why(BreakCause.SYSTEM, detail, changed=at)
+    is_held_by_provider = old.previous_response_id or new.previous_response_id
+    return (
+        _Why(BreakCause.MESSAGES, detail) if interval.is_whole and not is_held_by_provider else None
+    )
+
+
+def _settings(interval: _Interval) -> _Why | None:
+    old, new = (side.request.settings if side else {} for side in (interval.old, interval.new))
+    for key in sorted({*old, *new}) if interval.old and interval.new else ():
         if old.get(key) != new.get(key):
             was, now = (clip(compact(side.get(key)), 80) for side in (old, new))
             return _Why(BreakCause.SETTINGS, f"`{key}` changed from {was} to {now}")
-    for event in gap.events:
+    for event in interval.events:
         if command := _SETTING_COMMAND.search(event.text):
             return _Why(BreakCause.SETTINGS, f"/{command[1]} was used at line {event.line}")
     return None
 
 
-def _expired(gap: _Gap) -> _Why | None:
-    passed, model = f"{gap.pause / 60:,.0f} minutes passed", gap.before.model
-    life, how = gap.life, "the cache lives"
+def _expired(interval: _Interval) -> _Why | None:
+    passed, model = f"{interval.pause / 60:,.0f} minutes passed", interval.before.model
+    life, how = interval.life, "the cache lives"
     if life is None and "claude" in model:
         life, how = 300, "by default the cache lives"
     elif life is None and re.search(r"gpt-(5\.[6-9]|[6-9])", model):
         life, how = 1800, "by default the cache lives"
     elif life is None and "gemini" not in model:
         life, how = 300, "an idle cache may go after"
-    if life and gap.pause > life:
+    if life and interval.pause > life:
         return _Why(BreakCause.EXPIRED, f"{passed}, and {how} {life // 60}")
     return None
 
 
-def _resume(gap: _Gap) -> _Why | None:
-    event = gap.first(EventKind.RESUME)
+def _resume(interval: _Interval) -> _Why | None:
+    event = interval.first(EventKind.RESUME)
     return event and _Why(BreakCause.RESUME, f"the run was resumed at line {event.line}")
 
 
-def _tool_search(gap: _Gap) -> _Why | None:
+def _tool_search(interval: _Interval) -> _Why | None:
     fix = "Load the tools that the task needs at the start, or all in one search."
-    for name in filter(_TOOL_SEARCH.search, gap.called):
+    for name in filter(_TOOL_SEARCH.search, interval.called):
         return _Why(BreakCause.TOOLS, f"a call to {name} loaded more tools", fix)
     return None
 
 
-def _anthropic_rules(gap: _Gap) -> _Why | None:
-    if "claude" not in gap.now.model:
+def _anthropic_rules(interval: _Interval) -> _Why | None:
+    if "claude" not in interval.now.model:
         return None
-    added = 2 * len(gap.called) + sum(event.kind is EventKind.ASSISTANT for event in gap.events)
-    if gap.old and gap.new and gap.is_whole:
+    added = 2 * len(interval.called) + sum(
+        event.kind is EventKind.ASSISTANT for event in interval.events
+    )
+    if interval.old and interval.new and interval.is_whole:
         # A mark among the new blocks shortens the distance.
-        blocks = gap.new.request.blocks[len(gap.old.request.blocks) - 1 :]
+        blocks = interval.new.request.blocks[len(interval.old.request.blocks) - 1 :]
         added = next((n for n, block in enumerate(blocks) if block.cache_mark), len(blocks) - 1)
     if added > _LOOKBACK_BLOCKS:
         detail = f"{added} blocks were added, and the cache looks back only {_LOOKBACK_BLOCKS}"
         return _Why(BreakCause.MESSAGES, detail, "Make fewer calls at once, or add a cache mark.")
-    if _STRIPS_THINKING.search(gap.now.model) and gap.first(EventKind.USER) and gap.has_thought:
+    if (
+        _STRIPS_THINKING.search(interval.now.model)
+        and interval.first(EventKind.USER)
+        and interval.has_thought
+    ):
         detail = "this model drops its earlier thinking when a new user message arrives"
         return _Why(BreakCause.MESSAGES, detail, "Newer models keep their thinking, and the cache.")
     return None
 
 
-def _why(gap: _Gap) -> _Why:
+def _why(interval: _Interval) -> _Why:
     """What the record shows comes before what the provider's rules suggest."""
     rules = _compaction, _model, _changed_prompt, _settings, _expired, _resume, _tool_search
     for rule in (*rules, _anthropic_rules):
-        if why := rule(gap):
+        if why := rule(interval):
             return why
     why = _Why(BreakCause.UNKNOWN, "the record does not hold all that was sent")
-    if gap.is_whole:
+    if interval.is_whole:
         fix = "A provider may drop a cache at any time."
         why = _Why(BreakCause.UNKNOWN, "nothing that was sent had changed", fix)
-    if gap.pause > 0:
-        known = "so it had not expired" if gap.life else "and the cache's lifetime is not recorded"
-        why = why._replace(detail=f"{why.detail}; {gap.pause:,.0f} s passed, {known}")
+    if interval.pause > 0:
+        known = (
+            "so it had not expired" if interval.life else "and the cache's lifetime is not recorded"
+        )
+        why = why._replace(detail=f"{why.detail}; {interval.pause:,.0f} s passed, {known}")
     return why
 
 
-def _gap(run: Run, first: int, last: int, requests: Iterator[RecordedRequest | None]) -> _Gap:
-    start, end = (bisect_left(run.events, n, key=lambda event: event.turn) for n in (first, last))
-    events = run.events[start:end]
-    called = [run.calls[event.at].name for event in events if event.kind is EventKind.CALL]
-    lives = (run.turns[n].cache_life for n in range(first, -1, -1))
-    since_user = (
-        itertools.takewhile(
-            lambda event: event.kind is not EventKind.USER,
-            (run.events[n] for n in range(start, -1, -1)),
+def _intervals(run: Run, pairs: Sequence[tuple[int, int]]) -> Iterator[_Interval]:
+    """What lies between each pair of turns. The pairs are in order, so the run is read once."""
+    requests = requests_in_order(run, [turn for pair in pairs for turn in pair])
+    life, has_thought = None, False
+    turns_read = events_read = 0
+    for first, last in pairs:
+        for turn in run.turns[turns_read : first + 1]:
+            life = turn.cache_life or life
+        start, end = (bisect_left(run.events, n, key=lambda e: e.turn) for n in (first, last))
+        for event in run.events[events_read:start]:
+            if event.kind in (EventKind.USER, EventKind.REASONING):
+                has_thought = event.kind is EventKind.REASONING
+        turns_read, events_read = first + 1, start
+        events = run.events[start:end]
+        yield _Interval(
+            run.turns[first],
+            run.turns[last],
+            next(requests),
+            next(requests),
+            events,
+            [run.calls[event.at].name for event in events if event.kind is EventKind.CALL],
+            life,
+            has_thought or any(event.kind is EventKind.REASONING for event in events),
         )
-        if events
-        else ()
-    )
-    has_thought = any(e.kind is EventKind.REASONING for e in itertools.chain(events, since_user))
-    sides = run.turns[first], run.turns[last], next(requests), next(requests)
-    return _Gap(*sides, events, called, next(filter(None, lives), None), has_thought)
 
 
 def cache_breaks(
     run: Run, known: Mapping[int, CacheBreak] = MappingProxyType({}), folder: str = ""
 ) -> dict[int, CacheBreak]:
-    """By turn. `known` is an earlier answer for the same run, when it was shorter.
+    """The run's cache breaks, by turn. `known` are those found when it was shorter.
 
     A changed prompt is traced to a line in the run's folder, or else in `folder`.
     """
@@ -291,14 +330,16 @@ def cache_breaks(
         if last not in known
     }
     breaks = dict(known)
-    turns = [run.turns[n] for pair in broken for n in pair]
-    batches = (turns[n : n + _REQUESTS_AT_ONCE] for n in range(0, len(turns), _REQUESTS_AT_ONCE))
-    requests = itertools.chain.from_iterable(map(run.requests, batches))
     sources = ChangedLines(run, folder)
-    for (first, last), lost in broken.items():
-        gap = _gap(run, first, last, requests)
-        cause, detail, fix, changed = _why(gap)
-        source = sources.of(gap.new.request, changed) if gap.new and changed is not None else None
+    for ((_, last), lost), interval in zip(
+        broken.items(), _intervals(run, list(broken)), strict=True
+    ):
+        cause, detail, fix, changed = _why(interval)
+        source = (
+            sources.of(interval.new.request, changed)
+            if interval.new and changed is not None
+            else None
+        )
         detail += f" ({source})" if source else ""
         breaks[last] = CacheBreak(cause, lost, detail, fix or _FIXES[cause], source)
     return breaks
