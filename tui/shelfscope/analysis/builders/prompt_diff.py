@@ -1,18 +1,27 @@
 """Compares requests, turns of runs and saved contexts, with each other or with a folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.changes.comparison import Comparison, NotCompared
 from shelfscope.analysis.changes.word_diff import word_diff
-from shelfscope.analysis.runs.turn_context import turn_context
+from shelfscope.analysis.runs.gaps import has_gaps, holds_gap
+from shelfscope.analysis.runs.turn_context import (
+    TurnContexts,
+    requests_in_order,
+    system_length,
+    turn_context,
+)
+from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context, Evidence, Part
-from shelfscope.runs.model import Run
+from shelfscope.prompts.request import Request
+from shelfscope.runs.model import RecordedRequest, Run
 from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind
 
 _NO_CHANGE = Change((), {}, (0, 0), (0, 0))
@@ -24,8 +33,10 @@ class Prompt(NamedTuple):
     name: str
     context: Context | None
     missing: str = ""
+    # Whether a damaged line of its recording held some of its text or tools.
+    has_gaps: bool = False
 
-    def gaps(self) -> Iterator[NotCompared]:
+    def not_compared(self) -> Iterator[NotCompared]:
         if self.missing:
             yield NotCompared(self.name, f"the record does not hold {self.missing}.")
 
@@ -39,7 +50,7 @@ def prompt_at(
         return Prompt(name, None, "what was sent")
     run = replace(run, host=host) if host else run
     context = turn_context(run, turn, host_env, blamed=False)
-    return Prompt(name, context, recorded.missing if recorded else "")
+    return Prompt(name, context, recorded.missing if recorded else "", has_gaps(recorded))
 
 
 def _from_files(context: Context) -> Context:
@@ -62,15 +73,47 @@ def _as_saved(context: Context, like: Context) -> Context:
     )
 
 
+def _without_gaps(old: Context, new: Context, is_damaged: Sequence[bool]) -> list[Context]:
+    """Both contexts without their gaps, and without what stands in a gap's place on the other side.
+
+    `is_damaged` says for each side whether it has gaps. A lost tool leaves no mark, so a tool
+    that a damaged side lacks is left out of both.
+    """
+    tools = [[part for part in side.parts if part.is_definition] for side in (old, new)]
+    names = [{part.name for part in side} for side in tools]
+    known = set.intersection(*(own for own, lacks in zip(names, is_damaged, strict=True) if lacks))
+    kept = [[part for part in side if part.name in known] for side in tools]
+    before, after = ([part for part in side.parts if not part.is_definition] for side in (old, new))
+    matcher = SequenceMatcher(None, [p.text for p in before], [p.text for p in after], False)
+    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        stretches = before[old_start:old_end], after[new_start:new_end]
+        is_gap = any(holds_gap(part.text) for stretch in stretches for part in stretch)
+        if not (is_gap and all(stretches)):
+            for parts, stretch in zip(kept, stretches, strict=True):
+                parts += (part for part in stretch if not holds_gap(part.text))
+    # The entries and the images are read from the text, so a gap may have held any of them.
+    return [
+        side._replace(
+            parts=tuple(parts), entries=(), extras={"settings": side.extras.get("settings", "")}
+        )
+        for side, parts in zip((old, new), kept, strict=True)
+    ]
+
+
 def compare_prompts(old: Prompt, new: Prompt) -> Comparison:
     """Where only one side is a prediction, only the text from the user's files is compared."""
-    gaps = [*old.gaps(), *new.gaps()]
+    gaps = [*old.not_compared(), *new.not_compared()]
     if old.context is None or new.context is None:
         return Comparison(_NO_CHANGE, {}, tuple(gaps))
     before, after = old.context, new.context
     predicted = [
         side.evidence is Evidence.PREDICTED and not side.is_catalog for side in (before, after)
     ]
+    if old.has_gaps or new.has_gaps:
+        if Evidence.PREDICTED in (before.evidence, after.evidence):
+            # Any file's text could have been in the gap.
+            return Comparison(_NO_CHANGE, {}, tuple(gaps))
+        before, after = _without_gaps(before, after, (old.has_gaps, new.has_gaps))
     if any(predicted) and not all(predicted):
         before, after = _from_files(before), _from_files(after)
         reason = "the host's own prompt, tools, hooks and servers are not in the files. Add --ask."
@@ -93,19 +136,64 @@ def without_conversation(prompt: Prompt) -> Prompt:
     )
 
 
+def _only_new(before: Sequence[Request], now: Sequence[Request]) -> list[Request]:
+    """One request of each run, without what all of them repeat from their requests `before`."""
+    said_before = [request.blocks[system_length(request.blocks) :] for request in before]
+    starts = [system_length(request.blocks) for request in now]
+    said = [request.blocks[start:] for request, start in zip(now, starts, strict=True)]
+    # How many blocks at the end of the earlier conversation were rewritten in either run.
+    rewritten = max(len(a) - shared_length(a, b) for a, b in zip(said_before, said, strict=True))
+    is_standing_same = all(
+        old.tools == new.tools and old.blocks[: system_length(old.blocks)] == new.blocks[:start]
+        for old, new, start in zip(before, now, starts, strict=True)
+    )
+    requests = []
+    for request, start, earlier, blocks in zip(now, starts, said_before, said, strict=True):
+        new = blocks[max(len(earlier) - rewritten, 0) :]
+        if is_standing_same:
+            requests.append(request._replace(blocks=new, tools=()))
+        else:
+            requests.append(request._replace(blocks=request.blocks[:start] + new))
+    return requests
+
+
+def _compare_turns(
+    names: Sequence[str], runs: Sequence[Run], turns: range, host_env: HostEnvironment
+) -> Iterator[Comparison]:
+    """Compares each turn of two runs. Whole requests are compared only where the new text differs.
+
+    Stop at the first change: each comparison takes it that the turns before were the same.
+    """
+    contexts = [TurnContexts(run, host_env, blamed=False) for run in runs]
+
+    def compared(turn: int, pair: Sequence[RecordedRequest | None]) -> Comparison:
+        sides = (
+            Prompt(name, own.of(turn, recorded), recorded.missing, has_gaps(recorded))
+            if recorded
+            else Prompt(name, None, "what was sent")
+            for name, own, recorded in zip(names, contexts, pair, strict=True)
+        )
+        return compare_prompts(*sides)
+
+    before = [Request(), Request()]
+    olds, news = (requests_in_order(run, turns) for run in runs)
+    for turn, old, new in zip(turns, olds, news, strict=True):
+        if not (old and new):
+            yield compared(turn, (old, new))
+            continue
+        now = [old.request, new.request]
+        old_rest, new_rest = _only_new(before, now)
+        found = compared(turn, (old._replace(request=old_rest), new._replace(request=new_rest)))
+        yield compared(turn, (old, new)) if found.has_changed else found
+        before = now
+
+
 def compare_runs(
     names: tuple[str, str], runs: tuple[Run, Run], host_env: HostEnvironment
 ) -> Comparison:
     """The first turn at which the two runs' requests differ."""
     shared, gaps = min(len(run.turns) for run in runs), dict[NotCompared, None]()
-    for turn in range(shared):
-        old, new = (run.requests([run.turns[turn]])[0] for run in runs)
-        if old and new and (old.request, old.raw) == (new.request, new.raw) and not old.missing:
-            continue
-        sides = (
-            prompt_at(name, run, turn, host_env) for name, run in zip(names, runs, strict=True)
-        )
-        found = compare_prompts(*sides)
+    for turn, found in enumerate(_compare_turns(names, runs, range(shared), host_env)):
         gaps |= dict.fromkeys(found.not_compared)
         if found.has_changed:
             scope = f"Turn {turn} is the first that differs."

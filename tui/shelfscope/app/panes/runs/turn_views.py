@@ -7,6 +7,7 @@ from rich.text import Text
 
 from shelfscope.analysis.builders.prompt_diff import Prompt, compare_prompts
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
+from shelfscope.analysis.runs.gaps import has_gaps
 from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.prompt_view import TurnPrompt
@@ -45,7 +46,7 @@ def _side(run: Run, turn: int, host_env: HostEnvironment) -> Prompt:
     (recorded,) = run.requests([run.turns[turn]])
     (context,) = TurnContexts(run, host_env, blamed=False).whole([turn])
     missing = recorded.missing if recorded else "the system prompt or the tools"
-    return Prompt(f"turn {turn}", context, missing)
+    return Prompt(f"turn {turn}", context, missing, has_gaps(recorded))
 
 
 def change_rows(
