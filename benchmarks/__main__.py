@@ -28,6 +28,7 @@ SECTIONS = {
     "hybrid": retrieval.hybrid,
     "transcripts": runs.transcripts,
     "long-run": runs.long_run,
+    "pages": runs.pages,
     "follow": recorder.live,
     "answers": answers.answers,
     "proxy": recorder.proxy,

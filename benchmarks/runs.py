@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import random
 import re
 import shutil
 import subprocess
@@ -13,15 +14,17 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.commands import measure
-from benchmarks.common import SHELFSCOPE, report, workspace
+from benchmarks.common import SHELFSCOPE, prose, report, workspace
 from benchmarks.terminal import Terminal, running
 from benchmarks.transcripts import transcript
 from shelfscope import load
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.mcp.connections import Connections
+from shelfscope.prompts.response import Tokens
 from tests.helpers import WIRE_SERVER
 from tests.hosts import real
+from tests.runs.recorded import Tape
 
 _TURNS = 77
 _CHROMIUM = shutil.which("chromium")
@@ -102,6 +105,44 @@ def long_run(scratch: Path) -> None:
         command = ["/usr/bin/env", "PATH=/usr/bin:/bin", _CHROMIUM, *flags, page.as_uri()]
         ((seconds, _),) = measure(command)
         report("opening it, with Chromium's own start", seconds, "s", 2)
+
+
+def _recording(scratch: Path, turns: int, final_bytes: int, has_clock: bool = False) -> Path:
+    """A conversation that grows evenly. With a clock in its prompt, each turn breaks the cache."""
+    folder, rng = scratch / f"recorded-{turns}-{final_bytes}-{has_clock}", random.Random(5)
+    folder.mkdir()
+    tape, rules = Tape(folder), "\n".join(prose(rng, 12) for _ in range(100))
+    chat, each = tape.chat("Weigh everything.", rules), final_bytes // turns
+    for turn in range(turns):
+        tokens = Tokens(2000 + turn * each // 4, 20)
+        if has_clock:
+            chat.body["system"] = f"It is minute {turn}.\n{rules}"
+            tokens = Tokens(3, 20, 0, tokens.input)
+        chat.turn("", [("weigh", {"path": f"{turn}.txt"})], tokens)
+        # The call and the framing of its result take about 250 bytes.
+        chat.results(prose(rng, each // 3)[: each - 250])
+    return Path(tape.path)
+
+
+def write_recordings(scratch: str) -> None:
+    """Writes the recordings that `pages` measures, and prints their paths."""
+    for shape in ((100, 4_000_000), (1000, 400_000), (1000, 400_000, True)):
+        print(_recording(Path(scratch), *shape))
+
+
+def pages(scratch: Path) -> None:
+    """Writing the page of a large recording, and of a long one."""
+    # A child's peak memory starts from its parent's, so this process stays small.
+    script = "import sys, benchmarks.runs as runs; runs.write_recordings(sys.argv[1])"
+    written = subprocess.check_output([sys.executable, "-c", script, scratch], text=True)
+    large, long, with_clock = written.splitlines()
+    page = scratch / "recorded.html"
+    ((seconds, memory),) = measure([SHELFSCOPE, "show", large, "--html", str(page)], times=1)
+    report("the page of 100 turns that end at 4 MB", memory, "MB", 200, f"{seconds:.1f} s")
+    for file, how in ((long, "that end at 400 KB"), (with_clock, "that each break the cache")):
+        ((seconds, _),) = measure([SHELFSCOPE, "show", file, "--html", str(page)], times=1)
+        size = f"{page.stat().st_size / 1e6:.1f} MB"
+        report(f"the page of 1,000 turns {how}", seconds, "s", note=size)
 
 
 def stored(scratch: Path) -> None:
