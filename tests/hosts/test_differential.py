@@ -263,3 +263,19 @@ def test_gemini_clis_replaced_prompt_is_traced_and_lists_what_it_has_a_place_for
     home.write(".gemini/agents/helper.md", "---\nname: helper\ndescription: Helps.\n---\nHelp.\n")
     found = statuses_and_sources("gemini-cli", ws, {"GEMINI_SYSTEM_MD": "1"})
     assert found == (statuses, [".gemini/system.md"])
+
+
+@pytest.mark.parametrize("host", real.HOSTS)
+def test_a_skill_in_another_encoding_is_predicted_as_the_host_reads_it(ws, host):
+    ws.git("init", "-q")
+    root = ".claude/skills" if host == "claude-code" else ".agents/skills"
+    for n, encoding in enumerate(("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")):
+        text = f"---\r\nname: sk{n}x\r\ndescription: Serves the café.\r\n---\r\nBody.\r\n"
+        ws.write(f"{root}/sk{n}x/SKILL.md", text.encode(encoding))
+    found = both(host, ws)
+    predicted, captured = (
+        {e["name"]: (e["status"], e["shown"]) for e in found[key]["entries"] if e["source"]}
+        for key in ("predicted", "captured")
+    )
+    assert predicted["sk0x"][0] != "left out"
+    assert predicted == captured

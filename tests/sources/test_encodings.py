@@ -4,6 +4,7 @@ import pytest
 
 from shelfscope.base.encoding import decode, to_text
 from shelfscope.runs.record_lines import open_record, parse
+from shelfscope.runs.traces.otlp import read_spans
 from tests.helpers import codes, entry, tool
 
 WORDS = "Serve the naïve café – “quoted” – for €5, and never promise a date."
@@ -95,3 +96,18 @@ def test_a_hosts_settings_in_utf16_are_not_predicted_to_load(ws, cli):
     done = cli("context", ws, "--host", "claude-code")
     assert done.status == 1
     assert "not UTF-8" in done.out + done.err
+
+
+def test_a_trace_is_read(saved):
+    attributes = [{"key": "said", "value": {"stringValue": WORDS}}]
+    export = {"resourceSpans": [{"scopeSpans": [{"spans": [{"attributes": attributes}]}]}]}
+    for text, bad_lines in ((as_json(export, 2), []), (as_json(export) + "oops\n{", [2])):
+        spans, bad = read_spans(saved(text))
+        assert ([span.first("said") for span in spans], bad) == ([WORDS], bad_lines)
+
+
+def test_servers_in_utf16_are_listed_and_reported(ws):
+    ws.write(".mcp.json", as_json({"mcpServers": {"kiln": {"command": "x"}}}).encode("utf-16"))
+    snapshot = ws.load()
+    assert "not-utf8" in codes(snapshot)
+    assert [spec.label for spec in snapshot.plan.servers] == ["kiln"]

@@ -14,7 +14,7 @@ from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.runs.record_lines import parse
 
 _FAILED = (2, "STATUS_CODE_ERROR")
-_SIGNALS = {"resourceSpans", "resourceLogs"}
+_SIGNAL_KEY = re.compile('"resource(Spans|Logs)"')
 
 
 def structured(value: Any) -> Any:
@@ -124,9 +124,9 @@ def _documents(text: str) -> list[tuple[int, Record | None]]:
     error in it raises Unreadable.
     """
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    documents = [(number, parse(line.encode())) for number, line in lines]
-    if any(document and document.keys() & _SIGNALS for _, document in documents):
-        return documents
+    exports = (line for _, line in lines if _SIGNAL_KEY.search(line))
+    if any(parse(line.encode()) for line in exports):
+        return [(number, parse(line.encode())) for number, line in lines]
     return [(1, record_of(parse_json(text)[0]))]
 
 
