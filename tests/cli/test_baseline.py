@@ -36,7 +36,10 @@ def test_a_released_baseline_excuses_all_that_it_was_written_for(ws, cli, name):
     build(ws)
     file = VERSION_1 / f"{name}.json"
     done = cli("check", ws, *flags, "--strict", "--all", "--baseline", file)
-    assert (done.status, done.out) == (0, "")
+    # That release refused both copies of a Latin-1 skill, so neither shadowed the other.
+    findings = [line for line in done.out.splitlines() if not line.startswith("  fix: ")]
+    assert done.status == 0
+    assert all("latin/SKILL.md:1: note shadowed" in line for line in findings)
     assert f"; {len(json.loads(file.read_text())['findings'])} in the baseline" in done.err
 
 

@@ -110,4 +110,4 @@ def test_servers_in_utf16_are_listed_and_reported(ws):
     ws.write(".mcp.json", as_json({"mcpServers": {"kiln": {"command": "x"}}}).encode("utf-16"))
     snapshot = ws.load()
     assert "not-utf8" in codes(snapshot)
-    assert [spec.label for spec in snapshot.plan.servers] == ["kiln"]
+    assert list(snapshot.plan.servers) == ["kiln"]
