@@ -3,11 +3,11 @@ import re
 import subprocess
 
 import pytest
-from genai_prices import Usage, calc_price, data_snapshot, types
+from genai_prices import Usage, calc_price
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelfscope.prompts.prices import TIER_STARTS, Prices, dollars, tier_of
+from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import ProviderError, Tokens
 from tests.helpers import RUN, jsonl
 from tests.hosts import real
@@ -16,19 +16,6 @@ from tests.runs.test_show import COMPACTED, FORK, result, said, turn
 
 SONNET = "claude-sonnet-4-5"
 COUNTS = st.sampled_from([0, 7, 90_000, 199_999, 200_000, 272_001])
-
-
-def test_every_tier_of_the_price_list_is_known():
-    models = (m for provider in data_snapshot.get_snapshot().providers for m in provider.models)
-    lists = (
-        prices
-        for m in models
-        for prices in (
-            [each.prices for each in m.prices] if isinstance(m.prices, list) else [m.prices]
-        )
-    )
-    tiered = (p for each in lists for p in vars(each).values() if isinstance(p, types.TieredPrices))
-    assert {tier.start for price in tiered for tier in price.tiers} <= set(TIER_STARTS)
 
 
 @given(st.sampled_from([SONNET, "gpt-5.5", "gemini-2.5-pro"]), st.builds(Tokens, *[COUNTS] * 4))
@@ -50,7 +37,20 @@ def test_a_gateways_name_for_a_model_is_priced(name):
 
 
 def test_a_tier_starts_above_its_size():
-    assert [Prices().rates(SONNET, tier_of(n)).input for n in (200_000, 200_001)] == [3, 6]
+    assert [Prices().rates(SONNET, n).input for n in (200_000, 200_001)] == [3, 6]
+
+
+def test_a_runs_total_is_the_sum_of_its_turns_each_at_its_own_tier(ws, cli):
+    # With the 3 fresh tokens of each turn, the first prompt is the largest of the lower tier.
+    cached = [199_997, 300_000, 150_000, 199_998]
+    lines = [turn(n, read, model=SONNET) for n, read in enumerate(cached, 1)]
+    file = ws.write("run.jsonl", jsonl(*lines))
+    usages = [Usage(input_tokens=n + 3, cache_read_tokens=n, output_tokens=5) for n in cached]
+    listed = [float(calc_price(usage, SONNET).total_price) for usage in usages]
+    shown = cli("show", file, "--json").json
+    assert [each["cost"] for each in shown["turns"]] == pytest.approx(listed)
+    assert shown["cost"] == shown["total"]["cost"] == pytest.approx(sum(listed))
+    assert cli("runs", file, "--json").json[0]["cost"] == pytest.approx(sum(listed))
 
 
 def test_amounts_are_never_rounded_to_nothing():

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.analysis.runs.money import cost_of_all
+from shelfscope.analysis.runs.money import run_cost
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
 from shelfscope.analysis.runs.report import RunReport, run_report
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
 from shelfscope.prompts.catalog_context import catalog_context
-from shelfscope.prompts.prices import Prices
+from shelfscope.prompts.prices import Prices, total_cost
 from shelfscope.runs.library import Families, RunLibrary, Scope, belongs_to, child_of
 from shelfscope.runs.library.files import FEW_GROUPS
 from shelfscope.runs.model import Event, Run
@@ -52,12 +52,13 @@ class RunSelection(NamedTuple):
 
 @dataclass(frozen=True)
 class RunsState:
-    """`progress` is bytes read and bytes in total. The fields after `run` are filled in later."""
+    """What is known of the runs so far. The fields after `run` are filled in later."""
 
     families: Families = field(default_factory=lambda: Families(()))
     problems: Sequence[Finding] = ()
     store_error: AxError | None = None
     usage: Sequence[Usage] = ()
+    # While files are being read: the bytes read, and the bytes in total.
     progress: tuple[int, int] | None = None
     run: Run | None = None
     children: Mapping[str, Run] = field(default_factory=dict)
@@ -76,15 +77,43 @@ class RunsState:
         return self.report.breaks if self.report else {}
 
 
+class _Costs:
+    """The cost of each run with its sub-agents. A run is priced again only when it changes."""
+
+    def __init__(self) -> None:
+        self._snapshot: Snapshot | None = None
+        self._known: dict[tuple[str, str], tuple[Summary, float | None]] = {}
+
+    def of(self, families: Families, snapshot: Snapshot) -> dict[tuple[str, str], float | None]:
+        """By each run's identity. A run that records no tokens is left out."""
+        # A new snapshot may have other prices.
+        known = self._known if snapshot is self._snapshot else {}
+        prices = Prices(snapshot.plan.prices)
+        own = {}
+        for run in families.runs:
+            if run.identity in known and known[run.identity][0] is run:
+                own[run.identity] = known[run.identity]
+            elif run.spends:
+                own[run.identity] = run, run_cost(run, prices)
+        self._snapshot = snapshot
+        self._known = own
+        totals = {}
+        for run, _ in own.values():
+            family = [each.identity for each in (run, *families.descendants(run.id))]
+            totals[run.identity] = total_cost(own[each][1] for each in family if each in own)
+        return totals
+
+
 class _Superseded(BaseException):
     """Abandons work that is out of date. It is not an Exception, so error handlers ignore it."""
 
 
 class RunFollower:
-    """One thread runs `work`, and calls `publish` with each new state."""
+    """Follows the library's runs. One thread runs `work`, and calls `publish` with each state."""
 
     def __init__(self, library: RunLibrary, publish: Callable[[RunsState], object]) -> None:
-        self.found, self.in_view = RunsState(), True
+        self.found = RunsState()
+        self.in_view = True
         self._library = library
         self._on_state = publish
         self._wanted: RunSelection | None = None
@@ -92,6 +121,7 @@ class RunFollower:
         self._files: tuple[Scope | None, float, list[str]] = None, 0.0, []
         self._chosen: Summary | None = None
         self._replayed: tuple[Snapshot | None, list[ReplayedCall]] = None, []
+        self._costs = _Costs()
         self._wake = threading.Event()
         self._closed = False
         self._recordings: dict[str, int] = {}
@@ -114,7 +144,9 @@ class RunFollower:
             if not (self._recordings_changed() or is_due):
                 continue
             self._wake.clear()
-            started, wanted, next_poll = time.thread_time(), self._wanted, 0.0
+            started = time.thread_time()
+            wanted = self._wanted
+            next_poll = 0.0
             with contextlib.suppress(_Superseded):
                 if wanted and not self._closed and not self._step(wanted):
                     pause = (time.thread_time() - started) * _IDLE_FACTOR
@@ -127,7 +159,8 @@ class RunFollower:
         """A new recording is noticed at once, and not only when all files are next listed."""
         if self._wanted is None:
             return False
-        was, self._recordings = (self._recordings, latest_sizes(self._wanted.scope.folder))
+        was = self._recordings
+        self._recordings = latest_sizes(self._wanted.scope.folder)
         if was.keys() != self._recordings.keys():
             self._files = None, 0.0, []
         return was != self._recordings
@@ -172,8 +205,11 @@ class RunFollower:
             if self._selected_file_changed():
                 raise _Superseded
 
-        library, runs, before = self._library, self._listed(wanted), self.found
-        families, prices = Families(runs), Prices(wanted.snapshot.plan.prices)
+        library = self._library
+        runs = self._listed(wanted)
+        before = self.found
+        families = Families(runs)
+        prices = Prices(wanted.snapshot.plan.prices)
         listing: dict[str, Any] = {
             "families": families,
             "problems": library.problems,
@@ -205,8 +241,7 @@ class RunFollower:
             pause = stop_if_superseded_or_grown if is_long else stop_if_superseded
             self._publish(report=run_report(run, families, prices, folder, known, pause))
         stop_if_superseded()
-        priced = (each for each in runs if each.spends)
-        costs = {r.identity: cost_of_all([r, *families.descendants(r.id)], prices) for r in priced}
+        costs = self._costs.of(families, wanted.snapshot)
         self._publish(costs=costs, usage=self._usage(wanted, runs))
         if run:
             if self._replayed[0] is not wanted.snapshot:

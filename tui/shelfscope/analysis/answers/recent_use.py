@@ -92,12 +92,13 @@ class RecentUse(NamedTuple):
 
     def monthly_rate(self, prices: Prices, model: str | None) -> float | None:
         """Dollars a month for one token in every turn, at the runs' own mix of cached and not."""
-        sent, cost = 0, 0.0
-        for run in self.runs:
-            for spend in run.spends:
-                if rates := prices.rates(model or spend.model, spend.tier, 0, spend.is_hour_cache):
-                    sent += spend.tokens.sent
-                    cost += rates.cost(spend.tokens._replace(output=0))
+        sent = 0
+        cost = 0.0
+        for spend in (spend for run in self.runs for spend in run.spends):
+            tariff = prices.tariff(model or spend.model, is_hour_cache=spend.is_hour_cache)
+            for rates, used in tariff.by_tier(spend.turns) if tariff else ():
+                sent += used.sent
+                cost += rates.cost(used._replace(output=0))
         return cost / sent * self.turns_a_month if sent else None
 
 

@@ -19,7 +19,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence
-from shelfscope.prompts.prices import dollars, tier_of
+from shelfscope.prompts.prices import dollars
 from shelfscope.prompts.response import Tokens
 from shelfscope.sources.entries import OFF, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
@@ -79,7 +79,7 @@ def context_command(args: Namespace) -> int:
 
 
 def _write_context(args: Namespace, context: Context, shown: Callable[[str], str]) -> None:
-    rates = prices_of(args).rates(context.model, tier_of(context.tokens))
+    rates = prices_of(args).rates(context.model, context.tokens)
     fresh, cached = Tokens(input=context.tokens), Tokens(cache_read=context.tokens)
     total = size_line(context)
     if rates:
