@@ -290,7 +290,9 @@ def _why(interval: _Interval) -> _Why:
 
 def _intervals(run: Run, pairs: Sequence[tuple[int, int]]) -> Iterator[_Interval]:
     """What lies between each pair of turns. The pairs are in order, so the run is read once."""
-    requests = requests_in_order(run, [turn for pair in pairs for turn in pair])
+    # Where breaks follow each other, one request ends an interval and starts the next.
+    requests = requests_in_order(run, sorted({turn for pair in pairs for turn in pair}))
+    previous_last, new = None, None
     life, has_thought = None, False
     turns_read = events_read = 0
     for first, last in pairs:
@@ -302,11 +304,13 @@ def _intervals(run: Run, pairs: Sequence[tuple[int, int]]) -> Iterator[_Interval
                 has_thought = event.kind is EventKind.REASONING
         turns_read, events_read = first + 1, start
         events = run.events[start:end]
+        old = new if first == previous_last else next(requests)
+        previous_last, new = last, next(requests)
         yield _Interval(
             run.turns[first],
             run.turns[last],
-            next(requests),
-            next(requests),
+            old,
+            new,
             events,
             [run.calls[event.at].name for event in events if event.kind is EventKind.CALL],
             life,
