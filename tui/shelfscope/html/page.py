@@ -15,7 +15,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.html.data import run_data
 from shelfscope.html.redaction import redacted
-from shelfscope.runs.archive import Archive
+from shelfscope.runs.library import RunLibrary, Scope
 
 
 def _as_script_data(data: Record) -> str:
@@ -27,15 +27,16 @@ def _as_script_data(data: Record) -> str:
 def write_run_page(
     file: str, report: RunReport, host_env: HostEnvironment, is_redacted: bool = True
 ) -> str:
-    """Like `write_page`. The sub-agents' runs are read from their files."""
-    archive = Archive(None, registry.run_formats())
-    archive.refresh([agent.file for agent in report.sub_agents])
-    data = run_data(report, archive.open, host_env)
+    """Writes a run's page, with its sub-agents, and gives the notice that `write_page` gives."""
+    library = RunLibrary(formats=registry.run_formats())
+    agent_files = list(dict.fromkeys(agent.file for agent in report.sub_agents))
+    library.update(Scope(files=agent_files), to_open=len(agent_files))
+    data = run_data(report, library.open, host_env)
     return write_page(file, data, is_redacted, report.run.workspace)
 
 
 def write_page(file: str, data: Record, is_redacted: bool, workspace: str | None = None) -> str:
-    """Gives the sentence that says what was redacted. Raises an AxError."""
+    """Writes a page, and gives the sentence that says what was redacted. Raises an AxError."""
     notice = "Nothing was redacted."
     if is_redacted:
         data, secrets, homes = redacted(data, os.path.expanduser("~"), workspace)

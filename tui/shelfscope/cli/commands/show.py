@@ -9,7 +9,7 @@ from typing import Any
 from shelfscope.analysis.runs import chart, timeline
 from shelfscope.analysis.runs.composition import LAYER_NAMES
 from shelfscope.analysis.runs.diagnoses import provider_errors
-from shelfscope.analysis.runs.locations import child_of
+from shelfscope.analysis.runs.locations import child_of, open_library
 from shelfscope.analysis.runs.money import Families, turn_cost, turn_rates
 from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
 from shelfscope.analysis.runs.steps import Step, SubAgents, walk
@@ -20,14 +20,15 @@ from shelfscope.base.text import clip, one_line
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import context_text, size_line, write_context_page
-from shelfscope.cli.commands.runs import named_run, newest_run, run_locations, split_turn
 from shelfscope.cli.opening import prices_of
+from shelfscope.cli.run_lookup import find_newest_run, find_run, folder_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.prompts.sections import section_margins, sections
-from shelfscope.runs.archive import Archive
+from shelfscope.runs.library import RunLibrary, split_turn
 from shelfscope.runs.model import Run, Turn, when
+from shelfscope.sources.file_cache import FileCache
 
 _WIDTH, _CHART_WIDTH, _CHART_HEIGHT = 110, 78, 4
 _WIDEST_MARGIN = 36
@@ -42,21 +43,23 @@ def show_command(args: Namespace) -> int:
             raise invalid("show a run", "RUN is empty", "Give an id or a file, or leave RUN out.")
         if turn is None and (args.raw or args.text):
             raise invalid("show the prompt", "no turn was named", "Add --turn N, or give RUN@N.")
-        run, archive = named_run(args, store, name) if name else newest_run(args, store)
-        host_env, prices = run_locations(args, ()).host_env, prices_of(args, run.file)
+        library = open_library(store, in_parallel=True)
+        found = find_run(library, name, args) if name else find_newest_run(library, args)
+        run, prices = found.run, prices_of(args, found.run.file)
+        host_env = HostEnvironment(folder_of(args.paths), FileCache())
         if turn is not None:
             _show_turn(args, run, turn, host_env, prices)
             return 0
-        report = run_report(run, Families(archive.runs), prices, host_env.folder)
+        report = run_report(run, Families(library.runs), prices, host_env.folder)
         if args.html:
             from shelfscope.html.page import write_run_page
 
             output.say(write_run_page(args.html, report, host_env, not args.no_redact))
         elif args.json:
-            output.write_json(_as_json(report, archive))
+            output.write_json(_as_json(report, library))
         else:
             lines = [*_heading(report), ""]
-            for step in walk(run, SubAgents(report.sub_agents, archive.open).open_child):
+            for step in walk(run, SubAgents(report.sub_agents, library.open).open_child):
                 lines += ("    " * step.depth + line for line in _step_lines(step, report))
             lines.append("")
             output.write("".join(one_line(line) + "\n" for line in lines))
@@ -105,7 +108,7 @@ def _prompt_text(context: Context, shown: Callable[[str], str]) -> str:
     return "".join(f"{line}\n" for line in (*text, *context.notes))
 
 
-def _as_json(report: RunReport, archive: Archive) -> dict[str, object]:
+def _as_json(report: RunReport, library: RunLibrary) -> dict[str, object]:
     run, turns = report.run, list[dict[str, Any]]()
     errors = {event.turn: text for event, text in provider_errors(run)}
     # If a record has calls but no turns, the calls go in one placeholder turn.
@@ -124,7 +127,7 @@ def _as_json(report: RunReport, archive: Archive) -> dict[str, object]:
                 "error": errors.get(n),
             }
         )
-    children = [other for other in archive.runs if other.parent == run.id]
+    children = [other for other in library.runs if other.parent == run.id]
     for call in run.calls:
         child = child_of(run, call, children)
         facts = {"id": call.id, "name": call.name, "outcome": call.result, "bytes": call.size}
