@@ -1,5 +1,6 @@
 """The RunLibrary: names, what is read and how often, and what its cache keeps."""
 
+import copy
 import os
 from collections import Counter
 
@@ -49,6 +50,22 @@ def test_a_name_gives_a_run_and_a_turn_and_nothing_is_printed(ws, capsys):
     by_id = open_library().resolve(found.run.id[:8], Scope(files=[str(tape.path)]))
     assert (by_id.run.id, by_id.turn, by_id.notice) == (found.run.id, None, "")
     assert capsys.readouterr() == ("", "")
+
+
+def test_a_file_stands_for_the_original_even_if_its_fork_is_longer(ws):
+    tape = Tape(ws)
+    chat = tape.chat("Go.").turn("", [("weigh", {})]).results("2 kg")
+    rewound = copy.deepcopy(chat.body)
+    chat.turn("", [("weigh", {})]).results("3 kg").turn("Done.")
+    rewound["messages"][-1]["content"][0]["content"] = "9 kg"
+    chat.body = rewound
+    for n in range(5):
+        chat.turn("", [("fire", {"n": n})]).results("Hot.")
+    library = open_library()
+    found = library.resolve(str(tape.path), Scope())
+    (fork,) = (run for run in library.runs if run.is_fork)
+    assert fork.turns > len(found.run.turns) == 3
+    assert "not a fork" in found.notice
 
 
 def test_a_run_that_is_found_and_opened_is_read_once(ws, cli, reads):

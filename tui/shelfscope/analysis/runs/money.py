@@ -33,10 +33,10 @@ def cost_of_all(runs: Iterable[Summary], prices: Prices) -> float | None:
     return total_cost(run_cost(r, prices) for r in runs if r.spends or r.answered_by in _FREE)
 
 
-def turn_rates(run: Run, prices: Prices, start: int = 0) -> list[Rates | None]:
-    """The rates of each turn from number `start` on, or None where they are unknown."""
+def turn_rates(run: Run, prices: Prices) -> list[Rates | None]:
+    """The rates of each turn, or None where they are unknown."""
     found: list[Rates | None] = []
-    for turn in run.turns[start:]:
+    for turn in run.turns:
         period, model, is_hour_cache, answered_by = spend_key(run, turn)
         if answered_by in _FREE:
             found.append(Rates(0, 0, 0, 0))
