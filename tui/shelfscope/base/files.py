@@ -10,7 +10,6 @@ import stat
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from shelfscope.base.encoding import decode as decode
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import MAX_DEPTH, levels, repeated_keys

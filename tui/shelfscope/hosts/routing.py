@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from shelfscope.hosts import registry
 from shelfscope.hosts.common import PLACEHOLDER_KEY, past_proxies
+from shelfscope.hosts.decoding import without_mark
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Redirect, Routing
 from shelfscope.hosts.release import installed_release
@@ -58,7 +59,7 @@ def dotenv_variables(host_env: HostEnvironment, file: str) -> dict[str, str]:
 
     from dotenv import dotenv_values
 
-    text = host_env.text(file).removeprefix("\ufeff")
+    text = without_mark(host_env.text(file))
     return {name: value for name, value in dotenv_values(stream=StringIO(text)).items() if value}
 
 

@@ -17,9 +17,7 @@ from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
 from shelfscope.runs.coercion import coerce
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.model import Run, RunContents, moment
-from shelfscope.runs.record_lines import BUFFER_BYTES, DECODE_ERRORS
-from shelfscope.runs.record_lines import open_record as open_record
-from shelfscope.runs.record_lines import parse as parse
+from shelfscope.runs.record_lines import BUFFER_BYTES, DECODE_ERRORS, open_record, parse
 from shelfscope.runs.targets import CATALOG_TARGETS
 
 _MAX_WARNINGS = 20

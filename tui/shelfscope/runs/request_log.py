@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 
 from shelfscope.base import files
+from shelfscope.base.encoding import decode
 from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.exchange import Body, Exchange, StoredExchange
@@ -99,7 +100,7 @@ class RequestFile(RequestLog):
     @staticmethod
     def holds_requests(path: str) -> bool:
         """Raises Unreadable for a file that looks like a request, but is not valid JSON."""
-        text = files.decode(files.read_bytes(path, files.MANIFEST_LIMIT))
+        text = decode(files.read_bytes(path, files.MANIFEST_LIMIT))
         if not REQUEST_KEY.search(text):
             return False
         value = files.parse_json(text)[0]
@@ -107,7 +108,7 @@ class RequestFile(RequestLog):
 
     def follow(self, path: str, progress: Callable[[int], None]) -> None:
         self.file, self._data = path, files.read_bytes(path, files.MANIFEST_LIMIT)
-        text = files.decode(self._data)
+        text = decode(self._data)
         self._value = files.parse_json(text)[0]
         if isinstance(self._value, list):
             starts = files.json_children(text, files.json_start(text))

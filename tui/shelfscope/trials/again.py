@@ -15,6 +15,7 @@ from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.turn_context import recorded_request
 from shelfscope.base import files
 from shelfscope.base.editor import editor_command
+from shelfscope.base.encoding import decode
 from shelfscope.base.errors import E_CONFIG, AxError, invalid
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, record_of
@@ -23,8 +24,8 @@ from shelfscope.prompts.wire import FORMATS, format_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Session
 from shelfscope.runs.draft import parsed_arguments
-from shelfscope.runs.jsonl import parse
 from shelfscope.runs.model import EventKind, Run
+from shelfscope.runs.record_lines import parse
 from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.trials.endpoint import Endpoint, endpoint
 from shelfscope.trials.host_trial import misfit_of
@@ -107,7 +108,7 @@ def edited(body: Record) -> Record:
     kept = f"Nothing was sent. Your edit is kept in {file}."
     try:
         subprocess.run(editor_command(file, 1), check=True)
-        value = yaml.safe_load(files.decode(files.read_bytes(file, files.MANIFEST_LIMIT)))
+        value = yaml.safe_load(decode(files.read_bytes(file, files.MANIFEST_LIMIT)))
         result = record_of(json.loads(json.dumps(value, default=str)))
     except (OSError, subprocess.CalledProcessError) as error:
         raise AxError(E_CONFIG, "edit the request", f"$EDITOR failed: {error}", kept) from None

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shelfscope.base.text import HIDDEN, clip, snake_case
+from shelfscope.base.text import HIDDEN, clip
 from shelfscope.catalog import index
 from shelfscope.catalog.index import Listed
 from shelfscope.catalog.search.terms import content, terms
-from shelfscope.hosts.tool_names import ToolNames
+from shelfscope.catalog.tool_names import goes_by
 from shelfscope.sources.config import DEFAULT_WITHIN
 from shelfscope.sources.plan import Probe
 from shelfscope.sources.snapshot import Snapshot
@@ -49,14 +49,7 @@ def is_named(found: str | None, wanted: str) -> bool:
 
     The user may give the host's name for it, ours, or the name without its server or plugin.
     """
-    if found is None:
-        return False
-    wanted = wanted.removeprefix("skill ")
-    without_plugin = found.rpartition(":")[2]
-    if wanted in (found, without_plugin):
-        return True
-    wanted = snake_case(wanted)
-    return snake_case(ToolNames([wanted]).our_name(found.lower())) == wanted
+    return found is not None and goes_by(found, wanted.removeprefix("skill "))
 
 
 def why_it_missed(result: ProbeResult, expected: Listed | None) -> str:

@@ -9,8 +9,8 @@ from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of,
 from shelfscope.base.text import count
 from shelfscope.prompts.request import Block, Request
 from shelfscope.prompts.wire import parse_request
-from shelfscope.runs.jsonl import open_record, parse
 from shelfscope.runs.model import RecordedRequest
+from shelfscope.runs.record_lines import open_record, parse
 
 _HEADINGS = {
     "skill_listing": ("The following skills are available:\n\n", "content"),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct
 
 from shelfscope.base.jsontext import dig
-from shelfscope.runs.jsonl import parse
+from shelfscope.runs.record_lines import parse
 
 _Count = Annotated[int, Meta(ge=0, lt=2**53)]
 _ABSENT = Raw()

@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 
 from shelfscope.base.findings import Unreadable
-from shelfscope.runs.jsonl import open_record
+from shelfscope.runs.record_lines import open_record
 
 
 def started_in(file: str) -> str | None:

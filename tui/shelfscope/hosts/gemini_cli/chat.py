@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from shelfscope.base.files import MANIFEST_LIMIT, SKILL_LIMIT, decode, parse_json, read_bytes
+from shelfscope.base.encoding import decode
+from shelfscope.base.files import MANIFEST_LIMIT, SKILL_LIMIT, parse_json, read_bytes
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.request import Block, Request

@@ -12,8 +12,9 @@ from shelfscope.base.findings import Severity, Unreadable
 from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, plain_words, size_of
-from shelfscope.runs.jsonl import Reader, parse
+from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, EventKind, Turn
+from shelfscope.runs.record_lines import parse
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")

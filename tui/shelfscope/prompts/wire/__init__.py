@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
+from shelfscope.base.encoding import UTF8, to_text
 from shelfscope.base.jsontext import Record, record_of, records_of, text_of
 from shelfscope.base.text import clip
 from shelfscope.prompts.request import Request
@@ -71,7 +72,7 @@ def parse_request(body: Record, path: str = "", reader: ContentReader | None = N
 
 def read_response(wire: WireFormat, data: bytes, status: int = 200) -> Response:
     """Decode an HTTP body: whole, streamed, cut off or an error."""
-    text = data.decode("utf-8-sig", "replace")
+    text = to_text(data, UTF8)
     whole = loaded(text)
     # Unless it is asked for server-sent events, Gemini streams one JSON array.
     events = [whole] if isinstance(whole, dict) else records_of(whole) or _events(text)

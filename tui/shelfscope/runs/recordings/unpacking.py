@@ -12,7 +12,7 @@ from msgspec import Raw
 from shelfscope.base.jsontext import Record, text_of
 from shelfscope.prompts.wire.content import GAP_TEXT, gap_item
 from shelfscope.runs.exchange import BODY_LIMIT, Body, Exchange, StoredExchange
-from shelfscope.runs.jsonl import parse
+from shelfscope.runs.record_lines import parse
 from shelfscope.runs.recordings.lines import StoredBodies, decompressed
 from shelfscope.runs.recordings.packing import MESSAGE_KEYS, WRAPPER_KEY
 

@@ -19,7 +19,7 @@ from shelfscope.base.jsontext import Record
 from shelfscope.base.sequences import Incremental
 from shelfscope.prompts.wire.content import gap_item
 from shelfscope.runs.exchange import BODY_LIMIT, Body, Exchange, StoredExchange
-from shelfscope.runs.jsonl import DECODE_ERRORS, parse
+from shelfscope.runs.record_lines import DECODE_ERRORS, parse
 from shelfscope.runs.recordings.lines import decompressed
 from shelfscope.runs.recordings.packing import MESSAGE_KEYS
 
