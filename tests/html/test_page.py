@@ -74,3 +74,20 @@ def test_a_secret_that_only_its_label_gives_away_is_redacted(ws, cli):
     cli("show", tape.path, "--html", ws / "page.html")
     page = (ws / "page.html").read_text("utf-8")
     assert password not in page and "Redacted 1 secret " in page
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+def test_in_a_browser_a_later_prompt_is_put_together_from_its_changes(ws, cli, tmp_path):
+    tape, page = Tape(ws), ws / "page.html"
+    chat, rules = tape.chat("Go."), [f"Rule {n}." for n in range(20)]
+    for n in range(3):
+        lines = [*rules[:10], f"It is minute {n}.", *rules[10:]]
+        chat.body["system"] = "\n".join(lines)
+        chat.turn("", [("weigh", {"path": f"{n}.txt"})]).results("1 g")
+    cli("show", tape.path, "--html", page)
+    # The page's policy would stop the script that goes to the last turn.
+    text = re.sub("<meta http-equiv[^>]*>", "", page.read_text("utf-8"))
+    page.write_text(text.replace("</body>", "<script>selectTurn(2)</script></body>"), "utf-8")
+    prompt = rendered(page, tmp_path).partition("Prompt at turn 2")[2]
+    assert re.findall(r"Rule \d+\.|It is minute \d\.", prompt) == lines
+    assert re.findall(r"result of weigh (\d)", prompt) == ["0", "1"]

@@ -177,6 +177,10 @@ def test_a_gap_is_not_a_change_but_a_change_beside_it_is(ws, cli, line):
 
 
 def test_a_gap_is_not_the_cause_of_a_cache_break(ws, cli):
-    file = damaged(ws, 3, change=clock, tokens=Tokens(3, 5, 0, 9000))
+    def rewritten_on_the_damaged_line(n, body):
+        if n == 2:
+            body["system"] = "Fire the kiln slowly. " * 100
+
+    file = damaged(ws, 3, change=rewritten_on_the_damaged_line, tokens=Tokens(3, 5, 0, 9000))
     breaks = [turn["cache_break"] for turn in cli("show", file, "--json").json["turns"][1:]]
-    assert all(breaks) and not any("missing" in each["detail"] for each in breaks)
+    assert [each["cause"] for each in breaks] == ["unknown"] * 4
