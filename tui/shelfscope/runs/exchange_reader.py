@@ -122,6 +122,9 @@ class ExchangeReader(Reader):
         run.host = first.host or None
         return run
 
+    def stored(self, number: int) -> StoredExchange:
+        return self._kept[number].stored
+
     def tools(self, number: int) -> Sequence[SentTool] | None:
         return self._kept[number].tools
 

@@ -188,6 +188,10 @@ class RunContents:
         """Each turn's request. A format that reads many in one pass overrides this."""
         return [None if turn.request is None else self.request(turn.request) for turn in turns]
 
+    def stored(self, number: int) -> StoredExchange | None:
+        """The exchange that a request belongs to, if the record holds exchanges."""
+        return None
+
     def tools(self, number: int) -> Sequence[SentTool] | None:
         """The tools that a request offered, or None if the record does not say."""
         return None
@@ -265,6 +269,10 @@ class Run:
     def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
         """Each turn's request, or None where the record lacks it. Ask in order: it is quicker."""
         return self.contents.requests(turns)
+
+    def exchange_at(self, turn: Turn) -> StoredExchange | None:
+        """A turn's exchange with its bodies, if the run is from a recording or a log."""
+        return None if turn.request is None else self.contents.stored(turn.request)
 
     def tools_at(self, turn: Turn) -> Sequence[SentTool] | None:
         """The tools that a turn's request offered, or None if the record does not say."""

@@ -51,9 +51,8 @@ def recorded_turns(runs: Iterable[Run]) -> list[RecordedTurn]:
     turns = []
     for run in runs:
         for number, turn in enumerate(run.turns):
-            (recorded,) = run.requests([turn])
-            if recorded and recorded.stored:
-                turns.append(RecordedTurn(run.id, number, recorded.stored))
+            if stored := run.exchange_at(turn):
+                turns.append(RecordedTurn(run.id, number, stored))
     return _oldest_first(turns)
 
 
