@@ -40,6 +40,13 @@ def edited_history(n, body):
         body["messages"][2 * n - 6]["content"][0]["content"] = "[cleared]"
 
 
+def empty_blocks(n, body):
+    if n:
+        body["messages"][-2]["content"].insert(0, {"type": "text", "text": ""})
+        body["messages"][-2]["content"].insert(0, {"type": "thinking", "thinking": " "})
+    edited_history(n, body)
+
+
 def prompts_of(page):
     """Each turn's sections as (title, text), put together as page.js does."""
     data, lanes = data_of(page), {"standing": [], "conversation": []}
@@ -70,7 +77,7 @@ def assert_page_agrees_with_text(ws, cli, file):
     return prompts
 
 
-@pytest.mark.parametrize("change", [clock, window, edited_history])
+@pytest.mark.parametrize("change", [clock, window, edited_history, empty_blocks])
 def test_the_page_has_each_turns_whole_prompt(ws, cli, change):
     prompts = assert_page_agrees_with_text(ws, cli, recording(ws, 7, change=change))
     assert prompts[-1][1] == ("system prompt", with_clock(6 if change is clock else 0))

@@ -1,5 +1,6 @@
 """The prompts of all the turns of a run, as numbers of sections that are each made only once."""
 
+from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from shelfscope.prompts.context import Context, Part
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.prompts.sections import Section, sections
 from shelfscope.runs.model import RecordedRequest
-from shelfscope.sources.entries import PartKind
 
 
 class NumberedPrompt(NamedTuple):
@@ -35,6 +35,8 @@ class TurnSections:
         # The conversation of the turn before, as blocks and as numbers.
         self._said: tuple[Block, ...] = ()
         self._conversation: list[int] = []
+        # The index in `_said` of each block that has a section. One with no text has none.
+        self._places: list[int] = []
         self._notes_on_sources: dict[str, None] = {}
 
     def of(self, turn: int, recorded: RecordedRequest) -> NumberedPrompt:
@@ -43,14 +45,20 @@ class TurnSections:
         start = system_length(blocks)
         said = blocks[start:]
         kept = shared_length(self._said, said)
-        places = [*range(start), *range(start + kept, len(blocks))]
+        system_places = [n for n in range(start) if blocks[n].text]
+        new_places = [n for n in range(kept, len(said)) if said[n].text]
+        places = system_places + [start + n for n in new_places]
         workspace = self._contexts.run.workspace
         labelled = [(blocks[n], call_label(blocks, n, workspace)) for n in places]
 
         self._add(turn, recorded, labelled)
         numbers = [self._numbers[block.content, label] for block, label in labelled]
-        standing = [self._numbers[tool.text] for tool in request.tools] + numbers[:start]
-        self._said, self._conversation = said, self._conversation[:kept] + numbers[start:]
+        standing = [self._numbers[tool.text] for tool in request.tools]
+        standing += numbers[: len(system_places)]
+        sections_kept = bisect_left(self._places, kept)
+        self._said = said
+        self._places = self._places[:sections_kept] + new_places
+        self._conversation = self._conversation[:sections_kept] + numbers[len(system_places) :]
 
         notes, reported = self._contexts.notes_on_record(turn, recorded)
         if reported and self._new:
@@ -90,9 +98,8 @@ class TurnSections:
         parts_by_block: dict[int | None, list[Part]] = {}
         for part in context.parts[len(tools) :]:
             parts_by_block.setdefault(part.block, []).append(part)
-        for n, (key, (block, label)) in enumerate(blocks.items()):
-            parts = parts_by_block.get(n) or [_empty_part(block)]
-            self._keep(key, context, [part._replace(call=label) for part in parts])
+        for n, (key, (_, label)) in enumerate(blocks.items()):
+            self._keep(key, context, [part._replace(call=label) for part in parts_by_block[n]])
 
     def _keep(self, key: Hashable, context: Context, parts: Sequence[Part]) -> None:
         self._numbers[key] = len(self._bytes)
@@ -104,8 +111,3 @@ class TurnSections:
         """The estimated tokens of these sections together, which is at least 1."""
         text = tokens(sum(map(self._bytes.__getitem__, numbers)), model or None)
         return max(text + sum(map(self._media_tokens.__getitem__, numbers)), 1)
-
-
-def _empty_part(block: Block) -> Part:
-    """The part for a block with no text, such as the result of a tool that printed nothing."""
-    return Part(PartKind.MESSAGE, block.role, None, role=block.role)
