@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfscope.analysis.runs.locations import open_library
+from shelfscope.prompts.response import Tokens
 from shelfscope.runs.formats import Group
 from shelfscope.runs.grouping import Grouping
 from shelfscope.runs.library import Scope
 from shelfscope.runs.library.cache import SummaryCache
-from shelfscope.runs.summary import Summariser, summarise
+from shelfscope.runs.summary import Summariser, failure_message, summarise
 from tests.helpers import RUN, jsonl
 from tests.runs.recorded import Tape
 from tests.runs.test_show import line, result, said, turn
@@ -132,6 +133,37 @@ def eventful():
         turn(5, 20, calls=[("c", "Read", {})], model="other", seconds=1000),
         result(6, "c"),
     ]
+
+
+def test_a_summary_has_problems_failures_and_what_each_model_did_when(ws):
+    library = open_library()
+    (run,) = library.listing(Scope(files=[str(ws.write("run.jsonl", jsonl(*eventful())))]))
+    start = int(run.started)
+    assert run.problems == ["provider-error"]
+    assert run.failures == [("Read", "No file PATH after N tries", 2)]
+    assert [(use.tool, use.times, use.failed) for use in run.uses] == [("Read", 3, 2)]
+    assert run.activity == [(start, "m", 1, 2, 2), (start + 900, "other", 1, 1, 0)]
+    assert [(spend.period, spend.model, spend.turns) for spend in run.spends] == [
+        (start, "m", [Tokens(3, 5, 10)]),
+        (start + 900, "other", [Tokens(3, 5, 20)]),
+    ]
+
+
+def test_runs_have_the_same_digest_if_they_have_the_same_system_prompt(ws):
+    def digest(n, system):
+        body = {"model": "m", "system": system, "messages": [{"role": "user", "content": f"{n}"}]}
+        file = str(ws.write(f"{n}.jsonl", jsonl(body | {"max_tokens": 9})))
+        return open_library().listing(Scope(files=[file]))[0].system_digest
+
+    assert digest(1, "Be brief.") == digest(2, "Be brief.") != digest(3, "Be kind.")
+    assert open_library().listing(Scope(files=[str(session(ws, 4))]))[0].system_digest == ""
+
+
+def test_a_failures_message_is_short_and_holds_no_secret():
+    key = "AIza" + ("abcdefgh" * 5)[:35]
+    message = failure_message(f"Bad key {key} " + "and so on " * 99)
+    assert "abcdefgh" not in message and len(message) <= 80
+    assert "abcdefgh" not in failure_message("/long" * 27 + f" {key}")
 
 
 def test_a_run_summarised_line_by_line_equals_one_summarised_at_once(ws):

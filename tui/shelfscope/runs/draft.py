@@ -127,7 +127,9 @@ class Draft:
         """Add a step with some text. The first message from the user becomes the run's title."""
         if not self.about and kind is EventKind.USER:
             self.about = plain_words(text)
-        if not self.summary_only and (text.strip() or kind is EventKind.COMPACTION):
+        # A listing says which runs had an error from the provider.
+        is_wanted = not self.summary_only or kind is EventKind.ERROR
+        if is_wanted and (text.strip() or kind is EventKind.COMPACTION):
             preview, at = text[:_PREVIEW_LENGTH], at or InMemory(text)
             self.events.append(Event(kind, len(self.turns) - 1, line, preview, at, size(text)))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from operator import or_
@@ -16,7 +17,7 @@ from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import open_record, parse
 from shelfscope.runs.recordings.reader import Recording
 from shelfscope.runs.request_log import RequestFile, RequestLog
-from shelfscope.runs.summary import FileSummary, summarise
+from shelfscope.runs.summary import FileSummary, Summariser
 from shelfscope.runs.traces.reader import Telemetry
 
 _SNIFFED_LINES = 50
@@ -80,6 +81,7 @@ class Group:
         self._formats, self._summary_only = formats, summary_only
         self._reader: Reader | None = None
         self._size = 0
+        self._summarisers: dict[str, Summariser] = defaultdict(Summariser)
         # The runs read so far, which a `progress` callback may show.
         self.so_far: Callable[[], list[Run]] = list
 
@@ -100,6 +102,7 @@ class Group:
                 and (self._size > before or reader.is_edited_in_place)
             ):
                 reader = reader_for(files, self._formats)
+                self._summarisers.clear()
             if reader and reader.is_from_any_agent:
                 reader.targets = reduce(or_, (f.targets for f in self._formats), Reader.targets)
             if reader is None:
@@ -109,9 +112,8 @@ class Group:
             for file in files:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()
-            return FileSummary(
-                [summarise(run, self.name) for run in self.runs], list(reader.problems)
-            )
+            summaries = [self._summarisers[r.id].summarise(r, self.name) for r in self.runs]
+            return FileSummary(summaries, list(reader.problems))
         except Unreadable as error:
             failure = error
         except MemoryError:

@@ -1,19 +1,43 @@
 """Summaries of runs: the figures that a listing needs, without the text."""
 
+import contextlib
+import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from blake3 import blake3
+
+from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
-from shelfscope.base.text import size
+from shelfscope.base.redaction import Redactor
+from shelfscope.base.secrets import find_secrets
+from shelfscope.base.text import clip, size
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.grouping import Grouping
-from shelfscope.runs.model import ANY_AGENT, Answerer, Call, CallResult, Run, Turn
+from shelfscope.runs.model import (
+    ANY_AGENT,
+    Answerer,
+    Call,
+    CallResult,
+    Event,
+    EventKind,
+    Run,
+    Turn,
+    answer_text,
+)
 
 # Times are kept by the quarter of an hour, because a day starts at one in every time zone.
 _PERIOD_SECONDS = 900
 _HOUR = 3600
+# So many characters of a failure's text are read, and so many are kept.
+_FAILURE_READ = 160
+_FAILURE_LENGTH = 80
+_TAG = re.compile(r"</?\w+>")
+_WORD = re.compile(r"""[^\s'"`(),:<>]+""")
+_DIGIT = re.compile(r"\d")
 
 
 class Use(NamedTuple):
@@ -27,15 +51,33 @@ class Use(NamedTuple):
 
 
 class Spend(NamedTuple):
-    """The tokens of a run's turns that have the same prices."""
+    """The tokens of a run's turns that have the same prices, in one quarter of an hour."""
 
-    # The start of the quarter of an hour in which the run started, in Unix seconds.
+    # The start of the quarter of an hour, in Unix seconds.
     period: int
     model: str
     is_hour_cache: bool
     answered_by: str
     # Each turn's tokens, the smallest prompt first. A prompt's size decides its tier of prices.
     turns: list[Tokens]
+
+
+class Activity(NamedTuple):
+    """What one model did in a run, in the quarter of an hour that starts at `period`."""
+
+    period: int
+    model: str
+    turns: int
+    calls: int
+    failed: int
+
+
+class Failure(NamedTuple):
+    """How often a tool failed with one message, which is short and has no paths or numbers."""
+
+    tool: str
+    message: str
+    times: int
 
 
 class Summary(NamedTuple):
@@ -71,8 +113,12 @@ class Summary(NamedTuple):
     tools: dict[str, int]
     # The recorded command's name and script.
     program: str
-    # The codes of the findings that need no analysis.
+    # The codes of the findings that need no analysis, such as a provider's error.
     problems: list[str]
+    activity: list[Activity]
+    failures: list[Failure]
+    # A digest of its first system prompt. It is empty if the record does not hold one.
+    system_digest: str
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -96,10 +142,61 @@ class FileSummary(NamedTuple):
     is_known: bool = True
 
 
+def _period(run: Run, time_ms: float | None) -> int:
+    """The start of the quarter of an hour of `time_ms`, or else of the run's start."""
+    seconds = time_ms / 1000 if time_ms and 0 < time_ms < 1e13 else run.started
+    return int(seconds) // _PERIOD_SECONDS * _PERIOD_SECONDS
+
+
 def spend_key(run: Run, turn: Turn) -> tuple[int, str, bool, str]:
     """All that decides a turn's rates, but for its size. These are the first fields of a Spend."""
-    period = int(run.started) // _PERIOD_SECONDS * _PERIOD_SECONDS
-    return period, turn.model, turn.cache_life == _HOUR, turn.answered_by
+    return _period(run, turn.time_ms), turn.model, turn.cache_life == _HOUR, turn.answered_by
+
+
+def _unvarying(found: re.Match[str]) -> str:
+    """A word of a failure's text, or a stand-in for it if it is a path, a number or an id."""
+    word = found[0]
+    if "/" in word or "\\" in word:
+        return "PATH"
+    return "N" if _DIGIT.search(word) else word
+
+
+def failure_message(text: str) -> str:
+    """The start of a failure's text, without secrets, or the paths and numbers that vary."""
+    start = text[:_FAILURE_READ]
+    if len(text) > _FAILURE_READ:
+        # The word that was cut might be the start of a secret, which no pattern would match.
+        start = start.rpartition(" ")[0]
+    return _failure_message(start)
+
+
+@lru_cache(maxsize=1024)
+def _failure_message(start: str) -> str:
+    """It is cached, because a run often fails in the same way many times."""
+    redact = Redactor(secret for _, secret in find_secrets(start))
+    words = " ".join(_TAG.sub(" ", redact(start)).split())
+    return clip(_WORD.sub(_unvarying, words), _FAILURE_LENGTH)
+
+
+def _failure_keys(run: Run, calls: Sequence[Call]) -> list[tuple[str, str] | None]:
+    """The tool and the message of each call that failed, and None for each other call."""
+    failed = [call for call in calls if call.result is CallResult.FAILED]
+    answers: list[object] = [None] * len(failed)
+    # A damaged answer must not cost the whole listing. Opening the run reports it.
+    with contextlib.suppress(AxError):
+        answers = run.fetch([call.answered_at for call in failed]) if failed else []
+    messages = iter([failure_message(answer_text(answer or "")) for answer in answers])
+    return [(c.name, next(messages)) if c.result is CallResult.FAILED else None for c in calls]
+
+
+def _system_digest(run: Run) -> str:
+    """A digest of the first turn's system prompt, or an empty string."""
+    with contextlib.suppress(AxError):
+        for recorded in filter(None, run.requests(run.turns[:1])):
+            texts = [block.text for block in recorded.request.blocks if block.role == "system"]
+            if texts:
+                return blake3("\n".join(texts).encode(errors="replace")).hexdigest(8)
+    return ""
 
 
 def _paid_tokens(turns: Sequence[Turn]) -> tuple[list[Tokens], Tokens]:
@@ -121,13 +218,30 @@ class Summariser:
         self._tokens: dict[tuple[int, str, bool, str], tuple[list[Tokens], Tokens]] = {}
         # By the tool, what it reaches, the result, the fault, and whether it is unresolved.
         self._calls = Grouping[Call, tuple[str, str | None, CallResult, str, bool]]()
+        # By the period, the model, and whether they failed.
+        self._calls_in_time = Grouping[Call, tuple[int, str, bool]]()
+        self._failures = Grouping[Call, tuple[str, str]]()
+        self._errors = Grouping[Event, EventKind]()
+        self._system_digest: str | None = None
 
     def _take_in(self, run: Run) -> None:
         """Bring the groups up to date with `run`."""
+
+        def time_key(call: Call) -> tuple[int, str, bool]:
+            turn = run.turns[call.turn] if 0 <= call.turn < len(run.turns) else Turn("", 0)
+            return _period(run, turn.time_ms or call.time_ms), turn.model, call.failed
+
         for key in self._turns.update(run.turns, lambda new: [spend_key(run, t) for t in new]):
             self._tokens[key] = _paid_tokens(self._turns.groups.get(key, ()))
         call_key = attrgetter("name", "reaches", "result", "fault", "is_unresolved")
         self._calls.update(run.calls, lambda new: map(call_key, new))
+        self._calls_in_time.update(run.calls, lambda new: map(time_key, new))
+        self._failures.update(run.calls, lambda new: _failure_keys(run, new))
+        self._errors.update(
+            run.events, lambda new: [e.kind if e.kind is EventKind.ERROR else None for e in new]
+        )
+        if self._system_digest is None and run.turns:
+            self._system_digest = _system_digest(run)
 
     def _results(self) -> dict[str, int]:
         results: Counter[str] = Counter()
@@ -152,10 +266,24 @@ class Summariser:
             add("", skill, 1, 0, time_ms)
         return list(uses.values())
 
+    def _activity(self) -> list[Activity]:
+        turns: Counter[tuple[int, str]] = Counter()
+        calls: Counter[tuple[int, str]] = Counter()
+        failed: Counter[tuple[int, str]] = Counter()
+        for (period, model, _, _), some_turns in self._turns.groups.items():
+            turns[period, model] += len(some_turns)
+        for (period, model, has_failed), some_calls in self._calls_in_time.groups.items():
+            calls[period, model] += len(some_calls)
+            if has_failed:
+                failed[period, model] += len(some_calls)
+        return [Activity(*key, turns[key], calls[key], failed[key]) for key in turns | calls]
+
     def _problems(self, run: Run) -> list[str]:
         # A listing does not check requests, and their findings are those with a pointer.
         codes = {problem.code for problem in run.problems if problem.pointer is None}
         codes.update(fault for _, _, _, fault, _ in self._calls.groups if fault)
+        if self._errors.groups:
+            codes.add("provider-error")
         return sorted(codes)
 
     def summarise(self, run: Run, group: str) -> Summary:
@@ -184,6 +312,9 @@ class Summariser:
             spends=[Spend(*key, each) for key, (each, _) in sorted(self._tokens.items()) if each],
             program=run.program,
             problems=self._problems(run),
+            activity=self._activity(),
+            failures=[Failure(*key, len(calls)) for key, calls in self._failures.groups.items()],
+            system_digest=self._system_digest or "",
             tools=_tools(run),
             agent=run.host or run.source,
             session=run.session,

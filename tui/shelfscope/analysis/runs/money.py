@@ -1,4 +1,4 @@
-"""What runs cost, alone and with their sub-agents. Prices are those of the day that it started."""
+"""What runs cost, alone and with their sub-agents. Each turn pays the prices of its own day."""
 
 from collections.abc import Iterable
 

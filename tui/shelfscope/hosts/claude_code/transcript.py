@@ -187,11 +187,12 @@ class Transcript(Reader):
             cache_seconds = 3600
         elif line.prompt_cache_requested == "5m" or writes.ephemeral_5m_input_tokens:
             cache_seconds = 300
-        request, time_ms = None, None
-        if not run.summary_only:
+        request = None
+        # A listing needs only the first request, for its system prompt.
+        if not run.summary_only or not run.turns:
             request = len(self._request_places)
             self._request_places.append(RequestPlace(line.request_ref, self._prompt_attachments))
-            time_ms = moment(line.timestamp)
+        time_ms = moment(line.timestamp)
         return Turn(turn_id, self.line, time_ms, message.model, tokens, request, cache_seconds)
 
     def _read_call(self, run: Draft, line: Line, block: ContentBlock, n: int) -> None:
@@ -222,8 +223,10 @@ class Transcript(Reader):
         result = RecordedResult(None, self.line)
         if block.is_error is True:
             result.result, result.fault = _failure(line, decoded(block.content))
+        # A listing groups failures by their messages.
+        if block.content and (block.is_error is True or not run.summary_only):
+            result.at = self.at("message", "content", n, "content")
         if not run.summary_only:
-            result.at = self.at("message", "content", n, "content") if block.content else None
             result.size, result.time_ms = size_of(decoded(block.content)), moment(line.timestamp)
             if isinstance(line.tool_use_result, ToolUseResult) and line.tool_use_result.agent_id:
                 result.child = f"agent-{line.tool_use_result.agent_id}"
