@@ -123,6 +123,9 @@ def _unanswered_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
     # Where the requests themselves were checked, those findings are more exact.
     if not calls or any(problem.code == "unanswered-call" for problem in run.problems):
         return
+    # A damaged line may have held the result.
+    if run.is_partial:
+        return
     starts = (EventKind.TURN, EventKind.USER)
     last_start = max((event.line for event in run.events if event.kind in starts), default=0)
     for call in calls:

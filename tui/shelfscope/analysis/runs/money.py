@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from shelfscope.prompts.prices import Prices, Rates, total_cost
-from shelfscope.runs.library import Families as Families
 from shelfscope.runs.model import Answerer, Run, Turn
 from shelfscope.runs.summary import Spend, Summary, spend_key
 

@@ -7,12 +7,13 @@ from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.loops import repeated_failures
-from shelfscope.analysis.runs.money import Families, cost_of_all, turn_cost, turn_rates
+from shelfscope.analysis.runs.money import cost_of_all, turn_cost, turn_rates
 from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
 from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.response import Tokens
+from shelfscope.runs.library import Families
 from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.summary import Summary, summarise
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.analysis.runs.locations import child_of
 from shelfscope.analysis.runs.report import RunReport
+from shelfscope.runs.library import child_of
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
 from shelfscope.runs.summary import Summary
 

@@ -6,8 +6,6 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from types import SimpleNamespace
-from typing import cast
 
 from shelfscope.analysis.changes.word_diff import marked
 from shelfscope.analysis.runs.locations import open_library
@@ -20,33 +18,14 @@ from shelfscope.base.text import clip, count, table
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.opening import opened, prices_of
-from shelfscope.cli.run_lookup import find_newest_run, find_run, folder_of, scope_of, search_hint
+from shelfscope.cli.run_lookup import find_run, scope_of, search_hint
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
-from shelfscope.runs.archive import Archive
 from shelfscope.runs.library import RunLibrary, Scope, belongs_to
-from shelfscope.runs.library import split_turn as split_turn
-from shelfscope.runs.model import STORE, Answerer, CallResult, Run, when
+from shelfscope.runs.model import STORE, Answerer, CallResult, when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.file_cache import FileCache
-
-
-def run_locations(args: Namespace, own: Sequence[str]) -> SimpleNamespace:
-    """The old name for `folder_of`, until its last callers are switched."""
-    return SimpleNamespace(host_env=HostEnvironment(folder_of(args.paths), FileCache()))
-
-
-def named_run(args: Namespace, store: Store, name: str = "") -> tuple[Run, Archive]:
-    """The old name for `find_run`, until its last callers are switched."""
-    library = open_library(store, in_parallel=True)
-    return find_run(library, name or args.subject, args).run, cast(Archive, library)
-
-
-def newest_run(args: Namespace, store: Store) -> tuple[Run, Archive]:
-    """The old name for `find_newest_run`, until its last callers are switched."""
-    library = open_library(store, in_parallel=True)
-    return find_newest_run(library, args).run, cast(Archive, library)
 
 
 def runs_command(args: Namespace) -> int:

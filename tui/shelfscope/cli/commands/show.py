@@ -9,8 +9,8 @@ from typing import Any
 from shelfscope.analysis.runs import chart, timeline
 from shelfscope.analysis.runs.composition import LAYER_NAMES
 from shelfscope.analysis.runs.diagnoses import provider_errors
-from shelfscope.analysis.runs.locations import child_of, open_library
-from shelfscope.analysis.runs.money import Families, turn_cost, turn_rates
+from shelfscope.analysis.runs.locations import open_library
+from shelfscope.analysis.runs.money import turn_cost, turn_rates
 from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
 from shelfscope.analysis.runs.steps import Step, SubAgents, walk
 from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
@@ -26,7 +26,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.prompts.sections import section_margins, sections
-from shelfscope.runs.library import RunLibrary, split_turn
+from shelfscope.runs.library import Families, RunLibrary, child_of, split_turn
 from shelfscope.runs.model import Run, Turn, when
 from shelfscope.sources.file_cache import FileCache
 
