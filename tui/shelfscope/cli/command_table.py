@@ -89,7 +89,7 @@ COMMANDS = {
         "record",
         "run any agent, and record all that it sends to its model",
         "record -- python agent.py",
-        "out port stand-in replay mask",
+        "out no-redact port stand-in replay mask",
     ),
     "try": Command(
         "trials",

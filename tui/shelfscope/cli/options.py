@@ -153,7 +153,7 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
         "delete": _value("RUN", "delete a stored run with its claims, or a whole recording"),
         "html": _value("FILE", "write one self-contained page, for a reviewer", str),
-        "no-redact": _flag("with --html, keep secrets and the home folder's path"),
+        "no-redact": _flag("keep secrets and the home folder's path in the file that is written"),
         "out": _value("FILE", "write the recording here (default: the state folder)", str),
         "port": _value("N", "listen on this port (default: any)", _whole(0, 65_535), default=0),
         "stand-in": _flag("answer every request here, and forward nothing; no key is needed"),
