@@ -10,7 +10,7 @@ from uuid import uuid4
 from shelfscope.base.errors import AxError
 from shelfscope.base.jsontext import Record
 from shelfscope.prompts.request import Request
-from shelfscope.prompts.wire import FORMATS, WireFormat, format_of, parse_request
+from shelfscope.prompts.wire import WireFormat, format_of, is_turn, parse_request
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.proxy.bodies import decoded
 from shelfscope.proxy.upstreams import Destination
@@ -50,8 +50,7 @@ class HttpRequest:
     @cached_property
     def is_turn(self) -> bool:
         """Whether this asks a model for a turn."""
-        is_known = any(wire.matches_path(self.path) for wire in FORMATS.values())
-        return self.method == "POST" and is_known
+        return is_turn(self.method, self.path)
 
     @cached_property
     def content(self) -> bytes:

@@ -64,6 +64,7 @@ class ExchangeReader(Reader):
         self._content = ContentReader()
         self._threads = Threads(self._start_run, self.owns_history)
         self._kept: list[_Kept] = []
+        self._others: list[StoredExchange] = []
         self._by_response: dict[str, int] = {}
         self._tool_lists: dict[tuple[str, ...], tuple[SentTool, ...]] = {}
         self._last_held: _Held | None = None
@@ -113,6 +114,13 @@ class ExchangeReader(Reader):
                 )
                 for finding in request_findings(request, body.value, wire, thread.repeated)
             )
+
+    def add_other(self, stored: StoredExchange) -> None:
+        """Keep an exchange that does not ask a model for a turn."""
+        self._others.append(stored)
+
+    def other_exchanges(self) -> Sequence[StoredExchange]:
+        return tuple(self._others)
 
     def _start_run(self) -> Draft:
         first = self._kept[-1].stored.exchange

@@ -192,6 +192,10 @@ class RunContents:
         """The exchange that a request belongs to, if the record holds exchanges."""
         return None
 
+    def other_exchanges(self) -> Sequence[StoredExchange]:
+        """The file's exchanges that are no turn of any run, such as those for embeddings."""
+        return ()
+
     def tools(self, number: int) -> Sequence[SentTool] | None:
         """The tools that a request offered, or None if the record does not say."""
         return None

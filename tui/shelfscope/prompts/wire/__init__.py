@@ -59,6 +59,11 @@ FORMATS: Mapping[str, WireFormat] = {
 }
 
 
+def is_turn(method: str, path: str) -> bool:
+    """Whether a request to `path`, without its query, asks a model for a turn."""
+    return method == "POST" and any(wire.matches_path(path) for wire in FORMATS.values())
+
+
 def format_of(body: Record, path: str = "") -> WireFormat:
     """The format that a request's path names, or else the one that its body looks like."""
     by_path = (wire for wire in FORMATS.values() if wire.matches_path(path))

@@ -8,6 +8,7 @@ import msgspec
 
 from shelfscope.base.findings import Severity, Unreadable
 from shelfscope.base.jsontext import Record
+from shelfscope.prompts.wire import is_turn
 from shelfscope.runs.draft import Draft
 from shelfscope.runs.exchange import Exchange, StoredExchange
 from shelfscope.runs.exchange_reader import ExchangeReader
@@ -109,9 +110,13 @@ class Recording(ExchangeReader):
         if stored.exchange.id in self._exchange_ids:
             self.skip("(repeated line)")
             return
-        body, response = stored.body(), stored.raw_response()
+        response = stored.raw_response()
         self._exchange_ids.add(stored.exchange.id)
         self._follows_damage = False
+        if not is_turn(stored.exchange.method, stored.exchange.path):
+            self.add_other(stored)
+            return
+        body = stored.body()
         if body is None:
             self.skip("(bad line)")
             message = "the request's body is not a JSON object, so its turn is skipped"
