@@ -56,7 +56,7 @@ async def test_columns_line_up_beside_cjk_text(ws, cli):
 def test_the_log_records_what_ran(sample, tmp_path):
     process("call", "status", sample, "--log", tmp_path / "debug.log")
     assert "'status' at position 0: granted" in (tmp_path / "debug.log").read_text()
-    assert "cannot open the log" in process("render", sample, "--log", tmp_path / "no/log").err
+    assert "cannot write the log" in process("render", sample, "--log", tmp_path / "no/log").err
 
 
 async def test_a_crash_is_logged(ws, caplog):

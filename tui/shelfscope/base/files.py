@@ -1,4 +1,4 @@
-"""Reading one file within its limits, and parsing JSON with its lines."""
+"""Reading one file within its limits, writing one safely, and parsing JSON with its lines."""
 
 import contextlib
 import errno
@@ -7,8 +7,8 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.findings import Unreadable
@@ -18,6 +18,8 @@ MIB = 1024 * 1024
 SKILL_LIMIT = 4 * MIB
 MANIFEST_LIMIT = 64 * MIB
 
+_HEAD_BYTES = 4096
+_OPEN_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")
 _GAP = re.compile(r"[ \t\r\n,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -66,12 +68,87 @@ def read_bytes(path: str, limit: int) -> bytes:
         raise _unreadable(path, error) from None
 
 
-def replace_file(path: str, data: bytes) -> None:
-    """Write all of `data` or none of it, through a link, keeping the owner and the attributes."""
+class OutputKind(NamedTuple):
+    """A kind of file that we write at a path which the user chooses."""
+
+    # What a message calls it, such as "page".
+    name: str
+    # Whether the regular file at a path is one of this kind that we wrote, in any release.
+    is_ours: Callable[[str], bool]
+    # The permissions of a new file, before the umask.
+    mode: int = 0o666
+
+
+def head_of(path: str) -> bytes:
+    """The start of a file, which is enough to tell most kinds apart."""
+    with open(path, "rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def is_stream(path: str) -> bool:
+    """Whether `path` is a terminal, a pipe or the like, where writing replaces nothing."""
+    if not os.path.exists(path):
+        return False
+    mode = os.stat(path).st_mode
+    return stat.S_ISCHR(mode) or stat.S_ISFIFO(mode) or bool(_OPEN_DESCRIPTOR.fullmatch(path))
+
+
+def check_output(path: str, kind: OutputKind) -> None:
+    """Raise an AxError unless `path` is new, empty, a stream, or a file of ours of this kind."""
+    try:
+        refusal = _why_not_written(path, kind)
+    except OSError as error:
+        refusal = f"{path}: {error.strerror}", "Give a file that you may read and write."
+    if refusal:
+        raise AxError(E_CONFIG, f"write the {kind.name}", *refusal)
+
+
+def _why_not_written(path: str, kind: OutputKind) -> tuple[str, str] | None:
+    """The reason and the fix, or None if `path` may be written."""
+    if is_stream(path):
+        return None
+    if os.path.isdir(path) or not os.path.basename(path):
+        return f"{path} names a folder", "Give the name of a file."
+    if not os.path.exists(path):
+        if os.path.islink(path):
+            message, fix = dangling(path)
+            return f"{path}: {message}", fix
+        folder = os.path.dirname(path) or os.curdir
+        if not os.path.isdir(folder):
+            return f"the folder {folder} does not exist", "Create it, or give another path."
+        if not os.access(folder, os.W_OK):
+            return f"you may not write in the folder {folder}", "Give another path."
+        return None
+    if not os.path.isfile(path) or (os.path.getsize(path) and not kind.is_ours(path)):
+        reason = f"{path} exists, and is not a {kind.name} that shelfscope wrote"
+        return reason, f"It was left as it is. Give the name of a new file for the {kind.name}."
+    if not (os.stat(path).st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        return f"{path} is read-only", "Make it writable, or give another path."
+    return None
+
+
+def write_output(path: str, data: bytes, kind: OutputKind) -> None:
+    """Write a file that the user named, atomically, if `check_output` allows it.
+
+    A command also calls `check_output` before its work, so that a refusal wastes none.
+    """
+    check_output(path, kind)
+    if is_stream(path):
+        with open(path, "ab") as stream:
+            stream.write(data)
+    else:
+        replace_file(path, data, kind.mode)
+
+
+def replace_file(path: str, data: bytes, mode: int = 0o666) -> None:
+    """Write all of `data` or none of it, through a link, keeping the owner and the attributes.
+
+    `mode` gives the permissions of a file that is new.
+    """
     path = os.path.realpath(path)
     scratch = os.path.join(os.path.dirname(path), f".#{os.urandom(6).hex()}")
     try:
-        with open(scratch, "xb") as file:
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if os.path.exists(path):
                 _copy_attributes(path, scratch)
             file.write(data)

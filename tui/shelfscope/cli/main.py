@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.cli import output
+from shelfscope.cli.output_files import check_output_files
 from shelfscope.cli.parser import parse
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
+        check_output_files(args)
         if args.log:
             _start_log(args.log, args.command)
         module = importlib.import_module(f"shelfscope.cli.commands.{args.module}")

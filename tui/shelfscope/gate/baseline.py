@@ -6,12 +6,13 @@ moved to another line or its message has been reworded.
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from shelfscope.base.errors import E_CONFIG, AxError
-from shelfscope.base.files import replace_file
+from shelfscope.base.files import OutputKind, head_of, write_output
 from shelfscope.base.findings import Finding, as_prefix
 from shelfscope.base.jsontext import Record, pretty, records_of, strings_of, text_of
 from shelfscope.gate import baseline_v1
@@ -20,6 +21,21 @@ from shelfscope.sources.formats.settings_file import read_config
 FORMAT_VERSION = 2
 # A row no longer excuses a finding whose size has grown by more than this factor.
 _MAX_GROWTH = 1.5
+_OUR_OPENING = re.compile(rb'\{\s+"version": \d+,\s+"findings": \[')
+
+
+def _is_our_baseline(file: str) -> bool:
+    config = read_config(file)
+    if config.problem:
+        # Writing a baseline again is the way to settle a merge conflict in it.
+        return bool(_OUR_OPENING.match(head_of(file)))
+    rows = config.get("findings")
+    if config.values.keys() != {"version", "findings"} or not isinstance(rows, list):
+        return False
+    return all(isinstance(row, dict) and {"file", "code"} <= row.keys() for row in rows)
+
+
+BASELINE = OutputKind("baseline", _is_our_baseline)
 
 
 class Fingerprint(NamedTuple):
@@ -44,7 +60,7 @@ def write_baseline(file: str, findings: Iterable[Finding], root: str) -> None:
         for finding in sorted(findings, key=lambda f: (fingerprint(f, root), f.size))
     ]
     text = pretty({"version": FORMAT_VERSION, "findings": rows}) + "\n"
-    replace_file(file, text.encode("utf-8", "backslashreplace"))
+    write_output(file, text.encode("utf-8", "backslashreplace"), BASELINE)
 
 
 def not_in_baseline(file: str, findings: Sequence[Finding], root: str) -> list[Finding]:
@@ -67,6 +83,12 @@ def not_in_baseline(file: str, findings: Sequence[Finding], root: str) -> list[F
         else:
             new.append(finding)
     return new
+
+
+def records_sizes(file: str) -> bool:
+    """Whether the baseline can tell that a finding has grown. Version 1 masked every number."""
+    version, _ = _read(file)
+    return version > 1
 
 
 def _read(file: str) -> tuple[int, Sequence[Record]]:

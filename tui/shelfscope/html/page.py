@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 
 from shelfscope.analysis.runs.report import RunReport
-from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.files import OutputKind, check_output, head_of, write_output
 from shelfscope.base.jsontext import Record
 from shelfscope.base.text import HIDDEN, count
 from shelfscope.hosts import registry
@@ -16,6 +16,16 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.html.data import run_data
 from shelfscope.html.redaction import redacted
 from shelfscope.runs.library import RunLibrary, Scope
+
+
+def _is_our_page(file: str) -> bool:
+    """Every release's page has this policy and this title in its head."""
+    head = head_of(file)
+    marks = (b"content=\"default-src 'none';", b"<title>shelfscope</title>")
+    return head.startswith(b"<!doctype html>") and all(mark in head for mark in marks)
+
+
+PAGE = OutputKind("page", _is_our_page, mode=0o600)
 
 
 def _as_script_data(data: Record) -> str:
@@ -28,6 +38,7 @@ def write_run_page(
     file: str, report: RunReport, host_env: HostEnvironment, is_redacted: bool = True
 ) -> str:
     """Writes a run's page, with its sub-agents, and gives the notice that `write_page` gives."""
+    check_output(file, PAGE)
     library = RunLibrary(formats=registry.run_formats())
     agent_files = list(dict.fromkeys(agent.file for agent in report.sub_agents))
     library.update(Scope(files=agent_files), to_open=len(agent_files))
@@ -55,10 +66,5 @@ def write_page(file: str, data: Record, is_redacted: bool, workspace: str | None
         notice=notice,
         data=_as_script_data(data),
     )
-    try:
-        with open(file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
-            out.write(page.encode())
-    except OSError as error:
-        recovery = "Give a file that you may write, in a folder that exists."
-        raise AxError(E_CONFIG, "write the page", f"{file}: {error.strerror}", recovery) from None
+    write_output(file, page.encode(), PAGE)
     return notice

@@ -11,7 +11,7 @@ from shelfscope.base.text import count, one_line
 from shelfscope.cli import output
 from shelfscope.cli.opening import offline, opened
 from shelfscope.gate import formats
-from shelfscope.gate.baseline import not_in_baseline, write_baseline
+from shelfscope.gate.baseline import not_in_baseline, records_sizes, write_baseline
 from shelfscope.gate.dropped_skills import with_dropped_skills
 from shelfscope.gate.scope import Scope
 from shelfscope.gate.selection import apply_settings, findings_in_scope
@@ -63,6 +63,11 @@ def check_command(args: Namespace) -> int:
         return 0
     before = len(findings)
     if args.baseline:
+        if any(finding.size for finding in findings) and not records_sizes(args.baseline):
+            output.say(
+                "Not checked: whether a finding has grown, as a version 1 baseline has no sizes. "
+                "Write it again with --write-baseline."
+            )
         findings = not_in_baseline(args.baseline, findings, root)
     _write(args, findings)
     if not args.json and args.format in ("text", "github"):
