@@ -26,6 +26,7 @@ _PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _PRICED_LIKE = {"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write"}
 _DAY = 86_400
 _MILLION = 1e6
+_LARGEST_WINDOW = 2_000_000
 LIST_PRICES = "Costs are at list prices, so a subscription or a discount pays less."
 
 
@@ -71,18 +72,30 @@ def _spellings(model: str) -> list[tuple[str, str | None]]:
     return [(model, None), (model, "openrouter"), (bare, None), (bare.replace(".", "-"), None)]
 
 
-def _look_up(model: str, day: int) -> list[_Tier]:
-    """The model's tiers, or none if it is unknown. It asks for noon, which is never off-peak."""
+def _listed(model: str) -> Iterator[Any]:
+    """What genai-prices knows of the model, under each spelling of its name."""
     from genai_prices import data_snapshot
 
     for name, provider in _spellings(model):
         if provider and "/" not in name:
             continue
         with contextlib.suppress(LookupError):
-            found = data_snapshot.get_snapshot().find_provider_model(name, None, provider, None)[1]
-            prices = found.get_prices(datetime.fromtimestamp((day + 0.5) * _DAY, UTC))
-            if prices.input_mtok is not None:
-                return _tiers(prices)
+            yield data_snapshot.get_snapshot().find_provider_model(name, None, provider, None)[1]
+
+
+@cache
+def context_window(model: str) -> int:
+    """The most tokens that the model can hold. For an unknown model, it is a very large window."""
+    windows = (found.context_window for found in _listed(model.lower()))
+    return next(filter(None, windows), _LARGEST_WINDOW)
+
+
+def _look_up(model: str, day: int) -> list[_Tier]:
+    """The model's tiers, or none if it is unknown. It asks for noon, which is never off-peak."""
+    for found in _listed(model):
+        prices = found.get_prices(datetime.fromtimestamp((day + 0.5) * _DAY, UTC))
+        if prices.input_mtok is not None:
+            return _tiers(prices)
     return []
 
 
