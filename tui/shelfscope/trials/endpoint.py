@@ -1,15 +1,18 @@
 """The user's own endpoint for a model, from the variables that each provider's SDK reads."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.jsontext import Record
 from shelfscope.hosts.routing import BASE_URLS
+from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import FORMATS, WireFormat
 from shelfscope.proxy.flow import Flow, HttpRequest
 from shelfscope.proxy.upstreams import Destination, Upstreams
+from shelfscope.trials.output_limit import chat_limit_key
 
 # For each format: the variable with its address, and each key's variable with its header.
 _OPENAI = "OPENAI_BASE_URL", {"OPENAI_API_KEY": "authorization"}
@@ -33,12 +36,16 @@ _USUAL_MODELS = (
 
 
 class Endpoint(NamedTuple):
-    """A model, and how to reach it. `headers` holds the key."""
+    """A model, and how to reach it. `headers` holds the key.
+
+    `below` goes between the base URL and the format's own path, as Azure needs.
+    """
 
     format: str
     model: str
     base_url: str
     headers: Mapping[str, str]
+    below: str = ""
 
     def __repr__(self) -> str:
         return f"<Endpoint {self.format}:{self.model}>"
@@ -47,10 +54,25 @@ class Endpoint(NamedTuple):
     def wire(self) -> WireFormat:
         return FORMATS[self.format]
 
+    def encode(self, request: Request) -> tuple[str, Record]:
+        """The path and the body that ask this endpoint's model."""
+        model = self.model
+        if self.format == "gemini":
+            # The name becomes a part of the path, and may come from someone else's record.
+            model = quote(model.removeprefix("models/"), safe="")
+        path, body = self.wire.encode_request(request._replace(model=model))
+        if limit := body.pop("max_completion_tokens", None):
+            body[chat_limit_key(model, self.base_url)] = limit
+        return path, body
+
     def flow(self, path: str, body: Record, headers: Mapping[str, str] | None = None) -> Flow:
         """A flow that posts `body` to `path`, which is below the base URL and may have a query."""
         base, _, base_query = self.base_url.partition("?")
-        address = base.rstrip("/") + path
+        base = base.rstrip("/")
+        # Some clients want the API's version in the base URL, and others add it.
+        if (version := re.match(r"/v1\w*", path)) and base.endswith(version[0]):
+            path = path[version.end() :]
+        address = base + self.below + path
         if base_query:
             separator = "&" if "?" in path else "?"
             address += separator + base_query
@@ -70,10 +92,40 @@ def split_model(given: str) -> tuple[str, str]:
     return wire, model.strip()
 
 
+def address_variables(wire: str) -> tuple[str, ...]:
+    """The variable with a format's address, and then its aliases."""
+    setting = _SETTINGS[wire][0]
+    return setting, *BASE_URLS[setting][2]
+
+
+def default_address(wire: str) -> str:
+    """The base URL of the provider whose format this is."""
+    return BASE_URLS[_SETTINGS[wire][0]][1]
+
+
+def keys_for(wire: str) -> Mapping[str, str]:
+    """Each variable that may hold a format's key, with the header that carries it."""
+    return _SETTINGS[wire][1]
+
+
 def endpoint(wire: str, model: str, variables: Mapping[str, str]) -> Endpoint:
     """Raises an AxError that names the variable, if the key is missing or the address is bad."""
-    setting, keys = _SETTINGS[wire]
-    base_url = (variables.get(setting) or BASE_URLS[setting][1]).strip()
+    names = address_variables(wire)
+    setting = next(filter(variables.get, names), names[0])
+    base_url = variables.get(setting) or default_address(wire)
+    return endpoint_at(base_url, setting, wire, model, variables, keys_for(wire))
+
+
+def endpoint_at(
+    base_url: str,
+    setting: str,
+    wire: str,
+    model: str,
+    variables: Mapping[str, str],
+    keys: Mapping[str, str],
+) -> Endpoint:
+    """The endpoint at the address that `setting` named, with the first of `keys` that is set."""
+    base_url = base_url.strip()
     Upstreams("").add(wire, base_url, setting)
     name = next((name for name in keys if variables.get(name, "").strip()), None)
     if name is None:
