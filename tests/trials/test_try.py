@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import json
 import signal
 import subprocess
@@ -15,27 +14,11 @@ from shelfscope.prompts.wire import FORMATS
 from shelfscope.proxy.stand_in import stand_in
 from shelfscope.trials.hosted_tools import without_hosted_tools
 from tests.helpers import SAMPLE, SHELFSCOPE, eventually, tool, with_a
-from tests.proxy.provider import KEY, pointed_at, question, scripted, serving
+from tests.proxy.provider import KEY, question
 
 SONNET = "anthropic:claude-sonnet-4-5"
 USED = Tokens(1000, 10)
 DEPLOY = reply("", [("read", {"path": "deploy"})], USED)
-
-
-@pytest.fixture
-def provider(monkeypatch):
-    """Starts a provider, points every SDK variable at it, and gives the requests that it gets."""
-    with contextlib.ExitStack() as stack:
-
-        def start(answer=None, handler=None):
-            seen = []
-            url = stack.enter_context(serving(handler) if handler else scripted(answer, seen))
-            keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), KEY)
-            for name, value in (pointed_at(url) | keys).items():
-                monkeypatch.setenv(name, value)
-            return seen
-
-        yield start
 
 
 def in_turn(*responses):

@@ -110,7 +110,7 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
             else "stop before this many (default: 500,000 for a model with no price)",
             _whole(0),
         ),
-        "max-cost": _value("USD", "stop before this cost (default: 1)", _dollars, default=1.0),
+        "max-cost": _value("USD", "never spend more than this (default: 1)", _dollars),
         "samples": _value("N", "how often to ask (default: 5)", _whole(1, 1000), default=5),
         "steps": _value("N", "the most turns in a sample (default: 3)", _whole(1, 50), default=3),
         "expect": _value("NAME", "exit 1 if under 80%% of the samples pick this"),

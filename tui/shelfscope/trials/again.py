@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -20,20 +21,26 @@ from shelfscope.base.errors import E_CONFIG, AxError, invalid
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, record_of
 from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.wire import FORMATS, format_of
+from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Session
 from shelfscope.runs.draft import parsed_arguments
-from shelfscope.runs.model import EventKind, Run
+from shelfscope.runs.exchange import Exchange
+from shelfscope.runs.model import Answerer, EventKind, Run
 from shelfscope.runs.record_lines import parse
 from shelfscope.runs.targets import CATALOG_TARGETS
+from shelfscope.trials.budget import Budget
 from shelfscope.trials.endpoint import Endpoint, endpoint
 from shelfscope.trials.host_trial import misfit_of
 from shelfscope.trials.hosted_tools import without_hosted_tools
+from shelfscope.trials.recorded_endpoint import recorded_endpoint
 from shelfscope.trials.samples import Sample, answer_in_words, without_call
-from shelfscope.trials.sender import ask
+from shelfscope.trials.sender import ask, cut_off_by_the_cap
 
 _HEADING = "# Edit the request, save and quit. Text after `|` is sent as it stands.\n"
+_BETA = re.compile(r"[\w.-]+", re.ASCII)
 
 
 class Resend(NamedTuple):
@@ -58,8 +65,12 @@ def _usual_format(model: str) -> str:
     return "openai-responses"
 
 
-def resend(run: Run, turn: int, given_model: str | None) -> Resend:
-    """The recorded body if there is one and the format stays, or else the request encoded anew."""
+def resend(run: Run, turn: int, host_env: HostEnvironment) -> Resend:
+    """The recorded body if there is one and the format stays, or else the request encoded anew.
+
+    It goes where it went before, unless `host_env.model` is FORMAT:NAME.
+    """
+    given_model = host_env.model
     recorded = recorded_request(run, turn)
     if recorded.missing:
         subject = f"the record does not hold {recorded.missing}"
@@ -74,17 +85,30 @@ def resend(run: Run, turn: int, given_model: str | None) -> Resend:
         raise AxError(
             E_CONFIG, "send the turn again", "it names no model", "Add --model FORMAT:NAME."
         )
-    to = endpoint(name, model, os.environ)
+    if named in FORMATS:
+        to = endpoint(name, model, host_env.variables)
+    else:
+        exchange = recorded.stored.exchange if recorded.stored else Exchange()
+        to = recorded_endpoint(exchange, name, model, host_env, is_new_model=bool(given_model))
     settings = request.settings if name == was else {}
-    path, encoded = to.wire.encode_request(request._replace(model=model, settings=settings))
+    path, encoded = to.encode(request._replace(settings=settings))
     if body is None or name != was:
         return Resend(to, path, encoded, {})
     body = record_of(body.get("request")) or body if name == "gemini" else body | {"model": model}
     # A beta that goes with a sign-in is refused with a key.
-    betas = [
-        b for b in recorded.headers.get("anthropic-beta", "").split(",") if b and "oauth" not in b
-    ]
+    recorded_betas = map(str.strip, recorded.headers.get("anthropic-beta", "").split(","))
+    betas = [beta for beta in recorded_betas if _BETA.fullmatch(beta) and "oauth" not in beta]
     return Resend(to, path, body, {"anthropic-beta": ",".join(betas)} if betas else {})
+
+
+def start_from_the_record(budget: Budget, run: Run, turn: int, unedited: Resend) -> None:
+    """Tell the budget what the turn took. A stand-in's count is made up, so it is left out."""
+    recorded = run.turns[turn]
+    if recorded.answered_by == Answerer.STAND_IN:
+        return
+    was_asked = recorded_request(run, turn).request.model or recorded.model
+    answered_as = recorded.model if unedited.to.model == was_asked else None
+    budget.start_from(unedited.flow()[0].request, recorded.tokens.sent, answered_as)
 
 
 class _ReadableDumper(yaml.SafeDumper):
@@ -137,7 +161,10 @@ def recorded_answer(run: Run, turn: int) -> str:
 
 async def sample_again(session: Session, flow: Flow, n: int) -> Sample:
     """Send a copy of the flow. The pick is the first call, or the skill or agent that it opens."""
-    response = await ask(session, flow.copy())
+    flow = await ask(session, flow.copy())
+    if cut_off := cut_off_by_the_cap(flow):
+        return cut_off
+    response = answer_of(flow)
     targets = reduce(or_, (each.targets for each in registry.run_formats()), CATALOG_TARGETS)
     for call in response.calls:
         target = targets.target(call.tool, parsed_arguments(call.arguments))

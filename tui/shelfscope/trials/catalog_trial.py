@@ -17,13 +17,14 @@ from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request, SentTool
 from shelfscope.prompts.wire.values import new_id
+from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.model import answer_text, unwrapped
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.endpoint import Endpoint
 from shelfscope.trials.samples import Sample, Sampler, answer_in_words, still_looking, without_call
-from shelfscope.trials.sender import Sender, ask
+from shelfscope.trials.sender import Sender, ask, cut_off_by_the_cap
 
 # Enough for a reasoning model to think before it picks.
 _MAX_OUTPUT = 4096
@@ -70,8 +71,11 @@ async def catalog_sampler(
         request = first_request(snapshot, message, to.model)
         on_text = watcher.on_text and partial(watcher.on_text, n)
         for step in range(1, steps + 1):
-            path, body = to.wire.encode_request(request)
-            response = await ask(session, to.flow(path, body), on_text)
+            path, body = to.encode(request)
+            flow = await ask(session, to.flow(path, body), on_text)
+            if cut_off := cut_off_by_the_cap(flow):
+                return cut_off
+            response = answer_of(flow)
             if not response.calls:
                 return without_call(response)
             for call in response.calls:

@@ -17,7 +17,8 @@ SAMPLES, STEPS = 5, 3
 # The share of the decided samples that must pick what is expected.
 PASS_RATE = 0.8
 _AT_ONCE = 3
-_CUT_OFF = ("max_tokens", "length", "incomplete", "MAX_TOKENS", "max_output_tokens")
+CUT_OFF = ("max_tokens", "length", "incomplete", "MAX_TOKENS", "max_output_tokens")
+CUT_BY_CAP = "its answer was cut off at an output limit that was lowered to keep under"
 
 
 class Sample(NamedTuple):
@@ -45,7 +46,7 @@ def answer_in_words(response: Response) -> str:
 
 def without_call(response: Response) -> Sample:
     """An answer that was cut off might still have come to a call."""
-    why = "its answer was cut off" if response.stop_reason in _CUT_OFF else ""
+    why = "its answer was cut off" if response.stop_reason in CUT_OFF else ""
     return Sample(undecided=why, answer=answer_in_words(response))
 
 
@@ -77,6 +78,10 @@ class Trial:
     @property
     def undecided(self) -> list[tuple[str, int]]:
         return Counter(s.undecided for s in self.samples if s.undecided).most_common()
+
+    @property
+    def was_cut_by_the_cap(self) -> bool:
+        return any(sample.undecided.startswith(CUT_BY_CAP) for sample in self.samples)
 
     def times(self, name: str) -> int:
         return sum(is_named(sample.pick, name) for sample in self.decided)

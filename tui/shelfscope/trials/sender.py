@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from shelfscope.base.text import count
 from shelfscope.prompts.prices import dollars
 from shelfscope.prompts.request import Request
-from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import WireFormat, read_response
 from shelfscope.proxy.addons.save import Save
 from shelfscope.proxy.finished import answer_of
@@ -16,8 +15,9 @@ from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Addon, Session
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.trials.budget import Budget, estimated_tokens
+from shelfscope.trials.budget import Budget, LoweredRequest
 from shelfscope.trials.retry import Retry
+from shelfscope.trials.samples import CUT_BY_CAP, CUT_OFF, Sample, answer_in_words
 
 _SECONDS_BETWEEN_UPDATES = 0.05
 
@@ -46,10 +46,8 @@ class Sender:
         return Session([*first, *self._addons], outbound, forwarded_as=Answerer.TRIAL)
 
 
-async def ask(
-    session: Session, flow: Flow, on_text: Callable[[str], None] | None = None
-) -> Response:
-    """Send one turn, and return the model's answer. Raises an AxError that names the cause.
+async def ask(session: Session, flow: Flow, on_text: Callable[[str], None] | None = None) -> Flow:
+    """Send one turn, and return its finished flow. Raises an AxError that names the cause.
 
     `on_text` gets the answer's text so far, as it arrives.
     """
@@ -58,7 +56,18 @@ async def ask(
     flow = await session.run(flow)
     if flow.refusal:
         raise flow.refusal
-    return answer_of(flow)
+    return flow
+
+
+def cut_off_by_the_cap(flow: Flow) -> Sample | None:
+    """An undecided sample, if the answer reached a limit that we set. Its call may be partial."""
+    if not isinstance(flow.request, LoweredRequest):
+        return None
+    response = answer_of(flow)
+    if response.stop_reason not in CUT_OFF:
+        return None
+    why = f"{CUT_BY_CAP} {flow.request.cap}"
+    return Sample(undecided=why, answer=answer_in_words(response))
 
 
 def _text_so_far(
@@ -78,8 +87,7 @@ def _text_so_far(
 def spending_notice(address: str, request: Request, samples: int, budget: Budget) -> str:
     """Where the prompt goes, and about what that costs."""
     model = request.model or ""
-    sent = estimated_tokens(request)
-    each = budget.prices.cost(model, budget.estimate(model, sent))
+    sent, each = budget.likely(request)
     cost = "Its price is unknown"
     if each is not None:
         cost = f"About {dollars(each * samples)} at list prices, or more if it looks around first"

@@ -10,6 +10,7 @@ from shelfscope.proxy.flow import Flow, own_error
 from shelfscope.proxy.session import Addon
 from shelfscope.trials.hosted_tools import without_hosted_tools
 from shelfscope.trials.samples import Sample, answer_in_words, still_looking, without_call
+from shelfscope.trials.sender import cut_off_by_the_cap
 
 # Says what a call picks, or gives None if the host may run the call.
 Pick = Callable[[Block, Request], Sample | None]
@@ -42,8 +43,8 @@ class StopAtPick(Addon):
         except ValueError as error:
             flow.response = own_error(400, str(error))
             return
-        # A web search only reads, and is part of the prompt that the host really sends.
-        if any("search" not in name.lower() for name in removed):
+        # Even a web search is removed, because nothing limits the input that it adds to the bill.
+        if removed:
             flow.request = flow.request.with_json(body)
         flow.host = self._host
         flow.is_held = True
@@ -59,7 +60,7 @@ class StopAtPick(Addon):
             return
         self._steps += 1
         self.model = prompt.model or answer.model
-        if sample := self._sample_of(prompt, answer):
+        if sample := cut_off_by_the_cap(flow) or self._sample_of(prompt, answer):
             flow.is_withheld = True
             if not self.result.done():
                 self.result.set_result(sample)

@@ -16,6 +16,10 @@ from shelfscope.trials.host_trial import HostSampler
 from shelfscope.trials.samples import Trial, take_samples
 from shelfscope.trials.sender import Sender
 
+HOST_NOTICE = (
+    "The host's hooks run and its servers start. The model may read files, which then go to its "
+    "provider with their secrets hidden. No call that acts reaches the host."
+)
 _UNWATCHED = Watcher()
 
 

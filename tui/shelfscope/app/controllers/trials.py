@@ -27,7 +27,7 @@ from shelfscope.trials.catalog_trial import Watcher, first_request
 from shelfscope.trials.endpoint import Endpoint, endpoint, split_model, usual_model
 from shelfscope.trials.samples import SAMPLES, STEPS, Trial
 from shelfscope.trials.sender import Sender, spending_notice
-from shelfscope.trials.subject import OnCatalog, OnHost, Subject
+from shelfscope.trials.subject import HOST_NOTICE, OnCatalog, OnHost, Subject
 
 _TIMEOUT = 120
 _SCRIPTED = "a scripted model"
@@ -94,8 +94,8 @@ class TrialRunner:
             subject = OnHost(host)
             notice = (
                 f"This starts {host.context.title} {SAMPLES} times with your own sign-in, which "
-                f"spends its tokens. It stops at {tried.budget.cap_text(subject.model)}. No call "
-                "that acts reaches it."
+                f"spends its tokens. It stops at {tried.budget.cap_text(subject.model)}. "
+                f"{HOST_NOTICE}"
             )
             await self._agree(
                 (host.name, host.consent), [styled.line(notice), *started_programs(host)]

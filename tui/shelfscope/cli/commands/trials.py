@@ -19,18 +19,20 @@ from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import opened, prices_of
 from shelfscope.cli.run_lookup import find_run, folder_of
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.prices import dollars
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.runs.library import split_turn
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
+from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials import again, probes
 from shelfscope.trials.budget import Budget
 from shelfscope.trials.endpoint import endpoint, split_model
 from shelfscope.trials.samples import Trial, take_samples
 from shelfscope.trials.sender import Sender
-from shelfscope.trials.subject import OnCatalog, OnHost, Subject
+from shelfscope.trials.subject import HOST_NOTICE, OnCatalog, OnHost, Subject
 
 
 def try_command(args: Namespace) -> int:
@@ -42,6 +44,7 @@ def try_command(args: Namespace) -> int:
         subject = _subject(args, None)
         _check_expected_name(args, subject)
         trial, sender = Trial(subject.model), _sender(args, args.samples)
+        _prepare(subject, sender)
         _run(subject.run(trial, args.subject, (args.samples, args.steps), sender), trial, sender)
     if args.json:
         spent = {"tokens": sender.budget.tokens._asdict(), "cost": sender.budget.cost}
@@ -67,6 +70,14 @@ def _subject(args: Namespace, snapshot: Snapshot | None) -> Subject:
         return OnHost(HostBuilder.from_files(args.host, host_environment(args)))
     to = endpoint(*split_model(args.model), os.environ)
     return OnCatalog(snapshot or opened(args), to)
+
+
+def _prepare(subject: Subject, sender: Sender) -> None:
+    """Say what a host may do, or refuse a cap that cannot be kept. A host names its model later."""
+    if isinstance(subject, OnCatalog):
+        sender.budget.check_priced(subject.to.model)
+    else:
+        output.say(HOST_NOTICE)
 
 
 def _check_expected_name(args: Namespace, subject: Subject) -> None:
@@ -105,7 +116,10 @@ def _again(args: Namespace) -> tuple[Trial, Sender, str]:
         if turn is None and len(run.turns) > 1:
             subject = f"the run has {len(run.turns):,} turns"
             raise invalid("send the turn again", subject, f"Name one, as in {name}@0.")
-        resend = again.resend(run, turn or 0, args.model)
+        host_env = HostEnvironment(os.getcwd(), FileCache(), model=args.model)
+        resend = again.resend(run, turn or 0, host_env)
+        sender = _sender(args, args.samples)
+        again.start_from_the_record(sender.budget, run, turn or 0, resend)
         recorded = again.recorded_answer(run, turn or 0)
     if args.edit:
         resend = resend._replace(body=again.edited(resend.body))
@@ -113,7 +127,7 @@ def _again(args: Namespace) -> tuple[Trial, Sender, str]:
     if removed:
         output.say(f"Removed, because the provider itself would run them: {', '.join(removed)}.")
     trial = Trial(f"{resend.to.format}:{flow.request.prompt.model}")
-    sender = _sender(args, args.samples)
+    sender.budget.check_priced(flow.request.prompt.model or "")
 
     async def send() -> None:
         session = sender.session(Outbound(os.environ, reuses_connections=False))
@@ -150,6 +164,10 @@ def _say_spending(sender: Sender) -> None:
     if any(used):
         price = "cost unknown" if cost is None else f"{dollars(cost)} at list prices"
         output.say(f"{used.sent:,} tokens in and {used.output:,} out; {price}.")
+    if uncounted := sender.budget.uncounted:
+        output.say(
+            f"That takes the worst case for {count(uncounted, 'request')} with no full count."
+        )
     if writer.written:
         output.say(f"Open it: shelfscope {shlex.quote(output.here(writer.path))}")
     for cause in writer.lost:
@@ -168,6 +186,8 @@ def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bo
     trials = {ask: None if args.fresh else probes.cached_trial(file) for ask, file in files.items()}
     unknown = [ask for ask, trial in trials.items() if trial is None]
     sender = _sender(args, len(unknown) * args.samples)
+    if unknown:
+        _prepare(subject, sender)
 
     async def try_each() -> None:
         for ask in unknown:
@@ -176,7 +196,8 @@ def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bo
             trials[ask] = trial
             if trial.stopped:
                 return output.say(f"shelfscope: {trial.stopped}")
-            probes.cache_trial(files[ask], trial)
+            if not trial.was_cut_by_the_cap:
+                probes.cache_trial(files[ask], trial)
         return None
 
     _run(try_each(), None, sender)
