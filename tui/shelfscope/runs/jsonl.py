@@ -17,7 +17,13 @@ from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
 from shelfscope.runs.coercion import coerce
 from shelfscope.runs.draft import Draft, InMemory
 from shelfscope.runs.model import Run, RunContents, moment
-from shelfscope.runs.record_lines import BUFFER_BYTES, DECODE_ERRORS, open_record, parse
+from shelfscope.runs.record_lines import (
+    BUFFER_BYTES,
+    DECODE_ERRORS,
+    is_compressed,
+    open_record,
+    parse,
+)
 from shelfscope.runs.targets import CATALOG_TARGETS
 
 _MAX_WARNINGS = 20
@@ -33,8 +39,9 @@ _EXPANDS = f"it expands to over {_MOST_EXPANSION} times its size"
 
 def _most_bytes(path: str) -> float:
     """How far a compressed file is read. Real records expand 5 to 20 times."""
-    is_compressed = path.endswith(".zst")
-    return LINE_LIMIT + _MOST_EXPANSION * os.path.getsize(path) if is_compressed else math.inf
+    if not is_compressed(path):
+        return math.inf
+    return LINE_LIMIT + _MOST_EXPANSION * os.path.getsize(path)
 
 
 def _blank_lines(file: BinaryIO) -> bytes:

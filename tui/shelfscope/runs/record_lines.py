@@ -19,6 +19,7 @@ DECODE_ERRORS = (msgspec.MsgspecError, ValueError, RecursionError)
 
 _OBJECT_DECODER = msgspec.json.Decoder(dict)
 _START_BYTES = 512
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MOST_BYTES_CONVERTED = 16 * MANIFEST_LIMIT
 
 
@@ -44,7 +45,7 @@ def open_record(path: str) -> BinaryIO:
     A compressed file is expanded, and one in UTF-16 is converted. Offsets count the new bytes.
     """
     file = open_regular(path, BUFFER_BYTES)
-    if path.endswith(".zst"):
+    if is_compressed(path):
         file.close()
         return _expanded(path)
     encoding = encoding_of(cast(io.BufferedReader, file).peek()[:_START_BYTES])
@@ -54,6 +55,12 @@ def open_record(path: str) -> BinaryIO:
     status = os.stat(path)
     converted = _as_utf8(path, encoding, (status.st_mtime_ns, status.st_size))
     return io.BufferedReader(io.BytesIO(converted))
+
+
+def is_compressed(path: str) -> bool:
+    """Whether a file is in the Zstandard format, by its name or its start. Raises Unreadable."""
+    with open_regular(path) as file:
+        return path.endswith(".zst") or file.read(len(_ZSTD_MAGIC)) == _ZSTD_MAGIC
 
 
 def _expanded(path: str) -> BinaryIO:

@@ -1,6 +1,7 @@
 """Finding the skills, manifests and recorded runs below a folder."""
 
 import contextlib
+import json
 import os
 import re
 from collections import deque
@@ -8,7 +9,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from shelfscope.base.files import dangling, open_regular
+from shelfscope.base.encoding import to_text
+from shelfscope.base.files import MIB, dangling, open_regular
 from shelfscope.base.findings import Finding, Severity, Unreadable, as_prefix
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.host_files import HostFiles
@@ -21,6 +23,18 @@ _SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}
 _NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
 
 _TRACE_NAME = re.compile(r"(trace|span|otel|otlp|request).*\.json$")
+_COMPRESSED_OR_DATABASE = (b"\x28\xb5\x2f\xfd", b"SQLite format 3\0")
+# A line of a recording, a transcript or a ledger has all the keys of one of these sets.
+_RUN_LINE_KEYS = (
+    {"shelfscope_recording"},
+    {"pieces", "request"},
+    {"type", "sessionId"},
+    {"type", "leafUuid"},
+    {"type", "parentUuid"},
+    {"type", "payload"},
+    {"prev", "seq", "kind"},
+)
+_EXAMINED_LINES = 50
 
 
 class Scan(NamedTuple):
@@ -50,14 +64,33 @@ class Scan(NamedTuple):
 
 
 def is_a_record(file: str, hosts: Sequence[HostFiles]) -> bool:
-    """Whether a file that the user named holds recorded runs."""
+    """Whether a file that the user named holds recorded runs, whatever its name is."""
     if file.lower().endswith((".jsonl", ".ndjson", ".zst", ".db")):
         return True
+    try:
+        with open_regular(file) as opened:
+            start = opened.read(MIB)
+    except (Unreadable, OSError):
+        return False
+    if start.startswith(_COMPRESSED_OR_DATABASE):
+        return True
+    text = to_text(start).lstrip()
+    if file.lower().endswith((".md", ".markdown", ".toml")) and not text.startswith("{"):
+        # Prose may quote a line of a run.
+        return False
     keys = "|".join(
         ["resource(Spans|Logs)", *(re.escape(host.run_key) for host in hosts if host.run_key)]
     )
-    with contextlib.suppress(Unreadable, OSError), open_regular(file) as opened:
-        return bool(re.search(rf'"({keys})"\s*:'.encode(), opened.read(4096)))
+    if re.search(rf'"({keys})"\s*:', text[:4096]):
+        return True
+    return any(map(_is_a_line_of_a_run, text.split("\n", _EXAMINED_LINES)[:_EXAMINED_LINES]))
+
+
+def _is_a_line_of_a_run(line: str) -> bool:
+    if line.startswith("{"):
+        with contextlib.suppress(ValueError, RecursionError):
+            keys = json.loads(line).keys()
+            return any(wanted <= keys for wanted in _RUN_LINE_KEYS)
     return False
 
 

@@ -80,6 +80,8 @@ def _with_path(
         fix = "Restore it. shelfscope is still watching this path."
         gone = Finding(Severity.ERROR, "missing-path", path, 1, "it no longer exists", fix)
         return plan.adding(findings=[gone])
+    if cache.read(is_a_record, path, hosts):
+        return plan.adding(run_files=[path])
     if name != CONFIG_FILE and not names_tools(path):
         from shelfscope.sources.servers.files import owner_of, read_server_file
 
@@ -92,8 +94,6 @@ def _with_path(
         if name != SKILL_FILE and name.lower() == SKILL_FILE.lower():
             plan = plan.adding(findings=[near_miss(path)])
         return plan.adding(shelves=[Shelf(path, Holds.ONE_FILE)])
-    if cache.read(is_a_record, path, hosts):
-        return plan.adding(run_files=[path])
     if request := cache.read(read_request_file, path):
         # A request is a run of one turn, and its tools are also a manifest.
         manifests = [ManifestFile(path, None, False)] if request.get("tools") else []
