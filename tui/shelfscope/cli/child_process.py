@@ -5,8 +5,10 @@ import os
 import signal
 import subprocess
 import sys
-import threading
+import time
 from collections.abc import Mapping, Sequence
+
+import psutil
 
 from shelfscope.base.signals import handling_signals
 
@@ -28,6 +30,9 @@ class ChildProcess:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        # Once `end` is called, the processes that were asked to end, and when they have to have.
+        self._ending: list[psutil.Process] = []
+        self._deadline: float | None = None
 
     def run(self, command: Sequence[str], env: Mapping[str, str]) -> int:
         """Its exit status, or 128 plus the signal that ended it. Raises OSError."""
@@ -44,15 +49,53 @@ class ChildProcess:
             for number in early:
                 self._process.send_signal(number)
             # A signal that comes just before an endless wait would never reach its handler.
-            while (status := self._process.poll()) is None:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._process.wait(0.2)
+            while (status := self._process.poll()) is None or self._still_ending():
+                if self._deadline is None:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        self._process.wait(0.2)
+                elif time.monotonic() < self._deadline:
+                    time.sleep(0.02)
+                else:
+                    self._kill()
+                    status = self._process.wait()
+                    break
         return status if status >= 0 else 128 - status
 
     def end(self) -> None:
-        """Asks it to end, and soon insists. Any thread may call this."""
-        if self._process:
-            self._process.terminate()
-            timer = threading.Timer(_SECONDS_TO_END, self._process.kill)
-            timer.daemon = True
-            timer.start()
+        """Send SIGTERM to the command and all its descendants. Any thread may call this.
+
+        `run` then waits for them all, and sends SIGKILL to any that are left after 3 seconds.
+        """
+        if self._process is None or self._process.returncode is not None:
+            return
+        self._deadline = time.monotonic() + _SECONDS_TO_END
+        with contextlib.suppress(psutil.Error):
+            self._ending = _with_descendants(psutil.Process(self._process.pid))
+        for process in self._ending:
+            with contextlib.suppress(psutil.Error):
+                process.terminate()
+
+    def _still_ending(self) -> list[psutil.Process]:
+        return [process for process in self._ending if _is_alive(process)]
+
+    def _kill(self) -> None:
+        """Kill what is left, with whatever it has started since it was asked to end."""
+        for survivor in self._still_ending():
+            for process in _with_descendants(survivor):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+
+
+def _with_descendants(process: psutil.Process) -> list[psutil.Process]:
+    """Parents come first, so that a shell is ended before it can start its next command."""
+    try:
+        return [process, *process.children(recursive=True)]
+    except psutil.Error:
+        return [process]
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
