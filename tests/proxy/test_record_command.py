@@ -131,23 +131,6 @@ def test_what_cannot_work_is_refused_before_the_command_starts(ws):
     assert os.listdir(ws) == ["old.jsonl"] and (ws / "old.jsonl").read_text() == "kept\n"
 
 
-def test_the_summary_warns_of_a_secret_without_printing_it(ws):
-    secret = "AKIA" + "IOSFODNN7EXAMPLE"
-    with scripted() as url, Recorder(ws, url) as recorder:
-        post(f"{recorder.anthropic}/v1/messages", question(f"My file says\n{secret}"))
-    assert "seems to hold a secret (AWS Access Key)" in recorder.err and secret not in recorder.err
-
-
-def test_the_summary_finds_a_secret_that_only_an_earlier_turn_sent(ws):
-    body = question(system="The key is AKIA" + "IOSFODNN7EXAMPLE", metadata={"user_id": "one"})
-    later = [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Go on."}]
-    with scripted() as url, Recorder(ws, url) as recorder:
-        post(f"{recorder.anthropic}/v1/messages", body)
-        body |= {"system": "The key is gone.", "messages": body["messages"] + later}
-        post(f"{recorder.anthropic}/v1/messages", body)
-    assert "recorded 2 turns," in recorder.err and "seems to hold a secret" in recorder.err
-
-
 def test_delete_removes_a_whole_recording_but_none_that_is_kept_elsewhere(ws, cli, tmp_path):
     with scripted() as url:
         for flags, texts in (

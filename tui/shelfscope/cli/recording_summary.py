@@ -2,30 +2,49 @@
 
 import os
 import shlex
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.base.findings import in_order, tally
-from shelfscope.base.secrets import find_secrets
-from shelfscope.base.sequences import Incremental
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
+from shelfscope.cli.replay_source import read_recording
 from shelfscope.hosts.routing import host_in
-from shelfscope.prompts.prices import Prices, dollars
+from shelfscope.prompts.prices import Prices, dollars, total_cost
 from shelfscope.prompts.response import Tokens
-from shelfscope.prompts.wire.values import as_text
-from shelfscope.proxy.addons.replay import recorded_turns
 from shelfscope.proxy.addons.save import Save, Skipped
+from shelfscope.proxy.other_requests import Endpoint, stated_usage
+from shelfscope.runs.exchange import StoredExchange
 from shelfscope.runs.model import Answerer, Run
+from shelfscope.runs.summary import Summary
 
 _FINDINGS_SHOWN = 3
+_ENDPOINTS_SHOWN = 5
+_SKIPPED = {
+    Skipped.NO_UPSTREAM: "without the path of the base URL, which names the provider",
+    Skipped.WEBSOCKET: "for a WebSocket, which cannot be recorded",
+    Skipped.UNANSWERED: "that could not be read or answered",
+}
 
 
-def summary_lines(save: Save, command: Sequence[str], prices: Prices) -> Iterator[str]:
+class _Other(NamedTuple):
+    """A recorded request that asked for no turn. `cost` is None if it cannot be priced."""
+
+    endpoint: Endpoint
+    tokens: Tokens
+    cost: float | None
+    # Whether a provider did the work, and so may charge for it.
+    may_be_charged: bool
+
+
+def summary_lines(
+    save: Save, command: Sequence[str], answerer: Answerer, prices: Prices
+) -> Iterator[str]:
     """What was recorded and what was not, its findings, and how to open it."""
     writer = save.writer
     for cause, times in writer.lost.items():
@@ -34,56 +53,97 @@ def summary_lines(save: Save, command: Sequence[str], prices: Prices) -> Iterato
         if not writer.lost:
             yield f"shelfscope: nothing was recorded. {_likely_cause(save, command)}"
         return
+    if not os.path.isfile(writer.path):
+        yield f"shelfscope: wrote {count(writer.written, 'request')} to {writer.path}"
+        return
     library = open_library()
     runs = library.open_files([writer.path])
+    contents = runs[0].contents if runs else read_recording(writer.path)
+    others = [_priced(stored, prices) for stored in contents.other_exchanges()]
     found = (
         finding for run in runs for finding in diagnoses(run, cache_breaks(run, {}, os.getcwd()))
     )
     findings = in_order(dict.fromkeys([*library.problems, *found]))
-    totals = _totals(runs) if runs else f"{count(writer.written, 'request')} that cannot be read"
-    if any(run.spends and run.is_use for run in library.runs):
-        cost = cost_of_all(library.runs, prices)
-        totals += ", cost unknown" if cost is None else f", {dollars(cost)} at list prices"
-    yield f"shelfscope: recorded {totals}; {tally(findings) if findings else 'no findings'}"
+    totals = _counts(runs, others)
+    if answerer is Answerer.PROVIDER:
+        totals += _spending(runs, library.runs, others, prices)
+    else:
+        totals += f", answered by the {answerer}"
+    if findings or runs:
+        totals += f"; {tally(findings) if findings else 'no findings'}"
+    yield f"shelfscope: recorded {totals}"
+    yield from _other_lines(save, others)
     for finding in findings[:_FINDINGS_SHOWN]:
         yield f"  {finding.severity}: {one_line(clip(finding.message, 200))}"
-    if kinds := _secrets_in(runs):
-        yield f"  It seems to hold a secret ({', '.join(kinds)}). Check it before you share it."
-    yield f"  Open it: shelfscope {shlex.quote(output.here(writer.path))}"
     if runs:
         main = max(reversed(runs), key=lambda run: (not run.parent, len(run.turns)))
+        yield f"  Open it: shelfscope {shlex.quote(output.here(writer.path))}"
         yield f"  Print it: shelfscope show {main.id[:8]}"
+    elif not save.turns:
+        yield "  No request asked a model for a turn, so there is no run to open."
 
 
-def _totals(runs: Sequence[Run]) -> str:
-    turns = count(sum(len(run.turns) for run in runs), "turn")
-    turns += f" in {len(runs)} runs" if len(runs) > 1 else ""
-    if runs[0].answered_by != Answerer.PROVIDER:
-        return f"{turns}, answered by the {runs[0].answered_by}, so no tokens were spent"
-    used = Tokens.total(run.tokens for run in runs)
-    return f"{turns}, {used.sent:,} tokens in and {used.output:,} out"
+def _priced(stored: StoredExchange, prices: Prices) -> _Other:
+    exchange = stored.exchange
+    endpoint = Endpoint.of_exchange(exchange)
+    is_done = exchange.answered_by == Answerer.PROVIDER and exchange.status < 400
+    # A look-up may quote the usage of an earlier response, which is not charged again.
+    if endpoint.is_look_up or not is_done:
+        return _Other(endpoint, Tokens(), None, may_be_charged=False)
+    model, tokens = stated_usage(stored)
+    cost = prices.cost(model, tokens) if any(tokens) else None
+    return _Other(endpoint, tokens, cost, may_be_charged=True)
 
 
-def _secrets_in(runs: Sequence[Run]) -> list[str]:
-    """The kinds of secret in the requests, and in each run's last response."""
-    # In JSON, a line end would join its `n` to the next word.
-    text = "\n".join(_distinct_texts(runs)).replace("\\n", "\n")
-    return sorted({kind for kind, _ in find_secrets(text)})
+def _counts(runs: Sequence[Run], others: Sequence[_Other]) -> str:
+    text = count(sum(len(run.turns) for run in runs), "turn")
+    if len(runs) > 1:
+        text += f" in {len(runs)} runs"
+    if others:
+        text += f" and {count(len(others), 'other request')}"
+    return text
 
 
-def _distinct_texts(runs: Sequence[Run]) -> set[str]:
-    """Each message, tool and setting that was sent, once, and each run's last response."""
-    texts: set[str] = set()
-    by_key: dict[str, Incremental[object, None]] = defaultdict(Incremental)
-    for turn in recorded_turns(runs):
-        for key, value in turn.body.items():
-            items = value if isinstance(value, list) else [value]
-            by_key[key].each(items, lambda index, item: texts.add(as_text(item)))
-    for run in runs:
-        for last in run.requests(run.turns[-1:]):
-            if last and last.stored and (response := last.stored.raw_response()):
-                texts.add(response.decode(errors="replace"))
-    return texts
+def _spending(
+    runs: Sequence[Run], summaries: Sequence[Summary], others: Sequence[_Other], prices: Prices
+) -> str:
+    """The tokens and the cost of the turns and the other requests together."""
+    used = Tokens.total([*(run.tokens for run in runs), *(other.tokens for other in others)])
+    if not any(used):
+        return ", with no usage reported"
+    costs: list[float | None] = [other.cost for other in others if other.cost is not None]
+    if any(summary.spends for summary in summaries):
+        costs.append(cost_of_all(summaries, prices))
+    cost = total_cost(costs)
+    price = "cost unknown" if cost is None else f"{dollars(cost)} at list prices"
+    return f", {used.sent:,} tokens in and {used.output:,} out, {price}"
+
+
+def _other_lines(save: Save, others: Sequence[_Other]) -> Iterator[str]:
+    """Names each request that is no turn, and says what the totals leave out."""
+    priced = Counter(other.endpoint for other in others if other.cost is not None)
+    unpriced = Counter(o.endpoint for o in others if o.may_be_charged and o.cost is None)
+    rest = Counter(other.endpoint for other in others) - priced - unpriced - save.unanswered
+    for heading, endpoints in (
+        ("In the total", priced),
+        ("Left out of the cost, for want of usage or a price", unpriced),
+        ("Not answered, or given a made-up token count", save.unanswered),
+        ("Also recorded", rest),
+    ):
+        if endpoints:
+            yield f"  {heading}: {_listed(endpoints)}"
+    for reason, times in save.skipped.items():
+        yield f"  Left out: {count(times, 'request')} {_SKIPPED[reason]}"
+
+
+def _listed(endpoints: Counter[Endpoint]) -> str:
+    names = [
+        one_line(clip(str(endpoint), 80)) + (f" ×{times:,}" if times > 1 else "")
+        for endpoint, times in endpoints.most_common(_ENDPOINTS_SHOWN)
+    ]
+    if len(endpoints) > _ENDPOINTS_SHOWN:
+        names.append(f"and {len(endpoints) - _ENDPOINTS_SHOWN:,} more")
+    return ", ".join(names)
 
 
 def _likely_cause(save: Save, command: Sequence[str]) -> str:
@@ -93,7 +153,7 @@ def _likely_cause(save: Save, command: Sequence[str]) -> str:
     if skipped[Skipped.WEBSOCKET]:
         return "The agent asked for a WebSocket, and only HTTP can be recorded."
     if skipped:
-        return f"{count(skipped.total(), 'request')} came, but none asked a model for a turn."
+        return f"{count(skipped.total(), 'request')} came, but none could be read or answered."
     if not command:
         return "No request came. Were the variables exported where the agent runs?"
     if host_in(command)[0]:

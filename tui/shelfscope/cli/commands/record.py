@@ -12,12 +12,14 @@ from shelfscope.base.signals import handling_signals
 from shelfscope.cli import output
 from shelfscope.cli.child_process import ChildProcess
 from shelfscope.cli.opening import prices_of
+from shelfscope.cli.price_lookup import PriceLookup
+from shelfscope.cli.replay_source import replay_source
 from shelfscope.cli.replay_text import failure_text
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.routing import BASE_URLS, host_in, route, user_agents
 from shelfscope.prompts.response import Response, reply
-from shelfscope.proxy.addons.replay import Replay, recorded_turns
+from shelfscope.proxy.addons.replay import Replay
 from shelfscope.proxy.addons.save import Save
 from shelfscope.proxy.addons.script import Received, Script
 from shelfscope.proxy.handler import SessionHandler
@@ -26,7 +28,7 @@ from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.server import LoopbackServer
 from shelfscope.proxy.session import Session
 from shelfscope.proxy.upstreams import Upstreams
-from shelfscope.runs.model import RECORDING, Answerer, Run
+from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.sources.file_cache import FileCache
 
@@ -35,19 +37,20 @@ _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
 def record_command(args: Namespace) -> int:
-    """Run the command. The exit status is the command's, or 1 if a replay differed."""
+    """Run the command. The exit status is the command's, or 1 if a check failed."""
     command = args.host_args
     child = ChildProcess()
     stop = threading.Event()
     host_env = HostEnvironment(os.path.realpath(os.getcwd()), FileCache())
     answerer = _answerer(args)
     prices = prices_of(args)
-    wanted = None
+    host = host_in(command)[0]
+    source = None
     replay = None
     if args.replay:
-        wanted, runs = _runs_to_replay(args)
+        source = replay_source(args)
         end_the_agent = child.end if command else stop.set
-        replay = Replay(recorded_turns(runs), Matcher(args.mask), end_the_agent)
+        replay = Replay(source.turns, Matcher(args.mask), end_the_agent, is_host=bool(host))
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="shelfscope-"))
         server = _listen(args.port)
@@ -56,15 +59,18 @@ def record_command(args: Namespace) -> int:
         redirect = route(command, host_env, upstreams, scratch, answerer is not Answerer.PROVIDER)
         writer = RecordingWriter(host_env.folder, _program(command), answerer, args.out)
         save = Save(writer, user_agents())
-        # The server closes first, so that the requests in flight are still written.
         stack.enter_context(writer)
-        stack.callback(server.close)
         if replay:
             session = Session([replay, save])
         elif args.stand_in:
-            session = Session([Script(_StandIn(host_in(command)[0])), save])
+            session = Session([Script(_StandIn(host)), save])
         else:
-            session = Session([save], Outbound({**host_env.variables, **redirect.own_variables}))
+            price_lookup = PriceLookup()
+            stack.callback(price_lookup.close)
+            outbound = Outbound({**host_env.variables, **redirect.own_variables})
+            session = Session([price_lookup, save], outbound)
+        # The server closes first, so that the requests in flight are still written.
+        stack.callback(server.close)
         server.serve(SessionHandler(session, upstreams), session.aclose)
         for note in redirect.notes:
             output.say(f"shelfscope: {note}")
@@ -76,10 +82,16 @@ def record_command(args: Namespace) -> int:
             return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
     from shelfscope.cli.recording_summary import summary_lines
 
-    failure = failure_text(replay, wanted) if replay and wanted else ""
+    failure = ""
+    if replay and source:
+        failure = failure_text(replay, source)
+    elif args.stand_in and not save.turns:
+        failure = "The stand-in was never asked for a turn."
     # A closed terminal, or a Ctrl-C meant for the command, must not change the exit status.
     with contextlib.suppress(OSError, KeyboardInterrupt):
-        output.say("\n".join(filter(None, [failure, *summary_lines(save, command, prices)])))
+        if failure:
+            output.say(failure)
+        output.say("\n".join(summary_lines(save, command, answerer, prices)))
     return 1 if failure else status
 
 
@@ -122,18 +134,3 @@ class _StandIn:
 
     def __call__(self, received: Received) -> Response:
         return reply(_STAND_IN_TEXT if received.request.tools else self._side_answer)
-
-
-def _runs_to_replay(args: Namespace) -> tuple[Run, list[Run]]:
-    """The named run, and every run of its recording."""
-    from shelfscope.analysis.runs.locations import open_library
-    from shelfscope.calls.store import Store
-    from shelfscope.cli.run_lookup import find_run
-
-    with contextlib.closing(Store()) as store:
-        library = open_library(store, in_parallel=True)
-        run = find_run(library, args.replay, args).run
-    if run.source != RECORDING:
-        recovery = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
-        raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", recovery)
-    return run, [library.open(each) for each in library.runs if each.file == run.file]

@@ -1,14 +1,17 @@
 """The Replay addon, which answers requests from a recording."""
 
+import contextlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from shelfscope.base.jsontext import Record
 from shelfscope.prompts.response import ProviderError, Response
+from shelfscope.prompts.wire import is_turn
 from shelfscope.proxy.addons.script import as_from_provider, encoded
-from shelfscope.proxy.flow import Flow, HttpRequest, own_error
+from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error
 from shelfscope.proxy.matching import Difference, Matcher, differences
+from shelfscope.proxy.other_requests import Endpoint, comparable_body
 from shelfscope.proxy.session import Addon
 from shelfscope.runs.exchange import Exchange, StoredExchange
 from shelfscope.runs.model import Answerer, Run
@@ -16,10 +19,14 @@ from shelfscope.runs.model import Answerer, Run
 _DIFFERS = ProviderError(
     400, "invalid_request_error", "shelfscope: this request differs from the recording"
 )
+_Key = tuple[Endpoint | None, bytes]
 
 
 class RecordedTurn(NamedTuple):
-    """A turn that a replay can answer: its run's id, its number there, and its exchange."""
+    """A request that a replay can answer: its run's id, its number there, and its exchange.
+
+    A request that asks for no turn, such as for embeddings, is in no run, so `run` is empty.
+    """
 
     run: str
     number: int
@@ -30,7 +37,15 @@ class RecordedTurn(NamedTuple):
         return self.stored.exchange
 
     @property
+    def endpoint(self) -> Endpoint | None:
+        """What it asks for, or None if that is a turn."""
+        exchange = self.exchange
+        return None if is_turn(exchange.method, exchange.path) else Endpoint.of_exchange(exchange)
+
+    @property
     def body(self) -> Record:
+        if self.endpoint:
+            return comparable_body(self.stored.raw_request() or b"")
         body = self.stored.body()
         return body.value if body else {}
 
@@ -39,11 +54,12 @@ class Mismatch(NamedTuple):
     """A request that the recording does not hold.
 
     `nearest` is the waiting turn that is most like it, and `differences` are from that turn. If no
-    turn was waiting, `nearest` is None.
+    turn was waiting, `nearest` is None. `endpoint` is set if the request asked for no turn.
     """
 
     nearest: RecordedTurn | None
     differences: tuple[Difference, ...] = ()
+    endpoint: Endpoint | None = None
 
 
 def recorded_turns(runs: Iterable[Run]) -> list[RecordedTurn]:
@@ -61,6 +77,9 @@ class Replay(Addon):
 
     The first request that matches none sets `mismatch`, and calls `on_mismatch`. From then on
     every turn is refused or, with `then_live`, left for the Session to forward.
+
+    A look-up, such as of the list of models, is answered any number of times. With `is_host`, an
+    unknown request that asks for no turn is no mismatch, because a host sends those at will.
     """
 
     def __init__(
@@ -69,16 +88,22 @@ class Replay(Addon):
         matcher: Matcher | None = None,
         on_mismatch: Callable[[], None] = lambda: None,
         then_live: bool = False,
+        is_host: bool = False,
     ) -> None:
         self.mismatch: Mismatch | None = None
+        # How many requests were answered from the recording.
+        self.answered = 0
         self._matcher = matcher or Matcher()
         self._on_mismatch = on_mismatch
         self._then_live = then_live
-        self._waiting: dict[bytes, deque[RecordedTurn]] = defaultdict(deque)
+        self._is_host = is_host
+        self._counts_tokens = any(turn.endpoint and turn.endpoint.counts_tokens for turn in turns)
+        self._waiting: dict[_Key, deque[RecordedTurn]] = defaultdict(deque)
+        self._last_look_ups: dict[_Key, RecordedTurn] = {}
         for turn in turns:
-            queue = self._waiting[self._matcher.digest(turn.exchange.path, turn.body)]
+            queue = self._waiting[self._key(turn.endpoint, turn.exchange.path, turn.body)]
             # A request that failed and was retried is answered with the retry's response.
-            if queue and (queue[-1].exchange.status != 200 or queue[-1].exchange.broken):
+            if queue and (_has_failed(queue[-1].exchange)):
                 queue.pop()
             queue.append(turn)
 
@@ -87,41 +112,79 @@ class Replay(Addon):
         return _oldest_first(turn for queue in self._waiting.values() for turn in queue)
 
     async def request(self, flow: Flow) -> None:
-        if not flow.request.is_turn:
-            return
-        try:
-            self._answer(flow)
-        except ValueError as error:
-            flow.response = own_error(400, str(error))
-
-    def _answer(self, flow: Flow) -> None:
-        """Raises ValueError if the request's body cannot be read."""
         request = flow.request
+        if request.header("upgrade"):
+            # The Session turns a WebSocket away, as it did when the recording was made.
+            return
+        endpoint = None if request.is_turn else Endpoint.of_flow(flow)
         if self.mismatch is None:
-            if queue := self._waiting.get(self._matcher.digest(request.path, request.json)):
-                stored = queue.popleft().stored
-                exchange = stored.exchange
-                content_type = exchange.content_type or "application/json"
-                status = exchange.status or 502
-                response = as_from_provider(status, content_type, stored.raw_response() or b"")
-                flow.answer(response, Answerer.REPLAY)
+            body = _body_of(request)
+            if turn := self._take(self._key(endpoint, request.path, body)):
+                self.answered += 1
+                flow.answer(_recorded_response(turn.stored), Answerer.REPLAY)
                 return
-            self.mismatch = self._mismatch_of(request)
+            if endpoint and self._may_be_unknown(endpoint):
+                return
+            self.mismatch = self._mismatch_of(endpoint, request.path, body)
             self._on_mismatch()
         if not self._then_live:
-            flow.answer(encoded(Response(error=_DIFFERS), request), Answerer.REPLAY)
+            flow.answer(_refusal(request), Answerer.REPLAY)
 
-    def _mismatch_of(self, request: HttpRequest) -> Mismatch:
+    def _key(self, endpoint: Endpoint | None, path: str, body: Record) -> _Key:
+        """A key that is equal for two requests if they match."""
+        return endpoint, self._matcher.digest(path, body)
+
+    def _take(self, key: _Key) -> RecordedTurn | None:
+        queue = self._waiting.get(key)
+        if not queue:
+            return self._last_look_ups.get(key)
+        turn = queue.popleft()
+        if turn.endpoint and turn.endpoint.is_look_up:
+            self._last_look_ups[key] = turn
+        return turn
+
+    def _may_be_unknown(self, endpoint: Endpoint) -> bool:
+        # A recording from release 0.3.0 holds no token counts, even if its agent asked for some.
+        return self._is_host or (endpoint.counts_tokens and not self._counts_tokens)
+
+    def _mismatch_of(self, endpoint: Endpoint | None, path: str, body: Record) -> Mismatch:
         """Compare the request with each run's next turn, and keep the nearest."""
         next_turns: dict[str, RecordedTurn] = {}
         for turn in self.unasked():
-            next_turns.setdefault(turn.run, turn)
-        new = self._matcher.values(request.path, request.json)
+            if turn.endpoint == endpoint:
+                next_turns.setdefault(turn.run, turn)
+        new = self._matcher.values(path, body)
         candidates = []
         for turn in next_turns.values():
             old = self._matcher.values(turn.exchange.path, turn.body)
-            candidates.append(Mismatch(turn, differences(old, new)))
-        return min(candidates, key=_distance, default=Mismatch(None))
+            candidates.append(Mismatch(turn, differences(old, new), endpoint))
+        return min(candidates, key=_distance, default=Mismatch(None, (), endpoint))
+
+
+def _has_failed(exchange: Exchange) -> bool:
+    return not 200 <= exchange.status < 300 or bool(exchange.broken)
+
+
+def _body_of(request: HttpRequest) -> Record:
+    """The body to compare. One that cannot be decoded matches nothing, and says why."""
+    try:
+        return comparable_body(request.content)
+    except ValueError as error:
+        return {"unreadable": str(error)}
+
+
+def _recorded_response(stored: StoredExchange) -> HttpResponse:
+    exchange = stored.exchange
+    content_type = exchange.content_type or "application/json"
+    return as_from_provider(exchange.status or 502, content_type, stored.raw_response() or b"")
+
+
+def _refusal(request: HttpRequest) -> HttpResponse:
+    """The error for a request that differs, in its provider's format if it has one."""
+    if request.is_turn:
+        with contextlib.suppress(ValueError):
+            return encoded(Response(error=_DIFFERS), request)
+    return own_error(400, "this request differs from the recording")
 
 
 def _distance(mismatch: Mismatch) -> int:

@@ -1,4 +1,4 @@
-"""The Save addon, which writes each finished turn to a recording."""
+"""The Save addon, which writes each finished exchange to a recording."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from enum import Enum, auto
 from shelfscope.base.log import log
 from shelfscope.proxy.finished import exchange_of
 from shelfscope.proxy.flow import Flow
+from shelfscope.proxy.other_requests import Endpoint
 from shelfscope.proxy.session import Addon
 from shelfscope.runs.recordings.writer import RecordingWriter
 
@@ -17,25 +18,33 @@ class Skipped(Enum):
 
     NO_UPSTREAM = auto()
     WEBSOCKET = auto()
-    NOT_A_TURN = auto()
+    UNANSWERED = auto()
 
 
 class Save(Addon):
-    """Records every request for a turn that someone was asked to answer.
+    """Records every request that someone was asked to answer, whether for a turn or not.
 
-    `hosts` maps a pattern for a User-Agent to a host's name. `skipped` counts the other requests.
+    `hosts` maps a pattern for a User-Agent to a host's name. `turns` counts the requests for a turn
+    that came, and `skipped` those of any kind that are not recorded. `unanswered` counts the
+    requests for no turn to which we made up a response, because no addon or provider gave one.
     """
 
     def __init__(self, writer: RecordingWriter, hosts: Mapping[str, str] | None = None) -> None:
         self.writer = writer
+        self.turns = 0
+        self.unanswered = Counter[Endpoint]()
         self.skipped = Counter[Skipped]()
         self._hosts = hosts or {}
 
     def done(self, flow: Flow) -> None:
         """A failure is counted in `writer.lost` and never raised, so that traffic goes on."""
-        if not (flow.request.is_turn and flow.answered_by):
-            self.skipped[_why_skipped(flow)] += 1
+        if skipped := _why_skipped(flow):
+            self.skipped[skipped] += 1
             return
+        if flow.request.is_turn:
+            self.turns += 1
+        elif not flow.answered_by:
+            self.unanswered[Endpoint.of_flow(flow)] += 1
         flow.host = flow.host or self._host_of(flow.request.header("user-agent"))
         try:
             exchange, response = exchange_of(flow)
@@ -53,9 +62,13 @@ class Save(Addon):
         return ""
 
 
-def _why_skipped(flow: Flow) -> Skipped:
+def _why_skipped(flow: Flow) -> Skipped | None:
+    if flow.answered_by:
+        return None
     if flow.destination is None:
         return Skipped.NO_UPSTREAM
     if flow.request.header("upgrade"):
         return Skipped.WEBSOCKET
-    return Skipped.NOT_A_TURN
+    if flow.request.is_turn or flow.response is None:
+        return Skipped.UNANSWERED
+    return None
