@@ -94,7 +94,7 @@ async def provider(http):
     if http.path.endswith("/compact"):
         return web.json_response({"usage": {"input_tokens": 7, "output_tokens": 3}})
     if http.path.endswith("/messages"):
-        answer = reply("Done.", (), Tokens(0, 100_000))._replace(model="claude-haiku-4-5")
+        answer = reply("Done.", (), Tokens(0, 100_000))
         kind, data = write_response(format_of(json.loads(body), http.path), answer, False)
         return web.Response(body=data, content_type=kind)
     return web.Response(body=b"\xff" + http.path.encode())
@@ -103,7 +103,7 @@ async def provider(http):
 def busy_agent(recorder, boundary=b"one", embed=EMBED, file="a"):
     upload = b"--%s\r\n\r\n\xfe glaze\r\n--%s--\r\n" % (boundary, boundary)
     requests = [
-        (f"{recorder.anthropic}/v1/messages", question()),
+        (f"{recorder.anthropic}/v1/messages", question(model="claude-haiku-4-5")),
         (f"{recorder.openai}/responses/compact", {"model": "m1", "input": []}),
         (f"{recorder.openai}/files", upload),
         (f"{recorder.openai}/embeddings", embed),
@@ -118,7 +118,8 @@ def test_requests_that_are_no_turn_are_recorded_counted_and_replayed(ws, cli):
         answers = busy_agent(recorder)
     assert "1 turn and 4 other requests, 50,000,007 tokens in and 100,003 out" in recorder.err
     assert (
-        "$1.50 at list prices" in recorder.err and "In the total: POST /embeddings" in recorder.err
+        "$1.50 at list prices; no findings" in recorder.err
+        and "In the total: POST /embeddings" in recorder.err
     )
     assert "or a price: POST /responses/compact, POST /files," in recorder.err
     listed = cli("runs", ws / "a.rec", "--json")

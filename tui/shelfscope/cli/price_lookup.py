@@ -10,7 +10,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from shelfscope.prompts.prices import Prices
-from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Addon
 
@@ -20,7 +19,7 @@ _MOST_SECONDS = 10
 
 
 class PriceLookup(Addon):
-    """An addon that has the price of each model looked up when that model first answers."""
+    """An addon that has the price of each model looked up when it is first used."""
 
     def __init__(self) -> None:
         self._examined = 0
@@ -38,7 +37,7 @@ class PriceLookup(Addon):
 
     def _look_up(self, flow: Flow) -> None:
         with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
-            model = answer_of(flow).model
+            model = flow.request.prompt.model
             if model and model not in self._models:
                 self._models.add(model)
                 # With -P, no module is imported from the user's folder.
