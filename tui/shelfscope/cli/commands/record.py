@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import tempfile
 import threading
 from argparse import Namespace
@@ -123,6 +124,8 @@ def _wait(env: Mapping[str, str], stop: threading.Event) -> int:
         output.say("shelfscope: export these where the agent runs. Ctrl-C ends the recording.")
         while not stop.wait(0.2):
             pass
+    # A replay that differs stops by itself. A script's late SIGTERM must not lose the reason.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     return 0
 
 
