@@ -2,6 +2,7 @@
 
 from shelfscope.analysis.builders.loading import load
 from shelfscope.base.errors import AxError
+from shelfscope.calls.attempt import NothingHappened
 from shelfscope.calls.dispatcher import Dispatcher
 from shelfscope.catalog.catalog import Catalog
 from shelfscope.catalog.entries import (
@@ -35,6 +36,7 @@ __all__ = [
     "IdemGuard",
     "IdemKey",
     "Mode",
+    "NothingHappened",
     "Render",
     "Said",
     "SkillAt",

@@ -22,6 +22,10 @@ def outcome_unknown(name: str, why: str) -> AxError:
     return AxError(E_TOOL_OUTCOME_UNKNOWN, f"know what {name} did", why, recovery)
 
 
+class NothingHappened(Exception):
+    """Raised by a handler that is sure it did not act, so that the call can be sent again."""
+
+
 class Outcome(StrEnum):
     """The result of claiming a call's key. A `granted` call ran, but may have failed."""
 

@@ -14,7 +14,7 @@ from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
 
 from shelfscope.base.errors import E_TOOL_FAILED, AxError, invalid, nearest
 from shelfscope.base.text import clip
-from shelfscope.calls.attempt import Attempt, outcome_unknown
+from shelfscope.calls.attempt import Attempt, NothingHappened, outcome_unknown
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.catalog.keys import LAST_SEQ, IdemGuard
@@ -29,11 +29,16 @@ _Offload = Callable[[Callable[[], object]], Awaitable[object]]
 
 @dataclass(frozen=True)
 class ToolResult:
-    """What to send the model. `outcome` is "granted", "duplicate", "refused" or "unknown"."""
+    """What to send the model."""
 
     text: str
     is_error: bool
+    # "granted", "duplicate", "refused" or "unknown". A call that is held back is "refused".
     outcome: str
+    # The position of an earlier call with the same action.
+    repeats: int | None = None
+    # Whether this position already had a different call.
+    diverges: bool = False
 
 
 class NoServers:
@@ -58,6 +63,7 @@ class Dispatcher:
 
     `handlers` maps a tool's name to a function, plain or async, that takes the arguments and
     returns text or JSON. A call at the same `run` and `seq` gets the stored answer, in any process.
+    A call that may repeat an action which the model does not know about is held back once.
     """
 
     def __init__(
@@ -108,10 +114,12 @@ class Dispatcher:
             finally:
                 jobs.put(None)
 
-        threading.Thread(target=run_pipeline, daemon=True).start()
-        while job := jobs.get():
-            job()
-        return result.result()
+        # The call counts as sent from now, however long its thread takes to start.
+        with self._pipeline.holds(self.run).sending(call, seq):
+            threading.Thread(target=run_pipeline, daemon=True).start()
+            while job := jobs.get():
+                job()
+            return result.result()
 
     async def handle_async(self, call: ToolCall, seq: int | None = None) -> ToolResult:
         """Like `handle`. A plain handler runs on a worker thread."""
@@ -124,7 +132,8 @@ class Dispatcher:
         attempt = await self._pipeline.call(self._snapshot, self.run, call, seq, handlers=handlers)
         answer = str(attempt.error) if attempt.error else attempt.answer
         text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
-        return ToolResult(text, attempt.error is not None, str(attempt.outcome))
+        is_error = attempt.error is not None
+        return ToolResult(text, is_error, str(attempt.outcome), attempt.repeats, attempt.diverges)
 
 
 class PipelineDispatcher(Dispatcher):
@@ -165,11 +174,12 @@ async def _run_handler(
         # The handler gets a copy, because the call's own arguments are stored.
         answer = await offload(partial(handler, json.loads(json.dumps(args))))
         answer = await answer if inspect.isawaitable(answer) else answer
-    except AxError:
+    except (AxError, NothingHappened):
         raise
     except Exception as error:
         subject = clip(f"{type(error).__name__}: {error}", 2000)
-        raise AxError(E_TOOL_FAILED, f"finish {name}", subject, "Fix the cause.") from error
+        recovery = "It may have acted before it failed. Check its effect, and fix the cause."
+        raise AxError(E_TOOL_FAILED, f"finish {name}", subject, recovery) from error
     try:
         return json.loads(json.dumps(answer, default=str))
     except (TypeError, ValueError, RecursionError):

@@ -19,8 +19,9 @@ from shelfscope.base import errors
 from shelfscope.base.errors import AxError
 from shelfscope.base.log import log
 from shelfscope.base.text import clip
-from shelfscope.calls.attempt import Attempt, Outcome, outcome_unknown
+from shelfscope.calls.attempt import Attempt, NothingHappened, Outcome, outcome_unknown
 from shelfscope.calls.door_actions import run_door
+from shelfscope.calls.holding import Holds, Sending
 from shelfscope.calls.result_notes import result_notes
 from shelfscope.calls.store import Prompt, Store
 from shelfscope.calls.syntax import our_name, parse_line
@@ -55,8 +56,8 @@ async def _always_confirm(attempt: Attempt) -> bool:
 class Pipeline:
     """Runs each call at most once. `origin` is recorded with each run.
 
-    `serve` sets `for_a_model`. Then there are no dry runs, names must be exact, and the first
-    repeat of a call that is still running, or whose outcome is unknown, is refused.
+    `Dispatcher` and `serve` set `for_a_model`. Then there are no dry runs, names must be exact,
+    and a call that may repeat an earlier action is held back.
     `confirm` is awaited before claiming a call to a server's tool that is not read-only.
     """
 
@@ -66,10 +67,11 @@ class Pipeline:
     for_a_model: bool = False
     confirm: Callable[[Attempt], Awaitable[bool]] = _always_confirm
     _prompt: tuple[Snapshot, Prompt] | None = field(default=None, init=False, repr=False)
-    # The key of each action that may have acted, and whose result the caller has not had.
-    _unsettled: dict[tuple[UUID, bytes | None], IdemKey | None] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _holds: dict[UUID, Holds] = field(default_factory=dict, init=False, repr=False)
+
+    def holds(self, run: UUID) -> Holds:
+        """What decides whether a call of `run` is held back."""
+        return self._holds.setdefault(run, Holds(self.store, run, self.origin == "serve"))
 
     async def call(
         self,
@@ -86,28 +88,44 @@ class Pipeline:
 
         `unchecked` sends a server's tool arguments that do not fit its schema.
         """
-        attempt = await asyncio.to_thread(
-            self._resolve, snapshot, run, asked, seq, unchecked, handlers
-        )
+        with self.holds(run).sending(asked, seq) as sending:
+            attempt = await asyncio.to_thread(
+                self._resolve, snapshot, run, asked, seq, unchecked, handlers
+            )
+            if attempt.seq is not None:
+                self.holds(run).place(sending, attempt.seq)
+            return await self._claim_and_run(attempt, sending, snapshot, on_claim, handlers)
+
+    async def _claim_and_run(
+        self,
+        attempt: Attempt,
+        sending: Sending,
+        snapshot: Snapshot,
+        on_claim: Callable[[Attempt], None],
+        handlers: Handlers,
+    ) -> Attempt:
         if attempt.key is None or attempt.resolved is None:
             return attempt
         doc = snapshot.admitted["tool", attempt.resolved.name].doc
-        assert isinstance(doc, ToolDoc)
-        refusal = (
-            await self._reason_to_refuse(attempt, doc)
-            if doc.label in snapshot.plan.servers or doc.name in handlers
-            else None
+        assert isinstance(doc, ToolDoc) and doc.tool
+        has_handler = doc.name in handlers
+        is_real = has_handler or doc.label in snapshot.plan.servers
+        acts = is_real and doc.tool.effect is not Effect.READ
+        if acts and attempt.outcome is not Outcome.DUPLICATE and not await self.confirm(attempt):
+            error = AxError(
+                errors.E_GATE_DENIED, f"call {doc.name}", "you declined", "Nothing ran."
+            )
+            return await asyncio.to_thread(self._refuse, attempt, error)
+        may_be_held = self.for_a_model and acts and not doc.is_idempotent
+        claiming = asyncio.ensure_future(
+            asyncio.to_thread(self._claim, attempt, sending if may_be_held else None, has_handler)
         )
-        if refusal:
-            return await asyncio.to_thread(self._refuse, attempt, refusal)
-        claiming = asyncio.ensure_future(asyncio.to_thread(self._claim, attempt))
         try:
             attempt, guard = await asyncio.shield(claiming)
         except asyncio.CancelledError:
             claiming.add_done_callback(self._record_never_sent)
             raise
         if guard is None:
-            self._settle(attempt)
             return attempt
         on_claim(attempt)
         started = time.perf_counter()
@@ -119,36 +137,10 @@ class Pipeline:
         log.debug("%r at position %s: %s", doc.name, attempt.seq, attempt.outcome)
         took_ms = round((time.perf_counter() - started) * 1000, 3)
         attempt = await asyncio.to_thread(self._store_result, replace(attempt, took_ms=took_ms))
-        self._settle(attempt)
         if isinstance(attempt.answer, dict) and not self.for_a_model:
             more = await asyncio.to_thread(tuple, result_notes(attempt.answer, doc))
             attempt = replace(attempt, remarks=(*attempt.remarks, *more))
         return attempt
-
-    async def _reason_to_refuse(self, attempt: Attempt, doc: ToolDoc) -> AxError | None:
-        assert doc.tool
-        if doc.tool.effect is Effect.READ or attempt.outcome is Outcome.DUPLICATE:
-            return None
-        if self.for_a_model and not doc.is_idempotent:
-            action = attempt.run, attempt.action
-            if self._unsettled.setdefault(action, attempt.key) != attempt.key:
-                self._unsettled.pop(action, None)
-                subject = (
-                    "it was held back: the same call was sent before with no known "
-                    "outcome, and the first may have acted"
-                )
-                recovery = "Check its effect. Sending it again will run it."
-                return AxError(errors.E_GATE_DENIED, f"call {doc.name}", subject, recovery)
-        if not await self.confirm(attempt):
-            return AxError(errors.E_GATE_DENIED, f"call {doc.name}", "you declined", "Nothing ran.")
-        return None
-
-    def _settle(self, attempt: Attempt) -> None:
-        """The caller gets this result, so a repeat of the action is no longer held back."""
-        action = attempt.run, attempt.action
-        is_known = attempt.outcome is not Outcome.UNKNOWN
-        if is_known and (attempt.key is None or self._unsettled.get(action) == attempt.key):
-            self._unsettled.pop(action, None)
 
     async def _run_tool(
         self,
@@ -169,6 +161,11 @@ class Pipeline:
                 answer = await asyncio.to_thread(run_door, guard, attempt, snapshot)
             else:
                 answer = _dry_run(attempt.allowed_by(guard))
+        except NothingHappened as cause:
+            subject = clip(str(cause), 2000) or "its handler did not act"
+            recovery = "Nothing happened, so it is safe to try again."
+            failure = AxError(errors.E_TOOL_UNAVAILABLE, f"call {doc.name}", subject, recovery)
+            return replace(attempt, error=failure, outcome=Outcome.REFUSED)
         except AxError as error:
             is_unknown = error.code == errors.E_TOOL_OUTCOME_UNKNOWN
             return replace(
@@ -189,7 +186,7 @@ class Pipeline:
                 "it was cancelled, and never sent",
                 "Nothing ran.",
             )
-            self._settle(self._store_result(replace(attempt, outcome=Outcome.REFUSED, error=error)))
+            self._store_result(replace(attempt, outcome=Outcome.REFUSED, error=error))
 
     def _prompt_of(self, snapshot: Snapshot) -> Prompt:
         if self._prompt is None or self._prompt[0] is not snapshot:
@@ -274,17 +271,28 @@ class Pipeline:
         attempt = replace(attempt, outcome=Outcome.REFUSED, key=None, error=error)
         # Nothing ran, so the refusal is still right if it cannot be stored.
         if error.code != errors.E_STORE:
-            with contextlib.suppress(AxError):
+            with contextlib.suppress(AxError, RecursionError):
                 self.store.record(attempt)
         return attempt
 
-    def _claim(self, attempt: Attempt) -> tuple[Attempt, IdemGuard | None]:
+    def _claim(
+        self, attempt: Attempt, sending: Sending | None, has_handler: bool
+    ) -> tuple[Attempt, IdemGuard | None]:
+        """Claim the call's key. If `sending` is given, the call may be held back instead."""
         assert attempt.key
         try:
-            with contextlib.suppress(Duplicate):
-                guard = claim(self.store.seen(attempt), attempt.key)
-                return replace(attempt, outcome=Outcome.UNKNOWN), guard
-            return self.store.first_result(attempt), None
+            # The check and the claim are one transaction, so that no equal call comes between.
+            with self.store.writing() if sending else contextlib.nullcontext():
+                if sending and attempt.key not in self.store:
+                    checked = self.holds(attempt.run).check(attempt, sending, has_handler)
+                    if checked.error:
+                        return self._refuse(checked, checked.error), None
+                with contextlib.suppress(Duplicate):
+                    guard = claim(self.store.seen(attempt), attempt.key)
+                    return replace(attempt, outcome=Outcome.UNKNOWN), guard
+                if self.for_a_model:
+                    self.store.bring_forward(attempt)
+                return self.store.first_result(attempt), None
         except AxError as error:
             return self._refuse(attempt, error), None
 

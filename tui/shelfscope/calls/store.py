@@ -39,6 +39,14 @@ class Claim(NamedTuple):
     outcome: Outcome
 
 
+class StoredResult(NamedTuple):
+    """How a claimed call ended. It is `unknown`, with no error, until it has."""
+
+    outcome: Outcome
+    error: AxError | None
+    answer: Any
+
+
 def _position(seq: int) -> str:
     return f"{seq:020d}"
 
@@ -84,9 +92,13 @@ class Store:
                 raise database.explain(self.path, error) from None
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that excludes every other writer. One inside another is part of it."""
         with self._opened(create=True) as db:
             assert db
+            if db.in_transaction:
+                yield db
+                return
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
@@ -100,7 +112,7 @@ class Store:
         self, run: UUID, seq: int | None, origin: str, workspace: str, prompt: Prompt
     ) -> int:
         """Reserve `seq`, or by default the run's next position. Creates the run if it is new."""
-        with self._writing() as db:
+        with self.writing() as db:
             following = self.next_position(run)
             seq = following if seq is None else seq
             db.execute(
@@ -132,7 +144,7 @@ class Store:
             _dump(attempt.error and attempt.error.to_json()),
             attempt.asked.name == "call" != call.name,
         )
-        with self._writing() as db:
+        with self.writing() as db:
             if attempt.key and attempt.key in self:
                 raise Duplicate(attempt.key)
             db.execute("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,?,?,NULL,?)", row)
@@ -140,7 +152,7 @@ class Store:
     def settle(self, attempt: Attempt) -> None:
         """Store the result of a claimed call."""
         error = _dump(attempt.error and attempt.error.to_json())
-        with self._writing() as db:
+        with self.writing() as db:
             db.execute(
                 "UPDATE calls SET outcome = ?, took_ms = ?, error = ?, answer = ? WHERE key = ?",
                 (attempt.outcome, attempt.took_ms, error, _dump(attempt.answer), str(attempt.key)),
@@ -164,6 +176,24 @@ class Store:
             attempt, outcome=Outcome.UNKNOWN if outcome == Outcome.UNKNOWN else Outcome.DUPLICATE
         )
         return self._with_result(replace(attempt, took_ms=took_ms), error, answer)
+
+    def result_of(self, key: str | None) -> StoredResult:
+        """The stored result of the call that claimed `key`."""
+        query = "SELECT run, outcome, error, answer FROM calls WHERE key = ?"
+        for run, outcome, error, answer in self.rows(query, key):
+            with self.reporting_damage_in(run):
+                failure = AxError(**json.loads(error)) if error else None
+                return StoredResult(Outcome(outcome), failure, self.load(answer, run))
+        return StoredResult(Outcome.UNKNOWN, None, None)
+
+    def bring_forward(self, attempt: Attempt) -> None:
+        """Make a duplicate's row the newest at its position, which is what the model saw last."""
+        with self.writing() as db:
+            db.execute(
+                "UPDATE calls SET rowid = (SELECT max(rowid) + 1 FROM calls) WHERE key = ?"
+                " AND rowid < (SELECT max(rowid) FROM calls WHERE run = ? AND seq = ?)",
+                (str(attempt.key), str(attempt.run), _position(attempt.seq or 0)),
+            )
 
     def compared_with_earlier(self, attempt: Attempt) -> Attempt:
         """`attempt` with `repeats` and `diverges` set from the run's earlier calls."""
@@ -263,7 +293,7 @@ class Store:
         return bool(self.rows("SELECT 1 FROM runs WHERE id = ?", run))
 
     def delete(self, run: str) -> None:
-        with self._writing() as db:
+        with self.writing() as db:
             for table, column in (("calls", "run"), ("prompts", "run"), ("runs", "id")):
                 db.execute(f"DELETE FROM {table} WHERE {column} = ?", (run,))
             db.execute("DELETE FROM pins WHERE digest NOT IN (SELECT pins FROM prompts)")
