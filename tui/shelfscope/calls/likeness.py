@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 # Arguments that only comment on an action. A model words them afresh each time.
 _REMARKS = frozenset(
@@ -37,10 +38,19 @@ class Likeness:
 
     def resembles(self, other: "Likeness") -> bool:
         """True if the calls differ at most in wording that may mean the same."""
-        return self.facts == other.facts and all(
-            _may_mean_the_same(path, self.wording[path], other.wording[path])
+        if self.facts != other.facts:
+            return False
+        # "Invoice 17" and "Invoice 18" are about different things.
+        if self._numbers - other._numbers and other._numbers - self._numbers:
+            return False
+        return all(
+            path[-1] in _REMARKS or _share_most_words(self.wording[path], other.wording[path])
             for path in self.wording.keys() & other.wording.keys()
         )
+
+    @cached_property
+    def _numbers(self) -> set[str]:
+        return set(re.findall(r"\d+", " ".join(self.wording.values())))
 
 
 def _without_wording(
@@ -63,14 +73,9 @@ def _without_wording(
     return facts
 
 
-def _may_mean_the_same(path: tuple[str, ...], one: str, other: str) -> bool:
-    one, other = one[:_COMPARED_CHARACTERS], other[:_COMPARED_CHARACTERS]
-    numbers, other_numbers = set(re.findall(r"\d+", one)), set(re.findall(r"\d+", other))
-    if numbers - other_numbers and other_numbers - numbers:
-        # "Invoice 17" and "Invoice 18" are about different things.
-        return False
-    if path[-1] in _REMARKS or one == other:
-        return True
+def _share_most_words(one: str, other: str) -> bool:
     from rapidfuzz import fuzz, utils
 
-    return fuzz.token_set_ratio(one, other, processor=utils.default_process) >= _SIMILAR
+    one, other = one[:_COMPARED_CHARACTERS], other[:_COMPARED_CHARACTERS]
+    similarity = fuzz.token_set_ratio(one, other, processor=utils.default_process)
+    return one == other or similarity >= _SIMILAR
