@@ -31,6 +31,9 @@ runs:
         BASE: ${{ github.event.pull_request.base.sha }}
         CHECKED: ${{ inputs.path }}
       run: |
-        git cat-file -e "$BASE^{commit}" 2>/dev/null || git fetch -q --no-tags --depth=1 origin "$BASE" || true
-        "$RUNNER_TEMP/shelfscope/bin/shelfscope" diff --git "$BASE" --format markdown -- "$CHECKED" >> "$GITHUB_STEP_SUMMARY" ||
+        # The merge base needs the history of both commits, which a shallow checkout lacks.
+        if ! git merge-base "$BASE" HEAD > /dev/null 2>&1; then
+          git fetch -q --no-tags --depth=2147483647 origin "$BASE" "$(git rev-parse HEAD)" || true
+        fi
+        "$RUNNER_TEMP/shelfscope/bin/shelfscope" diff --git "$BASE..." --format markdown -- "$CHECKED" >> "$GITHUB_STEP_SUMMARY" ||
           echo "### The diff against the base could not be made. The job's log says why." >> "$GITHUB_STEP_SUMMARY"

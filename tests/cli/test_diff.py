@@ -80,12 +80,13 @@ def test_the_old_side_has_the_trust_of_the_new_one(repo, home, cli):
 
 
 @real.needs_hosts
-def test_ask_compares_a_hook_for_real(repo):
+def test_ask_compares_a_hook_for_real(repo, tmp_path):
     flags = "diff", "--git", "HEAD", repo, "--ask", "--json"
     unchanged = real.shelfscope(*flags).json
     assert (unchanged["changed"], unchanged["not_compared"]) == (False, []), unchanged
+    old = shutil.copytree(repo, tmp_path / "old")
     repo.edit("hello.sh", "heat", "glaze")
-    answer = real.shelfscope(*flags, "--host", "claude-code").json
+    answer = real.shelfscope("diff", old, repo, "--ask", "--json", "--host", "claude-code").json
     assert [part["part"] for part in answer["parts"]] == ["hook SessionStart"]
 
 

@@ -179,7 +179,7 @@ def test_a_damaged_run_says_that_it_is_partial_and_shows_its_gap(ws, cli):
 def test_a_gap_is_not_a_change_but_a_change_beside_it_is(ws, cli, line):
     whole, file = recording(ws, 6), damaged(ws, line)
     found = cli("diff", f"{whole}@5", f"{file}@4", "--json").json
-    assert not found["changed"] and found["not_compared"]
+    assert found["outcome"] == "not-compared" and found["not_compared"]
     assert "Step 4." in cli("diff", f"{file}@3", f"{file}@4").out
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import count
 from shelfscope.sources.plan import is_within
 
 _UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
@@ -21,6 +22,8 @@ class Revision(NamedTuple):
 
     paths: tuple[str, ...]
     mirror: str
+    # What the user should know about the revision that was given, or nothing.
+    note: str = ""
 
 
 def git(folder: str, *args: str, index: str | None = None) -> str:
@@ -92,17 +95,66 @@ def _make_empty_folder(path: str, copy: str) -> None:
     os.makedirs(path)
 
 
-@contextlib.contextmanager
-def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
-    """Yields what stands for `paths` at `revision`. One that was absent is an empty folder."""
-    paths = tuple(map(os.path.realpath, paths))
-    start = paths[0] if os.path.isdir(paths[0]) else os.path.dirname(paths[0])
-    top = os.path.realpath(git(start, "rev-parse", "--show-toplevel"))
+def _object_id(top: str, revision: str, kind: str) -> str:
     try:
-        tree = git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
+        return git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
     except AxError as error:
         subject = f"the repository has no revision {revision!r}"
         raise AxError(E_CONFIG, error.action, subject, error.recovery) from None
+
+
+def _merge_base(top: str, base: str, tip: str) -> str:
+    """The commit that `base...tip` stands for. As in git, an empty side means HEAD."""
+    commits = [_object_id(top, side or "HEAD", "commit") for side in (base, tip)]
+    if commits[1] != _object_id(top, "HEAD", "commit"):
+        subject = f"the new side is the work tree, and {tip} is not checked out"
+        raise AxError(E_CONFIG, "read from git", subject, f"Check out {tip}, or give `{base}...`.")
+    try:
+        return git(top, "merge-base", *commits)
+    except AxError as error:
+        subject = f"{base} and HEAD have no common commit in this clone"
+        recovery = "If the clone is shallow, run `git fetch --unshallow`."
+        raise AxError(E_CONFIG, error.action, subject, recovery) from None
+
+
+def _note_if_moved(top: str, revision: str) -> str:
+    """What a branch gained after HEAD left it would look like HEAD's own deletions."""
+    try:
+        commit = _object_id(top, revision, "commit")
+        gained = int(git(top, "rev-list", "--count", f"HEAD..{commit}"))
+    except AxError:
+        # It is a tree, or HEAD has no commit yet.
+        return ""
+    if not gained:
+        return ""
+    return (
+        f"{revision} has moved: it has {count(gained, 'commit')} that HEAD lacks, whose changes "
+        f"are shown here in reverse. `--git {revision}...` compares with the merge base."
+    )
+
+
+def _resolve(top: str, revision: str) -> tuple[str, str]:
+    """The tree that `revision` stands for, and a note for the user."""
+    base, three_dots, tip = revision.partition("...")
+    if three_dots:
+        return _object_id(top, _merge_base(top, base, tip), "tree"), ""
+    base, two_dots, _ = revision.partition("..")
+    if two_dots:
+        recovery = f"Give `{base}...` for the merge base, or `{base}` for its newest commit."
+        raise AxError(E_CONFIG, "read from git", f"{revision} is a range of commits", recovery)
+    return _object_id(top, revision, "tree"), _note_if_moved(top, revision)
+
+
+@contextlib.contextmanager
+def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
+    """Yields what stands for `paths` at `revision`. One that was absent is an empty folder.
+
+    `BASE...` and `BASE...HEAD` mean the merge base of BASE and HEAD.
+    """
+    paths = tuple(map(os.path.realpath, paths))
+    start = paths[0] if os.path.isdir(paths[0]) else os.path.dirname(paths[0])
+    top = os.path.realpath(git(start, "rev-parse", "--show-toplevel"))
+    tree, note = _resolve(top, revision)
     with tempfile.TemporaryDirectory(prefix="shelfscope-") as scratch:
         mirror = os.path.join(os.path.realpath(scratch), "root")
 
@@ -126,4 +178,4 @@ def at_revision(revision: str, paths: tuple[str, ...]) -> Iterator[Revision]:
         for path in old:
             if not os.path.lexists(path):
                 _make_empty_folder(path, mirrored(top))
-        yield Revision(old, mirror)
+        yield Revision(old, mirror, note)

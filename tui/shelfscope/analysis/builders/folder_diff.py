@@ -7,17 +7,27 @@ from shelfscope.analysis.advice.loose_skills import has_own_catalog, with_loose_
 from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
-from shelfscope.analysis.changes.comparison import Comparison, NotCompared, scope_of
-from shelfscope.analysis.changes.on_demand import with_bodies
-from shelfscope.analysis.changes.unknown_effects import changed_servers, unknown_effects
+from shelfscope.analysis.changes.comparison import Comparison, NotCompared
+from shelfscope.analysis.changes.on_demand import files_compared, with_bodies
+from shelfscope.analysis.changes.unknown_effects import (
+    changed_servers,
+    has_retired_programs,
+    unknown_effects,
+)
 from shelfscope.base.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment, project_of
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
-from shelfscope.prompts.context import CATALOG
+from shelfscope.prompts.context import CATALOG, Context
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.snapshot import Snapshot
+
+_ASK = "Add --ask to compare it for real."
+_ASK_TWO_FOLDERS = (
+    "A hook or a server that has changed or gone since the old revision is never run from git. "
+    "If you trust it, check that revision out, and compare the two folders with --ask."
+)
 
 
 class FolderDiff:
@@ -37,7 +47,10 @@ class FolderDiff:
         # A host sends paths and keeps trust by path, so the old side stands in for the new one.
         copy_of = (mirror, "") if mirror else (before.folder, after.folder)
         self._sides = before._replace(copy_of=copy_of), after
+        self._is_from_git = bool(mirror)
         self._not_compared: list[NotCompared] = []
+        # The real paths, on either side, of the files that the comparison accounts for.
+        self.files_compared: set[str] = set()
 
     def for_host(self, name: str, ask_seconds: float | None) -> Comparison:
         """For one host. Skills in no host's folder count as if they were installed."""
@@ -45,7 +58,7 @@ class FolderDiff:
             before, after = map(with_loose_skills, self._sides, self._snapshots)
             self._sides = before, after
         change = self._host_change(name, ask_seconds, may_fall_back=False)
-        return Comparison(change, {name: change}, self._rows(), scope_of({name: change}))
+        return Comparison(change, {name: change}, self._rows())
 
     def for_all(self, ask_seconds: float | None) -> Comparison:
         """For the Catalog, and for each host that is set up on either side."""
@@ -57,11 +70,13 @@ class FolderDiff:
         is_unexplained = main and not any(changes.values())
         if is_unexplained or any(map(has_own_catalog, self._snapshots, self._sides)):
             changes = {CATALOG: compare(*with_bodies(old, new, self._sides))} | changes
+            self._note_files(old, new)
         self._not_compared += self._other_servers(set_up)
-        scope = scope_of(changes)
-        if set_up and ask_seconds is None:
-            scope += " Hosts are predicted from the files."
-        return Comparison(main, changes, self._rows(), scope)
+        return Comparison(main, changes, self._rows())
+
+    def _note_files(self, old: Context, new: Context) -> None:
+        for context, side in zip((old, new), self._sides, strict=True):
+            self.files_compared.update(map(os.path.realpath, files_compared(context, side.cache)))
 
     def _rows(self) -> tuple[NotCompared, ...]:
         return tuple(dict.fromkeys(self._not_compared))
@@ -87,6 +102,9 @@ class FolderDiff:
                     f"it does not parse at line {problem.line}: {problem.message}. {problem.fix}"
                 )
                 self._not_compared.append(NotCompared(builder.shown(problem.file), reason))
+        advice = _ASK
+        if self._is_from_git and has_retired_programs(self._sides, old.prediction, new.prediction):
+            ask_seconds, advice = None, _ASK_TWO_FOLDERS
         try:
             if ask_seconds is not None:
                 old, new = old.asked(), new.asked()
@@ -96,7 +114,10 @@ class FolderDiff:
             reason = f"{error.subject}, so it is only predicted. {error.recovery}"
             self._not_compared.append(NotCompared(registry.title(name), reason))
         if not new.capture:
-            self._not_compared += unknown_effects(self._sides, old.prediction, new.prediction)
+            self._not_compared += unknown_effects(
+                self._sides, old.prediction, new.prediction, advice
+            )
+        self._note_files(old.context, new.context)
         before, after = with_bodies(old.context, new.context, self._sides)
         copy, original = self._sides[0].copy_of
         return compare(before.moved(copy, original)._replace(folder=after.folder), after)

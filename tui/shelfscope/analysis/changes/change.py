@@ -55,7 +55,7 @@ class CacheImpact(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """It is false if nothing changed."""
+    """The differences between two contexts. Falsy if there are none."""
 
     standings: tuple[Move, ...]
     # The word diff of each part whose text differs, by the part's title.

@@ -11,6 +11,9 @@ from shelfscope.base.text import one_line
 from shelfscope.hosts import registry
 from shelfscope.prompts.context import CATALOG
 
+# The names under which `changes` holds whole files, beside the Catalog and the hosts.
+RECORDED, DEFINITIONS = "recorded prompts", "other agents, skills and commands"
+
 
 class NotCompared(NamedTuple):
     """Something that may change what a model is told, but whose effect is not known."""
@@ -30,21 +33,32 @@ class Comparison:
     scope: str = ""
     # Further keys for the JSON.
     facts: Mapping[str, object] = field(default_factory=dict)
+    # The files that differ, but are in no prompt that was compared.
+    other_files: tuple[str, ...] = ()
 
     @property
     def has_changed(self) -> bool:
         return any(self.changes.values())
+
+    @property
+    def passes(self) -> bool:
+        """Whether something was compared, nothing in it changed, and no effect is unknown."""
+        return bool(self.changes) and not self.has_changed and not self.not_compared
+
+    @property
+    def outcome(self) -> str:
+        if self.has_changed:
+            return "changed"
+        return "unchanged" if self.passes else "not-compared"
 
     def headline(self) -> str:
         if self.has_changed:
             return "What changed for the model"
         if not self.changes:
             return "Nothing could be compared"
-        return (
-            "No change in what was compared"
-            if self.not_compared
-            else "Nothing changed for the model"
-        )
+        if self.not_compared or self.other_files:
+            return "No change in what was compared"
+        return "Nothing changed for the model"
 
     def sections(self) -> list[Section]:
         """A section that several builders share is shown once, under all their names."""
@@ -68,7 +82,10 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         hosts = [(name, c) for name, c in self.changes.items() if name in registry.names()]
         return self.main.to_json() | {
-            "changed": self.has_changed,
+            # A script that reads only this key must not take "unknown" for "unchanged".
+            "changed": not self.passes,
+            "outcome": self.outcome,
+            "other_files": list(self.other_files),
             "hosts": [{"host": name, **change.to_json()} for name, change in hosts],
             "not_compared": [row._asdict() for row in self.not_compared],
             **self.facts,
@@ -84,5 +101,8 @@ def _title(name: str) -> str:
 def scope_of(names: Mapping[str, object]) -> str:
     """The sentence that says which builders were compared."""
     if not names:
-        return "No Catalog and no host is set up here. --host NAME compares a host all the same."
+        return (
+            "No Catalog and no host is set up here, and no recorded prompt comes from these files. "
+            "Record your agent once with `shelfscope record -- COMMAND`, or add --host NAME."
+        )
     return f"Compared for {', '.join(map(_title, names))}."

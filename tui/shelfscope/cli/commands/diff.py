@@ -6,9 +6,11 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.builders.catalog import CatalogBuilder
+from shelfscope.analysis.builders.changed_files import with_changed_files
 from shelfscope.analysis.builders.folder_diff import FolderDiff
 from shelfscope.analysis.builders.prompt_diff import (
     Prompt,
@@ -17,9 +19,11 @@ from shelfscope.analysis.builders.prompt_diff import (
     prompt_at,
     without_conversation,
 )
-from shelfscope.analysis.changes.comparison import Comparison
+from shelfscope.analysis.builders.recorded_sources import RecordedSources
+from shelfscope.analysis.changes.comparison import Comparison, scope_of
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.text import count
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_builder, host_environment
@@ -61,26 +65,60 @@ def diff_command(args: Namespace) -> int:
         output.write(found.scope and f"{found.scope}\n")
     else:
         output.write(comment(found) if args.format == "markdown" else found.text())
-    return int(args.exit_code and (found.has_changed or bool(found.not_compared)))
+    return int(args.exit_code and not found.passes)
 
 
 def _since_revision(args: Namespace, library: RunLibrary) -> Comparison:
     paths = existing(args.paths)
     with at_revision(args.git, paths) as revision:
         if len(paths) == 1 and os.path.isfile(revision.paths[0]) and _side(args, library, paths[0]):
-            return _of_two(args, library, (revision.paths[0], paths[0]))
-        new = opened(args, list(map(os.path.realpath, paths)) if args.host else paths, quiet=True)
-        # An old revision's commands are not run: it gets the lists that the servers give today.
-        old = assemble(offline(args, revision.paths).workspace, new.options, new.live)
-        return _of_folders(args, old, new, revision.mirror)
+            found = _of_two(args, library, (revision.paths[0], paths[0]))
+        else:
+            named = list(map(os.path.realpath, paths)) if args.host else paths
+            new = opened(args, named, quiet=True)
+            # An old revision's commands are not run: it gets the lists that the servers give today.
+            old = assemble(offline(args, revision.paths).workspace, new.options, new.live)
+            pairs = list(zip(revision.paths, paths, strict=True))
+            found = _of_folders(args, library, (old, new), pairs, revision.mirror)
+    if not revision.note:
+        return found
+    scope = f"{found.scope} {revision.note}".strip()
+    return replace(found, scope=scope, facts={**found.facts, "note": revision.note})
 
 
-def _of_folders(args: Namespace, old: Snapshot, new: Snapshot, mirror: str = "") -> Comparison:
-    folder = HostEnvironment(new.plan.root, FileCache())
-    if not args.host and has_own_catalog(new, folder):
+def _of_folders(
+    args: Namespace,
+    library: RunLibrary,
+    snapshots: tuple[Snapshot, Snapshot],
+    pairs: Sequence[tuple[str, str]],
+    mirror: str = "",
+) -> Comparison:
+    """Compare two workspaces. `pairs` has each PATH on the old side and on the new one."""
+    old, new = snapshots
+    if not args.host and has_own_catalog(new, HostEnvironment(new.plan.root, FileCache())):
         count_findings(new)
-    diff, seconds = FolderDiff(old, new, args.model, mirror), args.timeout if args.ask else None
-    return diff.for_host(args.host, seconds) if args.host else diff.for_all(seconds)
+    pairs = [(os.path.realpath(before), os.path.realpath(after)) for before, after in pairs]
+    diff = FolderDiff(old, new, args.model, mirror)
+    seconds = args.timeout if args.ask else None
+    if args.host:
+        found, recorded = diff.for_host(args.host, seconds), None
+    else:
+        paths = [path for pair in pairs for path in pair]
+        folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in paths]
+        run_files = [*new.plan.run_files, *old.plan.run_files]
+        found, recorded = diff.for_all(seconds), RecordedSources(library, folders, run_files)
+    found = with_changed_files(found, pairs, diff.files_compared, recorded)
+    return replace(found, scope=_scope_of_folders(args, found))
+
+
+def _scope_of_folders(args: Namespace, found: Comparison) -> str:
+    """The sentences that say what was compared, and what was not."""
+    sentences = [scope_of(found.changes)]
+    if not (args.host or args.ask) and found.changes.keys() & set(registry.names()):
+        sentences.append("Hosts are predicted from the files.")
+    if found.other_files:
+        sentences.append(f"Not compared: {count(len(found.other_files), 'other changed file')}.")
+    return " ".join(sentences)
 
 
 def _side(args: Namespace, library: RunLibrary, given: str) -> NamedRun | Context | None:
@@ -120,9 +158,9 @@ def _side(args: Namespace, library: RunLibrary, given: str) -> NamedRun | Contex
 def _of_two(args: Namespace, library: RunLibrary, names: Sequence[str]) -> Comparison:
     old, new = sides = [_side(args, library, name) for name in names]
     if old is None and new is None:
-        return _of_folders(
-            args, opened(args, names[:1], quiet=True), opened(args, names[1:], quiet=True)
-        )
+        snapshots = opened(args, names[:1], quiet=True), opened(args, names[1:], quiet=True)
+        (old_path,), (new_path,) = existing(names[:1]), existing(names[1:])
+        return _of_folders(args, library, snapshots, [(old_path, new_path)])
     folder = next((name for name in names if os.path.isdir(name)), ".")
     host_env = host_environment(args, folder)
     if isinstance(old, NamedRun) and isinstance(new, NamedRun) and old.turn is new.turn is None:

@@ -101,6 +101,11 @@ def _files_below(root: str) -> Iterator[tuple[str, _Rules]]:
                 queue.append((entry.path, rules))
 
 
+def project_files(folder: str) -> Iterator[str]:
+    """The files below a folder, without dependencies and without those that git would ignore."""
+    return (path for path, rules in _files_below(folder) if not _is_ignored(path, rules))
+
+
 def _words(data: bytes) -> list[bytes]:
     return data.replace(_LINE_END_ESCAPE, b" ").translate(_MARKS_TO_SPACES).split()
 
