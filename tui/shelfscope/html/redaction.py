@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from shelfscope.base.redaction import HIDDEN, Redactor
-from shelfscope.base.secrets import find_secrets
+from shelfscope.base.redaction import Scrubber
+from shelfscope.sources.redact_settings import patterns_for
 
-# A title may be cut in the middle of a secret, so this much of its start is enough to know it.
-_KNOWN_START = 10
 _HOME = re.compile(r"/(?:home|Users)/[^/]+|[A-Za-z]:\\Users\\[^\\]+")
 
 
@@ -41,29 +39,24 @@ def _home_pattern(homes: Iterable[str]) -> re.Pattern[str]:
 def redacted(data: Any, home: str, workspace: str | None) -> tuple[Any, int, int]:
     """The data, the number of different secrets, and how often a home folder was named.
 
-    A run from another machine has another home folder, which `workspace` may show.
+    A run from another machine has another home folder, which `workspace` may show. The `[redact]`
+    patterns are those of that workspace and of the current folder. Raises a ConfigError.
     """
-    text = "\n".join(set(_strings(data)))
-    # In JSON, a line end would join its `n` to the next word.
-    found = {s for form in (text, text.replace("\\n", "\n")) for _, s in find_secrets(form)}
-    found |= set(Redactor.by_context(text))
-    keys = {secret for secret in found if secret.startswith("-----")}
-    starts = {secret[:_KNOWN_START] for secret in found - keys}
-    whole = [*map(re.escape, sorted(found, key=len, reverse=True))]
-    cut = [rf"{re.escape(start)}[^\s…]*…" for start in starts]
-    secrets = re.compile("|".join([*(rf"{each}[\w-]*" for each in whole), *cut]) or "(?!)")
+    scrubber = Scrubber(patterns_for(workspace or ".", "."))
+    for text in _strings(data):
+        scrubber.learn(text)
     homes = _home_pattern([home, *_HOME.findall(workspace or "")[:1]])
     homes_seen = 0
 
     @cache
     def clean(value: str) -> str:
         nonlocal homes_seen
-        # The line ends are kept, so that each line stays beside its source.
-        value = secrets.sub(lambda secret: HIDDEN + "\n" * secret[0].count("\n"), value)
+        value = scrubber.scrub(value)
         value, times = homes.subn(lambda path: "/~-" if path[0].endswith("-") else "~", value)
         homes_seen += times
         return value
 
     data = _mapped(data, clean)
-    distinct = {s.replace("\\n", "\n") for s in found if not any(s in o and s != o for o in found)}
+    # One secret may have been found both as it is and inside JSON.
+    distinct = {secret.replace("\\n", "\n") for secret in scrubber.found}
     return data, len(distinct), homes_seen

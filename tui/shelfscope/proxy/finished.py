@@ -1,11 +1,11 @@
-"""What is kept of a flow once its response has ended. None of it holds a credential."""
+"""What is kept of a flow once its response has ended."""
 
-import re
-
-from shelfscope.base.redaction import HIDDEN
 from shelfscope.prompts.response import Response
 from shelfscope.proxy.bodies import decoded
-from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse
+from shelfscope.proxy.flow import Flow, HttpResponse
+from shelfscope.proxy.credentials import credentials_of
+from shelfscope.runs.recordings.scrubbing import without_values
+from shelfscope.runs.recordings.writer import SentExchange
 from shelfscope.runs.exchange import Exchange, response_of
 
 # The request's headers that are known to hold no credential.
@@ -13,11 +13,9 @@ _KEPT_HEADERS = (
     "user-agent", "anthropic-version", "anthropic-beta", "openai-beta",
     "x-claude-code-session-id", "session-id", "session_id", "x-session-affinity",
 )  # fmt: skip
-_CREDENTIAL = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
-_SHORTEST_CREDENTIAL = 8
 
 
-def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
+def exchange_of(flow: Flow) -> tuple[SentExchange, bytes]:
     """The flow as a recording holds it, and the body of its response."""
     request = flow.request
     response = flow.response or HttpResponse(status=0)
@@ -27,7 +25,7 @@ def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
     except ValueError as error:
         body = b""
         broken = f"the response could not be kept: {error}"
-    exchange = Exchange(
+    exchange = SentExchange(
         id=flow.id,
         time_ms=flow.time_ms,
         method=request.method,
@@ -41,22 +39,13 @@ def exchange_of(flow: Flow) -> tuple[Exchange, bytes]:
         first_byte_ms=flow.first_byte_ms,
         duration_ms=flow.duration_ms,
         broken=broken,
+        credentials=credentials_of(flow),
     )
-    return exchange, _without_credentials(body, response.status, request)
+    # An error may quote a bad key, and is shown as well as stored.
+    return exchange, without_values(body, exchange.credentials)
 
 
 def answer_of(flow: Flow) -> Response:
     """What the model answered to a turn. If the flow broke, its `error` says how."""
     exchange, body = exchange_of(flow)
     return response_of(exchange, flow.request.wire, body)
-
-
-def _without_credentials(body: bytes, status: int, request: HttpRequest) -> bytes:
-    """A response's body with the request's credentials hidden. An error may quote a bad key."""
-    if status < 400 and b'"error"' not in body:
-        return body
-    for name, value in (*request.headers, *request.query):
-        secret = value.rpartition(" ")[2].encode(errors="replace")
-        if _CREDENTIAL.search(name) and len(secret) >= _SHORTEST_CREDENTIAL:
-            body = body.replace(secret, HIDDEN.encode())
-    return body

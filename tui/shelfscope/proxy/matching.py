@@ -9,6 +9,7 @@ import msgspec
 from blake3 import blake3
 
 from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.proxy.scrubbed_texts import ScrubbedTexts
 
 # Ids that a client makes anew for each run, and that the model never sees.
 _RUN_IDS = {"metadata", "client_metadata", "prompt_cache_key", "user_prompt_id", "session_id"}
@@ -42,19 +43,25 @@ class Difference(NamedTuple):
 
 
 class Matcher:
-    """Compares requests, ignoring the order of keys, ids of the run, and what `masks` match."""
+    """Compares requests, ignoring the order of keys, ids of the run, and what `masks` match.
 
-    def __init__(self, masks: Sequence[re.Pattern[str]] = ()) -> None:
+    Where a recorded request was scrubbed, a live one may hold the secret. So give it the recorded
+    requests first. The `[redact]` patterns are those of `workspace`.
+    """
+
+    def __init__(self, masks: Sequence[re.Pattern[str]] = (), workspace: str = ".") -> None:
         self._masks = masks
-        # The digest of each message, tool or setting that has been seen, by its JSON.
-        self._digests: dict[bytes, bytes] = {}
+        self._scrubbed = ScrubbedTexts(workspace, self._masked)
+        # The digest of each message, tool or setting that has been seen, by its key and its JSON.
+        self._digests: dict[tuple[str, bytes], bytes] = {}
 
     def digest(self, path: str, body: Record) -> bytes:
         """A key that is equal for two requests if they match.
 
         A message is masked and digested once, however many requests repeat it.
         """
-        return blake3(self._digest_of(_last_step(path)) + self._digest_of_body(body, "")).digest()
+        last_step = self._digest_of(_last_step(path), "path")
+        return blake3(last_step + self._digest_of_body(body, "")).digest()
 
     def _digest_of_body(self, body: Record, pointer: str) -> bytes:
         hasher = blake3()
@@ -63,26 +70,26 @@ class Matcher:
             is_list = isinstance(value, list)
             hasher.update(json.dumps([key, len(value) if is_list else None]).encode())
             if is_list:
-                hasher.update(b"".join(map(self._digest_of, value)))
+                hasher.update(b"".join(self._digest_of(item, key) for item in value))
             elif isinstance(value, dict) and f"{pointer}/{key}" in _TOP_LEVELS:
                 hasher.update(self._digest_of_body(value, f"{pointer}/{key}"))
             else:
-                hasher.update(self._digest_of(value))
+                hasher.update(self._digest_of(value, key))
         return hasher.digest()
 
-    def _digest_of(self, value: object) -> bytes:
+    def _digest_of(self, value: object, key: str) -> bytes:
         try:
             text = msgspec.json.encode(value)
         except (UnicodeEncodeError, RecursionError):
             # It has a lone surrogate, or is nested too deeply, so there is no key to keep it by.
-            return self._new_digest(value)
-        digest = self._digests.get(text)
+            return self._new_digest(value, key)
+        digest = self._digests.get((key, text))
         if digest is None:
-            digest = self._digests[text] = self._new_digest(value)
+            digest = self._digests[key, text] = self._new_digest(value, key)
         return digest
 
-    def _new_digest(self, value: object) -> bytes:
-        return blake3(json.dumps(self._masked_leaves(value, "/item")).encode()).digest()
+    def _new_digest(self, value: object, key: str) -> bytes:
+        return blake3(json.dumps(self._masked_leaves(value, f"/item/{key}")).encode()).digest()
 
     def values(self, path: str, body: Record) -> dict[str, str]:
         """Each value that is compared, by its pointer."""
@@ -90,7 +97,7 @@ class Matcher:
 
     def _masked_leaves(self, value: object, pointer: str) -> dict[str, str]:
         leaves = _leaves(pruned(value, MAX_DEPTH), pointer)
-        return {at: self._masked(text) for at, text in leaves}
+        return {at: self._scrubbed.as_recorded(text, _key_of(at)) for at, text in leaves}
 
     def _masked(self, text: str) -> str:
         for mask in self._masks:
@@ -102,6 +109,11 @@ def differences(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[Differe
     """The differences between the `values` of two requests."""
     every = (Difference(pointer, old.get(pointer), new.get(pointer)) for pointer in {**old, **new})
     return tuple(each for each in every if each.old != each.new)
+
+
+def _key_of(pointer: str) -> str:
+    """The last key of an object in a pointer."""
+    return next((step for step in reversed(pointer.split("/")) if not step.isdigit()), "")
 
 
 def _last_step(path: str) -> str:

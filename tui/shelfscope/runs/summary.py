@@ -13,7 +13,6 @@ from blake3 import blake3
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
 from shelfscope.base.redaction import Redactor
-from shelfscope.base.secrets import find_secrets
 from shelfscope.base.text import clip, size
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.grouping import Grouping
@@ -173,8 +172,7 @@ def failure_message(text: str) -> str:
 @lru_cache(maxsize=1024)
 def _failure_message(start: str) -> str:
     """It is cached, because a run often fails in the same way many times."""
-    redact = Redactor(secret for _, secret in find_secrets(start))
-    words = " ".join(_TAG.sub(" ", redact(start)).split())
+    words = " ".join(_TAG.sub(" ", Redactor()(start)).split())
     return clip(_WORD.sub(_unvarying, words), _FAILURE_LENGTH)
 
 

@@ -25,6 +25,7 @@ from shelfscope.sources.plan import (
     written_path,
 )
 from shelfscope.sources.price_settings import config_above, price_settings
+from shelfscope.sources.redact_settings import redact_patterns
 from shelfscope.sources.scan import glob, is_pattern, scan
 from shelfscope.sources.servers.config_rows import ROW_KEYS, server_spec
 
@@ -45,7 +46,9 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
         "probe",
         "check",
         "prices",
+        "redact",
     )
+    redact_patterns(config.table("redact"))
     names = config.strings("reading_room")
     if names is not None:
         room = ReadingRoom(names, config.file, config.line_of("reading_room"))

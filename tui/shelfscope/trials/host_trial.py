@@ -27,6 +27,7 @@ from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.sources.entries import PartKind
 from shelfscope.trials.samples import Sample
+from shelfscope.trials.scrub_results import ScrubResults
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.stop_at_pick import StopAtPick
 
@@ -95,7 +96,7 @@ class HostSampler:
             redirect = route_host(self.name, host_env, upstreams, scratch)
             outbound = Outbound({**host_env.variables, **redirect.own_variables})
             stop = StopAtPick(self.name, self.pick, self.steps)
-            session = self.sender.session(outbound, stop)
+            session = self.sender.session(outbound, ScrubResults(self._host_env.folder), stop)
             handler = SessionHandler(session, upstreams)
             async with contextlib.aclosing(session), server.serving(handler):
                 start = StartPlan(redirect.args, redirect.env, plan.grace)

@@ -1,11 +1,13 @@
 """Appends to a recording. A failed write is counted, and never raised."""
 
+import asyncio
 import contextlib
 import json
 import os
 import stat
 import time
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -13,6 +15,12 @@ from uuid import uuid4
 import msgspec
 
 from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.log import log
+from shelfscope.base.own_folders import in_state
+from shelfscope.base.redaction import Scrubber
+from shelfscope.runs.recordings.scrubbing import BodyScrubber, without_values
+from shelfscope.sources.plan import is_within
+from shelfscope.sources.redact_settings import patterns_for
 from shelfscope.runs.exchange import Exchange
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings import folder
@@ -20,12 +28,37 @@ from shelfscope.runs.recordings.lines import ForkPoint, Header, StoredBodies, co
 from shelfscope.runs.recordings.packing import Packer
 
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+# An exchange up to this size takes a millisecond or two, so `add` waits until it is on disk. The
+# limit on that wait is for the first key of a kind, whose rules have to be loaded.
+_SMALL_BYTES = 16_384
+_LONGEST_WAIT_SECONDS = 0.03
+
+
+class SentExchange(Exchange, kw_only=True):
+    """An exchange with the credentials that its request carried, which the writer hides."""
+
+    credentials: frozenset[str] = frozenset()
+
+    def __repr__(self) -> str:
+        return f"<SentExchange {self.id}>"
+
+
+def _is_in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _without_credentials(url: str) -> str:
     """A URL without its name, password and query."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def _is_in(body: bytes, value: str) -> bool:
+    return value.encode(errors="replace") in body
 
 
 def _json(value: object) -> bytes:
@@ -37,8 +70,13 @@ class RecordingWriter:
 
     `answered_by` applies to each exchange that does not say. If `is_linked`, the state folder gets
     a link to `out`.
-    `lost` counts the requests that were not recorded, by cause. Raises an AxError if `out` cannot
-    be opened or holds something already.
+
+    A file outside the state folder is scrubbed of secrets and of what the workspace's `[redact]`
+    patterns match, unless `is_redacted` is false. A request's own credentials are never written.
+
+    `lost` counts the requests that were not recorded, by cause. The counts are final once the
+    writer is closed. Raises an AxError if `out` cannot be opened or holds something already, or if
+    a pattern is bad.
     """
 
     def __init__(
@@ -49,6 +87,7 @@ class RecordingWriter:
         out: str | None = None,
         is_linked: bool = True,
         forked_from: ForkPoint | None = None,
+        is_redacted: bool = True,
     ) -> None:
         self.written, self.lost = 0, Counter[str]()
         self._header = Header(
@@ -65,8 +104,24 @@ class RecordingWriter:
         self._next_number = 0
         self._file = -1
         self._is_mid_line = False
+        is_private = is_within(os.path.realpath(self.path), os.path.realpath(in_state()))
+        self.is_redacted = is_redacted and bool(out) and not is_private
+        self._scrubber = Scrubber(patterns_for(workspace) if self.is_redacted else ())
+        self._bodies = BodyScrubber(self._scrubber)
+        self._credentials: set[str] = set()
+        # One thread writes every line, in order, so that no response waits for the scrubbing.
+        self._thread = ThreadPoolExecutor(1, "recording")
+        self._last_write: Future[None] | None = None
+        if self.is_redacted:
+            # This compiles the detector's patterns before the first request comes.
+            Scrubber().scrub("password=compile-1-now", "text")
         if out:
             self._open_named_file(is_linked)
+
+    @property
+    def hidden(self) -> int:
+        """How many different secrets, and matches of the patterns, were hidden."""
+        return len(self._scrubber.found)
 
     def _open_named_file(self, is_linked: bool) -> None:
         try:
@@ -85,8 +140,41 @@ class RecordingWriter:
             raise AxError(E_CONFIG, "record", f"{self.path}: {error.strerror}", recovery) from None
 
     def add(self, exchange: Exchange, request: bytes, response: bytes) -> None:
-        """Append an exchange. Its line is one write, so a killed process leaves it whole."""
-        line = self._line(exchange, request, response)
+        """Append an exchange. Its line is one write, so a killed process leaves it whole.
+
+        In an event loop, a large exchange is written while the loop goes on.
+        """
+        is_idle = self._last_write is None or self._last_write.done()
+        self._last_write = self._thread.submit(self._write, exchange, request, response)
+        if not _is_in_event_loop():
+            self.flush()
+        elif is_idle and len(request) + len(response) <= _SMALL_BYTES:
+            wait([self._last_write], _LONGEST_WAIT_SECONDS)
+
+    def flush(self) -> None:
+        """Wait until every exchange that was added is on disk, or counted as lost."""
+        if self._last_write:
+            self._last_write.result()
+
+    def _write(self, exchange: Exchange, request: bytes, response: bytes) -> None:
+        try:
+            self._write_line(self._line(exchange, *self._scrubbed(exchange, request, response)))
+        except Exception as error:
+            log.exception("a request was not recorded")
+            self._packer.forget()
+            self.lost[f"shelfscope failed with {type(error).__name__}"] += 1
+
+    def _scrubbed(self, exchange: Exchange, request: bytes, response: bytes) -> tuple[bytes, bytes]:
+        if isinstance(exchange, SentExchange):
+            self._credentials |= exchange.credentials
+        self._scrubber.found.update(each for each in self._credentials if _is_in(request, each))
+        request = without_values(request, self._credentials)
+        response = without_values(response, self._credentials, may_be_split=True)
+        if self.is_redacted:
+            return self._bodies.request(request), self._bodies.response(response)
+        return request, response
+
+    def _write_line(self, line: bytes) -> None:
         try:
             if self._file < 0:
                 os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
@@ -114,9 +202,9 @@ class RecordingWriter:
         )
         self._next_number += 1
         # A header's byte that is not UTF-8 is a lone surrogate here, which JSON cannot carry.
-        facts = json.dumps(msgspec.to_builtins(exchange), ensure_ascii=False).encode(
-            errors="replace"
-        )
+        stored = {name: getattr(exchange, name) for name in Exchange.__struct_fields__}
+        facts = json.dumps(msgspec.to_builtins(stored), ensure_ascii=False).encode(errors="replace")
+        facts = without_values(facts, self._credentials)
         return msgspec.json.encode(json.loads(facts) | msgspec.structs.asdict(bodies))
 
     def _append(self, lines: list[bytes]) -> None:
@@ -130,6 +218,7 @@ class RecordingWriter:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._thread.shutdown()
         if self._file >= 0:
             with contextlib.suppress(OSError):
                 os.close(self._file)
