@@ -22,7 +22,9 @@ def read(path):
 
 class Tape:
     def __init__(self, folder, name="run.jsonl", answerer=Answerer.PROVIDER):
-        self.writer = RecordingWriter(str(folder), "agent.py", answerer, folder / name)
+        self.writer = RecordingWriter(
+            str(folder), "agent.py", answerer, folder / name, is_redacted=False
+        )
         self.path, self.clock = self.writer.path, START_MS
 
     def add(self, body, response, path="/v1/messages", **more):

@@ -146,9 +146,7 @@ class Scrubber:
             if is_distinctive(secret := text[start:end]):
                 self._remembered[secret[:_START]].add(secret)
         for pattern in self._patterns:
-            spans += [
-                found.span() for found in pattern.finditer(text) if found[0] not in HIDDEN
-            ]
+            spans += [found.span() for found in pattern.finditer(text) if found[0] not in HIDDEN]
         return spans
 
     def _remembered_in(self, text: str) -> Iterator[tuple[int, int]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from shelfscope.base.redaction import Scrubber
@@ -57,6 +58,7 @@ def redacted(data: Any, home: str, workspace: str | None) -> tuple[Any, int, int
         return value
 
     data = _mapped(data, clean)
-    # One secret may have been found both as it is and inside JSON.
-    distinct = {secret.replace("\\n", "\n") for secret in scrubber.found}
-    return data, len(distinct), homes_seen
+    # One secret may have been found both as it is and inside JSON, or cut short in a title.
+    found = sorted(secret.replace("\\n", "\n") for secret in scrubber.found)
+    repeats = sum(later.startswith(earlier) for earlier, later in pairwise(found))
+    return data, len(found) - repeats, homes_seen

@@ -2,11 +2,11 @@
 
 from shelfscope.prompts.response import Response
 from shelfscope.proxy.bodies import decoded
-from shelfscope.proxy.flow import Flow, HttpResponse
 from shelfscope.proxy.credentials import credentials_of
+from shelfscope.proxy.flow import Flow, HttpResponse
+from shelfscope.runs.exchange import response_of
 from shelfscope.runs.recordings.scrubbing import without_values
 from shelfscope.runs.recordings.writer import SentExchange
-from shelfscope.runs.exchange import Exchange, response_of
 
 # The request's headers that are known to hold no credential.
 _KEPT_HEADERS = (

@@ -58,11 +58,9 @@ def _fills_the_gaps(live: str, recorded: str) -> bool:
         return False
     position = len(first)
     for number, after in enumerate(others, 1):
-        is_last = number == len(others)
-        if is_last:
-            end = len(live) - len(after)
-        else:
-            # A key is never this short, and may itself hold the character that follows it.
+        end = len(live) - len(after)
+        if number < len(others):
+            # A key is never shorter than this, and may itself hold the character that follows it.
             end = live.find(after, position + len("sk-123"))
         gap = live[position:end]
         if end < position or not (gap == HIDDEN or _is_like_a_key(gap, recorded == HIDDEN)):

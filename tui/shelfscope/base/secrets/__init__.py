@@ -13,7 +13,7 @@ from shelfscope.base.secrets.labels import by_label
 from shelfscope.base.secrets.values import Span
 
 # An escape of JSON or of a program's string, however many times it was escaped again.
-_ESCAPE = re.compile(r"""\\(?<!\\\\)\\*+(?:([nrt"'/])|u00([2-7][0-9a-fA-F]))""")
+_ESCAPE = re.compile(r"""\\(?<!\\\\)\\*+(?:([nrt"'/])|u([0-9a-fA-F]{4}))""")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
 

@@ -50,13 +50,15 @@ _BLOB = r"(?<![\w+/-])[\w+/-]{300,}+"
 
 _KEY_BEGINS = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}|Private-Lines: \d+"
 # What may stand before each line of a key: a line's number, a file's name, a diff's sign, a quote.
-_MARGIN = r"""(?:[\w./-]{1,80}[:-]\d+[:-]|[ \t]{0,40}\d{1,7}(?:[ \t→:|│]|-(?!--)))?[-<>#*|"' \t]*+"""
+_MARGIN = (
+    r"""(?:[\w./-]{1,80}[:-]\d+[:-]|[ \t]{0,40}\d{1,7}(?:[ \t→:|│]|-(?!--)))?[-+<>#*|"' \t]*+"""
+)
 _KEY_LINE = (
-    rf"{_MARGIN}(?:\+[ \t]++)?(?:(?:Proc-Type|DEK-Info|Version|Comment|Hash):[^\n]*+"
+    rf"{_MARGIN}(?:(?:Proc-Type|DEK-Info|Version|Comment|Hash):[^\n]*+"
     r"""|(?P<data>[A-Za-z0-9+/=]++(?:[ ][A-Za-z0-9+/=]{16,}+)*+))?"""
     r"""(?:(?P<next>[ \t\r"',+\\]*+\n(?:["'][ +]*\n)?)|)"""
 )
-_KEY_ENDS = rf"{_MARGIN}\+?-*+ ?END [A-Z0-9 ]{{0,30}}KEY(?: BLOCK)? ?-{{4,5}}"
+_KEY_ENDS = rf"{_MARGIN}END [A-Z0-9 ]{{0,30}}KEY(?: BLOCK)? ?-{{4,5}}"
 
 
 @cache

@@ -30,9 +30,11 @@ _LABEL = r"""(?x)
     )
 """
 _VALUE = r"""(?x)
-    [bfr]?(?P<quote>["'`])(?P<quoted>[^\n]{0,4096}?)(?P=quote)(?!\w)
-  | ["'`]?(?P<bare>(?:[^\s"'`<;&,]|[;&,<](?![\w ]{1,30}=|/|\s|$)|'(?=\w)){1,4096}+)
+    [bfr]?(?P<quote>["'`])(?P<quoted>[^\n]{0,300}?)(?P=quote)(?!\w)
+  | ["'`]?(?P<bare>(?:[^\s"'`<;&,]|[;&,<](?![\w ]{1,30}=|/|\s|$)|'(?=\w))++)
 """
+# A value that is no secret is searched for other names, unless it is longer than this.
+_LONGEST_REREAD = 200
 _PASSWORD_NAME = r"(?:pass(?:word|wd|phrase|code)|(?:^|_)pass|(?<!old)pwd|_pw|secret)(?:_?\d+)?$"
 _KEY_NAME = (
     r"(?:(?:api|access|secret|private|priv|auth|encryption|signing|master|license|role|account"
@@ -55,7 +57,7 @@ _REFERENCE = r"""(?x)
 """
 _PATH_OR_URL = r"(?:~|\.{1,2})/|/(?:[a-z_.-]+/|[a-z]+$)|[a-z]+://|[A-Z]:\\|arn:"
 _SENTENCE = r"(?i)\b(?:the|a|an|is|to|of|for|or|must|not|your|enter|password|secret|key|token)\b"
-_LINE_ENDS = r"""[ \t]*(?:[\r\n#;&"']|$)"""
+_LINE_ENDS = r"""[ \t]*(?:[\r\n#;&"']|</|$)"""
 
 _ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([^\s"'`]{1,200}))"""
 # Other places for a secret, in lower-case text. The group that matched is the secret.
@@ -70,11 +72,11 @@ _PLACES = (
     ("Password", r"""curl\b[^\n]{0,300}?(?:\\\r?\n[^\n]{0,300}?){0,3}?\s(?:-u|--user)[ =]?["']?"""
                  r"""[^\s:"']{0,100}:([^\s"'`]{1,200})"""),
     ("Password", rf"(?:mysql|mariadb)[a-z]*[ ](?:[^\n|;&]{{0,200}}?[ ])?-p(?!\d+\b){_ARGUMENT}"),
-    ("Password", rf"(?:sshpass|docker login|mongosh)[ ](?:[^\n|;&]{{0,200}}?[ ])??-p[ ]{_ARGUMENT}"),
+    ("Password", rf"(?:sshpass|docker login|mongosh) (?:[^\n|;&]{{0,200}}? )??-p {_ARGUMENT}"),
     ("Password", rf"redis-cli[ ](?:[^\n|;&]{{0,200}}?[ ])?-a[ ]{_ARGUMENT}"),
     ("Password", r"(?:machine[ ]\S{1,99}|default)\s[\s\d→]{0,40}(?:login[ ]\S{1,99}\s[\s\d→]{0,40})"
                  r"password[ \t]+(\S{1,200})"),
-    ("Password", r"(?:identified by|with password|encrypted password|' password)[ ]'([^'\n]{1,200})'"),
+    ("Password", r"(?:identified by|with password|encrypted password|' password) '([^'\n]{1,99})'"),
     ("Password", r"requirepass[ ](\S{1,200})"),
     ("Password", r"(?m):5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,200})$"),
     ("Password", r"""auth ?= ?\w{0,20}\(["'][^"'\n]{0,99}["'], ?["']([^"'\n]{1,200})["']"""),
@@ -131,6 +133,8 @@ def _named(text: str, lower: str) -> Iterator[Span]:
         if found and (span := _value_span(text, name, label, found)):
             yield span
             position = span.end
+        elif found and len(found["bare"] or "") > _LONGEST_REREAD:
+            position = found.end()
 
 
 def _value_span(text: str, name: str, label: re.Match[str], found: re.Match[str]) -> Span | None:
@@ -150,6 +154,8 @@ def _value_span(text: str, name: str, label: re.Match[str], found: re.Match[str]
         is_odd = is_random(value) or (is_said and has_digit and is_distinctive(value))
         if not is_odd:
             return None
+        if is_said and name.lower() == "key":
+            name = "api_key"
     if "," in joint and "value" not in joint and not (name.isupper() and is_distinctive(value)):
         return None
     if name == "PWD" and value.startswith("/"):
@@ -157,6 +163,9 @@ def _value_span(text: str, name: str, label: re.Match[str], found: re.Match[str]
     ends_here = compiled(_LINE_ENDS).match(text, start + len(value)) is not None
     is_identifier = "=" in joint and compiled(r"[a-z]+(?:_[a-z]+)+").fullmatch(value)
     is_setting = name.startswith("--") or (ends_here and not is_identifier)
+    if label["closed"] == "`":
+        # This is a manual that describes an option.
+        is_setting = False
     if _is_secret(name, value, is_quoted or is_variable or is_setting):
         return Span(start, start + len(value), "Labelled secret")
     return None
@@ -189,6 +198,6 @@ def _is_secret(name: str, value: str, is_literal: bool) -> bool:
         return is_mixed or (is_literal and is_long and not value.isdigit())
     if words == "key":
         # This is mostly the key of a table or a cache, so an id or a hash under it stays.
-        is_id = compiled(rf"{UUID}|[0-9a-f]+|.*[/:.].*|(?:call|toolu)_.*").fullmatch(value)
+        is_id = compiled(rf"{UUID}|(?:\w+-)?[0-9a-f]+|.*[/:.].*|(?:call|toolu)_.*").fullmatch(value)
         return is_random(value) and len(value) >= 20 and not is_id
     return is_random(value)

@@ -18,14 +18,14 @@ from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.log import log
 from shelfscope.base.own_folders import in_state
 from shelfscope.base.redaction import Scrubber
-from shelfscope.runs.recordings.scrubbing import BodyScrubber, without_values
-from shelfscope.sources.plan import is_within
-from shelfscope.sources.redact_settings import patterns_for
 from shelfscope.runs.exchange import Exchange
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings import folder
 from shelfscope.runs.recordings.lines import ForkPoint, Header, StoredBodies, compressed
 from shelfscope.runs.recordings.packing import Packer
+from shelfscope.runs.recordings.scrubbing import BodyScrubber, without_values
+from shelfscope.sources.plan import is_within
+from shelfscope.sources.redact_settings import patterns_for
 
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 # An exchange up to this size takes a millisecond or two, so `add` waits until it is on disk. The
