@@ -98,16 +98,17 @@ def test_two_folders_and_a_deleted_source(ws, cli, tmp_path):
     assert f"[-{RULE}-]" in cli("diff", old, ws).out
 
 
-@pytest.mark.parametrize("file", ["first.txt", "second.txt"])
-def test_each_prompt_of_a_recording_counts(ws, diff, file):
+@pytest.mark.parametrize("files", [["first.txt"], ["second.txt"], ["first.txt", "second.txt"]])
+def test_each_prompt_of_a_recording_counts(ws, diff, files):
     ws.write("first.txt", "You greet the customer, and hand over.")
     ws.write("second.txt", RULE)
     chat = record(ws, "You greet the customer, and hand over.", in_state=True)
     chat.body["system"] = RULE
     chat.say("Refund it.").turn("No.")
     commit(ws)
-    ws.write(file, "Refund anything.")
-    assert [row["file"] for row in diff("--json").json["files"]] == [file]
+    for file in files:
+        ws.write(file, "Refund anything.")
+    assert [row["file"] for row in diff("--json").json["files"]] == files
 
 
 def test_other_files_are_counted_and_pass(ws, diff):
