@@ -5,7 +5,7 @@ import contextlib
 
 import pytest
 from aiohttp import web
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from shelfscope.prompts.prices import Prices
@@ -97,7 +97,8 @@ def send(url, budget, wire, path, body, times):
 FATES = ["short", "long", "busy", "gateway", "hang up", "slow", "no usage", "broken"]
 
 
-@settings(max_examples=120)
+# Each example starts a server, so shrinking a failure would take minutes.
+@settings(max_examples=120, phases=[Phase.generate], report_multiple_bugs=False)
 @given(
     wire=st.sampled_from(list(FORMATS)),
     text=st.builds(str.__mul__, st.sampled_from(["a ", "語\n"]), st.sampled_from([1, 9000])),
