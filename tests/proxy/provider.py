@@ -16,9 +16,20 @@ from tests.helpers import SHELFSCOPE
 KEY = "placeholder-key-0123456789"
 
 
+class OpenServer(LoopbackServer):
+    """Takes any request, as a provider or a proxy does."""
+
+    def __init__(self):
+        super().__init__()
+        self.url = self.url.rpartition("/")[0]
+
+    def _guarded(self, handler):
+        return handler
+
+
 @contextlib.contextmanager
 def serving(handler):
-    with LoopbackServer() as server:
+    with OpenServer() as server:
         server.serve(handler)
         yield server.url
 

@@ -134,7 +134,7 @@ def test_a_broken_stream_breaks_for_the_client_and_nothing_is_retried(ws):
         with pytest.raises(http.client.IncompleteRead):
             post(f"{recorder.anthropic}/v1/messages", question())
         client = http.client.HTTPConnection(urlsplit(recorder.openai).netloc)
-        client.request("GET", "/openai/v1/models")
+        client.request("GET", f"{urlsplit(recorder.openai).path}/models")
         assert client.getresponse().status == 502
         client.close()
     assert methods == ["POST", "GET"]

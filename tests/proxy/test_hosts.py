@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from shelfscope.proxy.access import token_for
 from tests.helpers import SHELFSCOPE
 from tests.hosts import real
 from tests.proxy.provider import KEY
 
 pytestmark = real.needs_hosts
-GATEWAY = "http://127.0.0.1:8123"
 MESSAGE = "Read my notes"
 COMMANDS = {
     "claude-code": ["claude", "-p", MESSAGE],
@@ -29,15 +29,16 @@ QUIET = {
 
 @pytest.fixture
 def project(ws, home):
+    gateway = f"http://127.0.0.1:8123/{token_for(8123)}"
     ws.write("notes.txt", "Wedge the clay.\n")
     for name in ("CLAUDE.md", "AGENTS.md", "GEMINI.md"):
         ws.write(name, "\nAlways fire the kiln slowly.\n")
-    home.write(".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": GATEWAY}})
-    home.write(".codex/config.toml", f'openai_base_url = "{GATEWAY}/v1"\n')
+    home.write(".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": gateway}})
+    home.write(".codex/config.toml", f'openai_base_url = "{gateway}/v1"\n')
     home.write(".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}})
-    home.write(".gemini/.env", f"GOOGLE_GEMINI_BASE_URL={GATEWAY}\n")
+    home.write(".gemini/.env", f"GOOGLE_GEMINI_BASE_URL={gateway}\n")
     ws.write(
-        "opencode.json", {"provider": {"anthropic": {"options": {"baseURL": f"{GATEWAY}/v1"}}}}
+        "opencode.json", {"provider": {"anthropic": {"options": {"baseURL": f"{gateway}/v1"}}}}
     )
     return ws
 
