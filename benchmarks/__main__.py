@@ -33,6 +33,7 @@ SECTIONS = {
     "answers": answers.answers,
     "proxy": recorder.proxy,
     "memory": recorder.memory,
+    "large-request": recorder.large_request,
     "many-turns": recorder.many_turns,
     "blame": recorder.blame,
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import random
@@ -32,8 +33,14 @@ async def answer(http):
     await response.prepare(http)
     await response.write(stream)
     return response
+async def swallow(http):
+    size = 0
+    async for chunk in http.content.iter_any():
+        size += len(chunk)
+    return web.Response(text=str(size))
 app = web.Application(client_max_size=2**26)
 app.router.add_post("/v1/messages", answer)
+app.router.add_post("/v1/responses", swallow)
 web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None)
 """
 
@@ -46,7 +53,7 @@ def _free_port() -> int:
 @contextlib.contextmanager
 def _listening(port: int, *command: object, **options: object) -> Iterator[subprocess.Popen]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(list(map(str, command)), **quiet, **options) as process:
+    with subprocess.Popen(list(map(str, command)), **(quiet | options)) as process:
         try:
             while process.poll() is None:
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
@@ -66,9 +73,10 @@ def recorder(folder: Path) -> Iterator[tuple[str, str, subprocess.Popen]]:
     command = SHELFSCOPE, "record", "--port", ours, "--out", folder / "ours.jsonl"
     with (
         _listening(upstream, sys.executable, "-c", _PROVIDER, upstream),
-        _listening(ours, *command, env=env, cwd=folder) as process,
+        _listening(ours, *command, env=env, cwd=folder, stdout=subprocess.PIPE) as process,
     ):
-        yield direct, f"http://127.0.0.1:{ours}/anthropic", process
+        address = process.stdout.readline().decode().strip().removeprefix("ANTHROPIC_BASE_URL=")
+        yield direct, address, process
 
 
 def conversation(turns: int, length: int = 100, words: int = 550) -> Iterator[bytes]:
@@ -140,6 +148,33 @@ def memory(scratch: Path) -> None:
     note = f"{sizes[199]:.0f} MB, then {sizes[-1]:.0f} MB"
     report("the recorder's memory, turn 2,000 against 200", sizes[-1] / sizes[199], "x", 1.1, note)
     report("its summary of those turns", time.perf_counter() - began, "s")
+
+
+def large_request(scratch: Path) -> None:
+    """A request of 300 MB, which is past the size limit, with and without a stated length."""
+    for kind, headers, most in (
+        ("stated length", {"Content-Length": str(300 * 10**6)}, 20),
+        ("chunked", {}, 90),
+    ):
+        folder = scratch / f"large {kind}"
+        folder.mkdir()
+        with recorder(folder) as (_, ours, process):
+            Client(ours).first_byte_ms(0, next(conversation(1)))
+            sizes: list[float] = []
+            address = urlsplit(ours)
+            with contextlib.closing(http.client.HTTPConnection(address.netloc)) as connection:
+                body = _megabytes(300, psutil.Process(process.pid), sizes)
+                connection.request("POST", f"{address.path}/v1/responses", body, headers)
+                assert int(connection.getresponse().read()) == 300 * 10**6
+        note = f"{sizes[0]:.0f} MB, and {max(sizes):.0f} MB at most"
+        report(f"memory added by a 300 MB request, {kind}", max(sizes) - sizes[0], "MB", most, note)
+
+
+def _megabytes(count: int, process: psutil.Process, sizes: list[float]) -> Iterator[bytes]:
+    """A body in chunks. Before each, the memory of `process` is added to `sizes`, in MB."""
+    for chunk in itertools.repeat(bytes(10**6), count):
+        sizes.append(process.memory_info().rss / 1e6)
+        yield chunk
 
 
 def many_turns(scratch: Path) -> None:

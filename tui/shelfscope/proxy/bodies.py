@@ -12,6 +12,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+TOO_LARGE = f"a body is over the limit of {BODY_LIMIT >> 20} MiB"
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
@@ -33,5 +34,5 @@ def decoded(body: bytes, encoding: str) -> bytes:
     except (zlib.error, brotli.error, zstd.ZstdError):
         raise ValueError(f"a body is not valid {encoding}") from None
     if len(body) > BODY_LIMIT:
-        raise ValueError(f"a body is over the limit of {BODY_LIMIT >> 20} MiB")
+        raise ValueError(TOO_LARGE)
     return body

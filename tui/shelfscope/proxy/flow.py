@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from uuid import uuid4
@@ -12,7 +12,7 @@ from shelfscope.base.jsontext import Record
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import WireFormat, format_of, is_turn, parse_request
 from shelfscope.prompts.wire.values import loaded
-from shelfscope.proxy.bodies import decoded
+from shelfscope.proxy.bodies import TOO_LARGE, decoded
 from shelfscope.proxy.upstreams import Destination
 from shelfscope.runs.model import Answerer
 
@@ -34,7 +34,8 @@ class HttpRequest:
     """What a client sent. To edit a flow's request, replace it.
 
     `path` has no query. `body` is still in its Content-Encoding, and is decoded and parsed only
-    if an addon asks, so forwarding does not wait for that.
+    if an addon asks, so forwarding does not wait for that. A body over the size limit is never
+    held: `body` is then empty, and `unread_body` gives it once, as it arrives.
     """
 
     method: str
@@ -42,6 +43,7 @@ class HttpRequest:
     headers: Headers = field(default=(), repr=False)
     body: bytes = field(default=b"", repr=False)
     query: Headers = field(default=(), repr=False)
+    unread_body: AsyncIterator[bytes] | None = field(default=None, repr=False)
 
     def header(self, name: str) -> str:
         """The value of the header with this lower-case name, or an empty string."""
@@ -55,6 +57,8 @@ class HttpRequest:
     @cached_property
     def content(self) -> bytes:
         """The body without its Content-Encoding. Raises ValueError with the cause."""
+        if self.unread_body:
+            raise ValueError(TOO_LARGE)
         return decoded(self.body, self.header("content-encoding"))
 
     @cached_property

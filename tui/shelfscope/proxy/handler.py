@@ -1,12 +1,16 @@
 """Joins the loopback server to a Session: each HTTP request becomes a Flow."""
 
 import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from aiohttp import web
 
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error
 from shelfscope.proxy.session import Session
 from shelfscope.proxy.upstreams import Upstreams
+from shelfscope.runs.exchange import BODY_LIMIT
 
 
 class SessionHandler:
@@ -59,12 +63,29 @@ class _HttpClient:
 
 
 async def _read_request(http: web.BaseRequest) -> HttpRequest:
+    """The request, with its whole body unless that is over the size limit."""
     if http.headers.get("expect", "").lower() == "100-continue" and http.transport:
         http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    body = await http.content.read()
-    return HttpRequest(
-        http.method, http.path, tuple(http.headers.items()), body, tuple(http.query.items())
-    )
+    headers, query = tuple(http.headers.items()), tuple(http.query.items())
+    request = HttpRequest(http.method, http.path, headers, query=query)
+    chunks: deque[bytes] = deque()
+    size = 0
+    # A body of unknown length is read until it proves to be over the limit.
+    while max(size, http.content_length or 0) <= BODY_LIMIT:
+        chunk = await http.content.readany()
+        if not chunk:
+            return replace(request, body=b"".join(chunks))
+        chunks.append(chunk)
+        size += len(chunk)
+    return replace(request, unread_body=_whole_body(chunks, http))
+
+
+async def _whole_body(start: deque[bytes], http: web.BaseRequest) -> AsyncIterator[bytes]:
+    """The chunks that were already read, and then the rest as it arrives."""
+    while start:
+        yield start.popleft()
+    async for chunk in http.content.iter_any():
+        yield chunk
 
 
 def _whole_response(flow: Flow) -> HttpResponse:

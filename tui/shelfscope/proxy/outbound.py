@@ -3,7 +3,7 @@
 import contextlib
 import os
 import ssl
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
@@ -79,7 +79,11 @@ class Outbound:
         return proxy if "://" in proxy else f"http://{proxy}"
 
     async def send(
-        self, method: str, address: str, headers: Iterable[tuple[str, str]], body: bytes
+        self,
+        method: str,
+        address: str,
+        headers: Iterable[tuple[str, str]],
+        body: bytes | AsyncIterator[bytes],
     ) -> aiohttp.ClientResponse:
         """The response once its headers have come, with its body as sent. Raises Unreachable."""
         self._session = self._session or aiohttp.ClientSession(

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from typing import Protocol
+from urllib.parse import urlsplit
 
 import aiohttp
 
 from shelfscope.base.errors import AxError
 from shelfscope.base.files import MIB
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error, without_headers
+from shelfscope.proxy.key_owners import misdirected_key
 from shelfscope.proxy.outbound import Outbound, Unreachable
 from shelfscope.runs.exchange import BODY_LIMIT
 from shelfscope.runs.model import Answerer
@@ -76,7 +78,8 @@ class Session:
         response. In every other case the caller finds the whole response on the flow.
         """
         await self._run_once(flow, client)
-        while flow.is_retried:
+        # A body that was streamed through is gone, so it cannot be sent again.
+        while flow.is_retried and not flow.request.unread_body:
             tries = flow.tries + 1
             flow = flow.copy()
             flow.tries = tries
@@ -144,9 +147,13 @@ class Session:
         # The time that an addon kept the request waiting is not the provider's.
         flow.start_clock()
         headers = without_headers(request.headers, _HOP_BY_HOP)
+        host = urlsplit(flow.upstream).hostname or ""
+        if why := misdirected_key(host, (*request.headers, *request.query)):
+            raise Unreachable(why)
+        body = request.unread_body or request.body
         try:
             incoming = await self._outbound.send(
-                request.method, flow.destination.address, headers, request.body
+                request.method, flow.destination.address, headers, body
             )
         except Unreachable:
             flow.is_unreachable = True

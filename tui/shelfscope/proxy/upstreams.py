@@ -48,6 +48,8 @@ class Upstreams:
     def __init__(self, url: str) -> None:
         self.url = url
         self._routes: dict[str, _Route] = {}
+        # For each prefix, the setting that last named its base URL.
+        self._settings: dict[str, str] = {}
 
     def add(
         self, name: str, base: str, setting: str, signed_in: tuple[str, str] | None = None
@@ -67,8 +69,20 @@ class Upstreams:
         name = re.sub(r"[^a-z0-9]+", "-", name.lower())
         while self._routes.setdefault(name, route) != route:
             name += "-2"
+        self._settings[name] = setting
         query = f"?{parts.query}" if parts.query else ""
         return f"{self.url}/{name}{route.path}{query}"
+
+    def named_in(self, text: str) -> list[str]:
+        """The upstreams whose addresses are in `text`, each with its setting and no credential."""
+        described: dict[str, str] = {}
+        for name, route in self._routes.items():
+            if re.search(rf"{re.escape(self.url)}/{name}(?![a-z0-9-])", text):
+                upstream = Destination.under(route.origin + route.path, "").upstream
+                described.setdefault(upstream, self._settings[name])
+                if route.signed_in:
+                    described.setdefault(route.signed_in[1], "if signed in")
+        return [f"{upstream} ({setting})" for upstream, setting in described.items()]
 
     def resolve(self, raw_path: str, header_names: set[str]) -> Destination | None:
         """Where a request with this path and query goes, or None if it has no known prefix."""
