@@ -1,4 +1,4 @@
-"""Finds the hosts. Each package beside this file is one, and is imported on first use."""
+"""Finds the hosts. Each package beside this file but `routing` is one, and is imported on use."""
 
 import importlib
 import os
@@ -21,6 +21,7 @@ def names() -> list[str]:
         name.replace("_", "-")
         for folder in shelfscope.hosts.__path__
         for name in _packages_in(folder)
+        if name != "routing"
     ]
     return sorted(found)
 

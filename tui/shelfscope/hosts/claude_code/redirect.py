@@ -10,7 +10,8 @@ from shelfscope.hosts.claude_code.start import CLOUDS, tool_search_override
 from shelfscope.hosts.common import past_proxies
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Redirect, Routing, cannot_record
-from shelfscope.hosts.routing import base_urls, placeholder_keys
+from shelfscope.hosts.routing.addresses import base_urls
+from shelfscope.hosts.routing.keys import placeholder_keys
 from shelfscope.sources.formats.settings_file import Config, merged
 
 
@@ -44,10 +45,28 @@ def _cloud_variables(variables: Mapping[str, str], routing: Routing) -> dict[str
     return {}
 
 
+def _set_by_settings(host_env: HostEnvironment) -> dict[str, str]:
+    """The `env` of the settings that this start reads, which `--setting-sources` may narrow."""
+    user, project, local, *always = settings.layers(host_env)
+    by_source = {"user": user, "project": project, "local": local}
+    for listed in host_env.option("--setting-sources")[-1:]:
+        wanted = [source.strip() for source in listed.split(",")]
+        by_source = {source: config for source, config in by_source.items() if source in wanted}
+    given = merged([settings.state(host_env), *by_source.values(), *always]).table("env")
+    return {name: str(value) for name, value in given.items()}
+
+
 def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
-    """`env` in a settings file beats the environment, and `--settings` beats that."""
-    variables = settings.variables(host_env)
-    env = base_urls(variables, routing.upstreams) | past_proxies(variables)
+    """Set our variables, and repeat them in `--settings` if a settings file has an `env`.
+
+    `env` in a settings file beats the environment, and `--settings` beats that.
+    """
+    from_settings = _set_by_settings(host_env)
+    variables = {**host_env.variables, **from_settings}
+    if variables.get("ANTHROPIC_UNIX_SOCKET"):
+        raise cannot_record(TITLE, "ANTHROPIC_UNIX_SOCKET sends its requests past any base URL")
+    env = base_urls(variables, routing.upstreams, without_aliases=["ANTHROPIC_BASE_URL"])
+    env |= past_proxies(variables)
     env |= _cloud_variables(variables, routing) | tool_search_override(host_env)
     ours: dict[str, object] = {"env": env}
     if routing.is_offline:
@@ -57,7 +76,7 @@ def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
         for name in config.table("env").keys() & env.keys():
             if name.startswith(("ANTHROPIC_", "CLAUDE_CODE_USE_")):
                 raise cannot_record(TITLE, f"{config.file} sets {name}, which nothing overrides")
-    if not routing.is_offline and variables == dict(host_env.variables):
+    if not routing.is_offline and not from_settings:
         return Redirect(host_env.args, env)
     # A second --settings would replace ours, so the user's is merged into it.
     file = os.path.join(routing.scratch, "settings.json")

@@ -8,7 +8,7 @@ from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.common import PLACEHOLDER_KEY
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Redirect, Routing, cannot_record
-from shelfscope.hosts.routing import OPENAI
+from shelfscope.hosts.routing.addresses import OPENAI
 from shelfscope.sources.formats.settings_file import Config, merged
 
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
@@ -19,11 +19,15 @@ def _openai_url(host_env: HostEnvironment, config: Config, routing: Routing) -> 
     chosen = text_of(config.get("openai_base_url")) or host_env.variables.get("OPENAI_BASE_URL")
     if chosen:
         return routing.upstreams.add("codex", chosen, "openai_base_url")
-    return routing.upstreams.add("codex", OPENAI, "", ("chatgpt-account-id", _CHATGPT))
+    return routing.upstreams.add("codex", OPENAI, "the default", ("chatgpt-account-id", _CHATGPT))
 
 
 def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
     """Our settings come last, because the last `-c` wins."""
+    for name in settings.MANAGED_FILES:
+        managed = host_env.config(settings.SYSTEM_FOLDER, name)
+        for setting in sorted(managed.values.keys() & settings.ROUTES):
+            raise cannot_record(TITLE, f"{managed.file} sets {setting}, which nothing overrides")
     config, env = merged(settings.layers(host_env)), {}
     provider = text_of(config.get("model_provider")) or "openai"
     own = config.table("model_providers", provider)

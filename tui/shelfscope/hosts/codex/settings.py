@@ -21,6 +21,10 @@ from shelfscope.sources.servers.dialects import declared_in, first_wins
 
 TITLE = FILES.dialect.title
 SYSTEM_FOLDER = "/etc/codex"
+# An administrator's files, which beat the command line.
+MANAGED_FILES = ("managed_config.toml", "requirements.toml")
+# The settings that decide where a request goes.
+ROUTES = ("model_provider", "model_providers", "allowed_model_providers", "openai_base_url")
 _MANIFESTS = (".codex-plugin", ".claude-plugin", ".cursor-plugin")
 
 

@@ -23,7 +23,6 @@ _REFUSED = (
     "-[oC].*|--(oss|local-provider|cloud|env|remote.*|worktree|trust|cd"
     "|output.*|dangerously.*)|resume|fork|review"
 )
-_ROUTES = ("model_provider", "model_providers", "allowed_model_providers")
 _QUIET = (
     "analytics.enabled=false",
     "check_for_update_on_startup=false",
@@ -41,13 +40,10 @@ _QUIET = (
 
 
 def refuse_what_beats_our_flags(host_env: HostEnvironment) -> None:
-    managed = [
-        host_env.config(settings.SYSTEM_FOLDER, n)
-        for n in ("managed_config.toml", "requirements.toml")
-    ]
+    managed = [host_env.config(settings.SYSTEM_FOLDER, n) for n in settings.MANAGED_FILES]
     for config in managed:
         refuse_unreadable(config, TITLE)
-        for key in config.values.keys() & _ROUTES:
+        for key in config.values.keys() & settings.ROUTES:
             raise refuse_setting(TITLE, config, key)
     if sys.platform == "darwin" and host_env.exists(
         "/Library/Managed Preferences/com.openai.codex.plist"

@@ -87,8 +87,9 @@ class GeminiCli(Host):
         return name if len(name) <= 63 else f"{name[:30]}...{name[-30:]}"
 
     def start(self, host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:
-        from shelfscope.hosts.gemini_cli.start import start
+        from shelfscope.hosts.gemini_cli.start import refuse_distrusted_folder, start
 
+        refuse_distrusted_folder(host_env)
         return start(host_env, url, scratch)
 
     def redirect(self, host_env: HostEnvironment, routing: Routing) -> Redirect:

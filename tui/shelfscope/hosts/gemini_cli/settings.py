@@ -67,21 +67,31 @@ def history_folder(host_env: HostEnvironment) -> str | None:
     return os.path.join(home(host_env), "tmp", slug) if isinstance(slug, str) else None
 
 
+def trust_rules(host_env: HostEnvironment) -> Config:
+    """The user's file that says which folders are trusted."""
+    usual = os.path.join(home(host_env), "trustedFolders.json")
+    file = host_env.moved_by("GEMINI_CLI_TRUSTED_FOLDERS_PATH", usual)
+    return host_env.config(file, comments=True)
+
+
+def trust_level(host_env: HostEnvironment) -> str:
+    """What the longest rule that covers the folder says, or an empty string if none does."""
+    folder = os.path.realpath(host_env.known_as(host_env.folder))
+    rules = trust_rules(host_env).values
+    for path in sorted(rules, key=len, reverse=True):
+        covered = os.path.dirname(path) if rules[path] == "TRUST_PARENT" else path
+        if is_within(folder, os.path.realpath(covered)):
+            return text_of(rules[path])
+    return ""
+
+
 def is_trusted(host_env: HostEnvironment) -> bool:
-    """Until it is, the host reads nothing of the project's."""
-    if merged(layers(host_env)).get("security", "folderTrust", "enabled") is False:
-        return True
-    file = host_env.moved_by(
-        "GEMINI_CLI_TRUSTED_FOLDERS_PATH", os.path.join(home(host_env), "trustedFolders.json")
-    )
-    verdict = host_env.variables.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
-    for path, how in sorted(host_env.config(file, comments=True).values.items()):
-        if is_within(
-            host_env.known_as(host_env.folder),
-            os.path.dirname(path) if how == "TRUST_PARENT" else path,
-        ):
-            verdict = how != "DO_NOT_TRUST"
-    return verdict
+    """Whether the host trusts the folder. Until it does, it reads nothing of the project's."""
+    chosen = host_env.variables.get("GEMINI_CLI_TRUST_WORKSPACE")
+    if chosen == "false" or host_env.variables.get("GEMINI_RESTRICTED_MODE") == "true":
+        return False
+    is_asking = merged(layers(host_env)).get("security", "folderTrust", "enabled") is not False
+    return chosen == "true" or not is_asking or trust_level(host_env).startswith("TRUST_")
 
 
 def extensions(host_env: HostEnvironment) -> Iterator[Extension]:

@@ -22,7 +22,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.gemini_cli.instructions import instruction_files
 from shelfscope.hosts.gemini_cli.settings import TITLE
-from shelfscope.hosts.protocol import StartPlan
+from shelfscope.hosts.protocol import StartPlan, cannot_ask
 from shelfscope.sources.formats.settings_file import Config, merged
 from shelfscope.sources.plan import is_within
 
@@ -119,6 +119,23 @@ def _lay_out_home(host_env: HostEnvironment, user: Config, overlay: str) -> list
     with open(os.path.join(overlay, ".gemini", "settings.json"), "w", encoding="utf-8") as file:
         json.dump(values, file)
     return notes
+
+
+def refuse_distrusted_folder(host_env: HostEnvironment) -> None:
+    """Raise an AxError if the user told the host not to trust the folder.
+
+    We start the host as in a trusted folder, which would run the folder's hooks and servers.
+    """
+    rules = settings.trust_rules(host_env)
+    refuse_unreadable(rules, TITLE)
+    if settings.trust_level(host_env) == "DO_NOT_TRUST":
+        why = f"{host_env.shown(rules.file)} marks this folder DO_NOT_TRUST"
+    elif host_env.variables.get("GEMINI_CLI_TRUST_WORKSPACE") == "false":
+        why = "GEMINI_CLI_TRUST_WORKSPACE=false says not to trust this folder"
+    else:
+        return
+    recovery = "Nothing was started. Trust the folder in Gemini CLI first, if you do trust it."
+    raise cannot_ask(TITLE, why, recovery)
 
 
 def start(host_env: HostEnvironment, url: str, scratch: str) -> StartPlan:

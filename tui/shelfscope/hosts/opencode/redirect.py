@@ -11,7 +11,7 @@ from shelfscope.hosts.opencode import settings
 from shelfscope.hosts.opencode.settings import TITLE
 from shelfscope.hosts.opencode.start import CLOUDS, model_of
 from shelfscope.hosts.protocol import Redirect, Routing, StartPlan, cannot_ask, cannot_record
-from shelfscope.hosts.routing import GEMINI
+from shelfscope.hosts.routing.addresses import GEMINI, base_urls
 from shelfscope.sources.formats.settings_file import Config, merged
 
 # These two read the variables that every command gets.
@@ -35,10 +35,25 @@ def _base_urls(host_env: HostEnvironment, config: Config, chosen: str) -> Iterat
             yield name, url
 
 
+def _refuse_what_goes_round_us(host_env: HostEnvironment, chosen: str, is_offline: bool) -> None:
+    """Raise an AxError for managed settings or a sign-in that our base URLs do not govern."""
+    for config in settings.managed(host_env):
+        for key in sorted(config.values.keys() & {"provider", "enabled_providers"}):
+            raise cannot_record(TITLE, f"{config.file} sets {key}, which nothing overrides")
+    if is_offline:
+        return
+    signed_in = host_env.config(settings.user_folder(host_env, "DATA"), "auth.json")
+    for name in [chosen] if chosen else signed_in.values:
+        if signed_in.get(name, "type") == "oauth":
+            why = f"its sign-in to {name} has a fixed address"
+            raise cannot_record(TITLE, f"{why}; give -m PROVIDER/MODEL, for a provider with a key")
+
+
 def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
     """OPENCODE_CONFIG_CONTENT is merged over the user's files."""
     config = merged(settings.layers(host_env))
     chosen = model_of(host_env, config).partition("/")[0]
+    _refuse_what_goes_round_us(host_env, chosen, routing.is_offline)
     providers: Record = {}
     for name, url in _base_urls(host_env, config, chosen):
         options = {"baseURL": routing.upstreams.add(name, url, f"provider.{name}.options.baseURL")}
@@ -48,7 +63,9 @@ def redirect(host_env: HostEnvironment, routing: Routing) -> Redirect:
         why = f"its provider {chosen!r} has no base URL that a proxy can stand in for"
         raise cannot_record(TITLE, why)
     ours: Record = {"provider": providers}
-    env = {"OPENCODE_EXPERIMENTAL_WEBSOCKETS": "0"}
+    own_variables = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
+    env = base_urls(host_env.variables, routing.upstreams, without_aliases=own_variables)
+    env["OPENCODE_EXPERIMENTAL_WEBSOCKETS"] = "0"
     if routing.is_offline:
         ours["enabled_providers"] = [*providers, *_BY_VARIABLE]
         env["OPENCODE_AUTH_CONTENT"] = "{}"
