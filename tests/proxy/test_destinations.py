@@ -196,3 +196,13 @@ def test_geminis_refusal_to_trust_a_folder_stands(ws, home, tmp_path):
     with pytest.raises(AxError, match="DO_NOT_TRUST"):
         host.headless(host_env, "Hello")
     assert host.headless(host_env._replace(folder=str(home)), "Hello").args
+
+
+def test_a_copy_of_a_key_under_another_name_is_withheld(ws):
+    env = dict.fromkeys(("OPENAI_API_KEY", "BACKUP"), "a-long-key-of-no-known-form")
+    assert routed(ws, AGENT, {}, env, is_offline=True)[0].env["BACKUP"] == PLACEHOLDER_KEY
+
+
+def test_an_alias_loses_the_path_that_the_sdk_adds_by_itself(ws):
+    env = {"GEMINI_API_BASE": "https://one.test/v1beta"}
+    assert upstream_of(ws, AGENT, {}, env, name="GOOGLE_GEMINI_BASE_URL") == "https://one.test"
