@@ -96,6 +96,14 @@ def test_a_record_with_no_upstream_that_went_elsewhere_is_refused(found, path, m
         found("", OWN, {}, path, model=model)
 
 
+@pytest.mark.parametrize("ending", ["", "/v1", "/v1/messages"])
+def test_a_base_url_may_hold_some_of_the_formats_path(found, ending):
+    address = f"https://a.example{ending}"
+    variables = {"ANTHROPIC_API_BASE": address, "ANTHROPIC_API_KEY": "own"}
+    to = found(address, variables, {}, "/v1/messages", "anthropic")
+    assert to.flow("/v1/messages", {}).destination.address == "https://a.example/v1/messages"
+
+
 def test_azure_gets_its_deployment_version_and_key(provider, tmp_path, cli, monkeypatch):
     asked, answer, elsewhere = [], stand_in(lambda received: reply("Yes.")), provider()
 

@@ -68,8 +68,8 @@ class Endpoint(NamedTuple):
     def flow(self, path: str, body: Record, headers: Mapping[str, str] | None = None) -> Flow:
         """A flow that posts `body` to `path`, which is below the base URL and may have a query."""
         base, _, base_query = self.base_url.partition("?")
-        base = base.rstrip("/")
-        # Some clients want the API's version in the base URL, and others add it.
+        base = base.rstrip("/").removesuffix(path)
+        # Some clients want the API's version, or even the whole path, in the base URL.
         if (version := re.match(r"/v1\w*", path)) and base.endswith(version[0]):
             path = path[version.end() :]
         address = base + self.below + path
