@@ -176,3 +176,15 @@ def test_a_named_recording_is_read_whatever_its_name(ws, cli, name, encoding):
     (ws / name).write_text(Path(tape.path).read_text(), encoding)
     assert [run["turns"] for run in cli("runs", ws / name, "--json").json] == [2]
     assert cli("diff", f"{ws / name}@0", f"{ws / name}@1").status == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-redact",)])
+def test_out_hides_secrets_and_says_so_and_still_replays(ws, flags):
+    secret = "ghp_" + "q7Lw2Zr9Xc4Vb8Nm1Ks5Jd3Hf6Gt0Py2Ua8E"
+    body = question(f"My file says\n{secret}")
+    with Recorder(ws, NOWHERE, "--stand-in", "--out", "a.jsonl", *flags) as recorder:
+        post(f"{recorder.anthropic}/v1/messages", body)
+    is_kept = bool(flags)
+    assert (secret in (ws / "a.jsonl").read_text()) is is_kept
+    assert ("1 secret hidden" in recorder.err) is not is_kept
+    assert replayed(ws, "a.jsonl", body)[0] == 0

@@ -75,6 +75,8 @@ def summary_lines(
     yield from _other_lines(save, others)
     for finding in findings[:_FINDINGS_SHOWN]:
         yield f"  {finding.severity}: {one_line(clip(finding.message, 200))}"
+    if writer.hidden:
+        yield f"  {count(writer.hidden, 'secret')} hidden in the recording."
     if runs:
         main = max(reversed(runs), key=lambda run: (not run.parent, len(run.turns)))
         yield f"  Open it: shelfscope {shlex.quote(output.here(writer.path))}"

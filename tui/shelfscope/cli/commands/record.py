@@ -58,7 +58,9 @@ def record_command(args: Namespace) -> int:
         upstreams = Upstreams(server.url)
         stack.callback(server.close)
         redirect = route(command, host_env, upstreams, scratch, answerer is not Answerer.PROVIDER)
-        writer = RecordingWriter(host_env.folder, _program(command), answerer, args.out)
+        writer = RecordingWriter(
+            host_env.folder, _program(command), answerer, args.out, is_redacted=not args.no_redact
+        )
         save = Save(writer, user_agents())
         stack.enter_context(writer)
         if replay:
