@@ -45,6 +45,7 @@ def found(tmp_path):
     ("upstream", "variables", "files", "key"),
     [
         (OPENAI, OWN, {}, "own"),
+        (GATEWAY, OWN, {"app/.env": f"{IN_FILE}OPENAI_API_KEY=its"}, "its"),
         (GATEWAY, OWN | {"OPENAI_API_BASE": f"{GATEWAY}/"}, {}, "own"),
         (GATEWAY, OWN, {"../.env": f"{IN_FILE}OPENAI_API_KEY=its"}, "its"),
         (GATEWAY, {"OPENAI_BASE_URL": GATEWAY}, {".env": "OPENAI_API_KEY=its"}, "its"),
@@ -69,6 +70,8 @@ def test_a_hosts_token_beats_the_exported_key(found):
     ("upstream", "variables", "files"),
     [
         (GATEWAY, OWN, {}),
+        (GATEWAY, OWN, {"cloned/.env": IN_FILE}),
+        (OPENAI, {"OPENAI_API_KEY": "sk-or-placeholder"}, {}),
         # Codex ignores the settings of a project that the user has not trusted.
         (GATEWAY, OWN | {"A_KEY": "its"}, {".codex/config.toml": CODEX}),
         (f"{GATEWAY}/../x", OWN | {"OPENAI_BASE_URL": GATEWAY}, {}),

@@ -11,6 +11,7 @@ from shelfscope.hosts.routing import BASE_URLS
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import FORMATS, WireFormat
 from shelfscope.proxy.flow import Flow, HttpRequest
+from shelfscope.proxy.key_owners import misdirected_key
 from shelfscope.proxy.upstreams import Destination, Upstreams
 from shelfscope.trials.output_limit import chat_limit_key
 
@@ -133,6 +134,8 @@ def endpoint_at(
         raise AxError(E_CONFIG, f"ask {model}", f"{' or '.join(keys)} is not set", recovery)
     key = variables[name].strip()
     headers = {keys[name]: f"Bearer {key}" if keys[name] == "authorization" else key}
+    if why := misdirected_key(urlsplit(base_url).hostname or "", headers.items()):
+        raise AxError(E_CONFIG, f"ask {model}", why, "Nothing was sent.")
     headers |= {"content-type": "application/json", "user-agent": "shelfscope"}
     headers |= {"anthropic-version": "2023-06-01"} if wire == "anthropic" else {}
     return Endpoint(wire, model, base_url, headers)

@@ -18,6 +18,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Routing
 from shelfscope.hosts.routing import dotenv_variables
+from shelfscope.hosts.routing.env_files import env_files
 from shelfscope.proxy.upstreams import Destination, Upstreams
 from shelfscope.runs.exchange import Exchange
 from shelfscope.sources.formats.settings_file import Config, merged
@@ -61,10 +62,11 @@ def recorded_endpoint(
     own = [host_env.variables, *_dotenv_files(host_env)]
     of_hosts = (each for name in registry.names() for each in _host_variables(name, host_env))
     missing_key = None
-    for source in chain(own, of_hosts):
+    # This finds the files in subfolders too. Those may be anyone's, so they borrow no key.
+    around = env_files(["."], host_env).found.values()
+    borrowers = ((each, _lenders(each, own)) for each in chain(own, of_hosts))
+    for source, partners in chain(borrowers, ((each, []) for each in around)):
         for name in _variables_naming(upstream, source, wire):
-            # An exported address may have its key in the nearest file, and the reverse.
-            partners = own[1:2] if source is host_env.variables else own[:1]
             variables = _with_its_key(upstream, name, wire, [source, *partners])
             try:
                 if name in _AZURE_ADDRESSES and wire.startswith("openai"):
@@ -84,6 +86,12 @@ def recorded_endpoint(
     subject = f"it went to {clip(upstream, 200)}, which your settings do not name"
     recovery = f"If you trust that address, set {setting} to it, with its key. {_ELSEWHERE}"
     raise AxError(E_CONFIG, "send the turn again", subject, recovery)
+
+
+def _lenders(source: Variables, own: list[Variables]) -> list[Variables]:
+    """An exported address may have its key in the nearest file, and any other an exported key."""
+    exported, *in_files = own
+    return in_files[:1] if source is exported else [exported]
 
 
 def _with_its_key(upstream: str, setting: str, wire: str, sources: list[Variables]) -> Variables:
