@@ -135,6 +135,16 @@ def test_a_damaged_line_costs_only_its_turn_and_the_text_that_only_it_held(ws, d
         assert any(block.kind is BlockKind.GAP for block in blocks)
 
 
+def test_a_deleted_line_shows_although_no_other_line_needs_it(ws):
+    tape = Tape(ws)
+    for n in range(3):
+        tape.chat(f"Question {n}").turn("Yes.")
+    header, first, _, last = lines_of(tape.path)
+    runs = read(ws.write("run.jsonl", header + first + last))
+    assert [run.is_partial for run in runs] == [True, True]
+    assert "a turn is missing" in runs[0].problems[0].message
+
+
 def test_other_kinds_of_damage(ws, cli):
     header, *lines = lines_of(conversation(ws, 4).path)
     file = ws.write("run.jsonl", b"".join([header[:30] + b"\n", *lines, lines[1]]))

@@ -89,6 +89,29 @@ def test_a_response_that_is_continued_twice_starts_a_fork(ws):
     assert [b.text for b in fork.requests(fork.turns)[0].request.blocks] == ["Q", "A", "Right"]
 
 
+def test_two_chains_of_response_ids_keep_their_own_histories(ws):
+    tape = Tape(ws)
+    for name in "AB":
+        first = tape.add({"model": "m", "input": name}, reply("Yes."), "/v1/responses").id
+        body = {"model": "m", "input": "More.", "previous_response_id": first}
+        tape.add(body, reply("Done."), "/v1/responses")
+    histories = [run.requests(run.turns)[1].request.blocks for run in read(tape.path)]
+    assert [[block.text for block in blocks] for blocks in histories] == [
+        ["A", "Yes.", "More."],
+        ["B", "Yes.", "More."],
+    ]
+
+
+def test_a_rewind_is_no_compaction_although_the_last_answer_quotes_the_question(ws):
+    tape, question = Tape(ws), "How much does the blue teapot weigh?"
+    chat = tape.chat(question).turn("", WEIGH).results("2 kg")
+    rewound = copy.deepcopy(chat.body)
+    chat.turn("", WEIGH).results("2 kg").turn(f"{question}\nTwo kilos.")
+    chat.body = rewound
+    chat.turn("About two.")
+    assert [run.is_fork for run in read(tape.path)] == [False, True]
+
+
 def test_clearing_old_results_or_trimming_the_history_is_no_fork(ws):
     tape = Tape(ws)
     chat = tape.chat("Weigh it.")
