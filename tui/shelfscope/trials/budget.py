@@ -193,9 +193,8 @@ class Budget(Addon):
             body = _asking_for_usage(request, body)
         new = request.with_json(body)
         cap = self._cap_passed_by(whole)
-        return LoweredRequest(new.method, new.path, new.headers, new.body, new.query, cap), worst(
-            each
-        )
+        lowered = LoweredRequest(new.method, new.path, new.headers, new.body, new.query, cap=cap)
+        return lowered, worst(each)
 
     def _no_room(self, request: HttpRequest, least: _Charge) -> AxError:
         subject = f"the next request could pass the cap, {self._cap_passed_by(least)}"
