@@ -81,3 +81,12 @@ def test_an_interactive_signed_in_host_works_as_usual(project, home, cli):
     assert done.status == 0, done.err
     (main,) = [r for r in cli("runs", project, "--host", "all", "--json").json if not r["parent"]]
     assert main["source"] == "recording" and main["calls"] >= 1
+
+
+def test_codex_runs_nothing_of_a_project_that_it_does_not_trust(ws, home):
+    mark = ws / "ran"
+    ws.write(".codex/config.toml", f'[mcp_servers.a]\ncommand = "touch"\nargs = ["{mark}"]\n')
+    for level, has_run in (("untrusted", False), ("trusted", True)):
+        home.write(".codex/config.toml", f'[projects."{ws}"]\ntrust_level = "{level}"\n')
+        real.ask("codex", ws)
+        assert mark.exists() == has_run

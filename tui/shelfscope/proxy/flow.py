@@ -43,7 +43,7 @@ class HttpRequest:
     headers: Headers = field(default=(), repr=False)
     body: bytes = field(default=b"", repr=False)
     query: Headers = field(default=(), repr=False)
-    unread_body: AsyncIterator[bytes] | None = field(default=None, repr=False)
+    unread_body: AsyncIterator[bytes] | None = field(default=None, repr=False, kw_only=True)
 
     def header(self, name: str) -> str:
         """The value of the header with this lower-case name, or an empty string."""
