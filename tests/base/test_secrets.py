@@ -49,7 +49,11 @@ CASES = [
     *((place, secret) for place in KEY_PLACES for secret in (RANDOM, HEX)),
     *(("Use @@ now.", key) for key in KEYS),
     ("SECRET_KEY = '@@'", "django-insecure-a(b)c$%^&*=+9x"),
-    ("DB_PASS=@@", "p&ss(w0rd;zz"),
+    *(("DB_PASS=@@", s) for s in ("p&ss(w0rd;zz", "Blue.Horse", "Summer(2024)", "(abc)123!x")),
+    ("JWT_SECRET=@@", "my_jwt_secret_key"),
+    ("POSTGRES_PASSWORD: @@", "supersecret"),
+    ("postgres://u:@@@db/x", "ab/cd+ef12"),
+    ("ann:@@@tcp(db:3306)/x", "s3cretpw"),
     ('passphrase = "@@"', "correct horse battery staple"),
 ]
 
@@ -91,7 +95,8 @@ def test_a_private_key_is_hidden_and_its_lines_keep_their_numbers(margin, kind, 
         "key: 3f2b8c1e-9d4a-4b7e-8c6f-1a2b3c4d5e6f", "sk-learn-cheat-sheet-for-2024-beginners",
         "TOKEN_URL=https://x.test/oauth2/token", "mysql -u root -p shop", "MAX_TOKENS=100000",
         "It starts with -----BEGIN PRIVATE KEY----- and goes on.", "secret = user_input",
-        "first pass: collect", "task-" * 40_000, "key=" * 5_000,
+        "API_KEY=os.getenv('A')", "API_KEY=settings.api_key", "token: accessToken,",
+        "auth: oauth2_x", "first pass: collect", "task-" * 40_000, "key=" * 5_000,
     ],
     ids=lambda text: text[:40],
 )  # fmt: skip

@@ -49,12 +49,14 @@ _HARMLESS_NAME = (
 )
 # Code that gets a secret from elsewhere: a call, an index, an attribute, or a variable's name.
 _REFERENCE = r"""(?x)
-    [(\[{!&*]?[A-Za-z_][A-Za-z_]*\d{0,2}(?:(?:\??\.|::|->)[A-Za-z_]\w*)*!?[(\[<](?:[\w.,=\[(]*[\])>]*)[.\w()]*
+    [(\[{!&*]?[A-Za-z_][A-Za-z_]*\d{0,2}(?:(?:\??\.|::|->)[A-Za-z_]\w*)*!?[(\[<][\w.,='\[(-]*+[\])>]*+[.\w()]*
   | [$@]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+\d?)+[!)}\]]*
   | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+[)}\]]*
-  | [A-Za-z_]*(?i:key|token|secret|password|passwd|pwd|credentials?)[A-Za-z_]*[)}\]:]*
+  | (?:[a-z_]*_|api)?(?:key|token|secret|password|passwd|pwd|credentials?)(?:_[a-z_]+)?[)}\]:]*
+  | [a-z]+(?:[A-Z][a-z]+)*?(?:Key|Token|Secret|Password)(?:[A-Z][a-z]+)*[)}\]:]*
   | [(\[{].*
 """
+_PLAINLY_CODE = r"""[a-z_]+\.[A-Za-z_]|[a-z_]+[(\[][A-Za-z_"')]|[(\[{]+["'\s]|\w+[,)]\s|\$\w+[.:]"""
 _PATH_OR_URL = r"(?:~|\.{1,2})/|/(?:[a-z_.-]+/|[a-z]+$)|[a-z]+://|[A-Z]:\\|arn:"
 _SENTENCE = r"(?i)\b(?:the|a|an|is|to|of|for|or|must|not|your|enter|password|secret|key|token)\b"
 _LINE_ENDS = r"""[ \t]*(?:[\r\n#;&"']|</|$)"""
@@ -65,6 +67,8 @@ _PLACES = (
     ("URL password", r"""://[^\s/:"'`]{0,100}+:(?!\d+[/?])([^\s/"`]{1,200})@(?=[\w\[${])"""),
     ("URL password", r"://([a-z0-9_-]{24,200}+)@"),
     ("URL key", r"[?&]key=(?=[a-z_-]{0,40}\d)([\w%.-]{8,})"),
+    ("URL password", r"(?:sql|postgres|redis|mongodb|amqp)s?://\w*+:(?!\d+/)([\w/+=]{1,99})@"),
+    ("URL password", r":([^\s:]{1,99})@tcp\("),
     ("Signed URL", r"[?&](?:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=-]{16,})"),
     ("Webhook", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,})"),
     ("Webhook", r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})"),
@@ -145,7 +149,9 @@ def _value_span(text: str, name: str, label: re.Match[str], found: re.Match[str]
     if not is_quoted:
         if not is_variable:
             value = value.rstrip(".)]}*:") or value
-        if _is_reference(text[start:end]) or _is_reference(value):
+        # A line such as `NAME=value` is a setting, unless its value is plainly code.
+        is_plain = is_variable and joint == "=" and not compiled(_PLAINLY_CODE).match(text, start)
+        if not is_plain and (_is_reference(text[start:end]) or _is_reference(value)):
             return None
     if label["space"] and not name.startswith("--"):
         # In prose, only a value that cannot be a word counts.
@@ -189,8 +195,9 @@ def _is_secret(name: str, value: str, is_literal: bool) -> bool:
     if compiled(r"\s").search(value):
         return bool(is_password) and len(value) < 100 and not compiled(_SENTENCE).search(value)
     is_mixed = is_distinctive(value) and bool(compiled(r"[\d!@#$%^&+]").search(value))
-    if words == "pass":
-        return is_mixed
+    if words in ("pass", "auth"):
+        # Both are everyday words, which also name a step or a method.
+        return is_random(value) or (is_mixed and "_" not in value)
     if is_password:
         return is_literal or is_mixed
     if is_key or (name.isupper() and words.endswith("_key")):
