@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from shelfscope.base.errors import AxError
+from shelfscope.base.own_folders import in_state
 from shelfscope.base.redaction import HIDDEN, Scrubber
 from shelfscope.prompts.wire import format_of, read_response
 from shelfscope.proxy.finished import exchange_of
@@ -64,6 +65,7 @@ def test_only_a_file_outside_the_state_folder_is_scrubbed(ws):
     body, answer, writer = recorded(ws, flow)
     assert (body, answer, writer.hidden) == (asking(f"Use {HIDDEN}"), f"I use {HIDDEN} now.", 1)
     assert KEY in recorded(ws, flow, None)[1]
+    assert KEY in recorded(ws, flow, in_state("named.jsonl"))[1]
     assert KEY in recorded(ws, flow, "whole.jsonl", is_redacted=False)[1]
 
 
