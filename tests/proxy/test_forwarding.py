@@ -69,7 +69,7 @@ def test_headers_status_and_unknown_paths_pass_unchanged(ws):
             client.close()
         assert post(recorder.anthropic.replace("/anthropic/", "/other/"), {})[0] == 404
     assert len(seen) == 2 and seen[0] == seen[1]
-    assert "nothing was recorded" in recorder.err
+    assert "0 turns and 1 other request" in recorder.err
 
 
 @pytest.mark.parametrize(

@@ -125,8 +125,12 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "context-window": _value("TOKENS", "the model's window", _whole()),
         "dialect": {"choices": DIALECTS, "default": DIALECTS[0], "help": "default: anthropic"},
         "provider": {"choices": PROVIDERS, "help": "also check the tools against its limits"},
-        "git": _value("REV", "take OLD from this revision; give only the PATHs of NEW", str),
-        "exit-code": _flag("exit 1 if anything changed"),
+        "git": _value(
+            "REV",
+            "take OLD from REV, or with REV... from the merge base; give only the PATHs of NEW",
+            str,
+        ),
+        "exit-code": _flag("exit 1 if anything changed, or could not be compared"),
         "format": {"choices": _FORMATS.get(name), "default": "text", "help": "default: text"},
         "all": _flag(
             "show every finding, with no repeats folded" if name == "check" else "cut no list short"

@@ -69,7 +69,9 @@ def dollars(cost: float | None) -> str:
 def _spellings(model: str) -> list[tuple[str, str | None]]:
     """Names to look up, each with its provider. Gateways and clouds decorate a model's name."""
     bare = re.sub(r"^.*/|^(\w+\.)?anthropic\.|-v\d:\d$|\[\w+\]$", "", model)
-    return [(model, None), (model, "openrouter"), (bare, None), (bare.replace(".", "-"), None)]
+    guessed = [(model, None), (model, "openrouter"), (bare, None), (bare.replace(".", "-"), None)]
+    # The library does not tell from their names that OpenAI's models for embeddings are OpenAI's.
+    return [*guessed, (bare, "openai")]
 
 
 def _listed(model: str) -> Iterator[Any]:
@@ -77,7 +79,7 @@ def _listed(model: str) -> Iterator[Any]:
     from genai_prices import data_snapshot
 
     for name, provider in _spellings(model):
-        if provider and "/" not in name:
+        if provider == "openrouter" and "/" not in name:
             continue
         with contextlib.suppress(LookupError):
             yield data_snapshot.get_snapshot().find_provider_model(name, None, provider, None)[1]

@@ -45,6 +45,9 @@ class Addon:
     def done(self, flow: Flow) -> None:
         """Called once for every flow, however it ended, before the client sees its end."""
 
+    async def settled(self) -> None:
+        """Wait for any work that `done` began. The client does not see the end until then."""
+
 
 class Client(Protocol):
     """Whoever gets a streamed response as it arrives."""
@@ -117,6 +120,11 @@ class Session:
             raise
         finally:
             finish()
+        await self._settled()
+
+    async def _settled(self) -> None:
+        for addon in self.addons:
+            await addon.settled()
 
     async def _request_hooks(self, flow: Flow) -> None:
         for addon in self.addons:
@@ -172,8 +180,11 @@ class Session:
                 async for chunk in incoming.content.iter_any():
                     _keep(flow, response, chunk)
                     if incoming.content_length and incoming.content.at_eof():
-                        # This chunk ends the response, and a turn that has ended must be on disk.
+                        # A turn that has ended must be on disk, so its last byte waits for that.
+                        await client.write(chunk[:-1])
                         finish()
+                        await self._settled()
+                        chunk = chunk[-1:]
                     await client.write(chunk)
         except Unreachable as error:
             flow.broken = str(error)

@@ -21,7 +21,8 @@ _ORDINARY = """
     str string bytes int integer number bool boolean any object text varchar secretstr optional
     none null nil undefined true false yes no on off required hidden empty unknown missing invalid
     expired incorrect wrong todo tbd dummy fake ollama lm-studio anything username user bearer basic
-    include omit same-origin inherit default enabled disabled await new self this read write
+    include omit same-origin inherit default enabled disabled await new self this
+    read write
     scrubbed
 """
 

@@ -55,6 +55,9 @@ class Save(Addon):
             log.exception("a request was not recorded")
             self.writer.lost[f"shelfscope failed with {type(error).__name__}"] += 1
 
+    async def settled(self) -> None:
+        await self.writer.flushed()
+
     def _host_of(self, user_agent: str) -> str:
         for pattern, host in self._hosts.items():
             if re.search(pattern, user_agent):

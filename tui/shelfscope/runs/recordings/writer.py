@@ -7,7 +7,7 @@ import os
 import stat
 import time
 from collections import Counter
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -28,10 +28,6 @@ from shelfscope.sources.plan import is_within
 from shelfscope.sources.redact_settings import patterns_for
 
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-# An exchange up to this size takes a millisecond or two, so `add` waits until it is on disk. The
-# limit on that wait is for the first key of a kind, whose rules have to be loaded.
-_SMALL_BYTES = 16_384
-_LONGEST_WAIT_SECONDS = 0.03
 
 
 class SentExchange(Exchange, kw_only=True):
@@ -142,19 +138,21 @@ class RecordingWriter:
     def add(self, exchange: Exchange, request: bytes, response: bytes) -> None:
         """Append an exchange. Its line is one write, so a killed process leaves it whole.
 
-        In an event loop, a large exchange is written while the loop goes on.
+        In an event loop, it is written while the loop goes on. `flushed` waits for that.
         """
-        is_idle = self._last_write is None or self._last_write.done()
         self._last_write = self._thread.submit(self._write, exchange, request, response)
         if not _is_in_event_loop():
             self.flush()
-        elif is_idle and len(request) + len(response) <= _SMALL_BYTES:
-            wait([self._last_write], _LONGEST_WAIT_SECONDS)
 
     def flush(self) -> None:
         """Wait until every exchange that was added is on disk, or counted as lost."""
         if self._last_write:
             self._last_write.result()
+
+    async def flushed(self) -> None:
+        """Like `flush`, while the event loop goes on."""
+        if self._last_write:
+            await asyncio.shield(asyncio.wrap_future(self._last_write))
 
     def _write(self, exchange: Exchange, request: bytes, response: bytes) -> None:
         try:
