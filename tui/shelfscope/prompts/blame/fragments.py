@@ -16,7 +16,7 @@ _TRIPLE_QUOTED = r'"""(?:[^\\]|\\.)*?"""' + r"|'''(?:[^\\]|\\.)*?'''"
 # Comments are matched too, so that a quote inside one does not open a string.
 _PYTHON_LITERAL = re.compile(rf"#[^\n]*|({_TRIPLE_QUOTED}|{_QUOTED})", re.DOTALL)
 _SCRIPT_LITERAL = re.compile(rf"//[^\n]*|/\*.*?\*/|(`(?:[^`\\]|\\.)*`|{_QUOTED})", re.DOTALL)
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.|$)")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.|$)", re.DOTALL)
 _PLACEHOLDER = re.compile(
     r"\{\{.*?\}\}+|\{%.*?%\}|\$?\{[^{}]*\}|\$[A-Za-z_]\w*|%(?:\(\w+\))?[sdrf]|<%.*?%>"
 )
@@ -31,14 +31,16 @@ class Fragment(NamedTuple):
     is_open: bool = False
 
 
-def _unescaped(found: re.Match[str]) -> str:
+def _character(found: re.Match[str]) -> str:
     if len(found[1]) > 1:
         return chr(int(found[1][1:], 16))
-    return {"n": "\n", "r": "", "t": "\t"}.get(found[1], found[1])
+    # A backslash at the end of a line joins the next line to it.
+    return {"n": "\n", "r": "", "t": "\t", "\n": ""}.get(found[1], found[1])
 
 
-def _decoded(written: str) -> str:
-    text = _ESCAPE.sub(_unescaped, written)
+def unescaped(written: str) -> str:
+    """What the inside of a string literal stands for."""
+    text = _ESCAPE.sub(_character, written)
     with contextlib.suppress(UnicodeError):
         # JSON writes an emoji as two escapes.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16")
@@ -61,7 +63,7 @@ def _of_literals(text: str, pattern: re.Pattern[str]) -> Iterator[Fragment]:
             line, position = line + text.count("\n", position, found.start()), found.start()
             quotes = 3 if found[1][:3] in ('"""', "'''") else 1
             for n, written in enumerate(found[1][quotes:-quotes].split("\n"), line):
-                yield from _of_text(_decoded(written), n)
+                yield from _of_text(unescaped(written), n)
                 if "\\" in written:
                     # It may be a raw string.
                     yield Fragment(written.strip(), n)
@@ -73,7 +75,7 @@ def _of_lines(text: str, yaml_lines: int) -> Iterator[Fragment]:
         if n <= yaml_lines and (found := _YAML_VALUE.match(written)):
             value = found[1].strip()
             if value.startswith('"') or value.endswith('"'):
-                value = _decoded(value.removeprefix('"').removesuffix('"'))
+                value = unescaped(value.removeprefix('"').removesuffix('"'))
             elif value.startswith("'") or value.endswith("'"):
                 value = value.removeprefix("'").removesuffix("'").replace("''", "'")
             yield from _of_text(value, n)
