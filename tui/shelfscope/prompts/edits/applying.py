@@ -1,0 +1,304 @@
+"""Applies the edits of today's files to a recorded request, and lists those that it cannot."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, product
+from typing import NamedTuple
+
+from shelfscope.base.findings import Unreadable
+from shelfscope.base.jsontext import Record
+from shelfscope.prompts.edits.changes import (
+    Hunk,
+    Stretch,
+    file_changes,
+    first_changed_tag,
+    hunks_of,
+    stretches_of,
+)
+from shelfscope.prompts.edits.locating import Locator, Place
+from shelfscope.prompts.edits.matching import DISTINCT, Match, matches_of
+from shelfscope.prompts.edits.nodes import Literal, PieceKind, Texts, text_pieces
+from shelfscope.prompts.edits.patterns import CannotApply, Pattern
+from shelfscope.prompts.edits.remembered import RememberedFile, digest_of
+from shelfscope.prompts.edits.rewriting import (
+    Edge,
+    Layout,
+    StretchEdit,
+    as_it_is,
+    dedented,
+    rewrite,
+)
+from shelfscope.prompts.edits.scanning import nodes_of
+from shelfscope.prompts.edits.targets import rewritten
+
+LOGIC = "it changes the program's logic or a template's, which only running it can show"
+NOT_SENT = "its old text was not found in this request"
+_MARGIN = "white space at the edge of the text changed, and the program may or may not strip that"
+_LIST = "the list has changed its length, and the request does not show how its items are joined"
+# The files that hosts send as they are written, apart from imports, comments and outer space.
+_HOST_FILES = re.compile(r"(CLAUDE(\.local)?|AGENTS(\.override)?|GEMINI|SKILL)\.md")
+_HOST_SYNTAX = re.compile(r"(?m)(?:^|\s)@[\w~./][\w./-]*|<!--")
+_LONGEST_GLUE = 80
+
+
+class Edit(NamedTuple):
+    """One change to a source file, and whether the edited request has it."""
+
+    file: str
+    # Its first line in today's file, or in the old one if it only deletes text.
+    line: int
+    applied: bool
+    # Why it was not applied.
+    reason: str = ""
+
+
+class EditedRequest(NamedTuple):
+    """A request's body with the edits that could be applied, and a list of all the edits."""
+
+    body: Record
+    edits: list[Edit]
+
+
+def apply_edits(
+    body: Record, files: Sequence[RememberedFile], read: Callable[[str], str | None]
+) -> EditedRequest:
+    """Apply to `body` how each of its source files has changed. It runs no program.
+
+    `read` gives today's text of a file, or None if it is gone, and may raise Unreadable.
+    """
+    locator = Locator(body, files)
+    edits: list[Edit] = []
+    for file in files:
+        try:
+            today = read(file.file)
+            if today is None:
+                edits.append(Edit(file.file, 1, False, "the file is gone"))
+            elif digest_of(today) != file.digest:
+                found = _FileEditor(file, today, locator).apply()
+                edits += sorted(set(found), key=lambda edit: (edit.line, not edit.applied))
+        except Unreadable as error:
+            edits.append(Edit(file.file, error.line, False, error.message))
+    return EditedRequest(rewritten(body, locator.targets), edits)
+
+
+class _FileEditor:
+    """Applies the changes of one file to the locator's targets."""
+
+    def __init__(self, old: RememberedFile, today: str, locator: Locator) -> None:
+        self._old = old
+        self._today = today
+        self._locator = locator
+        self._is_for_hosts = bool(_HOST_FILES.fullmatch(os.path.basename(old.file)))
+
+    def _edit(self, line: int, reason: str = "") -> Edit:
+        return Edit(self._old.file, line, not reason, reason)
+
+    def apply(self) -> Iterator[Edit]:
+        changes = file_changes(self._old.nodes, nodes_of(self._old.file, self._today))
+        line_ends = [found.end() for found in re.finditer(r"\n|\Z", self._today)]
+        for old, new in changes.pairs:
+            for before, now in zip(old.items, new.items, strict=False):
+                end = line_ends[min(now.line, len(line_ends)) - 1]
+                self._locator.text_before[id(before)] = self._today[max(end - 8000, 0) : end]
+        for line in changes.logic_lines:
+            yield self._edit(line, LOGIC)
+        for old, new in changes.pairs:
+            if len(old.items) != len(new.items):
+                yield from self._apply_to_list(old, new)
+                continue
+            for before, now in zip(old.items, new.items, strict=True):
+                if before.pieces != now.pieces:
+                    yield from self._apply_to_literal(before, now)
+
+    def _apply_to_literal(self, old: Literal, new: Literal) -> Iterator[Edit]:
+        if (line := first_changed_tag(old, new)) is not None:
+            yield self._edit(line, LOGIC)
+            return
+        tags = [None, *(p.text for p in new.pieces if p.kind is PieceKind.TAG), None]
+        pairs = zip(stretches_of(old), stretches_of(new), strict=True)
+        for number, (before, now) in enumerate(pairs):
+            place = Place(self._old.file, old, number)
+            yield from self._apply_to_stretch(before, now, place, (tags[number], tags[number + 1]))
+
+    def _apply_to_list(self, old: Texts, new: Texts) -> Iterator[Edit]:
+        """A list whose length changed is one text, joined as its old items were."""
+        glue = self._glue_of(old)
+
+        def joined(texts: Texts) -> Stretch:
+            between = (text_pieces(glue or "\n", item.line, False) for item in texts.items)
+            items = [(*g, *item.pieces) for g, item in zip(between, texts.items, strict=True)]
+            return (*texts.items[0].pieces, *chain.from_iterable(items[1:]))
+
+        before, now = joined(old), joined(new)
+        has_tags = any(piece.kind is PieceKind.TAG for piece in (*before, *now))
+        pattern = Pattern.of(before)
+        if glue is None or has_tags or not (pattern and matches_of(pattern, self._locator.targets)):
+            yield from (self._edit(hunk.line, _LIST) for hunk in hunks_of(before, now))
+            return
+        place = Place(self._old.file, old.items[0], 0)
+        yield from self._apply_to_stretch(before, now, place, (None, None))
+
+    def _glue_of(self, texts: Texts) -> str | None:
+        """What the request has between a list's first two items, unless that counts them."""
+        patterns = [Pattern.of(item.pieces) for item in texts.items[:2]]
+        first, second = [*patterns, None][:2]
+        if not (first and second):
+            return None
+        for one in matches_of(first, self._locator.targets):
+            for other in matches_of(second, [one.target]):
+                between = one.target.text[one.extent[1] : other.extent[0]]
+                glue = between.removeprefix(first.trail).removesuffix(second.lead)
+                is_glue = 0 < len(between) <= _LONGEST_GLUE and not re.search(r"\d", between)
+                if is_glue and one.spans[-1] and other.spans[0]:
+                    return glue
+        return None
+
+    def _apply_to_stretch(
+        self, old: Stretch, new: Stretch, place: Place, tags: tuple[str | None, str | None]
+    ) -> Iterator[Edit]:
+        """Apply all of a stretch's changes at once or, if only part of it was sent, one by one."""
+        hunks = hunks_of(old, new)
+        edges = self._edge(tags[0], "-%}", "~}}"), self._edge(tags[1], "{%-", "{{~")
+        try:
+            lacks_margin = self._rewrite(old, new, place, edges, tags) if hunks else False
+        except CannotApply as error:
+            yield from (self._edit(hunk.line, str(error)) for hunk in hunks)
+            return
+        if lacks_margin is None:
+            yield from (self._apply_hunk(old, new, hunk, place, edges) for hunk in hunks)
+            return
+        has_new_words = _words(old) != _words(new)
+        if has_new_words or not lacks_margin:
+            yield from (self._edit(hunk.line) for hunk in hunks)
+        if lacks_margin:
+            yield self._edit(hunks[-1].line, _MARGIN)
+
+    def _edge(self, tag: str | None, *stripping: str) -> Edge:
+        if tag is None:
+            return Edge.STRIPPED if self._is_for_hosts else Edge.OUTER
+        return Edge.STRIPPED if any(mark in tag for mark in stripping) else Edge.INNER
+
+    def _apply_hunk(
+        self, old: Stretch, new: Stretch, hunk: Hunk, place: Place, edges: tuple[Edge, Edge]
+    ) -> Edit:
+        """Find one change by the lines around it, or else by its own old lines."""
+        has_old_words = any((old[n].text or "?").strip() for n in hunk.old)
+        contexts = list(product((True, False), repeat=2)) if has_old_words else [(True, True)]
+        for with_before, with_after in contexts:
+            start = _widened(old, hunk.old.start, -1, with_before)
+            end = _widened(old, hunk.old.stop, 1, with_after)
+            changed = new[hunk.new.start : hunk.new.stop]
+            window = (*old[start : hunk.old.start], *changed, *old[hunk.old.stop : end])
+            own_edges = (
+                edges[0] if start == 0 else Edge.INNER,
+                edges[1] if end == len(old) else Edge.INNER,
+            )
+            try:
+                lacks_margin = self._rewrite(old[start:end], window, place, own_edges, None)
+            except CannotApply as error:
+                return self._edit(hunk.line, str(error))
+            if lacks_margin is not None:
+                return self._edit(hunk.line)
+        return self._edit(hunk.line, NOT_SENT)
+
+    def _rewrite(
+        self,
+        old: Stretch,
+        new: Stretch,
+        place: Place,
+        edges: tuple[Edge, Edge],
+        tags: tuple[str | None, str | None] | None,
+    ) -> bool | None:
+        """Replace `old` wherever it was sent. Raises CannotApply.
+
+        `tags` are those beside a whole stretch; a part of one has None, and must stand only once.
+        The result is None if it was not found, and else whether a margin's change was left out.
+        """
+        for as_written in (True, False):
+            before = Pattern.of(old, as_written)
+            matches = self._find(before, place, tags) if before else []
+            if before is None or not matches:
+                continue
+            if tags is None and len(matches) > 1:
+                raise CannotApply("its old text stands in the request more than once")
+            self._check_syntax(old, new, as_written)
+            after = Pattern.of(new, as_written) or before
+            edit = StretchEdit(before, after, edges, self._usual_layout(place.literal, after))
+            rewrites = [rewrite(edit, match, self._locator.landmarks) for match in matches]
+            for match, each in zip(matches, rewrites, strict=True):
+                if any(map(match.target.overlaps, each.replacements)):
+                    raise CannotApply("another edit changes the same text of the request")
+            for match, each in zip(matches, rewrites, strict=True):
+                match.target.replacements += each.replacements
+            return any(each.lacks_margin for each in rewrites)
+        return None
+
+    def _find(
+        self, pattern: Pattern, place: Place, tags: tuple[str | None, str | None] | None
+    ) -> list[Match]:
+        opening, closing = (tag or "" for tag in tags or ("", ""))
+        is_loop = bool(
+            re.match(r"\W+(for|each)\b", opening) and re.match(r"\W+(endfor|each)", closing)
+        )
+        is_block = is_loop or bool(re.match(r"\W+(if|elif|else)\b", opening))
+        has_lines = is_block and "\n" in pattern.text and (is_loop or pattern.weight > 0)
+        if has_lines and pattern.weight < DISTINCT:
+            found = self._locator.find_lines(pattern, place, is_loop)
+            if found:
+                return found
+        return self._locator.find(pattern, place)
+
+    def _check_syntax(self, old: Stretch, new: Stretch, as_written: bool) -> None:
+        """Refuse new text that whatever reads the file might not send as it stands."""
+        old_text, new_text = ("".join(p.text or "" for p in side) for side in (old, new))
+        if self._is_for_hosts:
+            if _HOST_SYNTAX.findall(old_text) != _HOST_SYNTAX.findall(new_text):
+                raise CannotApply("it has an import or a comment, which the host itself resolves")
+            return
+        has_shown_braces = as_written and "{" in old_text
+        is_new_placeholder = any(
+            piece.kind is PieceKind.PLACEHOLDER and "{" in (piece.text or "") for piece in new
+        )
+        if as_written and is_new_placeholder and not has_shown_braces:
+            raise CannotApply("it adds what may be a template's variable, whose value is not known")
+        is_formatted = any(
+            piece.kind is PieceKind.PLACEHOLDER and re.match(r"\{(?!\{)", piece.text or "")
+            for piece in new
+        )
+        if is_formatted and not as_written and _braces(old) != _braces(new):
+            raise CannotApply("it adds a brace to a text that the program formats")
+
+    def _usual_layout(self, literal: Literal, new: Pattern) -> Layout | None:
+        """What the program probably does to lines after the first, where the request shows none."""
+        if literal.is_docstring:
+            # Frameworks remove a docstring's indentation, and differ over a parameter's lines.
+            is_summary = not re.search(r"\n[ \t]+\S", new.body)
+            return as_it_is if is_summary and "__doc__" not in self._today else None
+        indent = re.search(r"\n([ \t]+)\Z", new.lead)
+        if indent and re.search(r"\b(dedent|cleandoc)\b", self._today):
+            return partial(dedented, len(indent[1]))
+        return as_it_is
+
+
+def _words(stretch: Stretch) -> list[str]:
+    return [piece.key for piece in stretch if piece.text is None or piece.text.strip()]
+
+
+def _braces(stretch: Stretch) -> int:
+    text = "".join(piece.text or "" for piece in stretch if piece.kind is PieceKind.TEXT)
+    return text.count("{") + text.count("}")
+
+
+def _widened(stretch: Stretch, index: int, step: int, with_context: bool) -> int:
+    """Move an index outwards to the edge of a line. `with_context`, first pass some words."""
+    has_words = False
+    while 0 <= index + step <= len(stretch):
+        is_line_edge = index == 0 or (stretch[index - 1].text or "").endswith("\n")
+        if is_line_edge and (has_words or not with_context):
+            break
+        passed = stretch[index if step > 0 else index - 1]
+        has_words = has_words or passed.text is None or bool(passed.text.strip())
+        index += step
+    return index
