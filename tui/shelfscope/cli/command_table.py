@@ -89,13 +89,13 @@ COMMANDS = {
         "record",
         "run any agent, and record all that it sends to its model",
         "record -- python agent.py",
-        "out no-redact port stand-in replay mask",
+        "out no-redact port stand-in replay fork yes mask",
     ),
     "try": Command(
         "trials",
         "send a message to a real model, and count what it picks",
         "try 'ship it to staging' --model anthropic:claude-sonnet-4-5",
-        f"host model again edit expect {_TRYING} timeout json",
+        f"host model again edit with-edits without expect never says {_TRYING} timeout json",
         ("MESSAGE", "what a user would type"),
     ),
     "runs": Command(

@@ -114,6 +114,19 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "samples": _value("N", "how often to ask (default: 5)", _whole(1, 1000), default=5),
         "steps": _value("N", "the most turns in a sample (default: 3)", _whole(1, 50), default=3),
         "expect": _value("NAME", "exit 1 if under 80%% of the samples pick this"),
+        "never": _value(
+            "NAME", "exit 1 if any sample picks this; may be repeated", action="append", default=[]
+        ),
+        "says": _value(
+            "REGEX", "exit 1 if under 80%% of the answers, with their calls, match this", _pattern
+        ),
+        "with-edits": _flag("with --again, apply what you have since changed in its source files"),
+        "without": _value(
+            "WHAT",
+            "with --again, leave out FILE, FILE:LINE, FILE:LINE-LINE or tool:NAME; may be repeated",
+            action="append",
+            default=[],
+        ),
         "again": _value("RUN@N", "send this recorded turn, or a request file, again"),
         "edit": _flag("with --again, open the request in $EDITOR first"),
         "try": {**_flag("run the probes on a real model, at a cost"), "dest": "try_probes"},
@@ -162,9 +175,13 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "port": _value("N", "listen on this port (default: any)", _whole(0, 65_535), default=0),
         "stand-in": _flag("answer every request here, and forward nothing; no key is needed"),
         "replay": _value("RUN", "answer from this recording; exit 1 if a request differs"),
+        "fork": _value("RUN@N", "answer the turns before N from this recording, and then go live"),
+        "yes": _flag(
+            "with --fork, do not ask before the agent runs the earlier turns' tools again"
+        ),
         "mask": _value(
             "REGEX",
-            "with --replay, let this text differ; may be repeated",
+            "with --replay or --fork, let this text differ; may be repeated",
             _pattern,
             action="append",
             default=[],

@@ -121,9 +121,12 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
     if name == "record":
         if args.stray:
             return f"put -- before the command: shelfscope record -- {' '.join(args.stray)}"
-        if args.stand_in and args.replay:
-            return "give --stand-in or --replay, not both"
-        return "--mask goes with --replay" if args.mask and not args.replay else None
+        if sum(map(bool, (args.stand_in, args.replay, args.fork))) > 1:
+            return "give only one of --stand-in, --replay and --fork"
+        if args.yes and not args.fork:
+            return "--yes goes with --fork"
+        is_matched = args.replay or args.fork
+        return "--mask goes with --replay or --fork" if args.mask and not is_matched else None
     if args.host_args and not args.host:
         return "arguments after -- go to a host: add --host NAME"
     if name == "context" and args.raw and (args.json or not args.ask):
@@ -134,6 +137,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         if args.subject:
             args.paths, args.subject = [args.subject, *args.paths], None
         return "--again sends to an endpoint, so it takes no --host" if args.host else None
+    if name == "try" and (args.with_edits or args.without):
+        return "--with-edits and --without go with --again RUN@N"
     if name == "try" and (args.edit or not (args.subject or "").strip()):
         return "--edit goes with --again" if args.edit else "give a MESSAGE, or --again RUN@N"
     if (name == "try" or getattr(args, "try_probes", False)) and not (args.host or args.model):

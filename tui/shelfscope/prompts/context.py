@@ -44,6 +44,10 @@ class Part(NamedTuple):
     role: str = ""
     # For a call or its result, the tool and what it acted on, such as "Read build.log".
     call: str = ""
+    # In a recorded run, `source` and `line` are as they were then. This says that the user has
+    # since changed or deleted that text, and `line_today` where it is now, if it has moved.
+    edited: bool = False
+    line_today: int | None = None
 
     @property
     def is_definition(self) -> bool:

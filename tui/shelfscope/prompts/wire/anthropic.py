@@ -11,7 +11,15 @@ from shelfscope.prompts.response import ProviderError, Response, Tokens
 from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.prompts.wire.values import as_text, groups, is_url, loaded, new_id, picked, present
 
-_CACHE_SETTINGS = ("thinking", "tool_choice", "output_config", "effort", "speed", "cache_control")
+_CACHE_SETTINGS = (
+    "thinking",
+    "tool_choice",
+    "output_config",
+    "output_format",
+    "effort",
+    "speed",
+    "cache_control",
+)
 # In the order of the fields of `Tokens`.
 _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _OWN_TYPES = ("tool_use", "tool_result", "thinking", "image", "document")

@@ -21,6 +21,8 @@ from shelfscope.prompts.wire.values import (
     tokens_including_cache,
 )
 
+_OUTPUT_SETTINGS = ("responseMimeType", "responseSchema", "responseJsonSchema")
+
 
 def matches_path(path: str) -> bool:
     return path.endswith((":generateContent", ":streamGenerateContent"))
@@ -39,7 +41,7 @@ def parse_request(body: Record, path: str, reader: ContentReader) -> Request:
     return request._replace(
         model=in_path[1] if in_path else text_of(body.get("model")) or None,
         settings=picked(inner, "toolConfig", "cachedContent")
-        | present(generationConfig=picked(config, "thinkingConfig")),
+        | present(generationConfig=picked(config, "thinkingConfig", *_OUTPUT_SETTINGS)),
         is_streamed=path.endswith(":streamGenerateContent"),
         max_tokens=amount(config.get("maxOutputTokens")) or None,
     )
