@@ -64,6 +64,6 @@ def test_codex_is_undecided_when_it_runs_a_command_first(project):  # noqa: F811
 
 def test_a_probe_on_a_host_is_cached_by_its_prompt(project):  # noqa: F811
     project.config('[[probe]]\nask = "Glaze it"\nexpect = "mix-glaze"')
-    for script, said in (([[("Skill", {"skill": "mix-glaze"})]], "1/1\n"), ([], "1/1 (cached)")):
+    for script, said in (([[("Skill", {"skill": "mix-glaze"})]], "\n"), ([], " (cached)")):
         done = tried("claude-code", project, script, "check", project, "--try", "--samples", 1)
-        assert done.status == 0 and f"mix-glaze {said}" in done.err, done.err
+        assert done.status == 0 and f"mix-glaze 1/1 (21% to 100%){said}" in done.err, done.err

@@ -39,7 +39,8 @@ def test_it_answers_describe_and_stops_at_the_first_pick(provider, cli, wire, st
 
     seen = provider(answer)
     done = cli("try", "Tell Ann", SAMPLE, "--model", f"{wire}:m", "--samples", 2, "--json")
-    assert done.json["picks"] == [{"name": "mail_send", "count": 2, "misfits": 2}]
+    pick = {"name": "mail_send", "count": 2, "misfits": 2, "low": 0.3424, "high": 1.0}
+    assert done.json["picks"] == [pick]
     assert (done.status, len(seen), done.json["tokens"]["input"], done.json["cost"]) == (
         0,
         4,
@@ -178,7 +179,8 @@ def test_probes_name_the_rival_and_an_unchanged_one_costs_nothing(provider, ws, 
     for flags, requests in (((), 4), ((), 4), (("--fresh",), 8)):
         done = cli(*command, *flags)
         first, second = (f["message"] for f in done.json if f["code"] == "probe-failed")
-        assert "0/2 samples; deploy won 2/2" in first and "must never pick deploy" in second
+        assert "0/2 (0% to 66%) samples; deploy won 2/2 (34% to 100%)" in first
+        assert "must never pick deploy" in second
         assert (done.status, len(seen)) == (1, requests)
     ws.skill("skills/release", "Use to ship a build to the shop's own servers.")
     done = cli(*command, "--max-cost", 0)

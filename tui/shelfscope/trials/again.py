@@ -36,7 +36,7 @@ from shelfscope.trials.endpoint import Endpoint, endpoint
 from shelfscope.trials.host_trial import misfit_of
 from shelfscope.trials.hosted_tools import without_hosted_tools
 from shelfscope.trials.recorded_endpoint import recorded_endpoint
-from shelfscope.trials.samples import Sample, answer_in_words, without_call
+from shelfscope.trials.samples import Sample, no_verdict, without_call
 from shelfscope.trials.sender import ask, cut_off_by_the_cap
 
 _HEADING = "# Edit the request, save and quit. Text after `|` is sent as it stands.\n"
@@ -165,10 +165,12 @@ async def sample_again(session: Session, flow: Flow, n: int) -> Sample:
     if cut_off := cut_off_by_the_cap(flow):
         return cut_off
     response = answer_of(flow)
+    if undecided := no_verdict(response):
+        return undecided
+    if not response.calls:
+        return without_call(response)
     targets = reduce(or_, (each.targets for each in registry.run_formats()), CATALOG_TARGETS)
-    for call in response.calls:
-        target = targets.target(call.tool, parsed_arguments(call.arguments))
-        return Sample(
-            target or call.tool, misfit_of(call, flow.request.prompt), "", answer_in_words(response)
-        )
-    return without_call(response)
+    opened = [targets.target(c.tool, parsed_arguments(c.arguments)) for c in response.calls]
+    first = response.calls[0]
+    sample = Sample(opened[0] or first.tool, misfit_of(first, flow.request.prompt))
+    return sample.of(response, opened)

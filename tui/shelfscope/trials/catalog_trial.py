@@ -23,7 +23,7 @@ from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.model import answer_text, unwrapped
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.endpoint import Endpoint
-from shelfscope.trials.samples import Sample, Sampler, answer_in_words, still_looking, without_call
+from shelfscope.trials.samples import Sample, Sampler, no_verdict, still_looking, without_call
 from shelfscope.trials.sender import Sender, ask, cut_off_by_the_cap
 
 # Enough for a reasoning model to think before it picks.
@@ -76,11 +76,13 @@ async def catalog_sampler(
             if cut_off := cut_off_by_the_cap(flow):
                 return cut_off
             response = answer_of(flow)
+            if undecided := no_verdict(response):
+                return undecided
             if not response.calls:
                 return without_call(response)
-            for call in response.calls:
-                if sample := _pick(snapshot, call.tool, parsed_arguments(call.arguments)):
-                    return sample._replace(answer=answer_in_words(response))
+            found = (_pick(snapshot, c.tool, parsed_arguments(c.arguments)) for c in response.calls)
+            if picks := list(filter(None, found)):
+                return picks[0].of(response, [sample.pick for sample in picks])
             if step < steps:
                 added = await _with_results(
                     dispatcher, response.blocks, partial(watcher.on_step, n)

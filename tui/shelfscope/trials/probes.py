@@ -14,12 +14,12 @@ from shelfscope.base.files import replace_file
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.own_folders import in_cache
 from shelfscope.sources.plan import Probe
-from shelfscope.trials.samples import Sample, Trial
+from shelfscope.trials.samples import Judge, Sample, Trial
 
 
 def cache_file(prompt_digest: str, message: str, sizes: tuple[int, int]) -> str:
     """Where the trial of this message on this prompt is kept."""
-    key = blake3(json.dumps([prompt_digest, message, sizes]).encode()).hexdigest(16)
+    key = blake3(json.dumps([Sample._fields, prompt_digest, message, sizes]).encode()).hexdigest(16)
     return in_cache("trials", f"{key}.json")
 
 
@@ -53,18 +53,21 @@ def probe_findings(probe: Probe, trial: Trial | None) -> Iterator[Finding]:
         fix = "Run it again with a higher cap, or with more --steps."
         yield skipped(probe, why, fix, Severity.WARNING)
         return
-    if probe.expect and not trial.passes(probe.expect):
+    if probe.expect and not Judge(probe.expect).passes(trial):
         yield _lost_to_a_rival(probe, trial)
-    for name in filter(trial.times, probe.never):
-        how = f"must never pick {name}, but {trial.model} did in {trial.rate(name)} samples"
-        fix = f"Say in the description of {name} when not to use it."
-        yield failed(probe, how, fix, wrong_pick=name)
+    for name in probe.never:
+        rate = Judge(never=[name]).rate(trial)
+        if rate.hits:
+            how = f"must never pick {name}, but {trial.model} did in {rate} samples"
+            fix = f"Say in the description of {name} when not to use it."
+            yield failed(probe, how, fix, wrong_pick=name)
 
 
 def _lost_to_a_rival(probe: Probe, trial: Trial) -> Finding:
     rival = next(name for name, _ in trial.picks if not is_named(name, probe.expect))
+    rate = Judge(probe.expect).rate(trial)
     how = (
-        f"expects {probe.expect}, which {trial.model} picked in {trial.rate(probe.expect)} "
+        f"expects {probe.expect}, which {trial.model} picked in {rate} "
         f"samples; {rival or 'an answer with no call'} won {trial.rate(rival)}"
     )
     fix = f"Say in the description of {probe.expect} when to use it"

@@ -1,17 +1,20 @@
 """One trial: the same message several times, and how often each thing was picked."""
 
 import asyncio
+import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.checks.probes import is_named
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.base.errors import AxError
+from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import clip
 from shelfscope.prompts.response import Response
 from shelfscope.runs.draft import parsed_arguments
+from shelfscope.trials.rate import Rate
 
 SAMPLES, STEPS = 5, 3
 # The share of the decided samples that must pick what is expected.
@@ -19,19 +22,69 @@ PASS_RATE = 0.8
 _AT_ONCE = 3
 CUT_OFF = ("max_tokens", "length", "incomplete", "MAX_TOKENS", "max_output_tokens")
 CUT_BY_CAP = "its answer was cut off at an output limit that was lowered to keep under"
+# The providers' stop reasons that say nothing of what the model would pick, by their cause.
+_NO_VERDICT = {
+    "its answer was cut off": (*CUT_OFF, "model_context_window_exceeded", "model_length"),
+    "the model refused": ("refusal",),
+    "its call was malformed": (
+        "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS",
+        "MALFORMED_RESPONSE", "MISSING_THOUGHT_SIGNATURE",
+    ),
+    "the provider blocked the prompt or the answer": (
+        "content_filter", "SAFETY", "MODEL_ARMOR", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII",
+        "RECITATION", "LANGUAGE", "JAILBREAK", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "OTHER",
+    ),
+    "the provider ended its answer early": ("pause_turn", "error", "insufficient_system_resource"),
+}  # fmt: skip
 
 
 class Sample(NamedTuple):
-    """What a model did with a message, once.
+    """What a model did with a message, once."""
 
-    `pick` is None for an answer with no call. `undecided` says why there is no verdict.
-    `misfit` says why the arguments do not fit, and `answer` is the last response, in words.
-    """
-
+    # The skill, tool or agent that it chose. None for an answer with no call.
     pick: str | None = None
+    # Why the pick's arguments do not fit.
     misfit: str = ""
+    # Why there is no verdict.
     undecided: str = ""
+    # The last response, in words.
     answer: str = ""
+    # The name of every tool that it called, and of every skill or agent that those calls open.
+    calls: Sequence[str] = ()
+    # The answer's text, and its calls' arguments, both as JSON and string by string.
+    said: Sequence[str] = ()
+    # The harmless steps that it took before the pick, in words.
+    came_first: Sequence[str] = ()
+
+    def called(self, name: str) -> bool:
+        """Whether any of its calls is to `name`, be it the pick or not."""
+        return any(is_named(called, name) for called in (self.pick, *self.calls))
+
+    def of(self, response: Response, opened: Sequence[str | None] = ()) -> "Sample":
+        """This sample, with the response's words and calls. `opened` is what those calls open."""
+        names = [*(call.tool for call in response.calls), *filter(None, opened)]
+        said = [response.text]
+        for call in response.calls:
+            arguments = parsed_arguments(call.arguments)
+            said += [pretty(arguments, None), *_strings_in(arguments)]
+        return self._replace(
+            answer=answer_in_words(response),
+            calls=tuple(dict.fromkeys([*self.calls, *names])),
+            said=tuple(said),
+        )
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    """Every string in a JSON value, other than its keys."""
+    waiting = [value]
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, str):
+            yield each
+        elif isinstance(each, dict):
+            waiting += each.values()
+        elif isinstance(each, list):
+            waiting += each
 
 
 # Takes one sample, given its number.
@@ -44,16 +97,28 @@ def answer_in_words(response: Response) -> str:
     return "\n".join(filter(None, [response.text.strip(), *calls]))
 
 
+def no_verdict(response: Response) -> Sample | None:
+    """An undecided sample, if the response was refused, blocked, malformed or cut off.
+
+    A response that was cut off after a whole call has still picked that call.
+    """
+    reason = response.stop_reason
+    cause = next((cause for cause, reasons in _NO_VERDICT.items() if reason in reasons), None)
+    first_arguments = [parsed_arguments(call.arguments) for call in response.calls[:1]]
+    has_whole_call = any(isinstance(arguments, dict) for arguments in first_arguments)
+    if cause is None or (reason in CUT_OFF and has_whole_call):
+        return None
+    return Sample(undecided=cause if reason in CUT_OFF else f"{cause} ({reason})").of(response)
+
+
 def without_call(response: Response) -> Sample:
-    """An answer that was cut off might still have come to a call."""
-    why = "its answer was cut off" if response.stop_reason in CUT_OFF else ""
-    return Sample(undecided=why, answer=answer_in_words(response))
+    """The sample for an answer with no call."""
+    return no_verdict(response) or Sample().of(response)
 
 
 def still_looking(response: Response, steps: int) -> Sample:
-    """For a sample that has used all its steps."""
-    why = f"it was still looking around after --steps {steps}"
-    return Sample(undecided=why, answer=answer_in_words(response))
+    """The sample for a model that has used all its steps."""
+    return Sample(undecided=f"it was still looking around after --steps {steps}").of(response)
 
 
 @dataclass
@@ -83,16 +148,15 @@ class Trial:
     def was_cut_by_the_cap(self) -> bool:
         return any(sample.undecided.startswith(CUT_BY_CAP) for sample in self.samples)
 
-    def times(self, name: str) -> int:
-        return sum(is_named(sample.pick, name) for sample in self.decided)
+    @property
+    def came_first(self) -> list[tuple[str, int]]:
+        """Each harmless first step, and how many samples took it."""
+        steps = (step for sample in self.samples for step in dict.fromkeys(sample.came_first))
+        return Counter(steps).most_common()
 
-    def rate(self, name: str | None) -> str:
-        """Such as "4/5"."""
-        times = dict(self.picks).get(None, 0) if name is None else self.times(name)
-        return f"{times}/{len(self.decided)}"
-
-    def passes(self, expected: str) -> bool:
-        return bool(self.decided) and self.times(expected) >= PASS_RATE * len(self.decided) - 1e-9
+    def rate(self, name: str | None) -> Rate:
+        """How often exactly this was the pick. None stands for an answer with no call."""
+        return Rate(dict(self.picks).get(name, 0), len(self.decided))
 
     def misfits(self, name: str | None) -> list[str]:
         return [sample.misfit for sample in self.decided if sample.pick == name and sample.misfit]
@@ -107,13 +171,67 @@ class Trial:
         return {
             "model": self.model,
             "samples": len(self.samples),
-            "picks": [
-                {"name": n, "count": c, "misfits": len(self.misfits(n))} for n, c in self.picks
-            ],
+            "picks": [self._pick_json(name) for name, _ in self.picks],
+            "came_first": [{"step": step, "count": c} for step, c in self.came_first],
             "undecided": [{"reason": reason, "count": c} for reason, c in self.undecided],
             "answers": [sample.answer for sample in self.samples],
             "error": self.stopped and self.stopped.to_json(),
         }
+
+    def _pick_json(self, name: str | None) -> dict[str, Any]:
+        rate = self.rate(name)
+        interval = {"low": round(rate.low, 4), "high": round(rate.high, 4)}
+        return {"name": name, "count": rate.hits, "misfits": len(self.misfits(name)), **interval}
+
+
+class Judge(NamedTuple):
+    """What `--expect`, `--never` and `--says` ask of a trial. With none of them, all pass."""
+
+    expect: str | None = None
+    never: Sequence[str] = ()
+    says: re.Pattern[str] | None = None
+
+    def shows(self, sample: Sample) -> bool | None:
+        """Whether the sample shows the behaviour that is named. None if it is undecided.
+
+        The behaviour is to pick `expect`, to say `says` and to call one of `never`, as far as
+        each is given. A call that was made counts for `never` even in an undecided sample.
+        """
+        has_called = any(map(sample.called, self.never))
+        if has_called and not (self.expect or self.says):
+            return True
+        if sample.undecided:
+            return None
+        if self.never and not has_called:
+            return False
+        if self.expect and not is_named(sample.pick, self.expect):
+            return False
+        return self.says is None or any(map(self.says.search, sample.said))
+
+    def rate(self, trial: Trial) -> Rate:
+        """How often the trial's samples show the behaviour."""
+        verdicts = [shown for shown in map(self.shows, trial.samples) if shown is not None]
+        return Rate(sum(verdicts), len(verdicts))
+
+    def rates(self, trial: Trial) -> list[tuple[str, Rate, bool]]:
+        """For each thing that is asked: its words, its rate, and whether that passes."""
+        wanted = []
+        if self.expect:
+            wanted.append((f"{self.expect} was picked", Judge(expect=self.expect)))
+        if self.says:
+            wanted.append((f"/{self.says.pattern}/ was said", Judge(says=self.says)))
+        rows = []
+        for words, judge in wanted:
+            rate = judge.rate(trial)
+            rows.append((words, rate, rate.samples > 0 and rate.hits / rate.samples >= PASS_RATE))
+        for name in self.never:
+            rate = Judge(never=[name]).rate(trial)
+            rows.append((f"{name} was called", rate, rate.samples > 0 and not rate.hits))
+        return rows
+
+    def passes(self, trial: Trial) -> bool:
+        """Whether the trial gives all that is asked. With no decided sample, it gives nothing."""
+        return all(has_passed for _, _, has_passed in self.rates(trial))
 
 
 async def take_samples(trial: Trial, take: Sampler, number: int) -> None:

@@ -17,7 +17,7 @@ from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.trials.budget import Budget, LoweredRequest
 from shelfscope.trials.retry import Retry
-from shelfscope.trials.samples import CUT_BY_CAP, CUT_OFF, Sample, answer_in_words
+from shelfscope.trials.samples import CUT_BY_CAP, CUT_OFF, Sample
 
 _SECONDS_BETWEEN_UPDATES = 0.05
 
@@ -67,7 +67,7 @@ def cut_off_by_the_cap(flow: Flow) -> Sample | None:
     if response.stop_reason not in CUT_OFF:
         return None
     why = f"{CUT_BY_CAP} {flow.request.cap}"
-    return Sample(undecided=why, answer=answer_in_words(response))
+    return Sample(undecided=why).of(response)
 
 
 def _text_so_far(

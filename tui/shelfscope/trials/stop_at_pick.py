@@ -9,7 +9,7 @@ from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow, own_error
 from shelfscope.proxy.session import Addon
 from shelfscope.trials.hosted_tools import without_hosted_tools
-from shelfscope.trials.samples import Sample, answer_in_words, still_looking, without_call
+from shelfscope.trials.samples import Sample, no_verdict, still_looking, without_call
 from shelfscope.trials.sender import cut_off_by_the_cap
 
 # Says what a call picks, or gives None if the host may run the call.
@@ -75,6 +75,8 @@ class StopAtPick(Addon):
 
     def _sample_of(self, prompt: Request, answer: Response) -> Sample | None:
         """The sample that this answer decides, or None if the host may go on."""
+        if undecided := no_verdict(answer):
+            return undecided
         if not answer.calls:
             return without_call(answer)
         found = [sample for call in answer.calls if (sample := self._pick(call, prompt))]
@@ -82,7 +84,7 @@ class StopAtPick(Addon):
             found.append(Sample(undecided="its answer had a part that could be a call"))
         if found:
             decided = [sample for sample in found if not sample.undecided]
-            return (decided or found)[0]._replace(answer=answer_in_words(answer))
+            return (decided or found)[0].of(answer, [sample.pick for sample in found])
         if self._steps >= self._most_steps:
             return still_looking(answer, self._most_steps)
         return None

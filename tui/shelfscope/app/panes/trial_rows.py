@@ -7,7 +7,7 @@ from rich.text import Text
 from shelfscope.app import styled
 from shelfscope.app.controllers.trials import Tried
 from shelfscope.app.rows import Row, field
-from shelfscope.base.text import clip
+from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import answer_text
 from shelfscope.trials.samples import SAMPLES
@@ -35,6 +35,8 @@ def trial_rows(tried: Tried) -> Iterator[Row | Text | None]:
         yield field(
             "pick", rate + styled.muted(f"  {trial.fit_text(name)}" * bool(trial.misfits(name)))
         )
+    for step, times in trial.came_first:
+        yield field("first", styled.muted(f"in {count(times, 'sample')}: {step}"))
     for why, times in trial.undecided:
         yield field("pick", styled.muted(f"{times} undecided: {why}"))
     if trial.stopped:

@@ -11,7 +11,15 @@ from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import opened
 from shelfscope.cli.trials.again import answer_lines, try_again
-from shelfscope.cli.trials.running import picks_table, run_trial, say_spending, sender_of
+from shelfscope.cli.trials.running import (
+    judge_of,
+    picks_table,
+    run_trial,
+    say_spending,
+    say_verdict,
+    sender_of,
+    trial_json,
+)
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials import probes
 from shelfscope.trials.endpoint import endpoint, split_model
@@ -21,8 +29,8 @@ from shelfscope.trials.subject import HOST_NOTICE, OnCatalog, OnHost, Subject
 
 
 def try_command(args: Namespace) -> int:
-    """Run one trial. The exit status is 1 after an error or a cap, or if --expect is not met."""
-    recorded = None
+    """Run one trial. The exit status is 1 after an error or a cap, or if it does not pass."""
+    recorded, judge = None, judge_of(args)
     if args.again:
         trial, sender, recorded = try_again(args)
     else:
@@ -34,22 +42,13 @@ def try_command(args: Namespace) -> int:
             subject.run(trial, args.subject, (args.samples, args.steps), sender), trial, sender
         )
     if args.json:
-        spent = {"tokens": sender.budget.tokens._asdict(), "cost": sender.budget.cost}
-        output.write_json(trial.to_json() | spent | ({"recorded": recorded} if args.again else {}))
+        also = {"recorded": recorded} if args.again else {}
+        output.write_json(trial_json(trial, sender, judge) | also)
     elif trial.samples:
         output.write("".join(answer_lines(trial, recorded)) if recorded is not None else "")
         output.write(picks_table(trial))
     say_spending(sender)
-    if trial.stopped:
-        output.say(f"shelfscope: {trial.stopped}")
-    elif args.expect and not trial.passes(args.expect):
-        rate = (
-            f"{trial.rate(args.expect)} samples, under 80%"
-            if trial.decided
-            else "no decided sample"
-        )
-        output.say(f"shelfscope: {args.expect} was picked in {rate}.")
-    return int(bool(trial.stopped or (args.expect and not trial.passes(args.expect))))
+    return say_verdict(trial, judge)
 
 
 def _subject(args: Namespace, snapshot: Snapshot | None) -> Subject:

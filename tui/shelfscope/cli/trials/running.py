@@ -15,7 +15,7 @@ from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.trials.budget import Budget
-from shelfscope.trials.samples import Trial
+from shelfscope.trials.samples import PASS_RATE, Judge, Trial
 from shelfscope.trials.sender import Sender
 
 
@@ -38,13 +38,48 @@ def run_trial(work: Coroutine[Any, Any, None], trial: Trial | None, sender: Send
     return True
 
 
+def judge_of(args: Namespace) -> Judge:
+    """The Judge for `--expect`, `--never` and `--says`."""
+    return Judge(args.expect, tuple(args.never), args.says)
+
+
 def picks_table(trial: Trial) -> str:
+    """A row for each pick and each cause of no verdict, and then the steps that came first."""
     rows = [
-        (name or "(no call)", trial.rate(name), trial.fit_text(name)) for name, _ in trial.picks
+        (name or "(no call)", str(trial.rate(name)), trial.fit_text(name))
+        for name, _ in trial.picks
     ]
     rows += [("", f"{times}", f"undecided: {why}") for why, times in trial.undecided]
     heading = f"{trial.model}, {count(len(trial.samples), 'sample')}\n"
-    return heading + table([("PICK", "RATE", ""), *rows])
+    first = (f"First, in {count(n, 'sample')}: {step}\n" for step, n in trial.came_first)
+    return heading + table([("PICK", "RATE (95% INTERVAL)", ""), *rows]) + "".join(first)
+
+
+def trial_json(trial: Trial, sender: Sender, judge: Judge) -> dict[str, Any]:
+    """What `try --json` prints: the trial, what it spent, and how it was judged."""
+    checks = [
+        {"check": words, **rate._asdict(), "low": rate.low, "high": rate.high, "passed": passed}
+        for words, rate, passed in judge.rates(trial)
+    ]
+    spent = {"tokens": sender.budget.tokens._asdict(), "cost": sender.budget.cost}
+    return trial.to_json() | spent | {"checks": checks}
+
+
+def say_verdict(trial: Trial, judge: Judge) -> int:
+    """Say what stopped the trial, or else how it was judged. Return the exit status."""
+    if trial.stopped:
+        output.say(f"shelfscope: {trial.stopped}")
+        return 1
+    for words, rate, has_passed in judge.rates(trial):
+        if has_passed:
+            output.say(f"Passed: {words} in {rate} samples.")
+        elif not rate.samples:
+            output.say(f"shelfscope: no decided sample shows whether {words}.")
+        elif words.endswith(" was called"):
+            output.say(f"shelfscope: {words} in {rate} samples, and must never be.")
+        else:
+            output.say(f"shelfscope: {words} in {rate} samples, under {PASS_RATE:.0%}.")
+    return 0 if judge.passes(trial) else 1
 
 
 def say_spending(sender: Sender) -> None:
