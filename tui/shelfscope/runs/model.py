@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import UUID
 
 from msgspec import Struct
@@ -20,6 +20,9 @@ from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.exchange import StoredExchange
+
+if TYPE_CHECKING:
+    from shelfscope.runs.recordings.sources import SourceMemory
 
 STORE = "store"
 RECORDING = "recording"
@@ -192,6 +195,10 @@ class RunContents:
         """The exchange that a request belongs to, if the record holds exchanges."""
         return None
 
+    def sources(self, number: int) -> "SourceMemory | None":
+        """What the recording that holds a request remembers of its sources, if anything."""
+        return None
+
     def other_exchanges(self) -> Sequence[StoredExchange]:
         """The file's exchanges that are no turn of any run, such as those for embeddings."""
         return ()
@@ -277,6 +284,10 @@ class Run:
     def exchange_at(self, turn: Turn) -> StoredExchange | None:
         """A turn's exchange with its bodies, if the run is from a recording or a log."""
         return None if turn.request is None else self.contents.stored(turn.request)
+
+    def sources_at(self, turn: Turn) -> "SourceMemory | None":
+        """What the turn's recording remembers of its sources, if anything."""
+        return None if turn.request is None else self.contents.sources(turn.request)
 
     def tools_at(self, turn: Turn) -> Sequence[SentTool] | None:
         """The tools that a turn's request offered, or None if the record does not say."""

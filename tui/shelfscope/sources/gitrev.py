@@ -1,6 +1,7 @@
-"""A workspace as it was at a git revision, laid out in a scratch folder."""
+"""Reads from git: a workspace as it was at a revision, and the earlier contents of files."""
 
 import contextlib
+import math
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from shelfscope.base.text import count
 from shelfscope.sources.plan import is_within
 
 _UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+_MOST_CHANGED_FILES = 200
 
 
 class Revision(NamedTuple):
@@ -28,6 +30,10 @@ class Revision(NamedTuple):
 
 def git(folder: str, *args: str, index: str | None = None) -> str:
     """What git prints. Raises an AxError. A repository's own file monitor is never started."""
+    return os.fsdecode(_output(folder, *args, index=index)).removesuffix("\n")
+
+
+def _output(folder: str, *args: str, index: str | None = None) -> bytes:
     command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *args]
     env = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
     try:
@@ -39,7 +45,47 @@ def git(folder: str, *args: str, index: str | None = None) -> str:
         raise AxError(
             E_CONFIG, "read from git", Redactor()(os.fsdecode(done.stderr).strip()), recovery
         )
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return done.stdout
+
+
+def earlier_contents(folder: str, time: float, size_limit: int) -> dict[str, list[bytes]]:
+    """What git has of each file below `folder` that changed after `time`, in Unix seconds.
+
+    The versions are those of the last commit before then, of HEAD and of the index, in that order.
+    The paths start at `folder`. Raises an AxError if it is in no repository.
+    """
+    git(folder, "rev-parse", "--show-toplevel")
+    # Each row is ":MODE MODE OLD-ID NEW-ID STATUS", and then a path.
+    listing = ("--raw", "-z", "--relative", "--no-renames", "--ignore-submodules")
+    outputs = []
+    # A new repository has an index, but no commit.
+    with contextlib.suppress(AxError):
+        before = git(folder, "rev-list", "-1", f"--before=@{int(time)} +0000", "HEAD", "--")
+        for commit in filter(None, (before, "HEAD")):
+            outputs.append(git(folder, "diff-index", *listing, commit, "--"))
+    outputs.append(git(folder, "diff-files", *listing))
+    blobs: dict[str, dict[str, None]] = {}
+    for output in outputs:
+        fields = output.split("\0")
+        for row, path in zip(fields[::2], fields[1::2], strict=False):
+            if row.startswith(":100") and _modified(os.path.join(folder, path)) >= time:
+                blobs.setdefault(path, {})[row.split()[2]] = None
+    newest_first = sorted(blobs, key=lambda path: -_modified(os.path.join(folder, path)))
+    found: dict[str, list[bytes]] = {}
+    for path in newest_first[:_MOST_CHANGED_FILES]:
+        for blob in blobs[path]:
+            if int(git(folder, "cat-file", "-s", blob)) <= size_limit:
+                content = _output(folder, "cat-file", "blob", blob)
+                found.setdefault(path, []).append(content)
+    return found
+
+
+def _modified(path: str) -> float:
+    """When a file was last saved. One that is gone may have been deleted just now."""
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return math.inf
 
 
 def _check_out(repository: str, revision: str, into: str, index: str) -> None:

@@ -1,7 +1,11 @@
 """Reads a recording of either format, line by line, as exchanges."""
 
+import contextlib
 import dataclasses
 import os
+import threading
+from collections import deque
+from typing import TYPE_CHECKING
 from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
@@ -24,8 +28,31 @@ from shelfscope.runs.recordings.lines import (
 from shelfscope.runs.recordings.unpacking import PackedExchange, Pieces
 from shelfscope.runs.recordings.version_1 import Version1Bodies, Version1Exchange, Version1Pieces
 
+if TYPE_CHECKING:
+    from shelfscope.runs.recordings.sources import SourceMemory
+
 _BODIES = msgspec.json.Decoder(StoredBodies)
 _OTHERS_ARE_SHOWN = "The other turns are shown, with a gap for any text that only it held."
+
+
+class _SourcesLines:
+    """The `sources` lines of one recording. A listing needs none, so they are parsed on demand."""
+
+    def __init__(self) -> None:
+        self.unread: deque[bytes] = deque()
+        self._memory: SourceMemory | None = None
+        self._lock = threading.Lock()
+
+    def memory(self) -> "SourceMemory | None":
+        from shelfscope.runs.recordings.sources import SourceMemory
+
+        with self._lock:
+            while self.unread:
+                self._memory = self._memory or SourceMemory()
+                # The texts that only a damaged line traced are reported as having no sources.
+                with contextlib.suppress(msgspec.MsgspecError, ValueError, RecursionError):
+                    self._memory.add_line(self.unread.popleft())
+            return self._memory
 
 
 class Recording(ExchangeReader):
@@ -35,15 +62,17 @@ class Recording(ExchangeReader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._exchange_ids: set[str] = set()
         # What the header said of each run's origin, by the run's id.
         self._forks: dict[str, ForkPoint] = {}
+        # The `sources` lines of the recording that each exchange is in, by the exchange's id.
+        self._sources_by_exchange: dict[str, _SourcesLines] = {}
         self._begin(Header(id="", time_ms=0))
 
     def _begin(self, header: Header) -> None:
         """Start on a recording. Several may have been joined into one file."""
         self._header = header
         self._pieces = Pieces()
+        self._sources = _SourcesLines()
         self._version_1_pieces = Version1Pieces()
         self._next_number = 0
         # Whether a line was reported as damaged since the last exchange that could be read.
@@ -65,12 +94,18 @@ class Recording(ExchangeReader):
                 self._begin(msgspec.convert(record, Header))
             elif "first_piece" in record:
                 self._add(self._read_version_1(record))
-            elif SOURCES_KEY not in record:
+            elif SOURCES_KEY in record:
+                self._sources.unread.append(line)
+            else:
                 self._add(self._read(record, line))
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             self._report_damage(f"the line is damaged ({error}), so its turn is skipped")
 
     def bad_line(self, line: bytes) -> None:
+        if line.startswith(b'{"%b"' % SOURCES_KEY.encode()) and b'"pieces":' not in line:
+            message = "a `sources` line is damaged, so some text has lost its file and line"
+            self.report(Severity.WARNING, "bad-line", message, "No turn is lost.")
+            return
         super().bad_line(line)
         self._follows_damage = self._follows_damage or bool(line.strip())
 
@@ -107,11 +142,11 @@ class Recording(ExchangeReader):
         return msgspec.convert(defaults | record, Exchange)
 
     def _add(self, stored: StoredExchange) -> None:
-        if stored.exchange.id in self._exchange_ids:
+        if stored.exchange.id in self._sources_by_exchange:
             self.skip("(repeated line)")
             return
         response = stored.raw_response()
-        self._exchange_ids.add(stored.exchange.id)
+        self._sources_by_exchange[stored.exchange.id] = self._sources
         self._follows_damage = False
         if not is_turn(stored.exchange.method, stored.exchange.path):
             self.add_other(stored)
@@ -125,6 +160,9 @@ class Recording(ExchangeReader):
         if body.has_gaps and not self.is_damaged:
             self._report_damage("part of the request was on a line that is damaged or missing")
         self.add_exchange(stored, body, response)
+
+    def sources(self, number: int) -> "SourceMemory | None":
+        return self._sources_by_exchange[self.stored(number).exchange.id].memory()
 
     def new_run(self, first: Exchange) -> Draft:
         header, run = self._header, self.draft(first.id)
