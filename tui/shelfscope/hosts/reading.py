@@ -15,6 +15,7 @@ from shelfscope.hosts.common import PROMPT, own_part
 from shelfscope.hosts.prediction import all_tools_of
 from shelfscope.hosts.protocol import ListedRow, Prediction
 from shelfscope.prompts.attribution import Framing, SourceMap, attribute
+from shelfscope.prompts.blame.framing import FolderFraming
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
@@ -29,9 +30,15 @@ def read_request(
     prediction: Prediction,
     evidence: Evidence,
     unnamed: Iterable[str] = (),
+    folder: str = "",
 ) -> Context:
-    """`prediction` supplies the files. `unnamed` are tools that the host has but does not name."""
-    framing = _HostFraming(name, prediction, evidence)
+    """The request as a Context. `prediction` supplies the files.
+
+    `unnamed` are tools that the host has but does not name. If `folder` is given, the tools'
+    results are traced to its files.
+    """
+    results = FolderFraming(request, folder) if folder else Framing()
+    framing = _HostFraming(name, prediction, evidence, results)
     parts = attribute(request, prediction.instructions, framing)
     framing.find_among_choices(request.tools)
     framing.add_unnamed_tools(unnamed)
@@ -72,8 +79,10 @@ def _status(entry: Entry, shown: str | None) -> Status:
 class _HostFraming(Framing):
     """Claims a host's own lists and tags, and notes how each entry appears in them."""
 
-    def __init__(self, name: str, prediction: Prediction, evidence: Evidence) -> None:
-        self.evidence = evidence
+    def __init__(
+        self, name: str, prediction: Prediction, evidence: Evidence, results: Framing
+    ) -> None:
+        self.evidence, self._results = evidence, results
         self.name, self.host, self.prediction = name, registry.host(name), prediction
         listed_kinds = (PartKind.SKILL, PartKind.COMMAND, PartKind.AGENT)
         self.files = [entry for entry in prediction.entries if entry.kind in listed_kinds]
@@ -94,6 +103,9 @@ class _HostFraming(Framing):
         self._find_by_content(blocks)
         for block in blocks:
             self.host.frame(block, self.prediction)
+
+    def claim_result(self, block: SourceMap) -> None:
+        self._results.claim_result(block)
 
     def unclaimed(self, block: SourceMap) -> Part:
         if block.role == "system":

@@ -5,10 +5,11 @@ host changes its framing, a file's text is still traced.
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from shelfscope.prompts.context import GENERATED, Part
+from shelfscope.prompts.output_schema import OutputSchema, output_schema
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.sources.entries import PartKind
 
@@ -28,6 +29,16 @@ class SourceMap:
             start, at = self._claims[at][1], at + 1
         if start < end:
             yield start, end
+
+    def free_stretches(self) -> list[tuple[int, int]]:
+        """The start and the end of each stretch that nobody has claimed."""
+        return list(self._gaps(0, len(self.text)))
+
+    def claims(self, start: int, end: int) -> list[tuple[int, int, Part]]:
+        """The claims that overlap this stretch, in order."""
+        first = bisect_right(self._claims, start, key=lambda claim: claim[1])
+        last = bisect_left(self._claims, end, key=lambda claim: claim[0])
+        return self._claims[first:last]
 
     def is_free(self, start: int, end: int) -> bool:
         return list(self._gaps(start, end)) == [(start, end)]
@@ -63,7 +74,7 @@ class SourceMap:
 
     def parts(self, rest: Part) -> list[Part]:
         """In order, with `rest` for what nobody claimed. Blank gaps join the part before them."""
-        for start, end in list(self._gaps(0, len(self.text))):
+        for start, end in self.free_stretches():
             self.claim(start, end, rest)
         parts: list[Part] = []
         for start, end, part in self._claims:
@@ -95,6 +106,13 @@ class Framing:
         """Where a tool's definition came from."""
         return Part(PartKind.TOOL, tool.name, None, tool.text)
 
+    def schema_part(self, schema: OutputSchema) -> Part:
+        """Where the output schema came from."""
+        return Part(PartKind.OUTPUT_SCHEMA, schema.name, None, schema.text)
+
+    def claim_result(self, block: SourceMap) -> None:
+        """Claim the text of a tool's result."""
+
     def claim(self, blocks: Sequence[SourceMap]) -> None:
         """Claim the lists, headings and tags in the system and user blocks."""
 
@@ -107,21 +125,28 @@ class Framing:
 def attribute(
     request: Request, files: Sequence[Part] = (), framing: Framing | None = None
 ) -> tuple[Part, ...]:
-    """The request as parts: its tools, then its blocks. Each of `files` holds one file's text."""
+    """The request as parts: its tools, its output schema if it has one, and then its blocks.
+
+    Each of `files` holds one file's text.
+    """
     framing = framing or Framing()
     maps = {n: SourceMap(b) for n, b in enumerate(request.blocks) if b.role in ("system", "user")}
     prompt = list(maps.values())
     for file in files:
         _claim_file(sorted(prompt, key=lambda block: block.role != "user"), file)
-    parts = [framing.tool_part(tool) for tool in request.tools]
     framing.claim(prompt)
+    parts = [framing.tool_part(tool)._replace(pointer=tool.pointer) for tool in request.tools]
+    if schema := output_schema(request):
+        parts.append(framing.schema_part(schema)._replace(pointer=schema.pointer))
     for n, block in enumerate(request.blocks):
-        role, media = block.role, block.media_tokens
         if n in maps:
             own = maps[n].parts(framing.unclaimed(maps[n]))
-            parts += (part._replace(block=n, role=role) for part in own)
-        elif block.text:
-            parts.append(Part(PartKind.MESSAGE, role, None, block.text, "", media, None, n, role))
+        else:
+            said = SourceMap(block)
+            if block.role == "tool" and not block.media_tokens:
+                framing.claim_result(said)
+            own = said.parts(Part(PartKind.MESSAGE, block.role, None))
+        parts += (part._replace(block=n, role=block.role, pointer=block.pointer) for part in own)
     return tuple(parts)
 
 

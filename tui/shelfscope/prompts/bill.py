@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from shelfscope.base.text import count, size
@@ -34,6 +34,8 @@ def _payer(part: Part, context: Context) -> str:
         return f"{_RESULTS}{part.call.partition(' ')[0] or 'a tool'}"
     if part.kind is PartKind.MESSAGE:
         return "messages"
+    if part.kind is PartKind.OUTPUT_SCHEMA:
+        return "output schema"
     if part.kind is PartKind.OTHER:
         return "not recognised"
     if part.kind is PartKind.HOOK:
@@ -50,8 +52,11 @@ def _payer(part: Part, context: Context) -> str:
 def bill(context: Context) -> list[Charge]:
     """Largest first. The charges add up to the context's bytes."""
     groups, large = defaultdict(list), context.bytes * _LARGE_RESULT
+    block_sizes: Counter[int | None] = Counter()
     for part in context.parts:
-        if part.role == "tool" and size(part.text) >= large:
+        block_sizes[part.block] += size(part.text)
+    for part in context.parts:
+        if part.role == "tool" and block_sizes[part.block] >= large:
             groups[f"result of {part.call or 'a tool'}", part.block].append(part)
         else:
             groups[_payer(part, context), None].append(part)

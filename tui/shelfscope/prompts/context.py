@@ -25,6 +25,18 @@ class Evidence(StrEnum):
     RECORDED = "recorded"
 
 
+class DescriptionLine(NamedTuple):
+    """One line of a description in a tool's definition or an output schema, and its source."""
+
+    # The JSON pointer to the whole description in the request's body.
+    pointer: str
+    # Which line of the description this is, counted from 0.
+    row: int
+    text: str
+    source: str | None = None
+    line: int | None = None
+
+
 class Part(NamedTuple):
     """A stretch of a prompt, and where it came from."""
 
@@ -48,11 +60,23 @@ class Part(NamedTuple):
     # since changed or deleted that text, and `line_today` where it is now, if it has moved.
     edited: bool = False
     line_today: int | None = None
+    # The JSON pointer to its block, tool or output schema in the request's body.
+    pointer: str = ""
+    # For a traced tool or output schema, each line of each description in it that is not blank.
+    descriptions: tuple[DescriptionLine, ...] = ()
+    # Other files and lines that define the same tool, if we cannot tell which one was used.
+    also: tuple[tuple[str, int], ...] = ()
 
     @property
     def is_definition(self) -> bool:
         """Whether this is a tool's JSON definition, and not a line of text that names a tool."""
         return self.kind is PartKind.TOOL and self.text.startswith("{")
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {
+            "descriptions": [each._asdict() for each in self.descriptions],
+            "also": [{"source": source, "line": line} for source, line in self.also],
+        }
 
 
 class Context(NamedTuple):
@@ -133,7 +157,7 @@ class Context(NamedTuple):
             "bytes": self.bytes,
             "tokens": self.tokens,
             "parts": [
-                part._asdict() | {"bytes": size(part.text), "tokens": tokens_of([part])}
+                part.to_json() | {"bytes": size(part.text), "tokens": tokens_of([part])}
                 for part in self.parts
             ],
             "entries": [entry.to_json() for entry in self.entries],

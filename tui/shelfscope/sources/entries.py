@@ -31,6 +31,7 @@ class PartKind(StrEnum):
     SERVER = "server"
     HOOK = "hook"
     MESSAGE = "message"
+    OUTPUT_SCHEMA = "output-schema"
     OTHER = "other"
 
 

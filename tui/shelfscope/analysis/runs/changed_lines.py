@@ -30,7 +30,7 @@ class ChangedLines:
             from shelfscope.prompts.blame.framing import blame
 
             self._searches_left -= 1
-            parts = blame(request._replace(blocks=system), self._folder)[0]
+            parts = blame(request._replace(blocks=system, settings={}), self._folder)[0]
             tools, prompt = parts[: len(request.tools)], parts[len(request.tools) :]
             named = (part for part in tools if part.name == changed)
             part = next(named, None) if isinstance(changed, str) else _at(prompt, changed)

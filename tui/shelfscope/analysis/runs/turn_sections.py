@@ -8,6 +8,7 @@ from shelfscope.analysis.runs.turn_context import TurnContexts, call_label, syst
 from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import size, tokens
 from shelfscope.prompts.context import Context, Part
+from shelfscope.prompts.output_schema import output_schema
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.prompts.sections import Section, sections
 from shelfscope.runs.model import RecordedRequest
@@ -54,6 +55,8 @@ class TurnSections:
         self._add(turn, recorded, labelled)
         numbers = [self._numbers[block.content, label] for block, label in labelled]
         standing = [self._numbers[tool.text] for tool in request.tools]
+        if schema := output_schema(request):
+            standing.append(self._numbers[schema.text])
         standing += numbers[: len(system_places)]
         sections_kept = bisect_left(self._places, kept)
         self._said = said
@@ -85,18 +88,20 @@ class TurnSections:
             for block, label in labelled
             if (block.content, label) not in self._numbers
         }
-        if not (tools or blocks):
+        schema = output_schema(request)
+        schemas = [schema.text] if schema and schema.text not in self._numbers else []
+        if not (tools or blocks or schemas):
             return
         new_blocks = tuple(block for block, _ in blocks.values())
-        new = Request(new_blocks, tuple(tools.values()), request.model)
-        first_said = next((block for block in request.blocks if block.role == "user"), None)
-        context = self._contexts.traced(turn, new, has_first_message=first_said in new_blocks)
+        settings = request.settings if schemas else {}
+        new = Request(new_blocks, tuple(tools.values()), request.model, settings)
+        context = self._contexts.traced(turn, new)
         self._notes_on_sources |= dict.fromkeys(context.notes)
 
-        for key, part in zip(tools, context.parts, strict=False):
+        for key, part in zip([*tools, *schemas], context.parts, strict=False):
             self._keep(key, context, [part])
         parts_by_block: dict[int | None, list[Part]] = {}
-        for part in context.parts[len(tools) :]:
+        for part in context.parts:
             parts_by_block.setdefault(part.block, []).append(part)
         for n, (key, (_, label)) in enumerate(blocks.items()):
             self._keep(key, context, [part._replace(call=label) for part in parts_by_block[n]])

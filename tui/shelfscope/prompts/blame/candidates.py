@@ -3,26 +3,27 @@
 import os
 import re
 import string
+import threading
 import time
-from collections import Counter, deque
+from array import array
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, pairwise
-from typing import NamedTuple
+from itertools import count, islice, pairwise
+from weakref import WeakSet
 
 from pathspec import GitIgnoreSpec
 
 from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB, read_bytes
 from shelfscope.base.findings import Unreadable
+from shelfscope.prompts.blame.fragments import CODE, DATA
 
 FILE_LIMIT, SIZE_LIMIT, TOTAL_LIMIT = 100_000, MIB, 256 * MIB
-_MOST_CANDIDATES = 150
 _SUFFIXES = (
     ".md", ".mdx", ".mdc", ".markdown", ".txt", ".prompt", ".prompty", ".j2", ".jinja", ".jinja2",
     ".hbs", ".handlebars", ".mustache", ".liquid", ".tmpl", ".tpl", ".template", ".xml", ".baml",
-    ".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx",
-    ".json", ".jsonc", ".yaml", ".yml", ".toml",
+    ".rst", ".adoc", ".html", ".csv", ".tsv", ".sql", ".sh", ".css", ".ini", ".cfg", *CODE, *DATA,
 )  # fmt: skip
 _SKIPPED = {".git", "node_modules", "__pycache__", "site-packages", ".mypy_cache", ".next"}
 _MARKS = string.punctuation.replace("_", "").encode()
@@ -30,17 +31,12 @@ _MARKS_TO_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _LINE_END_ESCAPE = rb"\n"
 # A word this long is rare enough to count alone. Chinese and Japanese phrases are one word here.
 _LONG_WORD = 12
-_SECONDS_CACHED = 60
+# After a walk, the index is trusted for one second for each this many files.
+_FILES_PER_SECOND_OF_REST = 500
+_BUCKETS, _NUMBER_BITS = 65_521, 2**24 - 1
 
 # The .gitignore files that apply in a folder, deepest first, each after its own folder.
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
-
-
-class Candidates(NamedTuple):
-    """`is_complete` is false if the search stopped at one of its limits."""
-
-    files: list[str]
-    is_complete: bool
 
 
 def _read(path: str) -> str:
@@ -110,39 +106,108 @@ def _words(data: bytes) -> list[bytes]:
     return data.replace(_LINE_END_ESCAPE, b" ").translate(_MARKS_TO_SPACES).split()
 
 
-def candidates(folder: str, texts: Iterable[str], names: Iterable[str]) -> Candidates:
-    """The files that share the rarest pairs of words with `texts`, or that hold one of `names`."""
-    lines = [_words(line.encode(errors="replace")) for t in texts for line in t.split("\n")]
-    # Numbers are left out, so that prompts which differ only in a clock share one search.
-    pairs = {p for line in lines for p in pairwise(line) if not any(map(bytes.isdigit, p))}
-    words = {word for line in lines for word in line if len(word) >= _LONG_WORD}
-    words.update(word for name in names for word in _words(name.encode(errors="replace")))
-    period = int(time.monotonic() / _SECONDS_CACHED)
-    return _search(folder, frozenset(pairs), frozenset(words), period)
+def _clues(words: Sequence[bytes]) -> set[int]:
+    """The hashes of each pair of words, and of each word that is rare enough to count alone."""
+    long_words = (word for word in words if len(word) >= _LONG_WORD)
+    return {*map(hash, pairwise(words)), *map(hash, long_words)}
+
+
+class FolderIndex:
+    """Which files of a folder hold which words. A file is read again only if it has changed."""
+
+    def __init__(self, folder: str) -> None:
+        # False if the last walk stopped at one of its limits.
+        self.is_complete = True
+        self._folder, self._lock = folder, threading.Lock()
+        # Each entry is a clue's hash, with a file's number in place of the low bits. Sets of
+        # hashes would take ten times the memory.
+        self._buckets: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
+        self._numbers = count()
+        self._versions: dict[tuple[str, int, int], int] = {}
+        self._files: dict[int, tuple[str, _Rules]] = {}
+        self._ignored: dict[int, bool] = {}
+        self._next_walk = 0.0
+
+    def refresh(self) -> None:
+        """Walks the folder, unless it is large and was walked a moment ago."""
+        with self._lock:
+            if time.monotonic() < self._next_walk:
+                return
+            known, self._versions = self._versions, {}
+            self._files, self._ignored, self.is_complete = {}, {}, True
+            total = seen = 0
+            for seen, (path, rules) in enumerate(_files_below(self._folder)):
+                if seen >= FILE_LIMIT or total > TOTAL_LIMIT:
+                    self.is_complete = False
+                    break
+                if path.lower().endswith(_SUFFIXES) and (version := _version(path)):
+                    number = known[version] if version in known else self._add(path)
+                    self._versions[version], self._files[number] = number, (path, rules)
+                    total += version[2]
+            self._next_walk = time.monotonic() + seen // _FILES_PER_SECOND_OF_REST
+
+    def _add(self, path: str) -> int:
+        number, words = next(self._numbers), _words(_read(path).encode())
+        # Any word may be the name of a tool.
+        for clue in _clues(words).union(map(hash, words)):
+            self._buckets[clue % _BUCKETS].append(clue & ~_NUMBER_BITS | number)
+        return number
+
+    def search(self, texts: Iterable[str], names: Iterable[str] = (), most: int = 150) -> list[str]:
+        """The files that share the rarest words with `texts` or hold one of `names`, best first."""
+        clues = {hash(word) for name in names for word in _words(name.encode(errors="replace"))}
+        for text in texts:
+            clues |= _clues(_words(text.encode(errors="replace")))
+        scores: defaultdict[int, float] = defaultdict(float)
+        with self._lock:
+            for clue in clues:
+                high = clue & ~_NUMBER_BITS
+                # The high bits cancel out only in the entries of this clue.
+                numbers = (entry ^ high for entry in self._buckets.get(clue % _BUCKETS, ()))
+                holders = [number for number in numbers if number in self._files]
+                for number in holders:
+                    scores[number] += 1 / len(holders)
+            ranked = sorted(scores, key=lambda n: (-round(scores[n], 6), self._files[n][0]))
+            return [self._files[n][0] for n in islice(filter(self._is_kept, ranked), most)]
+
+    def _is_kept(self, number: int) -> bool:
+        """Whether git would keep the file. That is slow to tell, so it is asked last."""
+        if number not in self._ignored:
+            self._ignored[number] = _is_ignored(*self._files[number])
+        return not self._ignored[number]
+
+    def expire(self) -> None:
+        """Makes the next `refresh` walk the folder."""
+        self._next_walk = 0.0
+
+
+def _version(path: str) -> tuple[str, int, int] | None:
+    """A file's path, time of change and size. None if it is missing or too large."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (path, status.st_mtime_ns, status.st_size) if status.st_size <= SIZE_LIMIT else None
+
+
+_in_use: WeakSet[FolderIndex] = WeakSet()
+
+
+@lru_cache(maxsize=4)
+def _index(folder: str) -> FolderIndex:
+    index = FolderIndex(folder)
+    _in_use.add(index)
+    return index
+
+
+def index_of(folder: str) -> FolderIndex:
+    """The folder's index, which is kept between calls and brought up to date."""
+    index = _index(folder)
+    index.refresh()
+    return index
 
 
 def forget_searches() -> None:
-    """Call this after a file was saved."""
-    _search.cache_clear()
-
-
-@lru_cache(maxsize=16)
-def _search(
-    folder: str, pairs: frozenset[Sequence[bytes]], words: frozenset[bytes], period: int
-) -> Candidates:
-    shared: dict[str, tuple[frozenset[object], _Rules]] = {}
-    total, is_complete = 0, True
-    for seen, (path, rules) in enumerate(_files_below(folder)):
-        if seen >= FILE_LIMIT or total > TOTAL_LIMIT:
-            is_complete = False
-            break
-        if path.lower().endswith(_SUFFIXES):
-            data = _read(path).encode()
-            own, total = _words(data), total + len(data)
-            if found := pairs.intersection(pairwise(own)) | words.intersection(own):
-                shared[path] = found, rules
-    holders = Counter(each for found, _ in shared.values() for each in found)
-    ranked = sorted(shared, key=lambda path: -sum(1 / holders[each] for each in shared[path][0]))
-    # Matching a path against .gitignore is slower than reading the file, so it is done last.
-    kept = (path for path in ranked if not _is_ignored(path, shared[path][1]))
-    return Candidates(list(islice(kept, _MOST_CANDIDATES)), is_complete)
+    """Call this after a file was saved, so that the next search sees the change."""
+    for index in list(_in_use):
+        index.expire()

@@ -9,7 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+CODE = (
+    ".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx",
+    ".go", ".rs", ".java", ".kt", ".cs", ".rb", ".php", ".swift", ".c", ".h", ".cpp",
+)  # fmt: skip
 DATA = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 _QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _TRIPLE_QUOTED = r'"""(?:[^\\]|\\.)*?"""' + r"|'''(?:[^\\]|\\.)*?'''"
@@ -20,15 +23,20 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.|$)", re.DOTALL)
 _PLACEHOLDER = re.compile(
     r"\{\{.*?\}\}+|\{%.*?%\}|\$?\{[^{}]*\}|\$[A-Za-z_]\w*|%(?:\(\w+\))?[sdrf]|<%.*?%>"
 )
+# A template's own logic, which leaves no text behind.
+_STATEMENT = re.compile(r"\{%.*?%\}|\{#.*?#\}|\{\{~?[#/].*?\}\}")
 _YAML_VALUE = re.compile(r"\s*(?:- +)?(?:[\w-]+: +)?(.*)")
 
 
 class Fragment(NamedTuple):
-    """`is_open` means that a placeholder or other text may follow it on the same line."""
+    """A stretch of one line of a file."""
 
     text: str
     line: int
+    # Whether a placeholder or other text may follow it on the same line.
     is_open: bool = False
+    # If it is a whole line with placeholders, the texts before, between and after them.
+    around_values: tuple[str, ...] = ()
 
 
 def _character(found: re.Match[str]) -> str:
@@ -49,7 +57,10 @@ def unescaped(written: str) -> str:
 
 def _of_text(text: str, line: int) -> Iterator[Fragment]:
     for piece in text.split("\n"):
-        yield Fragment(piece.strip(), line, piece.endswith(" "))
+        around_values = tuple(_PLACEHOLDER.split(_STATEMENT.sub("", piece).strip()))
+        if len(around_values) == 1:
+            around_values = ()
+        yield Fragment(piece.strip(), line, piece.endswith(" "), around_values)
         between = _PLACEHOLDER.split(piece)
         if len(between) > 1:
             yield Fragment(piece.strip().replace("{{", "{").replace("}}", "}"), line)
@@ -86,7 +97,7 @@ def fragments(path: str, text: str) -> list[Fragment]:
     name, text = path.lower(), text.replace("\r\n", "\n")
     if name.endswith((".py", ".toml")):
         found = _of_literals(text, _PYTHON_LITERAL)
-    elif name.endswith((*_CODE, ".json", ".jsonc")):
+    elif name.endswith((*CODE, ".json", ".jsonc")):
         found = _of_literals(text, _SCRIPT_LITERAL)
     else:
         front_matter = re.match(r"---\n.*?\n---", text, re.DOTALL)
