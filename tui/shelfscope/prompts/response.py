@@ -44,6 +44,8 @@ class Response(NamedTuple):
     id: str = ""
     stop_reason: str = ""
     error: ProviderError | None = None
+    # OpenAI marks a refusal in the message, and gives an ordinary stop reason.
+    is_refusal: bool = False
 
     @property
     def text(self) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -32,6 +32,7 @@ from shelfscope.runs.model import Answerer, EventKind, Run
 from shelfscope.runs.record_lines import parse
 from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.trials.budget import Budget
+from shelfscope.trials.carry import for_another_model, in_another_format
 from shelfscope.trials.endpoint import Endpoint, endpoint
 from shelfscope.trials.host_trial import misfit_of
 from shelfscope.trials.hosted_tools import without_hosted_tools
@@ -50,10 +51,25 @@ class Resend(NamedTuple):
     path: str
     body: Record
     headers: Mapping[str, str]
+    # What the recorded request had, and could not be carried into another format.
+    lost: Sequence[str] = ()
+    # Whether the body is the recorded one, and now goes to another model.
+    is_for_another_model: bool = False
+
+    @property
+    def note(self) -> str:
+        """A sentence on what could not be carried to this model. It is empty if all could."""
+        lost = "; ".join([*self.lost, *self._carried()[1]])
+        return lost and f"Could not be carried to {self.to.format}:{self.to.model}: {lost}."
+
+    def _carried(self) -> tuple[Record, list[str]]:
+        if self.is_for_another_model:
+            return for_another_model(self.body, self.to)
+        return self.body, []
 
     def flow(self) -> tuple[Flow, list[str]]:
         """The flow to send, and the names of the provider's own tools, which it leaves out."""
-        body, removed = without_hosted_tools(self.body)
+        body, removed = without_hosted_tools(self._carried()[0])
         return self.to.flow(self.path, body, self.headers), removed
 
 
@@ -90,15 +106,19 @@ def resend(run: Run, turn: int, host_env: HostEnvironment) -> Resend:
     else:
         exchange = recorded.stored.exchange if recorded.stored else Exchange()
         to = recorded_endpoint(exchange, name, model, host_env, is_new_model=bool(given_model))
-    settings = request.settings if name == was else {}
-    path, encoded = to.encode(request._replace(settings=settings))
-    if body is None or name != was:
+    is_for_another_model = model != (request.model or run.turns[turn].model)
+    if name != was or (body is None and is_for_another_model):
+        carried, lost = in_another_format(request, to)
+        return Resend(to, *to.encode(carried), {}, lost)
+    path, encoded = to.encode(request)
+    if body is None:
         return Resend(to, path, encoded, {})
     body = record_of(body.get("request")) or body if name == "gemini" else body | {"model": model}
     # A beta that goes with a sign-in is refused with a key.
     recorded_betas = map(str.strip, recorded.headers.get("anthropic-beta", "").split(","))
     betas = [beta for beta in recorded_betas if _BETA.fullmatch(beta) and "oauth" not in beta]
-    return Resend(to, path, body, {"anthropic-beta": ",".join(betas)} if betas else {})
+    headers = {"anthropic-beta": ",".join(betas)} if betas else {}
+    return Resend(to, path, body, headers, is_for_another_model=is_for_another_model)
 
 
 def start_from_the_record(budget: Budget, run: Run, turn: int, unedited: Resend) -> None:

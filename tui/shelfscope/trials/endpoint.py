@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.jsontext import Record
 from shelfscope.hosts.routing import BASE_URLS
-from shelfscope.prompts.request import Request
+from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.wire import FORMATS, WireFormat
 from shelfscope.proxy.flow import Flow, HttpRequest
 from shelfscope.proxy.key_owners import misdirected_key
@@ -61,10 +61,26 @@ class Endpoint(NamedTuple):
         if self.format == "gemini":
             # The name becomes a part of the path, and may come from someone else's record.
             model = quote(model.removeprefix("models/"), safe="")
-        path, body = self.wire.encode_request(request._replace(model=model))
+        blocks = tuple(filter(self._accepts, request.blocks))
+        path, body = self.wire.encode_request(request._replace(model=model, blocks=blocks))
+        if self.format == "openai-responses":
+            # By default the response is stored, and each optional argument becomes required.
+            body["store"] = False
+            for tool in body.get("tools", ()):
+                tool["strict"] = False
         if limit := body.pop("max_completion_tokens", None):
             body[chat_limit_key(model, self.base_url)] = limit
         return path, body
+
+    def _accepts(self, block: Block) -> bool:
+        """Whether the block may be sent back. Only some reasoning may not."""
+        if block.kind is not BlockKind.REASONING:
+            return True
+        if self.format == "openai":
+            is_own = block.pointer.endswith("/reasoning_content")
+            return is_own and wants_reasoning_back(self.model)
+        # With nothing stored, the Responses API can read only encrypted reasoning.
+        return bool(block.data) or self.format != "openai-responses"
 
     def flow(self, path: str, body: Record, headers: Mapping[str, str] | None = None) -> Flow:
         """A flow that posts `body` to `path`, which is below the base URL and may have a query."""
@@ -82,6 +98,11 @@ class Endpoint(NamedTuple):
         query = tuple(parse_qsl(parts.query))
         request = HttpRequest("POST", parts.path, tuple(every_header.items()), query=query)
         return Flow(request.with_json(body), Destination.under(self.base_url, address))
+
+
+def wants_reasoning_back(model: str) -> bool:
+    """Whether a Chat model needs its `reasoning_content` again. Groq and Mistral refuse it."""
+    return model.startswith(("deepseek-chat", "deepseek-reasoner", "deepseek-v", "kimi-"))
 
 
 def split_model(given: str) -> tuple[str, str]:

@@ -27,5 +27,13 @@ class Rate(NamedTuple):
         """The upper end of the interval, which mirrors the lower end for the misses."""
         return 1 - Rate(self.samples - self.hits, self.samples).low
 
+    @property
+    def fraction_text(self) -> str:
+        return f"{self.hits}/{self.samples}"
+
+    @property
+    def interval_text(self) -> str:
+        return f"{self.low:.0%} to {self.high:.0%}"
+
     def __str__(self) -> str:
-        return f"{self.hits}/{self.samples} ({self.low:.0%} to {self.high:.0%})"
+        return f"{self.fraction_text} ({self.interval_text})"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
@@ -9,12 +10,22 @@ from email.utils import parsedate_to_datetime
 from shelfscope.base.errors import E_TOOL_UNAVAILABLE, AxError
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
-from shelfscope.proxy.finished import answer_of
+from shelfscope.prompts.response import ProviderError
+from shelfscope.proxy.finished import answer_of, exchange_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Addon
 from shelfscope.runs.threads.thread import error_text
+from shelfscope.trials.samples import ERRORS_OF_ONE_SAMPLE
 
-_BUSY = (429, 503, 529)
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504, 529)
+# An error inside a stream comes with the status 200, so only its code says that it may pass.
+_PASSING_CODES = (
+    "overloaded_error", "api_error", "rate_limit_error", "timeout_error", "server_error",
+    "server_is_overloaded", "rate_limit_exceeded", "UNAVAILABLE", "INTERNAL", "RESOURCE_EXHAUSTED",
+    *map(str, _PASSING_STATUSES),
+)  # fmt: skip
+# Gemini asks for a wait in the error's details, and not in a header.
+_RETRY_DELAY = re.compile(rb'"retryDelay"\s*:\s*"(\d+(?:\.\d+)?)s"')
 _MOST_TRIES = 4
 _LONGEST_WAIT = 60
 _FIXES = {
@@ -46,14 +57,15 @@ class Retry(Addon):
         if not (flow.request.is_turn and flow.answered_by):
             return
         error = answer_of(flow).error
-        if error is None:
+        if error is None or error.code in ERRORS_OF_ONE_SAMPLE:
             return
         model = flow.request.prompt.model or ""
         wait = _seconds_to_wait(flow)
-        if error.status in _BUSY and flow.tries < _MOST_TRIES and wait <= _LONGEST_WAIT:
+        if _may_pass(error) and flow.tries < _MOST_TRIES and wait <= _LONGEST_WAIT:
             flow.is_retried = True
             self._not_before = max(self._not_before, time.monotonic() + wait)
-            self._say(f"{model} answered {error.status}. Waiting {wait:.0f} s.")
+            answered = error.status if error.status >= 400 else error.code
+            self._say(f"{model} answered {answered}. Waiting {wait:.0f} s.")
             return
         fix = _FIXES.get(error.status, "No sample was counted for it. Try again.")
         if wait > _LONGEST_WAIT:
@@ -62,8 +74,18 @@ class Retry(Addon):
         raise AxError(E_TOOL_UNAVAILABLE, f"ask {model}", cause, fix)
 
 
+def _may_pass(error: ProviderError) -> bool:
+    """Whether the same request may succeed a little later."""
+    if error.status >= 400:
+        return error.status in _PASSING_STATUSES
+    return error.code in _PASSING_CODES
+
+
 def _seconds_to_wait(flow: Flow) -> float:
-    """What `retry-after` asks for, as seconds or as a date. Without it, each try waits longer."""
+    """The wait that the provider asks for. If it asks for none, each try waits longer."""
+    _, body = exchange_of(flow)
+    if delay := _RETRY_DELAY.search(body):
+        return float(delay[1])
     asked = flow.response.header("retry-after") if flow.response else ""
     with contextlib.suppress(ValueError):
         return max(float(asked), 0)

@@ -22,20 +22,29 @@ PASS_RATE = 0.8
 _AT_ONCE = 3
 CUT_OFF = ("max_tokens", "length", "incomplete", "MAX_TOKENS", "max_output_tokens")
 CUT_BY_CAP = "its answer was cut off at an output limit that was lowered to keep under"
+_MALFORMED = "its call was malformed"
+_BLOCKED = "the provider blocked the prompt or the answer"
 # The providers' stop reasons that say nothing of what the model would pick, by their cause.
 _NO_VERDICT = {
     "its answer was cut off": (*CUT_OFF, "model_context_window_exceeded", "model_length"),
     "the model refused": ("refusal",),
-    "its call was malformed": (
+    _MALFORMED: (
         "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS",
         "MALFORMED_RESPONSE", "MISSING_THOUGHT_SIGNATURE",
     ),
-    "the provider blocked the prompt or the answer": (
+    _BLOCKED: (
         "content_filter", "SAFETY", "MODEL_ARMOR", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII",
         "RECITATION", "LANGUAGE", "JAILBREAK", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "OTHER",
     ),
     "the provider ended its answer early": ("pause_turn", "error", "insufficient_system_resource"),
 }  # fmt: skip
+# Some providers answer such a request with an error, and give one of these codes.
+ERRORS_OF_ONE_SAMPLE = {
+    "content_filter": _BLOCKED,
+    "content_policy_violation": _BLOCKED,
+    "invalid_prompt": _BLOCKED,
+    "tool_use_failed": _MALFORMED,
+}
 
 
 class Sample(NamedTuple):
@@ -102,7 +111,10 @@ def no_verdict(response: Response) -> Sample | None:
 
     A response that was cut off after a whole call has still picked that call.
     """
-    reason = response.stop_reason
+    if error := response.error:
+        why = ERRORS_OF_ONE_SAMPLE.get(error.code, "the provider gave an error")
+        return Sample(undecided=f"{why} ({error.code})").of(response)
+    reason = "refusal" if response.is_refusal else response.stop_reason
     cause = next((cause for cause, reasons in _NO_VERDICT.items() if reason in reasons), None)
     first_arguments = [parsed_arguments(call.arguments) for call in response.calls[:1]]
     has_whole_call = any(isinstance(arguments, dict) for arguments in first_arguments)

@@ -10,6 +10,7 @@ from shelfscope.app.rows import Row, field
 from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import answer_text
+from shelfscope.trials.rate import Rate
 from shelfscope.trials.samples import SAMPLES
 
 
@@ -28,13 +29,11 @@ def trial_rows(tried: Tried) -> Iterator[Row | Text | None]:
     if answer := trial.samples[0].answer if trial.samples else tried.text:
         yield field("answer", clip(answer, 1500))
     for name in dict([*trial.picks, *(before.picks if before and trial.decided else ())]):
-        was = f"{before.rate(name)} → " if before else ""
-        rate = styled.line(
-            (f"{name or '(no call)'} {was}{trial.rate(name)}", "bold green" if name else "")
-        )
-        yield field(
-            "pick", rate + styled.muted(f"  {trial.fit_text(name)}" * bool(trial.misfits(name)))
-        )
+        rate = _rate_text(trial.rate(name), before.rate(name) if before else None)
+        line = styled.line((f"{name or '(no call)'} {rate}", "bold green" if name else ""))
+        if trial.misfits(name):
+            line += styled.muted(f"  {trial.fit_text(name)}")
+        yield field("pick", line)
     for step, times in trial.came_first:
         yield field("first", styled.muted(f"in {count(times, 'sample')}: {step}"))
     for why, times in trial.undecided:
@@ -45,3 +44,11 @@ def trial_rows(tried: Tried) -> Iterator[Row | Text | None]:
         cost = "" if tried.budget.cost is None else f"{dollars(tried.budget.cost)} at list prices. "
         yield field("next", styled.muted(f"{cost}Edit and save, then ctrl+y tries it again."))
     yield None
+
+
+def _rate_text(now: Rate, before: Rate | None) -> str:
+    """Such as "0/5 → 5/5 (57% to 100%, was 0% to 43%)"."""
+    if before is None:
+        return str(now)
+    intervals = f"{now.interval_text}, was {before.interval_text}"
+    return f"{before.fraction_text} → {now.fraction_text} ({intervals})"

@@ -78,14 +78,26 @@ def parse_request(body: Record, path: str = "", reader: ContentReader | None = N
 def read_response(wire: WireFormat, data: bytes, status: int = 200) -> Response:
     """Decode an HTTP body: whole, streamed, cut off or an error."""
     text = to_text(data, UTF8)
-    whole = loaded(text)
-    # Unless it is asked for server-sent events, Gemini streams one JSON array.
-    events = [whole] if isinstance(whole, dict) else records_of(whole) or _events(text)
-    response = wire.decode_response(whole if isinstance(whole, dict) else wire.join_stream(events))
+    body, events = _body_and_events(wire, text)
+    response = wire.decode_response(body)
     error = next(filter(None, (_error(event, status) for event in events)), None)
     if error is None and (status >= 400 or not events):
         error = ProviderError(status, "", clip(text.strip(), 2000) or "the response was empty")
     return response._replace(error=error)
+
+
+def whole_response(wire: WireFormat, data: bytes) -> Record:
+    """A response's own JSON, as if it had not been streamed."""
+    return _body_and_events(wire, to_text(data, UTF8))[0]
+
+
+def _body_and_events(wire: WireFormat, text: str) -> tuple[Record, Sequence[Record]]:
+    whole = loaded(text)
+    if isinstance(whole, dict):
+        return whole, [whole]
+    # Unless it is asked for server-sent events, Gemini streams one JSON array.
+    events = records_of(whole) or _events(text)
+    return wire.join_stream(events), events
 
 
 def write_response(wire: WireFormat, response: Response, is_streamed: bool) -> tuple[str, bytes]:
@@ -117,4 +129,6 @@ def _error(event: Record, status: int) -> ProviderError | None:
         return None
     fields = record_of(error)
     code = next(filter(None, (text_of(fields.get(key)) for key in ("code", "status", "type"))), "")
+    if not code and isinstance(fields.get("code"), int):
+        code = str(fields["code"])
     return ProviderError(status, code, text_of(fields.get("message") or error) or code)

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from shelfscope.base.jsontext import Record, pointer, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, dig, pointer, record_of, records_of, text_of
 from shelfscope.base.sequences import Incremental
 from shelfscope.prompts.request import (
     HIDDEN_REASONING,
@@ -201,7 +201,8 @@ def _message(message: Record, base: Block) -> Iterator[Block]:
     for key in ("content", "parts", "refusal"):
         yield from _content(message.get(key), _below(base, key))
     for index, call in enumerate(records_of(message.get("tool_calls"))):
-        yield _call(call, _below(_below(base, "tool_calls"), index))
+        signature = text_of(dig(call, "extra_content", "google", "thought_signature"))
+        yield _call(call, _below(_below(base, "tool_calls"), index)._replace(data=signature))
     if call := record_of(message.get("function_call")):
         yield _call(call, _below(base, "function_call"))
 

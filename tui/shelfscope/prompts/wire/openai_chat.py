@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from shelfscope.base.jsontext import Record, amount, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response, Tokens
@@ -63,7 +63,10 @@ def _message(role: str, blocks: Sequence[Block]) -> Record:
     calls, reasoning = [], ""
     for block in blocks:
         if block.kind is BlockKind.TOOL_CALL:
-            call = {"id": block.call_id or new_id("call"), "type": "function"}
+            call: Record = {"id": block.call_id or new_id("call"), "type": "function"}
+            if block.data:
+                # Gemini 3 refuses a call that comes back without its signature.
+                call["extra_content"] = {"google": {"thought_signature": block.data}}
             calls.append(call | {"function": {"name": block.tool, "arguments": block.arguments}})
         elif block.kind is BlockKind.REASONING:
             reasoning += block.text
@@ -110,6 +113,7 @@ def decode_response(body: Record) -> Response:
         text_of(body.get("model")),
         text_of(body.get("id")),
         text_of(choice.get("finish_reason")),
+        is_refusal=bool(dig(choice, "message", "refusal")),
     )
 
 
@@ -140,11 +144,16 @@ def join_stream(events: Sequence[Record]) -> Record:
         choice |= picked(_first_choice(event), "finish_reason")
         delta = record_of(_first_choice(event).get("delta"))
         _append(message, delta, "content", "refusal", "reasoning_content", "reasoning")
+        # While Mistral reasons, its content is a list of parts.
+        for part in records_of(delta.get("content")):
+            _append(message, {"content": part.get("text")}, "content")
+            for thought in records_of(part.get("thinking")):
+                _append(message, {"reasoning": thought.get("text")}, "reasoning")
         for piece in records_of(delta.get("tool_calls")):
             # Some compatible servers give no index. There, a piece with an id starts a new call.
             index = piece.get("index", len(calls) if piece.get("id") else len(calls) - 1)
             call = calls[amount(index)]
-            call |= present(id=piece.get("id"))
+            call |= present(id=piece.get("id"), extra_content=piece.get("extra_content"))
             _append(call["function"], record_of(piece.get("function")), "name", "arguments")
     message["tool_calls"] = list(calls.values())
     return body | {"choices": [choice | {"message": message}]}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
+from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
 from shelfscope.prompts.response import Response
@@ -88,12 +88,14 @@ def _output_item(block: Block) -> Record:
 
 def decode_response(body: Record) -> Response:
     status = text_of(dig(body, "incomplete_details", "reason") or body.get("status"))
+    parts = (p for item in records_of(body.get("output")) for p in records_of(item.get("content")))
     return Response(
         tuple(read_message(body.get("output"), "assistant", "/output")),
         openai_chat.decode_usage(record_of(body.get("usage")), "input_tokens", "output_tokens"),
         text_of(body.get("model")),
         text_of(body.get("id")),
         "" if status in ("queued", "in_progress") else status,
+        is_refusal=any(part.get("type") == "refusal" for part in parts),
     )
 
 
