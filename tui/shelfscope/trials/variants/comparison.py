@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from shelfscope.proxy.session import Addon
-from shelfscope.trials.samples import Trial
+from shelfscope.trials.samples import Judge, Trial
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.variants.measuring import measure, open_session
 from shelfscope.trials.variants.variant import Variant
@@ -31,6 +31,6 @@ async def compare(
     before.model = before.model or recorded.model
     after.model = after.model or changed.model
     async with contextlib.aclosing(open_session(sender, answerer)) as session:
-        await measure(changed, session, samples, trial=after, on_change=on_change)
+        await measure(changed, Judge(), session, samples, trial=after, on_change=on_change)
         if not after.stopped:
-            await measure(recorded, session, samples, trial=before, on_change=on_change)
+            await measure(recorded, Judge(), session, samples, trial=before, on_change=on_change)

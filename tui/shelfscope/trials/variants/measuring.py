@@ -5,6 +5,8 @@ import contextlib
 import json
 import os
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 from blake3 import blake3
@@ -17,9 +19,17 @@ from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Addon, Session
 from shelfscope.trials.again import sample_again
-from shelfscope.trials.samples import CUT_BY_CAP, Sample, Trial, take_samples
+from shelfscope.trials.rate import Rate
+from shelfscope.trials.samples import CUT_BY_CAP, Judge, Sample, Trial, take_samples
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.variants.variant import Variant
+
+
+class Measurement(NamedTuple):
+    """How often a variant showed a behaviour, and the samples behind that rate."""
+
+    rate: Rate
+    trial: Trial
 
 
 def open_session(sender: Sender, answerer: Addon | None = None) -> Session:
@@ -60,32 +70,38 @@ class _Series:
 
 async def measure(
     variant: Variant,
+    judge: Judge,
     session: Session,
     samples: int,
     *,
     trial: Trial | None = None,
     series: int | None = None,
+    is_enough: Callable[[Rate], bool] | None = None,
     on_change: Callable[[], None] = lambda: None,
-) -> Trial:
-    """Add `samples` samples to `trial`, or to a new one. An error or a cap ends up in `stopped`.
+) -> Measurement:
+    """Add up to `samples` samples to `trial`, or to a new one, and judge them all.
 
     With no `series`, every sample is fresh. In a series, each sample is taken only once and is
     saved as it comes, so work that was stopped goes on from there. Two series share no sample.
+    With `is_enough`, samples are taken one at a time, until it is true of the rate so far.
+    An error or a cap ends up in the trial's `stopped`.
     """
-    result = trial or Trial(variant.model)
+    filled = trial or Trial(variant.model)
     flow, _ = variant.resend().flow()
     kept = None if series is None else _Series(flow, series)
-    first = len(result.samples)
 
-    async def take(n: int) -> Sample:
+    async def take(first: int, n: int) -> Sample:
         sample = kept.saved(first + n) if kept else None
         if sample is None:
-            sample = await sample_again(session, flow, n)
+            sample = await sample_again(session, flow, first + n)
             if kept:
                 kept.save(first + n, sample)
         # The trial has the sample by the time that this is called.
         asyncio.get_running_loop().call_soon(on_change)
         return sample
 
-    await take_samples(result, take, samples)
-    return result
+    for batch in [1] * samples if is_enough else [samples]:
+        if filled.stopped or (is_enough and is_enough(judge.rate(filled))):
+            break
+        await take_samples(filled, partial(take, len(filled.samples)), batch)
+    return Measurement(judge.rate(filled), filled)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.turn_context import recorded_request
-from shelfscope.base.jsontext import Record, record_of
+from shelfscope.base.jsontext import Record, record_of, text_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import FORMATS, WireFormat, format_of
@@ -11,6 +11,7 @@ from shelfscope.prompts.wire.content import ContentReader
 from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import parse
 from shelfscope.trials.again import Resend, resend
+from shelfscope.trials.carry import in_another_format
 from shelfscope.trials.endpoint import Endpoint
 
 # The address in the record of a request that a script answered. Nothing is ever sent there.
@@ -42,12 +43,20 @@ class Variant(NamedTuple):
         """The same turn with a changed body."""
         return self._replace(body=body)
 
+    def as_typed(self, body: Record) -> "Variant":
+        """A variant that sends the user's own edit of `resend().body`, with the model it names."""
+        to = self.unchanged.to
+        to = to._replace(model=text_of(body.get("model")) or to.model)
+        return Variant(body, to.wire, self.unchanged._replace(to=to))
+
     def resend(self) -> Resend:
         """What is sent. The body is encoded anew only for a model that takes another format."""
         to = self.unchanged.to
         if to.wire is not self.wire:
+            # Gemini's path, and not its body, says whether the answer is streamed.
             is_streamed = self.unchanged.flow()[0].request.prompt.is_streamed
-            _, body = to.encode(self.request._replace(settings={}, is_streamed=is_streamed))
+            carried, _ = in_another_format(self.request._replace(is_streamed=is_streamed), to)
+            _, body = to.encode(carried)
         elif to.format == "gemini":
             body = record_of(self.body.get("request")) or self.body
         else:

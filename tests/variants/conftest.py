@@ -1,0 +1,3 @@
+from tests.trials.conftest import provider
+
+__all__ = ["provider"]
