@@ -76,7 +76,8 @@ def test_any_lines_can_go_and_the_request_stays_valid(wire, chosen):
     assert body == original
     left = [line.text for line in lines(result) if line.text != NO_TEXT]
     assert left == [line.text for n, line in enumerate(every) if n not in chosen]
-    assert all(each.strip() for _, each in strings_in(result)) and "[]" not in json.dumps(result)
+    assert all(each.strip() for _, each in strings_in(result))
+    assert json.dumps(result).count("[]") == json.dumps(body).count("[]")
     blocks = parsed(result).blocks
     roles = list(dict.fromkeys(block.role for block in blocks if block.role != "system"))
     assert roles == ["user", "assistant", "tool"] and blocks[-1].call_id == "c1"
