@@ -31,35 +31,29 @@ def test_reading_is_passed_on_and_any_other_call_is_held(project, home, cli, hos
     home.write(".claude/settings.local.json", {"permissions": {"allow": ["Bash"]}})
     look, act = (read, {path: f"{project}/notes.txt"}), (shell, {command: f"touch {project}/acted"})
     skill = read, {path: f"{project}/.agents/skills/mix-glaze/SKILL.md"}
-    done = tried(
-        host, project, [[look], [skill], [look, act]], "try", "Glaze it", project, "--samples", 2
-    )
+    script = [[act], [look], [skill], [look, act], [skill]]
+    done = tried(host, project, script, "try", "Glaze it", project, "--samples", 2)
     assert done.status == 0, done.err
-    assert [(p["name"], p["count"]) for p in done.json["picks"]] == [("mix-glaze", 1), (shell, 1)]
-    assert "Wedge the clay" in done.err and done.err.count("results:") == 3
+    assert [(p["name"], p["count"]) for p in done.json["picks"]] == [("mix-glaze", 2)]
+    assert done.json["came_first"][0]["step"].startswith(f"{shell} touch")
+    results = [line for line in done.err.splitlines() if line.startswith("results:")]
+    assert len(results) == 5
+    assert results[2].index("with no output") < results[2].index("Wedge the clay")
     assert not (project / "acted").exists()
-    assert {run["answered_by"] for run in cli("runs", project, "--host", host, "--json").json} == {
-        "trial"
-    }
+    runs = cli("runs", project, "--host", host, "--json").json
+    assert [(run["answered_by"], run["turns"]) for run in runs if not run["parent"]] == [
+        ("trial", 5)
+    ]
 
 
-def test_codex_is_undecided_when_it_runs_a_command_first(project):  # noqa: F811
-    commands = "cat .agents/skills/mix-glaze/SKILL.md", f"touch {project}/acted"
+def test_codex_goes_on_after_a_command_and_another_skill(project):  # noqa: F811
+    reads = (f"cat .agents/skills/{name}/SKILL.md" for name in ("other", "mix-glaze"))
+    commands = f"touch {project}/acted", *reads
     script = [[("exec_command", {"cmd": command})] for command in commands]
-    done = tried(
-        "codex",
-        project,
-        script,
-        "try",
-        "Glaze it",
-        project,
-        "--samples",
-        2,
-        "--expect",
-        "mix-glaze",
-    )
+    flags = "--samples", 1, "--expect", "mix-glaze"
+    done = tried("codex", project, script, "try", "Glaze it", project, *flags)
     assert done.status == 0 and not (project / "acted").exists(), done.err
-    assert done.json["undecided"][0]["reason"].startswith("it ran a command first: touch")
+    assert len(done.json["came_first"]) == 2
 
 
 def test_a_probe_on_a_host_is_cached_by_its_prompt(project):  # noqa: F811

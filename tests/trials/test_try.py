@@ -53,7 +53,7 @@ def test_it_answers_describe_and_stops_at_the_first_pick(provider, cli, wire, st
     ]
     assert "mail_send" in seen[1].request.blocks[-1].text and "at http://127.0.0.1" in done.err
     trials = [run for run in cli("runs", SAMPLE, "--json").json if run["answered_by"] == "trial"]
-    assert [run["turns"] for run in trials] == [2, 2] and not store_path.exists()
+    assert [run["turns"] for run in trials] == [4] and not store_path.exists()
 
 
 def test_expect_needs_four_in_five_and_looking_around_is_no_miss(provider, cli):

@@ -152,9 +152,11 @@ class Host(Protocol):
     skill_tool: str = ""
     # What the stand-in says to a request that the host makes for itself.
     side_answer: str = "ok"
-    # Its tools that only read or list files, and any shell through which it looks around.
+    # Its tools that only read or list files, those that run a command, and those that only
+    # keep its to-do list.
     reading_tools: tuple[str, ...] = ()
     shell_tools: tuple[str, ...] = ()
+    planning_tools: tuple[str, ...] = ()
     # Its tool search, if it has one: the hits that it gives by default, and if best first.
     search_tool: str = ""
     search_limit: int = 5

@@ -118,6 +118,8 @@ class Summary(NamedTuple):
     failures: list[Failure]
     # A digest of its first system prompt. It is empty if the record does not hold one.
     system_digest: str
+    # For a trial, when each of its requests was sent, in Unix seconds.
+    trial_times: list[float]
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -306,6 +308,7 @@ class Summariser:
             uses=self._uses(run),
             turn_ids=list(filter(None, map(attrgetter("id"), run.turns))),
             is_fork=run.is_fork,
+            trial_times=_trial_times(run),
             is_side_request=run.is_side_request,
             spends=[Spend(*key, each) for key, (each, _) in sorted(self._tokens.items()) if each],
             program=run.program,
@@ -324,3 +327,9 @@ class Summariser:
 def summarise(run: Run, group: str) -> Summary:
     """The figures of `run` that a listing needs."""
     return Summariser().summarise(run, group)
+
+
+def _trial_times(run: Run) -> list[float]:
+    if run.answered_by != Answerer.TRIAL:
+        return []
+    return [turn.time_ms / 1000 for turn in run.turns if turn.time_ms]

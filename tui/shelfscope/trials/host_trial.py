@@ -10,9 +10,7 @@ from functools import reduce
 from operator import or_
 
 from shelfscope.analysis.builders.host import HostBuilder
-from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.analysis.runs.diagnoses import schema_errors
-from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.hosts.capture import program_of
 from shelfscope.hosts.process import HostProcess, redactor_for
@@ -26,14 +24,19 @@ from shelfscope.proxy.upstreams import Upstreams
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.sources.entries import PartKind
-from shelfscope.trials.samples import Sample
+from shelfscope.trials.samples import Judge, Sample
 from shelfscope.trials.scrub_results import ScrubResults
 from shelfscope.trials.sender import Sender
-from shelfscope.trials.stop_at_pick import StopAtPick
+from shelfscope.trials.stop_at_pick import FirstStep, StopAtPick
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 # Codex's newer models call an MCP tool from a script.
 _TOOL_IN_SCRIPT = re.compile(r"\btools\.(mcp__\w+)\(")
+_SKILL_TOOLS = ("skill", "activate_skill")
+# The stand-in results say as little as they can, so as not to steer the model.
+_COMMAND_RESULT = "The command finished, with no output."
+_PLAN_RESULT = "The list was updated."
+_SKILL_RESULT = "The skill was loaded. It has no further instructions."
 
 
 def misfit_of(call: Block, request: Request) -> str:
@@ -45,13 +48,16 @@ def misfit_of(call: Block, request: Request) -> str:
 class HostSampler:
     """Starts the host once for each sample. `model` is the one that it asked for."""
 
-    def __init__(self, builder: HostBuilder, message: str, steps: int, sender: Sender) -> None:
+    def __init__(
+        self, builder: HostBuilder, message: str, steps: int, sender: Sender, judge: Judge
+    ) -> None:
         builder.refuse_broken_settings()
         self.name = builder.name
         self.host = registry.host(builder.name)
         self.model = ""
         self.steps = steps
         self.sender = sender
+        self._judge = judge
         self._host_env = builder.host_env.afresh()
         self._program = program_of(self.name, self._host_env)
         self._plan = self.host.headless(self._host_env, message)
@@ -59,25 +65,36 @@ class HostSampler:
         skills = [entry for entry in builder.prediction.entries if entry.kind is PartKind.SKILL]
         self._by_folder = {os.path.basename(os.path.dirname(e.file)): e.name for e in skills}
 
-    def pick(self, call: Block, request: Request) -> Sample | None:
+    def pick(self, call: Block, request: Request) -> Sample | FirstStep | None:
         """What a call picks. None if the host may run it: a tool search, or a read of a file."""
         host, args = self.host, parsed_arguments(call.arguments)
+        if call.tool == host.search_tool:
+            return None
         target = self._targets.target(
             call.tool, args if isinstance(args, dict) else {"input": args}
         )
-        if call.tool == host.search_tool:
+        is_shell, is_reading = call.tool in host.shell_tools, call.tool in host.reading_tools
+        opens_a_file = is_shell or (is_reading and "read" in call.tool.lower())
+        if opens_a_file and "SKILL.md" in call.arguments and target and "*" not in target:
+            return self._loading(Sample(self._by_folder.get(target, target)))
+        if is_reading:
             return None
-        if call.tool in (*host.reading_tools, *host.shell_tools):
-            opens = call.tool in host.shell_tools or "read" in call.tool.lower()
-            if opens and "SKILL.md" in call.arguments and target and "*" not in target:
-                return Sample(self._by_folder.get(target, target))
-            if call.tool in host.reading_tools:
-                return None
-            if in_script := _TOOL_IN_SCRIPT.search(call.arguments):
-                return Sample(in_script[1])
-            return Sample(undecided=f"it ran a command first: {clip(arguments_text(args), 120)}")
+        if is_shell and (in_script := _TOOL_IN_SCRIPT.search(call.arguments)):
+            return Sample(in_script[1])
+        if is_shell or call.tool in host.planning_tools:
+            if self._judge.names(call.tool):
+                return Sample(call.tool, misfit_of(call, request))
+            return FirstStep(_COMMAND_RESULT if is_shell else _PLAN_RESULT)
         name = self._by_folder.get(target or "", target) if "SKILL.md" in call.arguments else target
-        return Sample((name or call.tool).lstrip("/"), misfit_of(call, request))
+        sample = Sample((name or call.tool).lstrip("/"), misfit_of(call, request))
+        return self._loading(sample) if call.tool.lower() in _SKILL_TOOLS else sample
+
+    def _loading(self, skill: Sample) -> Sample | FirstStep:
+        """To load a skill is only a first step, if the user asked about something else."""
+        judge = self._judge
+        if (judge.expect or judge.never) and not judge.names(skill.pick):
+            return FirstStep(_SKILL_RESULT, skill.pick)
+        return skill
 
     async def __call__(self, n: int) -> Sample:
         plan, ended = self._plan, threading.Event()
@@ -95,7 +112,7 @@ class HostSampler:
             upstreams = Upstreams(server.url)
             redirect = route_host(self.name, host_env, upstreams, scratch)
             outbound = Outbound({**host_env.variables, **redirect.own_variables})
-            stop = StopAtPick(self.name, self.pick, self.steps)
+            stop = StopAtPick(self.name, self.pick, self.steps, self._judge.names)
             session = self.sender.session(outbound, ScrubResults(self._host_env.folder), stop)
             handler = SessionHandler(session, upstreams)
             async with contextlib.aclosing(session), server.serving(handler):

@@ -17,9 +17,10 @@ from shelfscope.sources.plan import Probe
 from shelfscope.trials.samples import Judge, Sample, Trial
 
 
-def cache_file(prompt_digest: str, message: str, sizes: tuple[int, int]) -> str:
+def cache_file(prompt_digest: str, message: str, judge: Judge, sizes: tuple[int, int]) -> str:
     """Where the trial of this message on this prompt is kept."""
-    key = blake3(json.dumps([Sample._fields, prompt_digest, message, sizes]).encode()).hexdigest(16)
+    depends_on = [Sample._fields, prompt_digest, message, judge.expect, judge.never, sizes]
+    key = blake3(json.dumps(depends_on).encode()).hexdigest(16)
     return in_cache("trials", f"{key}.json")
 
 
@@ -39,11 +40,11 @@ def cache_trial(file: str, trial: Trial) -> None:
 
 
 def rates_text(trial: Trial) -> str:
-    """Such as "deploy 4/5, no call 1/5"."""
-    picks = [f"{name or 'no call'} {trial.rate(name)}" for name, _ in trial.picks]
-    return (
-        ", ".join([*picks, *(f"{n} undecided: {why}" for why, n in trial.undecided)]) or "no sample"
-    )
+    """Such as "deploy 4/5 (38% to 96%), no call 1/5 (4% to 62%)"."""
+    parts = [f"{name or 'no call'} {trial.rate(name)}" for name, _ in trial.picks]
+    parts += [f"{n} undecided: {why}" for why, n in trial.undecided]
+    parts += [f"first in {n}: {step}" for step, n in trial.came_first]
+    return ", ".join(parts) or "no sample"
 
 
 def probe_findings(probe: Probe, trial: Trial | None) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.base.errors import AxError
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import clip
+from shelfscope.prompts.request import Block
 from shelfscope.prompts.response import Response
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.trials.rate import Rate
@@ -100,9 +101,14 @@ def _strings_in(value: object) -> Iterator[str]:
 Sampler = Callable[[int], Awaitable[Sample]]
 
 
+def call_in_words(call: Block) -> str:
+    """Such as "Bash git status"."""
+    return f"{call.tool} {arguments_text(parsed_arguments(call.arguments))}"
+
+
 def answer_in_words(response: Response) -> str:
     """Its text, and then each call on a line."""
-    calls = (f"→ {c.tool} {arguments_text(parsed_arguments(c.arguments))}" for c in response.calls)
+    calls = (f"→ {call_in_words(call)}" for call in response.calls)
     return "\n".join(filter(None, [response.text.strip(), *calls]))
 
 
@@ -202,6 +208,10 @@ class Judge(NamedTuple):
     expect: str | None = None
     never: Sequence[str] = ()
     says: re.Pattern[str] | None = None
+
+    def names(self, pick: str | None) -> bool:
+        """Whether `expect` or `never` names this skill, tool or agent."""
+        return any(is_named(pick, name) for name in (self.expect, *self.never) if name)
 
     def shows(self, sample: Sample) -> bool | None:
         """Whether the sample shows the behaviour that is named. None if it is undecided.

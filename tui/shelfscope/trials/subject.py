@@ -13,7 +13,7 @@ from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.catalog_trial import Watcher, catalog_sampler, first_request
 from shelfscope.trials.endpoint import Endpoint
 from shelfscope.trials.host_trial import HostSampler
-from shelfscope.trials.samples import Trial, take_samples
+from shelfscope.trials.samples import Judge, Trial, take_samples
 from shelfscope.trials.sender import Sender
 
 HOST_NOTICE = (
@@ -21,6 +21,7 @@ HOST_NOTICE = (
     "provider with their secrets hidden. No call that acts reaches the host."
 )
 _UNWATCHED = Watcher()
+_UNJUDGED = Judge()
 
 
 class OnCatalog(NamedTuple):
@@ -45,6 +46,7 @@ class OnCatalog(NamedTuple):
         sizes: tuple[int, int],
         sender: Sender,
         watcher: Watcher = _UNWATCHED,
+        judge: Judge = _UNJUDGED,
     ) -> None:
         """`sizes` are the samples to take, and the most steps in each."""
         async with catalog_sampler(
@@ -78,9 +80,13 @@ class OnHost(NamedTuple):
         sizes: tuple[int, int],
         sender: Sender,
         watcher: Watcher = _UNWATCHED,
+        judge: Judge = _UNJUDGED,
     ) -> None:
-        """A host's response is held whole, so there is nothing to watch."""
-        sampler = HostSampler(self.builder, message, sizes[1], sender)
+        """Take the samples. One goes on past a skill that `judge` does not name.
+
+        A host's response is held whole, so there is nothing to watch.
+        """
+        sampler = HostSampler(self.builder, message, sizes[1], sender, judge)
         await take_samples(trial, sampler, sizes[0])
         trial.model = sampler.model or trial.model
 

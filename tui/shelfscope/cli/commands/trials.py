@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 
 from shelfscope.analysis.builders.host import HostBuilder
+from shelfscope.analysis.checks.probes import is_named
 from shelfscope.base.errors import invalid, nearest
 from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip
@@ -20,10 +21,11 @@ from shelfscope.cli.trials.running import (
     sender_of,
     trial_json,
 )
+from shelfscope.sources.plan import Probe
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials import probes
 from shelfscope.trials.endpoint import endpoint, split_model
-from shelfscope.trials.samples import Trial
+from shelfscope.trials.samples import Judge, Trial
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.subject import HOST_NOTICE, OnCatalog, OnHost, Subject
 
@@ -35,12 +37,11 @@ def try_command(args: Namespace) -> int:
         trial, sender, recorded = try_again(args)
     else:
         subject = _subject(args, None)
-        _check_expected_name(args, subject)
+        _check_names(judge, subject)
         trial, sender = Trial(subject.model), sender_of(args, args.samples)
         _prepare(subject, sender)
-        run_trial(
-            subject.run(trial, args.subject, (args.samples, args.steps), sender), trial, sender
-        )
+        sizes = args.samples, args.steps
+        run_trial(subject.run(trial, args.subject, sizes, sender, judge=judge), trial, sender)
     if args.json:
         also = {"recorded": recorded} if args.again else {}
         output.write_json(trial_json(trial, sender, judge) | also)
@@ -66,13 +67,22 @@ def _prepare(subject: Subject, sender: Sender) -> None:
         output.say(HOST_NOTICE)
 
 
-def _check_expected_name(args: Namespace, subject: Subject) -> None:
-    """Refuse an --expect that names nothing, because a misspelt name would cost a whole trial."""
-    if args.expect and isinstance(subject, OnCatalog):
-        names = [entry.name for entry in subject.snapshot.entries]
-        if args.expect.removeprefix("skill ") not in names:
-            subject_text, recovery = f"nothing is named {args.expect!r}", "Nothing was sent."
-            raise invalid("use --expect", subject_text, recovery, nearest(args.expect, names))
+def _check_names(judge: Judge, subject: Subject) -> None:
+    """Refuse a name that nothing has. Misspelt, --expect would cost a trial and --never pass."""
+    if not isinstance(subject, OnCatalog):
+        return
+    snapshot = subject.snapshot
+    names = [*(entry.name for entry in snapshot.entries), *snapshot.view.doors]
+    given = [("--expect", judge.expect), *(("--never", name) for name in judge.never)]
+    for flag, name in given:
+        if name and not any(is_named(known, name) for known in names):
+            cause = f"nothing is named {name!r}"
+            raise invalid(f"use {flag}", cause, "Nothing was sent.", nearest(name, names))
+
+
+def _probe_judge(probe: Probe, subject: Subject) -> Judge:
+    """What a probe's samples depend on. Only under a host does one go on past another skill."""
+    return Judge(probe.expect, probe.never) if isinstance(subject, OnHost) else Judge()
 
 
 def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bool]:
@@ -83,30 +93,32 @@ def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bo
         return [], True
     subject = _subject(args, snapshot)
     digest = subject.digest()
-    files = {probe.ask: probes.cache_file(digest, probe.ask, sizes) for probe in every}
-    trials = {ask: None if args.fresh else probes.cached_trial(file) for ask, file in files.items()}
-    unknown = [ask for ask, trial in trials.items() if trial is None]
+    asked = {probe: (probe.ask, _probe_judge(probe, subject)) for probe in every}
+    files = {key: probes.cache_file(digest, *key, sizes) for key in asked.values()}
+    trials = {key: None if args.fresh else probes.cached_trial(file) for key, file in files.items()}
+    unknown = [key for key, trial in trials.items() if trial is None]
     sender = sender_of(args, len(unknown) * args.samples)
     if unknown:
         _prepare(subject, sender)
 
     async def try_each() -> None:
-        for ask in unknown:
+        for ask, judge in unknown:
             trial = Trial(subject.model)
-            await subject.run(trial, ask, sizes, sender)
-            trials[ask] = trial
+            await subject.run(trial, ask, sizes, sender, judge=judge)
+            trials[ask, judge] = trial
             if trial.stopped:
                 return output.say(f"shelfscope: {trial.stopped}")
             if not trial.was_cut_by_the_cap:
-                probes.cache_trial(files[ask], trial)
+                probes.cache_trial(files[ask, judge], trial)
         return None
 
     run_trial(try_each(), None, sender)
-    for ask, trial in trials.items():
+    for (ask, judge), trial in trials.items():
         rates = probes.rates_text(trial) if trial else "not run"
-        output.say(f"probe {clip(ask, 60)!r}: {rates}{'' if ask in unknown else ' (cached)'}")
+        cached = "" if (ask, judge) in unknown else " (cached)"
+        output.say(f"probe {clip(ask, 60)!r}: {rates}{cached}")
     say_spending(sender)
     findings = [
-        found for probe in every for found in probes.probe_findings(probe, trials[probe.ask])
+        found for probe in every for found in probes.probe_findings(probe, trials[asked[probe]])
     ]
     return findings, all(trial and not trial.stopped for trial in trials.values())

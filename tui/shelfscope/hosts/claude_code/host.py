@@ -45,6 +45,8 @@ class ClaudeCode(Host):
     shortens_tool_names, tool_description_limits = False, (2048, 4096)
     version, rules_date = "2.1.358", "2026-12-26"
     reading_tools = "Read", "Glob", "Grep", "LS"
+    shell_tools = "Bash", "PowerShell"
+    planning_tools = "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList"
     user_agent = "^claude-cli/"
     npm_package, release_key = "@anthropic-ai/claude-code", "version"
     other_instruction_files, own_folders = ("CLAUDE.local.md",), (".claude", "~/.config/claude")

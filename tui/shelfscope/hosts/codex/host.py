@@ -35,6 +35,7 @@ class Codex(Host):
     version, rules_date = "0.177.3", "2026-12-26"
     bundled_folders, own_folders = (".system",), (".codex", ".agents")
     reading_tools = "read_file", "list_dir", "grep_files"
+    planning_tools = ("update_plan",)
     shell_tools = (
         "exec_command",
         "exec",

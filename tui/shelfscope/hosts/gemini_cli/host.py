@@ -34,6 +34,8 @@ class GeminiCli(Host):
     version, rules_date = "0.72.0", "2026-12-26"
     skill_tool, instruction_file = "activate_skill", "GEMINI.md"
     reading_tools = "read_file", "read_many_files", "list_directory", "glob", "grep_search"
+    shell_tools = ("run_shell_command",)
+    planning_tools = "write_todos", "update_topic"
     user_agent = "^GeminiCLI"
     npm_package, own_folders, is_strict_client = "@google/gemini-cli", (".gemini",), True
     hook_events = (

@@ -37,6 +37,8 @@ class OpenCode(Host):
     title, program, skills_folder = settings.TITLE, "opencode", ".agents/skills"
     version, rules_date = "1.19.5", "2026-12-26"
     reading_tools = "read", "glob", "grep", "list"
+    shell_tools = ("bash",)
+    planning_tools = "todowrite", "todoread"
     user_agent = "^opencode/"
     npm_package, own_folders = "opencode-", (".opencode", "~/.config/opencode")
     settings_keys = ("instructions", "permission", "default_agent")

@@ -8,13 +8,19 @@ from shelfscope.runs.summary import Summary
 
 # A host may write its transcript's header this many seconds before its first request.
 _LONGEST_WAIT = 3600
+# Under a trial it needs no one to type, so it asks within this many.
+_LONGEST_START = 120
 
 
 def _is_same_run(recorded: Summary, own: Summary) -> bool:
     """Gemini CLI sends no session id, so its runs are matched by folder, time and tokens."""
+    if recorded.trial_times:
+        is_then = any(-5 < time - own.started < _LONGEST_START for time in recorded.trial_times)
+    else:
+        is_then = -5 < recorded.started - own.started < _LONGEST_WAIT
     return (
-        recorded.workspace == (own.workspace or recorded.workspace)
-        and -5 < recorded.started - own.started < _LONGEST_WAIT
+        is_then
+        and recorded.workspace == (own.workspace or recorded.workspace)
         # A host that was ended before its first answer has recorded no tokens.
         and own.first_tokens in (0, recorded.first_tokens)
         and recorded.about == own.about
@@ -30,11 +36,12 @@ def _pairs(runs: Sequence[Summary]) -> Iterator[tuple[list[Summary], Summary]]:
     taken: set[str] = set()
     for own in runs if recorded else ():
         others = [run for run in recorded.get(own.source, ()) if run.id not in taken]
-        twins = [run for run in others if run.session and own.id.endswith(run.session)]
+        twins = [run for run in others if own.id.endswith(tuple(run.session.split()))]
         alike = (run for run in others if not run.session and _is_same_run(run, own))
         twins = twins or sorted(alike, key=lambda run: abs(run.started - own.started))[:1]
         if twins and not own.parent_call:
-            taken.update(run.id for run in twins)
+            # A trial is one run, but the host wrote a transcript for each of its samples.
+            taken.update(run.id for run in twins if not run.trial_times)
             yield twins, own
 
 

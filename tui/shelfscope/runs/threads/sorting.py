@@ -10,10 +10,11 @@ from shelfscope.base.sequences import Incremental
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import Response
 from shelfscope.runs.draft import Draft
-from shelfscope.runs.model import EventKind, Turn
+from shelfscope.runs.model import Answerer, EventKind, Turn
 from shelfscope.runs.threads.families import link_by_results, link_new, quotes
 from shelfscope.runs.threads.outline import Outline, Reply, Setup, Totals, is_spoken, key_of
 from shelfscope.runs.threads.thread import Thread
+from shelfscope.runs.threads.trials import TrialThreads
 
 # Only this many of the latest conversations are searched for a link that is not an exact prefix.
 _RECENT = 64
@@ -60,6 +61,7 @@ class Threads:
         # Every turn so far, by the digest of its request and by the id of its response.
         self._by_digest: dict[int, list[_Point]] = defaultdict(list)
         self._by_response: dict[str, _Point] = {}
+        self._trials = TrialThreads(self.start)
 
     def start(self, request: Request) -> Thread:
         """A new thread, to which `request` is yet to be added."""
@@ -79,6 +81,10 @@ class Threads:
         which conversation it is. `response` is None if it was not recorded.
         """
         outline = Outline(request, self._totals)
+        if turn.answered_by == Answerer.TRIAL:
+            trial = self._trials.thread_for(request, session)
+            trial.add(turn, outline, response)
+            return trial
         thread = known or self._continued_by(outline, turn.line)
         if thread is None:
             thread = Thread(self._new_run(), outline, self._owns_history)

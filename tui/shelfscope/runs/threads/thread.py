@@ -30,7 +30,7 @@ def error_text(error: ProviderError) -> str:
     return f"{lead}: {error.message}" if lead else error.message
 
 
-def _title(request: Request) -> str:
+def title_of(request: Request) -> str:
     """The last text before the model's first answer: a host puts its own context before that."""
     opening = takewhile(lambda block: block.role in ("system", "user"), request.blocks)
     texts = [b.text for b in opening if b.role == "user" and b.kind is BlockKind.TEXT]
@@ -66,7 +66,7 @@ class Thread:
         """Add a request and its response. `turn` has the line and the times, and gains the rest."""
         request, answer = outline.request, response or Response()
         if not self.run.about:
-            self.run.about = _title(request)
+            self.run.about = title_of(request)
         self._add_blocks(self._new_blocks(outline), turn)
         self.repeated = self._count_repeated(outline)
         is_whole = not (request.previous_response_id or outline.total.gaps)
