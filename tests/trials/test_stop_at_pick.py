@@ -1,5 +1,9 @@
 """A host trial's addons, with a plain request in the host's place."""
 
+import pytest
+from shelfscope.prompts.wire import FORMATS
+from shelfscope.prompts.request import Block, Request, SentTool
+from shelfscope.proxy.finished import answer_of
 import asyncio
 import contextlib
 import os
@@ -13,7 +17,7 @@ from shelfscope.trials.budget import Budget
 from shelfscope.trials.endpoint import Endpoint
 from shelfscope.trials.samples import Sample
 from shelfscope.trials.sender import Sender
-from shelfscope.trials.stop_at_pick import StopAtPick
+from shelfscope.trials.stop_at_pick import FirstStep, StopAtPick
 from tests.proxy.provider import question, scripted
 
 OWN_TOOL = {"name": "look", "input_schema": {"type": "object"}}
@@ -57,3 +61,58 @@ def test_an_error_ends_the_sample_and_never_reaches_the_host(ws):
     refused = reply()._replace(error=ProviderError(401, "", "Bad key"))
     withheld, result, seen = sample(ws, [refused], requests=2)
     assert (withheld, len(seen)) == ([True, True], 1) and "key was refused" in result.recovery
+
+
+def through_the_addon(ws, wire, tools_called):
+    """Acts as a host. Gives the calls that reached it, the sample, and the provider's requests."""
+    waiting, seen, reached = list(tools_called), [], []
+    kinds = {"look": None, "shell": FirstStep("No output."), "rival": FirstStep("Loaded.", "rival")}
+
+    def answer(received):
+        return reply("So.", [(tool, {}) for tool in waiting.pop(0)])
+
+    async def run(url, writer):
+        def pick(call, prompt):
+            return kinds.get(call.tool, Sample(call.tool))
+
+        stop = StopAtPick("a-host", pick, 6, lambda name: name == "wanted")
+        sender = Sender(Budget(Prices({})), writer, 60, 1, lambda text: None)
+        to, blocks = Endpoint(wire, "m", url, {}), [Block("user", "Go.")]
+        tools = (SentTool("look", "", "", {"type": "object"}),)
+        async with contextlib.aclosing(sender.session(Outbound({}), stop)) as session:
+            while not stop.result.done():
+                request = Request(tuple(blocks), tools, is_streamed=True, max_tokens=99)
+                flow = await session.run(to.flow(*to.encode(request)))
+                for call in [] if flow.is_withheld else answer_of(flow).calls:
+                    reached.append(call.tool)
+                    result = call._replace(role="tool", kind="tool result", text="Seen.")
+                    blocks += [call, result]
+        return stop.result.result()
+
+    with scripted(answer, seen) as url, RecordingWriter(os.fspath(ws), "t", Answerer.TRIAL) as out:
+        return reached, asyncio.run(run(url, out)), seen
+
+
+@pytest.mark.parametrize("wire", FORMATS)
+def test_a_first_step_gets_a_stand_in_result_and_never_reaches_the_host(ws, wire):
+    script = [["shell"], ["look"], ["rival", "look"], ["wanted"]]
+    reached, result, seen = through_the_addon(ws, wire, script)
+    assert (reached, result.pick) == (["look"], "wanted") and result.called("shell")
+    assert [step.strip() for step in result.came_first] == ["shell", "rival"]
+    results = [block.text for block in seen[-1].request.blocks if block.role == "tool"]
+    for text, expected in zip(results, ["No output.", "Seen.", "Loaded.", "skipped"], strict=True):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("script", "pick", "is_decided"),
+    [
+        ([["rival"], []], "rival", True),
+        ([["rival"], ["wipe"]], "rival", True),
+        ([["shell", "wanted"]], "wanted", True),
+        ([["shell"]] * 6, None, False),
+    ],
+)
+def test_another_skill_is_the_pick_unless_the_wanted_one_follows(ws, script, pick, is_decided):
+    reached, result, _ = through_the_addon(ws, "anthropic", script)
+    assert (reached, result.pick, not result.undecided) == ([], pick, is_decided)

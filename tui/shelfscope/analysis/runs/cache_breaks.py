@@ -1,5 +1,6 @@
 """The turns that paid again for a prefix, and why."""
 
+from shelfscope.runs.model import Answerer
 import itertools
 import re
 from bisect import bisect_left
@@ -325,6 +326,9 @@ def cache_breaks(
 
     A changed prompt is traced to a line in the run's folder, or else in `folder`.
     """
+    if run.answered_by == Answerer.TRIAL:
+        # Each sample starts afresh, so one turn does not continue the one before it.
+        return {}
     paid = [n for n, turn in enumerate(run.turns) if turn.tokens.sent]
     is_cached = any(turn.tokens.cache_read for turn in run.turns)
     broken = {

@@ -1,5 +1,6 @@
 """What went wrong in a run, as findings that point to lines of its file."""
 
+from shelfscope.runs.model import Answerer
 import json
 import re
 from collections import defaultdict
@@ -52,10 +53,13 @@ def diagnoses(
     suspect = [call for call in run.calls if call.result is not ok or call.fault]
     # A host validates every call itself. Another agent may not.
     to_validate = suspect if (run.host or run.source) in registry.names() else run.calls
+    # A trial never runs the call that it picks.
+    is_trial = run.answered_by == Answerer.TRIAL
+    unanswered = [] if is_trial else [call for call in suspect if not call.answered]
     findings = [
         *run.problems,
         *_orphan_results(run),
-        *_unanswered_calls(run, [call for call in suspect if not call.answered]),
+        *_unanswered_calls(run, unanswered),
         *(_repeated_failure(run, loop) for loop in failures),
         *_invalid_calls(run, to_validate),
         *_provider_errors(run),

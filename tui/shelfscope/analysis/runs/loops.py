@@ -3,6 +3,7 @@
 Both the `repeated-failure` finding and the verdict's `loop` line come from here, so they agree.
 """
 
+from shelfscope.runs.model import Answerer
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -88,6 +89,9 @@ def _series_of_failures(run: Run, calls: Sequence[Call]) -> Iterator[_Series]:
 
 def repeated_failures(run: Run) -> list[Loop]:
     """Three or more failures of one tool on one target, or two with the very same arguments."""
+    if run.answered_by == Answerer.TRIAL:
+        # Samples are meant to repeat each other.
+        return []
     failing_tools = {call.name for call in run.calls if call.failed}
     calls_by_tool = defaultdict(list)
     for call in run.calls:
@@ -108,6 +112,8 @@ def repeated_failures(run: Run) -> list[Loop]:
 
 def unchanged_repeats(run: Run) -> Iterator[Loop]:
     """The same successful call, with the same result, three or more times in a row."""
+    if run.answered_by == Answerer.TRIAL:
+        return
 
     def outline(step: tuple[Call, str]) -> tuple[object, ...]:
         call, preview = step

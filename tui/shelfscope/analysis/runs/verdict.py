@@ -1,5 +1,6 @@
 """The few lines that say what a run's money went on, and what went wrong in it."""
 
+from shelfscope.runs.model import Answerer
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -165,8 +166,10 @@ def verdict(
     evidence: Evidence, sub_agents: Sequence[VerdictLine], pause: Callable[[], None]
 ) -> list[VerdictLine]:
     """The lines, costliest first. An error and a loop always get one, whatever they cost."""
+    # What one sample of a trial has read is not carried into the next.
+    carried = () if evidence.run.answered_by == Answerer.TRIAL else _carried(evidence)
     kinds = (
-        _errors(evidence.run), _loops(evidence), _cache_breaks(evidence), _carried(evidence),
+        _errors(evidence.run), _loops(evidence), _cache_breaks(evidence), carried,
         sub_agents, _fixed_text(evidence),
     )  # fmt: skip
 
