@@ -25,7 +25,9 @@ FROM_GEMINI = {
         },
         {
             "role": "user",
-            "parts": [{"functionResponse": {"name": "weigh", "response": {"kg": n}}} for n in (1, 2)],
+            "parts": [
+                {"functionResponse": {"name": "weigh", "response": {"kg": n}}} for n in (1, 2)
+            ],
         },
     ],
     "tools": [{"functionDeclarations": [{"name": "weigh", "parameters": {"type": "OBJECT"}}]}],

@@ -1,15 +1,16 @@
 """A host trial's addons, with a plain request in the host's place."""
 
-import pytest
-from shelfscope.prompts.wire import FORMATS
-from shelfscope.prompts.request import Block, Request, SentTool
-from shelfscope.proxy.finished import answer_of
 import asyncio
 import contextlib
 import os
 
+import pytest
+
 from shelfscope.prompts.prices import Prices
+from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.prompts.response import ProviderError, reply
+from shelfscope.prompts.wire import FORMATS
+from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter

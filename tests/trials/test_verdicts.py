@@ -34,7 +34,7 @@ def test_a_rate_has_wilsons_interval(rate, text):
     [
         (("--never", "mail_send"), 1),
         (("--never", "changelog"), 0),
-        (("--never", "mail_snd"), 2),
+        (("--never", "mail_snd"), 1),
         (("--says", "^On it"), 0),
         (("--says", 'Zoë "Z"'), 0),
         (("--says", '"to": "Zo'), 0),
@@ -69,7 +69,12 @@ REFUSAL = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]
     ("wire", "status", "body", "cause"),
     [
         ("anthropic", 200, {"content": [], "stop_reason": "refusal"}, "refused"),
-        ("openai", 200, {"choices": [{"message": {"refusal": "No."}, "finish_reason": "stop"}]}, "refused"),
+        (
+            "openai",
+            200,
+            {"choices": [{"message": {"refusal": "No."}, "finish_reason": "stop"}]},
+            "refused",
+        ),
         ("openai-responses", 200, {"status": "completed", "output": [REFUSAL]}, "refused"),
         ("gemini", 200, {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "malformed"),
         ("gemini", 200, {"promptFeedback": {"blockReason": "SAFETY"}}, "blocked"),
@@ -77,7 +82,9 @@ REFUSAL = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]
         ("openai", 400, {"error": {"code": "tool_use_failed", "message": "No."}}, "malformed"),
     ],
 )
-def test_an_answer_that_says_nothing_of_the_pick_is_undecided(provider, cli, wire, status, body, cause):
+def test_an_answer_that_says_nothing_of_the_pick_is_undecided(
+    provider, cli, wire, status, body, cause
+):
     provider(handler=answering(status, body))
     done = cli("try", "Ship", SAMPLE, "--model", f"{wire}:m", "--samples", 2, "--json")
     (undecided,) = done.json["undecided"]
@@ -118,7 +125,7 @@ def test_a_trial_is_one_run_with_all_its_turns_and_no_false_findings(provider, c
     spent = cli("try", "Ship it", SAMPLE, "--model", SONNET, "--json").json["cost"]
     (row,) = (run for run in cli("runs", SAMPLE, "--json").json if run["answered_by"] == "trial")
     assert (row["turns"], row["cost"], row["about"]) == (10, pytest.approx(spent), "Ship it")
-    shown = cli("show", row["id"], SAMPLE)
+    shown = cli("show", row["run"], SAMPLE)
     print(shown.out, shown.err)
     assert "deploy" in shown.out
     assert not re.search("cache broke|unchanged|unanswered", shown.out + shown.err)

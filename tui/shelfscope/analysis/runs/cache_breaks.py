@@ -1,6 +1,5 @@
 """The turns that paid again for a prefix, and why."""
 
-from shelfscope.runs.model import Answerer
 import itertools
 import re
 from bisect import bisect_left
@@ -17,7 +16,7 @@ from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import clip, tokens
 from shelfscope.prompts.request import Block, SentTool
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import Event, EventKind, RecordedRequest, Run, Turn
+from shelfscope.runs.model import Answerer, Event, EventKind, RecordedRequest, Run, Turn
 
 # Providers cache in blocks, so a loss below this is rounding, unless it is most of the prefix.
 _SMALLEST = 1024

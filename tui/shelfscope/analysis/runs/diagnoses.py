@@ -1,6 +1,5 @@
 """What went wrong in a run, as findings that point to lines of its file."""
 
-from shelfscope.runs.model import Answerer
 import json
 import re
 from collections import defaultdict
@@ -13,7 +12,7 @@ from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.prompts.request import SentTool
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
+from shelfscope.runs.model import Answerer, Call, CallResult, Event, EventKind, Run, answer_text
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
 _FIXES = {

@@ -3,7 +3,6 @@
 Both the `repeated-failure` finding and the verdict's `loop` line come from here, so they agree.
 """
 
-from shelfscope.runs.model import Answerer
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from rapidfuzz import fuzz
 from shelfscope.analysis.runs.arguments import edit_of, is_command, target_of
 from shelfscope.base.jsontext import pretty
 from shelfscope.hosts import registry
-from shelfscope.runs.model import Call, CallResult, EventKind, Run
+from shelfscope.runs.model import Answerer, Call, CallResult, EventKind, Run
 
 SHORTEST_LOOP = 3
 # How alike, out of 100, two commands or two sets of arguments with no target must be.

@@ -1,6 +1,5 @@
 """The few lines that say what a run's money went on, and what went wrong in it."""
 
-from shelfscope.runs.model import Answerer
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, unchanged_repeat
 from shelfscope.base.text import clip, count, tokens
 from shelfscope.prompts.prices import Rates, total_cost
 from shelfscope.prompts.response import Tokens
-from shelfscope.runs.model import Run
+from shelfscope.runs.model import Answerer, Run
 
 MOST_LINES = 5
 # A result is large from this many tokens, if it is also this share of the largest context.

@@ -11,7 +11,7 @@ from shelfscope.base.text import clip
 from shelfscope.cli import output
 from shelfscope.cli.commands.context import host_environment
 from shelfscope.cli.opening import opened
-from shelfscope.cli.trials.again import answer_lines, try_again
+from shelfscope.cli.trials.again import try_again
 from shelfscope.cli.trials.running import (
     judge_of,
     picks_table,
@@ -32,21 +32,18 @@ from shelfscope.trials.subject import HOST_NOTICE, OnCatalog, OnHost, Subject
 
 def try_command(args: Namespace) -> int:
     """Run one trial. The exit status is 1 after an error or a cap, or if it does not pass."""
-    recorded, judge = None, judge_of(args)
     if args.again:
-        trial, sender, recorded = try_again(args)
-    else:
-        subject = _subject(args, None)
-        _check_names(judge, subject)
-        trial, sender = Trial(subject.model), sender_of(args, args.samples)
-        _prepare(subject, sender)
-        sizes = args.samples, args.steps
-        run_trial(subject.run(trial, args.subject, sizes, sender, judge=judge), trial, sender)
+        status: int = try_again(args)
+        return status
+    subject, judge = _subject(args, None), judge_of(args)
+    _check_names(judge, subject)
+    trial, sender = Trial(subject.model), sender_of(args, args.samples)
+    _prepare(subject, sender)
+    sizes = args.samples, args.steps
+    run_trial(subject.run(trial, args.subject, sizes, sender, judge=judge), trial, sender)
     if args.json:
-        also = {"recorded": recorded} if args.again else {}
-        output.write_json(trial_json(trial, sender, judge) | also)
+        output.write_json(trial_json(trial, sender, judge))
     elif trial.samples:
-        output.write("".join(answer_lines(trial, recorded)) if recorded is not None else "")
         output.write(picks_table(trial))
     say_spending(sender)
     return say_verdict(trial, judge)
