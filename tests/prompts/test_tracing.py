@@ -224,3 +224,10 @@ def test_a_file_is_indexed_once_until_it_changes(ws, monkeypatch):
     ws.write("other.md", f"\n{RULE}")
     assert margins(ws, ("system", RULE)) == ["other.md:2"]
     assert sorted(map(os.path.basename, reads)) == ["other.md", "other.md", "returns.md"]
+
+
+def test_a_page_has_the_output_schema(ws, cli):
+    body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    body["response_format"] = {"type": "json_schema", "json_schema": {"schema": SCHEMA}}
+    cli("show", ws.write("request.json", body), "--html", ws / "page.html")
+    assert (ws / "page.html").read_text("utf-8").count("Whether it is settled.") == 1

@@ -21,6 +21,7 @@ from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Snapshot
 
+NO_CATALOG_HERE = "there is no Catalog here"
 _BATCH = 256
 _ENTRY_LINE = re.compile(r"- (?!mode:|dev: ).*|\+\d+ more")
 
@@ -31,6 +32,7 @@ class Today(StrEnum):
     FITS = "fits"
     MISFIT = "misfit"
     ABSENT = "absent"
+    NO_CATALOG = "no-catalog"
     OWN = "own"
     SAME = "same"
     CHANGED = "changed"
@@ -72,6 +74,20 @@ class Replay(NamedTuple):
     calls: list[ReplayedCall]
     pins: list[PinToday]
     resident: tuple[Piece, ...] | None
+
+    def without_catalog(self) -> "Replay":
+        """The result for a folder that has no Catalog, from which nothing can be absent."""
+        calls = [
+            each._replace(today=Today.NO_CATALOG, reason=NO_CATALOG_HERE)
+            if each.today is Today.ABSENT
+            else each
+            for each in self.calls
+        ]
+        pins = [
+            pin._replace(today=Today.NO_CATALOG) if pin.today is Today.GONE else pin
+            for pin in self.pins
+        ]
+        return self._replace(calls=calls, pins=pins, resident=None)
 
     def to_json(self) -> dict[str, Any]:
         calls = [

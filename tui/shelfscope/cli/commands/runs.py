@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.changes.word_diff import marked
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.money import run_cost
-from shelfscope.analysis.runs.replay import Replay, Today, replay
+from shelfscope.analysis.runs.replay import NO_CATALOG_HERE, Replay, Today, replay
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.findings import finding_text
@@ -25,7 +26,9 @@ from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.runs.library import RunLibrary, Scope, belongs_to
 from shelfscope.runs.model import STORE, Answerer, CallResult, when
 from shelfscope.runs.summary import Summary
+from shelfscope.sources.entries import PartKind
 from shelfscope.sources.file_cache import FileCache
+from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
 
 def runs_command(args: Namespace) -> int:
@@ -185,6 +188,9 @@ def replay_command(args: Namespace) -> int:
     with contextlib.closing(Store()) as store:
         run = find_run(open_library(store, in_parallel=True), args.subject, args).run
         result = replay(run, snapshot)
+        has_catalog = _has_catalog(snapshot)
+        if not has_catalog:
+            result = result.without_catalog()
         if run.source == STORE:
             # Fetch every answer, so that a damaged one is reported.
             run.details(run.calls)
@@ -192,9 +198,20 @@ def replay_command(args: Namespace) -> int:
         output.write_json(result.to_json())
     else:
         output.write(_replay_text(result))
+        if not has_catalog:
+            output.write(
+                f"\nThe calls were not checked: {NO_CATALOG_HERE}. Give the PATH of one, or see "
+                f"what you edited since with `shelfscope diff {run.id}@0 .`\n"
+            )
     for problem in run.problems:
         output.say_finding(problem)
     return int(run.has_broken_chain)
+
+
+def _has_catalog(snapshot: Snapshot) -> bool:
+    """Whether the folder has tools to check calls against, or is set up to have some."""
+    has_tools = any(e.kind is PartKind.TOOL and e.file != BUILT_IN for e in snapshot.entries)
+    return has_tools or has_own_catalog(snapshot, HostEnvironment(snapshot.plan.root, FileCache()))
 
 
 def _replay_text(result: Replay) -> str:
