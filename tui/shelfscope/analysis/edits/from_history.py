@@ -12,6 +12,7 @@ from shelfscope.analysis.edits.texts import (
     parts_by_text,
     sent_text,
     shape_of,
+    sources_named,
     spans_of,
     stored_path,
     texts_of,
@@ -44,7 +45,7 @@ def sources_from_history(
     today = trace_request(request, host, host_env)
     old, note = _old_texts(folder, time_ms, sent) if with_git else ({}, NO_HISTORY)
     contents = {}
-    for path in {part.source for part in today if part.source and is_editable(part, host)}:
+    for path in {each for part in today if is_editable(part, host) for each in sources_named(part)}:
         with contextlib.suppress(Unreadable):
             contents[stored_path(path, folder)] = read_source(path) or ""
     contents |= old
@@ -53,14 +54,10 @@ def sources_from_history(
         earlier = parts_by_text(texts, _traced_in(contents, request, folder))
         old_paths = {full_path(file, folder) for file in old}
         grouped = [_merged(*both, old_paths) for both in zip(grouped, earlier, strict=True)]
-
-    def version_of(part: Part) -> str:
-        file = stored_path(part.source or "", folder)
-        return file if file in contents else ""
-
+    ids = {full_path(file, folder): file for file in contents}
     found = Sources()
     for text, parts in zip(texts, grouped, strict=True):
-        found.traces.append(Trace(shape_of(text), 0, spans_of(parts, folder, version_of)))
+        found.traces.append(Trace(shape_of(text), 0, spans_of(parts, folder, ids)))
     for file, content in contents.items():
         remembered = remember(file, content, sent)
         found.versions.append(Version(file, 0, remembered))
@@ -109,8 +106,16 @@ def _traced_in(contents: dict[str, str], request: Request, folder: str) -> list[
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     copy.write_text(content, "utf-8", "replace", newline="")
         parts, _ = blame(request, scratch)
+
+    def moved(path: str | None) -> str | None:
+        return path and full_path(stored_path(path, scratch), folder)
+
     return [
-        part._replace(source=part.source and full_path(stored_path(part.source, scratch), folder))
+        part._replace(
+            source=moved(part.source),
+            descriptions=tuple(d._replace(source=moved(d.source)) for d in part.descriptions),
+            also=(),
+        )
         for part in parts
     ]
 
@@ -120,7 +125,7 @@ def _merged(today: Sequence[Part], earlier: Sequence[Part], old_paths: set[str])
     merged, position = [], 0
     for part in earlier:
         end = position + len(part.text)
-        if part.source in old_paths:
+        if old_paths.intersection(sources_named(part)):
             merged.append(part)
         else:
             # Today's lines of a file that has changed are not the lines that it had then.
@@ -129,7 +134,8 @@ def _merged(today: Sequence[Part], earlier: Sequence[Part], old_paths: set[str])
                 each._replace(line=None) if each.source in old_paths else each for each in rest
             ]
         position = end
-    return merged if any(part.source in old_paths for part in earlier) else list(today)
+    has_old_text = any(old_paths.intersection(sources_named(part)) for part in earlier)
+    return merged if has_old_text else list(today)
 
 
 def _between(parts: Sequence[Part], start: int, end: int) -> list[Part]:

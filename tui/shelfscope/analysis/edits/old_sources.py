@@ -64,8 +64,8 @@ def remembered_sources(run: Run, turn: int, texts: Sequence[Part]) -> OldSources
     note += f", at commit {memory.commit[:10]}." if memory.commit else "."
     if untraced := is_traced.count(False):
         note += f" It has no sources for {count(untraced, 'text')}, so edits there are not known."
-    ids = {span.version for trace in found.traces if trace for span in trace.spans}
-    if ids - memory.versions.keys() - {""}:
+    ids = {each for trace in found.traces if trace for each in trace.version_ids()}
+    if ids - memory.versions.keys():
         note += " Some of its `sources` lines are lost, so some edits may not be known."
     if late := [version.file.file for version in found.versions if version.is_late]:
         note += f" {', '.join(late)} changed before it could be read, so that edit is not known."
@@ -76,10 +76,10 @@ def sources_in(memory: SourceMemory, texts: Sequence[Part], time_ms: float) -> O
     """Look up each text. Of a file's versions, the newest that the standing prompt used wins."""
     traces = [memory.trace(shape_of(t), time_ms) if can_have_source(t) else None for t in texts]
     used = {
-        (is_standing(text), memory.versions[span.version].since_ms, span.version)
+        (is_standing(text), memory.versions[version_id].since_ms, version_id)
         for text, trace in zip(texts, traces, strict=True)
-        for span in (trace.spans if trace else ())
-        if span.version in memory.versions
+        for version_id in (trace.version_ids() if trace else ())
+        if version_id in memory.versions
     }
     versions = [*memory.program_at(time_ms), *(memory.versions[each[2]] for each in sorted(used))]
     by_file = {version.file.file: version for version in versions}
@@ -102,6 +102,6 @@ def sources_of_run(run: Run) -> Sources | None:
         found = sources_in(memory, new, time_of(run, number))
         traces.update(filter(None, found.traces))
         version_ids.update(version.id for version in found.versions)
-    version_ids.update(span.version for trace in traces for span in trace.spans)
+    version_ids.update(each for trace in traces for each in trace.version_ids())
     versions = [version for version in memory.versions.values() if version.id in version_ids]
     return memory.excerpt(traces, versions, sent_text(list(sent.values())))

@@ -2,16 +2,19 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from blake3 import blake3
 
 from shelfscope.prompts.attribution import attribute
-from shelfscope.prompts.context import Part
+from shelfscope.prompts.context import DescriptionLine, Part
+from shelfscope.prompts.descriptions import descriptions_in
 from shelfscope.prompts.edits.remembered import squashed
 from shelfscope.prompts.request import Request
-from shelfscope.runs.recordings.sources import Span
+from shelfscope.prompts.wire.values import loaded
+from shelfscope.runs.recordings.sources import Description, Span
 from shelfscope.sources.entries import PartKind
 
 # A word with a digit in it, such as a piece of a clock or an id.
@@ -84,21 +87,56 @@ def full_path(stored: str, folder: str) -> str:
     return os.path.normpath(os.path.join(folder, stored))
 
 
-def spans_of(
-    parts: Sequence[Part], folder: str, version_of: Callable[[Part], str]
-) -> tuple[Span, ...]:
-    """The parts of one text, without their text. `version_of` gives the id of a part's file."""
+def sources_named(part: Part) -> list[str]:
+    """The files that a part's text came from. A tool's descriptions may be in several."""
+    places = [part.source, *(each.source for each in part.descriptions)]
+    return [path for path in places if path]
+
+
+def spans_of(parts: Sequence[Part], folder: str, versions: Mapping[str, str]) -> tuple[Span, ...]:
+    """The parts of one text, without their text. `versions` has the id of each kept file."""
     ends = [0, *(found.end() for found in _NUMBER.finditer("".join(p.text for p in parts)))]
-    spans, end, numbers = [], 0, 0
+    spans, end = [], 0
     for part in parts:
         end += len(part.text)
-        while numbers + 1 < len(ends) and ends[numbers + 1] <= end:
-            numbers += 1
-        file = stored_path(part.source, folder) if part.source else ""
-        version = version_of(part) if part.source else ""
-        place = (numbers, end - ends[numbers])
-        spans.append(Span(*place, part.kind.value, part.name, file, part.line, version, part.owner))
+        numbers = bisect_right(ends, end) - 1
+        descriptions = (
+            Description(
+                each.pointer.removeprefix(part.pointer),
+                each.row,
+                stored_path(each.source, folder),
+                each.line,
+                versions.get(each.source, ""),
+            )
+            for each in part.descriptions
+            if each.source
+        )
+        span = Span(
+            numbers=numbers,
+            offset=end - ends[numbers],
+            kind=part.kind.value,
+            name=part.name,
+            file=stored_path(part.source, folder) if part.source else "",
+            line=part.line,
+            version=versions.get(part.source or "", ""),
+            owner=part.owner,
+            descriptions=tuple(descriptions),
+            also=tuple((stored_path(path, folder), line) for path, line in part.also),
+        )
+        spans.append(span)
     return tuple(spans)
+
+
+def _description_lines(text: Part, span: Span, folder: str) -> Iterator[DescriptionLine]:
+    traced = {(text.pointer + each.pointer, each.row): each for each in span.descriptions}
+    for pointer, description in descriptions_in(loaded(text.text), text.pointer):
+        for row, words in enumerate(description.split("\n")):
+            if found := traced.get((pointer, row)):
+                yield DescriptionLine(
+                    pointer, row, words, full_path(found.file, folder), found.line
+                )
+            elif words.strip():
+                yield DescriptionLine(pointer, row, words)
 
 
 def parts_from(text: Part, spans: Sequence[Span], folder: str) -> Iterator[tuple[Part, Span]]:
@@ -120,6 +158,8 @@ def parts_from(text: Part, spans: Sequence[Span], folder: str) -> Iterator[tuple
             owner=span.owner,
             line=span.line,
             media_tokens=0 if start else text.media_tokens,
+            descriptions=tuple(_description_lines(text, span, folder)) if span.descriptions else (),
+            also=tuple((full_path(file, folder), line) for file, line in span.also),
         )
         yield part, span
         start = end

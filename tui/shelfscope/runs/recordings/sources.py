@@ -3,17 +3,29 @@
 Released files must keep opening, so only add fields with defaults, at the end.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from shelfscope.base.redaction import HIDDEN
 from shelfscope.prompts.edits.nodes import Literal, Logic, Node, Piece, Texts
 from shelfscope.prompts.edits.remembered import RememberedFile, squashed
+
+
+class Description(Struct, array_like=True, frozen=True):
+    """Where one line of a description in a tool or an output schema came from."""
+
+    # The JSON pointer to the description from its tool or schema, and its line there, from 0.
+    pointer: str
+    row: int
+    file: str
+    line: int | None
+    version: str
 
 
 class Span(Struct, array_like=True, frozen=True, omit_defaults=True):
@@ -31,6 +43,9 @@ class Span(Struct, array_like=True, frozen=True, omit_defaults=True):
     # The id of that file's `Version`, if one was kept.
     version: str = ""
     owner: str = ""
+    descriptions: tuple[Description, ...] = ()
+    # Other files and lines that define the same tool.
+    also: tuple[tuple[str, int], ...] = ()
 
 
 class Trace(Struct, array_like=True, frozen=True):
@@ -39,6 +54,11 @@ class Trace(Struct, array_like=True, frozen=True):
     shape: str
     since_ms: float = 0
     spans: tuple[Span, ...] = ()
+
+    def version_ids(self) -> set[str]:
+        """The versions that its text came from."""
+        places = [each for span in self.spans for each in (span, *span.descriptions)]
+        return {place.version for place in places if place.version}
 
 
 class Version(Struct, frozen=True):
@@ -62,6 +82,8 @@ class Sources(Struct, omit_defaults=True):
     # For each version's id, the text of the pieces that were sent, by their place in the file.
     texts: dict[str, dict[int, str]] = {}
     traces: list[Trace] = []
+    # Data files that the program names, but that changed while it ran, so it may write them.
+    outputs: list[str] = []
 
 
 class SourcesLine(Struct):
@@ -97,17 +119,20 @@ class SourceMemory:
         self.commit = ""
         self.versions: dict[str, Version] = {}
         self.texts: dict[str, dict[int, str]] = defaultdict(dict)
+        self._outputs: set[str] = set()
         self._traces: dict[str, list[Trace]] = defaultdict(list)
 
-    def add_line(self, line: bytes | Raw) -> None:
+    def add_line(self, line: bytes) -> None:
         """Take in a line of a recording. Raises a MsgspecError or ValueError if it is damaged."""
-        self.add(msgspec.json.decode(line, type=SourcesLine).sources)
+        # A path or a text may have a lone surrogate, which msgspec's parser refuses.
+        self.add(msgspec.convert(json.loads(line), SourcesLine, str_keys=True).sources)
 
     def add(self, sources: Sources) -> None:
         for version in sources.versions:
             if any(isinstance(node, Texts) and not node.items for node in version.file.nodes):
                 raise ValueError("a list of texts is empty")
         self.command = sources.command or self.command
+        self._outputs.update(sources.outputs)
         self.commit = sources.commit or self.commit
         self.versions.update((version.id, version) for version in sources.versions)
         for version_id, texts in sources.texts.items():
@@ -134,7 +159,7 @@ class SourceMemory:
             is_first = version.file.file not in found
             if version.is_program and (is_first or version.since_ms <= time_ms):
                 found[version.file.file] = version
-        return list(found.values())
+        return [version for file, version in found.items() if file not in self._outputs]
 
     def file(self, version: Version) -> RememberedFile:
         """A version with the text that was sent."""
@@ -150,4 +175,4 @@ class SourceMemory:
         }
         in_order = sorted(set(traces), key=lambda trace: (trace.since_ms, trace.shape))
         kept = [version for version in self.versions.values() if version.id in by_id]
-        return Sources(self.command, self.commit, kept, texts, in_order)
+        return Sources(self.command, self.commit, kept, texts, in_order, sorted(self._outputs))

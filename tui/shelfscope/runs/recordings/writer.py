@@ -17,7 +17,7 @@ import msgspec
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.log import log
 from shelfscope.base.own_folders import in_state
-from shelfscope.base.redaction import Scrubber
+from shelfscope.base.redaction import Scrubber, with_strings
 from shelfscope.runs.exchange import Exchange
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings import folder
@@ -98,6 +98,7 @@ class RecordingWriter:
         self.path = os.path.abspath(out) if out else self._own_path
         self._packer = Packer()
         self._next_number = 0
+        self._held_sources: list[bytes] = []
         self._file = -1
         self._is_mid_line = False
         is_private = is_within(os.path.realpath(self.path), os.path.realpath(in_state()))
@@ -144,6 +145,25 @@ class RecordingWriter:
         if not _is_in_event_loop():
             self.flush()
 
+    def add_sources(self, line: bytes) -> None:
+        """Append a `sources` line, scrubbed as a body is. Any thread may call this.
+
+        It is held back until an exchange has been written, so a recording of nothing stays empty.
+        """
+        self._thread.submit(self._write_sources, line)
+
+    def _write_sources(self, line: bytes) -> None:
+        self._held_sources.append(line)
+        self._write_held_sources()
+
+    def _write_held_sources(self) -> None:
+        while self.written and self._held_sources:
+            line = without_values(self._held_sources.pop(0), self._credentials)
+            if self.is_redacted:
+                line = with_strings(line.decode(), self._scrubber.scrub).encode()
+            with contextlib.suppress(OSError):
+                self._append([line])
+
     def flush(self) -> None:
         """Wait until every exchange that was added is on disk, or counted as lost."""
         if self._last_write:
@@ -179,6 +199,7 @@ class RecordingWriter:
                 self._file = os.open(self.path, _FLAGS, 0o600)
             self._append([line] if self.written else [_json(self._header), line])
             self.written += 1
+            self._write_held_sources()
         except OSError as error:
             self._packer.forget()
             self.lost[f"{error.filename or self.path}: {error.strerror}"] += 1
