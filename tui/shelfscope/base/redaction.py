@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from shelfscope.base.secrets import secret_spans
 from shelfscope.base.secrets.labels import is_secret_under
+from shelfscope.base.secrets.logprobs import without_logprobs
 from shelfscope.base.secrets.values import HIDDEN, compiled, is_distinctive
 
 __all__ = ["HIDDEN", "Redactor", "Scrubber", "is_json", "secrets_in", "with_strings"]
@@ -19,6 +20,8 @@ _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _MEMBER = rf"(?:(?P<key>{_STRING})(?P<colon>\s*+:\s*+))?(?P<string>{_STRING})"
 _SIGNATURE_KEYS = ("signature", "thoughtSignature", "thought_signature", "encrypted_content")
 _MEDIA = r"(?:data:[\w/+.;=-]{1,100},)?[A-Za-z0-9+/]{1000,}+={0,2}"
+# A password of several words, which is too long to turn up in prose by chance.
+_PHRASE = r"(?=.{16,200}$)\S+(?: +\S+)+"
 # A remembered secret is looked up by this many of its first characters.
 _START = 8
 # Up to this many remembered secrets, it is quicker to search for each.
@@ -44,7 +47,11 @@ def is_json(text: str) -> bool:
 
 
 def with_strings(text: str, change: Callable[[str, str], str]) -> str:
-    """JSON text with `change(string, its key)` for each string. All else stays byte for byte."""
+    """JSON text with `change(string, its key)` for each string.
+
+    If a string changes, any log probabilities are emptied, because they spell out the old text.
+    All else stays byte for byte.
+    """
 
     def literal(written: str, key: str) -> str:
         old = json.loads(written) if "\\" in written else written[1:-1]
@@ -60,7 +67,8 @@ def with_strings(text: str, change: Callable[[str, str], str]) -> str:
         value = literal(found["string"], found["key"][1:-1])
         return literal(found["key"], "") + found["colon"] + value
 
-    return compiled(_MEMBER).sub(member, text)
+    changed = compiled(_MEMBER).sub(member, text)
+    return text if changed == text else without_logprobs(changed)
 
 
 def _hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
@@ -143,7 +151,8 @@ class Scrubber:
         elif key and is_secret_under(key, text):
             spans.append((0, len(text)))
         for start, end in spans:
-            if is_distinctive(secret := text[start:end]):
+            secret = text[start:end]
+            if is_distinctive(secret) or compiled(_PHRASE).fullmatch(secret):
                 self._remembered[secret[:_START]].add(secret)
         for pattern in self._patterns:
             spans += [found.span() for found in pattern.finditer(text) if found[0] not in HIDDEN]

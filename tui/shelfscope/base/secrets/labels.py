@@ -7,7 +7,9 @@ detect-secrets has a rule for names too, but it needs to know a file's language,
 import re
 from collections.abc import Iterator
 
+from shelfscope.base.secrets.phrases import phrases
 from shelfscope.base.secrets.values import (
+    SENTENCE,
     UUID,
     Span,
     compiled,
@@ -58,7 +60,6 @@ _REFERENCE = r"""(?x)
 """
 _PLAINLY_CODE = r"""[a-z_]+\.[A-Za-z_]|[a-z_]+[(\[][A-Za-z_"')]|[(\[{]+["'\s]|\w+[,)]\s|\$\w+[.:]"""
 _PATH_OR_URL = r"(?:~|\.{1,2})/|/(?:[a-z_.-]+/|[a-z]+$)|[a-z]+://|[A-Z]:\\|arn:"
-_SENTENCE = r"(?i)\b(?:the|a|an|is|to|of|for|or|must|not|your|enter|password|secret|key|token)\b"
 _LINE_ENDS = r"""[ \t]*(?:[\r\n#;&"']|</|$)"""
 
 _ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([^\s"'`]{1,200}))"""
@@ -81,6 +82,8 @@ _PLACES = (
     ("Password", r"(?:machine[ ]\S{1,99}|default)\s[\s\d→]{0,40}(?:login[ ]\S{1,99}\s[\s\d→]{0,40})"
                  r"password[ \t]+(\S{1,200})"),
     ("Password", r"(?:identified by|with password|encrypted password|' password) '([^'\n]{1,99})'"),
+    ("Password", r"""define\( ?["']\w{0,40}(?:password|_pass|secret)["'], ?["']([^"'\n]{1,99})"""),
+    ("Labelled secret", r"(?m)^env \w{0,40}(?:password|secret|_token|api_key) (\S{4,200})\r?$"),
     ("Password", r"requirepass[ ](\S{1,200})"),
     ("Password", r"(?m):5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,200})$"),
     ("Password", r"""auth ?= ?\w{0,20}\(["'][^"'\n]{0,99}["'], ?["']([^"'\n]{1,200})["']"""),
@@ -100,6 +103,7 @@ def by_label(text: str) -> Iterator[Span]:
         # A few letters get longer in lower case, which would shift every offset.
         lower = text.translate(_LOWER_CASE)
     yield from _named(text, lower)
+    yield from phrases(text, lower)
     yield from _in_headers(text, lower)
     for kind, pattern in _PLACES:
         for found in compiled(pattern).finditer(lower):
@@ -193,7 +197,7 @@ def _is_secret(name: str, value: str, is_literal: bool) -> bool:
     if compiled(_PATH_OR_URL).match(value) or compiled(r"[A-Z]+(?:_[A-Z]+)+").fullmatch(value):
         return False
     if compiled(r"\s").search(value):
-        return bool(is_password) and len(value) < 100 and not compiled(_SENTENCE).search(value)
+        return bool(is_password) and len(value) < 100 and not compiled(SENTENCE).search(value)
     is_mixed = is_distinctive(value) and bool(compiled(r"[\d!@#$%^&+]").search(value))
     if words in ("pass", "auth"):
         # Both are everyday words, which also name a step or a method.

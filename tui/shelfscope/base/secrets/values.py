@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 HIDDEN = "‹hidden›"
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+SENTENCE = r"(?i)\b(?:the|a|an|is|to|of|for|or|must|not|your|enter|password|secret|key|token)\b"
 
 _PLACEHOLDER = r"""(?ix)
     ‹hidden› | ^\W*$ | \.\.\. | … | \*\*\* | x{5} | ^x+$ | [-_]x{3,4}$
