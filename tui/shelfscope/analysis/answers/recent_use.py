@@ -1,4 +1,4 @@
-"""How a folder's recent runs used each skill, tool and server, and how fast they spend tokens."""
+"""How recent runs used each skill, tool and server, and how fast they spend tokens."""
 
 import contextlib
 from collections import Counter
@@ -18,9 +18,19 @@ from shelfscope.runs.library import Scope
 from shelfscope.runs.model import when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.entries import PICKED_KINDS
+from shelfscope.sources.plan import is_within
 
 MOST_FILES = 300
 _DAY, _DAYS_A_MONTH = 86_400, 30
+
+
+class RecentRuns(NamedTuple):
+    """The runs that count as use, newest first."""
+
+    # Those that count for the project's own files.
+    here: Sequence[Summary]
+    # Those that count for what is personal: the same ones, and those of other folders.
+    anywhere: Sequence[Summary]
 
 
 def recent_runs(
@@ -28,8 +38,11 @@ def recent_runs(
     hosts: Sequence[str],
     own: Sequence[str] = (),
     everywhere: bool = False,
-) -> list[Summary]:
-    """The runs in the newest files, without trials and replays."""
+) -> RecentRuns:
+    """The runs in the newest files, without trials and replays.
+
+    If `everywhere` is set, other folders' runs count for the project's own files too.
+    """
     scope = Scope(
         host_env.folder,
         files=own,
@@ -41,17 +54,52 @@ def recent_runs(
     )
     with contextlib.closing(Store()) as store:
         library = open_library(store, variables=host_env.variables)
-        return [run for run in library.listing(scope) if run.is_use]
+        here = [run for run in library.listing(scope) if run.is_use]
+        if everywhere:
+            return RecentRuns(here, here)
+        # This folder's files are named, because they may not be among the newest of all.
+        wide = scope._replace(everywhere=True)
+        files = (*library.files_in(scope), *library.files_in(wide))
+        library.update(wide, list(dict.fromkeys(files)))
+        return RecentRuns(here, [run for run in wide.keeps(library.runs) if run.is_use])
 
 
 class RecentUse(NamedTuple):
-    """`times` is by kind and name. `runs` are those that were counted."""
+    """How often some runs used each thing."""
 
     runs: Sequence[Summary]
+    # The number of uses, by kind and name.
     times: Counter[tuple[str, str]]
+    # The use in all folders, if other folders have runs too.
+    in_all_folders: "RecentUse | None" = None
+    # The project's folder. Whatever comes from outside it is personal.
+    project: str | None = None
 
     @classmethod
-    def of_host(cls, builder: HostBuilder, runs: Sequence[Summary]) -> "RecentUse":
+    def of_host(cls, builder: HostBuilder, runs: RecentRuns) -> "RecentUse":
+        """One host's use in this folder, with its use in all folders."""
+        here = cls._counted(builder, runs.here)
+        anywhere = cls._counted(builder, runs.anywhere)
+        if len(anywhere.runs) <= len(here.runs):
+            return here
+        host_env = builder.host_env
+        is_home = is_within(host_env.home, host_env.folder)
+        return here._replace(in_all_folders=anywhere, project=None if is_home else host_env.folder)
+
+    def for_source(self, file: str | None) -> "RecentUse":
+        """The use that counts for what this file declares. A host's own things have no file."""
+        is_the_projects = file and self.project and is_within(file, self.project)
+        if self.in_all_folders and not is_the_projects:
+            return self.in_all_folders
+        return self
+
+    def times_used(self, kind: str, name: str, file: str | None) -> int | None:
+        """How often the thing that `file` declares was used, or None if no run counts for it."""
+        use = self.for_source(file)
+        return use._times_of(kind, name) if use.runs else None
+
+    @classmethod
+    def _counted(cls, builder: HostBuilder, runs: Sequence[Summary]) -> "RecentUse":
         """A plugin is used when anything in it is."""
         runs = [run for run in runs if run.agent == builder.name]
         rows = usage_table(runs, builder.context, builder.prediction.servers)
@@ -71,7 +119,7 @@ class RecentUse(NamedTuple):
         rows = usage_of_runs(runs, context)
         return cls(runs, Counter({(row.kind, row.name): row.calls for row in rows}))
 
-    def of(self, kind: str, name: str) -> int:
+    def _times_of(self, kind: str, name: str) -> int:
         """A host's own skills and agents are in no file, so only the runs name them."""
         if (kind, name) in self.times or kind not in ("skill", "agent"):
             return self.times[kind, name]
@@ -80,7 +128,10 @@ class RecentUse(NamedTuple):
         )
 
     def scope(self) -> str:
-        """Such as "12 runs since 2026-12-01"."""
+        """The runs that were counted, such as "12 runs since 2026-12-01"."""
+        if self.in_all_folders:
+            personal = f"{self.in_all_folders.scope()} in all folders for what is personal"
+            return f"{count(len(self.runs), 'run')} in this folder, or {personal}"
         since = when(min((run.started for run in self.runs), default=0)).split()[0]
         return f"{count(len(self.runs), 'run')} since {since}"
 

@@ -73,8 +73,8 @@ class Planner:
         found = []
         for cut in possible_cuts(self.builder):
             pause()
-            times = use.of(cut.kind, cut.name)
-            is_counted = bool(use.runs) and cut.kind not in ("hook", "instructions")
+            times = use.times_used(cut.kind, cut.name, cut.source)
+            is_counted = cut.kind not in ("hook", "instructions")
             found.append(PlanRow(cut, self.saving([cut]), times if is_counted else None))
         return sorted(
             found,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from shelfscope.analysis.advice import standings
 from shelfscope.analysis.answers.cuts import plugin_folder
-from shelfscope.analysis.answers.recent_use import RecentUse, plugin_of
+from shelfscope.analysis.answers.recent_use import RecentRuns, RecentUse, plugin_of
 from shelfscope.analysis.builders.host import HostBuilder
 from shelfscope.base.errors import invalid, nearest
 from shelfscope.base.redaction import Redactor
@@ -21,7 +21,6 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import CATALOG, Context, Evidence
-from shelfscope.runs.summary import Summary
 from shelfscope.sources.entries import OFF, PICKED_KINDS, Entry, PartKind, Status
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.snapshot import Snapshot
@@ -91,11 +90,11 @@ class Explainer:
     """`snapshot` is given only if the folder has a Catalog of its own."""
 
     def __init__(
-        self, hosts: Sequence[HostBuilder], snapshot: Snapshot | None, runs: Sequence[Summary]
+        self, hosts: Sequence[HostBuilder], snapshot: Snapshot | None, runs: RecentRuns
     ) -> None:
         self._snapshot, self._host_env = snapshot, hosts[0].host_env
         set_up = hosts_set_up(self._host_env)
-        last_run = {run.agent: run.started for run in reversed(runs)}
+        last_run = {run.agent: run.started for run in reversed(runs.here)}
         hosts = sorted(hosts, key=lambda h: (-last_run.get(h.name, 0), h.name not in set_up))
         self.in_use = [h.name for h in hosts if h.name in (*last_run, *set_up)]
         self._builders = [
@@ -103,7 +102,7 @@ class Explainer:
         ]
         if snapshot:
             context = catalog_context(snapshot)
-            use = RecentUse.of_catalog(context, runs)
+            use = RecentUse.of_catalog(context, runs.here)
             self._builders.insert(
                 len(self.in_use), _Builder(context, use, snapshot.plan.declared_servers)
             )
@@ -111,6 +110,14 @@ class Explainer:
     def scope_of(self, host: str) -> str:
         """Which runs were counted for this builder."""
         return next(each.use.scope() for each in self._builders if each.context.host == host)
+
+    def scope_of_row(self, row: Treatment) -> str:
+        """Which runs were counted for this row's `used`."""
+        use = next(each.use for each in self._builders if each.context.host == row.host)
+        counted = use.for_source(row.source)
+        if counted is use.in_all_folders:
+            return f"{counted.scope()}, in all folders"
+        return counted._replace(in_all_folders=None).scope()
 
     def explain(self, asked: str) -> Explanation:
         """Raises an AxError with the nearest names if nothing has this name or path."""
@@ -196,8 +203,8 @@ class Explainer:
         if entry.kind is PartKind.HOOK and entry.status is Status.WHOLE and not text:
             fix = _ASK if context.evidence is Evidence.PREDICTED else ""
         used = (
-            builder.use.of(entry.kind, entry.name)
-            if builder.use.runs and entry.kind in PICKED_KINDS
+            builder.use.times_used(entry.kind, entry.name, entry.file)
+            if entry.kind in PICKED_KINDS
             else None
         )
         return Treatment(
@@ -252,7 +259,7 @@ def _absent(context: Context, like: Treatment, shown: Callable[[str], str]) -> T
 
 def _of_server(builder: _Builder, spec: ServerSpec) -> Treatment:
     context, owner = builder.context, f"server {spec.label}"
-    used = builder.use.of("server", spec.label) if builder.use.runs else None
+    used = builder.use.times_used("server", spec.label, spec.file)
     row = Treatment(
         context.host, "server", spec.label, Status.LEFT_OUT, spec.file, spec.line, used=used
     )
@@ -295,7 +302,7 @@ def _of_plugin(builder: _Builder, name: str, paths: set[str]) -> Iterator[Treatm
     }
     for plugin in inside if len(inside) == 1 else [name]:
         if entries := [entry for entry in owned if plugin_of(entry.owner) == plugin]:
-            used = builder.use.of("plugin", plugin) if builder.use.runs else None
+            used = builder.use.times_used("plugin", plugin, entries[0].file)
             text = "".join(part.text for part in context.parts if plugin_of(part.owner) == plugin)
             source = plugin_folder(entries[0].file)
             yield _summed(
@@ -308,7 +315,8 @@ def _of_plugin(builder: _Builder, name: str, paths: set[str]) -> Iterator[Treatm
 
 def _of_unlisted_tool(builder: _Builder, name: str) -> Iterator[Treatment]:
     """A tool that is in no file: the host's own, or a server's that has not been asked for."""
-    context, used = builder.context, builder.use.of("tool", name) if builder.use.runs else None
+    context = builder.context
+    used = builder.use.times_used("tool", name, None)
     row = Treatment(context.host, "tool", name, Status.AT_RISK, used=used)
     for part in context.parts:
         if part.name == name and part.source is None and part.kind in PICKED_KINDS:
@@ -322,6 +330,7 @@ def _of_unlisted_tool(builder: _Builder, name: str) -> Iterator[Treatment]:
     host = registry.host(context.host)
     for spec in builder.servers:
         if name.startswith(host.tool_name(spec, "X").removesuffix("X")):
+            used = builder.use.times_used("tool", name, spec.file)
             yield _of_server(builder, spec)._replace(kind="tool", name=name, used=used)
             return
     if used:

@@ -78,7 +78,7 @@ def _why_lines(
                 f"… {len(lines) - _MOST_LINES:,} more lines; --json has them all"
             ]
         used = (
-            row.used is not None and f"{count(row.used, 'time')} in {explainer.scope_of(row.host)}"
+            row.used is not None and f"{count(row.used, 'time')} in {explainer.scope_of_row(row)}"
         )
         facts: dict[str, Sequence[str | None]] = {
             "cause": [row.reason and f"{row.reason}."],
@@ -148,6 +148,7 @@ def _plan_json(
         "evidence": builder.context.evidence,
         "tokens": builder.context.tokens,
         "runs": len(use.runs),
+        "runs_in_all_folders": len((use.in_all_folders or use).runs),
         "cuts": cuts,
         "unused": {
             "names": [cut.name for cut in unused],
@@ -188,11 +189,12 @@ def _plan_lines(
     yield ""
     if is_predicted:
         yield "--ask adds the host's own tools, and measures servers and hooks."
-    if not use.runs:
-        yield "No run was found, so nothing can be called unused. Try --everywhere."
+    if not use.runs and not use.in_all_folders:
+        yield "No run was found, so nothing can be called unused."
         return
-    turns = f"{use.turns_a_month:,.0f} turns a month"
-    yield f"Use is counted in {use.scope()}. Money is for that rate, {turns}, at list prices."
+    yield f"Use is counted in {use.scope()}."
+    if rate:
+        yield f"Money is for {use.turns_a_month:,.0f} turns a month, at list prices."
     unused = [row.cut for row in rows if row.used == 0]
     saving = planner.saving(unused)
     money = (
