@@ -1,5 +1,7 @@
-"""The fixed list of addresses that the recorder forwards to, each behind a prefix of its own."""
+"""The addresses that the recorder forwards to, each behind a prefix of its own."""
 
+import json
+import os
 import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -43,10 +45,15 @@ class Upstreams:
     """The base URLs that the server at `url` stands in front of.
 
     A base URL keeps its path and query behind the prefix, because some clients look at them.
+    Another process that adds base URLs for the same server gives a `tag` of letters and digits,
+    which starts each of its prefixes.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, tag: str = "") -> None:
         self.url = url
+        self._tag = tag
+        # The private folder in which other processes leave their routes.
+        self._shared_folder: str | None = None
         self._routes: dict[str, _Route] = {}
         # For each prefix, the setting that last named its base URL.
         self._settings: dict[str, str] = {}
@@ -67,11 +74,31 @@ class Upstreams:
             )
         route = _Route(f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/"), signed_in)
         name = re.sub(r"[^a-z0-9]+", "-", name.lower())
+        if self._tag:
+            name = f"{self._tag}-{name}"
         while self._routes.setdefault(name, route) != route:
             name += "-2"
         self._settings[name] = setting
         query = f"?{parts.query}" if parts.query else ""
         return f"{self.url}/{name}{route.path}{query}"
+
+    def hand_over(self, folder: str) -> None:
+        """Leave these routes in `folder`, for the server's own process."""
+        with open(os.path.join(folder, f"{self._tag}.routes"), "w", encoding="utf-8") as file:
+            json.dump(self._routes, file)
+
+    def take_routes_from(self, folder: str) -> None:
+        """From now on, also resolve the prefixes that other processes hand over in `folder`."""
+        self._shared_folder = folder
+
+    def _read_handed_over(self, prefix: str) -> None:
+        if self._shared_folder is None:
+            return
+        path = os.path.join(self._shared_folder, f"{prefix.partition('-')[0]}.routes")
+        if os.path.isfile(path):
+            with open(path, encoding="utf-8") as file:
+                for name, (origin, base_path, signed_in) in json.load(file).items():
+                    self._routes[name] = _Route(origin, base_path, signed_in and tuple(signed_in))
 
     def named_in(self, text: str) -> list[str]:
         """The upstreams whose addresses are in `text`, each with its setting and no credential."""
@@ -87,6 +114,8 @@ class Upstreams:
     def resolve(self, raw_path: str, header_names: set[str]) -> Destination | None:
         """Where a request with this path and query goes, or None if it has no known prefix."""
         found = re.fullmatch(r"/([a-z0-9-]+)([/?].*)?", raw_path)
+        if found and found[1] not in self._routes:
+            self._read_handed_over(found[1])
         if not found or found[1] not in self._routes:
             return None
         route, rest = self._routes[found[1]], found[2] or "/"

@@ -1,7 +1,8 @@
 """Points a command's model requests at the recorder, and finds where they would have gone."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.hosts import registry
@@ -18,11 +19,13 @@ from shelfscope.proxy.upstreams import Upstreams
 __all__ = ["BASE_URLS", "dotenv_variables", "host_in", "route", "route_host", "user_agents"]
 
 # Programs that run the package or the program that is named after their own few arguments.
-_LAUNCHERS = (
-    "npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "env", "time", "timeout", "nice", "nohup",
-    "caffeinate",
-)  # fmt: skip
+_PACKAGE_MANAGERS = ("npx", "bunx", "pnpx", "npm", "pnpm", "yarn")
+_LAUNCHERS = (*_PACKAGE_MANAGERS, "env", "time", "timeout", "nice", "nohup", "caffeinate")
 _LAUNCHERS_OWN_WORDS = ("exec", "dlx", "x")
+_LARGEST_SCRIPT = 256 * 1024
+_SHELLS = ("sh", "bash", "zsh", "dash")
+# What may stand before a program's name in a shell: keywords, and variables for that program.
+_BEFORE_PROGRAM = r"\s*(?:(?:if|then|else|do|while|exec|command|!|\w+=\S*)\s+)*"
 
 
 def host_in(command: Sequence[str]) -> tuple[str | None, int]:
@@ -69,6 +72,7 @@ def route(
         redirect = redirect._replace(args=[*command[:start], *redirect.args])
     else:
         redirect = redirect_program(command, host_env, Routing(upstreams, scratch, is_offline))
+        _refuse_hosts_past_the_shims(command, host_env, scratch, is_offline)
     if is_offline:
         return redirect
     used = upstreams.named_in(" ".join([*redirect.env.values(), *redirect.args]))
@@ -89,6 +93,61 @@ def route_host(
     host_env = host_env._replace(release=installed_release(name, host_env))
     own = registry.host(name).redirect(host_env, Routing(upstreams, scratch, is_offline))
     return own._replace(env={**env, **own.env})
+
+
+def _refuse_hosts_past_the_shims(
+    command: Sequence[str], host_env: HostEnvironment, scratch: str, is_offline: bool
+) -> None:
+    """Raise an AxError if a shell script starts a host that no shim or variable would redirect.
+
+    A shim catches only a host that is looked up on PATH, and not one that is given by its path
+    or its package.
+    """
+    for words in _shell_commands(command, host_env):
+        name, count = host_in(words)
+        if name is None:
+            continue
+        program = registry.host(name).program
+        is_by_package_manager = any(word in _PACKAGE_MANAGERS for word in words[:count])
+        # A file such as `codex.sh` is the user's own.
+        if os.path.splitext(words[count - 1])[1] in (".sh", ".py"):
+            continue
+        if words[count - 1] == program and not is_by_package_manager:
+            continue
+        # Claude Code is the one host whose variables are enough, unless its settings set some.
+        if name == "claude-code":
+            as_started = host_env._replace(args=tuple(words[count:]))
+            if (
+                not is_offline
+                and "--settings" not in route_host(name, as_started, Upstreams(""), scratch).args
+            ):
+                continue
+        why = (
+            f"a script starts it as `{' '.join(words[:count])}`, so it could go round the recorder"
+        )
+        recovery = (
+            f"Nothing was started. Put it on PATH, and have the script call it as `{program}`."
+        )
+        raise AxError(E_CONFIG, f"record {registry.title(name)}", why, recovery)
+
+
+def _shell_commands(command: Sequence[str], host_env: HostEnvironment) -> Iterator[list[str]]:
+    """Roughly, the words of each simple command in the shell code that `command` runs."""
+    is_shell = any(os.path.basename(word) in _SHELLS for word in command)
+    texts = list(command[1:]) if is_shell and "-c" in command else []
+    for word in command[:3]:
+        path = host_env.path(word)
+        if os.path.isfile(path) and os.path.getsize(path) < _LARGEST_SCRIPT:
+            text = host_env.text(path)
+            if word.endswith(".sh") or re.match(r"#!.*\b(ba|z|da)?sh\b", text):
+                texts.append(text)
+    for text in texts:
+        code = re.sub(r"(?m)(^|\s)#.*", "", text).replace("\\\n", " ")
+        for simple in re.split(r"[\n;|&(`]", code):
+            words = re.sub(_BEFORE_PROGRAM, "", simple, count=1).split()
+            # A word such as `BIN=/opt/codex` sets a variable, and starts nothing.
+            if words and "=" not in words[0]:
+                yield [word.strip("\"')") for word in words]
 
 
 def _assigned_by_env(command: Sequence[str], is_offline: bool) -> dict[str, str]:

@@ -14,6 +14,7 @@ from shelfscope.hosts.routing import dotenv_guard
 from shelfscope.hosts.routing.addresses import URL_VARIABLES, base_urls
 from shelfscope.hosts.routing.env_files import EnvFiles, env_files, urls_in_files
 from shelfscope.hosts.routing.keys import KEY_NAME, KEY_VALUE, placeholder_keys, provider_keys
+from shelfscope.hosts.routing.shims import install_shims
 
 # What the AWS SDKs, Anthropic's SDKs and LiteLLM read for Bedrock's address.
 _BEDROCK_URLS = (
@@ -38,6 +39,9 @@ def redirect_program(
     shown = {name: host_env.shown(path) for name, path in taken.items()}
     urls = base_urls(variables, routing.upstreams, files=shown)
     env = urls | past_proxies(variables)
+    # A host reads no `.env` of the project's, but it inherits what the command has loaded.
+    inherited = variables if re.search("dotenv|--env-file", files.code) else host_env.variables
+    path = install_shims(inherited, urls, routing)
     rules: dict[str, object] = {"always": {}, "addresses": {}, "keys": None}
     if not routing.is_offline:
         if any(URL_VARIABLES.intersection(values) for values in files.found.values()):
@@ -46,7 +50,7 @@ def redirect_program(
                 name: {variables[name]: urls[name]} for name in urls if variables.get(name)
             }
             env |= _python_guard(rules, variables, routing.scratch)
-        return Redirect(command, env, notes=_bedrock_notes(variables))
+        return Redirect(command, env | path, notes=_bedrock_notes(variables))
 
     _refuse_unguarded_keys(files, host_env)
     env |= placeholder_keys(variables, *files.found.values()) | _for_copilot(command, urls)
@@ -54,7 +58,7 @@ def redirect_program(
     # Nothing is forwarded, so any of our addresses will do for a variable that we did not see.
     rules["always"] = dict.fromkeys(URL_VARIABLES, urls["OPENAI_BASE_URL"]) | env
     rules["keys"] = {"name": KEY_NAME, "value": KEY_VALUE, "placeholder": PLACEHOLDER_KEY}
-    return Redirect(command, env | _python_guard(rules, variables, routing.scratch))
+    return Redirect(command, env | path | _python_guard(rules, variables, routing.scratch))
 
 
 def _python_guard(
