@@ -169,8 +169,9 @@ def for_another_model(body: Record, to: Endpoint) -> tuple[Record, list[str]]:
         messages = map(_without_thinking, records_of(body.get("messages")))
         carried["messages"] = [message for message in messages if message.get("content") != []]
     elif to.format == "openai" and not wants_reasoning_back(to.model):
-        messages = (_without(m, "reasoning_content") for m in records_of(body.get("messages")))
-        carried["messages"] = list(messages)
+        carried["messages"] = [
+            _without(m, "reasoning_content") for m in records_of(body.get("messages"))
+        ]
     lost = [_REASONING] if carried != body else []
     if to.format == "openai":
         limits = [carried.pop(key, None) for key in ("max_completion_tokens", "max_tokens")]
