@@ -53,17 +53,7 @@ class _Turn(NamedTuple):
         return run_environment(self.run, self.host_env)
 
 
-def try_again(args: Namespace) -> Any:
-    """Do the whole of `--again`, and exit. It will return the status once `try_command` does."""
-    raise SystemExit(_try_again(args))
-
-
-def answer_lines(trial: Trial, recorded: str) -> list[str]:
-    """The recorded answer and then the new ones. Only `try_command` still imports this."""
-    return [answers_text(recorded, [("new", trial)])]
-
-
-def _try_again(args: Namespace) -> int:
+def try_again(args: Namespace) -> int:
     """Send a recorded turn again, print the result, and return the exit status."""
     name, number = split_turn(args.again)
     with contextlib.closing(Store()) as store:
