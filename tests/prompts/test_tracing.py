@@ -231,3 +231,9 @@ def test_a_page_has_the_output_schema(ws, cli):
     body["response_format"] = {"type": "json_schema", "json_schema": {"schema": SCHEMA}}
     cli("show", ws.write("request.json", body), "--html", ws / "page.html")
     assert (ws / "page.html").read_text("utf-8").count("Whether it is settled.") == 1
+
+
+def test_a_line_far_from_a_loop_is_not_its_body(ws):
+    ws.write("rules.j2", RULE + "\n{% for o in all %}\n- {{ o.id }}: {{ o.state }}\n{% endfor %}")
+    system = f"{RULE}\n- 41: sent\nMemories\n- name: Ada"
+    assert margins(ws, ("system", system))[1:] == ["rules.j2:3", *["generated at run time"] * 2]
