@@ -237,3 +237,9 @@ def test_a_line_far_from_a_loop_is_not_its_body(ws):
     ws.write("rules.j2", RULE + "\n{% for o in all %}\n- {{ o.id }}: {{ o.state }}\n{% endfor %}")
     system = f"{RULE}\n- 41: sent\nMemories\n- name: Ada"
     assert margins(ws, ("system", system))[1:] == ["rules.j2:3", *["generated at run time"] * 2]
+
+
+def test_a_long_run_is_traced_as_a_short_one_is(ws):
+    ws.write("returns.md", POLICY)
+    request = Request((Block("tool", POLICY),) * 50)
+    assert {part.source for part in context_of(ws, request).parts} == {str(ws / "returns.md")}

@@ -33,6 +33,8 @@ _LINE_END_ESCAPE = rb"\n"
 _LONG_WORD = 12
 # After a walk, the index is trusted for one second for each this many files.
 _FILES_PER_SECOND_OF_REST = 500
+# Sorting the clues makes a search quick, but costs as much as dozens of searches without it.
+_SEARCHES_BEFORE_SORTING = 30
 _BUCKETS, _NUMBER_BITS = 65_521, 2**24 - 1
 
 # The .gitignore files that apply in a folder, deepest first, each after its own folder.
@@ -122,6 +124,9 @@ class FolderIndex:
         # Each entry is a clue's hash, with a file's number in place of the low bits. Sets of
         # hashes would take ten times the memory.
         self._buckets: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
+        # The clues of each file that is not in the buckets yet.
+        self._unsorted: dict[int, array[int]] = {}
+        self._searches = 0
         self._numbers = count()
         self._versions: dict[tuple[str, int, int], int] = {}
         self._files: dict[int, tuple[str, _Rules]] = {}
@@ -149,9 +154,29 @@ class FolderIndex:
     def _add(self, path: str) -> int:
         number, words = next(self._numbers), _words(_read(path).encode())
         # Any word may be the name of a tool.
-        for clue in _clues(words).union(map(hash, words)):
-            self._buckets[clue % _BUCKETS].append(clue & ~_NUMBER_BITS | number)
+        self._unsorted[number] = array("q", [*map(hash, pairwise(words)), *map(hash, set(words))])
         return number
+
+    def _sort_into_buckets(self) -> None:
+        while self._unsorted:
+            number, clues = self._unsorted.popitem()
+            for clue in set(clues):
+                self._buckets[clue % _BUCKETS].append(clue & ~_NUMBER_BITS | number)
+
+    def _holders(self, clues: set[int]) -> Iterator[list[int]]:
+        """For each clue, the numbers of the files that hold it."""
+        self._searches += 1
+        if self._searches > _SEARCHES_BEFORE_SORTING:
+            self._sort_into_buckets()
+        scanned = defaultdict(list)
+        for number, own in self._unsorted.items():
+            for clue in clues.intersection(own):
+                scanned[clue].append(number)
+        for clue in clues:
+            high = clue & ~_NUMBER_BITS
+            # The high bits cancel out only in the entries of this clue.
+            numbers = [entry ^ high for entry in self._buckets.get(clue % _BUCKETS, ())]
+            yield [number for number in (*numbers, *scanned[clue]) if number in self._files]
 
     def search(self, texts: Iterable[str], names: Iterable[str] = (), most: int = 150) -> list[str]:
         """The files that share the rarest words with `texts` or hold one of `names`, best first."""
@@ -160,11 +185,7 @@ class FolderIndex:
             clues |= _clues(_words(text.encode(errors="replace")))
         scores: defaultdict[int, float] = defaultdict(float)
         with self._lock:
-            for clue in clues:
-                high = clue & ~_NUMBER_BITS
-                # The high bits cancel out only in the entries of this clue.
-                numbers = (entry ^ high for entry in self._buckets.get(clue % _BUCKETS, ()))
-                holders = [number for number in numbers if number in self._files]
+            for holders in self._holders(clues):
                 for number in holders:
                     scores[number] += 1 / len(holders)
             ranked = sorted(scores, key=lambda n: (-round(scores[n], 6), self._files[n][0]))
