@@ -47,6 +47,10 @@ def env(folder):
 
 @pytest.fixture
 def shop(tmp_path):
+    return make_shop(tmp_path)
+
+
+def make_shop(tmp_path):
     folder = tmp_path / "shop"
     folder.mkdir()
     (folder / "rules.md").write_text(RULES)

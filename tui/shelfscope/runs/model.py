@@ -11,9 +11,10 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from shelfscope.base.errors import AxError
+from shelfscope.base.errors import AxError, invalid
 from shelfscope.base.findings import Finding
 from shelfscope.base.jsontext import dig, pretty
+from shelfscope.base.text import count
 from shelfscope.catalog.entries import SkillPin
 from shelfscope.catalog.keys import IdemKey
 from shelfscope.catalog.values import ToolCall
@@ -272,6 +273,12 @@ class Run:
     @property
     def has_broken_chain(self) -> bool:
         return any(problem.code == "broken-chain" for problem in self.problems)
+
+    def check_turn(self, turn: int) -> None:
+        """Raise an AxError if the run has no turn with this number."""
+        if not 0 <= turn < len(self.turns):
+            subject = f"the run has {count(len(self.turns), 'turn')}"
+            raise invalid("show the turn", subject, "Turns count from 0.")
 
     def fetch(self, positions: Sequence[Any]) -> list[Any]:
         """The value at each position that a call or an event holds."""

@@ -12,7 +12,6 @@ from shelfscope.analysis.edits.old_sources import (
     time_of,
 )
 from shelfscope.analysis.edits.texts import full_path, texts_of
-from shelfscope.analysis.runs.turn_context import recorded_request
 from shelfscope.base.errors import invalid
 from shelfscope.base.jsontext import Record
 from shelfscope.hosts.environment import HostEnvironment
@@ -47,9 +46,10 @@ def edited_turn(
     If the recording remembers its sources, only those files are read. For any other record the
     folder is searched, and git is run unless `with_git` is false.
     """
-    recorded = recorded_request(run, turn)
-    stored = recorded.stored.body() if recorded.stored else None
-    if stored is None:
+    run.check_turn(turn)
+    (recorded,) = run.requests([run.turns[turn]])
+    stored = recorded.stored.body() if recorded and recorded.stored else None
+    if recorded is None or stored is None:
         subject = f"this record of {run.source} does not hold the request's body"
         raise invalid("apply the edits", subject, "Record the agent with `shelfscope record`.")
     host_env = run_environment(run, host_env.afresh())

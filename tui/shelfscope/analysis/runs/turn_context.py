@@ -1,11 +1,19 @@
-"""What the model saw at one turn of a recorded run, against today's files."""
+"""What the model saw at one turn of a recorded run, and where that text came from."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from blake3 import blake3
 
+from shelfscope.analysis.edits.from_history import sources_from_history
+from shelfscope.analysis.edits.marking import EditMarker
+from shelfscope.analysis.edits.old_sources import (
+    OldSources,
+    remembered_sources,
+    run_environment,
+    time_of,
+)
+from shelfscope.analysis.edits.texts import can_have_source, parts_by_text, texts_of
 from shelfscope.analysis.runs.arguments import target_of
 from shelfscope.analysis.runs.timeline import RebuiltConversation
 from shelfscope.base.errors import invalid
@@ -17,7 +25,7 @@ from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.attribution import attribute
 from shelfscope.prompts.blame.framing import blame, with_lines
-from shelfscope.prompts.context import Context, Evidence
+from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.model import RecordedRequest, Run
@@ -34,7 +42,7 @@ _NOT_SETTINGS = (
 
 def recorded_request(run: Run, turn: int) -> RecordedRequest:
     """Raises an AxError that says so if the record does not hold the request."""
-    _check_turn(run, turn)
+    run.check_turn(turn)
     (recorded,) = run.requests([run.turns[turn]])
     if recorded is None:
         recovery = (
@@ -47,13 +55,6 @@ def recorded_request(run: Run, turn: int) -> RecordedRequest:
     return recorded
 
 
-def _check_turn(run: Run, turn: int) -> None:
-    if not 0 <= turn < len(run.turns):
-        raise invalid(
-            "show the turn", f"the run has {count(len(run.turns), 'turn')}", "Turns count from 0."
-        )
-
-
 def turn_context(run: Run, turn: int, host_env: HostEnvironment, blamed: bool = True) -> Context:
     """Only what the record holds. Raises an AxError that says so if it lacks the request.
 
@@ -63,13 +64,19 @@ def turn_context(run: Run, turn: int, host_env: HostEnvironment, blamed: bool = 
 
 
 class TurnContexts:
-    """The contexts of one run. Today's files are read once for all of its turns."""
+    """The contexts of one run, with the sources that its recording remembers.
 
-    def __init__(self, run: Run, host_env: HostEnvironment, blamed: bool = True) -> None:
+    Any other text is traced in today's files or, `with_git`, in the files as git had them then.
+    `edited_lines` has the path and the old number of each edited line in the last context.
+    """
+
+    def __init__(
+        self, run: Run, host_env: HostEnvironment, blamed: bool = True, with_git: bool = False
+    ) -> None:
         self.run, self._host, self._blamed = run, run.host or run.source, blamed
-        self.host_env = host_env.afresh()
-        if run.workspace and os.path.isdir(run.workspace):
-            self.host_env = self.host_env._replace(folder=run.workspace)
+        self.host_env = run_environment(run, host_env.afresh())
+        self.edited_lines: set[tuple[str, int]] = set()
+        self._with_git = with_git
         self._predict = cache(
             lambda model: predict(self._host, self.host_env._replace(model=model))
         )
@@ -82,7 +89,7 @@ class TurnContexts:
     def whole_requests(self, turns: Sequence[int]) -> Iterator[tuple[int, RecordedRequest]]:
         """Each turn with its request. A conversation that is not recorded is rebuilt."""
         for turn in turns:
-            _check_turn(self.run, turn)
+            self.run.check_turn(turn)
         for turn, recorded in zip(turns, requests_in_order(self.run, turns), strict=True):
             yield turn, self._with_conversation(turn, recorded)
 
@@ -129,48 +136,74 @@ class TurnContexts:
             notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
         return notes, reported
 
-    def traced(self, turn: int, request: Request, has_first_message: bool = True) -> Context:
+    def traced(self, turn: int, request: Request) -> Context:
         """A request, or only some of its tools and blocks, as parts with their sources."""
+        texts = texts_of(request) if self._blamed else []
+        old = self._old_sources(turn, request, texts) if texts else None
         if self._host in registry.names():
             context = self._of_host(turn, request)
+        elif old and all(
+            trace or not can_have_source(t) for t, trace in zip(texts, old.traces, strict=True)
+        ):
+            # Every source is known, so the folder is not searched.
+            context = self._with_no_parts()._replace(
+                parts=tuple(texts), folder=self.host_env.folder
+            )
         else:
-            context = self._of_any_agent(request, has_first_message)
+            context = self._of_any_agent(request)
+        if old:
+            context = self._as_it_was(context, texts, old)
         return context._replace(model=request.model or self.run.turns[turn].model or None)
 
-    def _of_any_agent(self, request: Request, has_first_message: bool) -> Context:
-        source, folder = self.run.source, self.host_env.folder
-        context = Context(source, "The prompt", None, Evidence.RECORDED, is_any_agent=True)
+    def _old_sources(self, turn: int, request: Request, texts: Sequence[Part]) -> OldSources | None:
+        old = remembered_sources(self.run, turn, texts)
+        if old is None and self._with_git:
+            time_ms = time_of(self.run, turn)
+            return sources_from_history(request, self._host, self.host_env, time_ms, with_git=True)
+        return old
+
+    def _as_it_was(self, today: Context, texts: Sequence[Part], old: OldSources) -> Context:
+        """The context with the old parts of each text that was traced then."""
+        marker = EditMarker(old, self.host_env.folder, is_host=not today.is_any_agent)
+        parts: list[Part] = []
+        todays_parts = parts_by_text(texts, today.parts)
+        for text, trace, own in zip(texts, old.traces, todays_parts, strict=True):
+            parts += marker.parts(text, trace) if trace else own
+        self.edited_lines = marker.edited_lines
+        notes = () if today.is_any_agent else _fileless_skills(parts)
+        return today._replace(parts=tuple(parts), notes=(*notes, old.note))
+
+    def _with_no_parts(self) -> Context:
+        return Context(self.run.source, "The prompt", None, Evidence.RECORDED, is_any_agent=True)
+
+    def _of_any_agent(self, request: Request) -> Context:
+        context, folder = self._with_no_parts(), self.host_env.folder
         if not self._blamed:
             return context._replace(parts=attribute(request))
-        if has_first_message:
-            parts, note = blame(request, folder)
-            return context._replace(parts=parts, notes=(note,), folder=folder)
-        # Later messages come from no file, so the folder is searched only for the rest.
-        said = [part for part in attribute(request._replace(tools=())) if part.role != "system"]
-        if not (request.tools or any(block.role == "system" for block in request.blocks)):
-            return context._replace(parts=tuple(said))
-        blank = Block("assistant", "")
-        standing = tuple(block if block.role == "system" else blank for block in request.blocks)
-        parts, note = blame(request._replace(blocks=standing), folder)
-        parts = tuple(sorted([*parts, *said], key=lambda p: -1 if p.block is None else p.block))
+        parts, note = blame(request, folder)
         return context._replace(parts=parts, notes=(note,), folder=folder)
 
     def _of_host(self, turn: int, request: Request) -> Context:
         seen = self._predict(self.run.turns[turn].model or None)
         context = read_request(self._host, request, seen, Evidence.RECORDED)
         entries = map(_against_today, context.entries)
-        fileless = [p.name for p in context.parts if p.kind is PartKind.SKILL and p.source is None]
-        note = (
-            "Listed in this run, and in no file today, so the host's own or since removed: "
-            f"{clip(', '.join(fileless), 600)}."
-        )
         return context._replace(
             parts=with_lines(context.parts) if self._blamed else context.parts,
             entries=tuple(entries),
-            notes=(note,) if fileless else (),
+            notes=_fileless_skills(context.parts),
             folder=self.host_env.folder,
             home=self.host_env.home,
         )
+
+
+def _fileless_skills(parts: Sequence[Part]) -> tuple[str, ...]:
+    """A note that names the listed skills which have no file, if there are any."""
+    names = [part.name for part in parts if part.kind is PartKind.SKILL and part.source is None]
+    note = (
+        "Listed in this run, and in no file today, so the host's own or since removed: "
+        f"{clip(', '.join(names), 600)}."
+    )
+    return (note,) if names else ()
 
 
 def requests_in_order(run: Run, turns: Sequence[int]) -> Iterator[RecordedRequest | None]:

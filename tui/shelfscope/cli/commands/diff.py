@@ -11,6 +11,7 @@ from dataclasses import replace
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.builders.catalog import CatalogBuilder
 from shelfscope.analysis.builders.changed_files import with_changed_files
+from shelfscope.analysis.builders.edits_diff import compare_with_edits
 from shelfscope.analysis.builders.folder_diff import FolderDiff
 from shelfscope.analysis.builders.prompt_diff import (
     Prompt,
@@ -21,6 +22,7 @@ from shelfscope.analysis.builders.prompt_diff import (
 )
 from shelfscope.analysis.builders.recorded_sources import RecordedSources
 from shelfscope.analysis.changes.comparison import Comparison, scope_of
+from shelfscope.analysis.edits.edited_turn import edited_turn
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.text import count
@@ -34,6 +36,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import CATALOG, Context, Part
 from shelfscope.runs.library import NamedRun, RunLibrary, split_turn
+from shelfscope.runs.model import STORE
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.entries import PartKind
 from shelfscope.sources.file_cache import FileCache
@@ -165,6 +168,10 @@ def _of_two(args: Namespace, library: RunLibrary, names: Sequence[str]) -> Compa
     host_env = host_environment(args, folder)
     if isinstance(old, NamedRun) and isinstance(new, NamedRun) and old.turn is new.turn is None:
         return compare_runs((names[0], names[1]), (old.run, new.run), host_env)
+    if isinstance(old, NamedRun) and new is None and os.path.isdir(names[1]):
+        found = _edits_since(args, names[0], old, host_environment(args, names[1]))
+        if found is not None:
+            return found
     asked = max((side.turn or 0 for side in sides if isinstance(side, NamedRun)), default=0)
     prompts = {}
     for n, (name, side) in enumerate(zip(names, sides, strict=True)):
@@ -178,6 +185,26 @@ def _of_two(args: Namespace, library: RunLibrary, names: Sequence[str]) -> Compa
         prompts = {1 - n: without_conversation(prompts[1 - n])}
         prompts[n] = without_conversation(_folder_like(args, names[n], prompts[1 - n].context))
     return compare_prompts(prompts[0], prompts[1])
+
+
+def _edits_since(
+    args: Namespace, name: str, named: NamedRun, host_env: HostEnvironment
+) -> Comparison | None:
+    """What the folder's edits change in a turn. None if a host or the Catalog builds its prompt."""
+    run, turn = replace(named.run, workspace=host_env.folder), named.turn or 0
+    if args.host or run.source == STORE or (run.host or run.source) in registry.names():
+        return None
+    run.check_turn(turn)
+    if run.sources_at(run.turns[turn]) is None and _has_catalog(args, host_env):
+        return None
+    if run.exchange_at(run.turns[turn]) is None:
+        missing = "the request's body, and there is no Catalog here to compare its prompt with"
+        return compare_prompts(Prompt(name, None, missing), Prompt(host_env.folder, None))
+    return compare_with_edits(name, run, turn, edited_turn(run, turn, host_env), host_env)
+
+
+def _has_catalog(args: Namespace, host_env: HostEnvironment) -> bool:
+    return has_own_catalog(opened(args, [host_env.folder], quiet=True), host_env)
 
 
 def _folder_like(args: Namespace, folder: str, other: Context | None) -> Prompt:

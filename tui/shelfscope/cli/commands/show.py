@@ -3,7 +3,7 @@
 import contextlib
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from shelfscope.analysis.runs import chart, timeline
@@ -76,7 +76,7 @@ def _show_turn(
             subject = f"this record of {run.source} does not hold the request's body"
             raise invalid("show the body", subject, "Use --text, or `shelfscope record`.")
         return output.write_bytes(raw)
-    contexts = TurnContexts(run, host_env)
+    contexts = TurnContexts(run, host_env, with_git=True)
     if args.text or args.html:
         (context,) = contexts.whole([turn])
     else:
@@ -87,17 +87,22 @@ def _show_turn(
         return write_context_page(args, context, shown, total)
     if args.json:
         return output.write_json(context.to_json() | {"cost": cost})
-    return output.write(
-        _prompt_text(context, shown) if args.text else context_text(context, shown, total, args.all)
-    )
+    if args.text:
+        return output.write(_prompt_text(context, shown, contexts.edited_lines))
+    return output.write(context_text(context, shown, total, args.all))
 
 
-def _prompt_text(context: Context, shown: Callable[[str], str]) -> str:
+def _prompt_text(
+    context: Context, shown: Callable[[str], str], edited_lines: Container[object]
+) -> str:
     """A section with no sources has no margin, so that it can be copied as it is."""
     text = []
     for section in sections(context):
         lines = section.lines()
         margins = [one_line(margin) for margin in section_margins(lines, shown)]
+        for n, line in enumerate(lines):
+            if margins[n] and (line.file, line.line) in edited_lines and "edited" not in margins[n]:
+                margins[n] += " (edited)"
         width = min(max(map(len, margins), default=0), _WIDEST_MARGIN)
         text.append(f"── {one_line(section.title)} (about {section.tokens:,} tokens)")
         text += [
