@@ -32,8 +32,10 @@ def test_only_the_edited_line_is_marked_though_a_note_quotes_it(shop):
     (run,) = record(shop)
     assert marks(run, shop, "rules.md") == [(1, False, None)]
     (shop / "NOTES.md").write_text(RULES)
-    (shop / "rules.md").write_text("# Rules\n" + FIXED)
-    assert marks(run, shop, "rules.md") == [(1, False, 2), (2, True, 3), (3, False, 4)]
+    (shop / "rules.md").write_text(FIXED.replace("Never", "Always") + "Be brief.\n")
+    assert marks(run, shop, "rules.md") == [(1, False, None), (2, True, None)]
+    (shop / "rules.md").write_text(FIXED.replace("Never", "Be brief.\nNever"))
+    assert marks(run, shop, "rules.md") == [(1, False, None), (2, True, None), (3, False, 4)]
     margins = [
         x.split("│")[0].strip()
         for x in shelfscope(shop, "show", "run.jsonl@0", "--text").splitlines()

@@ -57,8 +57,9 @@ class Trace(Struct, array_like=True, frozen=True):
 
     def version_ids(self) -> set[str]:
         """The versions that its text came from."""
-        places = [each for span in self.spans for each in (span, *span.descriptions)]
-        return {place.version for place in places if place.version}
+        ids = {span.version for span in self.spans}
+        ids.update(each.version for span in self.spans for each in span.descriptions)
+        return ids - {""}
 
 
 class Version(Struct, frozen=True):
