@@ -126,6 +126,6 @@ def test_a_trial_is_one_run_with_all_its_turns_and_no_false_findings(provider, c
     (row,) = (run for run in cli("runs", SAMPLE, "--json").json if run["answered_by"] == "trial")
     assert (row["turns"], row["cost"], row["about"]) == (10, pytest.approx(spent), "Ship it")
     shown = cli("show", row["run"], SAMPLE)
-    print(shown.out, shown.err)
-    assert "deploy" in shown.out
-    assert not re.search("cache broke|unchanged|unanswered", shown.out + shown.err)
+    assert shown.out.count("read deploy") == 5
+    assert not re.search("cache broke|unchanged", shown.out)
+    assert cli("show", row["run"], SAMPLE, "--json").json["findings"] == []
