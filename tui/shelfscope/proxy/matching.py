@@ -95,6 +95,10 @@ class Matcher:
         """Each value that is compared, by its pointer."""
         return {"path": self._masked(_last_step(path)), **self._masked_leaves(body, "")}
 
+    def text(self, text: str) -> str:
+        """A message's text as it is compared."""
+        return self._scrubbed.as_recorded(text, "text")
+
     def _masked_leaves(self, value: object, pointer: str) -> dict[str, str]:
         leaves = _leaves(pruned(value, MAX_DEPTH), pointer)
         return {at: self._scrubbed.as_recorded(text, _key_of(at)) for at, text in leaves}
