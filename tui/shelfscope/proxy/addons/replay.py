@@ -121,7 +121,7 @@ class Replay(Addon):
             body = _body_of(request)
             if turn := self._take(self._key(endpoint, request.path, body)):
                 self.answered += 1
-                flow.answer(_recorded_response(turn.stored), Answerer.REPLAY)
+                flow.answer(recorded_response(turn.stored), Answerer.REPLAY)
                 return
             if endpoint and self._may_be_unknown(endpoint):
                 return
@@ -173,7 +173,8 @@ def _body_of(request: HttpRequest) -> Record:
         return {"unreadable": str(error)}
 
 
-def _recorded_response(stored: StoredExchange) -> HttpResponse:
+def recorded_response(stored: StoredExchange) -> HttpResponse:
+    """A recorded response, byte for byte."""
     exchange = stored.exchange
     content_type = exchange.content_type or "application/json"
     return as_from_provider(exchange.status or 502, content_type, stored.raw_response() or b"")
