@@ -78,7 +78,9 @@ def summary_lines(
     if writer.hidden:
         yield f"  {count(writer.hidden, 'secret')} hidden in the recording."
     if runs:
-        main = max(reversed(runs), key=lambda run: (not run.parent, len(run.turns)))
+        # A fork's parent is in another file, so it is a top-level run here.
+        ids = {run.id for run in runs}
+        main = max(reversed(runs), key=lambda run: (run.parent not in ids, len(run.turns)))
         yield f"  Open it: shelfscope {shlex.quote(output.here(writer.path))}"
         yield f"  Print it: shelfscope show {main.id[:8]}"
     elif not save.turns:
@@ -109,16 +111,25 @@ def _counts(runs: Sequence[Run], others: Sequence[_Other]) -> str:
 def _spending(
     runs: Sequence[Run], summaries: Sequence[Summary], others: Sequence[_Other], prices: Prices
 ) -> str:
-    """The tokens and the cost of the turns and the other requests together."""
-    used = Tokens.total([*(run.tokens for run in runs), *(other.tokens for other in others)])
+    """The tokens and the cost of the turns and the other requests, apart from replayed ones."""
+    turns = [turn for run in runs for turn in run.turns]
+    live = [turn for turn in turns if turn.answered_by != Answerer.REPLAY]
+    if turns and not live and not any(other.may_be_charged for other in others):
+        return ", answered from the recording at no cost"
+    replayed = ""
+    if len(live) < len(turns):
+        replayed = (
+            f", {len(turns) - len(live):,} from the recording at no cost and {len(live):,} live"
+        )
+    used = Tokens.total([*(turn.tokens for turn in live), *(other.tokens for other in others)])
     if not any(used):
-        return ", with no usage reported"
+        return f"{replayed}, with no usage reported"
     costs: list[float | None] = [other.cost for other in others if other.cost is not None]
     if any(summary.spends for summary in summaries):
         costs.append(cost_of_all(summaries, prices))
     cost = total_cost(costs)
     price = "cost unknown" if cost is None else f"{dollars(cost)} at list prices"
-    return f", {used.sent:,} tokens in and {used.output:,} out, {price}"
+    return f"{replayed}, {used.sent:,} tokens in and {used.output:,} out, {price}"
 
 
 def _other_lines(save: Save, others: Sequence[_Other]) -> Iterator[str]:

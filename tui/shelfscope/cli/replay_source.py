@@ -19,7 +19,7 @@ from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import open_record
 from shelfscope.runs.recordings.reader import Recording
 
-_RECORD_IT = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
+RECORD_IT = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
 
 
 class ReplaySource(NamedTuple):
@@ -45,7 +45,7 @@ def replay_source(args: Namespace) -> ReplaySource:
         with contextlib.closing(Store()) as store:
             named = find_run(open_library(store, in_parallel=True), args.replay, args).run
         if not isinstance(named.contents, Recording):
-            raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", _RECORD_IT)
+            raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", RECORD_IT)
         file, run_id, recording = named.file, named.id, named.contents
     else:
         recording = read_recording(file)
@@ -59,10 +59,10 @@ def replay_source(args: Namespace) -> ReplaySource:
         # Nothing says which run such a request serves, so only a whole recording requires it.
         required += filter(_is_work_of_the_agent, others)
     turns = [*_leading_up_to(run_id, in_file), *recorded_turns(runs), *others]
-    damaged_line = _damaged_line(recording, file)
+    damaged_line = damaged_line_of(recording, file)
     if not turns:
         state = "is damaged, and holds" if damaged_line else "holds"
-        raise AxError(E_CONFIG, "replay", f"{args.replay} {state} no request", _RECORD_IT)
+        raise AxError(E_CONFIG, "replay", f"{args.replay} {state} no request", RECORD_IT)
     required_ids = frozenset(turn.exchange.id for turn in required)
     return ReplaySource(file, expected, turns, required_ids, len(in_file) - len(runs), damaged_line)
 
@@ -78,8 +78,8 @@ def read_recording(file: str) -> Recording:
         problem = error.at(file)
         raise AxError(E_CONFIG, "replay", f"{file}: {problem.message}", problem.fix) from None
     except (OSError, EOFError) as error:
-        raise AxError(E_CONFIG, "replay", f"{file} cannot be read: {error}", _RECORD_IT) from None
-    raise AxError(E_CONFIG, "replay", f"{file} is not a recording", _RECORD_IT)
+        raise AxError(E_CONFIG, "replay", f"{file} cannot be read: {error}", RECORD_IT) from None
+    raise AxError(E_CONFIG, "replay", f"{file} is not a recording", RECORD_IT)
 
 
 def _with_descendants(run_id: str, runs: Sequence[Run]) -> list[Run]:
@@ -111,7 +111,8 @@ def _is_work_of_the_agent(other: RecordedTurn) -> bool:
     return not (Endpoint.of_exchange(other.exchange).is_look_up or other.exchange.host)
 
 
-def _damaged_line(recording: Recording, file: str) -> int | None:
+def damaged_line_of(recording: Recording, file: str) -> int | None:
+    """The first line that is damaged or follows a missing one, if there is one."""
     if recording.is_damaged:
         return next((p.line for p in recording.problems if p.code == "bad-line"), recording.line)
     # A reader leaves a last line that is cut short, because it may still be being written.

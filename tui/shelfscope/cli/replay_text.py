@@ -1,7 +1,7 @@
 """The words for a replay that did not go as it was recorded."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from shelfscope.base.text import clip, count
 from shelfscope.cli import output
@@ -52,14 +52,20 @@ def _mismatch_text(mismatch: Mismatch) -> str:
         return f"The agent sent a {mismatch.endpoint} that the recording does not hold."
     if turn is None:
         return "The agent sent a request after the recording's last."
-    lines = [line for difference in mismatch.differences for line in _diff_lines(difference)]
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [f"… and {len(lines) - _MOST_LINES:,} more lines"]
+    lines = difference_lines(mismatch.differences)
     recorded = f"turn {turn.number} of {turn.run[:8]}"
     if turn.endpoint:
         recorded = f"the recording's {turn.endpoint}"
     heading = f"A request differs from {recorded} (- recorded, + now):"
     return "\n".join([heading, *lines, "If only a clock or an id differs, add --mask REGEX."])
+
+
+def difference_lines(differences: Iterable[Difference]) -> list[str]:
+    """The differences as lines of a diff, cut short if there are many."""
+    lines = [line for difference in differences for line in _diff_lines(difference)]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"… and {len(lines) - _MOST_LINES:,} more lines"]
+    return lines
 
 
 def _diff_lines(difference: Difference) -> Iterator[str]:
