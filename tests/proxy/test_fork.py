@@ -106,7 +106,8 @@ def test_an_early_departure_is_named_and_the_fork_stays_live(ws, tape):
     said, answerers = forked(ws, f"{tape.path}@3", *changed[:2], bodies[2])
     assert answerers == ["replay", "live", "live"]
     assert "at turn 1, so it went live there" in said
-    assert "-/messages/2/content/0: 1 kg\n+/messages/2/content/0: 9 kg" in said
+    pointer = "/messages/2/content/0/content"
+    assert f"-{pointer}: 1 kg\n+{pointer}: 9 kg" in said, said
     said, answerers = forked(ws, f"{tape.path}@3", *changed, flags=["--mask", r"\d kg"])
     assert answerers == ["replay"] * 3 + ["live"] and "departed" not in said
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from shelfscope.analysis.edits.remember_sources import RememberSources
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Redirect
@@ -69,6 +70,9 @@ def recording(host_env: HostEnvironment, options: RecorderOptions) -> Iterator[R
         stack.enter_context(writer)
         save = Save(writer, user_agents())
         addons = [*options.addons, save]
+        # A replay sends nothing new, so it has no sources of its own to remember.
+        if options.answerer is not Answerer.REPLAY:
+            addons.append(stack.enter_context(RememberSources(writer, host_env, options.command)))
         outbound = None
         if not is_offline:
             outbound = Outbound({**host_env.variables, **redirect.own_variables})
