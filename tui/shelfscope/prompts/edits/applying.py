@@ -1,6 +1,5 @@
 """Applies the edits of today's files to a recorded request, and lists those that it cannot."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record
+from shelfscope.prompts.edits.appending import append
 from shelfscope.prompts.edits.changes import (
     Hunk,
     Stretch,
@@ -16,30 +16,34 @@ from shelfscope.prompts.edits.changes import (
     first_changed_tag,
     hunks_of,
     stretches_of,
+    tags_of,
 )
+from shelfscope.prompts.edits.docstrings import docstring_layout, examples_of
+from shelfscope.prompts.edits.hosts import check_host_syntax, is_for_hosts, is_skill
 from shelfscope.prompts.edits.locating import Locator, Place
-from shelfscope.prompts.edits.matching import DISTINCT, Match, matches_of
+from shelfscope.prompts.edits.matching import Match, matches_of
 from shelfscope.prompts.edits.nodes import Literal, PieceKind, Texts, text_pieces
 from shelfscope.prompts.edits.patterns import CannotApply, Pattern
 from shelfscope.prompts.edits.remembered import RememberedFile, digest_of
 from shelfscope.prompts.edits.rewriting import (
+    NEW_VALUE,
     Edge,
     Layout,
+    Rewrite,
     StretchEdit,
     as_it_is,
     dedented,
     rewrite,
 )
 from shelfscope.prompts.edits.scanning import nodes_of
-from shelfscope.prompts.edits.targets import rewritten
+from shelfscope.prompts.edits.targets import Target, rewritten
 
 LOGIC = "it changes the program's logic or a template's, which only running it can show"
 NOT_SENT = "its old text was not found in this request"
 _MARGIN = "white space at the edge of the text changed, and the program may or may not strip that"
 _LIST = "the list has changed its length, and the request does not show how its items are joined"
-# The files that hosts send as they are written, apart from imports, comments and outer space.
-_HOST_FILES = re.compile(r"(CLAUDE(\.local)?|AGENTS(\.override)?|GEMINI|SKILL)\.md")
-_HOST_SYNTAX = re.compile(r"(?m)(?:^|\s)@[\w~./][\w./-]*|<!--")
+_ESCAPES = "the request does not show how the JSON round this text writes what is not ASCII"
+_DEDENT = re.compile(r"\b(dedent|cleandoc)\(")
 _LONGEST_GLUE = 80
 
 
@@ -70,13 +74,20 @@ def apply_edits(
     """
     locator = Locator(body, files)
     edits: list[Edit] = []
+    texts: dict[str, str | None] = {}
     for file in files:
         try:
-            today = read(file.file)
+            texts[file.file] = read(file.file)
+        except Unreadable as error:
+            edits.append(Edit(file.file, error.line, False, error.message))
+    program = "\n".join(text or "" for name, text in texts.items() if name.endswith(".py"))
+    for file in (file for file in files if file.file in texts):
+        today = texts[file.file]
+        try:
             if today is None:
                 edits.append(Edit(file.file, 1, False, "the file is gone"))
             elif digest_of(today) != file.digest:
-                found = _FileEditor(file, today, locator).apply()
+                found = _FileEditor(file, today, locator, program).apply()
                 edits += sorted(set(found), key=lambda edit: (edit.line, not edit.applied))
         except Unreadable as error:
             edits.append(Edit(file.file, error.line, False, error.message))
@@ -86,11 +97,12 @@ def apply_edits(
 class _FileEditor:
     """Applies the changes of one file to the locator's targets."""
 
-    def __init__(self, old: RememberedFile, today: str, locator: Locator) -> None:
+    def __init__(self, old: RememberedFile, today: str, locator: Locator, program: str) -> None:
         self._old = old
         self._today = today
         self._locator = locator
-        self._is_for_hosts = bool(_HOST_FILES.fullmatch(os.path.basename(old.file)))
+        self._is_for_hosts = is_for_hosts(old.file)
+        self._program = program
 
     def _edit(self, line: int, reason: str = "") -> Edit:
         return Edit(self._old.file, line, not reason, reason)
@@ -100,6 +112,7 @@ class _FileEditor:
         line_ends = [found.end() for found in re.finditer(r"\n|\Z", self._today)]
         for old, new in changes.pairs:
             for before, now in zip(old.items, new.items, strict=False):
+                self._locator.today[id(before)] = now
                 end = line_ends[min(now.line, len(line_ends)) - 1]
                 self._locator.text_before[id(before)] = self._today[max(end - 8000, 0) : end]
         for line in changes.logic_lines:
@@ -116,9 +129,11 @@ class _FileEditor:
         if (line := first_changed_tag(old, new)) is not None:
             yield self._edit(line, LOGIC)
             return
-        tags = [None, *(p.text for p in new.pieces if p.kind is PieceKind.TAG), None]
+        tags = [None, *(tag.text for tag in tags_of(new)), None]
         pairs = zip(stretches_of(old), stretches_of(new), strict=True)
         for number, (before, now) in enumerate(pairs):
+            if before == now:
+                continue
             place = Place(self._old.file, old, number)
             yield from self._apply_to_stretch(before, now, place, (tags[number], tags[number + 1]))
 
@@ -161,11 +176,21 @@ class _FileEditor:
         """Apply all of a stretch's changes at once or, if only part of it was sent, one by one."""
         hunks = hunks_of(old, new)
         edges = self._edge(tags[0], "-%}", "~}}"), self._edge(tags[1], "{%-", "{{~")
+        if is_skill(self._old.file) and self._is_body(place.literal):
+            edges = edges[0], Edge.OUTER
         try:
-            lacks_margin = self._rewrite(old, new, place, edges, tags) if hunks else False
+            if not hunks:
+                return
+            if tags[0] and not _words(old) and _words(new):
+                lacks_margin: bool | None = self._append(old, new, place)
+            else:
+                lacks_margin = self._rewrite(old, new, place, edges, is_whole=True)
         except CannotApply as error:
-            yield from (self._edit(hunk.line, str(error)) for hunk in hunks)
-            return
+            if not (self._is_for_hosts and self._is_body(place.literal)):
+                yield from (self._edit(hunk.line, str(error)) for hunk in hunks)
+                return
+            # A host takes each line by itself, so the other changes can still be made.
+            lacks_margin = None
         if lacks_margin is None:
             yield from (self._apply_hunk(old, new, hunk, place, edges) for hunk in hunks)
             return
@@ -174,6 +199,19 @@ class _FileEditor:
             yield from (self._edit(hunk.line) for hunk in hunks)
         if lacks_margin:
             yield self._edit(hunks[-1].line, _MARGIN)
+
+    def _is_body(self, literal: Literal) -> bool:
+        """Whether a literal is a document's text, and not a part of its front matter."""
+        last = self._old.nodes[-1]
+        return isinstance(last, Texts) and last.items[0] is literal
+
+    def _append(self, old: Stretch, new: Stretch, place: Place) -> bool:
+        """Add text after a template's block. The result is whether a margin was left out."""
+        self._check_syntax(old, new, place, as_written=True)
+        pattern = Pattern.of(new, as_written=True)
+        if pattern is None or pattern.groups:
+            raise CannotApply(NEW_VALUE)
+        return _make([append(self._locator, place, pattern, self._program)])
 
     def _edge(self, tag: str | None, *stripping: str) -> Edge:
         if tag is None:
@@ -196,7 +234,9 @@ class _FileEditor:
                 edges[1] if end == len(old) else Edge.INNER,
             )
             try:
-                lacks_margin = self._rewrite(old[start:end], window, place, own_edges, None)
+                lacks_margin = self._rewrite(
+                    old[start:end], window, place, own_edges, is_whole=False
+                )
             except CannotApply as error:
                 return self._edit(hunk.line, str(error))
             if lacks_margin is not None:
@@ -204,58 +244,36 @@ class _FileEditor:
         return self._edit(hunk.line, NOT_SENT)
 
     def _rewrite(
-        self,
-        old: Stretch,
-        new: Stretch,
-        place: Place,
-        edges: tuple[Edge, Edge],
-        tags: tuple[str | None, str | None] | None,
+        self, old: Stretch, new: Stretch, place: Place, edges: tuple[Edge, Edge], is_whole: bool
     ) -> bool | None:
         """Replace `old` wherever it was sent. Raises CannotApply.
 
-        `tags` are those beside a whole stretch; a part of one has None, and must stand only once.
+        Unless it `is_whole`, `old` is a part of a stretch, and must stand only once.
         The result is None if it was not found, and else whether a margin's change was left out.
         """
         for as_written in (True, False):
             before = Pattern.of(old, as_written)
-            matches = self._find(before, place, tags) if before else []
+            find = self._locator.find_between_tags if is_whole else self._locator.find
+            matches = find(before, place) if before else []
             if before is None or not matches:
                 continue
-            if tags is None and len(matches) > 1:
+            if not is_whole and len(matches) > 1:
                 raise CannotApply("its old text stands in the request more than once")
-            self._check_syntax(old, new, as_written)
+            self._check_syntax(old, new, place, as_written)
             after = Pattern.of(new, as_written) or before
-            edit = StretchEdit(before, after, edges, self._usual_layout(place.literal, after))
-            rewrites = [rewrite(edit, match, self._locator.landmarks) for match in matches]
-            for match, each in zip(matches, rewrites, strict=True):
-                if any(map(match.target.overlaps, each.replacements)):
-                    raise CannotApply("another edit changes the same text of the request")
-            for match, each in zip(matches, rewrites, strict=True):
-                match.target.replacements += each.replacements
-            return any(each.lacks_margin for each in rewrites)
+            rewrites = []
+            for match in matches:
+                layout = self._usual_layout(place.literal, after, match)
+                edit = StretchEdit(before, after, edges, layout)
+                rewrites.append((match.target, rewrite(edit, match, self._locator.landmarks)))
+            return _make(rewrites)
         return None
 
-    def _find(
-        self, pattern: Pattern, place: Place, tags: tuple[str | None, str | None] | None
-    ) -> list[Match]:
-        opening, closing = (tag or "" for tag in tags or ("", ""))
-        is_loop = bool(
-            re.match(r"\W+(for|each)\b", opening) and re.match(r"\W+(endfor|each)", closing)
-        )
-        is_block = is_loop or bool(re.match(r"\W+(if|elif|else)\b", opening))
-        has_lines = is_block and "\n" in pattern.text and (is_loop or pattern.weight > 0)
-        if has_lines and pattern.weight < DISTINCT:
-            found = self._locator.find_lines(pattern, place, is_loop)
-            if found:
-                return found
-        return self._locator.find(pattern, place)
-
-    def _check_syntax(self, old: Stretch, new: Stretch, as_written: bool) -> None:
+    def _check_syntax(self, old: Stretch, new: Stretch, place: Place, as_written: bool) -> None:
         """Refuse new text that whatever reads the file might not send as it stands."""
         old_text, new_text = ("".join(p.text or "" for p in side) for side in (old, new))
         if self._is_for_hosts:
-            if _HOST_SYNTAX.findall(old_text) != _HOST_SYNTAX.findall(new_text):
-                raise CannotApply("it has an import or a comment, which the host itself resolves")
+            check_host_syntax(self._old.file, old_text, new_text, self._is_body(place.literal))
             return
         has_shown_braces = as_written and "{" in old_text
         is_new_placeholder = any(
@@ -270,16 +288,34 @@ class _FileEditor:
         if is_formatted and not as_written and _braces(old) != _braces(new):
             raise CannotApply("it adds a brace to a text that the program formats")
 
-    def _usual_layout(self, literal: Literal, new: Pattern) -> Layout | None:
+    def _usual_layout(self, literal: Literal, new: Pattern, match: Match) -> Layout | None:
         """What the program probably does to lines after the first, where the request shows none."""
+        if self._is_for_hosts and not self._is_body(literal):
+            return None
         if literal.is_docstring:
-            # Frameworks remove a docstring's indentation, and differ over a parameter's lines.
-            is_summary = not re.search(r"\n[ \t]+\S", new.body)
-            return as_it_is if is_summary and "__doc__" not in self._today else None
-        indent = re.search(r"\n([ \t]+)\Z", new.lead)
-        if indent and re.search(r"\b(dedent|cleandoc)\b", self._today):
-            return partial(dedented, len(indent[1]))
-        return as_it_is
+            now, code = self._locator.today[id(literal)], self._locator.text_before[id(literal)]
+            examples = examples_of(self._old.literals(), self._locator.targets)
+            return docstring_layout(now, code, self._program, match.target, examples)
+        indent = new.lead.rpartition("\n")[2]
+        if match.target.text.endswith(indent, 0, match.extent[0]):
+            return as_it_is
+        # The first line lost its indentation. `dedent` takes it from the others too, `strip` not.
+        statement = self._locator.text_before[id(literal)].splitlines()[-2:]
+        if _DEDENT.search("".join(statement)):
+            return partial(dedented, len(indent))
+        return None if _DEDENT.search(self._program) else as_it_is
+
+
+def _make(rewrites: list[tuple[Target, Rewrite]]) -> bool:
+    """Make all the replacements, or raise CannotApply. Tell whether a margin was left out."""
+    for target, each in rewrites:
+        if any(map(target.overlaps, each.replacements)):
+            raise CannotApply("another edit changes the same text of the request")
+        if target.escapes is None and not all(new.text.isascii() for new in each.replacements):
+            raise CannotApply(_ESCAPES)
+    for target, each in rewrites:
+        target.replacements += each.replacements
+    return any(each.lacks_margin for _, each in rewrites)
 
 
 def _words(stretch: Stretch) -> list[str]:

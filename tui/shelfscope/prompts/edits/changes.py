@@ -9,6 +9,8 @@ from shelfscope.prompts.edits.nodes import Literal, Logic, Node, Piece, PieceKin
 
 # The pieces of a literal between two of its tags. A stretch is sent whole or not at all.
 Stretch = tuple[Piece, ...]
+# Among more lines than this, it takes too long to try every pair of those that often repeat.
+_MOST_TO_PAIR = 2000
 
 
 class Hunk(NamedTuple):
@@ -51,18 +53,19 @@ def file_changes(old: Sequence[Node], new: Sequence[Node]) -> FileChanges:
 def _aligned(
     old: Sequence[Node], new: Sequence[Node], old_keys: list[str], new_keys: list[str]
 ) -> Iterator[tuple[bool, Sequence[Node], Sequence[Node]]]:
-    for change, old_range, new_range in _opcodes(old_keys, new_keys):
+    for change, old_range, new_range in opcodes(old_keys, new_keys):
         before, after = old[old_range.start : old_range.stop], new[new_range.start : new_range.stop]
         yield change == "equal", before, after
 
 
-def _opcodes(old: Sequence[object], new: Sequence[object]) -> Iterator[tuple[str, range, range]]:
+def opcodes(old: Sequence[object], new: Sequence[object]) -> Iterator[tuple[str, range, range]]:
     """The ranges that are equal and those that differ. The shared ends are set aside first."""
     shortest = min(len(old), len(new))
     start = next((n for n in range(shortest) if old[n] != new[n]), shortest)
     end = next((n for n in range(shortest - start) if old[-n - 1] != new[-n - 1]), shortest - start)
     yield "equal", range(start), range(start)
-    matcher = SequenceMatcher(None, old[start : len(old) - end], new[start : len(new) - end], False)
+    old_rest, new_rest = old[start : len(old) - end], new[start : len(new) - end]
+    matcher = SequenceMatcher(None, old_rest, new_rest, autojunk=len(new_rest) > _MOST_TO_PAIR)
     for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         old_range = range(start + old_start, start + old_end)
         yield change, old_range, range(start + new_start, start + new_end)
@@ -98,10 +101,15 @@ def stretches_of(literal: Literal) -> list[Stretch]:
     return [tuple(stretch) for stretch in stretches]
 
 
+def tags_of(literal: Literal) -> list[Piece]:
+    """The tags that divide the literal into stretches."""
+    return [piece for piece in literal.pieces if piece.kind is PieceKind.TAG]
+
+
 def first_changed_tag(old: Literal, new: Literal) -> int | None:
     """The line at which a template's conditions, loops or includes differ, if they do."""
-    before, after = ([p for p in side.pieces if p.kind is PieceKind.TAG] for side in (old, new))
-    for change, old_range, new_range in _opcodes([p.key for p in before], [p.key for p in after]):
+    before, after = tags_of(old), tags_of(new)
+    for change, old_range, new_range in opcodes([p.key for p in before], [p.key for p in after]):
         if change != "equal":
             return after[new_range.start].line if new_range else before[old_range.start].line
     return None
@@ -110,7 +118,7 @@ def first_changed_tag(old: Literal, new: Literal) -> int | None:
 def hunks_of(old: Stretch, new: Stretch) -> list[Hunk]:
     """The changes within a stretch, also those of white space alone."""
     ranges: list[tuple[bool, range, range]] = []
-    for change, old_range, new_range in _opcodes([p.key for p in old], [p.key for p in new]):
+    for change, old_range, new_range in opcodes([p.key for p in old], [p.key for p in new]):
         if change != "equal":
             ranges.append((True, old_range, new_range))
             continue

@@ -1,11 +1,13 @@
 """Decides which places of a request a stretch was sent to, when several have the same text."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from shelfscope.base.jsontext import Record
-from shelfscope.prompts.edits.changes import stretches_of
+from shelfscope.prompts.edits.changes import stretches_of, tags_of
 from shelfscope.prompts.edits.matching import (
     DISTINCT,
     Landmarks,
@@ -40,6 +42,8 @@ class Locator:
     def __init__(self, body: Record, files: Sequence[RememberedFile]) -> None:
         self.targets = targets_in(body)
         self._files = files
+        # By the `id` of an old literal: its form today.
+        self.today: dict[int, Literal] = {}
         # By the `id` of an old literal: today's file, as far as the line where that now starts.
         self.text_before: dict[int, str] = {}
 
@@ -69,7 +73,11 @@ class Locator:
             return []
         matches = matches_of(pattern, self.targets)
         if pattern.weight < DISTINCT:
-            matches = [match for match in matches if stands_alone(pattern, match, self.landmarks)]
+            matches = [
+                match
+                for match in matches
+                if stands_alone(pattern, match, self.landmarks) or self._is_a_value(match)
+            ]
         twins = []
         for other_place, other in self._known if matches else ():
             if other_place.is_at(place) or not any(pattern.anchor in c for c in other.cores):
@@ -82,6 +90,18 @@ class Locator:
         # A user or a tool may quote the system prompt, and that does not change with the file.
         matches = [match for match in matches if match.target.is_standing] or matches
         return self._own_of(matches, place, twins) if twins and matches else matches
+
+    def _is_a_value(self, match: Match) -> bool:
+        """Whether a match is exactly what was filled into another known stretch."""
+        text, (start, end) = match.target.text, match.extent
+        templates = (p for _, p in self._known if p.groups and p.weight >= DISTINCT)
+        return any(
+            text[left[1] : right[0]].strip() == text[start:end]
+            for template in templates
+            for other in matches_of(template, [match.target])
+            for left, right in pairwise(other.spans)
+            if left and right and left[1] <= start and end <= right[0]
+        )
 
     def _own_of(self, matches: list[Match], place: Place, twins: list[Place]) -> list[Match]:
         """Of equal descriptions, each is of the tool and the parameter named last before it."""
@@ -102,7 +122,26 @@ class Locator:
             raise CannotApply(_TWINS)
         return chosen[:1]
 
-    def find_lines(self, pattern: Pattern, place: Place, is_loop: bool) -> list[Match]:
+    def tags_in(self, literal: Literal) -> list[str]:
+        """The text of an old literal's tags. Only today's file has that, as they are never sent."""
+        return [tag.text or "" for tag in tags_of(self.today[id(literal)])]
+
+    def find_between_tags(self, pattern: Pattern, place: Place) -> list[Match]:
+        """Like `find`, for a whole stretch. The tags beside it may help to find it."""
+        tags = ["", *self.tags_in(place.literal), ""]
+        opening, closing = tags[place.number : place.number + 2]
+        is_loop = bool(
+            re.match(r"\W+(for|each)\b", opening) and re.match(r"\W+(endfor|each)", closing)
+        )
+        is_block = is_loop or bool(re.match(r"\W+(if|elif|else)\b", opening))
+        has_lines = is_block and "\n" in pattern.text and (is_loop or pattern.weight > 0)
+        if has_lines and pattern.weight < DISTINCT:
+            found = self._find_lines(pattern, place, is_loop)
+            if found:
+                return found
+        return self.find(pattern, place)
+
+    def _find_lines(self, pattern: Pattern, place: Place, is_loop: bool) -> list[Match]:
         """Find a block of a template that has little text of its own, by the text before it."""
         stretches = [Pattern.of(stretch) for stretch in stretches_of(place.literal)]
         earlier = [p for p in stretches[: place.number] if p is None or p.body]

@@ -117,6 +117,17 @@ def _places(pattern: Pattern, index: int, target: Target, start: int, end: int) 
         at = target.squashed.find(core, at + 1, last)
 
 
+def _last_place(pattern: Pattern, index: int, target: Target, end: int) -> Span | None:
+    """The last of a core's `_places` before an offset."""
+    core, last = pattern.cores[index], target.squashed_index(end)
+    while (at := target.squashed.rfind(core, 0, last)) >= 0:
+        span = target.span_of(at, len(core))
+        if _fits(pattern, index, target.text, span):
+            return span
+        last = at + len(core) - 1
+    return None
+
+
 def _fits(pattern: Pattern, index: int, text: str, span: Span) -> bool:
     part, (start, end) = pattern.parts[index], span
     before, after = text[max(start - 1, 0) : start], text[end : end + 1]
@@ -148,10 +159,10 @@ def _around(pattern: Pattern, anchor: int, span: Span, target: Target) -> Match 
             spans[index], end = place, place[1]
     for index in reversed(range(anchor)):
         if pattern.cores[index]:
-            places = list(_places(pattern, index, target, 0, start))
-            if not places:
+            place = _last_place(pattern, index, target, start)
+            if place is None:
                 return None
-            spans[index], start = places[-1], places[-1][0]
+            spans[index], start = place, place[0]
     short = (n for n, core in enumerate(pattern.cores) if 0 < len(core) < DISTINCT and n != anchor)
     unsure = frozenset(n for n in short if _stands_again(pattern, n, target, spans))
     return Match(target, tuple(spans), unsure)

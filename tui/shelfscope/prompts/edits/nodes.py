@@ -11,9 +11,13 @@ from blake3 import blake3
 from msgspec import Struct
 
 # Control tags and comments of Jinja, Liquid and Handlebars.
-_TAG = r"\{%.*?%\}|\{#.*?#\}|\{\{~?\s*(?:[#/^>!]|else\b).*?\}\}+|<%.*?%>"
+# A search ends at the next opening, so that many openings that are never closed cost little.
+_TAG = (
+    r"\{%(?:(?!\{%).)*?%\}|\{#(?:(?!\{#).)*?#\}|<%(?:(?!<%).)*?%>"
+    r"|\{\{~?\s*(?:[#/^>!]|else\b)(?:(?!\{\{).)*?\}\}+"
+)
 _PLACEHOLDER = (
-    r"\{\{[^\n]*?\}\}+|\$?\{(?:[A-Za-z_][\w.\[\]]*|\d*)(?:![rsa])?(?::[^{}\n\"]*)?\}"
+    r"\{\{[^\n]{0,300}?\}\}+|\$?\{(?:[A-Za-z_][\w.\[\]]*|\d*)(?:![rsa])?(?::[^{}\n\"]*)?\}"
     r"|\$[A-Za-z_]\w*|%(?:\(\w+\))?[sdr]\b"
 )
 _TEMPLATE_SYNTAX = re.compile(f"(?P<tag>{_TAG})|{_PLACEHOLDER}", re.DOTALL)
@@ -57,6 +61,8 @@ class Literal(Struct, array_like=True, frozen=True):
     pieces: tuple[Piece, ...]
     # Whether it is a docstring or a part of one. Its indentation is then removed already.
     is_docstring: bool = False
+    # For a docstring that starts on the line of its quotes: how far its other lines are indented.
+    indent: int = 0
 
 
 class Logic(Struct, array_like=True, frozen=True, tag="logic"):

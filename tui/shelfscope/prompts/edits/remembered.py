@@ -1,13 +1,13 @@
 """What is kept of a source file, so that a later edit to it can be told and applied."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
 from blake3 import blake3
 from msgspec import Struct
 from msgspec.structs import replace
 
 from shelfscope.base.findings import Unreadable
+from shelfscope.prompts.edits.changes import opcodes
 from shelfscope.prompts.edits.nodes import Literal, Logic, Node, Piece, Texts
 from shelfscope.prompts.edits.scanning import nodes_of
 
@@ -38,9 +38,19 @@ class RememberedFile(Struct, frozen=True):
 
 def remember(file: str, text: str, sent: str) -> RememberedFile:
     """The file with this `text`. `sent` is all the text of its requests, and must be `squashed`."""
+    position = 0
 
     def kept(piece: Piece) -> Piece:
-        return piece if squashed(piece.text or "") in sent else replace(piece, text=None)
+        # A piece usually follows the one before it, so looking there first keeps a long file quick.
+        nonlocal position
+        core = squashed(piece.text or "")
+        found = sent.find(core, position)
+        if found < 0:
+            found = sent.find(core, 0, position + len(core))
+        if found < 0:
+            return replace(piece, text=None)
+        position = found
+        return piece
 
     def only_sent(node: Node) -> Node:
         if isinstance(node, Logic):
@@ -64,10 +74,9 @@ class LineHistory:
             return
         before = _keys_and_lines(old.nodes)
         after = _keys_and_lines(remember(old.file, today or "", "").nodes)
-        matcher = SequenceMatcher(None, [k for k, _ in before], [k for k, _ in after], False)
-        for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-            for offset, (_, line) in enumerate(before[old_start:old_end]):
-                index = min(new_start + offset, max(new_end - 1, new_start), len(after) - 1)
+        for change, was, now in opcodes([key for key, _ in before], [key for key, _ in after]):
+            for offset, (_, line) in enumerate(before[was.start : was.stop]):
+                index = min(now.start + offset, max(now.stop - 1, now.start), len(after) - 1)
                 self._moved_to.setdefault(line, after[index][1] if after else 1)
                 if change != "equal":
                     self._edited.add(line)

@@ -6,6 +6,8 @@ from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
+from rapidfuzz.distance import Postfix, Prefix
+
 from shelfscope.prompts.edits.matching import Landmarks, Match, Span
 from shelfscope.prompts.edits.patterns import GROUP, MARK, CannotApply, Pattern
 from shelfscope.prompts.edits.targets import Replacement
@@ -13,7 +15,7 @@ from shelfscope.prompts.edits.targets import Replacement
 # What a program does to the white space of a text before it sends it.
 Layout = Callable[[str], str]
 
-_NEW_VALUE = "it uses a value that this part of the request does not show"
+NEW_VALUE = "it uses a value that this part of the request does not show"
 _UNSURE = "it is not clear where a value ends and the text beside it starts"
 
 
@@ -34,7 +36,7 @@ class StretchEdit(NamedTuple):
     old: Pattern
     new: Pattern
     edges: tuple[Edge, Edge]
-    # The layout to use if the old stretch is one line, and so shows none. None if it is not known.
+    # The layout to use unless the old stretch shows another. None if it is not known.
     usual_layout: Layout | None
 
 
@@ -57,18 +59,26 @@ def dedented(indent: int, text: str) -> str:
     return re.sub(rf"\n[ \t]{{{indent}}}", "\n", re.sub(r"\n[ \t]+(?=\n)", "\n", text))
 
 
-def _indented(indent: int, text: str) -> str:
+def indented(indent: int, text: str) -> str:
+    """Put `indent` spaces before each line but the first and the empty ones."""
     return re.sub(r"\n(?!\n)", "\n" + " " * indent, text)
 
 
-def _layouts(old: Pattern) -> Iterator[Layout]:
+def _with_crlf(text: str) -> str:
+    return text.replace("\n", "\r\n")
+
+
+def _layouts(old: Pattern, usual: Layout | None) -> Iterator[Layout]:
+    """The layouts to try. Several may fit the old text, so the likeliest come first."""
+    if usual:
+        yield usual
     yield as_it_is
     indents = [len(indent) for indent in re.findall(r"\n([ \t]*)\S", old.body)]
     for indent in range(min(indents, default=0), 0, -1):
         yield partial(dedented, indent)
     for indent in range(1, 17):
-        yield partial(_indented, indent)
-    yield lambda text: text.replace("\n", "\r\n")
+        yield partial(indented, indent)
+    yield _with_crlf
     yield lambda text: re.sub(r"[ \t]*\n[ \t]*", "\n", text)
     yield lambda text: re.sub(r"\s+", " ", text)
 
@@ -104,13 +114,15 @@ def rewrite(edit: StretchEdit, match: Match, landmarks: Landmarks) -> Rewrite:
     start, end = places[0][0], places[-1][1]
     if edit.edges[0] is Edge.INNER and old.lead[:1] != lead[:1] and "\n" in old.lead[:1] + lead[:1]:
         raise CannotApply("a template may or may not drop the line end after a tag")
-    before = _new_margin(text[:start][::-1], old.lead[::-1], lead[::-1], edit.edges[0])
-    after = _new_margin(text[end:], old.trail, trail, edit.edges[1])
+    ends = _with_crlf if layout is _with_crlf else as_it_is
+    before = _new_margin(text[:start][::-1], ends(old.lead)[::-1], ends(lead)[::-1], edit.edges[0])
+    after = _new_margin(text[end:], ends(old.trail), ends(trail), edit.edges[1])
     if before and before != (0, ""):
         replacements.append(Replacement(start - before[0], start, before[1][::-1]))
     if after and after != (0, ""):
         replacements.append(Replacement(end, end + after[0], after[1]))
-    return Rewrite(_joined(replacements), lacks_margin=before is None or after is None)
+    narrowed = [_narrowed(each, text) for each in _joined(replacements)]
+    return Rewrite(narrowed, lacks_margin=before is None or after is None)
 
 
 def _value_start(old: Pattern, match: Match, landmarks: Landmarks) -> Span:
@@ -139,15 +151,21 @@ def _layout_of(
     edit: StretchEdit, old_body: str, new_body: str, text: str, spans: list[Span]
 ) -> tuple[Layout, list[Span]]:
     """The layout that the old text was sent in, and the exact span of each of its parts."""
-    for layout in _layouts(edit.old):
+    for layout in _layouts(edit.old, edit.usual_layout):
         places = []
-        for part, (start, end) in zip(GROUP.split(layout(old_body))[::2], spans, strict=True):
+        try:
+            parts = GROUP.split(layout(old_body))[::2]
+        except CannotApply:
+            continue
+        for part, (start, end) in zip(parts, spans, strict=True):
             start -= len(part) - len(part.lstrip())
             end += len(part) - len(part.rstrip())
             if text[max(start, 0) : end] != part:
                 break
             places.append((start, end))
         else:
+            if "\n" not in old_body and text.startswith("\r\n", places[-1][1]):
+                return _with_crlf, places
             if "\n" in old_body or "\n" not in new_body:
                 return layout, places
             if edit.usual_layout is None:
@@ -172,7 +190,7 @@ def _replacements(
 
     def filled(found: re.Match[str]) -> str:
         if found[0] not in values:
-            raise CannotApply(_NEW_VALUE)
+            raise CannotApply(NEW_VALUE)
         return values[found[0]]
 
     new_text = GROUP.sub(
@@ -212,6 +230,14 @@ def _new_margin(beyond: str, old: str, new: str, edge: Edge) -> tuple[int, str] 
     if old and beyond == old:
         return len(old), new
     return (0, "") if old and not beyond[:1].isspace() else None
+
+
+def _narrowed(replacement: Replacement, text: str) -> Replacement:
+    """The replacement without what it leaves the same, so that another can be made beside it."""
+    start, end, new = replacement
+    head = Prefix.similarity(text[start:end], new)
+    tail = Postfix.similarity(text[start + head : end], new[head:])
+    return Replacement(start + head, end - tail, new[head : len(new) - tail])
 
 
 def _joined(replacements: list[Replacement]) -> list[Replacement]:

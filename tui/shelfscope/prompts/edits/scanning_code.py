@@ -6,9 +6,10 @@ of the logic, apart from Python's indentation.
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from shelfscope.prompts.blame.fragments import unescaped
+from shelfscope.prompts.edits.escapes import unescaped
 from shelfscope.prompts.edits.nodes import (
     Literal,
     Logic,
@@ -41,7 +42,6 @@ _DOCSTRING_LABEL = re.compile(
     re.MULTILINE,
 )
 _PARAMETER_LABEL = re.compile(r"^ {2,4}\*{0,2}\w+(?: \(.*?\))?:(?=\s)|^\w+ : .*$", re.MULTILINE)
-_BLANK_LINE = "\n\n"
 
 
 def code_nodes(name: str, text: str) -> list[Node]:
@@ -85,14 +85,18 @@ class _Scanner:
         opens_block = bool(re.search(r"(\A|:)\s*\n\s*\Z", self._code)) and bool(between or not last)
         self.end_code()
         self._line = line + written.count("\n")
-        if self._is_python and opens_block and self._depth == 0 and "f" not in prefix:
-            self.nodes += _docstring_nodes(content if "r" in prefix else unescaped(content), line)
-            return
         is_raw = "r" in prefix or (self._is_toml and written[0] == "'")
+        decoded = str if is_raw else partial(unescaped, is_python=self._is_python)
+        if self._is_python and opens_block and self._depth == 0 and "f" not in prefix:
+            self.nodes += _docstring_nodes(decoded(content), line)
+            return
+        if self._is_toml and not is_raw:
+            # In TOML, a backslash at the end of a line also drops the next line's indentation.
+            content = re.sub(r"(?<=[^\\]\\\n)[ \t]+", "", content)
         filled = _IN_F_STRING if "f" in prefix else None
         if written[0] == "`":
             filled = _IN_TEMPLATE_STRING
-        pieces = tuple(_string_pieces(content, line, is_raw, filled))
+        pieces = tuple(_string_pieces(content, line, decoded, filled))
         if isinstance(last, Texts) and between in ("", "+") and not last.items[-1].is_docstring:
             *others, joined = last.items
             self.nodes[-1] = Texts((*others, Literal(joined.line, joined.pieces + pieces)))
@@ -121,7 +125,7 @@ class _Scanner:
 
 
 def _string_pieces(
-    content: str, line: int, is_raw: bool, filled: re.Pattern[str] | None
+    content: str, line: int, decoded: Callable[[str], str], filled: re.Pattern[str] | None
 ) -> Iterator[Piece]:
     """The pieces of what stands between the quotes. `filled` finds the expressions in it."""
     if filled is None and "\\" not in content:
@@ -130,8 +134,7 @@ def _string_pieces(
     # An escape may add a line end or remove one, so each line of the file is decoded by itself.
     for number, written in enumerate(re.findall(r"[^\n]*\n|[^\n]+", content), line):
         if filled is None:
-            value = written if is_raw else unescaped(written)
-            yield from template_pieces(value, number, counts_lines=False)
+            yield from template_pieces(decoded(written), number, counts_lines=False)
             continue
         text, position = "", 0
         for found in filled.finditer(written):
@@ -140,17 +143,19 @@ def _string_pieces(
             if not found[1]:
                 text += found[0][0]
                 continue
-            yield from text_pieces(text if is_raw else unescaped(text), number, counts_lines=False)
+            yield from text_pieces(decoded(text), number, counts_lines=False)
             yield Piece.of(PieceKind.VALUE, found[1], number)
             text = ""
         text += written[position:]
-        yield from text_pieces(text if is_raw else unescaped(text), number, counts_lines=False)
+        yield from text_pieces(decoded(text), number, counts_lines=False)
 
 
 def _docstring_nodes(value: str, line: int) -> Iterator[Node]:
     """A docstring's summary, and the text under each of its labels, as literals of their own."""
     text = inspect.cleandoc(value)
     line += value[: len(value) - len(value.lstrip())].count("\n")
+    indents = [len(each) for each in re.findall(r"\n([ \t]*)\S", value)]
+    indent = min(indents, default=0) if value.partition("\n")[0].strip() else 0
     labels = list(_DOCSTRING_LABEL.finditer(text))
     if labels:
         labels += _PARAMETER_LABEL.finditer(text, labels[0].end())
@@ -159,9 +164,10 @@ def _docstring_nodes(value: str, line: int) -> Iterator[Node]:
         part = text[position : label.start() if label else None]
         first_line = line + text.count("\n", 0, position + len(part) - len(part.lstrip()))
         pieces = tuple(text_pieces(part.strip(), first_line))
-        yield Texts((Literal(first_line, pieces, is_docstring=True),))
+        yield Texts((Literal(first_line, pieces, is_docstring=True, indent=indent),))
         if label:
-            # Some frameworks see a heading only after a blank line.
-            key = key_of(f"{part.endswith(_BLANK_LINE)} {label[0]}")
+            # Some frameworks see a heading only after a blank line, and some send those lines.
+            line_ends = part[len(part.rstrip()) :].count("\n")
+            key = key_of(f"{line_ends} {label[0]}")
             yield Logic(line + text.count("\n", 0, label.start()), key)
             position = label.end()

@@ -37,6 +37,7 @@ class Target:
     `is_standing` is true outside the conversation: in the system prompt, a tool or a schema.
     `tool` names the tool that it belongs to. If the body's string is itself JSON, as a tool's
     result often is, each string inside it is a target, and `quoted_at` is that one's span.
+    `escapes` is whether that JSON escapes what is not ASCII, or None if it does not show.
     """
 
     def __init__(
@@ -46,12 +47,14 @@ class Target:
         is_standing: bool,
         tool: str = "",
         quoted_at: tuple[int, int] | None = None,
+        escapes: bool | None = False,
     ) -> None:
         self.path = path
         self.text = text
         self.is_standing = is_standing
         self.tool = tool
         self.quoted_at = quoted_at
+        self.escapes = escapes
         self.squashed = squashed(text)
         self.replacements: list[Replacement] = []
 
@@ -95,9 +98,10 @@ def _strings(value: object, path: Path, is_standing: bool, tool: str) -> Iterato
         if is_standing or not value.startswith(("{", "[")) or loaded(value) is None:
             yield Target(path, value, is_standing, tool)
             return
+        escapes = _escapes(value)
         for found in _JSON_STRING.finditer(value):
             if " " in found[0]:
-                yield Target(path, json.loads(found[0]), is_standing, tool, found.span())
+                yield Target(path, json.loads(found[0]), is_standing, tool, found.span(), escapes)
     elif len(path) > MAX_DEPTH:
         return
     elif isinstance(value, list):
@@ -112,6 +116,15 @@ def _strings(value: object, path: Path, is_standing: bool, tool: str) -> Iterato
                 yield from _strings(item, (*path, key), is_standing, tool)
 
 
+def _escapes(written: str) -> bool | None:
+    if not written.isascii():
+        return False
+    if re.search(r"\\u(?!00[0-7])", written):
+        return True
+    # JavaScript and pydantic write JSON with no spaces, and escape nothing. Python's may do either.
+    return None if re.search(r"\s", _JSON_STRING.sub("", written)) else False
+
+
 def rewritten(body: Record, targets: list[Target]) -> Record:
     """The body with every target's replacements made. `body` itself is not changed."""
     # The last target comes first, so that the spans of those before it in one string still hold.
@@ -121,16 +134,16 @@ def rewritten(body: Record, targets: list[Target]) -> Record:
         text = target.text
         for start, end, new in sorted(target.replacements, reverse=True):
             text = text[:start] + new + text[end:]
-        body = _with_text(body, target.path, text, target.quoted_at)
+        body = _with_text(body, target.path, text, target)
     return body
 
 
-def _with_text(value: Any, path: Path, text: str, quoted_at: tuple[int, int] | None) -> Any:
+def _with_text(value: Any, path: Path, text: str, target: Target) -> Any:
     if path:
         copy = value.copy()
-        copy[path[0]] = _with_text(value[path[0]], path[1:], text, quoted_at)
+        copy[path[0]] = _with_text(value[path[0]], path[1:], text, target)
         return copy
-    if quoted_at is None:
+    if target.quoted_at is None:
         return text
-    start, end = quoted_at
-    return value[:start] + json.dumps(text, ensure_ascii=value.isascii()) + value[end:]
+    start, end = target.quoted_at
+    return value[:start] + json.dumps(text, ensure_ascii=bool(target.escapes)) + value[end:]
