@@ -9,15 +9,18 @@ from blake3 import blake3
 from shelfscope.analysis.edits.old_sources import read_source
 from shelfscope.analysis.edits.texts import stored_path
 from shelfscope.base.findings import Unreadable
-from shelfscope.prompts.edits.remembered import RememberedFile, digest_of, remember, squashed
+from shelfscope.prompts.edits.remembered import RememberedFile, digest_of, squashed
+from shelfscope.prompts.edits.scanning import nodes_of
 from shelfscope.runs.recordings.sources import Sources, Version, pieces_of, with_texts
 
 
-class _Everything(str):
-    """Stands for a request that has every text, so that `remember` leaves nothing out."""
-
-    def __contains__(self, text: object) -> bool:
-        return True
+def _with_all_text(file: str, text: str) -> RememberedFile:
+    """A file with the text of every piece. This stays in memory: only what is sent is stored."""
+    try:
+        nodes = tuple(nodes_of(file, text))
+    except Unreadable:
+        nodes = ()
+    return RememberedFile(file, digest_of(text), nodes)
 
 
 def modified_ms(path: str) -> float:
@@ -58,7 +61,7 @@ class Versions:
         if kept and kept.digest == digest_of(text):
             self._kept[path] = kept._replace(modified_ms=modified)
             return kept.id
-        whole = remember(stored_path(path, self._folder), text, _Everything())
+        whole = _with_all_text(stored_path(path, self._folder), text)
         version_id = blake3(ascii((path, time.time_ns())).encode()).hexdigest(4)
         is_late = 0 < time_ms < modified <= time.time() * 1000
         version = Version(version_id, time_ms, with_texts(whole, {}), is_program, is_late)
