@@ -72,3 +72,12 @@ def test_tokens_go_only_from_an_answer_that_holds_a_secret(number):
     assert json.loads(scrub(json.dumps(shapes(KEY)[number]).encode())) == shapes(HIDDEN, [])[number]
     harmless = json.dumps(answers("positive")("positive")[number]).encode()
     assert scrub(harmless) == harmless
+
+
+def test_a_stream_that_holds_a_secret_loses_its_tokens():
+    pieces = [KEY[n : n + 3] for n in range(0, len(KEY), 3)]
+    choices = (
+        {"delta": {"content": each}, "logprobs": {"content": [{"token": each}]}} for each in pieces
+    )
+    body = "".join(f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices)
+    assert b'"token"' not in BodyScrubber(Scrubber()).response(body.encode())

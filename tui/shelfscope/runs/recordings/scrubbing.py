@@ -11,6 +11,7 @@ import msgspec
 from blake3 import blake3
 
 from shelfscope.base.redaction import HIDDEN, Scrubber, is_json, with_strings
+from shelfscope.base.secrets.logprobs import without_logprobs
 from shelfscope.runs.recordings.packing import WRAPPER_KEY
 
 # Gives the new text for a string, and for the key that it is under.
@@ -116,7 +117,7 @@ def _changed(body: bytes, change: _Change) -> bytes:
         if text.lstrip().startswith("["):
             events = json.loads(text)
             if _change_streamed_texts(events, change):
-                text = json.dumps(events)
+                text = without_logprobs(json.dumps(events))
         return _bytes(with_strings(text, change))
     lines = [line for line in _DATA_LINE.finditer(text) if is_json(line["json"])]
     events = [json.loads(line["json"]) for line in lines]
@@ -131,6 +132,9 @@ def _changed(body: bytes, change: _Change) -> bytes:
         event = line["json"]
         if number in changed:
             event = json.dumps(events[number], separators=(",", ":"))
+        if changed:
+            # The tokens of every event spell out the text as it was.
+            event = without_logprobs(event)
         between = text[position : line.start("json")]
         pieces += [change(between, ""), with_strings(event, change_if_whole)]
         position = line.end()
