@@ -41,7 +41,7 @@ def why_rows(explainer: Explainer, entry: Entry, host: str | None) -> Iterator[R
         own = [row for row in found.treatments if row.host == host and row.source == entry.file]
         for row in own[:1]:
             if row.used is not None:
-                used = f"{count(row.used, 'time')} in {explainer.scope_of(host)}"
+                used = f"{count(row.used, 'time')} in {explainer.scope_of_row(row)}"
                 yield field("used", used, _LABEL_WIDTH)
         if found.rivals:
             yield field("rivals", ", ".join(rival.name for rival in found.rivals), _LABEL_WIDTH)

@@ -107,10 +107,6 @@ class Explainer:
                 len(self.in_use), _Builder(context, use, snapshot.plan.declared_servers)
             )
 
-    def scope_of(self, host: str) -> str:
-        """Which runs were counted for this builder."""
-        return next(each.use.scope() for each in self._builders if each.context.host == host)
-
     def scope_of_row(self, row: Treatment) -> str:
         """Which runs were counted for this row's `used`."""
         use = next(each.use for each in self._builders if each.context.host == row.host)

@@ -15,7 +15,9 @@ def trace_request(request: Request, host: str, host_env: HostEnvironment) -> tup
     if host not in registry.names():
         return blame(request, host_env.folder)[0]
     prediction = predict(host, host_env._replace(model=request.model or None))
-    return with_lines(read_request(host, request, prediction, Evidence.RECORDED).parts)
+    return with_lines(
+        read_request(host, request, prediction, Evidence.RECORDED, folder=host_env.folder).parts
+    )
 
 
 def is_editable(part: Part, host: str) -> bool:

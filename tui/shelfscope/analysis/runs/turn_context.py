@@ -185,7 +185,13 @@ class TurnContexts:
 
     def _of_host(self, turn: int, request: Request) -> Context:
         seen = self._predict(self.run.turns[turn].model or None)
-        context = read_request(self._host, request, seen, Evidence.RECORDED)
+        context = read_request(
+            self._host,
+            request,
+            seen,
+            Evidence.RECORDED,
+            folder=self.host_env.folder if self._blamed else "",
+        )
         entries = map(_against_today, context.entries)
         return context._replace(
             parts=with_lines(context.parts) if self._blamed else context.parts,

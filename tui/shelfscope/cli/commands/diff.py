@@ -22,6 +22,7 @@ from shelfscope.analysis.builders.prompt_diff import (
 )
 from shelfscope.analysis.builders.recorded_sources import RecordedSources
 from shelfscope.analysis.changes.comparison import Comparison, scope_of
+from shelfscope.analysis.changes.parting import with_parting
 from shelfscope.analysis.edits.edited_turn import edited_turn
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import E_CONFIG, AxError
@@ -167,7 +168,8 @@ def _of_two(args: Namespace, library: RunLibrary, names: Sequence[str]) -> Compa
     folder = next((name for name in names if os.path.isdir(name)), ".")
     host_env = host_environment(args, folder)
     if isinstance(old, NamedRun) and isinstance(new, NamedRun) and old.turn is new.turn is None:
-        return compare_runs((names[0], names[1]), (old.run, new.run), host_env)
+        requests = compare_runs((names[0], names[1]), (old.run, new.run), host_env)
+        return with_parting(requests, old.run, new.run)
     if isinstance(old, NamedRun) and new is None and os.path.isdir(names[1]):
         found = _edits_since(args, names[0], old, host_environment(args, names[1]))
         if found is not None:

@@ -24,6 +24,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.runs.library import RunLibrary, Scope, belongs_to
+from shelfscope.runs.library.families import with_forks_below
 from shelfscope.runs.model import STORE, Answerer, CallResult, when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.entries import PartKind
@@ -49,7 +50,7 @@ def runs_command(args: Namespace) -> int:
         prices = prices_of(args)
         output.write_json([summary_json(run) | {"cost": run_cost(run, prices)} for run in runs])
     elif runs:
-        _write_listing(runs, prices_of(args))
+        _write_listing(with_forks_below(runs), prices_of(args))
     elif not (library.store_error or library.problems):
         output.say(f"No runs yet. {search_hint(scope)}")
     for problem in library.problems:

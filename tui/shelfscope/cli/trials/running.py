@@ -65,10 +65,18 @@ def trial_json(trial: Trial, sender: Sender, judge: Judge) -> dict[str, Any]:
     return trial.to_json() | spent | {"checks": checks}
 
 
+def say_stopped(error: AxError) -> None:
+    """Say what ended a trial early. A cap or a signal is no fault, so it has no error's code."""
+    if error.action == "go on":
+        output.say(f"Stopped: {error.subject}. {error.recovery}")
+    else:
+        output.say(f"shelfscope: {error}")
+
+
 def say_verdict(trial: Trial, judge: Judge) -> int:
     """Say what stopped the trial, or else how it was judged. Return the exit status."""
     if trial.stopped:
-        output.say(f"shelfscope: {trial.stopped}")
+        say_stopped(trial.stopped)
         return 1
     for words, rate, has_passed in judge.rates(trial):
         if has_passed:

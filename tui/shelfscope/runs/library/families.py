@@ -1,7 +1,7 @@
 """Which runs started which: sub-agents and side requests, under the run that they serve."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from shelfscope.runs.model import Call, Run
 from shelfscope.runs.summary import Summary
@@ -35,6 +35,22 @@ class Families:
                 seen.add(run.id)
                 found += [child for child in self.children(run.id) if child.id not in seen]
         return found
+
+
+def with_forks_below(runs: Sequence[Summary]) -> list[Summary]:
+    """The runs in their order, but with each fork right after the run that it was forked from."""
+    ids = {run.id for run in runs}
+    forks: dict[str | None, list[Summary]] = defaultdict(list)
+    for run in runs:
+        if run.is_fork and run.parent in ids:
+            forks[run.parent].append(run)
+    waiting = [run for run in reversed(runs) if not (run.is_fork and run.parent in ids)]
+    ordered = []
+    while waiting:
+        ordered.append(waiting.pop())
+        waiting += forks.pop(ordered[-1].id, [])
+    # Damaged records can name each other as parents, and must still be listed.
+    return ordered + [run for unplaced in forks.values() for run in unplaced]
 
 
 def child_of(run: Run, call: Call, runs: Iterable[Summary]) -> Summary | None:

@@ -16,7 +16,7 @@ from shelfscope.prompts.wire import is_turn
 from shelfscope.runs.draft import Draft
 from shelfscope.runs.exchange import Exchange, StoredExchange
 from shelfscope.runs.exchange_reader import ExchangeReader
-from shelfscope.runs.model import RECORDING, Run
+from shelfscope.runs.model import RECORDING, Answerer, Run
 from shelfscope.runs.recordings.lines import (
     FORMAT_VERSION,
     SOURCES_KEY,
@@ -177,12 +177,18 @@ class Recording(ExchangeReader):
         return run
 
     def runs(self) -> list[Run]:
-        """Every run. In a fork's recording, the longest top-level one is the fork."""
+        """Every run. In a fork's recording, the fork is the one that went live at its turn."""
         runs = super().runs()
         candidates = [run for run in runs if run.id in self._forks and run.parent is None]
         if not candidates:
             return runs
-        main = max(candidates, key=lambda run: len(run.turns))
+
+        def likeness(run: Run) -> tuple[bool, bool, int]:
+            replayed = sum(turn.answered_by == Answerer.REPLAY for turn in run.turns)
+            went_live = replayed < len(run.turns)
+            return went_live, replayed == self._forks[run.id].turn, len(run.turns)
+
+        main = max(candidates, key=likeness)
         origin = self._forks[main.id]
         fork = dataclasses.replace(main, parent=origin.run, is_fork=True, forked_at=origin.turn)
         return [fork if run is main else run for run in runs]
