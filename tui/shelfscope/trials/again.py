@@ -22,7 +22,7 @@ from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, record_of
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.prompts.wire import FORMATS, format_of
+from shelfscope.prompts.wire import FORMATS, format_of, usual_format
 from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Session
@@ -73,14 +73,6 @@ class Resend(NamedTuple):
         return self.to.flow(self.path, body, self.headers), removed
 
 
-def _usual_format(model: str) -> str:
-    if "claude" in model:
-        return "anthropic"
-    if "gemini" in model:
-        return "gemini"
-    return "openai-responses"
-
-
 def resend(run: Run, turn: int, host_env: HostEnvironment) -> Resend:
     """The recorded body if there is one and the format stays, or else the request encoded anew.
 
@@ -94,7 +86,7 @@ def resend(run: Run, turn: int, host_env: HostEnvironment) -> Resend:
     body, request = parse(recorded.raw or b""), recorded.request
     wire = format_of(body, recorded.path) if body else None
     model = request.model or run.turns[turn].model
-    was = next((name for name, each in FORMATS.items() if each is wire), _usual_format(model))
+    was = next((name for name, each in FORMATS.items() if each is wire), usual_format(model))
     named, _, rest = (given_model or "").partition(":")
     name, model = (named, rest) if named in FORMATS else (was, given_model or model)
     if not model:

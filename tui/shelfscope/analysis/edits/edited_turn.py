@@ -16,7 +16,8 @@ from shelfscope.base.errors import invalid
 from shelfscope.base.jsontext import Record
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.edits.applying import Edit, apply_edits
-from shelfscope.runs.model import Run
+from shelfscope.prompts.wire import FORMATS, usual_format
+from shelfscope.runs.model import RecordedRequest, Run
 
 
 class EditedTurn(NamedTuple):
@@ -48,9 +49,9 @@ def edited_turn(
     """
     run.check_turn(turn)
     (recorded,) = run.requests([run.turns[turn]])
-    stored = recorded.stored.body() if recorded and recorded.stored else None
-    if recorded is None or stored is None:
-        subject = f"this record of {run.source} does not hold the request's body"
+    body = _body_of(recorded, run.turns[turn].model) if recorded else None
+    if recorded is None or body is None:
+        subject = f"this record of {run.source} does not hold the whole request"
         raise invalid("apply the edits", subject, "Record the agent with `shelfscope record`.")
     host_env = run_environment(run, host_env.afresh())
     folder = host_env.folder
@@ -59,12 +60,12 @@ def edited_turn(
         recorded.request, run.host or run.source, host_env, time_of(run, turn), with_git
     )
     files = [old.memory.file(version) for version in old.versions]
-    edited = apply_edits(stored.value, files, lambda file: read_source(full_path(file, folder)))
+    edited = apply_edits(body, files, lambda file: read_source(full_path(file, folder)))
     edits = [e._replace(file=host_env.shown(full_path(e.file, folder))) for e in edited.edits]
     memory = run.sources_at(run.turns[turn])
     command = memory.whole_command if memory else None
     return EditedTurn(
-        recorded=stored.value,
+        recorded=body,
         body=edited.body,
         edits=edits,
         note=old.note,
@@ -73,6 +74,18 @@ def edited_turn(
         command=command,
         is_remembered=remembered is not None,
     )
+
+
+def _body_of(recorded: RecordedRequest, model: str) -> Record | None:
+    """The body as it was sent or, for a transcript or a trace that has it all, encoded anew."""
+    if recorded.stored:
+        stored = recorded.stored.body()
+        return stored.value if stored else None
+    if recorded.missing:
+        return None
+    return FORMATS[usual_format(recorded.request.model or model)].encode_request(recorded.request)[
+        1
+    ]
 
 
 def fork_command(run: Run, turn: int, command: list[str] | None) -> str:

@@ -31,7 +31,7 @@ def nodes_of(path: str, text: str) -> list[Node]:
         start = matter.end()
     line = text.count("\n", 0, start) + 1
     body = Literal(line, tuple(template_pieces(text[start:], line)))
-    return [*nodes, Logic(line, key_of("body")), Texts((body,))]
+    return [*nodes, Logic(line - 1, key_of("body")), Texts((body,))]
 
 
 def _loose_front_matter(text: str) -> Iterator[Node]:

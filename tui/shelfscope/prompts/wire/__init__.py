@@ -64,6 +64,15 @@ def is_turn(method: str, path: str) -> bool:
     return method == "POST" and any(wire.matches_path(path) for wire in FORMATS.values())
 
 
+def usual_format(model: str) -> str:
+    """The name of the format that a model's own provider takes, for a record that has no body."""
+    if "claude" in model:
+        return "anthropic"
+    if "gemini" in model:
+        return "gemini"
+    return "openai-responses"
+
+
 def format_of(body: Record, path: str = "") -> WireFormat:
     """The format that a request's path names, or else the one that its body looks like."""
     by_path = (wire for wire in FORMATS.values() if wire.matches_path(path))
