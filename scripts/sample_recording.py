@@ -13,12 +13,13 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from shelfscope.proxy.capture import Recorder
-
 from shelfscope.base.text import tokens
 from shelfscope.prompts.response import Response, Tokens, reply
+from shelfscope.proxy.addons.save import Save
+from shelfscope.proxy.addons.script import Received, Script
+from shelfscope.proxy.handler import SessionHandler
 from shelfscope.proxy.server import LoopbackServer
-from shelfscope.proxy.stand_in import Received, stand_in
+from shelfscope.proxy.session import Session
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 
@@ -97,7 +98,7 @@ def record(file: str) -> None:
         RecordingWriter("..", "agent.py", Answerer.SCRIPTED, file) as writer,
         LoopbackServer() as server,
     ):
-        server.serve(stand_in(model, Recorder(writer)))
+        server.serve(SessionHandler(Session([Script(model), Save(writer)])))
         os.environ.update(ANTHROPIC_BASE_URL=server.url, ANTHROPIC_API_KEY="placeholder")
         with patch.object(time, "strftime", lambda form: f"12:0{int(model.asked >= NEXT_MINUTE)}"):
             sys.argv[1:] = []
@@ -116,6 +117,7 @@ for n, turn in enumerate(turns):
         "first_byte_ms": took,
         "duration_ms": took,
         "headers": {},
+        "answered_by": Answerer.SCRIPTED,
     }
 lines = (json.dumps(line, separators=(",", ":")) + "\n" for line in (header, *turns))
 (SAMPLE / "runs/triage.jsonl").write_text("".join(lines), "utf-8")
