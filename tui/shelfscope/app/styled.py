@@ -23,7 +23,7 @@ MOST_READ = 1_000_000
 
 _BY_COLOUR = {
     "green": ("hinted", "granted", "ok", "fits", "same", "whole", "connected"),
-    "yellow": ("bare", "warning", "duplicate", "changed", "cut", "at risk", "connecting"),
+    "yellow": ("bare", "warning", "duplicate", "changed", "edited", "cut", "at risk", "connecting"),
     "red": ("refused", "error", "failed", "misfit", "gone", "left out"),
     "magenta": ("overflow", "unknown", "unanswered", "name only"),
     "blue": ("core", "note", "running"),

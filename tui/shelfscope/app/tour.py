@@ -14,10 +14,10 @@ from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import Select
 from shelfscope.app.widgets.state_view import StateView
 from shelfscope.mcp.server_state import ServerState
-from shelfscope.runs.model import Answerer
 
 _WELCOME = "shelfscope shows what a model is told. This takes a minute; every key works meanwhile."
 _MESSAGE = "tell customers before they notice"
+_RULES = "support/prompts/rules.md"
 _PAGE = 'pager_page {"message": "down"}'
 
 
@@ -52,8 +52,8 @@ class Tour(StateView):
     async def _take_a_step(self) -> None:
         steps: list[Callable[[], Awaitable[str]]] = [
             self._raise_the_ceiling, self._edit_a_skill, self._search, self._connect, self._page,
-            self._retry, self._show_a_run, self._show_a_prompt, self._try_a_message,
-            self._fix_and_try_again, self._show_a_host,
+            self._retry, self._show_a_run, self._show_a_prompt, self._show_a_bad_turn,
+            self._fix_the_rule, self._try_a_message, self._fix_and_try_again, self._show_a_host,
         ]  # fmt: skip
         try:
             if self.steps_done < len(steps):
@@ -152,7 +152,7 @@ class Tour(StateView):
 
     async def _show_a_run(self) -> str:
         runs = await self._show_in_catalog("runs")
-        await self._until(lambda: runs.show_run(lambda run: run.answered_by == Answerer.SCRIPTED))
+        await self._until(lambda: runs.show_run(lambda run: run.about.startswith("Triage")))
         return (
             "Runs (5) has a small agent's run, against a scripted model. "
             "The verdict (g) says where the money went."
@@ -164,6 +164,28 @@ class Tour(StateView):
         runs.action_next_view(1)
         runs.panel.go_to(min(runs.found.breaks, default=0))
         return "The cache broke here. Prompt (v) traces each line to its file: it was the clock."
+
+    async def _open_the_bad_turn(self) -> Any:
+        runs = await self._show_in_catalog("runs")
+        await self._until(lambda: runs.show_run(lambda run: run.file.endswith("support.jsonl")))
+        await self._until(lambda: runs.found.run and runs.found.run.file.endswith("support.jsonl"))
+        runs.action_next_view(1)
+        runs.panel.go_to(1)
+        await self._until(lambda: runs.panel.prompt.find(lambda row: "is damaged" in row.text))
+        return runs
+
+    async def _show_a_bad_turn(self) -> str:
+        await self._open_the_bad_turn()
+        return (
+            "Here an agent cancelled the order for a broken mug. e edits the rule that told it to."
+        )
+
+    async def _fix_the_rule(self) -> str:
+        runs = await self._open_the_bad_turn()
+        file = Path(self.state.paths[0], _RULES)
+        file.write_bytes(file.read_bytes().replace(b"close it out", b"send a replacement"))
+        runs.action_try_edits()
+        return "The rule was just saved. T tries the turn with the edit, and F reruns the agent."
 
     async def _try_a_message(self) -> str:
         console = await self._show_in_catalog("console")

@@ -32,8 +32,11 @@ class Choice(Dialog[int | None]):
         self.picker.show(range(len(options)))
 
     @classmethod
-    def yes_or_no(cls, title: str, body: Iterable[Row | Text], yes: str) -> "Choice":
-        choice = cls(title, [f"{yes} (y)", "Cancel (n)"], body)
+    def yes_or_no(
+        cls, title: str, body: Iterable[Row | Text], yes: str, is_yes_default: bool = True
+    ) -> "Choice":
+        """A question whose first option is `yes`. The default is what Enter chooses at first."""
+        choice = cls(title, [f"{yes} (y)", "Cancel (n)"], body, 0 if is_yes_default else 1)
         choice._asks_yes = True
         return choice
 

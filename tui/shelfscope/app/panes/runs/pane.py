@@ -8,7 +8,6 @@ from uuid import UUID
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import Widget
@@ -19,12 +18,12 @@ from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.replay import as_today
 from shelfscope.analysis.runs.verdict import VerdictLine
 from shelfscope.app import styled
-from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
-from shelfscope.app.editor import edit
 from shelfscope.app.messages import PutInConsole, Resume
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.panes.runs import details, overview
+from shelfscope.app.panes.runs.keys import RUNS_KEYS
+from shelfscope.app.panes.runs.loop.controller import LoopController
 from shelfscope.app.panes.runs.run_list import RunList
 from shelfscope.app.panes.runs.turn_panel import VIEWS, TurnPanel
 from shelfscope.app.panes.runs.turn_views import Mark
@@ -48,29 +47,7 @@ class RunsPane(Pane):
     """It opens on the newest top-level run, and moves to a newer one until the user chooses."""
 
     has_own_list = True
-    BINDINGS = [
-        bind("v", "next_view", "Show the next view: Timeline, Prompt or Changes", "view"),
-        bind(
-            "right,right_square_bracket", "turn(1)", "Go to the next turn", "turn", key_display="←→"
-        ),
-        bind("left,left_square_bracket", "turn(-1)", "Go to the turn before"),
-        bind("g", "verdict", "Go to the verdict; Enter jumps to a line's turn", "verdict"),
-        bind("l", "runs", "Go to the list of runs", "runs"),
-        bind("e", "source", "Edit the file and line that the prompt's line came from", "edit"),
-        bind("n", "problem", "Go to the next problem in the run", "problem"),
-        bind("f,slash", "search", "Search the view; in the Timeline, also by tool:NAME", "search"),
-        bind("H", "html", "Write the run as one HTML page, for a reviewer", "html"),
-        bind("m", "mark", "Mark this turn, or this run in the list, for Changes", "mark"),
-        bind("D", "details", "Show the run's findings, advice and file", "findings"),
-        bind("u", "usage", "Show what the runs used, and what was only paid for", "usage"),
-        bind("x", "problems", "Show only the problems"),
-        bind("z,space", "fold", "Fold or unfold every turn or section, or a run's sub-agents"),
-        bind("w", "everywhere", "List the runs of all folders, or of this one"),
-        bind("s", "send", "Put the marked call into the console"),
-        bind("r", "resume", "Resume the stored run in the console", "resume"),
-        bind("delete,X", "delete", "Delete the stored run"),
-        Binding("escape", "back", show=False),
-    ]
+    BINDINGS = RUNS_KEYS
 
     @dataclass
     class Read(Message):
@@ -81,6 +58,7 @@ class RunsPane(Pane):
         self.runs, self.title_line = RunList(), Static()
         self.verdict = Picker[VerdictLine](overview.verdict_line, lambda line: line[:3], "verdict")
         self.chart, self.panel = overview.ContextChart(), TurnPanel(self._host_env)
+        self.loop = LoopController(self.panel, controllers.hosts.start)
         self.found = RunsState()
         store = self.controllers.servers.store
         library = open_library(store, variables=self._host_env().variables)
@@ -88,11 +66,14 @@ class RunsPane(Pane):
         self._chosen: tuple[str, str] | None = None
         self._unfolded: frozenset[str] = frozenset()
         self._everywhere = False
+        self._forked: LoopController.Forked | None = None
 
     def compose(self) -> ComposeResult:
         self.verdict.display = self.chart.display = False
         yield self.runs
-        yield Vertical(self.title_line, self.verdict, self.chart, self.panel, id="run")
+        above = self.title_line, self.verdict, self.chart
+        yield Vertical(*above, self.panel, self.loop.trial_panel, id="run")
+        yield self.loop
 
     def on_mount(self) -> None:
         self._follow_the_runs()
@@ -110,7 +91,6 @@ class RunsPane(Pane):
 
     def on_resize(self) -> None:
         self._fit_list(self.runs.has_focus)
-        self.call_after_refresh(self._show_title)
 
     def take_focus(self) -> None:
         self._focus(self.panel.current)
@@ -123,6 +103,7 @@ class RunsPane(Pane):
         """A narrow screen shows either the list or the run."""
         self.set_class(is_wanted, "listing")
         self.set_class(self.app.has_class("narrow") and not is_wanted, "reading")
+        self.call_after_refresh(self._show_title)
 
     def _host_env(self) -> HostEnvironment:
         return self.controllers.hosts.host_env
@@ -154,6 +135,7 @@ class RunsPane(Pane):
         if found.run and self._chosen is None:
             shown = found.run.identity
             self.runs.find(lambda listed: listed.run.identity == shown)
+        self._show_the_fork()
         self._show_title()
         self.verdict.show(found.report.verdict if found.report else ())
         self.verdict.display = bool(self.verdict.items)
@@ -184,6 +166,7 @@ class RunsPane(Pane):
 
     def on_turn_panel_moved(self) -> None:
         self.chart.show(self.found.report, self.panel.turn)
+        self.loop.show_trial()
 
     def on_context_chart_clicked(self, event: overview.ContextChart.Clicked) -> None:
         self.panel.go_to(event.turn)
@@ -232,8 +215,11 @@ class RunsPane(Pane):
         run = self.found.run
         if action in ("resume", "delete"):
             return run is not None and run.source == STORE
-        if action == "source":
-            return self.panel.view == "Prompt"
+        if action == "cancel":
+            return self.loop.is_trying
+        if action in ("source", "try_edits", "fork", "request_diff"):
+            # With no run they say why they do nothing. A broken workspace keeps `e` for its file.
+            return action != "source" or not self.state.built.broken
         if action == "verdict":
             return bool(self.verdict.items)
         return run is not None or action in ("runs", "everywhere", "usage", "back", "details")
@@ -257,11 +243,33 @@ class RunsPane(Pane):
         self._focus(self.panel.current if self.runs.has_focus else self.runs)
 
     def action_source(self) -> None:
-        if source := self.panel.prompt.source:
-            edit(self.app, *source)
-            self.panel.after_edit()
-        else:
-            self.notify("No file holds this line. Move to one with a file in its margin.")
+        self._hold_run()
+        self.loop.edit_line()
+
+    def action_try_edits(self) -> None:
+        if self.found.run:
+            self.action_next_view(VIEWS.index("Prompt"))
+        self.loop.try_edits()
+
+    def action_request_diff(self) -> None:
+        self.loop.show_request_diff()
+
+    def action_cancel(self) -> None:
+        self.loop.cancel()
+
+    def action_fork(self) -> None:
+        self._hold_run()
+        self.loop.fork()
+
+    def on_loop_controller_forked(self, event: LoopController.Forked) -> None:
+        self._forked = event
+        self._show_the_fork()
+
+    def _show_the_fork(self) -> None:
+        """Open the run that a fork has just made, as soon as it is listed."""
+        if self._forked and self.show_run(self._forked.made):
+            self._forked = None
+            self.panel.set_view("Timeline")
 
     def action_problem(self) -> None:
         self._hold_run()
@@ -278,6 +286,8 @@ class RunsPane(Pane):
         self.panel.start_search()
 
     def action_back(self) -> None:
+        if not self.panel.search.display:
+            self.loop.close_trial()
         self.panel.clear_search()
         self.take_focus()
 

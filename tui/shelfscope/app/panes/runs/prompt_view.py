@@ -8,11 +8,13 @@ from rich.cells import chop_cells
 from rich.text import Text
 
 from shelfscope.app import styled
+from shelfscope.app.panes.runs.loop.marks import LinesToday, has_edits
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.base.text import count, first_line, visible
 from shelfscope.prompts.sections import PromptLine, Section, section_margins
 
 _TOOLS = -1
+_EDITED = "edited"
 _MOST_MARGIN = 26
 # A message longer than this starts folded, even if it is the newest.
 _MOST_TOKENS_UNFOLDED = 1500
@@ -25,6 +27,13 @@ class TurnPrompt(NamedTuple):
     notes: Sequence[str] = ()
     earlier: frozenset[str] | None = None
     shown: Callable[[str], str] = str
+    # When its source files were read.
+    read_at_ns: int = 0
+
+    @property
+    def files(self) -> set[str]:
+        """The files that its text came from."""
+        return {part.source for section in self.sections for part in section.parts if part.source}
 
 
 class PromptRow(NamedTuple):
@@ -36,6 +45,8 @@ class PromptRow(NamedTuple):
     source: PromptLine | None = None
     margin: str = ""
     right: str = ""
+    # Whether the user has since changed this line or, for a heading, any line under it.
+    is_edited: bool = False
 
 
 def _wrapped(text: str, width: int) -> list[str]:
@@ -92,7 +103,9 @@ class PromptView(Picker[PromptRow]):
         tools = [section for section in sections if section.group == "tools"]
         if tools and not query:
             sign, size = "−" if self._is_open(_TOOLS) else "+", sum(tool.tokens for tool in tools)
-            yield PromptRow(_TOOLS, 0, f"{sign} {count(len(tools), 'tool')}", right=f"≈{size:,}")
+            heading = f"{sign} {count(len(tools), 'tool')}"
+            is_edited = not self._is_open(_TOOLS) and any(map(has_edits, tools))
+            yield PromptRow(_TOOLS, 0, heading, right=f"≈{size:,}", is_edited=is_edited)
         for n, section in enumerate(sections):
             if query:
                 if any(query in part.text.lower() for part in section.parts):
@@ -111,17 +124,24 @@ class PromptView(Picker[PromptRow]):
         )
         if first.is_definition and first.source:
             preview = PromptLine("", first.source, first.line).margin(self.prompt.shown)
-        yield PromptRow(n, 0, heading, margin=preview, right=f"≈{section.tokens:,}")
+        is_edited = has_edits(section) and (section.group == "tools" or not is_open)
+        yield PromptRow(n, 0, heading, None, preview, f"≈{section.tokens:,}", is_edited)
         lines = [x for x in section.lines() if self._query in x.text.lower()] if is_open else []
         margins, number = section_margins(lines, self.prompt.shown), 0
         has_margin = any(margins)
         width = max(self.text_width - (self._margin + 3 if has_margin else 2) - 1, 8)
         earlier = self.prompt.earlier if section.group == "system" else None
+        today = LinesToday(section)
         for line, margin in zip(lines, margins, strict=True):
             right = "changed" if earlier is not None and line.text not in earlier else ""
+            is_edited = today.of(line).is_edited
+            if is_edited:
+                right = _EDITED
             for text in _wrapped(line.text, width - len(right)):
                 number += 1
-                yield PromptRow(n, number, text, line, (margin or " ") * has_margin, right)
+                yield PromptRow(
+                    n, number, text, line, (margin or " ") * has_margin, right, is_edited
+                )
                 margin = right = ""
 
     def _draw_row(self, row: PromptRow, width: int) -> Text:
@@ -131,8 +151,10 @@ class PromptView(Picker[PromptRow]):
             heading = styled.line(
                 (row.text, f"bold {styled.ACCENT}"), styled.muted(f"  {row.margin}")
             )
-            return styled.spread(heading, styled.muted(row.right), width)
-        text, most = styled.line(row.text.rstrip()), self._margin
+            mark = styled.word(_EDITED, len(_EDITED) + 2) if row.is_edited else ""
+            return styled.spread(heading, styled.line(mark, styled.muted(row.right)), width)
+        colour = styled.WORDS[_EDITED] if row.is_edited else ""
+        text, most = styled.line((row.text.rstrip(), colour)), self._margin
         text.highlight_words([self._query] if self._query else [], "reverse", case_sensitive=False)
         lead = styled.line("  ")
         if row.margin:
@@ -143,11 +165,11 @@ class PromptView(Picker[PromptRow]):
 
     @property
     def source(self) -> tuple[str, int] | None:
-        """The file and line of the row under the cursor."""
+        """The file and line of the row under the cursor, where that line is today."""
         row = self.current
         if row is None or not 0 <= row.section < len(self.prompt.sections):
             return None
-        if row.source:
-            return (row.source.file, row.source.line or 1) if row.source.file else None
-        first = self.prompt.sections[row.section].parts[0]
-        return (first.source, first.line or 1) if first.source else None
+        section = self.prompt.sections[row.section]
+        first = section.parts[0]
+        line = row.source or PromptLine("", first.source, first.line)
+        return (line.file, LinesToday(section).of(line).line) if line.file else None

@@ -1,7 +1,9 @@
-"""The list of runs, with sub-agents folded under their parent."""
+"""The list of runs, with sub-agents folded under their parent, and forks under their original."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
@@ -18,10 +20,27 @@ _DEEPEST = 8
 
 
 class Listed(NamedTuple):
-    """A run, and how many levels of sub-agents down it is."""
+    """A run, and how many levels of sub-agents or forks down it is."""
 
     run: Summary
     depth: int
+
+
+def _with_forks_under_originals(runs: Sequence[Summary]) -> Iterator[Listed]:
+    """The runs in their order, but with each fork after the older run that it was forked from."""
+    started = {run.id: run.started for run in runs}
+    forks: dict[str | None, list[Summary]] = defaultdict(list)
+    waiting = []
+    for run in reversed(runs):
+        if run.is_fork and started.get(run.parent or "", math.inf) < run.started:
+            forks[run.parent].append(run)
+        else:
+            waiting.append(Listed(run, 0))
+    while waiting:
+        listed = waiting.pop()
+        yield listed
+        depth = min(listed.depth + 1, _DEEPEST)
+        waiting += [Listed(fork, depth) for fork in forks.pop(listed.run.id, ())]
 
 
 class RunList(Picker[Listed]):
@@ -34,7 +53,8 @@ class RunList(Picker[Listed]):
 
     def take(self, found: RunsState, everywhere: bool) -> None:
         self._found = found
-        self.show([each for run in found.families.top_level for each in self._family(run, 0)])
+        runs = _with_forks_under_originals(found.families.top_level)
+        self.show([each for run, depth in runs for each in self._family(run, depth)])
         title = count(len(found.families.top_level), "run") + (" in all folders" * everywhere)
         trouble = len(found.problems) + bool(found.store_error)
         self.set_title(f"{title}  ▲ {count(trouble, 'problem')}" if trouble else title)
@@ -50,7 +70,9 @@ class RunList(Picker[Listed]):
         day, clock = when(run.started).split()
         lead = clock if when(time.time()).startswith(day) else day[5:]
         left = styled.line(
-            styled.muted(f"{'  ' * depth}  └ " if depth else f"{lead} "), run.about or run.id
+            styled.muted(f"{'  ' * depth}  └ " if depth else f"{lead} "),
+            ("fork " if run.is_fork else "", "blue"),
+            run.about or run.id,
         )
         right, agents = Text(), len(self._found.families.children(run.id))
         if run.results.get(CallResult.FAILED):

@@ -22,9 +22,12 @@ from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
+from shelfscope.base.text import count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.blame.candidates import forget_searches
+from shelfscope.prompts.edits.applying import Edit
+from shelfscope.runs.model import Run
 
 VIEWS = ("Timeline", "Prompt", "Changes")
 
@@ -48,6 +51,8 @@ class TurnPanel(StateView):
         self._worked_out: object = None
         self._is_working = False
         self._contexts: TurnContexts | None = None
+        # The user's edits to the sources of one turn, with that run's identity and the turn.
+        self._edits: tuple[object, int, Sequence[Edit]] = None, 0, ()
 
     def compose(self) -> ComposeResult:
         self.search.display = self.prompt.display = self.page.display = False
@@ -86,6 +91,19 @@ class TurnPanel(StateView):
     def set_mark(self, mark: Mark | None) -> None:
         self.mark = mark
         self._update()
+
+    def set_edits(self, run: Run, turn: int, edits: Sequence[Edit]) -> None:
+        """Count these beside the tabs. A line that was only added shows nowhere else."""
+        self._edits = run.identity, turn, edits
+        self._tabs.update(self._tabs_line(), layout=False)
+
+    def _edits_hint(self) -> str:
+        identity, turn, edits = self._edits
+        run = self.found.run
+        if not (edits and run and (run.identity, self.turn) == (identity, turn)):
+            return ""
+        key = "T tries" if any(edit.applied for edit in edits) else "F forks"
+        return f"{count(len(edits), 'edit')}: {key}"
 
     def go_to(self, turn: int, call: int | None = None) -> None:
         self.turn = self._within_run(turn)
@@ -166,6 +184,8 @@ class TurnPanel(StateView):
         left = styled.line(*tabs, (f"  turn {self.turn}" if self.found.run else "", "bold"))
         if self.mark:
             left += styled.line((f"  marked {self.mark}", "yellow"))
+        elif self.view == "Prompt" and (hint := self._edits_hint()):
+            left += styled.line((f"  {hint}", styled.WORDS["edited"]))
         elif self.view == "Timeline" and self.timeline.summary:
             left += styled.muted(f"  {self.timeline.summary}")
         width = self.size.width - 3

@@ -1,5 +1,6 @@
 """Works out the Prompt and Changes views of a turn. These functions run off the UI's thread."""
 
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ def turn_prompt(run: Run, turn: int, contexts: TurnContexts) -> TurnPrompt:
     """A run with no turns gets a note that says so."""
     if not run.turns:
         return TurnPrompt(notes=[f"This record of {run.source} holds calls, but no prompt."])
+    read_at_ns = time.time_ns()
     (context,) = contexts.whole([turn])
     (before,) = run.requests([run.turns[turn - 1]]) if turn else [None]
     system = (
@@ -39,7 +41,9 @@ def turn_prompt(run: Run, turn: int, contexts: TurnContexts) -> TurnPrompt:
     earlier = frozenset(line.rstrip("\r") for text in system for line in text.split("\n"))
     changed = [f"{entry.cause.reason}." for entry in context.entries if entry.predicted]
     notes = [*changed[:100], *context.notes]
-    return TurnPrompt(sections(context), notes, earlier or None, contexts.host_env.shown)
+    return TurnPrompt(
+        sections(context), notes, earlier or None, contexts.host_env.shown, read_at_ns
+    )
 
 
 def _side(run: Run, turn: int, host_env: HostEnvironment) -> Prompt:

@@ -1,0 +1,125 @@
+"""How a trial of the user's edits is drawn: the answers before and after, and the edits."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from rich.text import Text
+
+from shelfscope.analysis.changes.word_diff import word_diff
+from shelfscope.analysis.edits.edited_turn import EditedTurn
+from shelfscope.app import styled
+from shelfscope.app.panes.runs.loop.edit_trial import REQUESTS, EditTrial
+from shelfscope.app.panes.runs.loop.trial_panel import Experiment
+from shelfscope.app.rows import Row, diff_rows
+from shelfscope.base.text import clip
+from shelfscope.prompts.prices import dollars
+from shelfscope.trials.budget import Budget
+from shelfscope.trials.samples import Trial
+from shelfscope.trials.variants.difference import hunks_between
+
+_LONGEST_ANSWER = 140
+
+
+def experiment_of(trial: EditTrial, shown: Callable[[str], str]) -> Experiment:
+    """What the panel shows now. `shown` shortens a file's path."""
+    edits = trial.edited.edits if trial.edited else []
+    applied = sum(edit.applied for edit in edits)
+    keys = ["ctrl+t cancels"] if trial.is_running else ["T tries again", "F forks", "Esc closes"]
+    if applied:
+        keys.insert(0, "d shows the change")
+    experiment = Experiment(_title(trial), " · ".join(keys), below=[*_notes(trial, shown)])
+    if not trial.has_samples:
+        return experiment
+    heading = "with your edit" if applied == 1 else f"with your {applied} edits"
+    if applied < len(edits):
+        heading = f"with {applied} of your {len(edits)} edits"
+    return experiment._replace(
+        left=[*_side("as recorded", trial.before, trial.is_running)],
+        right=[*_side(heading, trial.after, trial.is_running)],
+    )
+
+
+def _title(trial: EditTrial) -> str:
+    words = [f"Try turn {trial.turn} again"]
+    if trial.is_scripted:
+        words += ["scripted model, not a real one", "no cost"]
+    elif trial.has_samples or any(trial.budget.tokens):
+        words.append(_cost_text(trial.budget))
+        words.append(trial.after.model.partition(":")[2])
+    if trial.is_running:
+        words.insert(1, f"{len(trial.before.samples) + len(trial.after.samples)} of {REQUESTS}")
+    return styled.line(" · ".join(words)).plain
+
+
+def _cost_text(budget: Budget) -> str:
+    if budget.cost is None:
+        return "cost unknown"
+    if budget.uncounted:
+        return f"at most {dollars(budget.cost)}"
+    return f"{dollars(budget.cost)} at list prices"
+
+
+def _side(heading: str, trial: Trial, is_running: bool) -> Iterator[Text]:
+    """Each pick with its rate, and the commonest answer. No colour says which pick is right."""
+    yield styled.heading(heading)
+    if not trial.samples:
+        yield styled.muted("waiting" if is_running else "not sent")
+    for name, _ in trial.picks:
+        yield styled.line((name or "(no call)", "bold"), f" {trial.rate(name)}")
+        if trial.misfits(name):
+            yield styled.line((trial.fit_text(name), "yellow"))
+    for why, times in trial.undecided:
+        yield styled.muted(f"{times} undecided: {why}")
+    for answer, _ in Counter(sample.answer for sample in trial.decided).most_common(1):
+        yield styled.block(clip(answer, _LONGEST_ANSWER), styled.MUTED)
+
+
+def _notes(trial: EditTrial, shown: Callable[[str], str]) -> Iterator[Row | Text]:
+    if trial.is_outdated:
+        yield styled.line(("You have edited more since this trial. T tries again.", "yellow"))
+    if trial.error:
+        yield styled.error_line(trial.error)
+    if trial.edited is None:
+        if trial.is_running:
+            yield styled.muted("Reading your edits…")
+        return
+    yield from _unapplied_rows(trial.edited, shown)
+    if trial.removed_tools:
+        names = ", ".join(trial.removed_tools)
+        yield styled.muted(f"Left out, because the provider itself would run them: {names}.")
+    if trial.edited.note:
+        yield styled.muted(trial.edited.note)
+    if trial.is_running:
+        yield styled.muted(trial.notice or "Waiting for the first answer…")
+
+
+def _unapplied_rows(edited: EditedTurn, shown: Callable[[str], str]) -> Iterator[Row | Text]:
+    unapplied = [edit for edit in edited.edits if not edit.applied]
+    for edit in unapplied:
+        text = styled.line((f"{shown(edit.file)}:{edit.line}", "bold"), f": {edit.reason}")
+        yield Row(text, lead=styled.line(("not applied ", "yellow")))
+    if unapplied:
+        yield styled.muted("F forks the run, which starts the real agent with every edit.")
+
+
+def request_diff_rows(
+    edited: EditedTurn, shown: Callable[[str], str]
+) -> Iterator[Row | Text | None]:
+    """The edits, and each line of the request that they change, under its JSON pointer."""
+    for edit in edited.edits:
+        if edit.applied:
+            lead = styled.line(("applied     ", "green"))
+            yield Row(styled.line((f"{shown(edit.file)}:{edit.line}", "bold")), lead=lead)
+    yield from _unapplied_rows(edited, shown)
+    if edited.note:
+        yield styled.muted(edited.note)
+    pointer = None
+    for hunk in hunks_between(edited.recorded, edited.body):
+        if hunk.pointer != pointer:
+            pointer = hunk.pointer
+            yield from (None, styled.heading(f"In the request, at {pointer}"))
+        yield from diff_rows(word_diff(_joined(hunk.old), _joined(hunk.new)))
+
+
+def _joined(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
