@@ -11,7 +11,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from shelfscope.runs.model import Answerer  # noqa: E402
 from tests.app.driver import Driver, running  # noqa: E402
 from tests.helpers import SAMPLE, Folder  # noqa: E402
 
@@ -48,7 +47,7 @@ async def main(scratch: str) -> None:
     os.environ.update(SHELFSCOPE_STORE=f"{scratch}/empty.sqlite3")
     async with running(sample, (124, 36), pane="runs") as ui:
         runs = ui.app.pane
-        await ui.until(lambda: runs.show_run(lambda run: run.answered_by == Answerer.SCRIPTED))
+        await ui.until(lambda: runs.show_run(lambda run: run.about.startswith("Triage")))
         await ui.sees("agent/agent.py:22")
         runs.action_next_view(1)
         runs.panel.go_to(min(runs.found.breaks))

@@ -12,7 +12,9 @@ from tests.runs.recorded import Tape
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)])
 async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, monkeypatch):
     edited = []
-    monkeypatch.setattr("shelfscope.app.panes.runs.pane.edit", lambda app, *at: edited.append(at))
+    monkeypatch.setattr(
+        "shelfscope.app.panes.runs.loop.controller.edit", lambda app, *at: edited.append(at)
+    )
     async with running(sample, size) as ui:
         await ui.press("5")
         await ui.sees("Triage the open issues.", "One read_file of build.log", "k ┤", "!")
@@ -33,7 +35,7 @@ async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     async with running(sample) as ui:
         await ui.press("5")
-        await ui.sees("2 runs", "+1 $0.", "carried")
+        await ui.sees("3 runs", "+1 $0.", "carried")
         await ui.press("g", "enter", "enter")
         await ui.until(lambda: isinstance(ui.app.screen, Reader))
         assert "compiled module 499" in ui.app.screen.page.plain

@@ -6,19 +6,21 @@ async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeyp
     async with running(sample, (80, 24), demo=str(sample / "hosts")) as ui:
         await ui.sees("the Catalog", "16 with hint · 1 name only · 8 unlisted", "> next")
         for key, *texts in (
-            (">", "1/11", "- skill postmortem"),
-            (">", "2/11", "db-migration"),
-            (">", "3/11", "deploy_rollback"),
+            (">", "1/13", "- skill postmortem"),
+            (">", "2/13", "db-migration"),
+            (">", "3/13", "deploy_rollback"),
             (">", "Connect pager?"),
-            ("y", "4/11"),
+            ("y", "4/13"),
             (">", "Really run pager_page?"),
-            ("y", "5/11", "granted"),
-            (">", "6/11", "duplicate"),
-            (">", "7/11", "carried for 22 turns"),
-            (">", "8/11", "agent/agent.py:22"),
-            (">", "9/11", "a scripted model", "(no call) 4/5", "describe granted"),
-            (">", "10/11", "changelog 0/5 → 5/5"),
-            (">", "11/11", "Claude Code"),
+            ("y", "5/13", "granted"),
+            (">", "6/13", "duplicate"),
+            (">", "7/13", "carried for 22 turns"),
+            (">", "8/13", "agent/agent.py:22"),
+            (">", "9/13", "rules.md:7", "close it out"),
+            (">", "10/13", "edited", "cancel_order 5/5", "create_replacement 5/5"),
+            (">", "11/13", "a scripted model", "(no call) 4/5", "describe granted"),
+            (">", "12/13", "changelog 0/5 → 5/5"),
+            (">", "13/13", "Claude Code"),
         ):
             await ui.press(key)
             await ui.sees(*texts)
@@ -36,8 +38,8 @@ async def test_the_tour_claims_no_retry_of_a_page_that_was_declined(sample):
         ui.app.tour.steps_done = 3
         for key, text in (
             (">", "Connect pager?"),
-            ("n", "4/11"),
-            (">", "5/11"),
+            ("n", "4/13"),
+            (">", "5/13"),
             (">", "No page was"),
         ):
             await ui.press(key)
