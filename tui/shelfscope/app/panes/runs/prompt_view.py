@@ -8,7 +8,7 @@ from rich.cells import chop_cells
 from rich.text import Text
 
 from shelfscope.app import styled
-from shelfscope.app.panes.runs.loop.marks import LinesToday, has_edits
+from shelfscope.app.panes.runs.edit_marks import LinesToday, has_edits
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.base.text import count, first_line, visible
 from shelfscope.prompts.sections import PromptLine, Section, section_margins
