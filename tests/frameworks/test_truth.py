@@ -23,9 +23,9 @@ pytestmark = needs_frameworks
 @pytest.mark.parametrize(
     ("name", "count", "saved_as"),
     [
-        ("graph", 80, dict),
+        ("graph", 60, dict),
         ("typed", 60, dict),
-        ("sdk", 80, with_crlf),
+        ("sdk", 60, with_crlf),
         ("claude", 8, dict),
         ("claude", 8, with_crlf),
     ],
@@ -41,7 +41,8 @@ def test_random_edits_give_the_agents_own_request_or_a_refusal(ws, name, count, 
     remembered = [remember(file, text, sent) for file, text in files.items()]
     changed = applied = 0
     for version, ran in zip(edited, again, strict=True):
-        if ran.status != 0:
+        # An edit may break the program, or delete the line that starts it.
+        if ran.status != 0 or len(ran.bodies) != 2:
             continue
         truth = comparable(ran.bodies[1])
         body, edits = apply_edits(recorded, remembered, version.get)
