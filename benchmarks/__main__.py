@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import answers, commands, hosts, recorder, retrieval, runs, screen
+from benchmarks import answers, commands, edits, hosts, recorder, retrieval, runs, screen
 
 SECTIONS = {
     "render": commands.render,
@@ -36,6 +36,7 @@ SECTIONS = {
     "large-request": recorder.large_request,
     "many-turns": recorder.many_turns,
     "blame": recorder.blame,
+    "edits": edits.edited_request,
 }
 
 
