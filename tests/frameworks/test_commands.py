@@ -51,6 +51,7 @@ EDITS = {
         (".claude/rules/style.md", "Name a glaze by its colour.\n", ""),
         (".claude/skills/trim/SKILL.md", "leather hard", "nearly dry"),
         (".claude/skills/glaze/SKILL.md", "fired once", "fired and cooled"),
+        (".claude/skills/glaze/SKILL.md", "count to three", "count to five"),
     ],
 }
 

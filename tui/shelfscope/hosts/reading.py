@@ -7,6 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from shelfscope.base.encoding import decode
+from shelfscope.base.files import SKILL_LIMIT, read_bytes
+from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import compact
 from shelfscope.base.text import clip
 from shelfscope.hosts import registry
@@ -22,6 +25,12 @@ from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
 # A description shorter than this could match by chance.
 _SHORTEST_MATCH = 12
+
+# How Claude Code and Codex open the message in which they give the model a skill's body.
+_LOADED_SKILL = re.compile(
+    r"Base directory for this skill: (.+)"
+    r"|<skill>\s*<name>.*</name>\s*<path>(.+)[/\\]SKILL\.md</path>"
+)
 
 
 def read_request(
@@ -98,11 +107,34 @@ class _HostFraming(Framing):
 
     def claim(self, blocks: Sequence[SourceMap]) -> None:
         for block in blocks:
+            self._claim_loaded_skill(block)
             for row in list(self.host.rows(block)):
                 block.claim(*row.span, self._row_part(row))
         self._find_by_content(blocks)
         for block in blocks:
             self.host.frame(block, self.prediction)
+
+    def _claim_loaded_skill(self, block: SourceMap) -> None:
+        """Claim the lines of a skill's body, in a message that starts by naming its folder."""
+        loaded = _LOADED_SKILL.match(block.text)
+        path = os.path.join(loaded[1] or loaded[2], "SKILL.md") if loaded else ""
+        entry = self.by_path.get(path) or (path and self.by_real_path.get(os.path.realpath(path)))
+        if not (loaded and entry):
+            return
+        try:
+            lines = decode(read_bytes(entry.file, SKILL_LIMIT)).split("\n")
+        except Unreadable:
+            return
+        position = loaded.end()
+        has_front_matter = lines[0].strip() == "---" and "---" in lines[1:]
+        first = lines.index("---", 1) + 1 if has_front_matter else 0
+        for number, line in enumerate(map(str.strip, lines[first:]), first + 1):
+            at = block.find(line, position, whole_lines=True) if line else -1
+            if at >= 0:
+                position = at + len(line)
+                block.claim(
+                    at, position, Part(PartKind.INSTRUCTIONS, entry.name, entry.file, line=number)
+                )
 
     def claim_result(self, block: SourceMap) -> None:
         self._results.claim_result(block)

@@ -18,7 +18,7 @@ from shelfscope.runs.recordings.lines import SOURCES_KEY
 from shelfscope.runs.recordings.writer import RecordingWriter
 
 # The tracer stops by itself about a second after the command. This is for one that cannot.
-_LONGEST_WAIT_SECONDS = 10
+_LONGEST_WAIT_SECONDS = 30
 # The options after which an interpreter takes a program's text.
 _CODE_OPTIONS = ("-c", "-lc", "-e", "--eval")
 
