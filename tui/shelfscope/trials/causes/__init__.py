@@ -1,0 +1,1 @@
+"""Finds by experiment which lines of a request make a model do something."""
