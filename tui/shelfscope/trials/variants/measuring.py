@@ -105,3 +105,28 @@ async def measure(
             break
         await take_samples(filled, partial(take, len(filled.samples)), batch)
     return Measurement(judge.rate(filled), filled)
+
+
+async def numbered_samples(
+    variant: Variant, session: Session, series: int, numbers: range, on_sent: Callable[[], None]
+) -> list[Sample]:
+    """The samples with these numbers in a series. Raises the AxError of an error or a cap.
+
+    `on_sent` is called for each one that was not saved already.
+    """
+    flow, _ = variant.resend().flow()
+    kept = _Series(flow, series)
+    missing = [n for n in numbers if kept.saved(n) is None]
+    samples = [sample for n in numbers if n not in missing and (sample := kept.saved(n))]
+
+    async def take(index: int) -> Sample:
+        sample = await sample_again(session, flow, missing[index])
+        kept.save(missing[index], sample)
+        on_sent()
+        return sample
+
+    trial = Trial(variant.model)
+    await take_samples(trial, take, len(missing))
+    if trial.stopped:
+        raise trial.stopped
+    return samples + trial.samples
