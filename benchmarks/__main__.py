@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import answers, commands, edits, hosts, recorder, retrieval, runs, screen
+from benchmarks import answers, causes, commands, edits, hosts, recorder, retrieval, runs, screen
 
 SECTIONS = {
     "render": commands.render,
@@ -31,6 +31,7 @@ SECTIONS = {
     "pages": runs.pages,
     "follow": recorder.live,
     "answers": answers.answers,
+    "causes": causes.causes,
     "proxy": recorder.proxy,
     "memory": recorder.memory,
     "large-request": recorder.large_request,

@@ -95,7 +95,8 @@ COMMANDS = {
         "trials",
         "send a message to a real model, and count what it picks",
         "try 'ship it to staging' --model anthropic:claude-sonnet-4-5",
-        f"host model again edit with-edits without expect never says {_TRYING} timeout json",
+        "host model again edit with-edits without find-cause fresh "
+        f"expect never says {_TRYING} timeout json",
         ("MESSAGE", "what a user would type"),
     ),
     "runs": Command(

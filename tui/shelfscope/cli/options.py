@@ -120,6 +120,9 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "says": _value(
             "REGEX", "exit 1 if under 80%% of the answers, with their calls, match this", _pattern
         ),
+        "find-cause": _flag(
+            "with --again, find the lines that make the model do it, by removing them"
+        ),
         "with-edits": _flag("with --again, apply what you have since changed in its source files"),
         "without": _value(
             "WHAT",
@@ -130,7 +133,7 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "again": _value("RUN@N", "send this recorded turn, or a request file, again"),
         "edit": _flag("with --again, open the request in $EDITOR first"),
         "try": {**_flag("run the probes on a real model, at a cost"), "dest": "try_probes"},
-        "fresh": _flag("with --try, ask again even if a result is cached"),
+        "fresh": _flag("ask again even if a result is cached"),
         "raw": _flag(
             f"with --{'turn' if name == 'show' else 'ask'}, print the request's body as it came"
         ),

@@ -133,12 +133,14 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "--raw goes with --ask, and without --json"
     if sum(bool(getattr(args, flag, None)) for flag in ("json", "text", "raw", "html")) > 1:
         return "give only one of --json, --text, --raw and --html"
+    if name == "try" and args.find_cause and (args.with_edits or args.without or args.edit):
+        return "--find-cause searches the request as it was recorded, so it takes no change to it"
     if name == "try" and args.again:
         if args.subject:
             args.paths, args.subject = [args.subject, *args.paths], None
         return "--again sends to an endpoint, so it takes no --host" if args.host else None
-    if name == "try" and (args.with_edits or args.without):
-        return "--with-edits and --without go with --again RUN@N"
+    if name == "try" and (args.with_edits or args.without or args.find_cause):
+        return "--with-edits, --without and --find-cause go with --again RUN@N"
     if name == "try" and (args.edit or not (args.subject or "").strip()):
         return "--edit goes with --again" if args.edit else "give a MESSAGE, or --again RUN@N"
     if (name == "try" or getattr(args, "try_probes", False)) and not (args.host or args.model):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 from argparse import Namespace
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ from shelfscope.analysis.edits.edited_turn import EditedTurn, edited_turn
 from shelfscope.analysis.edits.old_sources import run_environment
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import AxError, invalid
-from shelfscope.base.text import clip
+from shelfscope.base.text import clip, count
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.run_lookup import find_run
+from shelfscope.cli.trials.cause_text import ProgressLines, result_text
 from shelfscope.cli.trials.comparison_text import answers_text, change_text, rates_text
 from shelfscope.cli.trials.running import (
     judge_of,
@@ -28,7 +30,9 @@ from shelfscope.runs.library import split_turn
 from shelfscope.runs.model import Run
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.trials import again
-from shelfscope.trials.samples import Trial
+from shelfscope.trials.causes.experiment import Experiment, recorded_behaviour
+from shelfscope.trials.causes.search import Outcome
+from shelfscope.trials.samples import Judge, Trial
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.variants.changing import Change, change_of
 from shelfscope.trials.variants.comparison import compare
@@ -64,6 +68,8 @@ def try_again(args: Namespace) -> int:
             raise invalid("send the turn again", subject, f"Name one, as in {name}@0.")
         host_env = HostEnvironment(os.getcwd(), FileCache(), model=args.model)
         turn = _Turn(run, number or 0, host_env)
+        if args.find_cause:
+            return _find_cause(args, turn)
         if args.with_edits or args.without:
             return _try_changed(args, turn)
         return _try_as_recorded(args, turn)
@@ -116,6 +122,42 @@ def _try_changed(args: Namespace, turn: _Turn) -> int:
         output.write("".join(rates_text(before, after, judge)))
     say_spending(sender)
     return say_verdict(after, judge)
+
+
+def _find_cause(args: Namespace, turn: _Turn) -> int:
+    variant = recorded_variant(*turn)
+    judge = judge_of(args)
+    if judge == Judge():
+        judge = recorded_behaviour(turn.run, turn.number)
+    first_series = random.getrandbits(48) if args.fresh else 0
+    experiment = Experiment(turn.run, turn.number, variant, judge, turn.host_env, first_series)
+    sender = _sender(args, turn, variant, experiment.likely_requests)
+    _ready_to_send(args, variant, sender)
+    shown = turn.where_it_ran.shown
+    output.say(
+        f"Searching {count(len(experiment.suspects), 'line')}. That takes about "
+        f"{experiment.likely_requests} requests for one cause, and half as many more for a second."
+    )
+
+    async def search() -> None:
+        async with contextlib.aclosing(open_session(sender)) as session:
+            await experiment.run(session, ProgressLines(experiment, shown))
+
+    has_finished = run_trial(search(), None, sender)
+    if args.json:
+        spent = {"tokens": sender.budget.tokens._asdict(), "cost": sender.budget.cost}
+        output.write_json(experiment.to_json() | spent)
+    else:
+        output.write("".join(result_text(experiment, args.again, shown)))
+    cached = experiment.samples - experiment.requests
+    from_cache = f", and took {count(cached, 'sample')} from the cache" if cached > 0 else ""
+    output.say(f"It sent {count(experiment.requests, 'request')}{from_cache}.")
+    say_spending(sender)
+    if experiment.stopped:
+        output.say(f"shelfscope: {experiment.stopped}")
+    if experiment.stopped or not has_finished:
+        output.say("The same command goes on from here, as every sample is kept.")
+    return 0 if experiment.progress.outcome is Outcome.FOUND else 1
 
 
 def _change(args: Namespace, turn: _Turn, recorded: Variant, edited: EditedTurn | None) -> Change:
