@@ -81,6 +81,41 @@ async def test_the_demo_goes_round_the_loop_without_the_key_that_is_set(sample, 
     assert seen == []
 
 
+@pytest.mark.parametrize("size", [(80, 24), (140, 40)])
+async def test_w_finds_the_guilty_line_and_leaves_it_ready_to_edit(sample, size, monkeypatch):
+    opened, seen = [], []
+    monkeypatch.setattr(
+        "shelfscope.app.panes.runs.loop.controller.edit", lambda app, *at: opened.append(at)
+    )
+    with scripted(support_model, seen) as url:
+        use_provider(monkeypatch, url)
+        async with demo(sample, size) as ui:
+            await open_the_bad_turn(ui)
+            await ui.press("home", "W")
+            await ui.sees("Why cancel_order?", "scripted model", "◆ cause", "0/10 (0% to 28%)")
+            assert "rules.md:7" in line_with(ui, "◆ cause") and "suspect" not in ui.screen
+            await ui.press("e")
+            assert opened == [(str(sample / RULES), 7)]
+            sample.edit(RULES, GUILTY, FIXED)
+            await ui.sees("◆ cause · edited")
+            await ui.press("right", "W")
+            await ui.sees("no call to explain")
+    assert seen == []
+
+
+async def test_w_asks_before_it_spends(sample, monkeypatch):
+    seen = []
+    with scripted(support_model, seen) as url:
+        use_provider(monkeypatch, url)
+        async with running(sample, (140, 40), model="anthropic:claude-haiku-4-5") as ui:
+            await open_the_bad_turn(ui)
+            await ui.press("W")
+            await ui.sees("Send turn 1 to a real model?", "one cause of cancel_order")
+            await ui.press("escape")
+            await ui.sees("you declined")
+    assert seen == []
+
+
 async def test_e_opens_a_line_where_it_is_today(sample, monkeypatch):
     opened = []
     monkeypatch.setattr(

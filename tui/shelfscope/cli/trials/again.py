@@ -21,6 +21,7 @@ from shelfscope.cli.trials.running import (
     picks_table,
     run_trial,
     say_spending,
+    say_stopped,
     say_verdict,
     sender_of,
     trial_json,
@@ -154,7 +155,7 @@ def _find_cause(args: Namespace, turn: _Turn) -> int:
     output.say(f"It sent {count(experiment.requests, 'request')}{from_cache}.")
     say_spending(sender)
     if experiment.stopped:
-        output.say(f"shelfscope: {experiment.stopped}")
+        say_stopped(experiment.stopped)
     if experiment.stopped or not has_finished:
         output.say("The same command goes on from here, as every sample is kept.")
     return 0 if experiment.progress.outcome is Outcome.FOUND else 1

@@ -33,7 +33,7 @@ class Experiment:
 
     If the judge expects a pick that the model fails to make, it is for what stands in the way.
     Samples are cached, so the same experiment goes on where it was stopped, unless it has another
-    `first_series`.
+    `first_series`. With None, nothing is cached.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Experiment:
         variant: Variant,
         judge: Judge,
         host_env: HostEnvironment,
-        first_series: int = 0,
+        first_series: int | None = 0,
     ) -> None:
         self.variant = variant
         self.judge = judge
@@ -88,8 +88,8 @@ class Experiment:
         async def take(removed: frozenset[int], series: int, numbers: range) -> list[bool | None]:
             places = [place for each in self.lines(sorted(removed)) for place in each.places]
             variant = self.variant.with_body(without_lines(self.variant.body, places))
-            series += self._first_series
-            samples = await numbered_samples(variant, session, series, numbers, count_request)
+            kept = None if self._first_series is None else self._first_series + series
+            samples = await numbered_samples(variant, session, kept, numbers, count_request)
             self.samples += len(samples)
             for sample in samples:
                 self.undecided = sample.undecided or self.undecided

@@ -108,20 +108,26 @@ async def measure(
 
 
 async def numbered_samples(
-    variant: Variant, session: Session, series: int, numbers: range, on_sent: Callable[[], None]
+    variant: Variant,
+    session: Session,
+    series: int | None,
+    numbers: range,
+    on_sent: Callable[[], None],
 ) -> list[Sample]:
     """The samples with these numbers in a series. Raises the AxError of an error or a cap.
 
-    `on_sent` is called for each one that was not saved already.
+    With no series they are all fresh. `on_sent` is called for each that was not saved already.
     """
     flow, _ = variant.resend().flow()
-    kept = _Series(flow, series)
-    missing = [n for n in numbers if kept.saved(n) is None]
-    samples = [sample for n in numbers if n not in missing and (sample := kept.saved(n))]
+    kept = None if series is None else _Series(flow, series)
+    saved = {n: kept and kept.saved(n) for n in numbers}
+    samples = [sample for sample in saved.values() if sample]
+    missing = [n for n, sample in saved.items() if not sample]
 
     async def take(index: int) -> Sample:
         sample = await sample_again(session, flow, missing[index])
-        kept.save(missing[index], sample)
+        if kept:
+            kept.save(missing[index], sample)
         on_sent()
         return sample
 

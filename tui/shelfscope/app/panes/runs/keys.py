@@ -9,6 +9,9 @@ RUNS_KEYS: list[BindingType] = [
     bind("v", "next_view", "Show the next view: Timeline, Prompt or Changes", "view"),
     bind("right,right_square_bracket", "turn(1)", "Go to the next turn", "turn", key_display="←→"),
     bind("left,left_square_bracket", "turn(-1)", "Go to the turn before"),
+    bind(
+        "W", "find_cause", "Find the line of the prompt that made the model make this call", "why"
+    ),
     bind("e", "source", "Edit the file and line that the prompt's line came from", "edit"),
     bind("T", "try_edits", "Try this turn again, with your edits to its source files", "try"),
     bind("F", "fork", "Fork the run: start its agent again, and go live at this turn", "fork"),

@@ -217,7 +217,7 @@ class RunsPane(Pane):
             return run is not None and run.source == STORE
         if action == "cancel":
             return self.loop.is_trying
-        if action in ("source", "try_edits", "fork", "request_diff"):
+        if action in ("source", "find_cause", "try_edits", "fork", "request_diff"):
             # With no run they say why they do nothing. A broken workspace keeps `e` for its file.
             return action != "source" or not self.state.built.broken
         if action == "verdict":
@@ -245,6 +245,12 @@ class RunsPane(Pane):
     def action_source(self) -> None:
         self._hold_run()
         self.loop.edit_line()
+
+    def action_find_cause(self) -> None:
+        marked = self.panel.timeline.call
+        if self.found.run:
+            self.action_next_view(VIEWS.index("Prompt"))
+        self.loop.find_cause(marked)
 
     def action_try_edits(self) -> None:
         if self.found.run:

@@ -1,7 +1,7 @@
 """All that the model saw at one turn: foldable sections, with each line's source in the margin."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.cells import chop_cells
@@ -15,9 +15,18 @@ from shelfscope.prompts.sections import PromptLine, Section, section_margins
 
 _TOOLS = -1
 _EDITED = "edited"
+CAUSE, SUSPECT = "◆ cause", "◇ suspect"
 _MOST_MARGIN = 26
 # A message longer than this starts folded, even if it is the newest.
 _MOST_TOKENS_UNFOLDED = 1500
+
+# A line of a prompt is known by its file and its number there, or else by its words.
+LineKey = tuple[str, int] | str
+
+
+def line_key(file: str | None, line: int | None, text: str) -> LineKey:
+    """The key under which a search for a cause marks this line."""
+    return (file, line) if file and line else text.strip()
 
 
 class TurnPrompt(NamedTuple):
@@ -65,6 +74,7 @@ class PromptView(Picker[PromptRow]):
         super().__init__(self._draw_row, lambda row: row[:2], "prompt")
         self.prompt, self._query = TurnPrompt(), ""
         self._chosen_folds: dict[int, bool] = {}
+        self._marks: Mapping[LineKey, str] = {}
 
     @property
     def _margin(self) -> int:
@@ -73,6 +83,23 @@ class PromptView(Picker[PromptRow]):
     def take(self, prompt: TurnPrompt, query: str) -> None:
         self.prompt, self._query = prompt, query.lower()
         self.show([*self._rows()])
+
+    def mark(self, marks: Mapping[LineKey, str]) -> None:
+        """Put these words beside some lines, and dim the others. Go to the first such line."""
+        if marks == self._marks:
+            return
+        self._marks = marks
+        if CAUSE in marks.values():
+            for n, section in enumerate(self.prompt.sections):
+                if any(map(self._mark_of, section.lines())):
+                    self._chosen_folds[n] = True
+                    self._chosen_folds |= {_TOOLS: True} if section.group == "tools" else {}
+        self.take(self.prompt, self._query)
+        self.find(lambda row: row.source and self._mark_of(row.source))
+
+    def _mark_of(self, line: PromptLine) -> str:
+        key = line_key(line.file, line.line, line.text)
+        return self._marks.get(key, "") if line.text.strip() else ""
 
     def on_resize(self) -> None:
         self.take(self.prompt, self._query)
@@ -137,6 +164,8 @@ class PromptView(Picker[PromptRow]):
             is_edited = today.of(line).is_edited
             if is_edited:
                 right = _EDITED
+            if mark := self._mark_of(line):
+                right = f"{mark} · {right}" if right else mark
             for text in _wrapped(line.text, width - len(right)):
                 number += 1
                 yield PromptRow(
@@ -154,6 +183,8 @@ class PromptView(Picker[PromptRow]):
             mark = styled.word(_EDITED, len(_EDITED) + 2) if row.is_edited else ""
             return styled.spread(heading, styled.line(mark, styled.muted(row.right)), width)
         colour = styled.WORDS[_EDITED] if row.is_edited else ""
+        if self._marks and not colour:
+            colour = "bold" if self._mark_of(row.source) else styled.MUTED
         text, most = styled.line((row.text.rstrip(), colour)), self._margin
         text.highlight_words([self._query] if self._query else [], "reverse", case_sensitive=False)
         lead = styled.line("  ")

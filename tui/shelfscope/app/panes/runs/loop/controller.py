@@ -4,7 +4,9 @@ import asyncio
 import os
 import shlex
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from textual import work
@@ -22,11 +24,14 @@ from shelfscope.app.widgets.state_view import StateView
 from shelfscope.app.workers import RESTARTED
 from shelfscope.base.errors import AxError, invalid
 from shelfscope.prompts.prices import Prices
-from shelfscope.runs.model import Run
+from shelfscope.runs.model import Call, Run
 from shelfscope.runs.summary import Summary
 
 if TYPE_CHECKING:
-    from shelfscope.app.panes.runs.loop.edit_trial import EditTrial, EditTrialRunner
+    from shelfscope.app.panes.runs.loop.cause_trial import CauseTrial
+    from shelfscope.app.panes.runs.loop.edit_trial import EditTrial
+    from shelfscope.app.panes.runs.loop.turn_trial import TurnSender
+    from shelfscope.trials.budget import Budget
 
 _POLL_SECONDS = 0.1
 # A poll is followed by a pause this many times as long, which bounds its share of a core.
@@ -58,7 +63,8 @@ class LoopController(StateView):
         self.trial: EditTrial | None = None
         self._turns = turns
         self._start = start
-        self._runner: EditTrialRunner | None = None
+        # The latest search for a cause. Its marks stay while the user edits and tries the line.
+        self.search: CauseTrial | None = None
         self._trying: Worker[None] | None = None
 
     def on_mount(self) -> None:
@@ -66,7 +72,19 @@ class LoopController(StateView):
 
     @property
     def is_trying(self) -> bool:
-        return self.trial is not None and self.trial.is_running
+        return any(each and each.is_running for each in (self.trial, self.search))
+
+    @cached_property
+    def _sending(self) -> "TurnSender":
+        from shelfscope.app.panes.runs.loop.turn_trial import TurnSender
+
+        return TurnSender(self.app, self._start)
+
+    def _new_budget(self) -> "Budget":
+        from shelfscope.trials.budget import Budget
+
+        snapshot = self.state.snapshot
+        return Budget(Prices(snapshot.plan.prices) if snapshot else Prices())
 
     def _run_with_turns(self, to_do: str) -> Run | None:
         """The open run. If it has no turn to act on, this says so and gives None."""
@@ -155,31 +173,57 @@ class LoopController(StateView):
     def try_edits(self) -> None:
         """Try the selected turn as it was recorded, and with today's edits."""
         from shelfscope.app.panes.runs.loop.edit_trial import EditTrial
-        from shelfscope.trials.budget import Budget
 
         if self.is_trying:
             self.notify("A trial is still running. ctrl+t cancels it.", severity="warning")
-        elif (run := self._run_with_turns("try")) and self.state.snapshot:
-            budget = Budget(Prices(self.state.snapshot.plan.prices))
-            self.trial = EditTrial(run, self._turns.turn, budget, bool(self._start.demo))
-            self._trying = self._try_the_turn(self.trial)
+        elif run := self._run_with_turns("try"):
+            self.trial = EditTrial(
+                run, self._turns.turn, self._new_budget(), bool(self._start.demo)
+            )
+            self._trying = self._work_on(self.trial, partial(self._try_the_turn, self.trial))
+
+    async def _try_the_turn(self, trial: "EditTrial") -> None:
+        trial.edited = await self._edited(trial.run, trial.turn)
+        if not trial.edited.edits:
+            self.trial = None
+            self.notify(f"{_NO_EDITS} Nothing was sent. {trial.edited.note}")
+        elif not any(each.applied for each in trial.edited.edits):
+            raise invalid("try the turn", "no edit could be applied", "Nothing was sent.")
+        else:
+            self.show_trial()
+            await trial.send(self._sending, self.show_trial)
+
+    def find_cause(self, marked: Call | None) -> None:
+        """Search for the line behind the `marked` call, or else behind the turn's first."""
+        from shelfscope.app.panes.runs.loop.cause_trial import CauseTrial
+
+        if self.is_trying:
+            self.notify("A trial is still running. ctrl+t cancels it.", severity="warning")
+            return
+        if not (run := self._run_with_turns("search")):
+            return
+        turn = self._turns.turn
+        calls = [call for call in run.calls if call.turn == turn]
+        if not calls:
+            self.notify(
+                f"Turn {turn} has no call to explain. For words, use `try --find-cause --says`."
+            )
+            return
+        call = marked if marked in calls else calls[0]
+        search = CauseTrial(run, turn, self._new_budget(), bool(self._start.demo))
+        search.tool = call.reaches or call.name
+        self.trial, self.search = None, search
+        self.show_trial()
+        send = partial(search.send, self._sending, self._start.host_env, self.show_trial)
+        self._trying = self._work_on(search, send)
 
     @work(exit_on_error=False)
-    async def _try_the_turn(self, trial: "EditTrial") -> None:
-        from shelfscope.app.panes.runs.loop.edit_trial import EditTrialRunner
-
-        self._runner = self._runner or EditTrialRunner(self.app, self._start)
+    async def _work_on(
+        self, trial: "EditTrial | CauseTrial", send: Callable[[], Awaitable[None]]
+    ) -> None:
         self.refresh_bindings()
         try:
-            trial.edited = await self._edited(trial.run, trial.turn)
-            if not trial.edited.edits:
-                self.trial = None
-                self.notify(f"{_NO_EDITS} Nothing was sent. {trial.edited.note}")
-            elif not any(each.applied for each in trial.edited.edits):
-                raise invalid("try the turn", "no edit could be applied", "Nothing was sent.")
-            else:
-                self.show_trial()
-                await self._runner.run(trial, self.show_trial)
+            await send()
         except AxError as error:
             trial.error = error
         except asyncio.CancelledError:
@@ -201,21 +245,27 @@ class LoopController(StateView):
         if self.is_trying:
             self.notify("The trial is still running. ctrl+t cancels it.")
         else:
-            self.trial = None
+            self.trial = self.search = None
             self.show_trial()
 
     def show_trial(self) -> None:
         """The panel is under the prompt of the turn that was tried, and nowhere else."""
-        trial, run, panel = self.trial, self._turns.found.run, self.trial_panel
+        run, turn, panel = self._turns.found.run, self._turns.turn, self.trial_panel
+        is_in_view = run is not None and self._turns.view == "Prompt"
+        trial = self.trial if run and self.trial and self.trial.is_of(run, turn) else None
+        search = self.search if run and self.search and self.search.is_of(run, turn) else None
         was_shown = panel.display
-        is_of_this_turn = bool(trial and run and trial.is_of(run, self._turns.turn))
-        panel.display = is_of_this_turn and self._turns.view == "Prompt"
+        panel.display = is_in_view and bool(trial or search)
         if panel.parent and panel.display != was_shown:
             panel.parent.set_class(panel.display, "with-trial")
+        prompt = self._turns.prompt
+        prompt.mark(search.marks() if search else {})
         if trial and panel.display:
-            from shelfscope.app.panes.runs.loop.edit_rows import experiment_of
+            from shelfscope.app.panes.runs.loop.edit_rows import trial_content
 
-            panel.present(experiment_of(trial, self._turns.prompt.prompt.shown))
+            panel.present(trial_content(trial, prompt.prompt.shown))
+        elif search and panel.display:
+            panel.present(search.content(prompt.prompt.shown))
 
     # Forking.
 

@@ -9,7 +9,7 @@ from shelfscope.analysis.changes.word_diff import word_diff
 from shelfscope.analysis.edits.edited_turn import EditedTurn
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.loop.edit_trial import REQUESTS, EditTrial
-from shelfscope.app.panes.runs.loop.trial_panel import Experiment
+from shelfscope.app.panes.runs.loop.trial_panel import PanelContent
 from shelfscope.app.rows import Row, diff_rows
 from shelfscope.base.text import clip
 from shelfscope.prompts.prices import dollars
@@ -20,20 +20,20 @@ from shelfscope.trials.variants.difference import hunks_between
 _LONGEST_ANSWER = 140
 
 
-def experiment_of(trial: EditTrial, shown: Callable[[str], str]) -> Experiment:
+def trial_content(trial: EditTrial, shown: Callable[[str], str]) -> PanelContent:
     """What the panel shows now. `shown` shortens a file's path."""
     edits = trial.edited.edits if trial.edited else []
     applied = sum(edit.applied for edit in edits)
     keys = ["ctrl+t cancels"] if trial.is_running else ["T tries again", "F forks", "Esc closes"]
     if applied:
         keys.insert(0, "d shows the change")
-    experiment = Experiment(_title(trial), " · ".join(keys), below=[*_notes(trial, shown)])
+    content = PanelContent(_title(trial), " · ".join(keys), below=[*_notes(trial, shown)])
     if not trial.has_samples:
-        return experiment
+        return content
     heading = "with your edit" if applied == 1 else f"with your {applied} edits"
     if applied < len(edits):
         heading = f"with {applied} of your {len(edits)} edits"
-    return experiment._replace(
+    return content._replace(
         left=[*_side("as recorded", trial.before, trial.is_running)],
         right=[*_side(heading, trial.after, trial.is_running)],
     )
@@ -44,14 +44,15 @@ def _title(trial: EditTrial) -> str:
     if trial.is_scripted:
         words += ["scripted model, not a real one", "no cost"]
     elif trial.has_samples or any(trial.budget.tokens):
-        words.append(_cost_text(trial.budget))
+        words.append(cost_text(trial.budget))
         words.append(trial.after.model.partition(":")[2])
     if trial.is_running:
         words.insert(1, f"{len(trial.before.samples) + len(trial.after.samples)} of {REQUESTS}")
     return styled.line(" · ".join(words)).plain
 
 
-def _cost_text(budget: Budget) -> str:
+def cost_text(budget: Budget) -> str:
+    """What has been spent so far."""
     if budget.cost is None:
         return "cost unknown"
     if budget.uncounted:

@@ -14,7 +14,7 @@ from shelfscope.app.widgets.page import Page
 _DIVIDER = " │ "
 
 
-class Experiment(NamedTuple):
+class PanelContent(NamedTuple):
     """What the panel shows: two columns side by side, and rows of the full width below them.
 
     `keys` names the keys that act on it.
@@ -33,25 +33,25 @@ class TrialPanel(Page):
     def __init__(self) -> None:
         super().__init__("trial")
         self.display = False
-        self._experiment = Experiment("")
+        self._content = PanelContent("")
 
-    def present(self, experiment: Experiment) -> None:
-        self._experiment = experiment
-        self.set_title(experiment.title)
-        self.border_subtitle = Content(experiment.keys)
+    def present(self, content: PanelContent) -> None:
+        self._content = content
+        self.set_title(content.title)
+        self.border_subtitle = Content(content.keys)
         self._arrange()
 
     def on_resize(self) -> None:
         self._arrange()
 
     def _arrange(self) -> None:
-        self.show([*self._columns(), *self._experiment.below])
+        self.show([*self._columns(), *self._content.below])
 
     def _columns(self) -> Iterator[Text]:
         width = max((self.text_width - len(_DIVIDER)) // 2, 1)
         left, right = (
             [line for text in column for line in text.wrap(self.app.console, width)]
-            for column in (self._experiment.left, self._experiment.right)
+            for column in (self._content.left, self._content.right)
         )
         for one, other in zip_longest(left, right, fillvalue=Text()):
             one.rstrip()
