@@ -13,18 +13,12 @@ from blake3 import blake3
 from shelfscope.base.redaction import HIDDEN, Scrubber, is_json, with_strings
 from shelfscope.base.secrets.logprobs import without_logprobs
 from shelfscope.runs.recordings.packing import WRAPPER_KEY
+from shelfscope.runs.recordings.streams import fragments_of
 
 # Gives the new text for a string, and for the key that it is under.
 _Change = Callable[[str, str], str]
 
 _DATA_LINE = re.compile(r"^(?:data: ?)?(?P<json>\{[^\r\n]*)", re.MULTILINE)
-# The keys whose strings a stream sends a few characters at a time.
-_STREAMED_KEYS = (
-    "text", "content", "delta", "partial_json", "arguments", "input", "thinking", "reasoning",
-    "reasoning_content", "refusal", "transcript",
-)  # fmt: skip
-# The keys that say which text a fragment continues.
-_PLACE_KEYS = ("index", "output_index", "content_index", "summary_index", "thought")
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _MOST_REMEMBERED = 100_000
@@ -126,7 +120,7 @@ def _changed(body: bytes, change: _Change) -> bytes:
     def change_if_whole(string: str, key: str) -> str:
         return string if (string, key) in fragments else change(string, key)
 
-    fragments = {(holder[key], key) for event in events for _, holder, key in _fragments(event)}
+    fragments = {(holder[key], key) for event in events for _, holder, key in fragments_of(event)}
     pieces, position = [], 0
     for number, line in enumerate(lines):
         event = line["json"]
@@ -145,7 +139,7 @@ def _change_streamed_texts(events: list[Any], change: _Change) -> set[int]:
     """Change each text as a whole, and deal it out to its events again. Return their numbers."""
     texts = defaultdict(list)
     for number, event in enumerate(events):
-        for place, holder, key in _fragments(event):
+        for place, holder, key in fragments_of(event):
             texts[place].append((number, holder, key))
     changed = set()
     for fragments in texts.values():
@@ -160,18 +154,3 @@ def _change_streamed_texts(events: list[Any], change: _Change) -> set[int]:
             position = end
             changed.add(number)
     return changed
-
-
-def _fragments(value: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[Any, Any, str]]:
-    """Each fragment in an event: which text it is part of, the object that holds it, its key."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _fragments(item, place)
-    elif isinstance(value, dict):
-        here = (*place, *(f"{key}={value[key]}" for key in _PLACE_KEYS if key in value))
-        for key, item in value.items():
-            if not isinstance(item, str):
-                yield from _fragments(item, (*here, key))
-            elif key in _STREAMED_KEYS and ("delta" in (*place, key) or place[-1:] == ("parts",)):
-                kind = value.get("type") if key == "delta" else None
-                yield (*here, key, str(kind)), value, key
