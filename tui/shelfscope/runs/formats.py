@@ -15,6 +15,7 @@ from shelfscope.runs.jsonl import LINE_LIMIT, Reader
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import open_record, parse
+from shelfscope.runs.recordings.readable_reader import ReadableRecording
 from shelfscope.runs.recordings.reader import Recording
 from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, Summariser
@@ -28,7 +29,14 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
     segment = SEGMENT.fullmatch(os.path.basename(files[0]))
     if segment:
         return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)
-    known: list[type[Reader]] = [Recording, Ledger, Telemetry, *formats, RequestLog]
+    known: list[type[Reader]] = [
+        Recording,
+        ReadableRecording,
+        Ledger,
+        Telemetry,
+        *formats,
+        RequestLog,
+    ]
     is_log = files[0].endswith((".jsonl", ".ndjson", ".zst"))
     with open_record(files[0]) as file:
         start = file.read(4096)

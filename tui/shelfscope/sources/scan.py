@@ -79,7 +79,11 @@ def is_a_record(file: str, hosts: Sequence[HostFiles]) -> bool:
         # Prose may quote a line of a run.
         return False
     keys = "|".join(
-        ["resource(Spans|Logs)", *(re.escape(host.run_key) for host in hosts if host.run_key)]
+        [
+            "resource(Spans|Logs)",
+            "shelfscope_recording",
+            *(re.escape(host.run_key) for host in hosts if host.run_key),
+        ]
     )
     if re.search(rf'"({keys})"\s*:', text[:4096]):
         return True

@@ -25,12 +25,14 @@ class Header(Struct, kw_only=True):
 
     shelfscope_recording: int = FORMAT_VERSION
     id: str
-    time_ms: float
+    time_ms: float = 0
     workspace: str | None = None
     # The command's name and its script, with no other argument.
     program: str = ""
     # Who answered the exchanges that do not say so themselves.
     answered_by: str = "provider"
+    # The upstream of the exchanges that do not name one.
+    upstream: str = ""
     forked_from: ForkPoint | None = None
 
 

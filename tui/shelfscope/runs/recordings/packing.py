@@ -29,7 +29,7 @@ MESSAGE_KEYS = ("messages", "input", "contents")
 # Gemini's Code Assist wraps its body in this key.
 WRAPPER_KEY = "request"
 
-_RESERVED = re.compile(rb'\{"\$(stored|listed|joined|group|bytes|zlib)"')
+RESERVED = re.compile(rb'\{"\$(stored|listed|joined|group|bytes|zlib|lines|events|list)"')
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 # A value shorter than this is written in place, and a string shorter than that is not cut.
 _SHORTEST_PIECE = 128
@@ -109,7 +109,7 @@ class Packer:
             text.decode()
             compact = msgspec.json.format(text, indent=-1)
             indent = _indent_of(text, compact)
-            if _RESERVED.search(compact):
+            if RESERVED.search(compact):
                 raise ValueError("it has a key of ours")
             return Packed(self._frame(compact), self._pieces, indent, body[len(text) :].decode())
         except (ValueError, RecursionError, msgspec.MsgspecError):

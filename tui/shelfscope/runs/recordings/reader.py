@@ -139,6 +139,7 @@ class Recording(ExchangeReader):
         # An exchange of format 1 has no id, so it gets one that is the same at every reading.
         made_id = str(uuid5(NAMESPACE_URL, ascii((self._header.id or self.file, self.line))))
         defaults = {"id": made_id, "answered_by": self._header.answered_by}
+        defaults["upstream"] = self._header.upstream
         return msgspec.convert(defaults | record, Exchange)
 
     def _add(self, stored: StoredExchange) -> None:

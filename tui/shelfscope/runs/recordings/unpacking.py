@@ -15,6 +15,7 @@ from shelfscope.runs.exchange import BODY_LIMIT, Body, Exchange, StoredExchange
 from shelfscope.runs.record_lines import parse
 from shelfscope.runs.recordings.lines import StoredBodies, decompressed
 from shelfscope.runs.recordings.packing import MESSAGE_KEYS, WRAPPER_KEY
+from shelfscope.runs.recordings.streams import stream_of
 
 _REFERENCE = re.compile(rb'\{"\$(stored|listed|joined)":("[^"]*"|\[[^\]]*\])\}')
 _GROUP_START = b'{"$group":'
@@ -73,6 +74,10 @@ class Pieces:
             return decompressed(text_of(_loaded(text)["$zlib"]))
         if text.startswith(b'{"$bytes":'):
             return text_of(_loaded(text)["$bytes"]).encode("latin-1")
+        if text.startswith(b'{"$events":['):
+            return stream_of(_loaded(text)["$events"])
+        if text.startswith(b'{"$list":'):
+            return text[len(b'{"$list":') : -1]
         return text
 
     def body(self, frame: Record, is_wrapped: bool = False) -> Body:
@@ -175,7 +180,7 @@ class PackedExchange(StoredExchange):
         self._ending = bodies.ending
 
     def body(self) -> Body | None:
-        if self._request.startswith((b'{"$bytes":', b'{"$zlib":')):
+        if self._request.startswith((b'{"$bytes":', b'{"$zlib":', b'{"$list":')):
             raw = self._pieces.raw(self._request)
             if raw is None:
                 return Body({key: [gap_item(self.exchange.id)] for key in MESSAGE_KEYS}, True)
