@@ -109,7 +109,7 @@ COMMANDS = {
         "show",
         "print a run's verdict, cost and timeline, or a turn's prompt",
         "show 0198f6a2 --host all",
-        "host everywhere turn all text raw json html no-redact",
+        "host everywhere turn all text raw json html export no-redact",
         ("RUN", f"{_RUN[1]} (default: the newest of any agent here)"),
     ),
     "replay": Command(

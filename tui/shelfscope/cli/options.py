@@ -172,6 +172,7 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "everywhere": _flag("the hosts' runs in all folders, not only in this one"),
         "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
         "delete": _value("RUN", "delete a stored run with its claims, or a whole recording"),
+        "export": _value("FILE", "write this run and its sub-agents as a recording, scrubbed", str),
         "html": _value("FILE", "write one self-contained page, for a reviewer", str),
         "no-redact": _flag("keep secrets and the home folder's path in the file that is written"),
         "out": _value("FILE", "write the recording here (default: the state folder)", str),
