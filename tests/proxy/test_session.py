@@ -80,7 +80,7 @@ def test_a_mismatch_names_the_nearest_turn_and_each_difference(ws):
     replay = Replay(turns, Matcher([re.compile(r"Time: \d")]), lambda: ends.append(1))
     flow = send(Session([replay]), question(system="Be kind.\nTime: 2", top_k=3))
     assert flow.response.status == 400
-    assert replay.mismatch == Mismatch(
+    assert replay.mismatch[:2] == (
         turns[1],
         (
             Difference("/system", "Be brief.\n‹masked›", "Be kind.\n‹masked›"),
@@ -108,7 +108,7 @@ def test_a_mismatch_names_the_nearest_turn_and_each_difference(ws):
 def test_what_counts_as_the_same_request(old, new, matches):
     matcher = Matcher()
     assert (matcher.digest("/m", old) == matcher.digest("/m", new)) is matches
-    assert (matcher.values("/m", old) == matcher.values("/m", new)) is matches
+    assert (not matcher.differences("/m", old, "/m", new)) is matches
 
 
 def test_a_replay_can_hand_over_to_the_provider(ws):

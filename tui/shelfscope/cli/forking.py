@@ -4,13 +4,14 @@ import contextlib
 import sys
 from argparse import Namespace
 
+from shelfscope.analysis.replays.mismatch_text import difference_lines, mask_advice
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.replay_source import RECORD_IT, damaged_line_of
-from shelfscope.cli.replay_text import difference_lines
+from shelfscope.cli.replay_text import mask_flag
 from shelfscope.cli.run_lookup import find_run
 from shelfscope.proxy.addons.replay import RecordedTurn
 from shelfscope.proxy.forking.addon import Fork
@@ -62,8 +63,9 @@ def outcome_text(fork: Fork) -> str:
             f"shelfscope: the conversation departed from {point.run[:8]} at {turn}, so it went "
             f"live there, before turn {point.turn} (- recorded, + now):"
         )
-        lines = difference_lines([fork.departure.difference])
-        return "\n".join([heading, *lines, "If only a clock or an id differs, add --mask REGEX."])
+        differences = [fork.departure.difference]
+        lines = difference_lines(differences)
+        return "\n".join([heading, *lines, *mask_advice(differences, mask_flag)])
     if fork.is_live:
         return f"shelfscope: forked {point.run[:8]}, and went live at turn {point.turn}."
     return f"shelfscope: the agent ended before it reached turn {point.turn} of {point.run[:8]}."

@@ -2,15 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import msgspec
 from blake3 import blake3
 
 from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.proxy.result_order import with_results_in_order
 from shelfscope.proxy.scrubbed_texts import ScrubbedTexts
 
+MASKED = "‹masked›"
+# Stands for a value that one of two requests lacks.
+_ABSENT = object()
 # Ids that a client makes anew for each run, and that the model never sees.
 _RUN_IDS = {"metadata", "client_metadata", "prompt_cache_key", "user_prompt_id", "session_id"}
 # Where a request's own keys are. Gemini's sign-in wraps the request in another object.
@@ -45,6 +51,8 @@ class Difference(NamedTuple):
 class Matcher:
     """Compares requests, ignoring the order of keys, ids of the run, and what `masks` match.
 
+    The results of parallel tool calls may come in any order.
+
     Where a recorded request was scrubbed, a live one may hold the secret. So give it the recorded
     requests first. The `[redact]` patterns are those of `workspace`.
     """
@@ -61,7 +69,7 @@ class Matcher:
         A message is masked and digested once, however many requests repeat it.
         """
         last_step = self._digest_of(_last_step(path), "path")
-        return blake3(last_step + self._digest_of_body(body, "")).digest()
+        return blake3(last_step + self._digest_of_body(with_results_in_order(body), "")).digest()
 
     def _digest_of_body(self, body: Record, pointer: str) -> bytes:
         hasher = blake3()
@@ -91,9 +99,57 @@ class Matcher:
     def _new_digest(self, value: object, key: str) -> bytes:
         return blake3(json.dumps(self._masked_leaves(value, f"/item/{key}")).encode()).digest()
 
-    def values(self, path: str, body: Record) -> dict[str, str]:
-        """Each value that is compared, by its pointer."""
-        return {"path": self._masked(_last_step(path)), **self._masked_leaves(body, "")}
+    def pieces(self, body: Record) -> set[bytes]:
+        """The digest of each message, tool and setting. Requests that are alike share most."""
+        body = with_results_in_order(body)
+        if isinstance(body.get("request"), dict):
+            body = body["request"]
+        found = set()
+        for key in body.keys() - _RUN_IDS:
+            items = body[key] if isinstance(body[key], list) else [body[key]]
+            found.update(
+                key.encode(errors="replace") + self._digest_of(item, key) for item in items
+            )
+        return found
+
+    def differences(
+        self, old_path: str, old: Record, new_path: str, new: Record
+    ) -> tuple[Difference, ...]:
+        """What keeps two requests from matching. An inserted item does not shift those after it."""
+        old_step, new_step = self._masked(_last_step(old_path)), self._masked(_last_step(new_path))
+        found = [Difference("path", old_step, new_step)] if old_step != new_step else []
+        bodies = [pruned(with_results_in_order(body), MAX_DEPTH) for body in (old, new)]
+        return (*found, *self._differences(bodies[0], bodies[1], ""))
+
+    def _differences(self, old: object, new: object, pointer: str) -> Iterator[Difference]:
+        if isinstance(old, dict) and isinstance(new, dict):
+            ignored = _RUN_IDS if pointer in _TOP_LEVELS else set()
+            for key in sorted((old.keys() | new.keys()) - ignored):
+                at = f"{pointer}/{_escaped(key)}"
+                yield from self._differences(old.get(key, _ABSENT), new.get(key, _ABSENT), at)
+        elif isinstance(old, list) and isinstance(new, list):
+            for index, old_item, new_item in self._changed_items(old, new, _key_of(pointer)):
+                yield from self._differences(old_item, new_item, f"{pointer}/{index}")
+        else:
+            before = {} if old is _ABSENT else self._masked_leaves(old, pointer)
+            after = {} if new is _ABSENT else self._masked_leaves(new, pointer)
+            for at in before | after:
+                if before.get(at) != after.get(at):
+                    yield Difference(at, before.get(at), after.get(at))
+
+    def _changed_items(
+        self, old: list[Any], new: list[Any], key: str
+    ) -> Iterator[tuple[int, object, object]]:
+        """Each pair of items that differ, after the new one's index or else the old one's."""
+        digests = [[self._digest_of(item, key) for item in items] for items in (old, new)]
+        aligned = SequenceMatcher(None, digests[0], digests[1])
+        for tag, old_start, old_end, new_start, new_end in aligned.get_opcodes():
+            if tag == "equal":
+                continue
+            for was, now in zip_longest(range(old_start, old_end), range(new_start, new_end)):
+                old_item = _ABSENT if was is None else old[was]
+                new_item = _ABSENT if now is None else new[now]
+                yield was if now is None else now, old_item, new_item
 
     def text(self, text: str) -> str:
         """A message's text as it is compared."""
@@ -105,14 +161,13 @@ class Matcher:
 
     def _masked(self, text: str) -> str:
         for mask in self._masks:
-            text = mask.sub("‹masked›", text)
+            text = mask.sub(MASKED, text)
         return text
 
 
-def differences(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[Difference, ...]:
-    """The differences between the `values` of two requests."""
-    every = (Difference(pointer, old.get(pointer), new.get(pointer)) for pointer in {**old, **new})
-    return tuple(each for each in every if each.old != each.new)
+def _escaped(key: str) -> str:
+    """A key as a step of a JSON pointer."""
+    return key.replace("~", "~0").replace("/", "~1")
 
 
 def _key_of(pointer: str) -> str:
@@ -130,8 +185,7 @@ def _leaves(value: object, pointer: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict) and value:
         ignored = _RUN_IDS if pointer in _TOP_LEVELS else set()
         for key in sorted(value.keys() - ignored):
-            step = key.replace("~", "~0").replace("/", "~1")
-            yield from _leaves(value[key], f"{pointer}/{step}")
+            yield from _leaves(value[key], f"{pointer}/{_escaped(key)}")
     elif isinstance(value, list) and value:
         for index, item in enumerate(value):
             yield from _leaves(item, f"{pointer}/{index}")

@@ -10,8 +10,9 @@ from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire import is_turn
 from shelfscope.proxy.addons.script import as_from_provider, encoded
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error
-from shelfscope.proxy.matching import Difference, Matcher, differences
+from shelfscope.proxy.matching import Difference, Matcher
 from shelfscope.proxy.other_requests import Endpoint, comparable_body
+from shelfscope.proxy.result_order import with_results_in_order
 from shelfscope.proxy.session import Addon
 from shelfscope.runs.exchange import Exchange, StoredExchange
 from shelfscope.runs.model import Answerer, Run
@@ -55,11 +56,14 @@ class Mismatch(NamedTuple):
 
     `nearest` is the waiting turn that is most like it, and `differences` are from that turn. If no
     turn was waiting, `nearest` is None. `endpoint` is set if the request asked for no turn.
+    `path` and `body` are the request's own, with its results in the order that was compared.
     """
 
     nearest: RecordedTurn | None
     differences: tuple[Difference, ...] = ()
     endpoint: Endpoint | None = None
+    path: str = ""
+    body: Record | None = None
 
 
 def recorded_turns(runs: Iterable[Run]) -> list[RecordedTurn]:
@@ -148,17 +152,20 @@ class Replay(Addon):
         return self._is_host or (endpoint.counts_tokens and not self._counts_tokens)
 
     def _mismatch_of(self, endpoint: Endpoint | None, path: str, body: Record) -> Mismatch:
-        """Compare the request with each run's next turn, and keep the nearest."""
-        next_turns: dict[str, RecordedTurn] = {}
-        for turn in self.unasked():
-            if turn.endpoint == endpoint:
-                next_turns.setdefault(turn.run, turn)
-        new = self._matcher.values(path, body)
+        """Compare the request with the waiting turn most like it, or the oldest of several."""
+        waiting = [turn for turn in self.unasked() if turn.endpoint == endpoint]
+        if not waiting:
+            return Mismatch(None, (), endpoint)
+        pieces = self._matcher.pieces(body)
+        unshared = [len(pieces ^ self._matcher.pieces(turn.body)) for turn in waiting]
+        fewest = min(unshared)
+        ordered = with_results_in_order(body)
         candidates = []
-        for turn in next_turns.values():
-            old = self._matcher.values(turn.exchange.path, turn.body)
-            candidates.append(Mismatch(turn, differences(old, new), endpoint))
-        return min(candidates, key=_distance, default=Mismatch(None, (), endpoint))
+        for turn, how_many in zip(waiting, unshared, strict=True):
+            if how_many == fewest:
+                found = self._matcher.differences(turn.exchange.path, turn.body, path, body)
+                candidates.append(Mismatch(turn, found, endpoint, path, ordered))
+        return min(candidates, key=_distance)
 
 
 def _has_failed(exchange: Exchange) -> bool:
