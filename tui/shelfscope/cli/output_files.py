@@ -7,7 +7,7 @@ from argparse import Namespace
 from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.files import OutputKind, check_output, head_of, is_stream
 
-_FLAGS_THAT_WRITE = ("log", "html", "write-baseline", "out")
+_FLAGS_THAT_WRITE = ("log", "html", "write-baseline", "out", "export")
 _FIRST_LINE_OF_A_LOG = re.compile(rb"[\d-]+ [\d:,]+ INFO \w+: \S+, on Python ")
 _LOG = OutputKind("log", lambda file: bool(_FIRST_LINE_OF_A_LOG.match(head_of(file))))
 
@@ -15,7 +15,7 @@ _LOG = OutputKind("log", lambda file: bool(_FIRST_LINE_OF_A_LOG.match(head_of(fi
 def check_output_files(args: Namespace) -> None:
     """Raise an AxError if a flag names a file that is not ours to write.
 
-    `record` checks the content of its own `--out`.
+    `record` checks the content of its own `--out`, and `show` that of `--export`.
     """
     given = {flag: getattr(args, flag.replace("-", "_"), None) for flag in _FLAGS_THAT_WRITE}
     files = {flag: file for flag, file in given.items() if file and not is_stream(file)}

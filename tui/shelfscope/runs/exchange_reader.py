@@ -7,7 +7,8 @@ from typing import NamedTuple
 from shelfscope.base.jsontext import Record, dig, text_of
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.prompts.request_rules import request_findings
-from shelfscope.prompts.wire import format_of, parse_request
+from shelfscope.prompts.response import Response
+from shelfscope.prompts.wire import WireFormat, format_of, parse_request
 from shelfscope.prompts.wire.content import ContentReader
 from shelfscope.runs.draft import Draft
 from shelfscope.runs.exchange import Body, Exchange, StoredExchange, response_of
@@ -81,21 +82,8 @@ class ExchangeReader(Reader):
         line_of: Callable[[str], int] | None = None,
     ) -> None:
         """Make an exchange a turn. `line_of` gives the line of a pointer into the request."""
-        exchange, wire = stored.exchange, format_of(body.value, stored.exchange.path)
-        request = wire.parse_request(body.value, exchange.path, self._content)
-        response = None if response_body is None else response_of(exchange, wire, response_body)
-        number = len(self._kept)
-        tools = self._tool_lists.setdefault(tuple(t.text for t in request.tools), request.tools)
-        self._kept.append(
-            _Kept(
-                stored,
-                tools if tools and not body.has_gaps else None,
-                response.blocks if response else (),
-                self._by_response.get(request.previous_response_id or ""),
-            )
-        )
-        if response and response.id:
-            self._by_response[response.id] = number
+        exchange, number = stored.exchange, len(self._kept)
+        wire, request, response = self._keep(stored, body, response_body)
         turn = Turn(
             "",
             self.line,
@@ -114,6 +102,40 @@ class ExchangeReader(Reader):
                 )
                 for finding in request_findings(request, body.value, wire, thread.repeated)
             )
+
+    def _keep(
+        self, stored: StoredExchange, body: Body, response_body: bytes | None
+    ) -> tuple[WireFormat, Request, Response | None]:
+        """Parse an exchange, and keep it under the next number."""
+        exchange, wire = stored.exchange, format_of(body.value, stored.exchange.path)
+        request = wire.parse_request(body.value, exchange.path, self._content)
+        response = None if response_body is None else response_of(exchange, wire, response_body)
+        tools = self._tool_lists.setdefault(tuple(t.text for t in request.tools), request.tools)
+        self._kept.append(
+            _Kept(
+                stored,
+                tools if tools and not body.has_gaps else None,
+                response.blocks if response else (),
+                self._by_response.get(request.previous_response_id or ""),
+            )
+        )
+        if response and response.id:
+            self._by_response[response.id] = len(self._kept) - 1
+        return wire, request, response
+
+    def add_earlier(self, stored: StoredExchange, body: Body, response_body: bytes | None) -> None:
+        """Keep an exchange that led up to a run, and is no turn of it. A turn may continue it."""
+        self._keep(stored, body, response_body)
+        self.add_other(stored)
+
+    def chain_before(self, number: int) -> list[StoredExchange]:
+        """The exchanges that a request continues by `previous_response_id`, oldest first."""
+        chain = []
+        link = self._kept[number].continues
+        while link is not None:
+            chain.append(self._kept[link].stored)
+            link = self._kept[link].continues
+        return chain[::-1]
 
     def add_other(self, stored: StoredExchange) -> None:
         """Keep an exchange that does not ask a model for a turn."""

@@ -1,14 +1,18 @@
 """The source files of a recorded turn, as the recording remembers them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from shelfscope.analysis.edits.texts import (
     can_have_source,
     is_standing,
+    parts_from,
     sent_text,
     shape_of,
+    spans_of,
     texts_of,
 )
 from shelfscope.base.encoding import decode
@@ -86,22 +90,42 @@ def sources_in(memory: SourceMemory, texts: Sequence[Part], time_ms: float) -> O
     return OldSources(memory, traces, [by_file[file] for file in sorted(by_file)], "")
 
 
-def sources_of_run(run: Run) -> Sources | None:
-    """One `sources` line for an export of this run, with nothing that only other runs sent."""
+def sources_of_run(
+    run: Run, turns: Sequence[int] | None = None, hide: Callable[[str], str] = str
+) -> Sources | None:
+    """One `sources` line for an export of this run or of its `turns`, with nothing else's text.
+
+    `hide` is what the export does to each text, so that a scrubbed text keeps its sources.
+    """
     memory = run.sources_at(run.turns[0]) if run.turns else None
     if memory is None:
         return None
     traces: set[Trace] = set()
     version_ids: set[str] = set()
     sent: dict[tuple[str, str], Part] = {}
-    for number, turn in enumerate(run.turns):
-        (recorded,) = run.requests([turn])
+    for number in range(len(run.turns)) if turns is None else turns:
+        (recorded,) = run.requests([run.turns[number]])
         texts = texts_of(recorded.request) if recorded else []
         new = [text for text in texts if (text.role, text.text) not in sent]
         sent.update(((text.role, text.text), text) for text in new)
         found = sources_in(memory, new, time_of(run, number))
-        traces.update(filter(None, found.traces))
+        pairs = zip(new, found.traces, strict=True)
+        traces.update(_once_hidden(trace, text, hide) for text, trace in pairs if trace)
         version_ids.update(version.id for version in found.versions)
     version_ids.update(each for trace in traces for each in trace.version_ids())
     versions = [version for version in memory.versions.values() if version.id in version_ids]
     return memory.excerpt(traces, versions, sent_text(list(sent.values())))
+
+
+def _once_hidden(trace: Trace, text: Part, hide: Callable[[str], str]) -> Trace:
+    """The trace of a text, made to fit the text as it is after `hide`."""
+    hidden = hide(text.text)
+    if hidden == text.text:
+        return trace
+    traced = list(parts_from(text, trace.spans, os.curdir))
+    parts = [part._replace(text=hide(part.text)) for part, _ in traced]
+    spans = (
+        replace(span, numbers=moved.numbers, offset=moved.offset)
+        for (_, span), moved in zip(traced, spans_of(parts, os.curdir, {}), strict=True)
+    )
+    return Trace(shape_of(text._replace(text=hidden)), trace.since_ms, tuple(spans))

@@ -83,7 +83,9 @@ def stored_path(path: str, folder: str) -> str:
 
 
 def full_path(stored: str, folder: str) -> str:
-    """The reverse of `stored_path`."""
+    """The reverse of `stored_path`. In an export, a path may also start at the home folder."""
+    if stored.startswith("~/"):
+        return os.path.normpath(os.path.expanduser(stored))
     return os.path.normpath(os.path.join(folder, stored))
 
 

@@ -35,7 +35,7 @@ _WIDEST_MARGIN = 36
 
 
 def show_command(args: Namespace) -> int:
-    """Print a run's verdict, timeline and findings, or one turn's context."""
+    """Print a run's verdict, timeline and findings, or one turn's context, or export either."""
     with contextlib.closing(Store()) as store:
         name, turn = split_turn(args.subject or "")
         turn = turn if args.turn is None else args.turn
@@ -43,10 +43,19 @@ def show_command(args: Namespace) -> int:
             raise invalid("show a run", "RUN is empty", "Give an id or a file, or leave RUN out.")
         if turn is None and (args.raw or args.text):
             raise invalid("show the prompt", "no turn was named", "Add --turn N, or give RUN@N.")
+        if args.export is not None and (args.json or args.html or args.raw or args.text):
+            subject = "--export does not go with --json, --html, --raw or --text"
+            raise invalid("export the run", subject, "Run the command once for each.")
         library = open_library(store, in_parallel=True)
         found = find_run(library, name, args) if name else find_newest_run(library, args)
         run, prices = found.run, prices_of(args, found.run.file)
         host_env = HostEnvironment(folder_of(args.paths), FileCache())
+        if args.export is not None:
+            from shelfscope.analysis.export import export_run
+
+            exported = export_run(run, args.export, host_env.folder, turn, not args.no_redact)
+            output.say(exported.notice(args.export))
+            return 0
         if turn is not None:
             _show_turn(args, run, turn, host_env, prices)
             return 0

@@ -10,6 +10,7 @@ from shelfscope.runs.summary import Summary
 _LONGEST_WAIT = 3600
 # Under a trial it needs no one to type, so it asks within this many.
 _LONGEST_START = 120
+_LOG = "requests"
 
 
 def _is_same_run(recorded: Summary, own: Summary) -> bool:
@@ -45,10 +46,21 @@ def _pairs(runs: Sequence[Summary]) -> Iterator[tuple[list[Summary], Summary]]:
             yield twins, own
 
 
+def _without_copies(runs: Sequence[Summary]) -> list[Summary]:
+    """Of a run's copies and exports, keep the longest, and then the one that names its folder."""
+    in_order = sorted(runs, key=lambda run: (run.turns, bool(run.workspace)))
+    best = {run.id: run for run in in_order if run.source == RECORDING}
+    logged = {(run.id, run.about) for run in runs if run.source == _LOG}
+    return [
+        run
+        for run in runs
+        if run.source != RECORDING or (best[run.id] is run and (run.id, run.about) not in logged)
+    ]
+
+
 def once_each(runs: Sequence[Summary]) -> list[Summary]:
     """Keeps the recording, unless the transcript has turns that were not recorded."""
-    copies = {run.id: run for run in sorted(runs, key=lambda r: r.turns) if run.source == RECORDING}
-    runs = [run for run in runs if run.source != RECORDING or copies[run.id] is run]
+    runs = _without_copies(runs)
     dropped: set[str] = set()
     for twins, own in _pairs(runs):
         is_whole = sum(run.turns for run in twins) >= own.turns

@@ -34,6 +34,10 @@ class Header(Struct, kw_only=True):
     # The upstream of the exchanges that do not name one.
     upstream: str = ""
     forked_from: ForkPoint | None = None
+    # In an export, the ids of earlier exchanges that its run needs, but that are not its turns.
+    earlier: list[str] = []
+    # Whether the messages that a first request repeats are part of its run, as they are in a log.
+    owns_history: bool = False
 
 
 class StoredBodies(Struct, kw_only=True):

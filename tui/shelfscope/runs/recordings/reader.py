@@ -71,6 +71,7 @@ class Recording(ExchangeReader):
     def _begin(self, header: Header) -> None:
         """Start on a recording. Several may have been joined into one file."""
         self._header = header
+        self._threads.owns_history = header.owns_history
         self._pieces = Pieces()
         self._sources = _SourcesLines()
         self._version_1_pieces = Version1Pieces()
@@ -160,7 +161,10 @@ class Recording(ExchangeReader):
             return
         if body.has_gaps and not self.is_damaged:
             self._report_damage("part of the request was on a line that is damaged or missing")
-        self.add_exchange(stored, body, response)
+        if stored.exchange.id in self._header.earlier:
+            self.add_earlier(stored, body, response)
+        else:
+            self.add_exchange(stored, body, response)
 
     def sources(self, number: int) -> "SourceMemory | None":
         return self._sources_by_exchange[self.stored(number).exchange.id].memory()

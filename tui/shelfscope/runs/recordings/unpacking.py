@@ -196,4 +196,6 @@ class PackedExchange(StoredExchange):
         return None if raw is None else raw + self._ending.encode()
 
     def raw_response(self) -> bytes | None:
+        if bytes(self._response) == b"null":
+            return None
         return self._pieces.raw(self._response)

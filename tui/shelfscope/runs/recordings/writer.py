@@ -7,6 +7,7 @@ import os
 import stat
 import time
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 from urllib.parse import urlsplit
@@ -59,6 +60,32 @@ def _is_in(body: bytes, value: str) -> bool:
 
 def _json(value: object) -> bytes:
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+
+
+def exchange_line(
+    packer: Packer,
+    number: int,
+    exchange: Exchange,
+    request: bytes,
+    response: bytes | None,
+    credentials: Collection[str] = (),
+) -> bytes:
+    """The line of a recording for one exchange. The bodies must be scrubbed already."""
+    packed = packer.pack(request, number)
+    bodies = StoredBodies(
+        number=number,
+        indent=packed.indent,
+        ending=packed.ending,
+        request=msgspec.Raw(packed.request),
+        response=msgspec.Raw(_json(None if response is None else {"$zlib": compressed(response)})),
+        pieces={name: msgspec.Raw(piece) for name, piece in packed.pieces.items()},
+    )
+    stored = {name: getattr(exchange, name) for name in Exchange.__struct_fields__}
+    stored["upstream"] = _without_credentials(exchange.upstream)
+    # A header's byte that is not UTF-8 is a lone surrogate here, which JSON cannot carry.
+    facts = json.dumps(msgspec.to_builtins(stored), ensure_ascii=False).encode(errors="replace")
+    facts = without_values(facts, credentials)
+    return msgspec.json.encode(json.loads(facts) | msgspec.structs.asdict(bodies))
 
 
 class RecordingWriter:
@@ -206,25 +233,13 @@ class RecordingWriter:
 
     def _line(self, exchange: Exchange, request: bytes, response: bytes) -> bytes:
         exchange = msgspec.structs.replace(
-            exchange,
-            upstream=_without_credentials(exchange.upstream),
-            answered_by=exchange.answered_by or self._header.answered_by,
+            exchange, answered_by=exchange.answered_by or self._header.answered_by
         )
-        packed = self._packer.pack(request, self._next_number)
-        bodies = StoredBodies(
-            number=self._next_number,
-            indent=packed.indent,
-            ending=packed.ending,
-            request=msgspec.Raw(packed.request),
-            response=msgspec.Raw(_json({"$zlib": compressed(response)})),
-            pieces={name: msgspec.Raw(piece) for name, piece in packed.pieces.items()},
+        line = exchange_line(
+            self._packer, self._next_number, exchange, request, response, self._credentials
         )
         self._next_number += 1
-        # A header's byte that is not UTF-8 is a lone surrogate here, which JSON cannot carry.
-        stored = {name: getattr(exchange, name) for name in Exchange.__struct_fields__}
-        facts = json.dumps(msgspec.to_builtins(stored), ensure_ascii=False).encode(errors="replace")
-        facts = without_values(facts, self._credentials)
-        return msgspec.json.encode(json.loads(facts) | msgspec.structs.asdict(bodies))
+        return line
 
     def _append(self, lines: list[bytes]) -> None:
         start = b"\n" if self._is_mid_line else b""

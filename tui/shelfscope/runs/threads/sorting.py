@@ -54,7 +54,7 @@ class Threads:
 
     def __init__(self, new_run: Callable[[], Draft], owns_history: bool = False) -> None:
         self._new_run = new_run
-        self._owns_history = owns_history
+        self.owns_history = owns_history
         self._totals: Incremental[Block, Totals] = Incremental()
         # The latest conversation comes first.
         self._recent: deque[Thread] = deque(maxlen=_RECENT)
@@ -65,7 +65,7 @@ class Threads:
 
     def start(self, request: Request) -> Thread:
         """A new thread, to which `request` is yet to be added."""
-        return Thread(self._new_run(), Outline(request, self._totals), self._owns_history)
+        return Thread(self._new_run(), Outline(request, self._totals), self.owns_history)
 
     def add(
         self,
@@ -87,7 +87,7 @@ class Threads:
             return trial
         thread = known or self._continued_by(outline, turn.line)
         if thread is None:
-            thread = Thread(self._new_run(), outline, self._owns_history)
+            thread = Thread(self._new_run(), outline, self.owns_history)
             thread.run.session = session
             link_new(thread, self._recent)
         thread.run.session = session
