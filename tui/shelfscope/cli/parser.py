@@ -133,6 +133,9 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "--raw goes with --ask, and without --json"
     if sum(bool(getattr(args, flag, None)) for flag in ("json", "text", "raw", "html")) > 1:
         return "give only one of --json, --text, --raw and --html"
+    is_printed = any(getattr(args, flag, None) for flag in ("json", "text", "raw", "html"))
+    if getattr(args, "export", None) and is_printed:
+        return "--export writes a recording, so it takes no --json, --text, --raw or --html"
     if name == "try" and args.find_cause and (args.with_edits or args.without or args.edit):
         return "--find-cause searches the request as it was recorded, so it takes no change to it"
     if name == "try" and args.again:
@@ -143,7 +146,7 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
         return "--with-edits, --without and --find-cause go with --again RUN@N"
     if name == "try" and (args.edit or not (args.subject or "").strip()):
         return "--edit goes with --again" if args.edit else "give a MESSAGE, or --again RUN@N"
-    if (name == "try" or getattr(args, "try_probes", False)) and not (args.host or args.model):
+    if name == "try" and not (args.host or args.model):
         return "say whom to ask: --model FORMAT:NAME, or --host NAME"
     if name == "servers" and (args.resource or args.prompt) and not (args.connect or args.server):
         return "only a running server can answer: add --connect, or --server COMMAND"

@@ -1,6 +1,7 @@
 """shelfscope.toml."""
 
 import os
+import re
 from collections.abc import Callable
 
 from shelfscope.base.findings import Finding, Severity
@@ -18,6 +19,7 @@ from shelfscope.sources.plan import (
     ManifestFile,
     Plan,
     Probe,
+    ProbedTurn,
     ReadingRoom,
     ServerSpec,
     Shelf,
@@ -62,11 +64,13 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
     plan = plan._replace(prices={**plan.prices, **price_settings(config.table("prices"))})
     for row in config.rows("manifest"):
         plan = _with_manifests(cache, plan, row, folder)
+    probes = [_probe(row) for row in config.rows("probe")]
     return plan.adding(
         shelves=[_shelf(row, folder) for row in config.rows("shelf")],
         declared_servers=[_server(row, folder) for row in config.rows("mcp")],
         declared_modes=[_mode(n, modes.table(n), plan.modes.get(n)) for n in modes.values],
-        probes=[_probe(row) for row in config.rows("probe")],
+        probes=[probe for probe in probes if not probe.turn],
+        turn_probes=[probe for probe in probes if probe.turn],
     )
 
 
@@ -121,14 +125,45 @@ def _server(row: Table, folder: str) -> ServerSpec:
 
 
 def _probe(row: Table) -> Probe:
-    row.only("ask", "expect", "within", "never")
+    row.only("ask", "turn", "expect", "within", "never", "says")
+    turn = _probed_turn(row) if "turn" in row.values else None
     within = row.number("within", DEFAULT_WITHIN)
     if within > MOST_HITS:
         message = f"`within` is over {MOST_HITS}, the most that `describe` lists"
         raise row.error("within", message, f"Make it {MOST_HITS} or less.")
-    never = row.strings("never") or ()
-    expect = row.string("expect", "" if never else None)
-    return Probe(row.string("ask"), expect, within, row.file, row.line, never)
+    never, says = row.strings("never") or (), _says(row)
+    if not (never or says or "expect" in row.values):
+        message = "`expect` is missing in [[probe]], which has no `never` or `says` either"
+        raise row.error("", message, 'Write `expect = "…"`, `never = ["…"]` or `says = "…"`.')
+    expect = row.string("expect", "" if never or says else None)
+    ask = "" if turn else row.string("ask")
+    return Probe(ask, expect, within, row.file, row.line, never, says, turn)
+
+
+def _probed_turn(row: Table) -> ProbedTurn:
+    if "ask" in row.values:
+        fix = "Keep one of them, or make two probes."
+        raise row.error("turn", "a probe has both `ask` and `turn`", fix)
+    if "within" in row.values:
+        message = "`within` is a rank in a search, and a probe with a `turn` runs no search"
+        raise row.error("within", message, "Remove it.")
+    written = row.string("turn").strip()
+    found = re.fullmatch(r"(.+)@([0-9]{1,9})", written)
+    if not found:
+        fix = 'Name a file and a turn, counted from 0, as in `turn = "probes/refund.jsonl@2"`.'
+        raise row.error("turn", "`turn` is not of the form FILE@N", fix)
+    file = os.path.normpath(os.path.join(os.path.dirname(row.file), written_path(found[1])))
+    return ProbedTurn(written, file, int(found[2]), row.line_of("turn"))
+
+
+def _says(row: Table) -> re.Pattern[str] | None:
+    if "says" not in row.values:
+        return None
+    try:
+        return re.compile(row.string("says"), re.MULTILINE)
+    except (re.error, OverflowError) as error:
+        fix = "Correct it. To match a sign such as ( itself, write '\\(' in single quotes."
+        raise row.error("says", f"`says` is not a regular expression: {error}", fix) from None
 
 
 def _line(table: Table, key: str, default: str | None) -> str:

@@ -1,6 +1,7 @@
 """What a workspace is made of, before any skill or manifest is read."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from types import MappingProxyType
@@ -46,8 +47,20 @@ class ReadingRoom(NamedTuple):
     line: int
 
 
+class ProbedTurn(NamedTuple):
+    """A probe's `turn`: as it is written, the absolute path and number in it, and its line."""
+
+    written: str
+    file: str
+    number: int
+    line: int
+
+
 class Probe(NamedTuple):
-    """A question whose answer must list `expect` among its first `within` hits."""
+    """A question whose answer must list `expect` among its first `within` hits.
+
+    A probe with a `turn` has no question. It holds a model's answer to that recorded request.
+    """
 
     ask: str
     expect: str
@@ -56,6 +69,14 @@ class Probe(NamedTuple):
     line: int
     # What a model must not pick, under `check --try`. With this, `expect` may be empty.
     never: tuple[str, ...] = ()
+    # What a model's answer must match, under `check --try`. With this too, `expect` may be empty.
+    says: re.Pattern[str] | None = None
+    turn: ProbedTurn | None = None
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return self.turn.written if self.turn else self.ask
 
 
 class CheckSettings(NamedTuple):
@@ -160,7 +181,9 @@ class Plan(NamedTuple):
     shelves: tuple[Shelf, ...] = ()
     manifests: tuple[ManifestFile, ...] = ()
     declared_servers: tuple[ServerSpec, ...] = ()
+    # The probes with an `ask`, and those with a `turn`, which no search can answer.
     probes: tuple[Probe, ...] = ()
+    turn_probes: tuple[Probe, ...] = ()
     check: CheckSettings = CheckSettings()
     prices: Mapping[str, Mapping[str, float]] = MappingProxyType({})
     plugin_files: tuple[str, ...] = ()

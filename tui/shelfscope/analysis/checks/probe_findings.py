@@ -25,7 +25,7 @@ SKIPPED = "probe-skipped"
 def failed(probe: Probe, how: str, fix: str, wrong_pick: str | None = None) -> Finding:
     """The finding for a probe that failed. `how` ends the sentence "the probe … ".
 
-    `wrong_pick` tells apart the findings for each name in the probe's `never`.
+    `wrong_pick` tells apart the findings for each name in the probe's `never`, and for its `says`.
     """
     finding = _finding(Severity.ERROR, FAILED, probe, how, fix)
     if wrong_pick:
@@ -39,9 +39,9 @@ def skipped(probe: Probe, why: str, fix: str, severity: Severity) -> Finding:
 
 
 def _finding(severity: Severity, code: str, probe: Probe, what: str, fix: str) -> Finding:
-    ask = clip(probe.ask, 80)
-    message = f"the probe {ask!r} {what}"
-    subject = (ask, probe.expect)
+    title = clip(probe.title, 80)
+    message = f"the probe {title!r} {what}"
+    subject = (title, probe.expect)
     return Finding(severity, code, probe.file, probe.line, message, fix, subject=subject)
 
 

@@ -53,6 +53,13 @@ def check(
         pause()
         results.append(probes.ask(snapshot, probe))
     findings += [describe_missed(snapshot, result) for result in results if not result.passed]
+    if plan.turn_probes:
+        # The readers of runs are slow to import, and most workspaces do not need them here.
+        from shelfscope.analysis.checks.probed_turns import turn_findings
+
+        for probe in plan.turn_probes:
+            pause()
+            findings += turn_findings(probe)
     return CheckResults(in_order([*snapshot.findings, *findings]), tuple(findings), tuple(results))
 
 

@@ -52,7 +52,7 @@ def check_command(args: Namespace) -> int:
         found += of_runs
     has_tried_all = True
     if args.try_probes:
-        from shelfscope.cli.commands.trials import tried_probes
+        from shelfscope.cli.trials.probes import tried_probes
 
         tried, has_tried_all = tried_probes(args, snapshot)
         found = superseded(found, tried)
@@ -99,7 +99,12 @@ def _not_checked(args: Namespace, whole: Snapshot, snapshot: Snapshot, turns: in
         yield f"Not checked: the tools of {count(unstarted, 'server')}. Add --connect."
     if not args.try_probes and (never := sum(bool(probe.never) for probe in plan.probes)):
         yield f"Not checked: `never` in {count(never, 'probe')}, which needs a model. Add --try."
-    if others := set(plan.run_files) - set(existing(args.paths)):
+    if not args.try_probes and (says := sum(bool(probe.says) for probe in plan.probes)):
+        yield f"Not checked: `says` in {count(says, 'probe')}, which needs a model. Add --try."
+    if not args.try_probes and (of_turns := len(plan.turn_probes)):
+        yield f"Not checked: {count(of_turns, 'probe')} with a `turn`. Add --try."
+    probed = {probe.turn.file for probe in plan.turn_probes if probe.turn}
+    if others := set(plan.run_files) - set(existing(args.paths)) - probed:
         yield f"Not checked: {count(len(others), 'file')} that may hold runs. Name one to check it."
 
 

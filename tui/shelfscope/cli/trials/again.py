@@ -17,6 +17,7 @@ from shelfscope.cli.run_lookup import find_run
 from shelfscope.cli.trials.cause_text import ProgressLines, result_text
 from shelfscope.cli.trials.comparison_text import answers_text, change_text, rates_text
 from shelfscope.cli.trials.running import (
+    announce_variant,
     judge_of,
     picks_table,
     run_trial,
@@ -182,13 +183,7 @@ def _ready_to_send(args: Namespace, variant: Variant, sender: Sender) -> Variant
     """The variant after `--edit`. Raises an AxError if the cap cannot be kept for its model."""
     if args.edit:
         variant = variant.as_typed(again.edited(variant.resend().body))
-    resend = variant.resend()
-    if resend.note:
-        output.say(resend.note)
-    flow, removed = resend.flow()
-    if removed:
-        output.say(f"Removed, because the provider itself would run them: {', '.join(removed)}.")
-    sender.budget.check_priced(flow.request.prompt.model or "")
+    announce_variant(variant, sender)
     return variant
 
 

@@ -17,6 +17,7 @@ from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.trials.budget import Budget
 from shelfscope.trials.samples import PASS_RATE, Judge, Trial
 from shelfscope.trials.sender import Sender
+from shelfscope.trials.variants.variant import Variant
 
 
 def sender_of(args: Namespace, planned: int) -> Sender:
@@ -24,6 +25,17 @@ def sender_of(args: Namespace, planned: int) -> Sender:
     budget = Budget(prices_of(args), args.max_cost, args.max_tokens)
     writer = RecordingWriter(folder, "shelfscope try", Answerer.TRIAL)
     return Sender(budget, writer, args.timeout, planned, output.say)
+
+
+def announce_variant(variant: Variant, sender: Sender) -> None:
+    """Say what the request must go without. Raises an AxError if the cap cannot be kept for it."""
+    resend = variant.resend()
+    if resend.note:
+        output.say(resend.note)
+    flow, removed = resend.flow()
+    if removed:
+        output.say(f"Removed, because the provider itself would run them: {', '.join(removed)}.")
+    sender.budget.check_priced(flow.request.prompt.model or "")
 
 
 def run_trial(work: Coroutine[Any, Any, None], trial: Trial | None, sender: Sender) -> bool:
