@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -17,14 +18,22 @@ from shelfscope.analysis.edits.texts import can_have_source, full_path, texts_of
 from shelfscope.analysis.runs.turn_context import recorded_request
 from shelfscope.base.errors import invalid
 from shelfscope.base.findings import shown
-from shelfscope.base.text import count
+from shelfscope.base.jsontext import Record
+from shelfscope.base.text import clip, count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Part
 from shelfscope.prompts.edits.applying import NOT_SENT, Edit, apply_edits
+from shelfscope.prompts.edits.nodes import text_pieces
+from shelfscope.prompts.edits.remembered import RememberedFile, remember
 from shelfscope.runs.model import Run
+from shelfscope.runs.recordings.sources import pieces_of
 from shelfscope.sources.plan import is_within
+from shelfscope.trials.variants.pointers import strings_in
 from shelfscope.trials.variants.variant import Variant, recorded_variant
 
+_PROMPT_KEYS = (
+    "system", "systemInstruction", "instructions", "messages", "input", "contents", "tools",
+)  # fmt: skip
 _QUOTED_FILE_NAME = re.compile(
     r"""["'][\w./{}-]*\w\.(md|txt|j2|jinja2?|ya?ml|json|toml|prompt)["']"""
 )
@@ -79,6 +88,10 @@ def turn_today(run: Run, turn: int, host_env: HostEnvironment) -> TurnToday:
         path = checkout.path(edit.file)
         if why := _why_it_may_matter(edit, path):
             doubts.append(f"{shown(path, os.getcwd())}:{edit.line} was not applied, as {why}")
+    settings = _settings_of(recorded.body, request.model)
+    for file in files:
+        if any(edit.file == file.file and edit.reason == NOT_SENT for edit in edited.edits):
+            doubts += _changed_settings(file, checkout.path(file.file), settings)
     applied = sum(edit.applied for edit in edited.edits)
     return TurnToday(recorded.with_body(edited.body), applied, doubts)
 
@@ -131,6 +144,22 @@ def _gaps_in(old: OldSources, texts: Sequence[Part]) -> Iterator[str]:
     for version in old.versions:
         if version.is_late:
             yield f"{version.file.file} changed before the recording could read it"
+
+
+def _settings_of(body: Record, model: str | None) -> set[str]:
+    """The strings that a request has beside its prompt, such as its model and its effort."""
+    others = {key: value for key, value in body.items() if key not in _PROMPT_KEYS}
+    return {text for _, text in strings_in(others)} | ({model} if model else set())
+
+
+def _changed_settings(old: RememberedFile, path: str, settings: set[str]) -> Iterator[str]:
+    """The request's settings that a file has lost. Edits are only ever applied to the prompt."""
+    today = remember(old.file, read_source(path) or "", "")
+    lost = Counter(p.key for p in pieces_of(old)) - Counter(p.key for p in pieces_of(today))
+    for setting in sorted(settings):
+        if any(piece.key in lost for piece in text_pieces(setting, 1, False)):
+            where = shown(path, os.getcwd())
+            yield f"{where}: the setting {clip(setting, 60)!r} was edited, which is not applied"
 
 
 def _why_it_may_matter(edit: Edit, path: str) -> str:
