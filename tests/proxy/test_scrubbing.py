@@ -18,7 +18,7 @@ from shelfscope.runs.library import RunLibrary
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.scrubbing import BodyScrubber
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.trials.scrub_results import ScrubResults
+from shelfscope.trials.on_host.scrub_results import ScrubResults
 
 KEY = "sk-ant-api03-" + "q7Zk2Lm9Xw4Rt8Vb1Nc6Hy3Jd5Fg0Ps"
 OWN = "gw7Hq2Lm9Xw4Rt8Vb1"

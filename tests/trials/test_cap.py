@@ -13,9 +13,9 @@ from shelfscope.prompts.response import Tokens, reply
 from shelfscope.prompts.wire import FORMATS, format_of, write_response
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Session
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
+from shelfscope.trials.cap.input_bound import InputBound
 from shelfscope.trials.endpoint import Endpoint
-from shelfscope.trials.input_bound import InputBound
 from shelfscope.trials.retry import Retry
 from tests.helpers import SAMPLE
 from tests.proxy.provider import question, serving

@@ -14,11 +14,11 @@ from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.outbound import Outbound
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.endpoint import Endpoint
+from shelfscope.trials.on_host.stop_at_pick import FirstStep, StopAtPick
 from shelfscope.trials.samples import Sample
 from shelfscope.trials.sender import Sender
-from shelfscope.trials.stop_at_pick import FirstStep, StopAtPick
 from tests.proxy.provider import question, scripted
 
 OWN_TOOL = {"name": "look", "input_schema": {"type": "object"}}

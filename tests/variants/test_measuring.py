@@ -10,7 +10,7 @@ from shelfscope.proxy.addons.script import Script
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.samples import Judge, Trial
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.variants.comparison import compare

@@ -13,7 +13,7 @@ from shelfscope.prompts.response import Response, Tokens, reply
 from shelfscope.proxy.addons.script import Received
 from shelfscope.proxy.server import LoopbackServer
 from shelfscope.proxy.stand_in import stand_in
-from shelfscope.trials.budget import estimated_tokens
+from shelfscope.trials.cap.budget import estimated_tokens
 from shelfscope.trials.scripted import MODEL
 
 _DAMAGE = re.compile(r"\b(damage|broke|crack|smash|chipped)", re.IGNORECASE)

@@ -31,11 +31,11 @@ from shelfscope.runs.exchange import Exchange
 from shelfscope.runs.model import Answerer, EventKind, Run
 from shelfscope.runs.record_lines import parse
 from shelfscope.runs.targets import CATALOG_TARGETS
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.carry import for_another_model, in_another_format
 from shelfscope.trials.endpoint import Endpoint, endpoint
-from shelfscope.trials.host_trial import misfit_of
 from shelfscope.trials.hosted_tools import without_hosted_tools
+from shelfscope.trials.on_host.host_trial import misfit_of
 from shelfscope.trials.recorded_endpoint import recorded_endpoint
 from shelfscope.trials.samples import Sample, no_verdict, without_call
 from shelfscope.trials.sender import ask, cut_off_by_the_cap

@@ -9,8 +9,8 @@ from typing import Any
 from shelfscope.base.jsontext import Record, compact, record_of, records_of
 from shelfscope.prompts.request import Block, BlockKind, Request, SentTool
 from shelfscope.prompts.wire.values import is_url, loaded
+from shelfscope.trials.cap.output_limit import accepted_limit, chat_limit_key
 from shelfscope.trials.endpoint import Endpoint, wants_reasoning_back
-from shelfscope.trials.output_limit import accepted_limit, chat_limit_key
 
 _REASONING = "the earlier model's reasoning and signatures"
 # Gemini 3 refuses a call with no signature. Its guide gives this one for calls from elsewhere.

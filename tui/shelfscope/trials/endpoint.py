@@ -13,7 +13,7 @@ from shelfscope.prompts.wire import FORMATS, WireFormat
 from shelfscope.proxy.flow import Flow, HttpRequest
 from shelfscope.proxy.key_owners import misdirected_key
 from shelfscope.proxy.upstreams import Destination, Upstreams
-from shelfscope.trials.output_limit import chat_limit_key
+from shelfscope.trials.cap.output_limit import chat_limit_key
 
 # For each format: the variable with its address, and each key's variable with its header.
 _OPENAI = "OPENAI_BASE_URL", {"OPENAI_API_KEY": "authorization"}

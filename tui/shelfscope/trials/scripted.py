@@ -6,7 +6,7 @@ from itertools import count
 from shelfscope.catalog.search.terms import content, terms
 from shelfscope.prompts.response import Response, Tokens, reply
 from shelfscope.proxy.addons.script import Received
-from shelfscope.trials.budget import estimated_tokens
+from shelfscope.trials.cap.budget import estimated_tokens
 from shelfscope.trials.samples import SAMPLES
 
 MODEL = "scripted-model"

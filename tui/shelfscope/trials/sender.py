@@ -15,7 +15,7 @@ from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Addon, Session
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.trials.budget import Budget, LoweredRequest
+from shelfscope.trials.cap.budget import Budget, LoweredRequest
 from shelfscope.trials.retry import Retry
 from shelfscope.trials.samples import CUT_BY_CAP, CUT_OFF, Sample
 

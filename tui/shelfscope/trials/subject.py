@@ -12,7 +12,7 @@ from shelfscope.base.errors import AxError
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials.catalog_trial import Watcher, catalog_sampler, first_request
 from shelfscope.trials.endpoint import Endpoint
-from shelfscope.trials.host_trial import HostSampler
+from shelfscope.trials.on_host.host_trial import HostSampler
 from shelfscope.trials.samples import Judge, Trial, take_samples
 from shelfscope.trials.sender import Sender
 

@@ -22,7 +22,7 @@ from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials import scripted
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.catalog_trial import Watcher, first_request
 from shelfscope.trials.endpoint import Endpoint, endpoint, split_model, usual_model
 from shelfscope.trials.samples import SAMPLES, STEPS, Trial

@@ -243,7 +243,7 @@ class ConsolePane(Pane):
     async def _try_the_message(self, snapshot: Snapshot, message: str) -> None:
         # These need aiohttp, which a console that only sends calls never loads.
         from shelfscope.app.controllers.trials import TrialRunner, Tried
-        from shelfscope.trials.budget import Budget
+        from shelfscope.trials.cap.budget import Budget
 
         self._trials = self._trials or TrialRunner(self.app, self.controllers.hosts.start)
         earlier = [t.trial for _, t in self.tried if t.message == message and t.trial.decided]

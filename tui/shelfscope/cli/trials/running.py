@@ -14,7 +14,7 @@ from shelfscope.cli.run_lookup import folder_of
 from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.samples import PASS_RATE, Judge, Trial
 from shelfscope.trials.sender import Sender
 from shelfscope.trials.variants.variant import Variant

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from shelfscope.app.panes.runs.loop.cause_trial import CauseTrial
     from shelfscope.app.panes.runs.loop.edit_trial import EditTrial
     from shelfscope.app.panes.runs.loop.turn_trial import TurnSender
-    from shelfscope.trials.budget import Budget
+    from shelfscope.trials.cap.budget import Budget
 
 _POLL_SECONDS = 0.1
 # A poll is followed by a pause this many times as long, which bounds its share of a core.
@@ -81,7 +81,7 @@ class LoopController(StateView):
         return TurnSender(self.app, self._start)
 
     def _new_budget(self) -> "Budget":
-        from shelfscope.trials.budget import Budget
+        from shelfscope.trials.cap.budget import Budget
 
         snapshot = self.state.snapshot
         return Budget(Prices(snapshot.plan.prices) if snapshot else Prices())

@@ -13,7 +13,7 @@ from shelfscope.app.panes.runs.loop.trial_panel import PanelContent
 from shelfscope.app.rows import Row, diff_rows
 from shelfscope.base.text import clip
 from shelfscope.prompts.prices import dollars
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.samples import Trial
 from shelfscope.trials.variants.difference import hunks_between
 

@@ -13,7 +13,7 @@ from shelfscope.base.errors import AxError, invalid
 from shelfscope.runs.model import Answerer, Run
 from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.trials import again, scripted
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.sender import spending_notice
 from shelfscope.trials.variants.variant import Variant, recorded_variant, scripted_variant
 

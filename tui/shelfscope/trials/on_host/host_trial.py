@@ -24,10 +24,10 @@ from shelfscope.proxy.upstreams import Upstreams
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.targets import CATALOG_TARGETS
 from shelfscope.sources.entries import PartKind
+from shelfscope.trials.on_host.scrub_results import ScrubResults
+from shelfscope.trials.on_host.stop_at_pick import FirstStep, StopAtPick
 from shelfscope.trials.samples import Judge, Sample
-from shelfscope.trials.scrub_results import ScrubResults
 from shelfscope.trials.sender import Sender
-from shelfscope.trials.stop_at_pick import FirstStep, StopAtPick
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 # Codex's newer models call an MCP tool from a script.

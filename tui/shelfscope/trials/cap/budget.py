@@ -18,8 +18,8 @@ from shelfscope.prompts.wire import FORMATS
 from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow, HttpRequest, own_error
 from shelfscope.proxy.session import Addon
-from shelfscope.trials.input_bound import InputBound
-from shelfscope.trials.output_limit import accepted_limit, output_limit
+from shelfscope.trials.cap.input_bound import InputBound
+from shelfscope.trials.cap.output_limit import accepted_limit, output_limit
 
 DEFAULT_MAX_COST = 1.0
 DEFAULT_MAX_TOKENS = 500_000

@@ -11,9 +11,9 @@ from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow, HttpRequest, own_error
 from shelfscope.proxy.session import Addon
 from shelfscope.trials.hosted_tools import without_hosted_tools
+from shelfscope.trials.on_host.stand_in_steps import StandInSteps
 from shelfscope.trials.samples import Sample, call_in_words, no_verdict, still_looking
 from shelfscope.trials.sender import cut_off_by_the_cap
-from shelfscope.trials.stand_in_steps import StandInSteps
 
 _NOT_ALONE = "This call was skipped. Make it again, in a turn of its own."
 

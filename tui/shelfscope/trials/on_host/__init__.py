@@ -1,0 +1,1 @@
+"""Tries a message on a real host, with the addons that keep the host from acting."""
