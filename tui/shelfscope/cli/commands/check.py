@@ -52,7 +52,7 @@ def check_command(args: Namespace) -> int:
         found += of_runs
     has_tried_all = True
     if args.try_probes:
-        from shelfscope.cli.trials.probes import tried_probes
+        from shelfscope.cli.commands.trials import tried_probes
 
         tried, has_tried_all = tried_probes(args, snapshot)
         found = superseded(found, tried)

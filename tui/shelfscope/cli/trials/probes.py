@@ -10,21 +10,25 @@ from typing import NamedTuple
 
 from shelfscope.analysis.checks.probe_findings import skipped
 from shelfscope.analysis.checks.probed_turns import open_turn
-from shelfscope.base.errors import E_CONFIG, AxError
+from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.text import clip, count
 from shelfscope.cli import output
-from shelfscope.cli.trials.running import announce_variant, run_trial, say_spending, sender_of
-from shelfscope.cli.trials.subjects import prepare, subject_of
+from shelfscope.cli.trials.running import (
+    announce_subject,
+    announce_variant,
+    run_trial,
+    say_spending,
+    sender_of,
+)
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.runs.model import Run
 from shelfscope.sources.file_cache import FileCache
-from shelfscope.sources.plan import Probe, ProbedTurn
-from shelfscope.sources.snapshot import Snapshot
+from shelfscope.sources.plan import Plan, Probe, ProbedTurn
 from shelfscope.trials import again, probes
 from shelfscope.trials.samples import Judge, Trial
 from shelfscope.trials.sender import Sender
-from shelfscope.trials.subject import OnHost
+from shelfscope.trials.subject import OnHost, Subject
 from shelfscope.trials.variants.in_checkout import turn_today
 from shelfscope.trials.variants.measuring import measure, open_session
 from shelfscope.trials.variants.variant import Variant
@@ -45,17 +49,9 @@ class _Job(NamedTuple):
     doubts: Sequence[str] = ()
 
 
-def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bool]:
-    """The probes' findings, and whether all of them ran."""
-    plan = snapshot.plan
-    if not (args.host or args.model) and (plan.probes or not plan.turn_probes):
-        subject = "only a probe with a `turn` knows its own model"
-        fix = "Say whom to ask: --model FORMAT:NAME, or --host NAME."
-        raise AxError(E_CONFIG, "try the probes", subject, fix)
-    if not (plan.probes or plan.turn_probes):
-        output.say("Nothing was tried: shelfscope.toml has no [[probe]].")
-        return [], True
-    jobs = _message_jobs(args, snapshot) if plan.probes else []
+def run_probes(args: Namespace, plan: Plan, subject: Subject | None) -> tuple[list[Finding], bool]:
+    """The probes' findings, and whether all of them ran. Those with an `ask` go to `subject`."""
+    jobs = _message_jobs(args, plan.probes, subject) if subject else []
     findings = []
     for probe in plan.turn_probes:
         assert probe.turn is not None
@@ -72,10 +68,10 @@ def tried_probes(args: Namespace, snapshot: Snapshot) -> tuple[list[Finding], bo
     return findings, all(trial and not trial.stopped for trial in trials.values())
 
 
-def _message_jobs(args: Namespace, snapshot: Snapshot) -> list[_Job]:
+def _message_jobs(args: Namespace, asking: Sequence[Probe], subject: Subject) -> list[_Job]:
     """The jobs of the probes that have an `ask`."""
-    subject, sizes = subject_of(args, snapshot), (args.samples, args.steps)
-    digest, get_ready = subject.digest(), partial(prepare, subject)
+    sizes = args.samples, args.steps
+    digest, get_ready = subject.digest(), partial(announce_subject, subject)
 
     def job(probe: Probe) -> _Job:
         # Only under a host does a sample go on past another skill, and so depend on the names.
@@ -87,7 +83,7 @@ def _message_jobs(args: Namespace, snapshot: Snapshot) -> list[_Job]:
         file = probes.cache_file(digest, probe.ask, judge, sizes)
         return _Job(probe, file, subject.model, get_ready, fill)
 
-    return [job(probe) for probe in snapshot.plan.probes]
+    return [job(probe) for probe in asking]
 
 
 def _turn_job(args: Namespace, probe: Probe, turn: ProbedTurn) -> _Job:

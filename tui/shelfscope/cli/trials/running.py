@@ -17,6 +17,7 @@ from shelfscope.runs.recordings.writer import RecordingWriter
 from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.samples import PASS_RATE, Judge, Trial
 from shelfscope.trials.sender import Sender
+from shelfscope.trials.subject import HOST_NOTICE, OnCatalog, Subject
 from shelfscope.trials.variants.variant import Variant
 
 
@@ -25,6 +26,14 @@ def sender_of(args: Namespace, planned: int) -> Sender:
     budget = Budget(prices_of(args), args.max_cost, args.max_tokens)
     writer = RecordingWriter(folder, "shelfscope try", Answerer.TRIAL)
     return Sender(budget, writer, args.timeout, planned, output.say)
+
+
+def announce_subject(subject: Subject, sender: Sender) -> None:
+    """Say what a host may do, or refuse a cap that cannot be kept. A host names its model later."""
+    if isinstance(subject, OnCatalog):
+        sender.budget.check_priced(subject.to.model)
+    else:
+        output.say(HOST_NOTICE)
 
 
 def announce_variant(variant: Variant, sender: Sender) -> None:
