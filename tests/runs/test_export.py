@@ -1,17 +1,24 @@
 """An export holds one run, with nothing of another conversation, and reads back as that run."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from shelfscope.analysis.edits.edited_turn import edited_turn
 from shelfscope.analysis.export import export_run
+from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.base.errors import AxError
+from shelfscope.base.redaction import HIDDEN
+from shelfscope.cli.main import main
 from shelfscope.prompts.response import reply
 from shelfscope.runs.exchange import Exchange
 from shelfscope.runs.library import RunLibrary, Scope
+from shelfscope.runs.model import RunContents
 from tests.runs.recorded import Tape, read
+from tests.runs.test_remembered_sources import FIXED, RULES, WEIGH, env, make_shop, record
 
 KEY = "sk-ant-api03-" + "Zq8xK2mP7vLw4Rt9" * 5
 TASK = "Look up the glaze for the blue mug"
@@ -130,3 +137,31 @@ def test_a_recording_of_format_1(tmp_path):
     run = read(Path(__file__).parents[1] / "data" / "recording-v1.jsonl")[0]
     copy = exported(run, tmp_path)[0]
     assert (copy.id, copy.tokens, len(copy.calls)) == (run.id, run.tokens, len(run.calls))
+
+
+def test_a_scrubbed_export_takes_edits_in_another_clone(tmp_path):
+    project = make_shop(tmp_path)
+
+    def talk(tape):
+        tape.chat("My mug broke", f"Key: {KEY}\n{RULES}", [WEIGH]).turn("Sorry.")
+
+    (run,) = record(project, talk)
+    export_run(run, str(project / "bug.jsonl"), str(project))
+    clone = shutil.copytree(project, tmp_path / "clone")
+    (clone / "rules.md").write_text(FIXED)
+    (copy,) = read(project / "bug.jsonl")
+    edited = edited_turn(copy, 0, env(clone), with_git=False)
+    assert edited.is_remembered and edited.command is None
+    assert edited.body["system"] == f"Key: {HIDDEN}\n{FIXED}"
+    (context,) = TurnContexts(copy, env(clone)).whole([0])
+    traced = [part.text for part in context.parts if part.source == str(clone / "rules.md")]
+    assert "".join(traced).strip() == RULES.strip()
+
+
+def test_the_command_prints_nothing_and_refuses_a_transcript(shop, tmp_path, capsys):
+    out = tmp_path / "out.jsonl"
+    assert main(["show", str(shop), "--export", str(out)]) == 0
+    assert capsys.readouterr().out == "" and len(read(out)) == 2
+    without_exchanges = dataclasses.replace(read(shop)[0], contents=RunContents())
+    with pytest.raises(AxError, match="does not hold the requests"):
+        exported(without_exchanges, tmp_path)

@@ -90,7 +90,9 @@ class TrialRunner:
     ) -> AsyncIterator[Subject]:
         model = self._start.model or usual_model(os.environ)
         subject: Subject | None = None
-        if host := state.whole_host:
+        if self._start.demo:
+            tried.notice = "In the demo, a script that matches words stands in for a model."
+        elif host := state.whole_host:
             subject = OnHost(host)
             notice = (
                 f"This starts {host.context.title} {SAMPLES} times with your own sign-in, which "
@@ -108,7 +110,7 @@ class TrialRunner:
                 model, [styled.line(notice, " No tool runs. --model chooses another.")]
             )
             subject = OnCatalog(snapshot, to)
-        elif not self._start.demo:
+        else:
             subject_text = "no key is set, so there is no model to send this message to"
             recovery = (
                 "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or press o for a host."
@@ -119,7 +121,6 @@ class TrialRunner:
             yield subject
             return
         tried.trial.model = _SCRIPTED
-        tried.notice = "No key is set, so a script that matches words stands in for a model."
         with LoopbackServer() as server:
             async with server.serving(stand_in(scripted.ScriptedModel())):
                 yield OnCatalog(snapshot, Endpoint("anthropic", scripted.MODEL, server.url, {}))

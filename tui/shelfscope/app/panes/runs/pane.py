@@ -217,12 +217,13 @@ class RunsPane(Pane):
             return run is not None and run.source == STORE
         if action == "cancel":
             return self.loop.is_trying
-        if action in ("source", "find_cause", "try_edits", "fork", "request_diff"):
+        if action in ("source", "find_cause", "try_edits", "fork", "request_diff", "keep_turn"):
             # With no run they say why they do nothing. A broken workspace keeps `e` for its file.
             return action != "source" or not self.state.built.broken
         if action == "verdict":
             return bool(self.verdict.items)
-        return run is not None or action in ("runs", "everywhere", "usage", "back", "details")
+        needs_no_run = ("runs", "everywhere", "usage", "back", "details", "export")
+        return run is not None or action in needs_no_run
 
     def action_next_view(self, index: int | None = None) -> None:
         self._hold_run()
@@ -256,6 +257,9 @@ class RunsPane(Pane):
         if self.found.run:
             self.action_next_view(VIEWS.index("Prompt"))
         self.loop.try_edits()
+
+    def action_keep_turn(self) -> None:
+        self.loop.keep_turn()
 
     def action_request_diff(self) -> None:
         self.loop.show_request_diff()
@@ -336,6 +340,17 @@ class RunsPane(Pane):
             self.notify("Writing the page…", timeout=1)
             notice = await asyncio.to_thread(write_run_page, file, report, self._host_env())
             self.notify(f"Wrote {file}. {notice}", timeout=10)
+
+    @work(exclusive=True, group="export", exit_on_error=False)
+    async def action_export(self) -> None:
+        from shelfscope.analysis.export import export_run
+
+        if run := self.found.run:
+            file = os.path.abspath(f"run-{snake_case(run.id)[:8]}.jsonl")
+            exported = await asyncio.to_thread(export_run, run, file, self._host_env().folder)
+            self.notify(exported.notice(file), timeout=10)
+        else:
+            self.notify("No run is open, so there is nothing to export.")
 
     def action_send(self) -> None:
         steps, snapshot = self.panel.timeline, self.state.snapshot

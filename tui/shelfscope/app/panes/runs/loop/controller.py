@@ -267,6 +267,23 @@ class LoopController(StateView):
         elif search and panel.display:
             panel.present(search.content(prompt.prompt.shown))
 
+    @work(exclusive=True, group="keep", exit_on_error=False)
+    async def keep_turn(self) -> None:
+        """Save the turn that was just tried in the project, and copy its `[[probe]]` block."""
+        from shelfscope.app.panes.runs.loop.keeping import keep_turn, why_not_kept
+
+        if not (run := self._run_with_turns("save as a probe")):
+            return
+        if not (self.trial and self.trial.is_of(run, self._turns.turn)):
+            self.notify("P keeps a fix that was tried. Edit this turn's prompt, and press T first.")
+        elif why := why_not_kept(self.trial):
+            self.notify(f"{why} Nothing was saved.", timeout=10)
+        else:
+            kept = await asyncio.to_thread(keep_turn, self.trial, self._start.host_env)
+            self.app.copy_to_clipboard(kept.block)
+            said = f"Saved the turn, scrubbed, as {kept.file}. Paste this into {kept.config}."
+            self.notify(f"{said} Copied:\n{kept.block.rstrip()}", timeout=30)
+
     # Forking.
 
     @work(exclusive=True, group="fork", exit_on_error=False)
@@ -285,10 +302,11 @@ class LoopController(StateView):
         if not (run := self._run_with_turns("fork at")):
             return
         turn = self._turns.turn
-        edited = await self._edited(run, turn)
+        memory = await asyncio.to_thread(run.sources_at, run.turns[turn])
+        command = memory.whole_command if memory else None
         demo_runs = os.path.join(self._start.paths[0], "runs") if self._start.demo else None
         name = name_for_record(run, self._turns.found.runs)
-        fork = Fork(run, turn, name, run.workspace or "", edited.command or (), demo_runs)
+        fork = Fork(run, turn, name, run.workspace or "", command or (), demo_runs)
         if why := fork.why_not_to_run():
             to_type = shlex.join(["shelfscope", *fork._replace(command=["COMMAND"]).arguments()])
             self.app.copy_to_clipboard(to_type)

@@ -9,6 +9,7 @@ from shelfscope.analysis.changes.word_diff import word_diff
 from shelfscope.analysis.edits.edited_turn import EditedTurn
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.loop.edit_trial import REQUESTS, EditTrial
+from shelfscope.app.panes.runs.loop.keeping import why_not_kept
 from shelfscope.app.panes.runs.loop.trial_panel import PanelContent
 from shelfscope.app.rows import Row, diff_rows
 from shelfscope.base.text import clip
@@ -25,6 +26,8 @@ def trial_content(trial: EditTrial, shown: Callable[[str], str]) -> PanelContent
     edits = trial.edited.edits if trial.edited else []
     applied = sum(edit.applied for edit in edits)
     keys = ["ctrl+t cancels"] if trial.is_running else ["T tries again", "F forks", "Esc closes"]
+    if not why_not_kept(trial):
+        keys.insert(1, "P keeps it")
     if applied:
         keys.insert(0, "d shows the change")
     content = PanelContent(_title(trial), " · ".join(keys), below=[*_notes(trial, shown)])
