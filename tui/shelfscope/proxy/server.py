@@ -1,6 +1,7 @@
 """An HTTP server on loopback that runs on a thread of its own, for clients that know its URL."""
 
 import contextlib
+import select
 import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 LONGEST_HEADER = 65_536
+_POLL_SECONDS = 0.02
 
 
 class LoopbackServer:
@@ -42,6 +44,19 @@ class LoopbackServer:
         self._thread = threading.Thread(
             target=asyncio.run, args=(self._run(handler, close),), daemon=True
         )
+        self._thread.start()
+
+    def serve_on_demand(self, handler: "Handler", close: Callable[[], Awaitable[None]]) -> None:
+        """Like `serve`, but aiohttp, which is slow to import, waits until a client connects."""
+
+        def wait_and_serve() -> None:
+            while not self._closing.is_set():
+                if select.select([self._socket], [], [], _POLL_SECONDS)[0]:
+                    import asyncio
+
+                    asyncio.run(self._run(handler, close))
+
+        self._thread = threading.Thread(target=wait_and_serve, daemon=True)
         self._thread.start()
 
     @contextlib.asynccontextmanager
