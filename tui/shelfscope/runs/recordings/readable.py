@@ -26,7 +26,9 @@ _SHORTEST_LINE = 12
 _GROUP_SIZE = 16
 _WIDTH = 400
 _DEEPEST_NAMED = 5
-_KEPT_HEADERS = ("anthropic-beta", "openai-beta")
+# Stands among the headers of a request that a test sent while its fixtures were torn down.
+PHASE_HEADER = "pytest-phase"
+_KEPT_HEADERS = ("anthropic-beta", "openai-beta", PHASE_HEADER)
 
 
 class WholeExchange(NamedTuple):
