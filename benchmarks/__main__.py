@@ -10,7 +10,18 @@ import tempfile
 from pathlib import Path
 
 import shelfscope
-from benchmarks import answers, causes, commands, edits, hosts, recorder, retrieval, runs, screen
+from benchmarks import (
+    answers,
+    causes,
+    commands,
+    edits,
+    hosts,
+    plugin,
+    recorder,
+    retrieval,
+    runs,
+    screen,
+)
 
 SECTIONS = {
     "render": commands.render,
@@ -36,6 +47,7 @@ SECTIONS = {
     "memory": recorder.memory,
     "large-request": recorder.large_request,
     "many-turns": recorder.many_turns,
+    "plugin": plugin.beside_pytest_recording,
     "blame": recorder.blame,
     "edits": edits.edited_request,
 }
