@@ -78,13 +78,13 @@ def test_a_fork_is_reached_through_the_turns_that_it_shares(ws):
 @pytest.mark.parametrize("line", [2, 3])
 def test_a_damaged_recording_is_blamed_and_not_the_agent(ws, line):
     tape = Tape(ws)
-    bodies = conversation(tape, "Hi", "Hello.", "Weigh it.", "2 kg.", "Fire it.", "Done.")
+    conversation(tape, "Hi", "Hello.", "Weigh it.", "2 kg.", "Fire it.", "Done.")
     lines = Path(tape.path).read_text().splitlines()
     lines[line] = lines[line][:80]
     Path(tape.path).write_text("\n".join(lines))
-    status, said = replayed(ws, tape.path, *bodies[: line - 1])
-    assert status == 1 and f"recording is damaged at run.jsonl:{line + 1}" in said
-    assert "The agent" not in said
+    done = process("record", "--replay", tape.path, "--", sys.executable, "-c", "print(1)", cwd=ws)
+    assert done.status == 1 and f"recording is damaged at run.jsonl:{line + 1}" in done.err
+    assert "The agent" not in done.err and not done.out
 
 
 async def provider(http):
@@ -140,7 +140,7 @@ def test_requests_that_are_no_turn_are_recorded_counted_and_replayed(ws, cli):
 
 def test_a_stand_in_that_is_asked_for_no_turn_fails_and_names_what_came(ws):
     with Recorder(ws, NOWHERE, "--stand-in") as recorder:
-        assert post(f"{recorder.openai}/embeddings", EMBED)[0] == 404
+        assert post(f"{recorder.openai}/embeddings", EMBED)[0] == 200
     assert recorder.process.returncode == 1 and "POST /embeddings" in recorder.err
     assert process("record", "--stand-in", "--", sys.executable, "-c", "", cwd=ws).status == 1
 

@@ -87,6 +87,24 @@ def summary_lines(
         yield "  No request asked a model for a turn, so there is no run to open."
 
 
+def replay_summary_lines(save: Save, command: Sequence[str], answered: int) -> Iterator[str]:
+    """How many requests a replay answered, what else came, and what it wrote for --out."""
+    writer = save.writer
+    if not writer.written and not writer.lost:
+        yield f"shelfscope: nothing was replayed. {_likely_cause(save, command)}"
+        return
+    yield f"shelfscope: {count(answered, 'request')} answered by the replay, at no cost"
+    yield from _other_lines(save, [])
+    if writer.path == os.path.abspath(os.devnull):
+        return
+    for cause, times in writer.lost.items():
+        yield f"  {count(times, 'request')} could not be recorded: {cause}"
+    if writer.hidden:
+        yield f"  {count(writer.hidden, 'secret')} hidden in the recording."
+    path = shlex.quote(output.here(writer.path))
+    yield f"  Wrote {count(writer.written, 'request')} to {path}"
+
+
 def _priced(stored: StoredExchange, prices: Prices) -> _Other:
     exchange = stored.exchange
     endpoint = Endpoint.of_exchange(exchange)

@@ -17,6 +17,7 @@ from shelfscope.runs.formats import reader_for
 from shelfscope.runs.library import split_turn
 from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import open_record
+from shelfscope.runs.recordings.readable_reader import ReadableRecording
 from shelfscope.runs.recordings.reader import Recording
 
 RECORD_IT = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
@@ -115,6 +116,8 @@ def damaged_line_of(recording: Recording, file: str) -> int | None:
     """The first line that is damaged or follows a missing one, if there is one."""
     if recording.is_damaged:
         return next((p.line for p in recording.problems if p.code == "bad-line"), recording.line)
+    if isinstance(recording, ReadableRecording):
+        return None
     # A reader leaves a last line that is cut short, because it may still be being written.
     with open_record(file) as opened:
         opened.seek(recording.offset)

@@ -15,14 +15,18 @@ def mask_flag(pattern: str) -> str:
     return f"--mask {shlex.quote(pattern)}"
 
 
+def damage_text(source: ReplaySource) -> str:
+    """Why a damaged recording is not replayed."""
+    return (
+        f"The recording is damaged at {output.here(source.file)}:{source.damaged_line}, so the "
+        "agent cannot be checked against it, and was not started. Restore the file, or record it "
+        "again."
+    )
+
+
 def failure_text(replay: Replay, source: ReplaySource) -> str:
     """Why the replay failed, or an empty string if it passed. Stopping early is a failure too."""
     file = output.here(source.file)
-    if source.damaged_line:
-        return (
-            f"The recording is damaged at {file}:{source.damaged_line}, so the agent cannot be "
-            "checked against it. Restore the file, or record it again."
-        )
     if replay.mismatch is None:
         return _unasked_text(replay, source)
     text = mismatch_text(replay.mismatch, os.path.realpath(os.getcwd()), mask_flag)

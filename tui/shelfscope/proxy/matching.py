@@ -11,6 +11,7 @@ import msgspec
 from blake3 import blake3
 
 from shelfscope.base.jsontext import MAX_DEPTH, Record, pruned
+from shelfscope.base.redaction import HIDDEN
 from shelfscope.proxy.result_order import with_results_in_order
 from shelfscope.proxy.scrubbed_texts import ScrubbedTexts
 
@@ -104,7 +105,7 @@ class Matcher:
         body = with_results_in_order(body)
         if isinstance(body.get("request"), dict):
             body = body["request"]
-        found = set()
+        found: set[bytes] = set()
         for key in body.keys() - _RUN_IDS:
             items = body[key] if isinstance(body[key], list) else [body[key]]
             found.update(
@@ -134,8 +135,13 @@ class Matcher:
             before = {} if old is _ABSENT else self._masked_leaves(old, pointer)
             after = {} if new is _ABSENT else self._masked_leaves(new, pointer)
             for at in before | after:
-                if before.get(at) != after.get(at):
-                    yield Difference(at, before.get(at), after.get(at))
+                was, now = before.get(at), after.get(at)
+                if was == now:
+                    continue
+                if was and now and HIDDEN in was:
+                    # The secret is not what differs, and must not be printed as if it were.
+                    now = self._scrubbed.scrubbed(now, _key_of(at))
+                yield Difference(at, was, now)
 
     def _changed_items(
         self, old: list[Any], new: list[Any], key: str

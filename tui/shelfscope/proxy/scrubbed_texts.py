@@ -38,6 +38,10 @@ class ScrubbedTexts:
             self._answers[text, key] = answer
         return self._answers[text, key]
 
+    def scrubbed(self, text: str, key: str) -> str:
+        """The text as a recording would hold it."""
+        return self._scrubber.scrub(text, key)
+
     def _recorded_form(self, text: str, key: str) -> str | None:
         recorded = self._with_gaps.get(key, set())
         forms = (self._masked(text), self._masked(self._scrubber.scrub(text, key)))

@@ -1,4 +1,4 @@
-"""Finds the masks that would let a request match, if only clocks and ids differ."""
+"""Finds the mask that would let a request match, if only clocks and ids differ."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -50,27 +50,26 @@ class _Value(NamedTuple):
     text: str
 
 
-def masks_for(differences: Sequence[Difference]) -> list[str]:
-    """Patterns that together hide every difference, or none if anything else differs too."""
+def mask_for(differences: Sequence[Difference]) -> str | None:
+    """A pattern that hides every difference, or None if anything else differs too."""
     found: dict[str, None] = {}
     for difference in differences:
         # A date in a model's name is its version.
         is_model = difference.pointer == "path" or difference.pointer.endswith("/model")
         if is_model or len(difference.old_lines) != len(difference.new_lines):
-            return []
+            return None
         for old, new in zip(difference.old_lines, difference.new_lines, strict=True):
             if old != new:
                 found.update(dict.fromkeys(_line_masks(old, new)))
-    masks = list(found)
-    is_enough = all(_masked(each.old, masks) == _masked(each.new, masks) for each in differences)
-    return masks if is_enough else []
-
-
-def _masked(text: str | None, masks: Sequence[str]) -> str:
-    text = text or ""
-    for mask in masks:
-        text = re.sub(mask, MASKED, text)
-    return text
+    if not found:
+        return None
+    mask = "|".join(found)
+    if any(each.startswith("^") for each in found):
+        mask = "(?m)" + mask
+    for each in differences:
+        if re.sub(mask, MASKED, each.old or "") != re.sub(mask, MASKED, each.new or ""):
+            return None
+    return mask
 
 
 def _values(line: str) -> list[_Value]:
@@ -99,7 +98,7 @@ def _line_masks(old_line: str, new_line: str) -> Iterator[str]:
 def _stretch_mask(stretch: Sequence[tuple[_Value, _Value]]) -> str | None:
     before = stretch[0][0].before
     label = _LABEL.search(before[-_LONGEST_LABEL:])
-    mask = _escaped(label[0]) if label else "(?m)^" + _escaped(before)
+    mask = _escaped(label[0]) if label else "^" + _escaped(before)
     for place, (old, new) in enumerate(stretch):
         shape = _shape_of(old, new)
         if shape is None and old != new:

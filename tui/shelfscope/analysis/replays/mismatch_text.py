@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
-from shelfscope.analysis.replays.masks import masks_for
+from shelfscope.analysis.replays.masks import mask_for
 from shelfscope.analysis.replays.places import Place, Places
 from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import clip, count
@@ -39,13 +39,9 @@ def mismatch_text(mismatch: Mismatch, folder: str, mask_syntax: Callable[[str], 
 
 def mask_advice(differences: Sequence[Difference], mask_syntax: Callable[[str], str]) -> list[str]:
     """A line with the mask that would allow these differences, or no line if words differ."""
-    masks = masks_for(differences)
-    if not masks:
+    pattern = mask_for(differences)
+    if pattern is None:
         return []
-    # One pattern suits both a flag and a keyword argument. Its own flag has to come first.
-    pattern = "|".join(mask.removeprefix("(?m)") for mask in masks)
-    if any(mask.startswith("(?m)") for mask in masks):
-        pattern = "(?m)" + pattern
     return [f"Only a clock or an id differs. To allow that, add {mask_syntax(pattern)}"]
 
 

@@ -6,7 +6,6 @@ import signal
 import threading
 from argparse import Namespace
 from collections.abc import Mapping
-from functools import partial
 
 from shelfscope.base.signals import handling_signals
 from shelfscope.cli import output
@@ -15,13 +14,15 @@ from shelfscope.cli.forking import confirm_repeated_calls, fork_plan, outcome_te
 from shelfscope.cli.opening import prices_of
 from shelfscope.cli.price_lookup import PriceLookup
 from shelfscope.cli.replay_source import replay_source
-from shelfscope.cli.replay_text import failure_text
+from shelfscope.cli.replay_text import damage_text, failure_text
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.routing import BASE_URLS, host_in
+from shelfscope.hosts.routing import BASE_URLS, host_in, user_agents
 from shelfscope.live.recorder import RecorderOptions, recording
+from shelfscope.prompts.response import Response
 from shelfscope.proxy.addons.replay import Replay
-from shelfscope.proxy.addons.script import Script, stand_in_answer
+from shelfscope.proxy.addons.save import host_of
+from shelfscope.proxy.addons.script import Embeddings, Received, Script, stand_in_answer
 from shelfscope.proxy.forking.addon import Fork
 from shelfscope.proxy.matching import Matcher
 from shelfscope.runs.model import Answerer
@@ -45,11 +46,21 @@ def record_command(args: Namespace) -> int:
     fork = None
     if args.replay:
         source = replay_source(args)
+        if source.damaged_line:
+            output.say(damage_text(source))
+            return 1
         end_the_agent = child.end if command else stop.set
-        replay = Replay(source.turns, Matcher(args.mask), end_the_agent, is_host=bool(host))
-        options = options._replace(addons=[replay], answerer=Answerer.REPLAY)
+        replay = Replay(
+            source.turns, Matcher(args.mask), end_the_agent, is_host=bool(host), hosts=user_agents()
+        )
+        options = options._replace(addons=[replay], answerer=Answerer.REPLAY, is_linked=False)
+        if not args.out:
+            # The requests are still counted for the summary, but none is kept.
+            options = options._replace(out=os.devnull, is_redacted=False)
     elif args.stand_in:
-        options = options._replace(addons=[_stand_in(host)], answerer=Answerer.STAND_IN)
+        options = options._replace(
+            addons=[_stand_in(host), Embeddings()], answerer=Answerer.STAND_IN
+        )
     elif args.fork:
         plan = fork_plan(args)
         confirm_repeated_calls(plan, args.yes)
@@ -66,7 +77,7 @@ def record_command(args: Namespace) -> int:
         except OSError as error:
             output.say(f"shelfscope: cannot run {command[0]}: {error.strerror}")
             return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-    from shelfscope.cli.recording_summary import summary_lines
+    from shelfscope.cli.recording_summary import replay_summary_lines, summary_lines
 
     failure = ""
     if replay and source:
@@ -79,7 +90,11 @@ def record_command(args: Namespace) -> int:
             output.say(failure)
         if fork:
             output.say(outcome_text(fork))
-        output.say("\n".join(summary_lines(save, command, options.answerer, prices)))
+        if replay:
+            summary = replay_summary_lines(save, command, replay.answered)
+        else:
+            summary = summary_lines(save, command, options.answerer, prices)
+        output.say("\n".join(summary))
     return 1 if failure else status
 
 
@@ -94,8 +109,17 @@ def _wait(env: Mapping[str, str], stop: threading.Event) -> int:
     return 0
 
 
-def _stand_in(host: str | None) -> Script:
-    """The stand-in. A host's side request gets the answer that this host expects."""
-    if host is None:
-        return Script(stand_in_answer)
-    return Script(partial(stand_in_answer, side_answer=registry.host(host).side_answer))
+def _stand_in(named_host: str | None) -> Script:
+    """The stand-in. A host's side request gets the answer that this host expects.
+
+    A host that a script starts is not named in the command, so its User-Agent tells.
+    """
+    hosts = user_agents()
+
+    def answer(received: Received) -> Response:
+        host = named_host or host_of(received.user_agent, hosts)
+        if not host:
+            return stand_in_answer(received)
+        return stand_in_answer(received, registry.host(host).side_answer)
+
+    return Script(answer)

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shelfscope.base.jsontext import Record
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire import is_turn
+from shelfscope.proxy.addons.save import host_of
 from shelfscope.proxy.addons.script import as_from_provider, encoded
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error
 from shelfscope.proxy.matching import Difference, Matcher
@@ -83,7 +84,8 @@ class Replay(Addon):
     every turn is refused or, with `then_live`, left for the Session to forward.
 
     A look-up, such as of the list of models, is answered any number of times. With `is_host`, an
-    unknown request that asks for no turn is no mismatch, because a host sends those at will.
+    unknown request that asks for no turn is no mismatch, because a host sends those at will. The
+    same holds for a request whose User-Agent matches a pattern in `hosts`.
     """
 
     def __init__(
@@ -93,6 +95,7 @@ class Replay(Addon):
         on_mismatch: Callable[[], None] = lambda: None,
         then_live: bool = False,
         is_host: bool = False,
+        hosts: Mapping[str, str] | None = None,
     ) -> None:
         self.mismatch: Mismatch | None = None
         # How many requests were answered from the recording.
@@ -101,6 +104,7 @@ class Replay(Addon):
         self._on_mismatch = on_mismatch
         self._then_live = then_live
         self._is_host = is_host
+        self._hosts = hosts or {}
         self._counts_tokens = any(turn.endpoint and turn.endpoint.counts_tokens for turn in turns)
         self._waiting: dict[_Key, deque[RecordedTurn]] = defaultdict(deque)
         self._last_look_ups: dict[_Key, RecordedTurn] = {}
@@ -127,7 +131,7 @@ class Replay(Addon):
                 self.answered += 1
                 flow.answer(recorded_response(turn.stored), Answerer.REPLAY)
                 return
-            if endpoint and self._may_be_unknown(endpoint):
+            if endpoint and self._may_be_unknown(endpoint, request):
                 return
             self.mismatch = self._mismatch_of(endpoint, request.path, body)
             self._on_mismatch()
@@ -147,9 +151,11 @@ class Replay(Addon):
             self._last_look_ups[key] = turn
         return turn
 
-    def _may_be_unknown(self, endpoint: Endpoint) -> bool:
+    def _may_be_unknown(self, endpoint: Endpoint, request: HttpRequest) -> bool:
+        if self._is_host or host_of(request.header("user-agent"), self._hosts):
+            return True
         # A recording from release 0.3.0 holds no token counts, even if its agent asked for some.
-        return self._is_host or (endpoint.counts_tokens and not self._counts_tokens)
+        return endpoint.counts_tokens and not self._counts_tokens
 
     def _mismatch_of(self, endpoint: Endpoint | None, path: str, body: Record) -> Mismatch:
         """Compare the request with the waiting turn most like it, or the oldest of several."""

@@ -45,7 +45,7 @@ class Save(Addon):
             self.turns += 1
         elif not flow.answered_by:
             self.unanswered[Endpoint.of_flow(flow)] += 1
-        flow.host = flow.host or self._host_of(flow.request.header("user-agent"))
+        flow.host = flow.host or host_of(flow.request.header("user-agent"), self._hosts)
         try:
             exchange, response = exchange_of(flow)
             self.writer.add(exchange, flow.request.content, response)
@@ -58,11 +58,13 @@ class Save(Addon):
     async def settled(self) -> None:
         await self.writer.flushed()
 
-    def _host_of(self, user_agent: str) -> str:
-        for pattern, host in self._hosts.items():
-            if re.search(pattern, user_agent):
-                return host
-        return ""
+
+def host_of(user_agent: str, hosts: Mapping[str, str]) -> str:
+    """The host that a User-Agent names, if any. `hosts` maps a pattern to a host's name."""
+    for pattern, host in hosts.items():
+        if re.search(pattern, user_agent):
+            return host
+    return ""
 
 
 def _why_skipped(flow: Flow) -> Skipped | None:

@@ -20,6 +20,7 @@ from shelfscope.prompts.schema_example import example_of
 from shelfscope.prompts.wire import write_response
 from shelfscope.prompts.wire.values import new_id
 from shelfscope.proxy.flow import Flow, HttpRequest, HttpResponse, own_error
+from shelfscope.proxy.made_up_vectors import asks_for_vectors, made_up_vectors
 from shelfscope.proxy.session import Addon
 from shelfscope.runs.model import Answerer
 
@@ -66,6 +67,21 @@ class Script(Addon):
             flow.is_withheld = True
         else:
             flow.answer(encoded(answer, request), Answerer.STAND_IN)
+
+
+class Embeddings(Addon):
+    """Answers every request for embeddings with made-up vectors."""
+
+    async def request(self, flow: Flow) -> None:
+        request = flow.request
+        if request.method != "POST" or not asks_for_vectors(request.path):
+            return
+        try:
+            vectors = made_up_vectors(request.path, request.json)
+        except ValueError as error:
+            flow.response = own_error(400, str(error))
+            return
+        flow.answer(HttpResponse.of_json(200, vectors), Answerer.STAND_IN)
 
 
 def stand_in_answer(received: Received, side_answer: str = STAND_IN_TEXT) -> Response:
