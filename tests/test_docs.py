@@ -113,7 +113,8 @@ def test_the_agent_acts_once_however_often_it_is_run(text, monkeypatch):
 def test_configurations_load(ws, text):
     ws.config(text)
     plan = ws.load().plan
-    is_read = "time" in plan.servers or plan.check.ignore or plan.probes or plan.prices
+    has_probes = plan.probes or plan.turn_probes
+    is_read = "time" in plan.servers or plan.check.ignore or has_probes or plan.prices
     assert is_read or patterns_for(str(ws))
 
 
