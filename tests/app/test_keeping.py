@@ -9,7 +9,7 @@ from shelfscope.app.controllers.trials import TrialRunner, Tried
 from shelfscope.app.demo_model import support_model
 from shelfscope.app.start import Start
 from shelfscope.prompts.prices import Prices
-from shelfscope.trials.budget import Budget
+from shelfscope.trials.cap.budget import Budget
 from tests.app.test_loop import FIXED, GUILTY, RULES, demo, open_the_bad_turn, use_provider
 from tests.proxy.provider import scripted
 from tests.runs.recorded import read
