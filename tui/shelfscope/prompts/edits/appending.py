@@ -12,7 +12,7 @@ from shelfscope.prompts.edits.patterns import CannotApply, Pattern
 from shelfscope.prompts.edits.rewriting import Rewrite
 from shelfscope.prompts.edits.targets import Replacement, Target
 
-NO_PLACE = "the request does not show where text at this place of the template would go"
+NO_PLACE = "the request does not show where text at this place would go"
 _OPENING = re.compile(r"\{% *(if|for)\b.*[^-]%\}", re.DOTALL)
 _BRANCH = re.compile(r"\{% *(elif\b.*[^-]|else *)%\}", re.DOTALL)
 _CLOSING = re.compile(r"\{% *end(if|for) *%\}")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record
-from shelfscope.prompts.edits.appending import append
+from shelfscope.prompts.edits.appending import NO_PLACE, append
 from shelfscope.prompts.edits.changes import (
     Hunk,
     Stretch,
+    changed_tags,
     file_changes,
-    first_changed_tag,
     hunks_of,
     stretches_of,
     tags_of,
@@ -39,6 +39,10 @@ from shelfscope.prompts.edits.scanning import nodes_of
 from shelfscope.prompts.edits.targets import Target, rewritten
 
 LOGIC = "it changes the program's logic or a template's, which only running it can show"
+COMMENT = (
+    "a comment of the template changed, so no edit to this text is applied. "
+    "To try it without a line, delete the line instead of commenting it out"
+)
 NOT_SENT = "its old text was not found in this request"
 _MARGIN = "white space at the edge of the text changed, and the program may or may not strip that"
 _LIST = "the list has changed its length, and the request does not show how its items are joined"
@@ -126,8 +130,11 @@ class _FileEditor:
                     yield from self._apply_to_literal(before, now)
 
     def _apply_to_literal(self, old: Literal, new: Literal) -> Iterator[Edit]:
-        if (line := first_changed_tag(old, new)) is not None:
-            yield self._edit(line, LOGIC)
+        if changed := changed_tags(old, new):
+            logic = [tag for tag in changed if not tag.is_comment]
+            yield (
+                self._edit(logic[0].line, LOGIC) if logic else self._edit(changed[0].line, COMMENT)
+            )
             return
         tags = [None, *(tag.text for tag in tags_of(new)), None]
         pairs = zip(stretches_of(old), stretches_of(new), strict=True)
@@ -241,7 +248,7 @@ class _FileEditor:
                 return self._edit(hunk.line, str(error))
             if lacks_margin is not None:
                 return self._edit(hunk.line)
-        return self._edit(hunk.line, NOT_SENT)
+        return self._edit(hunk.line, NOT_SENT if has_old_words else NO_PLACE)
 
     def _rewrite(
         self, old: Stretch, new: Stretch, place: Place, edges: tuple[Edge, Edge], is_whole: bool

@@ -106,13 +106,22 @@ def tags_of(literal: Literal) -> list[Piece]:
     return [piece for piece in literal.pieces if piece.kind is PieceKind.TAG]
 
 
-def first_changed_tag(old: Literal, new: Literal) -> int | None:
-    """The line at which a template's conditions, loops or includes differ, if they do."""
+def changed_tags(old: Literal, new: Literal) -> list[Piece]:
+    """The conditions, loops, includes and comments of a template that differ, in order.
+
+    A comment that only has new words does not count, unless the request shows that it was sent.
+    """
     before, after = tags_of(old), tags_of(new)
-    for change, old_range, new_range in opcodes([p.key for p in before], [p.key for p in after]):
+    sends_comments = any(tag.is_comment and tag.text is not None for tag in before)
+
+    def keys(tags: list[Piece]) -> list[str]:
+        return ["" if tag.is_comment and not sends_comments else tag.key for tag in tags]
+
+    changed = []
+    for change, old_range, new_range in opcodes(keys(before), keys(after)):
         if change != "equal":
-            return after[new_range.start].line if new_range else before[old_range.start].line
-    return None
+            changed += [after[n] for n in new_range] + [before[n] for n in old_range]
+    return changed
 
 
 def hunks_of(old: Stretch, new: Stretch) -> list[Hunk]:

@@ -21,6 +21,10 @@ _PLACEHOLDER = (
     r"|\$[A-Za-z_]\w*|%(?:\(\w+\))?[sdr]\b"
 )
 _TEMPLATE_SYNTAX = re.compile(f"(?P<tag>{_TAG})|{_PLACEHOLDER}", re.DOTALL)
+# A Jinja comment with no `-` or `+` at its ends, which would control the white space beside it.
+_PLAIN_COMMENT = re.compile(r"\{#(?![-+]).*(?<![-+])#\}", re.DOTALL)
+# It starts the key of such a comment, as the text of a comment is never sent, and so never kept.
+_COMMENT_MARK = "#"
 
 
 class PieceKind(StrEnum):
@@ -51,7 +55,14 @@ class Piece(Struct, array_like=True, frozen=True):
 
     @classmethod
     def of(cls, kind: PieceKind, text: str, line: int) -> "Piece":
+        if kind is PieceKind.TAG and _PLAIN_COMMENT.fullmatch(text):
+            return cls(kind, _COMMENT_MARK + key_of(text), line, text)
         return cls(kind, key_of(text), line, text)
+
+    @property
+    def is_comment(self) -> bool:
+        """Whether it is a template's comment that leaves the white space beside it alone."""
+        return self.key.startswith(_COMMENT_MARK)
 
 
 class Literal(Struct, array_like=True, frozen=True):
