@@ -90,6 +90,8 @@ class Request(NamedTuple):
     previous_response_id: str | None = None
     is_streamed: bool = False
     max_tokens: int | None = None
+    # The id of a conversation that the provider holds, and puts before `blocks`.
+    conversation: str | None = None
 
 
 def in_namespace(namespace: str, name: str) -> str:

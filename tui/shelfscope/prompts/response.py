@@ -27,6 +27,13 @@ class Tokens(NamedTuple):
         return cls(*(sum(map(itemgetter(n), rows)) for n in range(len(cls._fields))))
 
 
+class Billing(NamedTuple):
+    """What a response says of its price, beyond its `Tokens`."""
+
+    # The cost in dollars, if the response states it.
+    stated_cost: float | None = None
+
+
 class ProviderError(NamedTuple):
     """`status` is the HTTP status, which is 200 for an error in the middle of a stream."""
 
@@ -44,6 +51,7 @@ class Response(NamedTuple):
     id: str = ""
     stop_reason: str = ""
     error: ProviderError | None = None
+    billing: Billing | None = None
     # OpenAI marks a refusal in the message, and gives an ordinary stop reason.
     is_refusal: bool = False
 

@@ -91,6 +91,7 @@ class ExchangeReader(Reader):
             request=number,
             first_byte_ms=exchange.first_byte_ms,
             duration_ms=exchange.duration_ms,
+            upstream=exchange.upstream,
             answered_by=exchange.answered_by or Answerer.PROVIDER,
         )
         thread = self._threads.add(turn, request, response, _session(exchange, body.value))

@@ -19,7 +19,7 @@ from shelfscope.catalog.entries import SkillPin
 from shelfscope.catalog.keys import IdemKey
 from shelfscope.catalog.values import ToolCall
 from shelfscope.prompts.request import Request, SentTool
-from shelfscope.prompts.response import Tokens
+from shelfscope.prompts.response import Billing, Tokens
 from shelfscope.runs.exchange import StoredExchange
 
 if TYPE_CHECKING:
@@ -87,6 +87,16 @@ class Turn(Struct, frozen=True):
     # The bytes of its system prompt, tools, messages and tool results, if the reader has them.
     sizes: tuple[int, int, int, int] | None = None
     answered_by: str = Answerer.PROVIDER
+    # The provider's own word for why the answer ended, and the request's limit on its length.
+    stop_reason: str = ""
+    max_tokens: int | None = None
+    # Whether the request asks for any of its prompt to be cached, if the reader has the request.
+    has_cache_mark: bool | None = None
+    # What its price depends on, if that is recorded: the model that the response names, the
+    # address that served it, and the rest of the response's usage.
+    answering_model: str = ""
+    upstream: str = ""
+    billing: Billing | None = None
 
 
 class Event(NamedTuple):

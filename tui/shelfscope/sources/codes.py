@@ -18,6 +18,8 @@ unanswered-call unclosed-front-matter unreadable vague-description wrong-folder 
 city-rules newer-city no-model probe-skipped built-in-tool
 cache-marks empty-content missing-thinking provider-error repeated-system unknown-spans
 bad-hook instructions-not-sent misspelt-key no-instructions
+cut-off blocked system-lost history-repeated never-cached placeholder python-repr duplicate-result
+no-usage
 """
 CODES = frozenset(_LISTED.split())
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.loops import Loop, repeated_failures
+from shelfscope.analysis.runs.problems import history, never_cached, no_usage, sent, stops
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
@@ -57,6 +58,11 @@ def diagnoses(
     unanswered = [] if is_trial else [call for call in suspect if not call.answered]
     findings = [
         *run.problems,
+        *stops.findings(run),
+        *history.findings(run),
+        *sent.findings(run),
+        *never_cached.findings(run),
+        *no_usage.findings(run),
         *_orphan_results(run),
         *_unanswered_calls(run, unanswered),
         *(_repeated_failure(run, loop) for loop in failures),

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
 from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition
 from shelfscope.analysis.runs.diagnoses import diagnoses
+from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
 from shelfscope.analysis.runs.loops import repeated_failures
 from shelfscope.analysis.runs.money import cost_of_all, turn_cost, turn_rates
-from shelfscope.analysis.runs.verdict import Evidence, VerdictLine, verdict
+from shelfscope.analysis.runs.verdict import verdict
 from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import Prices, dollars

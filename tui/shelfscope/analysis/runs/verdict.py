@@ -2,17 +2,16 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 from shelfscope.analysis.runs.arguments import target_of
-from shelfscope.analysis.runs.cache_breaks import BreakCause, CacheBreak
-from shelfscope.analysis.runs.composition import Layers, compacted_turns
+from shelfscope.analysis.runs.cache_breaks import BreakCause
+from shelfscope.analysis.runs.composition import compacted_turns
 from shelfscope.analysis.runs.diagnoses import provider_errors
-from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, unchanged_repeats
+from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
+from shelfscope.analysis.runs.problems import history, loop_lines, never_cached, stops
 from shelfscope.base.text import clip, count, tokens
-from shelfscope.prompts.prices import Rates, total_cost
-from shelfscope.prompts.response import Tokens
+from shelfscope.prompts.prices import total_cost
 from shelfscope.runs.model import Answerer, Run
 
 MOST_LINES = 5
@@ -29,44 +28,6 @@ _WHAT_HAPPENED = {
     BreakCause.EXPIRED: "it expired during a pause",
     BreakCause.UNKNOWN: "the record does not show why",
 }
-
-
-class VerdictLine(NamedTuple):
-    """One thing that cost money or went wrong in a run.
-
-    `tokens` and `cost` are over the whole run. Two lines may count some of the same tokens.
-    """
-
-    kind: str
-    text: str
-    turn: int
-    tokens: int
-    cost: float | None
-    advice: str = ""
-    # The index of the call that it is about, if there is one.
-    call: int | None = None
-
-
-class Evidence(NamedTuple):
-    """A run, with the rates and the layers of each turn, its cache breaks and its failures."""
-
-    run: Run
-    rates: Sequence[Rates | None]
-    layers: Sequence[Layers]
-    breaks: Mapping[int, CacheBreak]
-    failures: Sequence[Loop]
-
-    def cost_of_stretch(self, turn: int, start: int, length: int) -> float | None:
-        """What one turn paid for some of its tokens. The cache holds a prompt's first ones."""
-        used, rates = self.run.turns[turn].tokens, self.rates[turn]
-        if rates is None:
-            return None
-        read = min(max(used.cache_read - start, 0), length)
-        written = min(max(used.cache_read + used.cache_write - start, 0), length) - read
-        return rates.cost(Tokens(length - read - written, 0, read, written))
-
-    def counted(self, turns: range) -> list[int]:
-        return [n for n in turns if self.run.turns[n].tokens.sent]
 
 
 def _carried(evidence: Evidence) -> Iterator[VerdictLine]:
@@ -130,26 +91,6 @@ def _fixed_text(evidence: Evidence) -> Iterator[VerdictLine]:
         yield VerdictLine("prompt", text, turns[0], sum(sizes), total_cost(costs), advice)
 
 
-def _loops(evidence: Evidence) -> Iterator[VerdictLine]:
-    """A line for each loop. Its cost is that of the turns that made its repeats."""
-    run = evidence.run
-    failures = [loop for loop in evidence.failures if len(loop.calls) >= SHORTEST_LOOP]
-    for calls, target, advice, _ in (*failures, *unchanged_repeats(run)):
-        first, last = max(calls[0].turn, 0), max(calls[-1].turn, 0)
-        what = f"{calls[0].name}{f' of {clip(target, 40)}' if target else ''}"
-        how = (
-            f"failed {len(calls)} times"
-            if calls[0].failed
-            else f"ran {len(calls)} times, unchanged"
-        )
-        where = f"turns {first} to {last}" if last > first else f"turn {first}"
-        repeats = [n for n in {call.turn for call in calls} - {calls[0].turn} if n >= 0]
-        spent = [(evidence.rates[n], run.turns[n].tokens) for n in repeats]
-        cost = total_cost(rates and rates.cost(used) for rates, used in spent if any(used))
-        amount, index = sum(sum(used) for _, used in spent), run.calls.index(calls[0])
-        yield VerdictLine("loop", f"{what} {how}, {where}", first, amount, cost, advice, index)
-
-
 def _errors(run: Run) -> Iterator[VerdictLine]:
     """One line for all of them, with the last one's message, which may have ended the run."""
     errors = provider_errors(run)
@@ -168,7 +109,10 @@ def verdict(
     # What one sample of a trial has read is not carried into the next.
     carried = () if evidence.run.answered_by == Answerer.TRIAL else _carried(evidence)
     kinds = (
-        _errors(evidence.run), _loops(evidence), _cache_breaks(evidence), carried,
+        _errors(evidence.run), loop_lines.verdict_lines(evidence),
+        stops.verdict_lines(evidence), history.verdict_lines(evidence),
+        never_cached.verdict_lines(evidence),
+        _cache_breaks(evidence), carried,
         sub_agents, _fixed_text(evidence),
     )  # fmt: skip
 

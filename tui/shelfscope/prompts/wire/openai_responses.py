@@ -37,6 +37,7 @@ def parse_request(body: Record, path: str, reader: ContentReader) -> Request:
         settings=picked(body, "reasoning", "text", *openai_chat.SHARED_CACHE_SETTINGS),
         previous_response_id=text_of(body.get("previous_response_id")) or None,
         max_tokens=amount(body.get("max_output_tokens")) or None,
+        conversation=text_of(dig(body, "conversation", "id") or body.get("conversation")) or None,
     )
 
 

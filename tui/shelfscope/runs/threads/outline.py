@@ -127,6 +127,13 @@ class Outline:
         tools = sum(len(tool.text) for tool in self.request.tools if not tool.is_deferred)
         return system, tools, self.total.message_size, self.total.result_size
 
+    def has_cache_mark(self) -> bool:
+        """Whether a block, a tool or the request as a whole is marked for caching."""
+        marks = [block.cache_mark for block in self.system]
+        marks += [tool.cache_mark for tool in self.request.tools]
+        is_marked = bool(self.total.cache_marks) or any(marks)
+        return is_marked or "cache_control" in self.request.settings
+
     def cache_life(self) -> int | None:
         """The shortest lifetime that the request asks for, in seconds."""
         marked: Sequence[str] = [

@@ -1,6 +1,5 @@
 """One conversation: its run, built from requests that each repeat the ones before."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, takewhile
 
@@ -12,15 +11,9 @@ from shelfscope.base.text import size
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, plain_words
+from shelfscope.runs.failures import reads_as_failure
 from shelfscope.runs.model import CallResult, EventKind, Turn
 from shelfscope.runs.threads.outline import Outline, Reply, is_spoken
-
-# OpenAI's formats have no flag for a failed call, so frameworks say so in the result's first words.
-_ERROR_START = re.compile(
-    r'Error( \w+ \w+|: )|Traceback \(most|An error occurred while running|\{"error": ?["{]'
-    r"|(?s:.*?)^(Process exited with|Exit) code:? [1-9]",
-    re.MULTILINE,
-)
 
 
 def error_text(error: ProviderError) -> str:
@@ -74,6 +67,11 @@ class Thread:
             turn,
             model=request.model or answer.model or turn.model,
             tokens=answer.tokens,
+            stop_reason=answer.stop_reason,
+            max_tokens=request.max_tokens,
+            answering_model=answer.model,
+            billing=answer.billing,
+            has_cache_mark=outline.has_cache_mark(),
             cache_life=outline.cache_life(),
             sizes=outline.sizes() if is_whole and not self.run.summary_only else None,
         )
@@ -156,7 +154,7 @@ class Thread:
         if known is None:
             # The request's own findings cover a result that has no call.
             return
-        has_failed = first.is_error or known.failed or _reads_as_error(text)
+        has_failed = first.is_error or known.failed or reads_as_failure(text)
         outcome = CallResult.FAILED if has_failed else CallResult.OK
         result = RecordedResult(InMemory(text), turn.line, outcome, size(text), turn.time_ms)
         run.add_result(call_id, replace(result, took_ms=known.took_ms))
@@ -170,10 +168,6 @@ def _tail(outline: Outline) -> list[Block]:
     """The blocks after the model's last message."""
     backwards = takewhile(lambda block: block.role != "assistant", reversed(outline.history))
     return _said(backwards)[::-1]
-
-
-def _reads_as_error(text: str) -> bool:
-    return bool(_ERROR_START.match(text, 0, 300)) or text.endswith("Fix the errors and try again.")
 
 
 def _result_key(block: Block) -> str | None:

@@ -10,8 +10,8 @@ from textual.widget import Widget
 
 from shelfscope.analysis.runs import chart
 from shelfscope.analysis.runs.composition import LAYER_NAMES
+from shelfscope.analysis.runs.evidence import VerdictLine
 from shelfscope.analysis.runs.report import RunReport
-from shelfscope.analysis.runs.verdict import VerdictLine
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.details import against_today
 from shelfscope.live.runs import RunsState

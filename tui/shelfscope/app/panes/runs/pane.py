@@ -14,9 +14,9 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.evidence import VerdictLine
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.replay import as_today
-from shelfscope.analysis.runs.verdict import VerdictLine
 from shelfscope.app import styled
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import PutInConsole, Resume

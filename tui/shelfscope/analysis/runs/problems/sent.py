@@ -1,0 +1,10 @@
+"""Faults in what a run sent: its tools, placeholders and Python reprs."""
+
+from collections.abc import Iterable
+
+from shelfscope.base.findings import Finding
+from shelfscope.runs.model import Run
+
+
+def findings(run: Run) -> Iterable[Finding]:
+    return ()

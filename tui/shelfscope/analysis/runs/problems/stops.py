@@ -1,0 +1,15 @@
+"""Answers that were cut off, refused or blocked."""
+
+from collections.abc import Iterable
+
+from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
+from shelfscope.base.findings import Finding
+from shelfscope.runs.model import Run
+
+
+def findings(run: Run) -> Iterable[Finding]:
+    return ()
+
+
+def verdict_lines(evidence: Evidence) -> Iterable[VerdictLine]:
+    return ()
