@@ -134,6 +134,7 @@ def _as_json(report: RunReport, library: RunLibrary) -> dict[str, object]:
                 "cache_break": report.breaks[n]._asdict() if n in report.breaks else None,
                 "calls": [],
                 "model": turn.model,
+                "stop_reason": turn.stop_reason or None,
                 "answered_by": turn.answered_by,
                 "line": turn.line,
                 "first_byte_ms": turn.first_byte_ms,
