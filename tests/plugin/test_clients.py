@@ -122,6 +122,24 @@ def test_a_dotenv_file_gives_the_key_and_cannot_undo_the_address(project):
     project.run("--shelfscope-record=new").assert_outcomes(passed=1)
 
 
+def test_a_live_test_that_skips_without_a_key_still_skips(project):
+    project.write(
+        test_live="""
+        import os, pytest
+        import agent
+        HAS_KEY = "OPENAI_API_KEY" in os.environ
+        @pytest.mark.skipif(not os.getenv("OPENAI_API_KEY"), reason="no key")
+        def test_by_getenv():
+            assert agent.ask("live") == "Heard: live"
+        @pytest.mark.skipif(not HAS_KEY, reason="no key")
+        def test_by_a_constant():
+            assert agent.ask("live") == "Heard: live"
+        """
+    )
+    project.run().assert_outcomes(skipped=2)
+    project.run(is_online=True).assert_outcomes(passed=2)
+
+
 def test_a_run_with_no_request_never_imports_the_http_library(project):
     project.write(test_plain="import sys\ndef test_it(): assert 'aiohttp' not in sys.modules")
     project.run().assert_outcomes(passed=1)

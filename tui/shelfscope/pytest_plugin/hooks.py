@@ -9,6 +9,7 @@ import pytest
 
 from shelfscope.base.errors import AxError
 from shelfscope.pytest_plugin.options import FLAG, MARKER, Mode, is_marked
+from shelfscope.pytest_plugin.placeholder import hidden_from_test_code
 from shelfscope.pytest_plugin.switchboard import Switchboard
 
 if TYPE_CHECKING:
@@ -53,7 +54,8 @@ class Hooks:
     def pytest_collection(self) -> _Wrapper:
         self._environment.redirect()
         try:
-            return (yield)
+            with hidden_from_test_code():
+                return (yield)
         finally:
             self._environment.restore()
 

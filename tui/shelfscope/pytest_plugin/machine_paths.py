@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from shelfscope.runs.recordings.scrubbing import _changed as with_changed_strings
+from shelfscope.runs.recordings.scrubbing import with_changed_strings
 
 # A folder's path does not start in the middle of another, but may follow an escaped line break.
 _START = r"(?:(?<![\w.-])|(?<=\\[nrt]))"

@@ -7,6 +7,7 @@ import pytest
 
 from shelfscope.base.errors import AxError
 from shelfscope.base.text import count
+from shelfscope.hosts.routing import user_agents
 from shelfscope.proxy.addons.replay import RecordedTurn, Replay
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.matching import Matcher
@@ -55,7 +56,8 @@ class MarkedTest:
                     f"This test has no recording at {self._file.shown}.\n"
                     f"To record it, run pytest with {FLAG}=new."
                 )
-            self._replay = Replay(turns, matcher, then_live=self.mode is not Mode.NONE)
+            then_live = self.mode is not Mode.NONE
+            self._replay = Replay(turns, matcher, then_live=then_live, hosts=user_agents())
         except (AxError, OSError) as error:
             self._problem = str(error)
 

@@ -55,8 +55,8 @@ class BodyScrubber:
 
     def response(self, body: bytes) -> bytes:
         """A response's body without secrets, whether or not it was streamed."""
-        _changed(body, self._scrubber.learn)
-        return _changed(body, self._scrubber.scrub)
+        with_changed_strings(body, self._scrubber.learn)
+        return with_changed_strings(body, self._scrubber.scrub)
 
 
 def without_values(body: bytes, values: Collection[str], may_be_split: bool = False) -> bytes:
@@ -70,7 +70,7 @@ def without_values(body: bytes, values: Collection[str], may_be_split: bool = Fa
         return text
 
     if forms and (may_be_split or any(_bytes(form) in body for form in forms)):
-        return _changed(body, hide)
+        return with_changed_strings(body, hide)
     return body
 
 
@@ -103,7 +103,7 @@ def _parts(body: bytes) -> Iterator[bytes]:
             yield next((member for member in members if member in body), value)
 
 
-def _changed(body: bytes, change: _Change) -> bytes:
+def with_changed_strings(body: bytes, change: _Change) -> bytes:
     """Any body with its strings changed: JSON, a stream of events, or plain text."""
     text = _text(body)
     if is_json(text):
