@@ -86,7 +86,7 @@ def test_edits_are_applied_with_no_git_and_no_search(shop, monkeypatch, is_redac
     assert [e[:3] for e in found.edits] == [("helpers.py", 2, False), ("rules.md", 2, True)]
     assert found.command == COMMAND
     assert found.fork_command.endswith("@0 -- python agent.py")
-    assert found.note == "The sources are as the recording remembers them."
+    assert found.note == "The recording remembers what its sources were."
 
 
 def test_a_moved_project_still_has_its_edits(shop, tmp_path):

@@ -196,7 +196,7 @@ def compare_runs(
     for turn, found in enumerate(_compare_turns(names, runs, range(shared), host_env)):
         gaps |= dict.fromkeys(found.not_compared)
         if found.has_changed:
-            scope = f"Turn {turn} is the first that differs."
+            scope = f"Turn {turn} has the first request that differs."
             return Comparison(found.main, found.changes, tuple(gaps), scope, {"turn": turn})
     lengths = [count(len(run.turns), "turn") for run in runs]
     if lengths[0] != lengths[1]:

@@ -64,7 +64,7 @@ def remembered_sources(run: Run, turn: int, texts: Sequence[Part]) -> OldSources
     is_traced = [trace is not None for text, trace in pairs if can_have_source(text)]
     if not any(is_traced):
         return None
-    note = "The sources are as the recording remembers them"
+    note = "The recording remembers what its sources were"
     note += f", at commit {memory.commit[:10]}." if memory.commit else "."
     if untraced := is_traced.count(False):
         note += f" It has no sources for {count(untraced, 'text')}, so edits there are not known."

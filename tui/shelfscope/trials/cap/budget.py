@@ -125,7 +125,7 @@ class Budget(Addon):
         return sent, rates.cost(Tokens(0, _USUAL_OUTPUT, 0, sent)) if rates else None
 
     def cap_text(self, model: str | None) -> str:
-        caps = [f"--max-cost {dollars(self.max_cost)}"] if self._rates(model or "") else []
+        caps = [f"--max-cost {_as_given(self.max_cost)}"] if self._rates(model or "") else []
         if (most := self._token_cap(is_priced=bool(caps))) is not None:
             caps.append(f"--max-tokens {most:,}")
         return " or ".join(caps)
@@ -232,7 +232,7 @@ class Budget(Addon):
         """The cap that `new` would pass, beside what is spent and `reserved`. Empty if none."""
         every = [*self._spent, *reserved, new]
         if sum(each.cost or 0 for each in every) > self.max_cost:
-            return f"--max-cost {dollars(self.max_cost)}"
+            return f"--max-cost {_as_given(self.max_cost)}"
         most = self._token_cap(is_priced=all(each.cost is not None for each in every))
         if most is not None and sum(sum(each.used) for each in every) > most:
             return f"--max-tokens {most:,}"
@@ -266,3 +266,10 @@ def _asking_for_usage(request: HttpRequest, body: Record) -> Record:
         return body
     options = record_of(body.get("stream_options")) | {"include_usage": True}
     return body | {"stream_options": options}
+
+
+def _as_given(cap: float) -> str:
+    """A cap in dollars. It is not rounded, as the user must recognise the value that they gave."""
+    if cap == round(cap, 2):
+        return f"${cap:,.2f}"
+    return f"${cap:.10f}".rstrip("0")
