@@ -90,7 +90,7 @@ def spending_notice(address: str, request: Request, samples: int, budget: Budget
     sent, each = budget.likely(request)
     cost = "Its price is unknown"
     if each is not None:
-        cost = f"About {dollars(each * samples)} at list prices, or more if a sample takes several turns"
+        cost = f"About {dollars(each * samples)} at list prices, if a sample is one request"
     parts = urlsplit(address)
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     return (
