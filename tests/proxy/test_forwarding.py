@@ -16,8 +16,8 @@ from aiohttp import web
 
 from shelfscope.prompts.response import Tokens, reply
 from shelfscope.prompts.wire import anthropic, write_response
-from shelfscope.proxy.bodies import zstd
 from shelfscope.proxy.upstreams import ANTHROPIC, Upstreams
+from shelfscope.runs.bodies import zstd
 from tests.helpers import eventually
 from tests.proxy.provider import KEY, Recorder, post, question, scripted, serving
 from tests.sdks import ASK

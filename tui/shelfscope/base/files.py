@@ -270,6 +270,15 @@ def json_children(text: str, start: int) -> Iterator[tuple[str | int, int]]:
         position, index = _skip(text, _DECODER.raw_decode(text, position)[1]), index + 1
 
 
+def json_items(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """Where each item of the valid JSON array at `start` begins, and on which line."""
+    line, counted = 1, 0
+    for _, position in json_children(text, start):
+        line += text.count("\n", counted, position)
+        counted = position
+        yield position, line
+
+
 def line_of_pointer(text: str, at: str) -> int:
     """The line of the value at a JSON pointer, or of as much of the pointer as exists."""
     position = json_start(text)

@@ -1,9 +1,9 @@
 """What is kept of a flow once its response has ended."""
 
 from shelfscope.prompts.response import Response
-from shelfscope.proxy.bodies import decoded
 from shelfscope.proxy.credentials import credentials_of
 from shelfscope.proxy.flow import Flow, HttpResponse
+from shelfscope.runs.bodies import decoded
 from shelfscope.runs.exchange import response_of
 from shelfscope.runs.recordings.scrubbing import without_values
 from shelfscope.runs.recordings.writer import SentExchange

@@ -12,8 +12,8 @@ from shelfscope.base.jsontext import Record
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import WireFormat, format_of, is_turn, parse_request
 from shelfscope.prompts.wire.values import loaded
-from shelfscope.proxy.bodies import TOO_LARGE, decoded
 from shelfscope.proxy.upstreams import Destination
+from shelfscope.runs.bodies import TOO_LARGE, decoded
 from shelfscope.runs.model import Answerer
 
 Headers = tuple[tuple[str, str], ...]

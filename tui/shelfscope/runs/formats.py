@@ -11,6 +11,7 @@ from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB
 from shelfscope.base.findings import Finding, Unreadable
 from shelfscope.base.log import log
+from shelfscope.runs.cassettes.reader import Cassette
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
@@ -32,6 +33,7 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
     known: list[type[Reader]] = [
         Recording,
         ReadableRecording,
+        Cassette,
         Ledger,
         Telemetry,
         *formats,

@@ -5,6 +5,7 @@ and expand any number of aliases.
 """
 
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import yaml
@@ -26,6 +27,9 @@ _HAS_AWKWARD = re.compile(f"[{''.join(map(chr, _DISGUISE))}]")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+
+# Gives the value to keep, from the event that began a value and from what was read there.
+Convert = Callable[[Any, Any], Any]
 
 
 class Loss(NamedTuple):
@@ -67,10 +71,11 @@ def _typed(text: str) -> object:
 
 
 class _Builder:
-    def __init__(self, text: str, typed: bool) -> None:
+    def __init__(self, text: str, typed: bool, convert: Convert | None, event_depth: int) -> None:
         self.disguised = bool(_HAS_AWKWARD.search(text))
         self.parser = _LOADER(text.translate(_DISGUISE) if self.disguised else text)
         self.text, self.typed = text, typed
+        self.convert, self.event_depth = convert, event_depth
         self.document = Document()
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.weight = 0
@@ -90,7 +95,7 @@ class _Builder:
     def node(self, event: Any, path: tuple[str | int, ...], typed: bool) -> Any:
         before = self.weight
         self.weight += 1
-        if len(path) <= 4:
+        if len(path) <= self.event_depth:
             self.document.events[path] = event
         value: Any
         if isinstance(event, yaml.AliasEvent):
@@ -108,6 +113,8 @@ class _Builder:
                 value.append(self.node(item, (*path, len(value)), typed))
         else:
             value = self.mapping(path, typed)
+        if self.convert:
+            value = self.convert(event, value)
         if event.anchor:
             self.anchors[event.anchor] = value, self.weight - before
         return value
@@ -170,10 +177,15 @@ def _bad(event: Any, problem: str, fix: str) -> Unreadable:
     )
 
 
-def parse_yaml(text: str, *, typed: bool) -> Document:
-    """Without `typed`, every scalar is the text that was written."""
+def parse_yaml(
+    text: str, *, typed: bool, convert: Convert | None = None, event_depth: int = 4
+) -> Document:
+    """Without `typed`, every scalar is the text that was written.
+
+    The document keeps the events of values whose paths have at most `event_depth` steps.
+    """
     try:
-        return _Builder(text, typed).build()
+        return _Builder(text, typed, convert, event_depth).build()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line, at = (mark.line + 1, mark.index) if mark else (1, 0)

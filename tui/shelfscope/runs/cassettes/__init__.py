@@ -1,0 +1,1 @@
+"""VCR cassettes: the HTTP traffic that tests in Python and Ruby record."""

@@ -1,0 +1,31 @@
+"""Recognises a VCR cassette by its start, so that other YAML files need not be parsed."""
+
+import re
+import zlib
+
+from shelfscope.base.encoding import to_text
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+_START_BYTES = 4096
+_KEY = r"""["']?(?:http_)?interactions["']?"""
+# The list of interactions is empty, or its first item starts with a key that recorders write.
+_YAML = re.compile(
+    rf"^{_KEY}:\s*(?:#.*\s*)*(?:\[\]|-\s+(?:request|response|recorded_at|id):)", re.MULTILINE
+)
+_JSON = re.compile(
+    rf'\s*\{{[^\[{{]*{_KEY}\s*:\s*\[\s*(?:\]|\{{\s*"(?:request|response|recorded_at)")'
+)
+# LangChain's serializer writes a list of requests, and then a list of responses.
+_TWO_LISTS = re.compile(r"requests:\s*- body:")
+
+
+def starts_as_cassette(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is a cassette. It may be compressed with gzip."""
+    if start.startswith(GZIP_MAGIC):
+        try:
+            start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _START_BYTES)
+        except zlib.error:
+            return False
+    text = to_text(start[:_START_BYTES]).replace("\r", "\n")
+    return bool(_YAML.search(text) or _JSON.match(text) or _TWO_LISTS.match(text))
