@@ -81,7 +81,9 @@ def test_show_and_check_point_at_what_a_provider_refuses(ws, cli, body, expected
     checked = cli("check", file, "--json")
     for rows in (cli("show", file, "--json").json["findings"], checked.json):
         assert [(row["code"], row["pointer"]) for row in rows] == expected
-    assert checked.status == any(code != "repeated-system" for code, _ in expected)
+    assert checked.status == any(row["severity"] == "error" for row in checked.json)
+    is_served = "thinking" in body or not expected or expected[0][0] == "repeated-system"
+    assert checked.status == (0 if is_served else 1)
 
 
 def test_a_finding_has_the_line_of_its_message_and_the_tools_stay_a_manifest(ws, cli):

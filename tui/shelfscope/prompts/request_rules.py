@@ -10,6 +10,7 @@ from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.base.text import clip
 from shelfscope.prompts.request import Block, BlockKind, Request
+from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import WireFormat, anthropic, gemini, openai_chat, openai_responses
 
 _MAX_CACHE_MARKS = 4
@@ -29,6 +30,9 @@ class _Fault(NamedTuple):
     pointer: str
     message: str
     subject: str = ""
+    severity: Severity = Severity.ERROR
+    # Whether it does harm even where the provider accepts it.
+    is_harmful: bool = False
 
 
 class _Step(NamedTuple):
@@ -38,13 +42,25 @@ class _Step(NamedTuple):
     results: Mapping[str, str]
 
 
+def was_accepted(response: Response | None) -> bool:
+    """Whether the request got an answer, even one that broke off after it had begun."""
+    if response is None:
+        return False
+    return bool(response.error is None or response.blocks or response.tokens.sent)
+
+
 def request_findings(
-    request: Request, body: Record | None = None, wire: WireFormat | None = None, checked: int = 0
+    request: Request,
+    body: Record | None = None,
+    wire: WireFormat | None = None,
+    checked: int = 0,
+    is_accepted: bool = False,
 ) -> list[Finding]:
     """The faults in a request, as findings with pointers but no file or line.
 
     Most rules need the `body` as it was sent. The first `checked` blocks were in an earlier
-    request, so the messages well before their end are not looked at again.
+    request, so the messages well before their end are not looked at again. If the provider
+    accepted the request, only the faults that still do harm are given, as warnings.
     """
     first = _last_reply_within(request.blocks, checked)
     first_message = request.blocks[first].message or 0 if first else 0
@@ -52,8 +68,11 @@ def request_findings(
     opening = takewhile(lambda block: block.role == "system", request.blocks[:first])
     faults += _repeated_system([*opening, *request.blocks[first:]])
     findings = []
-    for code, at, message, subject in faults:
-        severity = Severity.WARNING if code == "repeated-system" else Severity.ERROR
+    for code, at, message, subject, severity, is_harmful in faults:
+        if is_accepted and not is_harmful:
+            continue
+        if is_accepted:
+            severity = Severity.WARNING
         text = f"{message} (at {at})"
         findings.append(Finding(severity, code, "", 1, text, _FIXES[code], at, (subject or at,)))
     return findings
@@ -81,7 +100,10 @@ def _repeated_system(blocks: Sequence[Block]) -> Iterator[_Fault]:
             if first is None or first == block.message:
                 where = "the system prompt is sent twice"
             at = re.sub(r"(/\d+)/(content|parts).*", r"\1", block.pointer)
-            yield _Fault("repeated-system", at, f"{where}: {clip(text, 60)!r}", "system")
+            message = f"{where}: {clip(text, 60)!r}"
+            yield _Fault(
+                "repeated-system", at, message, "system", Severity.WARNING, is_harmful=True
+            )
         elif is_opening and text:
             opening[text] = block.message
 
@@ -102,11 +124,12 @@ def _unpaired(steps: Sequence[_Step]) -> Iterator[_Fault]:
     for before, step in zip([empty, *steps], [*steps, empty], strict=True):
         for call, at in before.calls.items():
             if call not in step.results:
-                yield _Fault("unanswered-call", at, f"no result follows the call {call}", call)
+                message = f"no result follows the call {call}"
+                yield _Fault("unanswered-call", at, message, call, is_harmful=True)
         for call, at in step.results.items():
             if call not in before.calls:
                 message = f"the result for {call} has no call right before it"
-                yield _Fault("orphan-result", at, message, call)
+                yield _Fault("orphan-result", at, message, call, is_harmful=True)
 
 
 def _anthropic(body: Record, request: Request, first: int) -> Iterator[_Fault]:
@@ -157,8 +180,11 @@ def _missing_thinking(
         at, message = groups[start][0]
         opening = next(iter(records_of(message.get("content"))), {}).get("type", "text")
         if opening not in ("thinking", "redacted_thinking"):
-            text = f"thinking is enabled, but the last assistant turn starts with {opening}"
-            yield _Fault("missing-thinking", at, text)
+            text = (
+                f"thinking is enabled, but the last assistant turn starts with {opening}, "
+                "so Anthropic answers with thinking off"
+            )
+            yield _Fault("missing-thinking", at, text, severity=Severity.WARNING, is_harmful=True)
 
 
 def _openai_chat(body: Record, request: Request, first: int) -> Iterator[_Fault]:
