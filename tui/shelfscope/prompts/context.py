@@ -66,6 +66,8 @@ class Part(NamedTuple):
     descriptions: tuple[DescriptionLine, ...] = ()
     # Other files and lines that define the same tool, if we cannot tell which one was used.
     also: tuple[tuple[str, int], ...] = ()
+    # The lifetime that a cache mark at its end asks for, such as "5m".
+    cache_mark: str = ""
 
     @property
     def is_definition(self) -> bool:

@@ -42,6 +42,11 @@ class Section(NamedTuple):
     parts: tuple[Part, ...]
     own: str
 
+    @property
+    def cache_mark(self) -> str:
+        """The lifetime that a cache mark at its end asks for, or else empty."""
+        return self.parts[-1].cache_mark
+
     def lines(self) -> list[PromptLine]:
         """A line that is partly filled in at run time is shown under the file that has the rest."""
         found: list[PromptLine] = []
@@ -134,4 +139,15 @@ def sections(context: Context) -> list[Section]:
     groups: Iterator[Sequence[Part]] = (
         [part for _, part in group] for _, group in groupby(enumerate(context.parts), key)
     )
-    return [Section(*_title(parts[0]), tokens_of(parts), tuple(parts), own) for parts in groups]
+    found = []
+    for parts in groups:
+        title, group = _title(parts[0])
+        if parts[-1].cache_mark:
+            title += f" · {cache_mark_text(parts[-1].cache_mark)}"
+        found.append(Section(title, group, tokens_of(parts), tuple(parts), own))
+    return found
+
+
+def cache_mark_text(lifetime: str) -> str:
+    """How a heading says that the prompt is to be cached up to its section's end."""
+    return f"cache mark, {lifetime}"

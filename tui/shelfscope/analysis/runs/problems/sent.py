@@ -6,5 +6,5 @@ from shelfscope.base.findings import Finding
 from shelfscope.runs.model import Run
 
 
-def findings(run: Run) -> Iterable[Finding]:
+def findings(run: Run, folder: str = "") -> Iterable[Finding]:
     return ()

@@ -11,7 +11,7 @@ from shelfscope.app import styled
 from shelfscope.app.panes.runs.edit_marks import LinesToday, has_edits
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.base.text import count, first_line, visible
-from shelfscope.prompts.sections import PromptLine, Section, section_margins
+from shelfscope.prompts.sections import PromptLine, Section, cache_mark_text, section_margins
 
 _TOOLS = -1
 _EDITED = "edited"
@@ -131,6 +131,9 @@ class PromptView(Picker[PromptRow]):
         if tools and not query:
             sign, size = "−" if self._is_open(_TOOLS) else "+", sum(tool.tokens for tool in tools)
             heading = f"{sign} {count(len(tools), 'tool')}"
+            lifetimes = [tool.cache_mark for tool in tools if tool.cache_mark]
+            if lifetimes and not self._is_open(_TOOLS):
+                heading += f" · {cache_mark_text(lifetimes[-1])}"
             is_edited = not self._is_open(_TOOLS) and any(map(has_edits, tools))
             yield PromptRow(_TOOLS, 0, heading, right=f"≈{size:,}", is_edited=is_edited)
         for n, section in enumerate(sections):
