@@ -49,6 +49,8 @@ class Block(NamedTuple):
     media_type: str = ""
     # The estimated cost of an image or a file.
     media_tokens: int = 0
+    # Whether this is a call that the provider runs, so that the agent owes it no result.
+    is_hosted: bool = False
 
     @property
     def arguments(self) -> str:
