@@ -20,6 +20,7 @@ from shelfscope.runs.model import (
     EventKind,
     Run,
     RunContents,
+    SecondResult,
     Turn,
 )
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
@@ -103,6 +104,7 @@ class Draft:
     calls: list[Call] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    second_results: list[SecondResult] = field(default_factory=list)
     invoked: list[tuple[str, float | None]] = field(default_factory=list)
     copied_calls: set[str] = field(default_factory=set)
     call_index: dict[str, int] = field(default_factory=dict)
@@ -113,15 +115,23 @@ class Draft:
     _unmatched_results: dict[str, RecordedResult] = field(default_factory=dict)
 
     def add_turn(self, turn: Turn) -> None:
-        """Add a turn. A repeated one keeps its position, and takes the larger usage."""
+        """Add a turn. A repeated one keeps its position, and takes the larger usage.
+
+        It also takes the stop reason, which a host may write only with the answer's last block.
+        """
         index = self._turn_index.get(turn.id) if turn.id else None
         if index is None:
             index = self._turn_index[turn.id] = len(self.turns)
             self.turns.append(turn)
             if not self.summary_only:
                 self.events.append(Event(EventKind.TURN, index, turn.line))
-        elif turn.tokens.output >= self.turns[index].tokens.output:
-            self.turns[index] = replace(self.turns[index], tokens=turn.tokens)
+            return
+        known = self.turns[index]
+        self.turns[index] = replace(
+            known,
+            tokens=turn.tokens if turn.tokens.output >= known.tokens.output else known.tokens,
+            stop_reason=turn.stop_reason or known.stop_reason,
+        )
 
     def add_text(self, kind: EventKind, line: int, text: str, at: Any = None) -> None:
         """Add a step with some text. The first message from the user becomes the run's title."""
@@ -207,6 +217,7 @@ class Draft:
             turns=tuple(self.turns),
             events=tuple(self.events),
             orphans=(*unmatched, *self._cut_off_results),
+            second_results=tuple(self.second_results),
             invoked=tuple(self.invoked),
             verified=verified,
             problems=(*file_problems, *self.problems),

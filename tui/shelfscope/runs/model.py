@@ -55,6 +55,8 @@ class EventKind(StrEnum):
 
     TURN = "turn"
     USER = "user"
+    # Text that a host put in a user's message, such as a file of instructions. `text` names it.
+    CONTEXT = "context"
     ASSISTANT = "assistant"
     REASONING = "reasoning"
     CALL = "call"
@@ -90,6 +92,12 @@ class Turn(Struct, frozen=True):
     # The provider's own word for why the answer ended, and the request's limit on its length.
     stop_reason: str = ""
     max_tokens: int | None = None
+    # Whether the answer is marked as a refusal, which OpenAI does under an ordinary stop reason.
+    is_refusal: bool = False
+    # Whether the request has no system prompt, though the same agent had one in an earlier turn.
+    has_lost_system: bool = False
+    # About how many bytes of earlier messages the model is given a second time.
+    repeated_size: int = 0
     # Whether the request asks for any of its prompt to be cached, if the reader has the request.
     has_cache_mark: bool | None = None
     # What its price depends on, if that is recorded: the model that the response names, the
@@ -176,6 +184,16 @@ class Call(Struct, frozen=True, gc=False):
         return self.result is CallResult.FAILED
 
 
+class SecondResult(NamedTuple):
+    """A call that the requests answer twice, with different texts. `call` is its index."""
+
+    call: int
+    # The line of the request that has the second result.
+    line: int
+    first: str
+    second: str
+
+
 class Detail(NamedTuple):
     """A call's arguments, and its result or error."""
 
@@ -257,6 +275,7 @@ class Run:
     events: tuple[Event, ...] = ()
     # The id and the line of each result that matches no call.
     orphans: tuple[tuple[str, int], ...] = ()
+    second_results: tuple[SecondResult, ...] = ()
     # Each skill that the user ran by name, with the time.
     invoked: tuple[tuple[str, float | None], ...] = ()
     # Whether it has a hash chain that is intact.

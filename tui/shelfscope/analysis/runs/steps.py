@@ -7,6 +7,7 @@ from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.report import RunReport
 from shelfscope.runs.library import child_of
 from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn
+from shelfscope.runs.stop_reasons import stop_of
 from shelfscope.runs.summary import Summary
 
 # Sub-agents are followed to this depth, so that a record in which one starts itself still ends.
@@ -46,9 +47,11 @@ class Step(NamedTuple):
         return self.turn is not None and not self.depth and self.event.turn < len(report.costs)
 
     def is_problem(self, report: RunReport | None) -> bool:
-        """Whether this is a call that is not `ok`, an error, or a turn whose cache broke."""
+        """Whether this is a call that is not `ok`, an error, or a turn with a fault."""
         if call := self.call:
             return call.result is not CallResult.OK
+        if (turn := self.turn) and stop_of(turn):
+            return True
         return self.event.kind is EventKind.ERROR or self.cache_break(report) is not None
 
 

@@ -5,13 +5,27 @@ from collections.abc import Callable, Sequence
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import clip
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words
-from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, Turn, answer_text
+from shelfscope.runs.stop_reasons import Stop, stop_of
 
-_ROLES = {EventKind.USER: "user", EventKind.SUMMARY: "user", EventKind.ASSISTANT: "assistant"}
+_ROLES = {
+    EventKind.USER: "user",
+    EventKind.CONTEXT: "user",
+    EventKind.SUMMARY: "user",
+    EventKind.ASSISTANT: "assistant",
+}
 _ERRORS_START, _ERRORS_END = 80, 140
+_STOP_LABELS = {
+    Stop.OUTPUT_LIMIT: "cut off",
+    Stop.CONTEXT_WINDOW: "cut off",
+    Stop.REFUSED: "refused",
+    Stop.FILTERED: "blocked",
+    Stop.MALFORMED_CALL: "bad call",
+}
 
 
 def tokens_text(used: Tokens) -> str:
@@ -22,11 +36,24 @@ def tokens_text(used: Tokens) -> str:
     )
 
 
+def stop_label(turn: Turn) -> str:
+    """A word or two for an answer that ended early, such as "cut off". Empty for any other."""
+    stop = stop_of(turn)
+    return _STOP_LABELS[stop] if stop else ""
+
+
+def stop_text(turn: Turn) -> str:
+    """Why a turn ended, such as "end_turn" or "cut off (length)". Empty if it is not recorded."""
+    label, reason = stop_label(turn), clip(" ".join(turn.stop_reason.split()), 40)
+    return f"{label} ({reason})" if label and reason else label or reason
+
+
 def step_text(run: Run, event: Event) -> str:
     """One line for an event."""
     if event.kind is EventKind.TURN:
         turn = run.turns[event.turn]
-        return tokens_text(turn.tokens) if any(turn.tokens) else "no tokens recorded"
+        used = tokens_text(turn.tokens) if any(turn.tokens) else "no tokens recorded"
+        return "; ".join(filter(None, (used, stop_text(turn))))
     if event.kind is EventKind.CALL:
         call = run.calls[event.at]
         return f"{call.name} {arguments_text(run.fetch([call.asked_at])[0], run.workspace)}"

@@ -152,9 +152,10 @@ class Transcript(Reader):
             run.add_text(kind, self.line, _text(content))
             return
         # Each block of a reply has a line of its own, which usually repeats the same usage.
-        reply = message.id or line.uuid or self.line, line.request_id, message.usage
+        reply_id = message.id or line.uuid or self.line
+        reply = reply_id, line.request_id, message.usage, message.stop_reason
         if reply != self._last_reply:
-            turn = self._turn(run, line, message, f"{reply[0]}/{line.request_id}")
+            turn = self._turn(run, line, message, f"{reply_id}/{line.request_id}")
             if turn.id in self.copied:
                 self._skip_copy(run, message)
                 return
@@ -193,7 +194,16 @@ class Transcript(Reader):
             request = len(self._request_places)
             self._request_places.append(RequestPlace(line.request_ref, self._prompt_attachments))
         time_ms = moment(line.timestamp)
-        return Turn(turn_id, self.line, time_ms, message.model, tokens, request, cache_seconds)
+        return Turn(
+            turn_id,
+            self.line,
+            time_ms,
+            message.model,
+            tokens,
+            request,
+            cache_seconds,
+            stop_reason=message.stop_reason or "",
+        )
 
     def _read_call(self, run: Draft, line: Line, block: ContentBlock, n: int) -> None:
         args = None

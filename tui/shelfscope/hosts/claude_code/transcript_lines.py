@@ -56,6 +56,7 @@ class Message(Struct, gc=False):
     model: str = ""
     id: str = ""
     content: list[ContentBlock] | str = ""
+    stop_reason: str | None = None
     usage: Usage | None = None
 
 

@@ -125,7 +125,9 @@ class Sessions(Reader):
             if is_reply:
                 steps = [part for part in parts[message_id] if part.get("type") == "step-finish"]
                 used = Tokens.total(_tokens(step.get("tokens")) for step in steps or [message])
-                run.add_turn(Turn("", self.line, time_ms, text_of(message.get("modelID")), used))
+                model = text_of(message.get("modelID"))
+                reason = text_of(message.get("finish") or (steps and steps[-1].get("reason")))
+                run.add_turn(Turn("", self.line, time_ms, model, used, stop_reason=reason))
             for part in parts[message_id]:
                 self._read_part(run, part, is_reply, time_ms)
             if message.get("error"):

@@ -69,6 +69,7 @@ class Thread:
             tokens=answer.tokens,
             stop_reason=answer.stop_reason,
             max_tokens=request.max_tokens,
+            is_refusal=answer.is_refusal,
             answering_model=answer.model,
             billing=answer.billing,
             has_cache_mark=outline.has_cache_mark(),

@@ -25,6 +25,7 @@ from shelfscope.runs.model import Call, Event, EventKind, Run, answer_text
 _COLOURS = {
     EventKind.USER: "bold",
     EventKind.REASONING: f"italic {styled.MUTED}",
+    EventKind.CONTEXT: styled.MUTED,
     EventKind.HOOK: "blue",
     EventKind.COMPACTION: "magenta",
     EventKind.ERROR: "red",
@@ -68,7 +69,7 @@ class Timeline(Picker[Item]):
         """The turn of the step under the cursor. A user's message is for the turn after it."""
         steps = (self.items[n] for n in range(min(self.cursor, len(self.items) - 1), -1, -1))
         event = next((step for step in steps if isinstance(step, Event)), None)
-        return event and event.turn + (event.kind is EventKind.USER)
+        return event and event.turn + (event.kind in (EventKind.USER, EventKind.CONTEXT))
 
     def go_to_turn(self, turn: int, call: int | None = None) -> None:
         """To the turn's heading, or to the call with this index."""
@@ -154,7 +155,9 @@ class Timeline(Picker[Item]):
             left = styled.line(
                 indent, (f"{mark} turn {event.turn}", styled.ACCENT), styled.muted(f"  {text}")
             )
+            stopped = timeline.stop_label(turn)
             right = styled.line(
+                (f"! {stopped} " if stopped else "", "red"),
                 (f"! cache break: {broken.cause}" if broken else "", "yellow"),
                 _figures(turn.duration_ms, dollars(cost) if cost else ""),
             )
@@ -197,6 +200,8 @@ class Timeline(Picker[Item]):
                         f" ({broken.cause}): {broken.detail}",
                     ),
                 )
+            if stop := timeline.stop_text(turn):
+                yield field("stop", styled.line((stop, "red" if timeline.stop_label(turn) else "")))
             yield field("tokens", timeline.tokens_text(turn.tokens))
             yield field("model", turn.model or "not recorded")
             if turn.first_byte_ms is not None:
