@@ -27,11 +27,29 @@ class Tokens(NamedTuple):
         return cls(*(sum(map(itemgetter(n), rows)) for n in range(len(cls._fields))))
 
 
+class ExtraStep(NamedTuple):
+    """Work beside the answer that is billed on its own, such as a compaction or an advisor's."""
+
+    # Empty if it is the model that answered.
+    model: str
+    tokens: Tokens
+
+
 class Billing(NamedTuple):
     """What a response says of its price, beyond its `Tokens`."""
 
     # The cost in dollars, if the response states it.
     stated_cost: float | None = None
+    # Counts that may have a price of their own, by their names in genai-prices.
+    details: tuple[tuple[str, int], ...] = ()
+    # A service that is not the usual one, such as `("service_tier", "flex")`.
+    service: tuple[tuple[str, str], ...] = ()
+    # The response's `Tokens` include those of these steps.
+    steps: tuple[ExtraStep, ...] = ()
+    # Whether all that it wrote to the cache is kept for an hour, if it says.
+    is_hour_cache: bool | None = None
+    # For a stream that reported no usage, our own estimate. No total includes it.
+    estimate: Tokens | None = None
 
 
 class ProviderError(NamedTuple):
@@ -54,6 +72,8 @@ class Response(NamedTuple):
     billing: Billing | None = None
     # OpenAI marks a refusal in the message, and gives an ordinary stop reason.
     is_refusal: bool = False
+    # Whether it is a stream that ended in `[DONE]`. Some servers then give no stop reason.
+    has_ended: bool = False
 
     @property
     def text(self) -> str:

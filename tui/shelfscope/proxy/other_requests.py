@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from shelfscope.base.jsontext import Record, record_of, text_of
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import gemini
-from shelfscope.prompts.wire.openai_chat import decode_usage
+from shelfscope.prompts.wire.usage import openai_tokens
 from shelfscope.proxy.flow import Flow
 from shelfscope.runs.exchange import Exchange, StoredExchange
 from shelfscope.runs.record_lines import parse
@@ -69,9 +69,9 @@ def stated_usage(stored: StoredExchange) -> tuple[str, Tokens]:
     if "usageMetadata" in response:
         tokens = gemini.decode_response(response).tokens
     elif "prompt_tokens" in usage:
-        tokens = decode_usage(usage, "prompt_tokens", "completion_tokens")
+        tokens = openai_tokens(usage, "prompt_tokens", "completion_tokens")
     else:
-        tokens = decode_usage(usage, "input_tokens", "output_tokens")
+        tokens = openai_tokens(usage, "input_tokens", "output_tokens")
     model = text_of(response.get("model"))
     if not model and (body := stored.body()):
         model = text_of(body.value.get("model"))

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from shelfscope.base.encoding import UTF8, to_text
-from shelfscope.base.jsontext import Record, record_of, records_of, text_of
+from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
 from shelfscope.base.text import clip
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire import anthropic, gemini, openai_chat, openai_responses
 from shelfscope.prompts.wire.content import ContentReader
-from shelfscope.prompts.wire.values import loaded
+from shelfscope.prompts.wire.values import as_text, loaded
 
 
 class WireFormat(Protocol):
@@ -92,7 +92,8 @@ def read_response(wire: WireFormat, data: bytes, status: int = 200) -> Response:
     error = next(filter(None, (_error(event, status) for event in events)), None)
     if error is None and (status >= 400 or not events):
         error = ProviderError(status, "", clip(text.strip(), 2000) or "the response was empty")
-    return response._replace(error=error)
+    has_ended = re.search(r"data: ?\[DONE\]\s*$", text[-40:]) is not None
+    return response._replace(error=error, has_ended=has_ended)
 
 
 def whole_response(wire: WireFormat, data: bytes) -> Record:
@@ -132,6 +133,9 @@ def _events(stream: str) -> list[Record]:
 
 def _error(event: Record, status: int) -> ProviderError | None:
     error = event.get("error") or record_of(event.get("response")).get("error")
+    # OpenRouter may put the error in a choice, and Groq in a field of its own.
+    for place in (*records_of(event.get("choices")), record_of(event.get("x_groq"))):
+        error = error or place.get("error")
     if not error and event.get("type") == "error":
         error = event
     if not error:
@@ -140,4 +144,15 @@ def _error(event: Record, status: int) -> ProviderError | None:
     code = next(filter(None, (text_of(fields.get(key)) for key in ("code", "status", "type"))), "")
     if not code and isinstance(fields.get("code"), int):
         code = str(fields["code"])
-    return ProviderError(status, code, text_of(fields.get("message") or error) or code)
+    message = text_of(fields.get("message") or error) or code
+    cause = _cause(dig(fields, "metadata", "raw"))
+    if cause not in message:
+        message += f": {cause}"
+    return ProviderError(status, code, message)
+
+
+def _cause(raw: object) -> str:
+    """The message in an error that OpenRouter passes on from the provider behind it."""
+    inner = loaded(raw) if isinstance(raw, str) else raw
+    message = text_of(dig(inner, "error", "message")) or text_of(dig(inner, "message"))
+    return clip((message or as_text(raw or "")).strip(), 2000)

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from shelfscope.base.jsontext import Record, amount, record_of, records_of, text_of
 from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Request
-from shelfscope.prompts.response import ProviderError, Response, Tokens
+from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire.content import ContentReader, read_message
+from shelfscope.prompts.wire.usage import ANTHROPIC_COUNTS, anthropic_usage
 from shelfscope.prompts.wire.values import as_text, groups, is_url, loaded, new_id, picked, present
 
 _CACHE_SETTINGS = (
@@ -20,8 +21,7 @@ _CACHE_SETTINGS = (
     "speed",
     "cache_control",
 )
-# In the order of the fields of `Tokens`.
-_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_STREAMED_KEYS = {"text", "thinking", "signature", "partial_json", "content"}
 _OWN_TYPES = ("tool_use", "tool_result", "thinking", "image", "document")
 # The API requires `max_tokens`.
 _DEFAULT_MAX_TOKENS = 4096
@@ -105,13 +105,14 @@ def _part(block: Block) -> Record:
 
 
 def decode_response(body: Record) -> Response:
-    usage = record_of(body.get("usage"))
+    tokens, billing = anthropic_usage(record_of(body.get("usage")))
     return Response(
         tuple(read_message(body.get("content"), "assistant", "/content")),
-        Tokens(*(amount(usage.get(key)) for key in _USAGE)),
+        tokens,
         text_of(body.get("model")),
         text_of(body.get("id")),
         text_of(body.get("stop_reason")),
+        billing=billing,
     )
 
 
@@ -124,7 +125,7 @@ def encode_response(response: Response) -> Record:
         "content": [_part(block) for block in response.blocks],
         "stop_reason": response.stop_reason or ("tool_use" if response.calls else "end_turn"),
         "stop_sequence": None,
-        "usage": dict(zip(_USAGE, response.tokens, strict=True)),
+        "usage": dict(zip(ANTHROPIC_COUNTS, response.tokens, strict=True)),
     }
 
 
@@ -140,14 +141,18 @@ def join_stream(events: Sequence[Record]) -> Record:
         match event.get("type"):
             case "message_start":
                 message = dict(record_of(event.get("message")))
+                # A call from the provider's code execution comes whole, in this first event.
+                parts.update(enumerate(map(dict, records_of(message.get("content")))))
             case "content_block_start":
                 parts[index] = dict(record_of(event.get("content_block")))
             case "content_block_delta":
-                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                for key in delta.keys() & _STREAMED_KEYS:
                     parts[index][key] = text_of(parts[index].get(key)) + text_of(delta[key])
             case "message_delta":
-                latest = picked(record_of(event.get("usage")), *_USAGE)
-                message |= delta | {"usage": record_of(message.get("usage")) | latest}
+                usage = record_of(event.get("usage"))
+                latest = picked(usage, *usage)
+                message |= picked(delta, *delta)
+                message["usage"] = record_of(message.get("usage")) | latest
     for part in parts.values():
         if arguments := text_of(part.pop("partial_json", "")):
             # The arguments of a call that was cut off are kept as text.

@@ -11,15 +11,8 @@ from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire.content import ContentReader, read_message
-from shelfscope.prompts.wire.values import (
-    groups,
-    is_url,
-    loaded,
-    new_id,
-    picked,
-    present,
-    tokens_including_cache,
-)
+from shelfscope.prompts.wire.usage import gemini_usage
+from shelfscope.prompts.wire.values import groups, is_url, loaded, new_id, picked, present
 
 _OUTPUT_SETTINGS = ("responseMimeType", "responseSchema", "responseJsonSchema")
 
@@ -105,16 +98,16 @@ def _first_candidate(body: Record) -> Record:
 
 def decode_response(body: Record) -> Response:
     body = record_of(body.get("response")) or body
-    candidate, usage = _first_candidate(body), record_of(body.get("usageMetadata"))
+    candidate = _first_candidate(body)
     parts = dig(candidate, "content", "parts")
-    sent = amount(usage.get("promptTokenCount")) + amount(usage.get("toolUsePromptTokenCount"))
-    output = amount(usage.get("candidatesTokenCount")) + amount(usage.get("thoughtsTokenCount"))
+    tokens, billing = gemini_usage(record_of(body.get("usageMetadata")))
     return Response(
         tuple(read_message(parts, "assistant", "/candidates/0/content/parts")),
-        tokens_including_cache(sent, output, usage.get("cachedContentTokenCount")),
+        tokens,
         text_of(body.get("modelVersion")),
         text_of(body.get("responseId")),
         text_of(candidate.get("finishReason") or dig(body, "promptFeedback", "blockReason")),
+        billing=billing,
     )
 
 
@@ -144,7 +137,9 @@ def join_stream(events: Sequence[Record]) -> Record:
     parts: list[Record] = []
     for event in events:
         chunk = record_of(event.get("response")) or event
-        body |= chunk
+        # A late chunk's usage may hold no counts.
+        usage = record_of(body.get("usageMetadata")) | record_of(chunk.get("usageMetadata"))
+        body |= chunk | present(usageMetadata=usage)
         candidate |= _first_candidate(chunk)
         for part in records_of(dig(_first_candidate(chunk), "content", "parts")):
             last = parts[-1] if parts else {}

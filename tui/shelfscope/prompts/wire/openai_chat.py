@@ -9,14 +9,8 @@ from shelfscope.prompts.dialects import in_dialect
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response, Tokens
 from shelfscope.prompts.wire.content import ContentReader, read_message
-from shelfscope.prompts.wire.values import (
-    groups,
-    image_url,
-    new_id,
-    picked,
-    present,
-    tokens_including_cache,
-)
+from shelfscope.prompts.wire.usage import openai_billing, openai_tokens
+from shelfscope.prompts.wire.values import groups, image_url, new_id, picked, present
 
 # Those that the Responses API has too.
 SHARED_CACHE_SETTINGS = (
@@ -86,15 +80,8 @@ def _first_choice(body: Record) -> Record:
     return next((c for c in records_of(body.get("choices")) if not c.get("index")), {})
 
 
-def decode_usage(usage: Record, input_key: str, output_key: str) -> Tokens:
-    """Both of OpenAI's APIs report usage in this shape, under different keys."""
-    details = record_of(usage.get(f"{input_key}_details"))
-    cached = details.get("cached_tokens"), details.get("cache_write_tokens")
-    return tokens_including_cache(usage.get(input_key), amount(usage.get(output_key)), *cached)
-
-
 def encode_usage(tokens: Tokens, input_key: str, output_key: str) -> Record:
-    """The reverse of `decode_usage`."""
+    """The reverse of `openai_tokens`."""
     cached = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
     return {
         input_key: tokens.sent,
@@ -109,10 +96,11 @@ def decode_response(body: Record) -> Response:
     choice = _first_choice(body)
     return Response(
         tuple(read_message(choice.get("message"), "assistant", "/choices/0/message")),
-        decode_usage(record_of(body.get("usage")), "prompt_tokens", "completion_tokens"),
+        openai_tokens(record_of(body.get("usage")), "prompt_tokens", "completion_tokens"),
         text_of(body.get("model")),
         text_of(body.get("id")),
         text_of(choice.get("finish_reason")),
+        billing=openai_billing(body, "prompt_tokens", "completion_tokens"),
         is_refusal=bool(dig(choice, "message", "refusal")),
     )
 
@@ -140,8 +128,11 @@ def join_stream(events: Sequence[Record]) -> Record:
     message: Record = {"content": None}
     calls: defaultdict[int, Record] = defaultdict(lambda: {"function": {}})
     for event in events:
-        body |= present(**picked(event, "id", "model", "usage"))
-        choice |= picked(_first_choice(event), "finish_reason")
+        # Groq and Moonshot have places of their own for the usage.
+        usage = event.get("usage") or dig(event, "x_groq", "usage")
+        usage = usage or _first_choice(event).get("usage")
+        body |= present(**picked(event, "id", "model", "service_tier"), usage=usage)
+        choice |= present(finish_reason=_first_choice(event).get("finish_reason"))
         delta = record_of(_first_choice(event).get("delta"))
         _append(message, delta, "content", "refusal", "reasoning_content", "reasoning")
         # While Mistral reasons, its content is a list of parts.

@@ -9,6 +9,7 @@ from shelfscope.prompts.request import HIDDEN_REASONING, Block, BlockKind, Reque
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import openai_chat
 from shelfscope.prompts.wire.content import ContentReader, read_message
+from shelfscope.prompts.wire.usage import openai_billing, openai_tokens
 from shelfscope.prompts.wire.values import groups, image_url, loaded, new_id, picked, present
 
 # For each event with a piece of text, the field that collects the pieces of an unfinished item.
@@ -19,6 +20,7 @@ _DELTAS = {
     "response.function_call_arguments.delta": "arguments",
     "response.custom_tool_call_input.delta": "input",
 }
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 encode_error = openai_chat.encode_error
 
@@ -92,10 +94,11 @@ def decode_response(body: Record) -> Response:
     parts = (p for item in records_of(body.get("output")) for p in records_of(item.get("content")))
     return Response(
         tuple(read_message(body.get("output"), "assistant", "/output")),
-        openai_chat.decode_usage(record_of(body.get("usage")), "input_tokens", "output_tokens"),
+        openai_tokens(record_of(body.get("usage")), "input_tokens", "output_tokens"),
         text_of(body.get("model")),
         text_of(body.get("id")),
         "" if status in ("queued", "in_progress") else status,
+        billing=openai_billing(body, "input_tokens", "output_tokens"),
         is_refusal=any(part.get("type") == "refusal" for part in parts),
     )
 
@@ -124,8 +127,8 @@ def join_stream(events: Sequence[Record]) -> Record:
     for event in events:
         kind, index = text_of(event.get("type")), amount(event.get("output_index", len(items)))
         body |= record_of(event.get("response"))
-        if kind == "response.completed":
-            body["status"] = "completed"
+        if kind in _ENDINGS and body.get("status") != "incomplete":
+            body["status"] = kind.removeprefix("response.")
         elif kind in ("response.output_item.added", "response.output_item.done"):
             items[index] = dict(record_of(event.get("item")))
         elif kind in _DELTAS and index in items:
