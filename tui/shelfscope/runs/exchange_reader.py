@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shelfscope.base.jsontext import Record, dig, text_of
 from shelfscope.prompts.request import Block, Request, SentTool
-from shelfscope.prompts.request_rules import request_findings
+from shelfscope.prompts.request_rules import request_findings, was_accepted
 from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import WireFormat, format_of, parse_request
 from shelfscope.prompts.wire.content import ContentReader
@@ -27,7 +27,8 @@ class _Kept(NamedTuple):
     stored: StoredExchange
     tools: tuple[SentTool, ...] | None
     answer: tuple[Block, ...]
-    # The number of the request whose response this one names as `previous_response_id`.
+    # The number of the request whose response this one names as `previous_response_id`, or of the
+    # one before it in its `conversation`.
     continues: int | None
 
 
@@ -67,6 +68,8 @@ class ExchangeReader(Reader):
         self._kept: list[_Kept] = []
         self._others: list[StoredExchange] = []
         self._by_response: dict[str, int] = {}
+        # For each conversation that a provider holds, the latest request that it answered.
+        self._by_conversation: dict[str, int] = {}
         self._tool_lists: dict[tuple[str, ...], tuple[SentTool, ...]] = {}
         self._last_held: _Held | None = None
 
@@ -97,11 +100,14 @@ class ExchangeReader(Reader):
         thread = self._threads.add(turn, request, response, _session(exchange, body.value))
         thread.run.host = exchange.host or None
         if not (self.summary_only or body.has_gaps):
+            is_judged = turn.answered_by not in (Answerer.STAND_IN, Answerer.SCRIPTED)
+            is_accepted = is_judged and was_accepted(response)
+            found = request_findings(request, body.value, wire, thread.repeated, is_accepted)
             thread.report(
                 finding._replace(
                     file=self.file, line=line_of(finding.pointer or "") if line_of else self.line
                 )
-                for finding in request_findings(request, body.value, wire, thread.repeated)
+                for finding in found
             )
 
     def _keep(
@@ -112,16 +118,19 @@ class ExchangeReader(Reader):
         request = wire.parse_request(body.value, exchange.path, self._content)
         response = None if response_body is None else response_of(exchange, wire, response_body)
         tools = self._tool_lists.setdefault(tuple(t.text for t in request.tools), request.tools)
+        in_conversation = self._by_conversation.get(request.conversation or "")
         self._kept.append(
             _Kept(
                 stored,
                 tools if tools and not body.has_gaps else None,
                 response.blocks if response else (),
-                self._by_response.get(request.previous_response_id or ""),
+                self._by_response.get(request.previous_response_id or "", in_conversation),
             )
         )
         if response and response.id:
             self._by_response[response.id] = len(self._kept) - 1
+        if request.conversation and response and not response.error:
+            self._by_conversation[request.conversation] = len(self._kept) - 1
         return wire, request, response
 
     def add_earlier(self, stored: StoredExchange, body: Body, response_body: bytes | None) -> None:

@@ -27,6 +27,7 @@ from shelfscope.runs.model import (
     Turn,
     answer_text,
 )
+from shelfscope.runs.stop_reasons import stop_codes
 
 # Times are kept by the quarter of an hour, because a day starts at one in every time zone.
 _PERIOD_SECONDS = 900
@@ -284,6 +285,11 @@ class Summariser:
         codes.update(fault for _, _, _, fault, _ in self._calls.groups if fault)
         if self._errors.groups:
             codes.add("provider-error")
+        codes.update(stop_codes(run.turns))
+        if any(turn.has_lost_system for turn in run.turns):
+            codes.add("system-lost")
+        if any(turn.repeated_size for turn in run.turns):
+            codes.add("history-repeated")
         return sorted(codes)
 
     def summarise(self, run: Run, group: str) -> Summary:

@@ -12,6 +12,7 @@ from typing import Any
 
 from shelfscope.base.jsontext import Record, dig, pointer, record_of, records_of, text_of
 from shelfscope.base.sequences import Incremental
+from shelfscope.prompts.hosted_calls import is_hosted_call
 from shelfscope.prompts.request import (
     HIDDEN_REASONING,
     Block,
@@ -217,17 +218,22 @@ def _call(part: Record, base: Block) -> Block:
         kind=BlockKind.TOOL_CALL,
         call_id=first_text(part, "call_id", "id") or text_of(call.get("id")),
         tool=name,
+        is_error=part.get("status") == "failed" or bool(part.get("error")),
+        is_hosted=is_hosted_call(part),
     )
 
 
 def _result(part: Record, base: Block) -> Iterator[Block]:
     """At least one block, so that an empty result still answers its call."""
+    # A tool that the provider ran gives a content such as `web_search_tool_result_error`.
+    is_hosted_error = text_of(dig(part, "content", "type")).endswith("_error")
+    has_error = is_hosted_error or bool(dig(part, "response", "error"))
     base = base._replace(
         role="tool",
         kind=BlockKind.TOOL_RESULT,
         call_id=first_text(part, "tool_use_id", "tool_call_id", "call_id", "id"),
         tool=text_of(part.get("name")),
-        is_error=part.get("is_error") is True or "error" in record_of(part.get("response")),
+        is_error=part.get("is_error") is True or has_error,
     )
     blocks: list[Block] = []
     for key in ("content", "output", "response", "result", "tools", "parts"):
