@@ -28,6 +28,7 @@ from shelfscope.sources.plan import (
 )
 from shelfscope.sources.price_settings import config_above, price_settings
 from shelfscope.sources.redact_settings import redact_patterns
+from shelfscope.sources.run_settings import failed_patterns
 from shelfscope.sources.scan import glob, is_pattern, scan
 from shelfscope.sources.servers.config_rows import ROW_KEYS, server_spec
 
@@ -49,8 +50,10 @@ def with_config(cache: FileCache, plan: Plan, config: Table) -> Plan:
         "check",
         "prices",
         "redact",
+        "runs",
     )
     redact_patterns(config.table("redact"))
+    failed_patterns(config.table("runs"))
     names = config.strings("reading_room")
     if names is not None:
         room = ReadingRoom(names, config.file, config.line_of("reading_room"))

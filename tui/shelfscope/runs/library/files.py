@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from shelfscope.runs.formats import Group, read_in_processes, read_once
-from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.formats import Group
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.library.cache import SummaryCache
+from shelfscope.runs.library.groups import ProjectGroup, ReadingRules, read_in_processes, read_once
 from shelfscope.runs.model import Run
 from shelfscope.runs.summary import FileSummary, Summary
 
@@ -102,13 +102,13 @@ class RunFiles:
     count bytes, and `being_read` is the group that was last read in full.
     """
 
-    def __init__(self, formats: Sequence[type[Reader]], processes: int) -> None:
+    def __init__(self, rules: ReadingRules, processes: int) -> None:
         self.done = 0
         self.total = 0
         self.being_read: Group | None = None
         # Each group's summary, with any turns that it copied.
         self.summaries: dict[str, FileSummary] = {}
-        self._formats = formats
+        self.rules = rules
         self._processes = processes
         self._cache = SummaryCache()
         self._groups: dict[str, list[str]] = {}
@@ -171,6 +171,10 @@ class RunFiles:
         copied = self._own_parts[name].copied if name in self._own_parts else _NO_TURNS
         return self._follow(name, copied, lambda more: tick()).group.runs
 
+    def _cache_stamp(self, name: str) -> str:
+        """What a cached summary depends on: the group's files, and the forms of a failure."""
+        return f"{self._stamps[name]} {[pattern.pattern for pattern in self.rules.failed]!a}"
+
     def _close_unused(self) -> None:
         """Close all groups but the last few, and those that were opened since the last change."""
         for key in list(self._open)[:-FEW_GROUPS]:
@@ -182,7 +186,7 @@ class RunFiles:
         """Summarise these groups. Those that are `likely` to be opened are read in full."""
         # An open group is followed directly, because the cache has not seen its new lines.
         closed = [name for name in names if (name, _NO_TURNS) not in self._open]
-        self.summaries |= self._cache.get({name: str(self._stamps[name]) for name in closed})
+        self.summaries |= self._cache.get({name: self._cache_stamp(name) for name in closed})
         unread = [name for name in names if name not in self.summaries]
         self.done = 0
         self.total = sum(self._stamps[name].size for name in unread)
@@ -197,13 +201,13 @@ class RunFiles:
                 if name in likely:
                     self.summaries[name] = self._follow(name, _NO_TURNS, progress).summary
                 elif name not in self.summaries:
-                    self.summaries[name] = read_once(name, self._groups[name], self._formats)
+                    self.summaries[name] = read_once(name, self._groups[name], self.rules)
                     progress(self._stamps[name].size)
         finally:
             # What was read before an interruption is kept too.
             if self.total > _MIN_BYTES_TO_CACHE:
                 self._cache.put(
-                    (name, str(self._stamps[name]), self.summaries[name])
+                    (name, self._cache_stamp(name), self.summaries[name])
                     for name in set(closed).intersection(unread, self.summaries)
                     if self.summaries[name].runs
                 )
@@ -213,7 +217,7 @@ class RunFiles:
         is_large = sum(self._stamps[name].size for name in names) > _MIN_BYTES_FOR_PROCESSES
         if self._processes > 1 and is_large and len(names) > FEW_GROUPS:
             groups = {name: self._groups[name] for name in names}
-            self.summaries |= read_in_processes(groups, self._formats, self._processes)
+            self.summaries |= read_in_processes(groups, self.rules, self._processes)
 
     def _follow(
         self, name: str, copied: frozenset[str], progress: Callable[[int], None]
@@ -221,7 +225,7 @@ class RunFiles:
         """Read a group in full and keep it open. Of an open group, only the new lines are read."""
         opened = self._open.pop((name, copied), None)
         if opened is None or opened.stamp != self._stamps[name]:
-            group = opened.group if opened else Group(name, self._formats, copied)
+            group = opened.group if opened else ProjectGroup(name, self.rules, copied)
             self.being_read = group
             opened = _OpenGroup(self._stamps[name], group, group.read(self._groups[name], progress))
         self._open[name, copied] = opened
@@ -251,13 +255,13 @@ class RunFiles:
         if (name, copied) in self._open:
             return self._follow(name, copied, lambda more: None).summary
         digest = blake3(ascii(sorted(copied)).encode()).hexdigest(8)
-        stamp = f"{self._stamps[name]} {digest}"
+        stamp = f"{self._cache_stamp(name)} {digest}"
         if cached := self._cache.get({name: stamp}, without_copies=True):
             return cached[name]
         if is_likely:
             summary = self._follow(name, copied, lambda more: None).summary
         else:
-            group = Group(name, self._formats, copied, summary_only=True)
+            group = ProjectGroup(name, self.rules, copied, summary_only=True)
             summary = group.read(self._groups[name])
         if self._stamps[name].size > _MIN_BYTES_TO_CACHE_COPY:
             self._cache.put([(name, stamp, summary)], without_copies=True)

@@ -11,10 +11,13 @@ from shelfscope.runs.formats import unknown_format
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.library.families import Families
 from shelfscope.runs.library.files import FEW_GROUPS, RunFiles
+from shelfscope.runs.library.groups import FailureMarker, ReadingRules
 from shelfscope.runs.library.scope import Scope, sub_agent_files
 from shelfscope.runs.model import STORE, Run
 from shelfscope.runs.recordings.folder import delete_recording, recordings_of
 from shelfscope.runs.summary import Summary, summarise
+from shelfscope.sources.formats.toml_text import ConfigError
+from shelfscope.sources.run_settings import failed_patterns_for
 
 _MIN_PREFIX_TO_DELETE = 8
 
@@ -71,7 +74,9 @@ class RunLibrary:
         self._store_version: object = None
         self._stored: dict[str, tuple[Run, Summary]] = {}
         self._host_files = host_files
-        self._files = RunFiles(formats, processes)
+        self._processes = processes
+        self._files = RunFiles(ReadingRules(formats), processes)
+        self._config_error: ConfigError | None = None
         self._scope = Scope()
 
     @property
@@ -86,12 +91,15 @@ class RunLibrary:
         """What could not be read. An unknown format counts only in a file that the user named."""
         summaries = self._files.summaries
         found = [problem for summary in summaries.values() for problem in summary.problems]
+        if self._config_error:
+            found.append(self._config_error.finding)
         unknown = [name for name, summary in summaries.items() if not summary.is_known]
         return found + [unknown_format(name) for name in unknown if name in self._scope.named]
 
     def listing(self, scope: Scope) -> list[Summary]:
-        """The scope's runs, newest first, each once."""
+        """The scope's runs, newest first, each once. Raises a ConfigError."""
         self.update(scope)
+        self._check_config()
         return scope.keeps(self.runs)
 
     def files_in(self, scope: Scope) -> list[str]:
@@ -121,8 +129,30 @@ class RunLibrary:
         self._scope = scope
         if files is None:
             files = self.files_in(scope)
+        have_rules_changed = self._update_rules()
         has_store_changed = self._update_store()
-        return self._files.update(files, to_open, hint, tick) or has_store_changed
+        have_files_changed = self._files.update(files, to_open, hint, tick)
+        return have_rules_changed or has_store_changed or have_files_changed
+
+    def _update_rules(self) -> bool:
+        """Read `[runs] failed` again, and forget all runs if it changed. True if anything did."""
+        error_before = str(self._config_error)
+        self._config_error = None
+        try:
+            failed = failed_patterns_for(*self._scope.places_of_settings())
+        except ConfigError as error:
+            self._config_error = error
+            failed = ()
+        if failed == self._files.rules.failed:
+            return error_before != str(self._config_error)
+        self._files = RunFiles(self._files.rules._replace(failed=failed), self._processes)
+        self._store_version = None
+        return True
+
+    def _check_config(self) -> None:
+        """Raise the error of a bad shelfscope.toml, with which failures would be miscounted."""
+        if self._config_error:
+            raise self._config_error
 
     def _update_store(self) -> bool:
         """Read the store again if it was written to. True if anything changed."""
@@ -133,7 +163,9 @@ class RunLibrary:
                 self._stored = {}
                 self._store_version = None
             elif (version := self._store.version()) != self._store_version:
-                self._stored = {run.id: (run, summarise(run, STORE)) for run in self._store.runs()}
+                failed = self._files.rules.failed
+                runs = [FailureMarker(failed).marked(run) for run in self._store.runs()]
+                self._stored = {run.id: (run, summarise(run, STORE)) for run in runs}
                 self._store_version = version
         except AxError as error:
             self._stored = {}
@@ -182,6 +214,7 @@ class RunLibrary:
         if os.path.isfile(name):
             return self._resolve_file(name)._replace(turn=turn)
         self.update(scope, to_open=FEW_GROUPS, hint=name)
+        self._check_config()
         return NamedRun(self.open(self.find(name)), turn)
 
     def _resolve_file(self, name: str) -> NamedRun:
@@ -189,6 +222,7 @@ class RunLibrary:
         file = os.path.abspath(name)
         files = [file, *sub_agent_files(file)]
         self.update(Scope(files=files, named=[file]), to_open=len(files))
+        self._check_config()
         runs = Families(run for run in self.runs if file in (run.file, run.group)).top_level
         if not runs:
             state = "holds 0 runs" if os.path.getsize(file) else "is empty"
@@ -209,6 +243,7 @@ class RunLibrary:
     def newest(self, scope: Scope) -> NamedRun | None:
         """Open the scope's newest top-level run. A trial, a replay or an empty run comes last."""
         self.update(scope, to_open=1)
+        self._check_config()
         runs = Families(scope.keeps(self.runs)).top_level
         if not runs:
             return None

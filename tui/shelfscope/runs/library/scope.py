@@ -33,6 +33,12 @@ class Scope(NamedTuple):
     # If this is set, only so many files are read, the newest first.
     most_files: int | None = None
 
+    def places_of_settings(self) -> list[str]:
+        """The paths at which to look for the project's shelfscope.toml, best first."""
+        if self.folder:
+            return [*self.named, self.folder, "."]
+        return [*self.files[:1], "."]
+
     def keeps(self, runs: Sequence[Summary]) -> list[Summary]:
         """The runs to list, each once. A host may keep other folders' runs in the same place."""
         files = set(self.files)
