@@ -164,7 +164,7 @@ def _object_reports_failure(given: Record, call: Call | None) -> bool:
             return not fields[key]
     state = text_of(fields.get("status")).lower()
     has_record = any(value for key, value in fields.items() if key not in _OUTCOME_KEYS)
-    if state not in ("", "error") and has_record and _LOOKUP_TOOL.search(_words_of_name(call)):
+    if state not in ("", "error") and has_record and _LOOKUP_TOOL.search(words_of_name(call)):
         # The job or the payment that was looked up may have failed, but the look-up worked.
         return False
     if state in ("ok", "success"):
@@ -205,7 +205,7 @@ def _plain_key(key: object) -> str:
     return str(key).lower().replace("_", "")
 
 
-def _words_of_name(call: Call | None) -> str:
+def words_of_name(call: Call | None) -> str:
     """The tool's name as words, such as "read file" for `readFile`."""
     name = call.name if call else ""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
@@ -217,7 +217,7 @@ def _arguments(call: Call | None) -> dict[str, Any]:
 
 
 def _is_reading_tool(call: Call | None) -> bool:
-    return bool(_READING_TOOL.search(_words_of_name(call)))
+    return bool(_READING_TOOL.search(words_of_name(call)))
 
 
 def _only_reads(call: Call | None) -> bool:

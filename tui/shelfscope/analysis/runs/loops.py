@@ -3,6 +3,7 @@
 Both the `repeated-failure` finding and the verdict's `loop` line come from here, so they agree.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ SHORTEST_LOOP = 3
 _ALIKE = 80
 # A call is tested for likeness against only this many of the latest series.
 _MOST_COMPARED = 16
+# A `cd` to an absolute path before a command, and the folders of a path that is no URL.
+_ABSOLUTE_CD = re.compile(r"""^cd ["']?[/~][^;&]*(&&|;) *""")
+_FOLDERS = re.compile(r"""(?<![^\s"'=])[\w.~@/-]*/(?=[\w.-])""")
 
 
 class Loop(NamedTuple):
@@ -55,6 +59,20 @@ def _advice_on_failure(run: Run, call: Call, args: Any) -> str:
     return "" if is_built_in else "Make the tool's error message say what to do instead."
 
 
+def _attempt(args: Any, folder: str | None) -> str:
+    """What a call tries to do, written so that an absolute and a relative path read the same."""
+    target = target_of(args, folder)
+    if is_command(args):
+        return _FOLDERS.sub("", _ABSOLUTE_CD.sub("", target[:1000]))
+    return (target.removeprefix("./") or pretty(args, None))[:1000]
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    """Whether one is an absolute path, and the other a relative path that it ends with."""
+    relative, absolute = sorted((one, other), key=len)
+    return absolute.startswith("/") and absolute.endswith(f"/{relative}")
+
+
 def _similar_series(text: str, open_series: dict[str, _Series]) -> _Series | None:
     for first_text, series in islice(reversed(open_series.items()), _MOST_COMPARED):
         if series.takes_similar and fuzz.ratio(first_text, text) >= _ALIKE:
@@ -66,10 +84,12 @@ def _series_of_failures(run: Run, calls: Sequence[Call]) -> Iterator[_Series]:
     """Groups the failures among one tool's calls. A success on the same target ends a series."""
     open_series: dict[str, _Series] = {}
     for call, args in zip(calls, run.fetch([call.asked_at for call in calls]), strict=True):
-        target = target_of(args)
-        text = (target or pretty(args, None))[:1000]
+        text = _attempt(args, run.workspace)
         # Two files with like names are different targets, but two like commands are one attempt.
-        takes_similar = not target or is_command(args)
+        takes_similar = not target_of(args) or is_command(args)
+        if not takes_similar and text not in open_series:
+            latest = islice(reversed(open_series), _MOST_COMPARED)
+            text = next((known for known in latest if _is_same_file(known, text)), text)
         series = open_series.get(text)
         if series is None and takes_similar:
             series = _similar_series(text, open_series)
@@ -121,7 +141,9 @@ def unchanged_repeats(run: Run) -> Iterator[Loop]:
     steps = ((run.calls[e.at], e.text) for e in run.events if e.kind is EventKind.CALL)
     for _, group in groupby(steps, outline):
         calls = [call for call, _ in group]
-        if len(calls) >= SHORTEST_LOOP and calls[0].result is CallResult.OK:
+        # A tool that the provider ran may have no result to compare.
+        has_result = calls[0].result is CallResult.OK and calls[0].answered_at is not None
+        if len(calls) >= SHORTEST_LOOP and has_result:
             first, *others = run.details(calls)
             if all(other == first for other in others):
                 yield Loop(calls, target_of(first.args, run.workspace), "", True)

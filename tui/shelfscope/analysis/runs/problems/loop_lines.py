@@ -1,28 +1,64 @@
 """The verdict's lines for calls that a run made again and again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
-from shelfscope.analysis.runs.loops import SHORTEST_LOOP, unchanged_repeats
+from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, unchanged_repeats
+from shelfscope.analysis.runs.problems.equal_results import EqualResults, equal_results
 from shelfscope.base.text import clip
 from shelfscope.prompts.prices import total_cost
+from shelfscope.runs.model import Call, Run
+
+_ADVICE_ON_EQUAL_RESULTS = (
+    "Make the tool say when it has nothing new, and tell the agent when to give up."
+)
 
 
 def verdict_lines(evidence: Evidence) -> Iterator[VerdictLine]:
     """A line for each loop. Its cost is that of the turns that made its repeats."""
     run = evidence.run
-    failures = [loop for loop in evidence.failures if len(loop.calls) >= SHORTEST_LOOP]
-    for calls, target, advice, _ in (*failures, *unchanged_repeats(run)):
-        first, last = max(calls[0].turn, 0), max(calls[-1].turn, 0)
-        what = f"{calls[0].name}{f' of {clip(target, 40)}' if target else ''}"
-        how = (
-            f"failed {len(calls)} times"
-            if calls[0].failed
-            else f"ran {len(calls)} times, unchanged"
-        )
-        where = f"turns {first} to {last}" if last > first else f"turn {first}"
-        repeats = [n for n in {call.turn for call in calls} - {calls[0].turn} if n >= 0]
-        spent = [(evidence.rates[n], run.turns[n].tokens) for n in repeats]
-        cost = total_cost(rates and rates.cost(used) for rates, used in spent if any(used))
-        amount, index = sum(sum(used) for _, used in spent), run.calls.index(calls[0])
-        yield VerdictLine("loop", f"{what} {how}, {where}", first, amount, cost, advice, index)
+    for loop in evidence.failures:
+        if len(loop.calls) >= SHORTEST_LOOP:
+            text = f"{_subject(loop)} failed {len(loop.calls)} times, {_turns(loop.calls)}"
+            yield _line(evidence, loop.calls, text, loop.advice)
+    reported: set[int] = set()
+    for varied in equal_results(run):
+        reported.update(call.seq for call in varied.calls)
+        text = _equal_results_text(run, varied)
+        yield _line(evidence, varied.calls, text, _ADVICE_ON_EQUAL_RESULTS)
+    for loop in unchanged_repeats(run):
+        if loop.calls[0].seq not in reported:
+            text = f"{_subject(loop)} ran {len(loop.calls)} times, unchanged, {_turns(loop.calls)}"
+            yield _line(evidence, loop.calls, text, loop.advice)
+
+
+def _subject(loop: Loop) -> str:
+    name = loop.calls[0].name
+    return f"{name} of {clip(loop.target, 40)}" if loop.target else name
+
+
+def _turns(calls: Sequence[Call]) -> str:
+    first = max(calls[0].turn, 0)
+    last = max(calls[-1].turn, 0)
+    return f"turns {first} to {last}" if last > first else f"turn {first}"
+
+
+def _equal_results_text(run: Run, loop: EqualResults) -> str:
+    last = loop.calls[-1]
+    text = (
+        f"{last.name} was called {len(loop.calls)} times in a row with other arguments, "
+        f"and gave the same result {loop.answered} times, {_turns(loop.calls)}"
+    )
+    if last.turn == len(run.turns) - 1 and not last.answered:
+        text += "; the run ended with no answer"
+    return text
+
+
+def _line(evidence: Evidence, calls: Sequence[Call], text: str, advice: str) -> VerdictLine:
+    run = evidence.run
+    repeats = [n for n in {call.turn for call in calls} - {calls[0].turn} if n >= 0]
+    spent = [(evidence.rates[n], run.turns[n].tokens) for n in repeats]
+    cost = total_cost(rates and rates.cost(used) for rates, used in spent if any(used))
+    tokens = sum(sum(used) for _, used in spent)
+    first_turn = max(calls[0].turn, 0)
+    return VerdictLine("loop", text, first_turn, tokens, cost, advice, run.calls.index(calls[0]))

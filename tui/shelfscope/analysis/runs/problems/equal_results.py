@@ -1,0 +1,94 @@
+"""Finds a loop in which an agent varies a tool's arguments, and keeps getting the same result."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from shelfscope.analysis.runs.arguments import edit_of, is_command
+from shelfscope.base.jsontext import record_of
+from shelfscope.runs.failures import words_of_name
+from shelfscope.runs.model import Answerer, Call, CallResult, Detail, EventKind, Run, answer_text
+
+# A loop has results in so many turns. Calls in one turn were made before any result was seen.
+_FEWEST_TURNS = 4
+# A result under this many bytes, such as "in stock", may well be right for many arguments.
+_SHORT_RESULT = 40
+_SEARCHING_TOOL = re.compile(r"\b(search|find|query|grep|glob|retrieve|retriever)\b")
+_SEARCHING_KEYS = ("query", "q", "question", "keywords", "pattern")
+_ACTING_TOOL = re.compile(
+    r"\b(write|edit|save|create|add|insert|append|update|set|put|delete|remove|send|post|upload"
+    r"|store|record|log|mark|move|notify|click|type|press|scroll|todo|think|replace|cancel)\b"
+)
+_NOTHING_FOUND = re.compile(r"(?i)\W*$|\W*(no|nothing|0)\b|.{0,40}\b(not found|no results)")
+_ACKNOWLEDGEMENT = re.compile(
+    r"(?i)\b(ok|done|success(ful(ly)?)?|completed|saved|written|created|added|updated|deleted"
+    r"|sent|recorded|stored|queued|accepted|noted|no output)\b|^\[image"
+)
+
+
+class EqualResults(NamedTuple):
+    """Calls of one tool in a row, with differing arguments. The first `answered` had one result.
+
+    Any others are the run's last calls, which got no result.
+    """
+
+    calls: list[Call]
+    answered: int
+
+
+def equal_results(run: Run) -> Iterator[EqualResults]:
+    """The run's loops of this kind. Writes that are each acknowledged alike are none."""
+    if run.answered_by == Answerer.TRIAL:
+        return
+    for calls in _alike_in_a_row(run):
+        if _turn_count(calls) < _FEWEST_TURNS:
+            continue
+        pairs = zip(calls, run.details(calls), strict=True)
+        for _, group in groupby(pairs, lambda pair: pair[1].answer):
+            equal, details = zip(*group, strict=True)
+            if _turn_count(equal) >= _FEWEST_TURNS and _is_fruitless(equal[0], details):
+                yield EqualResults([*equal, *_left_unanswered(run, equal[-1])], len(equal))
+
+
+def _turn_count(calls: Sequence[Call]) -> int:
+    return len({call.turn for call in calls})
+
+
+def _alike_in_a_row(run: Run) -> Iterator[list[Call]]:
+    """Successful calls of one tool with results of one size, and no user's message among them."""
+    steps = (
+        run.calls[event.at] if event.kind is EventKind.CALL else None
+        for event in run.events
+        if event.kind is EventKind.CALL or event.kind is EventKind.USER
+    )
+    for _, group in groupby(steps, lambda call: call and (call.name, call.result, call.size)):
+        calls = [call for call in group if call]
+        if calls and calls[0].result is CallResult.OK and calls[0].size:
+            yield calls
+
+
+def _is_fruitless(first: Call, details: Sequence[Detail]) -> bool:
+    """Whether calls with an equal result were each meant to find out something new."""
+    args, answer = details[0].args, details[0].answer
+    name = words_of_name(first)
+    if answer is None or all(detail.args == args for detail in details):
+        return False
+    if edit_of(args) or _ACTING_TOOL.search(name):
+        return False
+    text = answer_text(answer)[:200]
+    has_query = any(key in record_of(args) for key in _SEARCHING_KEYS)
+    if _SEARCHING_TOOL.search(name):
+        return True
+    if _ACKNOWLEDGEMENT.search(text):
+        return False
+    if has_query and _NOTHING_FOUND.match(text):
+        return True
+    return first.size >= _SHORT_RESULT and not is_command(args)
+
+
+def _left_unanswered(run: Run, last: Call) -> list[Call]:
+    """The calls after `last`, if they end the run, are of its tool and got no result."""
+    rest = run.calls[run.calls.index(last) + 1 :]
+    is_same_loop = all(call.name == last.name and not call.answered for call in rest)
+    return list(rest) if is_same_loop else []
