@@ -3,8 +3,8 @@
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Sequence
+from functools import reduce
 from operator import or_
 
 from shelfscope.base.encoding import to_text
@@ -141,23 +141,3 @@ class Group:
             fix = "The other runs are still shown. `--log FILE` records the details."
             failure = Unreadable("reader-failed", f"shelfscope failed to read it: {error!r}", fix)
         return FileSummary([], [failure.at(self.name)])
-
-
-def read_once(name: str, files: Sequence[str], formats: Sequence[type[Reader]]) -> FileSummary:
-    """Summarise a group without keeping its runs. Worker processes call this."""
-    return Group(name, formats, summary_only=True).read(files)
-
-
-def read_in_processes(
-    groups: Mapping[str, Sequence[str]], formats: Sequence[type[Reader]], processes: int
-) -> dict[str, FileSummary]:
-    """`groups` maps each group's name to its files."""
-    from concurrent.futures import ProcessPoolExecutor
-
-    with ProcessPoolExecutor(processes) as pool:
-        # Small chunks let the processes finish together; large ones reduce overhead.
-        chunk = max(len(groups) // (processes * 32), 1)
-        read = partial(read_once, formats=formats)
-        return dict(
-            zip(groups, pool.map(read, groups, groups.values(), chunksize=chunk), strict=True)
-        )

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.analysis.runs.loops import Loop, repeated_failures
+from shelfscope.analysis.runs.loops import Loop, is_cut_off, repeated_failures
 from shelfscope.analysis.runs.problems import history, never_cached, no_usage, sent, stops
 from shelfscope.base.findings import Finding, Severity
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
 from shelfscope.hosts import registry
+from shelfscope.prompts.prices import Rates
 from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Answerer, Call, CallResult, Event, EventKind, Run, answer_text
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
@@ -21,6 +22,9 @@ _FIXES = {
         "A provider rejects this when the run is resumed. Remove the line, or restore its call."
     ),
     "unanswered-call": "It was interrupted, or its result was lost. Check whether it took effect.",
+    "duplicate-result": (
+        "Check whether it took effect twice. Look for a retry or a resume that runs a call again."
+    ),
     "repeated-failure": "Read its first error, which has the cause.",
     "not-offered": "Check that its server was connected, and whether the instructions mention it.",
     "misfit-arguments": "Make the tool's schema and descriptions say which arguments it expects.",
@@ -40,11 +44,16 @@ _ERROR_FIXES = (
 
 
 def diagnoses(
-    run: Run, breaks: Mapping[int, CacheBreak], failures: Sequence[Loop] | None = None
+    run: Run,
+    breaks: Mapping[int, CacheBreak],
+    failures: Sequence[Loop] | None = None,
+    folder: str = "",
+    rates: Sequence[Rates | None] | None = None,
 ) -> list[Finding]:
     """The run's findings in line order, including the problems met while reading it.
 
-    A caller that already has the run's `repeated_failures` may pass them as `failures`.
+    A caller that already has the run's `repeated_failures` may pass them as `failures`. `folder`
+    is the project's, and `rates` has the prices of each turn.
     """
     if failures is None:
         failures = repeated_failures(run)
@@ -60,10 +69,11 @@ def diagnoses(
         *run.problems,
         *stops.findings(run),
         *history.findings(run),
-        *sent.findings(run),
-        *never_cached.findings(run),
+        *sent.findings(run, folder),
+        *never_cached.findings(run, folder, rates),
         *no_usage.findings(run),
         *_orphan_results(run),
+        *_second_results(run),
         *_unanswered_calls(run, unanswered),
         *(_repeated_failure(run, loop) for loop in failures),
         *_invalid_calls(run, to_validate),
@@ -123,6 +133,16 @@ def _orphan_results(run: Run) -> Iterator[Finding]:
         yield _warning(run, "orphan-result", line, message, call_id)
 
 
+def _second_results(run: Run) -> Iterator[Finding]:
+    for index, line, first, second in run.second_results:
+        call = run.calls[index]
+        message = f"{call.name} ({call.id}) has two results, so it probably ran twice"
+        if first != second:
+            one, other = (clip(" ".join(Redactor()(text).split()), 60) for text in (first, second))
+            message += f": {one!r}, then {other!r}"
+        yield _warning(run, "duplicate-result", line, message, call.name, call.id)
+
+
 def _warning(run: Run, code: str, line: int, message: str, *subject: str) -> Finding:
     return Finding(Severity.WARNING, code, run.file, line, message, _FIXES[code], subject=subject)
 
@@ -156,6 +176,9 @@ def _repeated_failure(run: Run, loop: Loop) -> Finding:
 def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
     """Checks each call against its turn's recorded tools, or else reports the host's own error."""
     for call in calls:
+        if is_cut_off(run, call):
+            # Its arguments are incomplete, which the `cut-off` finding says.
+            continue
         offered = run.tools_at(run.turns[call.turn]) if 0 <= call.turn < len(run.turns) else None
         tool = next((tool for tool in offered or () if tool.name == call.name), None)
         errors = schema_errors(tool, run.details([call])[0].args) if tool else []

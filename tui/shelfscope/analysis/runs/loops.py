@@ -17,6 +17,7 @@ from shelfscope.analysis.runs.arguments import edit_of, is_command, target_of
 from shelfscope.base.jsontext import pretty
 from shelfscope.hosts import registry
 from shelfscope.runs.model import Answerer, Call, CallResult, EventKind, Run
+from shelfscope.runs.stop_reasons import Stop, stop_of
 
 SHORTEST_LOOP = 3
 # How alike, out of 100, two commands or two sets of arguments with no target must be.
@@ -49,7 +50,19 @@ class _Series:
     arguments: list[Any] = field(default_factory=list)
 
 
-def _advice_on_failure(run: Run, call: Call, args: Any) -> str:
+def is_cut_off(run: Run, call: Call) -> bool:
+    """Whether the answer reached its limit inside this call, which is then its last."""
+    stop = stop_of(run.turns[call.turn]) if 0 <= call.turn < len(run.turns) else None
+    if stop not in (Stop.OUTPUT_LIMIT, Stop.CONTEXT_WINDOW):
+        return False
+    following = run.calls[call.seq + 1 : call.seq + 2]
+    return not following or following[0].turn != call.turn
+
+
+def _advice_on_failure(run: Run, calls: Sequence[Call], args: Any) -> str:
+    if 2 * sum(is_cut_off(run, call) for call in calls) >= len(calls):
+        return "The answers were cut off inside these calls. Fix that first."
+    call = calls[0]
     if is_command(args) or call.name.lower() in ("bash", "shell", "exec"):
         # The command's own failure, such as a test's, is the agent's task and not a fault.
         return ""
@@ -124,7 +137,7 @@ def repeated_failures(run: Run) -> list[Loop]:
             first, *others = series.arguments
             is_same = all(other == first for other in others)
             if len(series.calls) >= (2 if is_same else SHORTEST_LOOP):
-                advice = _advice_on_failure(run, series.calls[0], first)
+                advice = _advice_on_failure(run, series.calls, first)
                 found.append(Loop(series.calls, target_of(first, run.workspace), advice, is_same))
     return found
 
