@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from shelfscope.analysis.runs.replay import replay
 from shelfscope.hosts import registry
-from shelfscope.runs.formats import Group, read_once
+from shelfscope.runs.formats import Group
+from shelfscope.runs.library.groups import ReadingRules, read_once
 from tests.helpers import RUN, jsonl
 
 FORK = "bbbbbbbb-0000-4000-8000-000000000002"
@@ -210,7 +211,7 @@ def test_a_summary_is_the_same_with_and_without_the_timeline(ws, picks):
     ]
     file = str(ws.write("run.jsonl", jsonl(said(0, "Go", cwd="/w"), *(lines[n] for n in picks))))
     formats = registry.run_formats()
-    assert read_once(file, [file], formats) == Group(file, formats).read([file])
+    assert read_once(file, [file], ReadingRules(formats)) == Group(file, formats).read([file])
 
 
 @pytest.mark.parametrize("start", ["", jsonl(said(0, "Go", cwd="/w"))])
