@@ -40,6 +40,78 @@ def test_the_finding_and_the_verdict_count_the_same_failures(ws, cli, calls, fin
     assert [line in text for text in lines] == ([True] if line else [])
 
 
+def loop_lines(ws, cli, tool, steps, is_error=False):
+    """Each step is a call's arguments and result. The last call has no result if that is None."""
+    tape = Tape(ws)
+    chat = tape.chat("Go.", tools=[tool])
+    for args, text in steps:
+        chat.turn("", [(tool, args)])
+        if text is not None:
+            chat.results(text, is_error=is_error)
+    if steps[-1][1] is not None:
+        chat.turn("Done.")
+    verdict = cli("show", tape.path, "--json").json["verdict"]
+    return [line["text"] for line in verdict if line["kind"] == "loop"]
+
+
+@pytest.mark.parametrize(
+    ("key", "relative", "absolute"),
+    [
+        ("command", "pytest tests/test_a.py", "pytest /srv/work/the-shop/tests/test_a.py"),
+        ("command", "npm test", "cd /srv/work/the-shop && npm test"),
+        ("command", "./build.sh", "/srv/work/the-shop/build.sh"),
+        ("path", "src/a.py", "/srv/work/the-shop/src/a.py"),
+    ],
+)
+def test_an_absolute_path_does_not_end_a_series_of_failures(ws, cli, key, relative, absolute):
+    targets = [relative] * 3 + [absolute] * 2 + [relative] * 2
+    [line] = loop_lines(ws, cli, "act", [({key: t}, "no") for t in targets], is_error=True)
+    assert "failed 7 times" in line
+
+
+NOTES = "Note 3: Parcels leave on weekdays. Note 8: Gift cards do not expire."
+
+
+def test_other_arguments_with_the_same_result_are_a_loop(ws, cli):
+    steps = [({"query": f"returns {n}"}, NOTES if n < 9 else None) for n in range(10)]
+    assert loop_lines(ws, cli, "search_notes", steps) == [
+        "search_notes was called 10 times in a row with other arguments, and gave the same result "
+        "9 times, turns 0 to 9; the run ended with no answer"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "results", "is_loop"),
+    [
+        ("search", "query", ["[]"] * 4, True),
+        ("kb", "query", ["No results."] * 4, True),
+        ("get_page", "page", [NOTES] * 4, True),
+        ("search", "query", [NOTES] * 3, False),
+        ("search", "query", [f"Note {n}" for n in range(10)], False),
+        ("write_file", "path", ["ok"] * 10, False),
+        ("write_file", "path", [NOTES] * 10, False),
+        ("remember", "fact", ["The fact was saved, and will be there in later chats."] * 9, False),
+        ("check_stock", "item", ["in stock"] * 10, False),
+        ("bash", "command", [NOTES] * 10, False),
+    ],
+)
+def test_equal_results_are_a_loop_only_if_news_was_expected(ws, cli, tool, key, results, is_loop):
+    steps = [({key: f"thing {n}"}, text) for n, text in enumerate(results)]
+    assert len(loop_lines(ws, cli, tool, steps)) == is_loop
+
+
+def test_calls_made_together_or_for_new_questions_are_no_loop(ws, cli):
+    tape = Tape(ws)
+    chat = tape.chat("Go.", tools=["search"])
+    chat.turn("", [("search", {"query": f"{n}"}) for n in range(6)]).results(*[NOTES] * 6)
+    for n in range(6):
+        chat.turn("Nothing.").say(f"And {n}?")
+        chat.turn("", [("search", {"query": f"other {n}"})]).results(NOTES)
+    chat.turn("Done.")
+    verdict = cli("show", tape.path, "--json").json["verdict"]
+    assert "loop" not in [line["kind"] for line in verdict]
+
+
 def test_a_cheap_loop_keeps_its_line_among_costlier_ones(ws, cli):
     tape = Tape(ws)
     chat = tape.chat("Go.")
