@@ -44,7 +44,7 @@ _FAILURE_START = re.compile(
     r"([a-z]+ing|while|during|when|occurred)\b[^\n]{0,120}:"
     r"|(An? )?(?i:(unexpected |unknown )?(error|exception)) (has )?occurred"
     r"|(?i:failed to) [a-z]|(Permission|Access) denied\b"
-    r"|(HTTP )?[45]\d\d (Client Error|Server Error|Internal Server|Not Found|Bad Request)"
+    r"|(HTTP )?[45]\d\d (Client Error|Server Error|Internal Server|Not Found|Bad Request|Forbidden)"
 )
 # These also start ordinary prose, so they count only in a result of one short line.
 _SHORT_FAILURE = re.compile(

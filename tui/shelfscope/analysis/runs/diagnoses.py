@@ -9,12 +9,14 @@ from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.loops import Loop, is_cut_off, repeated_failures
 from shelfscope.analysis.runs.problems import history, never_cached, no_usage, sent, stops
 from shelfscope.base.findings import Finding, Severity
+from shelfscope.base.jsontext import dig
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.prompts.prices import Rates
 from shelfscope.prompts.request import SentTool
 from shelfscope.runs.model import Answerer, Call, CallResult, Event, EventKind, Run, answer_text
+from shelfscope.runs.record_lines import parse
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
 _FIXES = {
@@ -182,7 +184,7 @@ def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
         offered = run.tools_at(run.turns[call.turn]) if 0 <= call.turn < len(run.turns) else None
         tool = next((tool for tool in offered or () if tool.name == call.name), None)
         errors = schema_errors(tool, run.details([call])[0].args) if tool else []
-        is_missing = offered is not None and not tool and call.result is not CallResult.REFUSED
+        is_missing = offered is not None and not tool and not _needs_no_offer(run, call, offered)
         if errors or call.fault == "misfit-arguments":
             message = f"the arguments of {call.name} did not fit the schema that it had then"
             message += f": {'; '.join(errors)}" if errors else ""
@@ -190,6 +192,28 @@ def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
         elif call.fault or is_missing:
             message = f"{call.name} was called, but was not offered at that turn"
             yield _warning(run, "not-offered", call.line, message, call.name)
+
+
+def _needs_no_offer(run: Run, call: Call, offered: Sequence[SentTool]) -> bool:
+    """Whether it is no fault that the request has no tool with the call's name."""
+    if call.result is CallResult.REFUSED:
+        return True
+    # A provider's own tool is offered by its type, as `computer_use_preview` is for `computer`.
+    if any(tool.input_schema is None and tool.name.startswith(f"{call.name}_") for tool in offered):
+        return True
+    [recorded] = run.requests([run.turns[call.turn]])
+    if recorded is None:
+        return False
+    # A tool search may have loaded the tool, and then its result holds the definition.
+    blocks = recorded.request.blocks
+    searches = {block.call_id for block in blocks if block.tool == "tool_search"}
+    results = (b.text for b in blocks if b.role == "tool" and b.call_id in searches)
+    if any(json.dumps(call.name) in text for text in results):
+        return True
+    # The provider holds the tools of a cached content and of a stored prompt.
+    if recorded.request.settings.get("cachedContent"):
+        return True
+    return not offered and bool(dig(parse(recorded.raw or b""), "prompt", "id"))
 
 
 def schema_errors(tool: SentTool, args: object) -> list[str]:
