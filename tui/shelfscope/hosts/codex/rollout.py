@@ -38,6 +38,7 @@ _REFUSED = re.compile(
     r"Rejected\(|rejected by (the )?user|user (rejected|cancelled)"
     r"|tool call cancelled|aborted by user"
 )
+_INCOMPLETE = re.compile(r"Incomplete response returned, reason: (\w+)")
 _INJECTED_PREFIXES = (
     "# AGENTS.md",
     "<environment_context",
@@ -159,7 +160,7 @@ class Rollout(OneRunReader):
                 )
             self._total = total or self._total
         elif kind in ("error", "stream_error"):
-            run.add_text(EventKind.ERROR, self.line, text_of(payload.get("message")))
+            self._read_error(run, payload, time_ms)
         elif kind == "turn_aborted":
             run.add_text(EventKind.INTERRUPT, self.line, text_of(payload.get("reason")))
         elif kind == "user_message":
@@ -169,6 +170,15 @@ class Rollout(OneRunReader):
         else:
             return False
         return True
+
+    def _read_error(self, run: Draft, error: Record, time_ms: float | None) -> None:
+        """A rollout has a stop reason only in its error for an incomplete answer."""
+        message = text_of(error.get("message"))
+        if found := _INCOMPLETE.search(f"{message} {text_of(error.get('additional_details'))}"):
+            self._open_turn(run, time_ms)
+            run.turns[-1] = replace(run.turns[-1], stop_reason=found[1])
+            self._is_open = False
+        run.add_text(EventKind.ERROR, self.line, message)
 
     def _read_call_end(self, run: Draft, item: Record, time_ms: float | None) -> None:
         """Only these events give a call's status, and the calls that a script made."""

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from shelfscope.base.encoding import decode
 from shelfscope.base.files import MANIFEST_LIMIT, SKILL_LIMIT, parse_json, read_bytes
 from shelfscope.base.findings import Unreadable
@@ -23,6 +25,20 @@ _REFUSALS = (
     "[Operation Cancelled]",
     "User did not allow",
 )
+# A chat has a stop reason only in the notice that the user was shown, which holds these words.
+_STOP_NOTICES = {
+    "truncated due to token limits": "MAX_TOKENS",
+    "stopped due to safety reasons": "SAFETY",
+    "stopped due to recitation policy": "RECITATION",
+    "stopped due to unsupported language": "LANGUAGE",
+    "stopped due to forbidden terms": "BLOCKLIST",
+    "stopped due to prohibited content": "PROHIBITED_CONTENT",
+    "stopped due to sensitive personally identifiable": "SPII",
+    "stopped due to malformed function call": "MALFORMED_FUNCTION_CALL",
+    "stopped due to image safety violations": "IMAGE_SAFETY",
+    "stopped due to unexpected tool call": "UNEXPECTED_TOOL_CALL",
+    "stopped due to prohibited image content": "IMAGE_PROHIBITED_CONTENT",
+}
 
 
 def _text(content: object) -> str:
@@ -50,6 +66,9 @@ class Chat(OneRunReader):
         # For each request, the part of the conversation that it held.
         self._histories: list[slice] = []
         self._is_replaying = False
+        # Whether the latest message is an answer with no call, and a stop reason that came early.
+        self._has_just_answered = False
+        self._next_stop_reason = ""
 
     @staticmethod
     def recognises_start(start: bytes) -> bool:
@@ -75,6 +94,8 @@ class Chat(OneRunReader):
                 self._read_reply(run, message, time_ms)
             elif kind in ("user", "error") and self._is_new(message.get("id")):
                 self._read_message(run, message, time_ms)
+            elif kind == "info" and self._is_new(message.get("id")):
+                self._read_notice(run, _text(message.get("content")))
         return record.get("type") in (None, "user", "gemini", "error")
 
     def _read_header(self, run: Draft, header: Record) -> None:
@@ -96,11 +117,21 @@ class Chat(OneRunReader):
         self._seen.add(tuple(map(str, key)))
         return is_new
 
+    def _read_notice(self, run: Draft, text: str) -> None:
+        """The notice of an early stop may be written before its answer, or after it."""
+        reason = next((_STOP_NOTICES[words] for words in _STOP_NOTICES if words in text), "")
+        if reason and self._has_just_answered:
+            run.turns[-1] = replace(run.turns[-1], stop_reason=reason)
+        elif reason:
+            self._next_stop_reason = reason
+
     def _read_message(self, run: Draft, message: Record, time_ms: float | None) -> None:
         text, typed = _text(message.get("content")), _text(message.get("displayContent"))
         if message.get("type") == "error":
             run.add_text(EventKind.ERROR, self.line, text)
             return
+        self._has_just_answered = False
+        self._next_stop_reason = ""
         if "<state_snapshot>" in text:
             # The retained messages are now written again with new ids, until the old are removed.
             run.add_text(EventKind.COMPACTION, self.line, text)
@@ -126,7 +157,10 @@ class Chat(OneRunReader):
         )
         used = Tokens(max(amount(usage.get("input")) - read, 0), output, read)
         model = text_of(message.get("model"))
-        run.add_turn(Turn(turn_id, self.line, time_ms, model, used, len(self._histories)))
+        turn = Turn(turn_id, self.line, time_ms, model, used, len(self._histories))
+        run.add_turn(replace(turn, stop_reason=self._next_stop_reason))
+        self._has_just_answered = not message.get("toolCalls")
+        self._next_stop_reason = ""
         self._histories.append(slice(self._history_start, len(self._conversation)))
         for n, thought in enumerate(records_of(message.get("thoughts"))):
             if self._is_new(turn_id, n):
