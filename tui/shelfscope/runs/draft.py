@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from shelfscope.base.findings import Finding
 from shelfscope.base.jsontext import MAX_DEPTH, pruned
 from shelfscope.base.text import clip, size
+from shelfscope.runs.added_text import name_of_added_text
 from shelfscope.runs.model import (
     Answerer,
     Call,
@@ -127,11 +128,9 @@ class Draft:
                 self.events.append(Event(EventKind.TURN, index, turn.line))
             return
         known = self.turns[index]
-        self.turns[index] = replace(
-            known,
-            tokens=turn.tokens if turn.tokens.output >= known.tokens.output else known.tokens,
-            stop_reason=turn.stop_reason or known.stop_reason,
-        )
+        if turn.tokens.output >= known.tokens.output:
+            known = replace(known, tokens=turn.tokens, billing=turn.billing)
+        self.turns[index] = replace(known, stop_reason=turn.stop_reason or known.stop_reason)
 
     def add_text(self, kind: EventKind, line: int, text: str, at: Any = None) -> None:
         """Add a step with some text. The first message from the user becomes the run's title."""
@@ -141,6 +140,11 @@ class Draft:
         is_wanted = not self.summary_only or kind is EventKind.ERROR
         if is_wanted and (text.strip() or kind is EventKind.COMPACTION):
             preview, at = text[:_PREVIEW_LENGTH], at or InMemory(text)
+            if kind is EventKind.USER and (name := name_of_added_text(text)):
+                kind, preview = EventKind.CONTEXT, name
+            elif kind is EventKind.USER and not plain_words(preview):
+                # The user's own words come after a host's text.
+                preview = plain_words(text) or preview
             self.events.append(Event(kind, len(self.turns) - 1, line, preview, at, size(text)))
 
     def add_microcompact(self, line: int, text: str) -> None:

@@ -57,7 +57,9 @@ def step_text(run: Run, event: Event) -> str:
     if event.kind is EventKind.CALL:
         call = run.calls[event.at]
         return f"{call.name} {arguments_text(run.fetch([call.asked_at])[0], run.workspace)}"
-    text = plain_words(event.text) if event.kind is EventKind.USER else " ".join(event.text.split())
+    text = " ".join(event.text.split())
+    if event.kind is EventKind.USER:
+        return plain_words(event.text) or text
     if event.kind is EventKind.ERROR:
         return Redactor()(text)
     return text
