@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 STORE = "store"
 RECORDING = "recording"
 # The sources that are no one program's own.
-ANY_AGENT = (RECORDING, "opentelemetry", "requests")
+ANY_AGENT = (RECORDING, "opentelemetry", "requests", "cassette", "langfuse")
 
 
 class CallResult(StrEnum):
@@ -174,6 +174,8 @@ class Call(Struct, frozen=True, gc=False):
     fault: str = ""
     child: str = ""
     is_unresolved: bool = False
+    # Whether the provider ran the tool itself, so that the client owes no result.
+    is_hosted: bool = False
 
     @property
     def answered(self) -> bool:

@@ -1,10 +1,13 @@
 """What threading needs to know of a request, worked out only for the blocks that are new."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from shelfscope.base.sequences import Incremental
+from shelfscope.base.text import size
+from shelfscope.prompts.output_schema import output_schema
 from shelfscope.prompts.request import Block, BlockKind, Request
 
 _CACHE_LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200, "24h": 86_400}
@@ -69,16 +72,16 @@ class Totals(NamedTuple):
     cache_marks: frozenset[str] = frozenset()
 
     def adding(self, block: Block) -> "Totals":
-        size = len(block.text) + 4 * block.media_tokens
+        length = size(block.text) + 4 * block.media_tokens
         is_counted = is_spoken(block)
         return Totals(
             hash((self.digest, key_of(block))) if is_counted else self.digest,
             self.spoken + is_counted,
             self.said + (block.role != "system"),
             self.gaps + (block.kind is BlockKind.GAP),
-            self.system_size + (size if block.role == "system" else 0),
-            self.message_size + (size if block.role in ("user", "assistant") else 0),
-            self.result_size + (size if block.role == "tool" else 0),
+            self.system_size + (length if block.role == "system" else 0),
+            self.message_size + (length if block.role in ("user", "assistant") else 0),
+            self.result_size + (length if block.role == "tool" else 0),
             self.cache_marks | {block.cache_mark} if block.cache_mark else self.cache_marks,
         )
 
@@ -99,6 +102,17 @@ class Outline:
         names = frozenset(tool.name for tool in request.tools if not tool.is_deferred)
         system_texts = tuple(block.text for block in self.system)
         self.setup = Setup(hash(system_texts), hash(names) if names else None)
+
+    @property
+    def is_continuation(self) -> bool:
+        """Whether the provider holds the conversation so far, and puts it before this request."""
+        return bool(self.request.previous_response_id or self.request.conversation)
+
+    def end_of(self, earlier: "Outline") -> int | None:
+        """The index at which an earlier request's history ends in this one, if this extends it."""
+        last = bisect_left(self.totals, earlier.total.spoken, key=lambda totals: totals.spoken)
+        is_extended = last < len(self.totals) and self.totals[last].digest == earlier.total.digest
+        return last + 1 if is_extended else None
 
     def blocks_from(self, start: int) -> Iterator[Block]:
         """The history from the index `start`, without copying it."""
@@ -123,8 +137,10 @@ class Outline:
 
     def sizes(self) -> tuple[int, int, int, int]:
         """The sizes of its system prompt, its tools, its messages and its tools' results."""
-        system = self.total.system_size + sum(len(block.text) for block in self.system)
-        tools = sum(len(tool.text) for tool in self.request.tools if not tool.is_deferred)
+        system = self.total.system_size + sum(size(block.text) for block in self.system)
+        tools = sum(size(tool.text) for tool in self.request.tools if not tool.is_deferred)
+        if schema := output_schema(self.request):
+            tools += size(schema.text)
         return system, tools, self.total.message_size, self.total.result_size
 
     def has_cache_mark(self) -> bool:

@@ -61,6 +61,8 @@ class Threads:
         # Every turn so far, by the digest of its request and by the id of its response.
         self._by_digest: dict[int, list[_Point]] = defaultdict(list)
         self._by_response: dict[str, _Point] = {}
+        # The threads that the provider holds as a conversation, by that conversation's id.
+        self._by_conversation: dict[str, Thread] = {}
         self._trials = TrialThreads(self.start)
 
     def start(self, request: Request) -> Thread:
@@ -98,6 +100,8 @@ class Threads:
         self._by_digest[outline.total.digest].append(point)
         if response and response.id:
             self._by_response[response.id] = point
+        if request.conversation:
+            self._by_conversation[request.conversation] = thread
         if thread in self._recent:
             self._recent.remove(thread)
         self._recent.appendleft(thread)
@@ -108,6 +112,11 @@ class Threads:
         named = self._by_response.get(outline.request.previous_response_id or "")
         if named:
             return self._fork(named, outline) if named.is_passed else named.thread
+        if conversation := outline.request.conversation:
+            if conversation in self._by_conversation:
+                return self._by_conversation[conversation]
+            if next(outline.reply_starts(), None) is None:
+                return None
         point = self._by_prefix(outline)
         if point and not point.is_passed:
             return point.thread
@@ -176,7 +185,11 @@ class Threads:
                 # A rewound history is no longer, and may end in a like message by chance.
                 if not point or reply.is_distinct or _is_longer(outline, thread)
             ]
-            if len(fitting) == 1 and reply.is_distinct:
+            # A window of the last few messages may begin with the model's.
+            is_window = before is None and not point
+            if len(fitting) == 1 and (
+                reply.is_distinct or (is_window and _may_be_window(outline, fitting[0]))
+            ):
                 return fitting[0]
             keys = outline.keys() if fitting else set()
             fitting = [t for t in fitting if reply.is_distinct or _last_key(t) in keys]
@@ -219,6 +232,16 @@ def _may_have_said(thread: Thread, reply: Reply, before: Block | None) -> bool:
     if thread.is_response_known:
         return bool(reply) and reply.words == thread.reply.words
     return before is not None and key_of(before) == _last_key(thread)
+
+
+def _may_be_window(outline: Outline, thread: Thread) -> bool:
+    """Whether a history that begins with a short answer may be the end of this conversation.
+
+    It is not if the conversation began the same way, as those with a fixed greeting do.
+    """
+    first = next(filter(is_spoken, thread.latest.history), None)
+    begins_alike = first is not None and key_of(first) == key_of(outline.history[0])
+    return not begins_alike and (not outline.system or thread.setup.is_like(outline.setup))
 
 
 def _is_longer(outline: Outline, thread: Thread) -> bool:

@@ -1,7 +1,8 @@
 """One conversation: its run, built from requests that each repeat the ones before."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby, takewhile
+from itertools import dropwhile, groupby, islice, takewhile
 
 from msgspec.structs import replace
 
@@ -12,8 +13,13 @@ from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, plain_words
 from shelfscope.runs.failures import reads_as_failure
-from shelfscope.runs.model import CallResult, EventKind, Turn
-from shelfscope.runs.threads.outline import Outline, Reply, is_spoken
+from shelfscope.runs.model import Answerer, CallResult, EventKind, Turn
+from shelfscope.runs.threads.history_watch import RepeatWatch, SystemPromptWatch
+from shelfscope.runs.threads.outline import Outline, Reply, is_spoken, key_of
+from shelfscope.runs.threads.results import ResultWatch, result_key, with_tool_names
+
+# How many of a history's last messages in the model's name are searched for its real answer.
+_MOST_INSERTED = 4
 
 
 def error_text(error: ProviderError) -> str:
@@ -53,6 +59,9 @@ class Thread:
         self.repeated = 0
         self._owns_history = owns_history
         self._has_reply = False
+        self._system_watch = SystemPromptWatch()
+        self._repeat_watch = RepeatWatch()
+        self._result_watch = ResultWatch(run)
         self._reported: set[tuple[str, tuple[str, ...]]] = set()
 
     def add(self, turn: Turn, outline: Outline, response: Response | None) -> None:
@@ -60,9 +69,16 @@ class Thread:
         request, answer = outline.request, response or Response()
         if not self.run.about:
             self.run.about = title_of(request)
-        self._add_blocks(self._new_blocks(outline), turn)
+        # The samples of a trial are variants of one request, and no conversation.
+        if turn.answered_by != Answerer.TRIAL:
+            turn = replace(
+                turn,
+                has_lost_system=self._system_watch.is_lost_in(outline),
+                repeated_size=self._repeat_watch.repeated_size(outline),
+            )
+        self._add_blocks(with_tool_names(self._new_blocks(outline, turn), outline), turn)
         self.repeated = self._count_repeated(outline)
-        is_whole = not (request.previous_response_id or outline.total.gaps)
+        is_whole = not (outline.is_continuation or outline.total.gaps)
         turn = replace(
             turn,
             model=request.model or answer.model or turn.model,
@@ -86,6 +102,10 @@ class Thread:
         self.reply = Reply.starting(self.answer)
         self.answers += bool(self.reply)
         self.is_response_known = response is not None
+        ids = Counter(call.call_id for call in answer.calls)
+        self._result_watch.shared_ids.update(call_id for call_id in ids if ids[call_id] > 1)
+        if not answer.error:
+            self._repeat_watch.note_answer(outline, self.answer, turn.repeated_size)
 
     def _count_repeated(self, outline: Outline) -> int:
         before, now = self.latest.request, outline.request
@@ -95,18 +115,22 @@ class Thread:
 
     def report(self, findings: Iterable[Finding]) -> None:
         """Add findings. A fault in the history is in every later request, and counts once."""
+        answered_twice = self._result_watch.answered_twice
         for finding in findings:
+            if finding.code == "orphan-result" and answered_twice.intersection(finding.subject):
+                continue
             if (finding.code, finding.subject) not in self._reported:
                 self._reported.add((finding.code, finding.subject))
                 self.run.problems.append(finding)
 
-    def _new_blocks(self, outline: Outline) -> list[Block]:
+    def _new_blocks(self, outline: Outline, turn: Turn) -> list[Block]:
         """What the run does not have yet: usually all that follows the model's last message."""
         tail = _tail(outline)
         if not self.run.turns:
             return _said(outline.history) if self._owns_history else tail
         if self._has_reply:
-            return tail
+            repeats_more = turn.repeated_size > self.run.turns[-1].repeated_size
+            return tail if repeats_more else self._after_own_answer(outline) or tail
         old_tail = _tail(self.latest)
         if outline.total.said - len(tail) == self.latest.total.said - len(old_tail):
             # It is a retry, perhaps with a message added.
@@ -117,10 +141,35 @@ class Thread:
         # The last response was not recorded, but this request repeats it.
         return _said(outline.blocks_from(next(outline.reply_starts(), 0)))
 
+    def _after_own_answer(self, outline: Outline) -> list[Block]:
+        """All that follows the model's last answer, if the request plainly has that answer.
+
+        A framework may put a message of its own in the model's name after a call's result.
+        """
+        start = None if outline.is_continuation else outline.end_of(self.latest)
+        if start is None and self.reply.is_distinct:
+            recent = islice(outline.reply_starts(), _MOST_INSERTED)
+            own = (n for n in recent if Reply.starting(outline.blocks_from(n)) == self.reply)
+            start = next(own, None)
+        if start is None or not Reply.starting(outline.blocks_from(start)):
+            return []
+        after = dropwhile(lambda b: b.role == "assistant", _said(outline.blocks_from(start)))
+        # A client may put results between the answer's blocks, and a provider's tool does too.
+        own_keys = {key_of(block) for block in self.answer if not block.call_id}
+        own_results = {b.call_id for b in self.answer if b.role == "tool" and b.call_id}
+
+        def is_new(block: Block) -> bool:
+            if block.role == "tool":
+                return block.call_id not in own_results and key_of(block) not in own_keys
+            is_known = block.call_id in self.run.call_index or key_of(block) in own_keys
+            return is_spoken(block) and not is_known
+
+        return list(filter(is_new, after))
+
     def _add_blocks(self, blocks: Iterable[Block], turn: Turn) -> None:
         run = self.run
-        for call_id, group in groupby(blocks, _result_key):
-            if call_id is not None:
+        for result, group in groupby(blocks, result_key):
+            if result is not None:
                 self._add_result(list(group), turn)
                 continue
             for block in group:
@@ -133,6 +182,9 @@ class Thread:
                     name = block.call_id or f"call-{len(run.calls)}"
                     time_ms = turn.time_ms and turn.time_ms + (turn.duration_ms or 0)
                     run.add_call(name, block.tool, args, InMemory(args), turn.line, time_ms)
+                    if block.is_hosted:
+                        outcome = CallResult.FAILED if block.is_error else CallResult.OK
+                        run.calls[-1] = replace(run.calls[-1], is_hosted=True, result=outcome)
                 elif block.kind is BlockKind.REASONING:
                     run.add_text(EventKind.REASONING, turn.line, block.text)
                 else:
@@ -148,14 +200,16 @@ class Thread:
         run, first = self.run, blocks[0]
         call_id, text = first.call_id, "\n".join(block.text for block in blocks)
         if call_id not in run.call_index:
-            # Gemini's calls may have no id, and a client may make one up for the result.
+            # Gemini's calls may have no id, and a client may make one up or rewrite it.
             waiting = (c.id for c in run.calls[-64:] if c.name == first.tool and not c.answered)
             call_id = next(waiting, call_id)
         known = run.calls[run.call_index[call_id]] if call_id in run.call_index else None
         if known is None:
             # The request's own findings cover a result that has no call.
             return
-        has_failed = first.is_error or known.failed or reads_as_failure(text)
+        if turn.answered_by != Answerer.TRIAL and not known.is_hosted:
+            self._result_watch.note(known.seq, text, turn.line)
+        has_failed = first.is_error or known.failed or reads_as_failure(text, known, run.host)
         outcome = CallResult.FAILED if has_failed else CallResult.OK
         result = RecordedResult(InMemory(text), turn.line, outcome, size(text), turn.time_ms)
         run.add_result(call_id, replace(result, took_ms=known.took_ms))
@@ -169,10 +223,3 @@ def _tail(outline: Outline) -> list[Block]:
     """The blocks after the model's last message."""
     backwards = takewhile(lambda block: block.role != "assistant", reversed(outline.history))
     return _said(backwards)[::-1]
-
-
-def _result_key(block: Block) -> str | None:
-    """The same for all the blocks of one tool result, and None for any other block."""
-    if block.role != "tool":
-        return None
-    return block.call_id or block.pointer.partition("/functionResponse")[0]
