@@ -81,6 +81,25 @@ class Part(NamedTuple):
         }
 
 
+class TokenScale(NamedTuple):
+    """The tokens in a byte of one run's text. All its turns share it, so a text has one size."""
+
+    # For the tools, the system prompt, and the files that a host adds to a message.
+    standing: float
+    messages: float
+    results: float
+
+    def tokens(self, parts: Sequence[Part]) -> int:
+        total = 0.0
+        for part in parts:
+            per_byte = self.messages if part.kind is PartKind.MESSAGE else self.standing
+            if part.role == "tool":
+                per_byte = self.results
+            # A turn's sizes count four bytes for each token of an image or a file.
+            total += per_byte * (size(part.text) + 4 * part.media_tokens)
+        return round(total)
+
+
 class Context(NamedTuple):
     """What one prompt builder, the Catalog or a host, tells a model."""
 
@@ -97,7 +116,7 @@ class Context(NamedTuple):
     folder: str = ""
     # The tools of each manifest or server, in the order that it lists them.
     tool_lists: Mapping[str, tuple[ToolDoc, ...]] = MappingProxyType({})
-    # The provider's own count for exactly these parts, or 0 if there is none.
+    # The provider's own count for the request, or 0 if there is none.
     reported_tokens: int = 0
     # More for a diff to compare, by title: a request's settings, or text that is read on demand.
     extras: Mapping[str, str] = MappingProxyType({})
@@ -105,6 +124,8 @@ class Context(NamedTuple):
     is_any_agent: bool = False
     # The user's home folder, whose hidden folders hold their personal files.
     home: str = ""
+    # For a turn of a run, the scale that the provider's counts give.
+    scale: TokenScale | None = None
 
     @property
     def is_catalog(self) -> bool:
@@ -116,16 +137,15 @@ class Context(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return self.reported_tokens or self._estimate(self.parts)
+        return self.reported_tokens or self.token_counter()(self.parts)
 
     def _estimate(self, parts: Sequence[Part]) -> int:
         media = sum(part.media_tokens for part in parts)
         return tokens(sum(size(part.text) for part in parts), self.model) + media
 
     def token_counter(self) -> Callable[[Sequence[Part]], int]:
-        """Estimates some of its parts, scaled so that all of them give the provider's count."""
-        scale = self.reported_tokens and self.reported_tokens / max(self._estimate(self.parts), 1)
-        return lambda parts: round(self._estimate(parts) * (scale or 1))
+        """The function that estimates the tokens of some of its parts."""
+        return self.scale.tokens if self.scale else self._estimate
 
     @property
     def provenance(self) -> str:

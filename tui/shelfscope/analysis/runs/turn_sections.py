@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from shelfscope.analysis.runs.turn_context import TurnContexts, call_label, system_length
 from shelfscope.base.sequences import shared_length
-from shelfscope.base.text import size, tokens
 from shelfscope.prompts.context import Context, Part
 from shelfscope.prompts.output_schema import output_schema
 from shelfscope.prompts.request import Block, Request, SentTool
@@ -31,8 +30,6 @@ class TurnSections:
         self._contexts = contexts
         # The number of each section, by a tool's definition or by a block's content and label.
         self._numbers: dict[Hashable, int] = {}
-        self._bytes: list[int] = []
-        self._media_tokens: list[int] = []
         # The conversation of the turn before, as blocks and as numbers.
         self._said: tuple[Block, ...] = ()
         self._conversation: list[int] = []
@@ -63,11 +60,7 @@ class TurnSections:
         self._places = self._places[:sections_kept] + new_places
         self._conversation = self._conversation[:sections_kept] + numbers[len(system_places) :]
 
-        notes, reported = self._contexts.notes_on_record(turn, recorded)
-        if reported and self._new:
-            model = request.model or self._contexts.run.turns[turn].model
-            scale = reported / self._estimate(standing + self._conversation, model)
-            self._new = [new._replace(tokens=round(new.tokens * scale)) for new in self._new]
+        notes, _ = self._contexts.notes_on_record(turn, recorded)
         return NumberedPrompt(standing, self._conversation, (*notes, *self._notes_on_sources))
 
     def take_new(self) -> list[Section]:
@@ -107,12 +100,5 @@ class TurnSections:
             self._keep(key, context, [part._replace(call=label) for part in parts_by_block[n]])
 
     def _keep(self, key: Hashable, context: Context, parts: Sequence[Part]) -> None:
-        self._numbers[key] = len(self._bytes)
+        self._numbers[key] = len(self._numbers)
         self._new.append(sections(context._replace(parts=tuple(parts)))[0])
-        self._bytes.append(sum(size(part.text) for part in parts))
-        self._media_tokens.append(sum(part.media_tokens for part in parts))
-
-    def _estimate(self, numbers: Sequence[int], model: str) -> int:
-        """The estimated tokens of these sections together, which is at least 1."""
-        text = tokens(sum(map(self._bytes.__getitem__, numbers)), model or None)
-        return max(text + sum(map(self._media_tokens.__getitem__, numbers)), 1)
