@@ -178,6 +178,9 @@ def _repeated_failure(run: Run, loop: Loop) -> Finding:
 def _invalid_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
     """Checks each call against its turn's recorded tools, or else reports the host's own error."""
     for call in calls:
+        if call.is_hosted:
+            # The provider checks the calls that it runs, and names them as it likes.
+            continue
         if is_cut_off(run, call):
             # Its arguments are incomplete, which the `cut-off` finding says.
             continue
