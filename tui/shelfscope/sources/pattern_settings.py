@@ -14,7 +14,7 @@ def compiled_patterns(table: Table, key: str, flags: int = 0) -> list[re.Pattern
                 raise re.error(r"in double quotes, TOML reads \b as a backspace")
             patterns.append(re.compile(written, flags))
         except (re.error, OverflowError) as error:
-            message = f"pattern {number} of {table.name} is not a regular expression: {error}"
+            message = f"pattern {number} of [{table.name}] is not a regular expression: {error}"
             fix = "Correct it, and write it in single quotes so that its backslashes are kept."
             raise pattern_error(table, key, written, message, fix) from None
     return patterns

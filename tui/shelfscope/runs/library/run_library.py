@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from shelfscope.base.errors import AxError, invalid, nearest
-from shelfscope.base.findings import Finding
+from shelfscope.base.findings import Finding, Severity
 from shelfscope.runs.formats import unknown_format
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.library.families import Families
@@ -92,7 +92,8 @@ class RunLibrary:
         summaries = self._files.summaries
         found = [problem for summary in summaries.values() for problem in summary.problems]
         if self._config_error:
-            found.append(self._config_error.finding)
+            # The runs were still read, without the project's forms of a failure.
+            found.append(self._config_error.finding._replace(severity=Severity.WARNING))
         unknown = [name for name, summary in summaries.items() if not summary.is_known]
         return found + [unknown_format(name) for name in unknown if name in self._scope.named]
 
