@@ -100,6 +100,19 @@ def test_equal_results_are_a_loop_only_if_news_was_expected(ws, cli, tool, key, 
     assert len(loop_lines(ws, cli, tool, steps)) == is_loop
 
 
+def test_equal_failures_with_unlike_arguments_are_a_loop(ws, cli):
+    varied = [({"query": word}, "no") for word in ("refund", "lamp", "window", "days")]
+    [line] = loop_lines(ws, cli, "search", varied, is_error=True)
+    assert "failed with the same result 4 times" in line
+
+
+def test_like_failures_are_not_counted_again_as_equal_results(ws, cli):
+    alike = [({"order_number": n}, "no") for n in range(41, 46)]
+    assert loop_lines(ws, cli, "weigh", alike, is_error=True) == [
+        "weigh failed 5 times, turns 0 to 4"
+    ]
+
+
 def test_calls_made_together_or_for_new_questions_are_no_loop(ws, cli):
     tape = Tape(ws)
     chat = tape.chat("Go.", tools=["search"])

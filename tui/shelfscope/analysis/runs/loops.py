@@ -59,7 +59,8 @@ def is_cut_off(run: Run, call: Call) -> bool:
     return not following or following[0].turn != call.turn
 
 
-def _advice_on_failure(run: Run, calls: Sequence[Call], args: Any) -> str:
+def advice_on_failure(run: Run, calls: Sequence[Call], args: Any) -> str:
+    """What to do about `calls`, which all failed, or nothing. `args` are those of the first."""
     if 2 * sum(is_cut_off(run, call) for call in calls) >= len(calls):
         return "The answers were cut off inside these calls. Fix that first."
     call = calls[0]
@@ -137,7 +138,7 @@ def repeated_failures(run: Run) -> list[Loop]:
             first, *others = series.arguments
             is_same = all(other == first for other in others)
             if len(series.calls) >= (2 if is_same else SHORTEST_LOOP):
-                advice = _advice_on_failure(run, series.calls, first)
+                advice = advice_on_failure(run, series.calls, first)
                 found.append(Loop(series.calls, target_of(first, run.workspace), advice, is_same))
     return found
 

@@ -45,7 +45,7 @@ def equal_results(run: Run) -> Iterator[EqualResults]:
         if _turn_count(calls) < _FEWEST_TURNS:
             continue
         pairs = zip(calls, run.details(calls), strict=True)
-        for _, group in groupby(pairs, lambda pair: pair[1].answer):
+        for _, group in groupby(pairs, lambda pair: (pair[1].answer, pair[1].error)):
             equal, details = zip(*group, strict=True)
             if _turn_count(equal) >= _FEWEST_TURNS and _is_fruitless(equal[0], details):
                 yield EqualResults([*equal, *_left_unanswered(run, equal[-1])], len(equal))
@@ -56,7 +56,7 @@ def _turn_count(calls: Sequence[Call]) -> int:
 
 
 def _alike_in_a_row(run: Run) -> Iterator[list[Call]]:
-    """Successful calls of one tool with results of one size, and no user's message among them."""
+    """Calls of one tool with results of one size, and no user's message among them."""
     steps = (
         run.calls[event.at] if event.kind is EventKind.CALL else None
         for event in run.events
@@ -64,20 +64,23 @@ def _alike_in_a_row(run: Run) -> Iterator[list[Call]]:
     )
     for _, group in groupby(steps, lambda call: call and (call.name, call.result, call.size)):
         calls = [call for call in group if call]
-        if calls and calls[0].result is CallResult.OK and calls[0].size:
+        if calls and calls[0].result in (CallResult.OK, CallResult.FAILED) and calls[0].size:
             yield calls
 
 
 def _is_fruitless(first: Call, details: Sequence[Detail]) -> bool:
     """Whether calls with an equal result were each meant to find out something new."""
-    args, answer = details[0].args, details[0].answer
+    args, answer, error = details[0]
     name = words_of_name(first)
-    if answer is None or all(detail.args == args for detail in details):
+    if all(detail.args == args for detail in details):
         return False
-    if edit_of(args) or _ACTING_TOOL.search(name):
+    has_query = any(key in record_of(args) for key in _SEARCHING_KEYS)
+    if first.failed:
+        # Different files, or different commands, may each fail alike for a reason of their own.
+        return error is not None and (has_query or bool(_SEARCHING_TOOL.search(name)))
+    if answer is None or edit_of(args) or _ACTING_TOOL.search(name):
         return False
     text = answer_text(answer)[:200]
-    has_query = any(key in record_of(args) for key in _SEARCHING_KEYS)
     if _SEARCHING_TOOL.search(name):
         return True
     if _ACKNOWLEDGEMENT.search(text):

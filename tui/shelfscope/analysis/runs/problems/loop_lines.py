@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
-from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, unchanged_repeats
+from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, advice_on_failure, unchanged_repeats
 from shelfscope.analysis.runs.problems.equal_results import EqualResults, equal_results
 from shelfscope.base.text import clip
 from shelfscope.prompts.prices import total_cost
@@ -17,15 +17,21 @@ _ADVICE_ON_EQUAL_RESULTS = (
 def verdict_lines(evidence: Evidence) -> Iterator[VerdictLine]:
     """A line for each loop. Its cost is that of the turns that made its repeats."""
     run = evidence.run
+    # No call is in two lines.
+    reported: set[int] = set()
     for loop in evidence.failures:
         if len(loop.calls) >= SHORTEST_LOOP:
+            reported.update(call.seq for call in loop.calls)
             text = f"{_subject(loop)} failed {len(loop.calls)} times, {_turns(loop.calls)}"
             yield _line(evidence, loop.calls, text, loop.advice)
-    reported: set[int] = set()
     for varied in equal_results(run):
-        reported.update(call.seq for call in varied.calls)
-        text = _equal_results_text(run, varied)
-        yield _line(evidence, varied.calls, text, _ADVICE_ON_EQUAL_RESULTS)
+        if reported.isdisjoint(call.seq for call in varied.calls):
+            reported.update(call.seq for call in varied.calls)
+            advice = _ADVICE_ON_EQUAL_RESULTS
+            if varied.calls[0].failed:
+                [first] = run.details(varied.calls[:1])
+                advice = advice_on_failure(run, varied.calls, first.args)
+            yield _line(evidence, varied.calls, _equal_results_text(run, varied), advice)
     for loop in unchanged_repeats(run):
         if loop.calls[0].seq not in reported:
             text = f"{_subject(loop)} ran {len(loop.calls)} times, unchanged, {_turns(loop.calls)}"
@@ -45,9 +51,10 @@ def _turns(calls: Sequence[Call]) -> str:
 
 def _equal_results_text(run: Run, loop: EqualResults) -> str:
     last = loop.calls[-1]
+    outcome = "failed with" if loop.calls[0].failed else "gave"
     text = (
         f"{last.name} was called {len(loop.calls)} times in a row with other arguments, "
-        f"and gave the same result {loop.answered} times, {_turns(loop.calls)}"
+        f"and {outcome} the same result {loop.answered} times, {_turns(loop.calls)}"
     )
     if last.turn == len(run.turns) - 1 and not last.answered:
         text += "; the run ended with no answer"
