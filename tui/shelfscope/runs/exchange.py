@@ -1,7 +1,9 @@
 """An exchange is one request to a model and its response, as a recording or a log holds it."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import NamedTuple
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 from msgspec import Struct, field
@@ -13,6 +15,10 @@ from shelfscope.prompts.wire import WireFormat, read_response
 
 # A larger body is passed on, but not kept.
 BODY_LIMIT = MANIFEST_LIMIT
+# What a client adds to its base URL to ask for a turn.
+_BELOW_BASE_URL = re.compile(
+    r"/(chat/completions|responses|v1/messages|v1\w*/(projects|publishers|models)/.*)$"
+)
 
 
 class Exchange(Struct, kw_only=True):
@@ -73,11 +79,24 @@ class StoredExchange(ABC):
         """The response's body, or None if it was not recorded."""
 
 
+def split_address(address: str) -> tuple[str, str]:
+    """The `upstream` and the `path` of a URL. Neither has its name, password or query."""
+    try:
+        url = urlsplit(address)
+    except ValueError:
+        return "", ""
+    if not url.netloc:
+        return "", url.path
+    below = _BELOW_BASE_URL.search(url.path)
+    base_path = url.path[: below.start()] if below else ""
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{base_path}", url.path
+
+
 def response_of(exchange: Exchange, wire: WireFormat, data: bytes) -> Response:
     """The response in the body `data`. If it broke off, it has an error that says so."""
     response = read_response(wire, data, exchange.status or 200)
     # A client may leave once it has the last event, so a broken connection alone is no error.
-    is_cut_off = not response.stop_reason and exchange.status < 400
+    is_cut_off = not (response.stop_reason or response.has_ended) and exchange.status < 400
     if exchange.broken and is_cut_off:
         return response._replace(error=ProviderError(exchange.status, "", exchange.broken))
     if is_cut_off and not response.error and "event-stream" in exchange.content_type:

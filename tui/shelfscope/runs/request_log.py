@@ -8,10 +8,15 @@ from shelfscope.base import files
 from shelfscope.base.encoding import decode
 from shelfscope.base.jsontext import Record, amount, dig, record_of, text_of
 from shelfscope.runs.draft import Draft, InMemory
-from shelfscope.runs.exchange import Body, Exchange, StoredExchange
+from shelfscope.runs.exchange import Body, Exchange, StoredExchange, split_address
 from shelfscope.runs.exchange_reader import ExchangeReader
 from shelfscope.runs.model import moment
 from shelfscope.sources.request_files import REQUEST_KEY, request_in
+
+# These take a body like a turn's, and ask for no answer.
+_NO_TURN_PATHS = ("/count_tokens", ":countTokens", "/input_tokens", "/embeddings", "/moderations")
+# A Unix time in seconds stays below this for thousands of years.
+_MOST_SECONDS = 1e11
 
 
 def _exchange(record: Record) -> Exchange:
@@ -19,11 +24,29 @@ def _exchange(record: Record) -> Exchange:
     request, response = record_of(record.get("request")), record_of(_response(record))
     urls = (text_of(place.get(key)) for place in (record, request) for key in ("url", "path"))
     statuses = (place.get(key) for place in (record, response) for key in ("status", "status_code"))
-    return Exchange(
-        time_ms=moment(record.get("timestamp")),
-        path=next(filter(None, urls), "").partition("?")[0],
-        status=max(map(amount, statuses)),
+    upstream, path = split_address(next(filter(None, urls), ""))
+    sent = _time_ms(request.get("timestamp")) or _time_ms(record.get("timestamp"))
+    exchange = Exchange(
+        time_ms=sent, upstream=upstream, path=path, status=max(map(amount, statuses))
     )
+    answered = _time_ms(response.get("timestamp"))
+    if sent and answered and answered >= sent:
+        exchange.duration_ms = round(answered - sent, 3)
+        # claude-trace notes when a stream starts, and writes its line when the stream has ended.
+        logged = _time_ms(record.get("logged_at"))
+        if "body_raw" in response and logged and logged >= answered:
+            exchange.first_byte_ms = exchange.duration_ms
+            exchange.duration_ms = round(logged - sent, 3)
+    return exchange
+
+
+def _time_ms(written: object) -> float | None:
+    """A time in ISO 8601, or in Unix seconds or milliseconds."""
+    if not isinstance(written, int | float):
+        return moment(written)
+    if not 0 < written < 1000 * _MOST_SECONDS:
+        return None
+    return written * 1000 if written < _MOST_SECONDS else written
 
 
 def _response(record: Record) -> object:
@@ -77,11 +100,11 @@ class RequestLog(ExchangeReader):
 
     def add(self, record: Record, at: object, line_of: Callable[[str], int] | None = None) -> None:
         """Add a record. `at` is where to fetch it, and `line_of` gives a JSON pointer's line."""
-        body = request_in(record)
-        if body is None:
+        body, exchange = request_in(record), _exchange(record)
+        if body is None or exchange.path.endswith(_NO_TURN_PATHS):
             self.skip("(not a request)")
             return
-        stored = _LoggedExchange(_exchange(record), self, at)
+        stored = _LoggedExchange(exchange, self, at)
         self.add_exchange(stored, Body(body), _response_body(record), line_of)
 
     def new_run(self, first: Exchange) -> Draft:
@@ -111,9 +134,9 @@ class RequestFile(RequestLog):
         text = decode(self._data)
         self._value = files.parse_json(text)[0]
         if isinstance(self._value, list):
-            starts = files.json_children(text, files.json_start(text))
-            for record, (_, start) in zip(self._value, starts, strict=True):
-                self.line = files.line_at(text, start)
+            places = files.json_items(text, files.json_start(text))
+            for record, (_, line) in zip(self._value, places, strict=True):
+                self.line = line
                 self.add(record_of(record), InMemory(record))
         else:
             self.line = 1
