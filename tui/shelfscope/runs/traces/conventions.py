@@ -30,6 +30,14 @@ _USAGE = (
     "usage.cache_creation_input_tokens usage.details.cache_write_tokens "
     "usage.details.cache_creation_input_tokens llm.token_count.prompt_details.cache_write",
 )
+_STOP_REASONS = (
+    "anthropic.message.stop_reason", "response.finish_reasons", "response.finish_reason",
+    "response.stop_reason", "llm.finish_reason", "llm.response.finish_reason",
+    "llm.response.stop_reason", "completion.0.finish_reason", "ai.response.finishReason",
+)  # fmt: skip
+_LIMIT_KEYS = (
+    "max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens", "maxTokens",
+)  # fmt: skip
 
 
 class Content(NamedTuple):
@@ -75,6 +83,45 @@ def model_of(span: Span) -> str:
     return text_of(named or dig(structured(span.first("request_data")), "model"))
 
 
+def answering_model(span: Span) -> str:
+    """The model that the response names, if that is recorded."""
+    named = span.first("response.model", "ai.response.model")
+    return text_of(named or _response_body(span).get("model"))
+
+
+def _response_body(span: Span) -> Record:
+    """The provider's whole response, which some conventions keep."""
+    return record_of(structured(span.first("response", "output.value")))
+
+
+def stop_reason(span: Span) -> str:
+    """Why the answer ended, in the word of the provider or of the instrumentation."""
+    body = _response_body(span)
+    choices = [event for event in span.events if event["event.name"] == "gen_ai.choice"]
+    choices += records_of(structured(span.first("events")))
+    choices += records_of(structured(span.first("output.messages")))
+    choices += records_of(body.get("choices") or body.get("candidates"))
+    recorded = [
+        dig(body, "incomplete_details", "reason"),
+        *(structured(span.first(key)) for key in _STOP_REASONS),
+        *(choice.get("finish_reason") or choice.get("finishReason") for choice in choices),
+        body.get("stop_reason"),
+    ]
+    # There is a reason for each choice, and the first choice is the one that is read.
+    reasons = (each[0] if isinstance(each, list) and each else each for each in recorded)
+    return next(filter(None, map(text_of, reasons)), "")
+
+
+def max_tokens(span: Span) -> int | None:
+    """The request's limit on the length of its answer."""
+    limits = [
+        span.first("request.max_tokens", "ai.settings.maxOutputTokens", "ai.settings.maxTokens")
+    ]
+    for key in ("llm.invocation_parameters", "request_data", "response"):
+        limits += map(record_of(structured(span.first(key))).get, _LIMIT_KEYS)
+    return next(filter(None, (amount(structured(limit)) for limit in limits)), None)
+
+
 def response_id(span: Span) -> str:
     """The provider's id for the response, if it is recorded."""
     output = structured(span.first("output.value"))
@@ -84,7 +131,7 @@ def response_id(span: Span) -> str:
 
 def tokens_of(span: Span) -> Tokens:
     """The input count should include cached tokens, but some instrumentations leave them out."""
-    sent, output, read, written = (amount(span.first(*keys.split())) for keys in _USAGE)
+    sent, output, read, written = (amount(structured(span.first(*keys.split()))) for keys in _USAGE)
     usage = record_of(dig(structured(span.first("response_data")), "usage"))
     if usage and not sent:
         shape: Record = {"messages": []} if "prompt_tokens" in usage else {"system": ""}
@@ -182,7 +229,7 @@ def _vercel(span: Span) -> Content:
         return {"role": role, "parts": list(map(part, records_of(content))) or content}
 
     prompt = records_of(structured(span.first("ai.prompt.messages")))
-    listed = span.first("ai.prompt.tools")
+    listed = structured(span.first("ai.prompt.tools"))
     tools = [record_of(structured(tool)) for tool in listed] if isinstance(listed, list) else []
     answers = span.first("ai.response.text"), structured(span.first("ai.response.toolCalls"))
     return Content(

@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelfscope.base.encoding import to_text
-from shelfscope.base.files import parse_json
 from shelfscope.base.jsontext import Record, dig, record_of, records_of, text_of
-from shelfscope.runs.record_lines import parse
+from shelfscope.runs.traces.documents import read_documents
 
 _FAILED = (2, "STATUS_CODE_ERROR")
 _SIGNAL_KEY = re.compile('"resource(Spans|Logs)"')
@@ -117,31 +115,18 @@ def _span(raw: Record, scope: str, line: int, fallback_id: str) -> Span:
     return span
 
 
-def _documents(text: str) -> list[tuple[int, Record | None]]:
-    """Each export in the file with its line, or None for a line that holds none.
-
-    A collector writes one export on each line. Any other file is a single export, and a syntax
-    error in it raises Unreadable.
-    """
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    exports = (line for _, line in lines if _SIGNAL_KEY.search(line))
-    if any(parse(line.encode()) for line in exports):
-        return [(number, parse(line.encode())) for number, line in lines]
-    return [(1, record_of(parse_json(text)[0]))]
-
-
 def read_spans(data: bytes) -> tuple[list[Span], list[int]]:
     """The spans by their start, and the lines that are not JSON. Raises Unreadable."""
-    text = to_text(data)
-    documents = _documents(text)
+    documents = read_documents(data, _SIGNAL_KEY, "spanId")
     spans: dict[tuple[str, str], Span] = {}
-    for line, document in documents:
-        for scope, raw in _items(document or {}, "Spans", "spans"):
+    for line, document in documents.objects:
+        for scope, raw in _items(document, "Spans", "spans"):
             span = _span(raw, scope, line, str(len(spans)))
+            span.line = documents.id_lines.get(span.id, line)
             spans[span.trace, span.id] = span
     seen = set()
-    for line, document in documents:
-        for scope, raw in _items(document or {}, "Logs", "logRecords"):
+    for line, document in documents.objects:
+        for scope, raw in _items(document, "Logs", "logRecords"):
             event, key = _event(raw), (str(raw.get("traceId")), str(raw.get("spanId")))
             # An exporter may write a batch twice.
             if (written := repr(raw)) in seen or not str(event["event.name"]).startswith("gen_ai."):
@@ -155,7 +140,4 @@ def read_spans(data: bytes) -> tuple[list[Span], list[int]]:
         for event in span.events:
             if str(event["event.name"]).startswith(("gen_ai.client.", "gen_ai.content.")):
                 span.attributes = event | span.attributes
-    # A last line with no line end may still be being written.
-    ended_lines = text.count("\n")
-    bad = [line for line, document in documents if document is None and line <= ended_lines]
-    return sorted(spans.values(), key=lambda span: span.start_ms), bad
+    return sorted(spans.values(), key=lambda span: span.start_ms), documents.bad_lines
