@@ -1,59 +1,29 @@
 """Turns a trace's spans into runs."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Severity
-from shelfscope.base.jsontext import text_of
+from shelfscope.base.jsontext import Record, text_of
 from shelfscope.base.text import count
 from shelfscope.prompts.request import Request, SentTool
 from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import ProviderError, Response
 from shelfscope.prompts.wire.content import ContentReader, read_message
 from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, size_of
+from shelfscope.runs.failures import reads_as_failure
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import CallResult, RecordedRequest, Turn
 from shelfscope.runs.threads.sorting import Threads
 from shelfscope.runs.threads.thread import Thread
 from shelfscope.runs.traces import conventions
 from shelfscope.runs.traces.conventions import kind_of, response_id, tokens_of
+from shelfscope.runs.traces.duplicates import requests_once
+from shelfscope.runs.traces.langfuse import observations_in, read_observations
 from shelfscope.runs.traces.otlp import Span, read_spans
 
 _MODEL_ATTRIBUTES = ("usage.", "llm.", "ai.", "prompt", "input.messages", "request.model")
-
-
-def _is_same_request(one: Span, other: Span) -> bool:
-    """Whether two instrumentations, such as a framework's and an SDK's, describe one request."""
-    if one.start_ms > other.end_ms or other.start_ms > one.end_ms:
-        return False
-    if response_id(one) and response_id(other):
-        return response_id(one) == response_id(other)
-    if one in takewhile(lambda span: kind_of(span) != "tool", other.ancestors()):
-        return True
-    return one.scope != other.scope and any(tokens_of(one)) and tokens_of(one) == tokens_of(other)
-
-
-def _requests_once(spans: Sequence[Span]) -> list[Span]:
-    """One span for each request, with the attributes of all the spans that describe it."""
-    models = [span for span in spans if kind_of(span) == "model"]
-    inner_ids = defaultdict(set)
-    for span in filter(response_id, models):
-        for above in span.ancestors():
-            inner_ids[above].add(response_id(span))
-    kept: list[Span] = []
-    # A span around several requests only sums them up.
-    for span in sorted(models, key=lambda span: (span.start_ms, len(list(span.ancestors())))):
-        if len(inner_ids[span]) > 1:
-            continue
-        first = next((other for other in kept[-32:] if _is_same_request(other, span)), None)
-        if first is None:
-            kept.append(span)
-        else:
-            first.attributes = span.attributes | first.attributes
-            first.events = first.events or span.events
-    return kept
 
 
 def _recorded(span: Span, reader: ContentReader) -> RecordedRequest | None:
@@ -75,6 +45,8 @@ class Telemetry(Reader):
 
     source = "opentelemetry"
     is_from_any_agent = True
+    # What to tell the user of a file in which no request is found.
+    expected = f"A model call's span is expected to have {conventions.EXPECTED}."
 
     def __init__(self) -> None:
         super().__init__()
@@ -91,16 +63,20 @@ class Telemetry(Reader):
     def recognises_start(start: bytes) -> bool:
         return b'"resourceSpans"' in start or b'"resourceLogs"' in start
 
+    def read_spans(self, data: bytes) -> tuple[list[Span], list[int]]:
+        """The spans by their start, and the lines that are not JSON. Raises Unreadable."""
+        return read_spans(data)
+
     def follow(self, path: str, progress: Callable[[int], None]) -> None:
         """Spans are written as they end, not as they start, so the file is always read whole."""
         self.file, data = path, read_bytes(path, 16 * MANIFEST_LIMIT)
-        spans, bad_lines = read_spans(data)
+        spans, bad_lines = self.read_spans(data)
         for self.line in bad_lines:
             self.bad_line(b"?")
         for span in reversed(spans):
             if own := text_of(span.first("conversation.id")):
                 self._conversation_ids[span.trace] = own
-        requests, unread = set(_requests_once(spans)), []
+        requests, unread = set(requests_once(spans)), []
         for span in spans:
             kind = kind_of(span)
             if span in requests:
@@ -115,9 +91,11 @@ class Telemetry(Reader):
         if unread or not spans:
             self.line = unread[0].line if unread else 1
             message = f"{count(len(unread), 'span')} of {len(spans):,} could not be understood"
-            fix = f"A model call's span is expected to have {conventions.EXPECTED}."
             self.report(
-                Severity.WARNING, "unknown-spans", message if spans else "it has no spans", fix
+                Severity.WARNING,
+                "unknown-spans",
+                message if spans else "it has no spans",
+                self.expected,
             )
         progress(len(data))
 
@@ -150,10 +128,18 @@ class Telemetry(Reader):
         group, tool = self._group_of(span)
         recorded, output = _recorded(span, self._content), conventions.content_of(span).output
         request = recorded.request if recorded else Request()
+        request = request._replace(max_tokens=conventions.max_tokens(span))
         messages = output if isinstance(output, list) else [output]
         blocks = (b for message in messages for b in read_message(message, "assistant", ""))
         error = ProviderError(0, "", span.error) if span.error else None
-        response = Response(tuple(blocks), tokens_of(span), id=response_id(span), error=error)
+        response = Response(
+            tuple(blocks),
+            tokens_of(span),
+            conventions.answering_model(span),
+            response_id(span),
+            conventions.stop_reason(span),
+            error,
+        )
         duration_ms = round(span.end_ms - span.start_ms, 3)
         model = conventions.model_of(span)
         number = len(self._requests)
@@ -163,7 +149,8 @@ class Telemetry(Reader):
         if thread is None and (tool or group != span.trace or group in self.drafts):
             thread = self._threads.start(request)
         thread = self._thread_of[group] = self._threads.add(turn, request, response, known=thread)
-        found = request_findings(request, checked=thread.repeated)
+        is_accepted = not error and bool(response.blocks or response.tokens.output)
+        found = request_findings(request, checked=thread.repeated, is_accepted=is_accepted)
         thread.report(f._replace(file=self.file, line=span.line) for f in found)
 
     def _tool_call(self, span: Span) -> None:
@@ -192,7 +179,9 @@ class Telemetry(Reader):
             run.add_call(call_id, tool.name, args, InMemory(args), span.line, span.start_ms)
         self._call_ids[span] = call_id
         self._executed.add((run.id, run.call_index[call_id]))
-        outcome = CallResult.FAILED if tool.has_failed else CallResult.OK
+        call = run.calls[run.call_index[call_id]]
+        has_failed = tool.has_failed or reads_as_failure(tool.result, call)
+        outcome = CallResult.FAILED if has_failed else CallResult.OK
         result = RecordedResult(InMemory(tool.result), span.line, outcome, size_of(tool.result))
         result.took_ms = round(span.end_ms - span.start_ms, 3)
         run.add_result(call_id, result)
@@ -203,3 +192,21 @@ class Telemetry(Reader):
     def tools(self, number: int) -> Sequence[SentTool] | None:
         recorded = self.request(number)
         return recorded.request.tools if recorded and "tools" not in recorded.missing else None
+
+
+class LangfuseExport(Telemetry):
+    """The traces or observations that Langfuse exports. Each observation is a span."""
+
+    source = "langfuse"
+    expected = "Export a trace with its observations. A model call is one of type GENERATION."
+
+    @staticmethod
+    def recognises_start(start: bytes) -> bool:
+        return False
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return any(observations_in(record))
+
+    def read_spans(self, data: bytes) -> tuple[list[Span], list[int]]:
+        return read_observations(data)
