@@ -91,6 +91,10 @@ class Reader(RunContents):
         """Whether a file that starts with these bytes is in the reader's format."""
         return False
 
+    def is_about_models(self) -> bool:
+        """False if the file turned out to hold only other traffic, which is no fault in it."""
+        return True
+
     def take(self, record: Any, line: bytes) -> None:
         """Read one line. `record` is a dict, or an instance of `line_type`."""
         raise NotImplementedError

@@ -12,6 +12,7 @@ import msgspec
 from shelfscope.base.encoding import encoding_of, to_text
 from shelfscope.base.files import MANIFEST_LIMIT, open_regular, read_bytes
 from shelfscope.base.jsontext import Record
+from shelfscope.sources.cassette_files import GZIP_MAGIC
 
 BUFFER_BYTES = 64 * 1024
 # What msgspec raises for a line that it does not accept.
@@ -48,8 +49,9 @@ def open_record(path: str) -> BinaryIO:
     if is_compressed(path):
         file.close()
         return _expanded(path)
-    encoding = encoding_of(cast(io.BufferedReader, file).peek()[:_START_BYTES])
-    if not encoding.startswith(("utf_16", "utf_32")):
+    start = cast(io.BufferedReader, file).peek()[:_START_BYTES]
+    encoding = encoding_of(start)
+    if start.startswith(GZIP_MAGIC) or not encoding.startswith(("utf_16", "utf_32")):
         return file
     file.close()
     status = os.stat(path)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from shelfscope.base import files
 from shelfscope.base.encoding import decode, to_text
 from shelfscope.base.findings import Unreadable
-from shelfscope.base.jsontext import Record, pointer, record_of
+from shelfscope.base.jsontext import Record, pointer, record_of, records_of
 from shelfscope.runs.bodies import decoded
 from shelfscope.sources.cassette_files import GZIP_MAGIC
 
@@ -39,9 +39,8 @@ def read_interactions(path: str) -> list[Interaction]:
         try:
             data = decoded(data, "gzip")
         except ValueError as error:
-            raise Unreadable(
-                "unreadable", f"it cannot be expanded: {error}", RECORD_AGAIN
-            ) from None
+            message = f"it cannot be expanded: {error}"
+            raise Unreadable("unreadable", message, RECORD_AGAIN) from None
     text = decode(data)
     return _from_json(text) if text.lstrip().startswith("{") else _from_yaml(text)
 
@@ -61,12 +60,11 @@ def _from_json(text: str) -> list[Interaction]:
     def line_of(start: int, line: int, path: Sequence[str]) -> int:
         return line - 1 + files.line_of_pointer(text[start:], pointer("request", *path))
 
-    interactions = []
-    for fields, (start, line) in zip(
-        cassette[key], files.json_items(text, list_start), strict=True
-    ):
-        interactions.append(Interaction(record_of(fields), line, partial(line_of, start, line)))
-    return interactions
+    places = files.json_items(text, list_start)
+    return [
+        Interaction(record_of(fields), line, partial(line_of, start, line))
+        for fields, (start, line) in zip(cassette[key], places, strict=True)
+    ]
 
 
 def _from_yaml(text: str) -> list[Interaction]:
@@ -79,26 +77,25 @@ def _from_yaml(text: str) -> list[Interaction]:
     lines = {path: event.start_mark.line + 1 for path, event in document.events.items()}
 
     def line_of(request: _Path, path: Sequence[str]) -> int:
-        steps = (*request, *(int(step) if step.isdecimal() else step for step in path))
+        steps = (
+            *request,
+            *(int(step) if step.isdecimal() and len(step) < 9 else step for step in path),
+        )
         while steps not in lines:
             steps = steps[:-1]
         return int(lines[steps])
 
-    responses = cassette.get("responses")
     interactions = []
     for number, item in enumerate(cassette[key]):
         request: _Path = (key, number)
         if key in _LISTS:
             fields, request = record_of(item), (*request, "request")
         else:
-            has_response = isinstance(responses, list) and number < len(responses)
-            fields = {
-                "request": item,
-                "response": cassette["responses"][number] if has_response else None,
-            }
-        interactions.append(
-            Interaction(fields, line_of((key, number), ()), partial(line_of, request))
-        )
+            responses = records_of(cassette.get("responses"))
+            response = responses[number] if number < len(responses) else None
+            fields = {"request": item, "response": response}
+        line = line_of((key, number), ())
+        interactions.append(Interaction(fields, line, partial(line_of, request)))
     return interactions
 
 

@@ -6,52 +6,89 @@ import json
 import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from urllib.parse import unquote
 
 from shelfscope.base.encoding import UTF8, to_text
 from shelfscope.base.jsontext import MAX_DEPTH, Record, amount, pruned, record_of, text_of
+from shelfscope.base.secrets.credentials import credentials_in
+from shelfscope.prompts.wire import format_of, is_turn, parse_request
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.runs.bodies import decoded
-from shelfscope.runs.exchange import Body, Exchange, StoredExchange
+from shelfscope.runs.exchange import Body, Exchange, StoredExchange, split_address
 from shelfscope.runs.model import moment
 from shelfscope.runs.recordings.scrubbing import without_values
 from shelfscope.sources.cassette_files import GZIP_MAGIC
+from shelfscope.sources.request_files import request_in
 
 # The keys under which recorders keep a body. pydantic-ai's serializer writes `parsed_body`.
 BODY_KEYS = ("parsed_body", "body", "content")
 
-_CREDENTIAL_NAME = re.compile("(?i)auth|key|token|secret|passw|credential|cookie|sig")
-# A shorter value is a placeholder, and hiding it would spoil ordinary words.
-_MIN_CREDENTIAL_LENGTH = 12
-# What a client adds to its base URL to ask for a turn.
-_BELOW_BASE_URL = re.compile(
-    r"/(chat/completions|responses|v1/messages|v1\w*/(projects|publishers|models)/.*)$"
-)
+_CREATED = re.compile(rb'"created(?:_at)?": ?(1\d{9})\b')
+_OTHER_ANSWER = re.compile(rb'"embedding"\s*:|^\s*\{\s*"input_tokens"\s*:\s*\d+\s*[,}]')
 
 
 class CassetteExchange(StoredExchange):
     """An exchange of a cassette. It keeps no header and no query, which may hold credentials.
 
-    Raises ValueError, with the cause, if the address or a body cannot be read.
+    `damage` says what could not be read of it, if anything.
     """
 
     def __init__(self, interaction: Record) -> None:
         request = record_of(interaction.get("request"))
         response = record_of(interaction.get("response"))
-        url = _address(request)
-        credentials = _credentials(url, _headers(request))
-        self._request = without_values(_body(request) or b"", credentials)
-        answer = _body(response)
-        is_streamed = "event-stream" in _headers(response).get("content-type", "")
-        self._response = answer and without_values(answer, credentials, is_streamed)
+        address = text_of(request.get("uri") or request.get("url"))
+        upstream, path = split_address(address)
+        credentials = credentials_in(_headers(request).items(), address if path else "")
+        self.damage = ""
+        if not _status(response) or response.keys().isdisjoint(BODY_KEYS):
+            self.damage, response = "its response is missing or cut short", {}
+        answer = self._readable_body(response)
+        is_whole = answer.lstrip().startswith((b"{", b"["))
+        self._request = without_values(self._readable_body(request), credentials)
+        # A recorder that could not follow a stream leaves its body empty.
+        is_recorded = bool(answer) or _status(response) >= 400
+        self._response = without_values(answer, credentials, not is_whole) if is_recorded else None
+        headers = _headers(response)
+        usual_type = "application/json" if is_whole else "text/event-stream"
         self.exchange = Exchange(
-            time_ms=_time(_headers(response).get("date")) or _time(interaction.get("recorded_at")),
+            time_ms=_time(headers.get("date"))
+            or _time(interaction.get("recorded_at"))
+            or _time_of_creation(answer),
             method=text_of(request.get("method")).upper(),
-            upstream=upstream_of(url),
-            path=unquote(url.path),
+            upstream=upstream,
+            path=self._usual_path(unquote(path)),
             status=_status(response),
-            content_type=_headers(response).get("content-type", ""),
+            content_type=headers.get("content-type") or usual_type,
         )
+
+    def _readable_body(self, message: Record) -> bytes:
+        try:
+            return _body(message)
+        except ValueError as error:
+            self.damage = str(error)
+            return b""
+
+    def _usual_path(self, path: str) -> str:
+        """For a turn whose own path does not tell its format, the path that does."""
+        is_redacted = not path.startswith("/")
+        if not (is_redacted or path.endswith("/invoke")):
+            return path
+        body = request_in(to_text(self._request, UTF8), depth=0)
+        if body is None or _OTHER_ANSWER.search(self._response or b""):
+            return path
+        # Bedrock takes the bodies of many models at one path, and Anthropic's is the one we read.
+        if is_redacted or "anthropic_version" in body:
+            return "/" + format_of(body).encode_request(parse_request(body))[0].lstrip("/")
+        return path
+
+    def asks_for_a_turn(self) -> bool:
+        """Whether it asks a model for a turn, in one of the wire formats."""
+        if not is_turn(self.exchange.method, self.exchange.path):
+            return False
+        # Many other services have paths that end so, as do the threads of OpenAI's assistants.
+        if self.exchange.path.endswith("/messages"):
+            return b'"messages"' in self._request or self.exchange.path.endswith("/v1/messages")
+        return True
 
     def body(self) -> Body | None:
         value = loaded(to_text(self._request, UTF8))
@@ -64,23 +101,6 @@ class CassetteExchange(StoredExchange):
         return self._response
 
 
-def upstream_of(url: SplitResult) -> str:
-    """The base URL of an address, with no name, password or query. Empty if it has no host."""
-    if not url.netloc:
-        return ""
-    below = _BELOW_BASE_URL.search(url.path)
-    base_path = url.path[: below.start()] if below else ""
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{base_path}"
-
-
-def _address(request: Record) -> SplitResult:
-    try:
-        return urlsplit(text_of(request.get("uri") or request.get("url")))
-    except ValueError:
-        # The library's own message may quote a password.
-        raise ValueError("its address is not valid") from None
-
-
 def _headers(message: Record) -> dict[str, str]:
     """The first value of each header, by its name in lower case."""
     headers = {}
@@ -89,15 +109,6 @@ def _headers(message: Record) -> dict[str, str]:
             value = value[0]
         headers[name.lower()] = text_of(value)
     return headers
-
-
-def _credentials(url: SplitResult, headers: dict[str, str]) -> set[str]:
-    """The credentials that a request carried. An error's message may quote one."""
-    named = [*headers.items(), *parse_qsl(url.query), ("password", unquote(url.password or ""))]
-    values = (value for name, value in named if _CREDENTIAL_NAME.search(name))
-    # A header may put a scheme, such as `Bearer`, before the credential.
-    words = (word for value in values for word in value.split())
-    return {word for word in words if len(word) >= _MIN_CREDENTIAL_LENGTH}
 
 
 def _status(response: Record) -> int:
@@ -114,8 +125,14 @@ def _time(written: object) -> float | None:
     return moment(written)
 
 
-def _body(message: Record) -> bytes | None:
-    """The body of a request or a response, expanded. None if the cassette has none."""
+def _time_of_creation(answer: bytes) -> float | None:
+    """The time that OpenAI's formats give in a response, for a cassette with no Date header."""
+    created = _CREATED.search(answer)
+    return int(created[1]) * 1000 if created else None
+
+
+def _body(message: Record) -> bytes:
+    """The body of a request or a response, expanded. Raises ValueError with the cause."""
     if message.get("parsed_body") is not None:
         return _as_bytes(message["parsed_body"])
     body = message.get("body", message.get("content"))
@@ -127,7 +144,7 @@ def _body(message: Record) -> bytes | None:
     elif isinstance(body, dict) and body.keys() & {"string", "base64_string", "encoding"}:
         body = body.get("string")
     if body is None:
-        return None
+        return b""
     return _expanded(_as_bytes(body), _headers(message).get("content-encoding", ""))
 
 
