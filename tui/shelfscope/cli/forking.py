@@ -10,14 +10,13 @@ from shelfscope.base.errors import E_CONFIG, AxError
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
-from shelfscope.cli.replay_source import RECORD_IT, damaged_line_of
+from shelfscope.cli.replay_source import RECORD_IT, Replayable, damaged_line_of
 from shelfscope.cli.replay_text import mask_flag
 from shelfscope.cli.run_lookup import find_run
 from shelfscope.proxy.addons.replay import RecordedTurn
 from shelfscope.proxy.forking.addon import Fork
 from shelfscope.proxy.forking.plan import ForkPlan, plan_fork
 from shelfscope.runs.library import split_turn
-from shelfscope.runs.recordings.reader import Recording
 
 
 def fork_plan(args: Namespace) -> ForkPlan:
@@ -28,7 +27,7 @@ def fork_plan(args: Namespace) -> ForkPlan:
         raise AxError(E_CONFIG, "fork", f"{args.fork} names no turn", recovery)
     with contextlib.closing(Store()) as store:
         run = find_run(open_library(store, in_parallel=True), args.fork, args).run
-    if not isinstance(run.contents, Recording):
+    if not isinstance(run.contents, Replayable):
         raise AxError(E_CONFIG, "fork", f"{name} is not a recording", RECORD_IT)
     if line := damaged_line_of(run.contents, run.file):
         subject = f"the recording is damaged at {output.here(run.file)}:{line}"

@@ -13,12 +13,16 @@ from shelfscope.calls.store import Store
 from shelfscope.cli.run_lookup import find_run
 from shelfscope.proxy.addons.replay import RecordedTurn, recorded_turns
 from shelfscope.proxy.other_requests import Endpoint
+from shelfscope.runs.cassettes.reader import Cassette
 from shelfscope.runs.formats import reader_for
 from shelfscope.runs.library import split_turn
 from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import open_record
 from shelfscope.runs.recordings.readable_reader import ReadableRecording
 from shelfscope.runs.recordings.reader import Recording
+
+# The formats that hold each response as the agent received it.
+Replayable = Recording | Cassette
 
 RECORD_IT = "Record the agent once with `shelfscope record -- COMMAND`, and give that run."
 
@@ -45,7 +49,7 @@ def replay_source(args: Namespace) -> ReplaySource:
     if not os.path.isfile(file):
         with contextlib.closing(Store()) as store:
             named = find_run(open_library(store, in_parallel=True), args.replay, args).run
-        if not isinstance(named.contents, Recording):
+        if not isinstance(named.contents, Replayable):
             raise AxError(E_CONFIG, "replay", f"{args.replay} is not a recording", RECORD_IT)
         file, run_id, recording = named.file, named.id, named.contents
     else:
@@ -68,11 +72,11 @@ def replay_source(args: Namespace) -> ReplaySource:
     return ReplaySource(file, expected, turns, required_ids, len(in_file) - len(runs), damaged_line)
 
 
-def read_recording(file: str) -> Recording:
+def read_recording(file: str) -> Replayable:
     """The whole of a recording, which may hold no run. Raises an AxError if it is none."""
     try:
         reader = reader_for([file], [])
-        if isinstance(reader, Recording):
+        if isinstance(reader, Replayable):
             reader.follow(os.path.abspath(file), lambda more: None)
             return reader
     except Unreadable as error:
@@ -112,11 +116,11 @@ def _is_work_of_the_agent(other: RecordedTurn) -> bool:
     return not (Endpoint.of_exchange(other.exchange).is_look_up or other.exchange.host)
 
 
-def damaged_line_of(recording: Recording, file: str) -> int | None:
+def damaged_line_of(recording: Replayable, file: str) -> int | None:
     """The first line that is damaged or follows a missing one, if there is one."""
     if recording.is_damaged:
         return next((p.line for p in recording.problems if p.code == "bad-line"), recording.line)
-    if isinstance(recording, ReadableRecording):
+    if isinstance(recording, ReadableRecording | Cassette):
         return None
     # A reader leaves a last line that is cut short, because it may still be being written.
     with open_record(file) as opened:

@@ -9,7 +9,7 @@ from operator import or_
 
 from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB
-from shelfscope.base.findings import Finding, Unreadable
+from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.base.log import log
 from shelfscope.runs.cassettes.reader import Cassette
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader
@@ -20,7 +20,9 @@ from shelfscope.runs.recordings.readable_reader import ReadableRecording
 from shelfscope.runs.recordings.reader import Recording
 from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, Summariser
-from shelfscope.runs.traces.reader import Telemetry
+from shelfscope.runs.traces.reader import LangfuseExport, Telemetry
+from shelfscope.sources.cassette_files import is_cassette
+from shelfscope.sources.langfuse_files import is_langfuse_export
 
 _SNIFFED_LINES = 50
 
@@ -37,6 +39,7 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
         Ledger,
         Telemetry,
         *formats,
+        LangfuseExport,
         RequestLog,
     ]
     is_log = files[0].endswith((".jsonl", ".ndjson", ".zst"))
@@ -58,6 +61,8 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
                 if reader.recognises(record):
                     is_only_line = reader is RequestLog and not is_log and not file.read(9).strip()
                     return RequestFile() if is_only_line else reader()
+    if is_langfuse_export(files[0]):
+        return LangfuseExport()
     opening = to_text(start).lstrip()[:1]
     is_one_value = opening == "[" or (opening == "{" and not is_log)
     return RequestFile() if is_one_value and RequestFile.holds_requests(files[0]) else None
@@ -65,11 +70,15 @@ def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader 
 
 def unknown_format(file: str) -> Finding:
     """Why a file that the user named is not read, as far as its start tells."""
+    if is_cassette(file):
+        message = "none of the cassette's requests asks a model for a turn"
+        fix = "Give a cassette with a conversation. Embeddings, files and sign-ins are passed over."
+        return Finding(Severity.WARNING, "not-a-run", file, 1, message, fix)
     start = ""
     with contextlib.suppress(Unreadable, OSError, EOFError), open_record(file) as opened:
         start = to_text(opened.read(MIB)).lstrip()
     cause = "it is in no known format for runs"
-    fix = "Give a host's transcript, a request or a log of them, OTLP JSON or a ledger."
+    fix = "Give a host's transcript, a request or a log of them, a cassette, a trace or a ledger."
     if start.startswith(("```", "//", "/*", "#")) and "{" in start:
         cause, fix = "a comment or a Markdown fence comes before the JSON", "Leave only the JSON."
     elif "}\r{" in start:
@@ -123,7 +132,7 @@ class Group:
                 reader.follow(file, progress)
             self._reader, self.runs = reader, reader.runs()
             summaries = [self._summarisers[r.id].summarise(r, self.name) for r in self.runs]
-            return FileSummary(summaries, list(reader.problems))
+            return FileSummary(summaries, list(reader.problems), reader.is_about_models())
         except Unreadable as error:
             failure = error
         except MemoryError:

@@ -12,17 +12,21 @@ from typing import NamedTuple
 from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB, dangling, open_regular
 from shelfscope.base.findings import Finding, Severity, Unreadable, as_prefix
+from shelfscope.sources.cassette_files import is_cassette, starts_as_cassette
 from shelfscope.sources.file_cache import FileCache, Listing
 from shelfscope.sources.host_files import HostFiles
+from shelfscope.sources.langfuse_files import is_langfuse_export
 from shelfscope.sources.plan import is_within
 from shelfscope.sources.skills.reader import SKILL_FILE
-from shelfscope.sources.tools.manifests import SUFFIXES
+from shelfscope.sources.tools.manifests import SUFFIXES, YAML_SUFFIXES
 
 FOLDER_LIMIT = 200_000
 _SKIPPED = {".git", "node_modules", ".venv", "__pycache__"}
 _NEAR_MISSES = {"skill.md", "skill.md.txt", "skill.markdown"}
 
-_TRACE_NAME = re.compile(r"(trace|span|otel|otlp|request).*\.json$")
+_TRACE_NAME = re.compile(r"(trace|span|otel|otlp|request|langfuse).*\.json$")
+_CASSETTE_OR_EXPORT_PATH = re.compile("(?i)cassette|vcr|langfuse|trace|observation")
+_COMPRESSED_YAML = (".yaml.gz", ".yml.gz")
 _COMPRESSED_OR_DATABASE = (b"\x28\xb5\x2f\xfd", b"SQLite format 3\0")
 # A line of a recording, a transcript or a ledger has all the keys of one of these sets.
 _RUN_LINE_KEYS = (
@@ -52,15 +56,29 @@ class Scan(NamedTuple):
     databases: list[str]
     findings: list[Finding]
 
-    def run_files(self, hosts: Sequence[HostFiles]) -> list[str]:
-        """`runs`, and the files that are named as one of these hosts names its runs."""
-        patterns = [pattern for host in hosts for pattern in host.run_files]
-        of_hosts = [
-            file
-            for file in (*(file for file, _ in self.data), *self.databases)
-            if any(fnmatchcase(os.path.basename(file).lower(), p) for p in patterns)
-        ]
-        return list(dict.fromkeys([*self.runs, *of_hosts]))
+
+def run_files_below(cache: FileCache, root: str, hosts: tuple[HostFiles, ...]) -> list[str]:
+    """The files below a folder that may hold runs, by their names or else by their starts."""
+    found = cache.walk(scan, root)
+    data = [file for file, _ in found.data]
+    patterns = [pattern for host in hosts for pattern in host.run_files]
+    of_hosts = [
+        file
+        for file in (*data, *found.databases)
+        if any(fnmatchcase(os.path.basename(file).lower(), p) for p in patterns)
+    ]
+    by_start = [file for file in data if _is_cassette_or_export(file, root)]
+    return list(dict.fromkeys([*found.runs, *of_hosts, *by_start]))
+
+
+def _is_cassette_or_export(file: str, root: str) -> bool:
+    """A project may have a great many JSON files, so only likely ones are opened."""
+    if file.lower().endswith(YAML_SUFFIXES):
+        return is_cassette(file)
+    below_parent = file.removeprefix(os.path.dirname(root))
+    if os.path.dirname(file) == root or _CASSETTE_OR_EXPORT_PATH.search(below_parent):
+        return is_cassette(file) or is_langfuse_export(file)
+    return False
 
 
 def is_a_record(file: str, hosts: Sequence[HostFiles]) -> bool:
@@ -78,6 +96,8 @@ def is_a_record(file: str, hosts: Sequence[HostFiles]) -> bool:
     if file.lower().endswith((".md", ".markdown", ".toml")) and not text.startswith("{"):
         # Prose may quote a line of a run.
         return False
+    if starts_as_cassette(start) or is_langfuse_export(file):
+        return True
     keys = "|".join(
         [
             "resource(Spans|Logs)",
@@ -170,7 +190,7 @@ def _classify_files(
             found.findings.append(
                 Finding(Severity.WARNING, "dangling-link", path, 1, *dangling(path))
             )
-        elif lower.endswith((".jsonl", ".jsonl.zst")) and not in_package:
+        elif lower.endswith((".jsonl", ".jsonl.zst", *_COMPRESSED_YAML)) and not in_package:
             found.runs.append(path)
         elif lower.endswith(".db") and not in_package:
             found.databases.append(path)

@@ -12,7 +12,7 @@ from shelfscope.sources.file_names import CITY_MARK, CONFIG_FILE, MCP_JSON
 from shelfscope.sources.host_files import HostFiles
 from shelfscope.sources.plan import Holds, ManifestFile, Plan, ServerSpec, Shelf
 from shelfscope.sources.request_files import read_request_file
-from shelfscope.sources.scan import is_a_record, names_tools, scan
+from shelfscope.sources.scan import is_a_record, names_tools, run_files_below, scan
 from shelfscope.sources.skills.doc import SkillDoc
 from shelfscope.sources.skills.reader import SKILL_FILE, near_miss, read_skill, refused_skill
 from shelfscope.sources.tools.manifests import Manifest, read_manifest
@@ -128,7 +128,7 @@ def _with_folder(
     if declared.get("shelf") and declared.get("manifest"):
         # A workspace that names both is not scanned: it may be a huge repository.
         return plan.adding(
-            run_files=cache.walk(scan, os.path.join(folder, "runs")).run_files(hosts)
+            run_files=cache.walk(run_files_below, os.path.join(folder, "runs"), hosts)
         )
     found = cache.walk(scan, folder)
     if not declared.get("shelf"):
@@ -141,7 +141,8 @@ def _with_folder(
         ]
         plan = plan.adding(manifests=manifests, findings=found.findings)
     plugin_files = [f for f, _ in found.data if os.path.dirname(f).endswith(_PLUGIN_FOLDERS)]
-    return plan.adding(run_files=found.run_files(hosts), plugin_files=plugin_files)
+    run_files = cache.walk(run_files_below, folder, hosts)
+    return plan.adding(run_files=run_files, plugin_files=plugin_files)
 
 
 def _with_server_files(

@@ -162,6 +162,9 @@ def _scrubbed(exchange: Exchange, scrubber: Scrubber) -> Exchange:
 def _as_recorded(stored: StoredExchange, response: bytes | None) -> Exchange:
     """A log's exchange, with the path, status and content type that a replay needs."""
     exchange, body = stored.exchange, stored.body()
+    if exchange.content_type:
+        # A cassette has them all, and also holds requests that are no turn.
+        return exchange
     path = urlsplit(exchange.path).path
     if body and not is_turn(exchange.method, path):
         path = format_of(body.value).encode_request(parse_request(body.value))[0]
