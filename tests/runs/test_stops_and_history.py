@@ -197,6 +197,14 @@ def test_a_deliberate_change_of_system_prompt_is_no_alarm(runs_of, second):
     assert said_of(run) == []
 
 
+def test_an_agent_without_the_tools_may_take_a_new_task_but_not_a_result(runs_of):
+    (handed_over,) = runs_of(chat([SYSTEM, U1], A1, tools=TOOLS), chat([U1, A1, U2], A2))
+    assert said_of(handed_over) == []
+    follow_up = chat([U1, called("c1"), result("c1", "4 kg")], A1)
+    (run,) = runs_of(chat([SYSTEM, U1], called("c1"), tools=TOOLS), follow_up)
+    assert [code for code, _ in said_of(run)] == ["system-lost"]
+
+
 @pytest.mark.parametrize("has_responses", [True, False])
 def test_a_history_that_is_doubled_is_one_run_with_one_finding(runs_of, has_responses):
     records = [

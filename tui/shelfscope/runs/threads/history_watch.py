@@ -39,8 +39,8 @@ class SystemPromptWatch:
         before = self._last_with
         if before is None or self._is_held or outline.total.gaps:
             return False
-        # A request for a summary is excused only as the first without a system prompt.
-        if not self._was_lost and _asks_for_summary(outline):
+        # Once the system prompt is lost, no kind of request excuses that.
+        if not self._was_lost and _is_another_job(before, outline):
             return False
         self._was_lost = _is_same_agent(before, outline) and not _has_moved(before, outline)
         return self._was_lost
@@ -61,11 +61,12 @@ def _has_moved(before: Outline, now: Outline) -> bool:
     return bool(start) and any(start in block.text for block in now.history[:4])
 
 
-def _asks_for_summary(outline: Outline) -> bool:
-    if outline.request.tools or not outline.history:
+def _is_another_job(before: Outline, now: Outline) -> bool:
+    """Whether `now` asks for a summary, or gives a new task to an agent without the tools."""
+    if now.request.tools or not now.history or now.history[-1].role != "user":
         return False
-    last = outline.history[-1]
-    return last.role == "user" and bool(_ASKS_FOR_SUMMARY.search(last.text[:2000]))
+    is_handed_over = bool(before.request.tools) and not now.is_continuation
+    return is_handed_over or bool(_ASKS_FOR_SUMMARY.search(now.history[-1].text[:2000]))
 
 
 def _identity(block: Block) -> tuple[str, str, str]:

@@ -65,7 +65,7 @@ def _lost_system(run: Run, turns: list[int]) -> _Fault:
         messages = "message" if dropped == 1 else count(dropped, "message")
         text += f": it went at turn {first}, with the first {messages}"
     else:
-        text += f", though turn {first - 1} had one" if first == 1 else ", though earlier turns had"
+        text += ", though the run had one until then"
     return _Fault("system-lost", turns, text, advice)
 
 
