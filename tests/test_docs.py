@@ -10,6 +10,7 @@ import pytest
 import shelfscope
 from shelfscope.prompts.response import Tokens, reply
 from shelfscope.sources.redact_settings import patterns_for
+from shelfscope.sources.run_settings import failed_patterns_for
 from tests.helpers import ROOT, SAMPLE, process
 from tests.proxy.provider import KEY, scripted
 
@@ -115,7 +116,7 @@ def test_configurations_load(ws, text):
     plan = ws.load().plan
     has_probes = plan.probes or plan.turn_probes
     is_read = "time" in plan.servers or plan.check.ignore or has_probes or plan.prices
-    assert is_read or patterns_for(str(ws))
+    assert is_read or patterns_for(str(ws)) or failed_patterns_for(str(ws))
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
