@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shelfscope.base.findings import Finding, Severity
@@ -45,21 +45,32 @@ class _Breach(NamedTuple):
 def provider_findings(snapshot: Snapshot, provider: str) -> list[Finding]:
     """Where the admitted tools break the limits of one provider."""
     docs = [entry.doc for entry in snapshot.admitted.values() if isinstance(entry.doc, ToolDoc)]
+    findings = [finding for doc in docs for finding in tool_breaches(doc, provider)]
+    mode = f"the mode {snapshot.mode.name} sends {len(snapshot.view.core_names):,}"
+    return findings + count_findings(docs, provider, mode)
+
+
+def tool_breaches(doc: ToolDoc, provider: str) -> Iterator[Finding]:
+    """Where one tool breaks a provider's limits."""
+    file, line, at = doc.place
+    for severity, code, inner, message, fix in _breaches(doc, provider):
+        message = f"{provider}: {doc.name} {message} (at {at + inner})"
+        yield Finding(severity, code, file, line, message, fix, at + inner)
+
+
+def count_findings(docs: Sequence[ToolDoc], provider: str, mode: str = "") -> list[Finding]:
+    """Whether there are too many tools. If they are only admitted, `mode` says what is sent."""
     findings = []
-    for doc in docs:
-        file, line, at = doc.place
-        for severity, code, inner, message, fix in _breaches(doc, provider):
-            message = f"{provider}: {doc.name} {message} (at {at + inner})"
-            findings.append(Finding(severity, code, file, line, message, fix, at + inner))
     most, severity = _MOST_TOOLS.get(provider, (len(docs), Severity.NOTE))
     if len(docs) > most:
         file, line, at = docs[most].place
-        sent = len(snapshot.view.core_names)
-        message = (
-            f"{provider}: {len(docs):,} tools are admitted, and a request may hold {most}; "
-            f"the mode {snapshot.mode.name} sends {sent:,}"
-        )
-        fix = "A host that sends them all is refused. Admit fewer, or keep most of them dormant."
+        message = f"{provider}: {len(docs):,} tools were sent, and a request may hold {most}"
+        fix = "Send fewer."
+        if mode:
+            message = f"{message.replace('were sent', 'are admitted')}; {mode}"
+            fix = (
+                "A host that sends them all is refused. Admit fewer, or keep most of them dormant."
+            )
         findings.append(
             Finding(severity, "provider-count", file, line, message, fix, at, (), len(docs))
         )

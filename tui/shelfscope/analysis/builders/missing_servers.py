@@ -6,7 +6,7 @@ import importlib
 import time
 from collections.abc import Sequence
 
-from shelfscope.analysis.checks.tools import tool_findings
+from shelfscope.analysis.tool_checks import tool_findings
 from shelfscope.base.findings import Severity
 from shelfscope.base.signals import run_async
 from shelfscope.mcp.server import ConnectionCallbacks, Server

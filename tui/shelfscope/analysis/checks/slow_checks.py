@@ -67,6 +67,6 @@ def _of_tool(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
     if doc.file == BUILT_IN:
         return ()
     # jsonschema is slow to import, and a folder with only skills does not need it.
-    from shelfscope.analysis.checks.tools import tool_findings
+    from shelfscope.analysis.tool_checks import tool_findings
 
     return tool_findings(doc, provider)

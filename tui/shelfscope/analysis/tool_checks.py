@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -56,10 +56,19 @@ class _Problem(NamedTuple):
 @lru_cache(maxsize=32_768)
 def tool_findings(doc: ToolDoc, provider: str | None) -> tuple[Finding, ...]:
     """Cached, so that saving a file checks only the tools that changed."""
-    file, line, at = doc.place
-    problems = [*_schema_problems(doc), *_orders(doc)]
+    problems: list[_Problem] = []
     for name in registry.names():
         problems += _over_host_limits(doc, registry.host(name), provider)
+    return (*definition_findings(doc), *_as_findings(doc, problems))
+
+
+def definition_findings(doc: ToolDoc) -> tuple[Finding, ...]:
+    """The faults that a tool has whichever host sends it."""
+    return _as_findings(doc, [*_schema_problems(doc), *_orders(doc)])
+
+
+def _as_findings(doc: ToolDoc, problems: Iterable[_Problem]) -> tuple[Finding, ...]:
+    file, line, at = doc.place
     return tuple(
         Finding(
             severity,
