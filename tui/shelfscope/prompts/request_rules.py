@@ -216,8 +216,8 @@ def _openai_responses(body: Record, request: Request, first: int) -> Iterator[_F
     has_references = any(item.get("type") == "item_reference" for _, item in items)
     if request.previous_response_id or body.get("conversation") or has_references:
         results = {call: at for call, at in results.items() if call in calls}
-    if first and not results.keys() <= calls.keys():
-        # The call may be among the items that were checked before.
+    if not results.keys() <= calls.keys():
+        # The call may be of another type, or among the items that were checked before.
         every_call = {b.call_id for b in request.blocks if b.kind is BlockKind.TOOL_CALL}
         results = {c: at for c, at in results.items() if c in calls or c not in every_call}
     yield from _unpaired([_Step(calls, {}), _Step({}, results)])
