@@ -79,8 +79,8 @@ _FIXES = {
 }
 
 
-class _Why(NamedTuple):
-    """`fix` replaces the cause's usual one."""
+class Why(NamedTuple):
+    """What accounts for a break. `fix` replaces the cause's usual one."""
 
     cause: BreakCause
     detail: str
@@ -128,7 +128,7 @@ class _Interval(NamedTuple):
         return next((event for event in self.events if event.kind is kind), None)
 
 
-def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> _Why | None:
+def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> Why | None:
     if old == new:
         return None
     # A deferred tool's definition is loaded into the conversation, not into the prefix.
@@ -141,35 +141,33 @@ def _tools_change(old: Sequence[SentTool], new: Sequence[SentTool]) -> _Why | No
     for how, names in changes.items():
         if names:
             detail = f"{how}: {clip(', '.join(sorted(names)), 200)}"
-            return _Why(BreakCause.TOOLS, detail, changed=min(names))
+            return Why(BreakCause.TOOLS, detail, changed=min(names))
     is_reordered = list(before) != list(after)
-    return _Why(BreakCause.TOOLS, "the same tools were reordered") if is_reordered else None
+    return Why(BreakCause.TOOLS, "the same tools were reordered") if is_reordered else None
 
 
-def _compaction(interval: _Interval) -> _Why | None:
+def _compaction(interval: _Interval) -> Why | None:
     event, summary = interval.first(EventKind.COMPACTION), interval.first(EventKind.SUMMARY)
     if event is None:
         return None
     if event.is_microcompact:
         detail = f"a microcompact at line {event.line} cleared old tool results"
-        return _Why(BreakCause.COMPACTION, detail)
+        return Why(BreakCause.COMPACTION, detail)
     paid = interval.now.tokens.input + interval.now.tokens.cache_write
     own = tokens(summary.size, interval.now.model) if summary else paid
     if summary is None or 2 * own >= paid:
-        return _Why(
-            BreakCause.COMPACTION, f"a compaction at line {event.line} replaced the history"
-        )
+        return Why(BreakCause.COMPACTION, f"a compaction at line {event.line} replaced the history")
     detail = (
         f"a summary replaced the conversation, but it is only about {own:,} tokens (line "
         f"{summary.line}); the rest is standing text sent again behind it (line {summary.line + 1})"
     )
     fix = "Trim skills, instructions and tools: that lowers the cost of each compaction."
-    return _Why(BreakCause.COMPACTION, detail, fix)
+    return Why(BreakCause.COMPACTION, detail, fix)
 
 
-def _model(interval: _Interval) -> _Why | None:
+def _model(interval: _Interval) -> Why | None:
     was, now = interval.before.model, interval.now.model
-    return _Why(BreakCause.MODEL, f"{was} became {now}") if was and now and was != now else None
+    return Why(BreakCause.MODEL, f"{was} became {now}") if was and now and was != now else None
 
 
 def _first_change(old: Sequence[Block], new: Sequence[Block]) -> int | None:
@@ -182,12 +180,15 @@ def _first_change(old: Sequence[Block], new: Sequence[Block]) -> int | None:
     return None
 
 
-def _changed_prompt(interval: _Interval) -> _Why | None:
-    if not (interval.old and interval.new):
-        return None
-    old, new = interval.old.request, interval.new.request
+def _changed_prompt(interval: _Interval) -> Why | None:
+    return prompt_change(interval.old, interval.new) if interval.old and interval.new else None
+
+
+def prompt_change(earlier: RecordedRequest, later: RecordedRequest) -> Why | None:
+    """The first change to what the earlier request sent, or None if the later only adds to it."""
+    old, new = earlier.request, later.request
     # A tool that only a damaged line held would seem to have been added or removed.
-    is_damaged = has_gaps(interval.old) or has_gaps(interval.new)
+    is_damaged = has_gaps(earlier) or has_gaps(later)
     if not is_damaged and (tools := _tools_change(old.tools, new.tools)):
         return tools
     index = _first_change(old.blocks, new.blocks)
@@ -202,26 +203,26 @@ def _changed_prompt(interval: _Interval) -> _Why | None:
     detail = f"{before!r} became {after!r}"
     if index < max(system_length(old.blocks), system_length(new.blocks)):
         at += sum(len(block.text) for block in new.blocks[:index])
-        return _Why(BreakCause.SYSTEM, detail, changed=at)
+        return Why(BreakCause.SYSTEM, detail, changed=at)
     is_held_by_provider = old.previous_response_id or new.previous_response_id
-    return (
-        _Why(BreakCause.MESSAGES, detail) if interval.is_whole and not is_held_by_provider else None
-    )
+    if is_held_by_provider or earlier.missing or later.missing:
+        return None
+    return Why(BreakCause.MESSAGES, detail)
 
 
-def _settings(interval: _Interval) -> _Why | None:
+def _settings(interval: _Interval) -> Why | None:
     old, new = (side.request.settings if side else {} for side in (interval.old, interval.new))
     for key in sorted({*old, *new}) if interval.old and interval.new else ():
         if old.get(key) != new.get(key):
             was, now = (clip(compact(side.get(key)), 80) for side in (old, new))
-            return _Why(BreakCause.SETTINGS, f"`{key}` changed from {was} to {now}")
+            return Why(BreakCause.SETTINGS, f"`{key}` changed from {was} to {now}")
     for event in interval.events:
         if command := _SETTING_COMMAND.search(event.text):
-            return _Why(BreakCause.SETTINGS, f"/{command[1]} was used at line {event.line}")
+            return Why(BreakCause.SETTINGS, f"/{command[1]} was used at line {event.line}")
     return None
 
 
-def _expired(interval: _Interval) -> _Why | None:
+def _expired(interval: _Interval) -> Why | None:
     passed, model = f"{interval.pause / 60:,.0f} minutes passed", interval.before.model
     life, how = interval.life, "the cache lives"
     if life is None and "claude" in model:
@@ -231,23 +232,23 @@ def _expired(interval: _Interval) -> _Why | None:
     elif life is None and "gemini" not in model:
         life, how = 300, "an idle cache may go after"
     if life and interval.pause > life:
-        return _Why(BreakCause.EXPIRED, f"{passed}, and {how} {life // 60}")
+        return Why(BreakCause.EXPIRED, f"{passed}, and {how} {life // 60}")
     return None
 
 
-def _resume(interval: _Interval) -> _Why | None:
+def _resume(interval: _Interval) -> Why | None:
     event = interval.first(EventKind.RESUME)
-    return event and _Why(BreakCause.RESUME, f"the run was resumed at line {event.line}")
+    return event and Why(BreakCause.RESUME, f"the run was resumed at line {event.line}")
 
 
-def _tool_search(interval: _Interval) -> _Why | None:
+def _tool_search(interval: _Interval) -> Why | None:
     fix = "Load the tools that the task needs at the start, or all in one search."
     for name in filter(_TOOL_SEARCH.search, interval.called):
-        return _Why(BreakCause.TOOLS, f"a call to {name} loaded more tools", fix)
+        return Why(BreakCause.TOOLS, f"a call to {name} loaded more tools", fix)
     return None
 
 
-def _anthropic_rules(interval: _Interval) -> _Why | None:
+def _anthropic_rules(interval: _Interval) -> Why | None:
     if "claude" not in interval.now.model:
         return None
     added = 2 * len(interval.called) + sum(
@@ -259,27 +260,27 @@ def _anthropic_rules(interval: _Interval) -> _Why | None:
         added = next((n for n, block in enumerate(blocks) if block.cache_mark), len(blocks) - 1)
     if added > _LOOKBACK_BLOCKS:
         detail = f"{added} blocks were added, and the cache looks back only {_LOOKBACK_BLOCKS}"
-        return _Why(BreakCause.MESSAGES, detail, "Make fewer calls at once, or add a cache mark.")
+        return Why(BreakCause.MESSAGES, detail, "Make fewer calls at once, or add a cache mark.")
     if (
         _STRIPS_THINKING.search(interval.now.model)
-        and interval.first(EventKind.USER)
+        and (interval.first(EventKind.USER) or interval.first(EventKind.CONTEXT))
         and interval.has_thought
     ):
         detail = "this model drops its earlier thinking when a new user message arrives"
-        return _Why(BreakCause.MESSAGES, detail, "Newer models keep their thinking, and the cache.")
+        return Why(BreakCause.MESSAGES, detail, "Newer models keep their thinking, and the cache.")
     return None
 
 
-def _why(interval: _Interval) -> _Why:
+def _why(interval: _Interval) -> Why:
     """What the record shows comes before what the provider's rules suggest."""
     rules = _compaction, _model, _changed_prompt, _settings, _expired, _resume, _tool_search
     for rule in (*rules, _anthropic_rules):
         if why := rule(interval):
             return why
-    why = _Why(BreakCause.UNKNOWN, "the record does not hold all that was sent")
+    why = Why(BreakCause.UNKNOWN, "the record does not hold all that was sent")
     if interval.is_whole:
         fix = "A provider may drop a cache at any time."
-        why = _Why(BreakCause.UNKNOWN, "nothing that was sent had changed", fix)
+        why = Why(BreakCause.UNKNOWN, "nothing that was sent had changed", fix)
     if interval.pause > 0:
         known = (
             "so it had not expired" if interval.life else "and the cache's lifetime is not recorded"
@@ -300,7 +301,7 @@ def _intervals(run: Run, pairs: Sequence[tuple[int, int]]) -> Iterator[_Interval
             life = turn.cache_life or life
         start, end = (bisect_left(run.events, n, key=lambda e: e.turn) for n in (first, last))
         for event in run.events[events_read:start]:
-            if event.kind in (EventKind.USER, EventKind.REASONING):
+            if event.kind in (EventKind.USER, EventKind.CONTEXT, EventKind.REASONING):
                 has_thought = event.kind is EventKind.REASONING
         turns_read, events_read = first + 1, start
         events = run.events[start:end]
