@@ -49,7 +49,13 @@ def check_command(args: Namespace) -> int:
         from shelfscope.analysis.checks.runs import run_findings
 
         of_runs, turns = run_findings(named_runs)
-        found += of_runs
+        # The tools of a saved request have also been checked as a manifest.
+        known = {(each.code, each.file, each.subject or each.pointer) for each in found}
+        found += [
+            each
+            for each in of_runs
+            if known.isdisjoint((each.code, each.file, key) for key in (each.subject, each.pointer))
+        ]
     has_tried_all = True
     if args.try_probes:
         from shelfscope.cli.commands.trials import tried_probes
