@@ -235,6 +235,16 @@ def test_what_the_provider_holds_is_repeated_if_it_is_sent(runs_of, link, second
     assert [f"`{link}`" in text for _, text in said_of(run)] == ([True] if repeats else [])
 
 
+def test_a_result_that_a_held_call_waits_for_is_no_repeat(runs_of):
+    output = {"type": "function_call_output", "call_id": "call_0", "output": "4 kg"}
+    records = [responses(n, [output if n else U1], conversation="c") for n in range(3)]
+    for record in records:
+        call = {"type": "function_call", "call_id": "call_0", "name": "weigh", "arguments": "{}"}
+        record["response"]["output"] = [call]
+    (run,) = runs_of(*records)
+    assert said_of(run) == []
+
+
 def test_each_conversation_id_is_one_run(runs_of):
     runs = runs_of(*(responses(n // 2, [U1], conversation="ab"[n % 2]) for n in range(4)))
     assert [len(run.turns) for run in runs] == [2, 2]

@@ -101,6 +101,8 @@ class RepeatWatch:
         self._accepted: Outline | None = None
         self._held: set[Hashable] = set()
         self._held_twice = 0
+        # The ids of the calls that wait for a result. A server may have used them before.
+        self._awaited: set[str] = set()
 
     def repeated_size(self, outline: Outline) -> int:
         """Take the conversation's next request, and give the size of what the model reads twice."""
@@ -117,6 +119,7 @@ class RepeatWatch:
             results = (block for block in outline.blocks_from(known) if block.call_id)
             self._held.update(map(_identity, (*results, *answer)))
         self._said.update({block.call_id or block.text.strip() for block in answer})
+        self._awaited = {block.call_id for block in answer if block.kind is BlockKind.TOOL_CALL}
         self._accepted = outline
         self._held_twice = repeated_size
 
@@ -130,7 +133,8 @@ class RepeatWatch:
         known = [
             block
             for block in outline.blocks_from(start)
-            if block.role in ("assistant", "tool") and _identity(block) in self._held
+            if block.role == "assistant" or block.call_id not in self._awaited
+            if _identity(block) in self._held
         ]
         totals = outline.totals[start - 1] if start else None
         opening_size = totals.message_size + totals.result_size if totals else 0
