@@ -9,7 +9,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from shelfscope.prompts.prices import Prices
+from shelfscope.prompts.prices import Prices, Sale
+from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Addon
 
@@ -23,7 +24,7 @@ class PriceLookup(Addon):
 
     def __init__(self) -> None:
         self._examined = 0
-        self._models: set[str] = set()
+        self._models: set[tuple[str, str]] = set()
         self._worker = ThreadPoolExecutor(max_workers=1)
 
     def done(self, flow: Flow) -> None:
@@ -37,12 +38,12 @@ class PriceLookup(Addon):
 
     def _look_up(self, flow: Flow) -> None:
         with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
-            model = flow.request.prompt.model
-            if model and model not in self._models:
-                self._models.add(model)
+            model = answer_of(flow).model or flow.request.prompt.model
+            if model and (model, flow.upstream) not in self._models:
+                self._models.add((model, flow.upstream))
                 # With -P, no module is imported from the user's folder.
                 subprocess.run(
-                    [sys.executable, "-P", "-m", __name__, model],
+                    [sys.executable, "-P", "-m", __name__, model, flow.upstream],
                     stdin=subprocess.DEVNULL,
                     capture_output=True,
                     timeout=_MOST_SECONDS,
@@ -51,4 +52,4 @@ class PriceLookup(Addon):
 
 
 if __name__ == "__main__":
-    Prices().tariff(sys.argv[1])
+    Prices().tariff_of(Sale(sys.argv[1], upstream=sys.argv[2]))

@@ -1,30 +1,19 @@
 """What tokens cost: list prices from genai-prices, offline, under the user's own `[prices]`."""
 
-import atexit
-import contextlib
 import math
-import os
 import re
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from importlib.util import find_spec
-from operator import attrgetter
-from typing import Any, NamedTuple
+from operator import attrgetter, sub
+from typing import NamedTuple
 
-import msgspec
-
-from shelfscope.base.errors import AxError
-from shelfscope.base.files import replace_file
-from shelfscope.base.own_folders import in_cache
-from shelfscope.prompts.response import Tokens
+from shelfscope.prompts.price_list import DAY, HALF_HOUR, detailed_cost, is_local, listed, tiers_at
+from shelfscope.prompts.response import Billing, Tokens
 from shelfscope.sources.price_settings import PriceSettings
 
-_PRICE_KEYS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
-_PRICED_LIKE = {"cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write"}
-_DAY = 86_400
+_LATEST_TIME = 1e10
 _MILLION = 1e6
 _LARGEST_WINDOW = 2_000_000
 LIST_PRICES = "Costs are at list prices, so a subscription or a discount pays less."
@@ -42,11 +31,17 @@ class Rates(NamedTuple):
         return sum(rate * amount for rate, amount in zip(self, used, strict=True)) / _MILLION
 
 
-class _Tier(NamedTuple):
-    """A model's list prices, in the order of `_PRICE_KEYS`, for a prompt of over `start` tokens."""
+class Sale(NamedTuple):
+    """All that decides a request's rates, but for its size."""
 
-    start: int
-    prices: list[float]
+    # The model that the request asked for.
+    model: str
+    # In Unix seconds. 0 is today, at its dearest hour.
+    when: float = 0
+    is_hour_cache: bool = False
+    # The model that the response names, and the base URL that served it.
+    answering_model: str = ""
+    upstream: str = ""
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
@@ -66,88 +61,15 @@ def dollars(cost: float | None) -> str:
     return f"${max(cost, 0.0001):.4f}"
 
 
-def _spellings(model: str) -> list[tuple[str, str | None]]:
-    """Names to look up, each with its provider. Gateways and clouds decorate a model's name."""
-    bare = re.sub(r"^.*/|^(\w+\.)?anthropic\.|-v\d:\d$|\[\w+\]$", "", model)
-    guessed = [(model, None), (model, "openrouter"), (bare, None), (bare.replace(".", "-"), None)]
-    # The library does not tell from their names that OpenAI's models for embeddings are OpenAI's.
-    return [*guessed, (bare, "openai")]
-
-
-def _listed(model: str) -> Iterator[Any]:
-    """What genai-prices knows of the model, under each spelling of its name."""
-    from genai_prices import data_snapshot
-
-    for name, provider in _spellings(model):
-        if provider == "openrouter" and "/" not in name:
-            continue
-        with contextlib.suppress(LookupError):
-            yield data_snapshot.get_snapshot().find_provider_model(name, None, provider, None)[1]
-
-
 @cache
 def context_window(model: str) -> int:
     """The most tokens that the model can hold. For an unknown model, it is a very large window."""
-    windows = (found.context_window for found in _listed(model.lower()))
+    windows = (found.context_window for _, found in listed(model.lower()))
     return next(filter(None, windows), _LARGEST_WINDOW)
 
 
-def _look_up(model: str, day: int) -> list[_Tier]:
-    """The model's tiers, or none if it is unknown. It asks for noon, which is never off-peak."""
-    for found in _listed(model):
-        prices = found.get_prices(datetime.fromtimestamp((day + 0.5) * _DAY, UTC))
-        if prices.input_mtok is not None:
-            return _tiers(prices)
-    return []
-
-
-def _tiers(model_price: Any) -> list[_Tier]:
-    """Ask genai-prices what a token of each kind costs, at each size where a price changes."""
-    from genai_prices.types import TieredPrices, calc_unit_price
-
-    listed = {key: getattr(model_price, f"{key}_mtok") for key in _PRICE_KEYS}
-    # Without a price of its own, the cache costs as much as input, and an hour as five minutes.
-    for key, like in _PRICED_LIKE.items():
-        if listed[key] is None:
-            listed[key] = listed[like]
-    tiered = [price for price in listed.values() if isinstance(price, TieredPrices)]
-    starts = {0} | {tier.start for price in tiered for tier in price.tiers}
-    return [
-        _Tier(start, [float(calc_unit_price(price, 1, start + 1, 1)) for price in listed.values()])
-        for start in sorted(starts)
-    ]
-
-
-class _PriceList:
-    """The answers of genai-prices, kept in a cache file, as importing it takes most of a second."""
-
-    def __init__(self) -> None:
-        installed = getattr(find_spec("genai_prices"), "origin", ".")
-        self._path = in_cache(f"price-tiers-{int(os.path.getmtime(installed))}.json")
-        self._known: dict[str, list[_Tier]] = {}
-        with contextlib.suppress(OSError, msgspec.MsgspecError), open(self._path, "rb") as file:
-            self._known = msgspec.json.decode(file.read(), type=dict[str, list[_Tier]])
-        self._saved = len(self._known)
-        atexit.register(self._save)
-
-    def get(self, model: str, day: int) -> list[_Tier]:
-        key = f"{day} {model}"
-        if key not in self._known:
-            self._known[key] = _look_up(model, day)
-        return self._known[key]
-
-    def _save(self) -> None:
-        if len(self._known) > self._saved:
-            with contextlib.suppress(OSError, AxError, UnicodeError):
-                os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-                replace_file(self._path, msgspec.json.encode(dict(self._known)))
-
-
-_price_list = cache(_PriceList)
-
-
 class Tariff(NamedTuple):
-    """One model's rates on one day. The size of a request's prompt decides which of them apply."""
+    """One model's rates at one time. The size of a request's prompt decides which of them apply."""
 
     # The largest prompt, in tokens, of each tier but the last.
     limits: Sequence[int]
@@ -172,34 +94,53 @@ class Prices:
 
     def __init__(self, settings: PriceSettings | None = None) -> None:
         self._settings = settings or {}
-        self._tariffs: dict[tuple[str, int, bool], Tariff | None] = {}
+        self._tariffs: dict[tuple[str, str, int, int | None, bool, str], Tariff | None] = {}
 
     def tariff(
         self, model: str | None, when: float = 0, is_hour_cache: bool = False
     ) -> Tariff | None:
-        """None if the model has no known price. `when` is in Unix seconds; 0 is today."""
-        if not model:
-            return None
-        day = int(min(when or time.time(), 1e10) // _DAY)
-        key = model, day, is_hour_cache
-        if key not in self._tariffs:
-            self._tariffs[key] = self._tariff(model.lower(), day, is_hour_cache)
-        return self._tariffs[key]
+        """The tariff of a model that is known only by its name. See `Sale` for the arguments."""
+        return self.tariff_of(Sale(model or "", when, is_hour_cache))
 
-    def _tariff(self, model: str, day: int, is_hour_cache: bool) -> Tariff | None:
-        # A price for a model also covers its dated snapshots.
-        undated = re.sub(r"-[\d-]{8,10}$", "", model)
-        own = self._settings.get(model) or self._settings.get(undated, {})
-        listed = _price_list().get(model, day) if len(own) < len(Rates._fields) else []
+    def tariff_of(self, sale: Sale) -> Tariff | None:
+        """None if the model has no known price."""
+        return self._priced_model(sale)[1]
+
+    def _priced_model(self, sale: Sale) -> tuple[str, Tariff | None]:
+        """The name that has a price, with its tariff."""
+        day, second = divmod(int(_time_of(sale)), DAY)
+        # Prices change on the half hour at most, so the tariffs of one half hour are shared.
+        rounded = second // HALF_HOUR * HALF_HOUR if sale.when else None
+        for name in _names(sale):
+            key = name, sale.upstream, day, rounded, sale.is_hour_cache, sale.model
+            if key not in self._tariffs:
+                self._tariffs[key] = self._tariff(name, sale, day, rounded)
+            if self._tariffs[key]:
+                return name, self._tariffs[key]
+        return "", None
+
+    def _own(self, sale: Sale) -> Mapping[str, float]:
+        """The user's prices for the model that answered, or else for the name in the request."""
+        for model in (sale.answering_model.lower(), sale.model.lower()):
+            # A price for a model also covers its dated snapshots.
+            undated = re.sub(r"-[\d-]{8,10}$", "", model)
+            if own := self._settings.get(model) or self._settings.get(undated):
+                return own
+        return {}
+
+    def _tariff(self, model: str, sale: Sale, day: int, second: int | None) -> Tariff | None:
+        own = self._own(sale)
+        is_all_own = len(own) == len(Rates._fields)
+        in_list = [] if is_all_own else tiers_at(model, sale.upstream, day, second)
         tiers = []
-        for tier in listed:
+        for tier in in_list:
             *usual, write, hour_write = tier.prices
-            tiers.append(Rates._make([*usual, hour_write if is_hour_cache else write]))
+            tiers.append(Rates._make([*usual, hour_write if sale.is_hour_cache else write]))
         if not tiers and "input" in own and "output" in own:
             tiers = [Rates(own["input"], own["output"], own["input"], own["input"])]
         if not tiers:
             return None
-        limits = [tier.start for tier in listed[1:]]
+        limits = [tier.start for tier in in_list[1:]]
         return Tariff(limits, [rates._replace(**own) for rates in tiers])
 
     def rates(self, model: str | None, sent: int = 0, when: float = 0) -> Rates | None:
@@ -209,5 +150,61 @@ class Prices:
 
     def cost(self, model: str | None, used: Tokens) -> float | None:
         """What one request costs today."""
-        rates = self.rates(model, used.sent)
-        return rates.cost(used) if rates else None
+        return self.billed(Sale(model or ""), used)
+
+    def billed(self, sale: Sale, used: Tokens, billing: Billing | None = None) -> float | None:
+        """What one request cost: what its response states, or else the price of its usage."""
+        billing = billing or Billing()
+        if billing.stated_cost is not None:
+            return billing.stated_cost
+        costs = []
+        for step in billing.steps:
+            # An advisor is another model, which the request's own name says nothing about.
+            other = sale._replace(model=step.model, answering_model="") if step.model else sale
+            costs.append(self.billed(other, step.tokens))
+            used = Tokens._make(map(sub, used, step.tokens))
+        return total_cost([*costs, self._answer_cost(sale, used, billing)])
+
+    def _answer_cost(self, sale: Sale, used: Tokens, billing: Billing) -> float | None:
+        model, tariff = self._priced_model(sale)
+        if tariff is None:
+            return None
+        if (billing.details or billing.service) and not self._own(sale):
+            cost = detailed_cost(model, sale.upstream, _time_of(sale), used, billing)
+            if cost is not None:
+                return cost
+        return tariff.rates(used.sent).cost(used)
+
+    def billed_rates(self, sale: Sale, used: Tokens, billing: Billing | None) -> Rates | None:
+        """The model's rates, scaled so that `used` costs what was billed for it.
+
+        If a cost is stated for a model with no price, each token has the same share of it.
+        """
+        tariff = self.tariff_of(sale)
+        rates = tariff.rates(used.sent) if tariff else None
+        if billing is None or not any(used):
+            return rates
+        cost = self.billed(sale, used, billing)
+        if cost is None:
+            return None
+        if rates is None or not rates.cost(used):
+            rates = Rates(1, 1, 1, 1)
+        factor = cost / rates.cost(used)
+        return Rates._make(rate * factor for rate in rates)
+
+
+def _time_of(sale: Sale) -> float:
+    return min(max(sale.when, 0) or time.time(), _LATEST_TIME)
+
+
+def _names(sale: Sale) -> list[str]:
+    """The names to price a request by. The one that it asked for is only a second choice."""
+    asked, answering = sale.model.lower(), sale.answering_model.lower()
+    if not answering:
+        return [asked] if asked else []
+    # A server on this machine answers to any name, an Azure deployment may have any name, and
+    # OpenRouter may choose another model.
+    is_any_name = is_local(sale.upstream) or bool(re.search(r"azure|openrouter", sale.upstream))
+    if asked and (answering.startswith(f"{asked}-") or not is_any_name):
+        return [answering, asked]
+    return [answering]

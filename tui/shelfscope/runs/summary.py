@@ -14,7 +14,7 @@ from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, size
-from shelfscope.prompts.response import Tokens
+from shelfscope.prompts.response import Billing, Tokens
 from shelfscope.runs.grouping import Grouping
 from shelfscope.runs.model import (
     ANY_AGENT,
@@ -58,8 +58,15 @@ class Spend(NamedTuple):
     model: str
     is_hour_cache: bool
     answered_by: str
+    # As in `Turn`.
+    answering_model: str
+    upstream: str
+    billing: Billing | None
     # Each turn's tokens, the smallest prompt first. A prompt's size decides its tier of prices.
     turns: list[Tokens]
+
+
+SpendKey = tuple[int, str, bool, str, str, str, Billing | None]
 
 
 class Activity(NamedTuple):
@@ -150,9 +157,20 @@ def _period(run: Run, time_ms: float | None) -> int:
     return int(seconds) // _PERIOD_SECONDS * _PERIOD_SECONDS
 
 
-def spend_key(run: Run, turn: Turn) -> tuple[int, str, bool, str]:
-    """All that decides a turn's rates, but for its size. These are the first fields of a Spend."""
-    return _period(run, turn.time_ms), turn.model, turn.cache_life == _HOUR, turn.answered_by
+def spend_key(run: Run, turn: Turn) -> SpendKey:
+    """All that decides a turn's cost, but for its tokens. These are the first fields of a Spend."""
+    billing, is_hour_cache = turn.billing, turn.cache_life == _HOUR
+    if billing and billing.is_hour_cache is not None:
+        is_hour_cache = billing.is_hour_cache
+    return (
+        _period(run, turn.time_ms),
+        turn.model,
+        is_hour_cache,
+        turn.answered_by,
+        turn.answering_model,
+        turn.upstream,
+        billing,
+    )
 
 
 def _unvarying(found: re.Match[str]) -> str:
@@ -215,8 +233,8 @@ class Summariser:
     """Summarises one run again and again as it grows, and looks only at what is new in it."""
 
     def __init__(self) -> None:
-        self._turns = Grouping[Turn, tuple[int, str, bool, str]]()
-        self._tokens: dict[tuple[int, str, bool, str], tuple[list[Tokens], Tokens]] = {}
+        self._turns = Grouping[Turn, SpendKey]()
+        self._tokens: dict[SpendKey, tuple[list[Tokens], Tokens]] = {}
         # By the tool, what it reaches, the result, the fault, and whether it is unresolved.
         self._calls = Grouping[Call, tuple[str, str | None, CallResult, str, bool]]()
         # By the period, the model, and whether they failed.
@@ -243,6 +261,10 @@ class Summariser:
         )
         if self._system_digest is None and run.turns:
             self._system_digest = _system_digest(run)
+
+    def _spends(self) -> list[Spend]:
+        spends = [Spend(*key, each) for key, (each, _) in self._tokens.items() if each]
+        return sorted(spends, key=attrgetter("period", "model", "is_hour_cache", "answered_by"))
 
     def _results(self) -> dict[str, int]:
         results: Counter[str] = Counter()
@@ -271,7 +293,7 @@ class Summariser:
         turns: Counter[tuple[int, str]] = Counter()
         calls: Counter[tuple[int, str]] = Counter()
         failed: Counter[tuple[int, str]] = Counter()
-        for (period, model, _, _), some_turns in self._turns.groups.items():
+        for (period, model, *_), some_turns in self._turns.groups.items():
             turns[period, model] += len(some_turns)
         for (period, model, has_failed), some_calls in self._calls_in_time.groups.items():
             calls[period, model] += len(some_calls)
@@ -290,6 +312,8 @@ class Summariser:
             codes.add("system-lost")
         if any(turn.repeated_size for turn in run.turns):
             codes.add("history-repeated")
+        if any(billing and billing.estimate for *_, billing in self._turns.groups):
+            codes.add("no-usage")
         return sorted(codes)
 
     def summarise(self, run: Run, group: str) -> Summary:
@@ -316,7 +340,7 @@ class Summariser:
             is_fork=run.is_fork,
             trial_times=_trial_times(run),
             is_side_request=run.is_side_request,
-            spends=[Spend(*key, each) for key, (each, _) in sorted(self._tokens.items()) if each],
+            spends=self._spends(),
             program=run.program,
             problems=self._problems(run),
             activity=self._activity(),

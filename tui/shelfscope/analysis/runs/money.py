@@ -1,8 +1,8 @@
-"""What runs cost, alone and with their sub-agents. Each turn pays the prices of its own day."""
+"""What runs cost, alone and with their sub-agents. Each turn pays the prices of its own time."""
 
 from collections.abc import Iterable
 
-from shelfscope.prompts.prices import Prices, Rates, total_cost
+from shelfscope.prompts.prices import Prices, Rates, Sale, total_cost
 from shelfscope.runs.model import Answerer, Run, Turn
 from shelfscope.runs.summary import Spend, Summary, spend_key
 
@@ -10,14 +10,39 @@ from shelfscope.runs.summary import Spend, Summary, spend_key
 _FREE = (Answerer.STAND_IN, Answerer.REPLAY)
 
 
+def _sale(spend: Spend) -> Sale:
+    if spend.answered_by == Answerer.SCRIPTED:
+        # A sample is priced as the model that it stands for, wherever the script ran.
+        return Sale(spend.model, spend.period, spend.is_hour_cache)
+    return Sale(
+        spend.model, spend.period, spend.is_hour_cache, spend.answering_model, spend.upstream
+    )
+
+
 def spend_cost(spend: Spend, prices: Prices) -> float | None:
     """What some of a run's turns cost, each at its own tier. None if the price is unknown."""
     if spend.answered_by in _FREE:
         return 0.0
-    tariff = prices.tariff(spend.model, spend.period, spend.is_hour_cache)
+    sale = _sale(spend)
+    if spend.billing:
+        return total_cost(prices.billed(sale, used, spend.billing) for used in spend.turns)
+    tariff = prices.tariff_of(sale)
     if tariff is None:
         return None
     return sum(rates.cost(used) for rates, used in tariff.by_tier(spend.turns))
+
+
+def unpriced_models(runs: Iterable[Summary], prices: Prices) -> list[str]:
+    """The names of the models that make the cost of these runs unknown."""
+    names = set()
+    for spend in (spend for run in runs for spend in run.spends):
+        if spend_cost(spend, prices) is not None:
+            continue
+        if spend.billing and prices.tariff_of(_sale(spend)):
+            names.update(step.model for step in spend.billing.steps if step.model)
+        else:
+            names.add(spend.answering_model or spend.model or "an unnamed model")
+    return sorted(names)
 
 
 def run_cost(run: Summary, prices: Prices) -> float | None:
@@ -33,15 +58,14 @@ def cost_of_all(runs: Iterable[Summary], prices: Prices) -> float | None:
 
 
 def turn_rates(run: Run, prices: Prices) -> list[Rates | None]:
-    """The rates of each turn, or None where they are unknown."""
+    """The rates of each turn, at which its tokens cost all that it did. None where unknown."""
     found: list[Rates | None] = []
     for turn in run.turns:
-        period, model, is_hour_cache, answered_by = spend_key(run, turn)
-        if answered_by in _FREE:
+        if turn.answered_by in _FREE:
             found.append(Rates(0, 0, 0, 0))
         else:
-            tariff = prices.tariff(model, period, is_hour_cache)
-            found.append(tariff.rates(turn.tokens.sent) if tariff else None)
+            sale = _sale(Spend(*spend_key(run, turn), []))
+            found.append(prices.billed_rates(sale, turn.tokens, turn.billing))
     return found
 
 
