@@ -9,13 +9,14 @@ from typing import NamedTuple
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.locations import open_library
-from shelfscope.analysis.runs.money import cost_of_all
+from shelfscope.analysis.runs.money import cost_of_all, turn_rates
+from shelfscope.analysis.runs.problems import no_usage
 from shelfscope.base.findings import in_order, tally
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
 from shelfscope.cli.replay_source import read_recording
 from shelfscope.hosts.routing import host_in
-from shelfscope.prompts.prices import Prices, dollars, total_cost
+from shelfscope.prompts.prices import Prices, Sale, dollars, total_cost
 from shelfscope.prompts.response import Tokens
 from shelfscope.proxy.addons.save import Save, Skipped
 from shelfscope.proxy.other_requests import Endpoint, stated_usage
@@ -75,6 +76,8 @@ def summary_lines(
     yield from _other_lines(save, others)
     for finding in findings[:_FINDINGS_SHOWN]:
         yield f"  {finding.severity}: {one_line(clip(finding.message, 200))}"
+    for fix in dict.fromkeys(each.fix for each in findings if each.code == "no-usage"):
+        yield f"  To get the usage: {fix}"
     if writer.hidden:
         yield f"  {count(writer.hidden, 'secret')} hidden in the recording."
     if runs:
@@ -113,7 +116,7 @@ def _priced(stored: StoredExchange, prices: Prices) -> _Other:
     if endpoint.is_look_up or not is_done:
         return _Other(endpoint, Tokens(), None, may_be_charged=False)
     model, tokens = stated_usage(stored)
-    cost = prices.cost(model, tokens) if any(tokens) else None
+    cost = prices.billed(Sale(model, upstream=exchange.upstream), tokens) if any(tokens) else None
     return _Other(endpoint, tokens, cost, may_be_charged=True)
 
 
@@ -141,13 +144,36 @@ def _spending(
         )
     used = Tokens.total([*(turn.tokens for turn in live), *(other.tokens for other in others)])
     if not any(used):
-        return f"{replayed}, with no usage reported"
+        return f"{replayed}, with no usage reported{_estimate(runs, prices)}"
     costs: list[float | None] = [other.cost for other in others if other.cost is not None]
     if any(summary.spends for summary in summaries):
         costs.append(cost_of_all(summaries, prices))
     cost = total_cost(costs)
     price = "cost unknown" if cost is None else f"{dollars(cost)} at list prices"
+    counted = [turn for turn in live if any(turn.tokens)]
+    if counted and all(t.billing and t.billing.stated_cost is not None for t in counted):
+        price = price.replace("at list prices", "as billed")
+    if estimate := _estimate(runs, prices):
+        price += f", and more with no usage reported{estimate}"
     return f"{replayed}, {used.sent:,} tokens in and {used.output:,} out, {price}"
+
+
+def _estimate(runs: Sequence[Run], prices: Prices) -> str:
+    """Our estimate for the turns that reported no usage, in brackets. Empty if there is none."""
+    each: list[Tokens] = []
+    costs: list[float | None] = []
+    for run in runs:
+        estimated = no_usage.estimates(run)
+        rates = turn_rates(run, prices) if estimated else []
+        for number, used in estimated.items():
+            own_rates = rates[number]
+            each.append(used)
+            costs.append(own_rates.cost(used) if own_rates else None)
+    if not each:
+        return ""
+    total, cost = Tokens.total(each), total_cost(costs)
+    price = "" if cost is None else f", {dollars(cost)} at list prices"
+    return f" (an estimate: about {total.sent:,} tokens in and {total.output:,} out{price})"
 
 
 def _other_lines(save: Save, others: Sequence[_Other]) -> Iterator[str]:

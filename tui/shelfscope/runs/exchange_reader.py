@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shelfscope.base.jsontext import Record, dig, text_of
+from shelfscope.prompts.estimates import with_estimate
 from shelfscope.prompts.request import Block, Request, SentTool
 from shelfscope.prompts.request_rules import request_findings, was_accepted
 from shelfscope.prompts.response import Response
@@ -87,6 +88,8 @@ class ExchangeReader(Reader):
         """Make an exchange a turn. `line_of` gives the line of a pointer into the request."""
         exchange, number = stored.exchange, len(self._kept)
         wire, request, response = self._keep(stored, body, response_body)
+        if response and exchange.answered_by not in (Answerer.STAND_IN, Answerer.REPLAY):
+            response = with_estimate(request, response)
         turn = Turn(
             "",
             self.line,
