@@ -79,3 +79,10 @@ def test_a_call_that_was_cut_off_is_not_blamed_on_its_tool(ws, cli):
     shown = cli("show", ws / "log.jsonl").out
     assert "refund failed 4 times" in shown
     assert "error message" not in shown
+
+
+def test_only_the_last_call_of_a_cut_off_answer_is_excused(ws, cli):
+    tools = [{"type": "function", "name": "refund"}]
+    cut = exchange("r1", [ASKED | {"name": "invented", "call_id": "c0"}, ASKED], tools=tools)
+    cut["response"]["incomplete_details"] = {"reason": "max_output_tokens"}
+    assert findings(ws, cli, cut).keys() == {"not-offered"}
