@@ -22,6 +22,8 @@ def found(text):
     [
         "Sort this ticket.\nTicket: @\n",
         "@",
+        "Answer this: @",
+        "Database schema:\n@",
         "You help the customer who wrote @. Be brief.",
         "    Sort this.\r\n    Ticket: @\r\n",
         'Classify the message "@" for us.',

@@ -226,7 +226,7 @@ def test_checking_only_what_is_new_finds_what_checking_every_request_finds(ws, f
     chat = tape.chat("Weigh it.")
     chat.body["thinking"] = {"type": "enabled"}
     for n in range(8):
-        found = request_findings(parse_request(chat.body), chat.body, anthropic)
+        found = request_findings(parse_request(chat.body), chat.body, anthropic, is_accepted=True)
         expected |= {(finding.code, finding.subject) for finding in found}
         if n == 3:
             chat.turn("Done.").say("Again.")
@@ -243,4 +243,4 @@ def test_checking_only_what_is_new_finds_what_checking_every_request_finds(ws, f
             chat.say("")
     (run,) = read(tape.path)
     assert {(finding.code, finding.subject) for finding in run.problems} == expected
-    assert bool(expected) == (fault != "none")
+    assert bool(expected) == (fault not in ("none", "empty"))

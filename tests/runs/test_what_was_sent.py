@@ -179,7 +179,7 @@ def test_a_mark_under_the_models_minimum_is_named(findings):
 
 @every_wire
 def test_a_prefix_that_changes_in_every_request_is_named(wire, findings, ws):
-    ws.write("agent.py", 'PROMPT = f"The time at the workshop is now 10:0{minute}"\n')
+    ws.write("agent.py", 'PROMPT = f"The time at the workshop is now {clock}"\n')
     system = "The time at the workshop is now 10:0{n}\n" + RULES
     (finding,) = findings(conversation(wire, 4, system, used=3000, mark="5m"))
     assert "the system prompt changes in every request" in finding["message"]
