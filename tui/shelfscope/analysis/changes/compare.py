@@ -50,7 +50,7 @@ def compare(old: Context, new: Context) -> Change:
         if hashes[0] != hashes[1]:
             pins.append(PinChange(entry.name, *hashes))
 
-    cache, sizes, estimates = None, (old.bytes, new.bytes), (old.tokens, new.tokens)
+    cache, sizes, estimates = None, (old.bytes, new.bytes), _token_counts(old, new)
     if new.is_catalog:
         before, after = _cached_prefix(old), _cached_prefix(new)
         cache, sizes = _cache_impact(before, after), (len(before), len(after))
@@ -66,6 +66,16 @@ def compare(old: Context, new: Context) -> Change:
         order,
         cache,
     )
+
+
+def _token_counts(old: Context, new: Context) -> tuple[int, int]:
+    """The tokens of both sides, by one measure. A count is never set against an estimate."""
+    if (old.reported_tokens and new.reported_tokens) or not (old.scale or new.scale):
+        return old.tokens, new.tokens
+    anchor = max(old, new, key=lambda side: (bool(side.reported_tokens), bool(side.scale)))
+    tokens_of = anchor.token_counter()
+    unseen = anchor.tokens - tokens_of(anchor.parts)
+    return max(tokens_of(old.parts) + unseen, 0), max(tokens_of(new.parts) + unseen, 0)
 
 
 def _by_identity(context: Context) -> dict[tuple[str, ...], Entry]:

@@ -15,6 +15,7 @@ from shelfscope.analysis.edits.old_sources import (
 )
 from shelfscope.analysis.edits.texts import can_have_source, parts_by_text, texts_of
 from shelfscope.analysis.runs.arguments import target_of
+from shelfscope.analysis.runs.composition import token_scale
 from shelfscope.analysis.runs.timeline import RebuiltConversation
 from shelfscope.base.errors import invalid
 from shelfscope.base.jsontext import pretty
@@ -25,10 +26,11 @@ from shelfscope.hosts.prediction import predict
 from shelfscope.hosts.reading import read_request
 from shelfscope.prompts.attribution import attribute
 from shelfscope.prompts.blame.framing import blame, with_lines
+from shelfscope.prompts.caching import with_cache_marks
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.runs.draft import parsed_arguments
-from shelfscope.runs.model import RecordedRequest, Run
+from shelfscope.runs.model import Answerer, RecordedRequest, Run
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 
 _REQUESTS_AT_ONCE = 64
@@ -81,6 +83,7 @@ class TurnContexts:
             lambda model: predict(self._host, self.host_env._replace(model=model))
         )
         self._rebuilt = RebuiltConversation(run)
+        self._scale = token_scale(run)
 
     def whole(self, turns: Sequence[int]) -> Iterator[Context]:
         """Each turn's context, with its conversation even where the record lacks the request."""
@@ -107,7 +110,7 @@ class TurnContexts:
         """The context of this request, which the turn sent."""
         request, workspace = recorded.request, self.run.workspace
         notes, reported = self.notes_on_record(turn, recorded)
-        context = self.traced(turn, request)
+        context = with_cache_marks(self.traced(turn, request), request)
         parts = (
             part
             if part.block is None
@@ -123,17 +126,20 @@ class TurnContexts:
         )
 
     def notes_on_record(self, turn: int, recorded: RecordedRequest) -> tuple[list[str], int]:
-        """What the record lacks, and the provider's count if it is of just this request, or 0."""
+        """What the record lacks, and the provider's count if it is of just this request, or 0.
+
+        A diff compares whole requests, so it gets the count however much the record lacks.
+        """
         notes = [f"The record does not hold {recorded.missing}."] if recorded.missing else []
         if recorded.request.previous_response_id:
             notes.append(
                 "The provider holds the earlier messages, so the request has only the new ones."
             )
         sent = self.run.turns[turn].tokens.sent
-        reported = 0 if notes else sent
-        if sent:
-            scaled = "The parts are scaled to it." if reported else "The parts here are estimates."
-            notes.append(f"The provider counted {count(sent, 'token')}. {scaled}")
+        if not sent or self.run.turns[turn].answered_by == Answerer.STAND_IN:
+            return notes, 0
+        reported = 0 if notes and self._blamed else sent
+        notes.append(f"The provider counted {count(sent, 'token')}. The parts are estimates.")
         return notes, reported
 
     def traced(self, turn: int, request: Request) -> Context:
@@ -153,7 +159,8 @@ class TurnContexts:
             context = self._of_any_agent(request)
         if old:
             context = self._as_it_was(context, texts, old)
-        return context._replace(model=request.model or self.run.turns[turn].model or None)
+        model = request.model or self.run.turns[turn].model or None
+        return context._replace(model=model, scale=self._scale)
 
     def _old_sources(self, turn: int, request: Request, texts: Sequence[Part]) -> OldSources | None:
         old = remembered_sources(self.run, turn, texts)
