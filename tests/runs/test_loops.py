@@ -135,4 +135,4 @@ def test_a_cheap_loop_keeps_its_line_among_costlier_ones(ws, cli):
         chat.results(f"{n} word " * 12_000)
     chat.turn("Done.", tokens=Tokens(160_200, 10))
     verdict = cli("show", tape.path, "--json").json["verdict"]
-    assert [line["kind"] for line in verdict] == ["carried"] * 4 + ["loop"]
+    assert [line["kind"] for line in verdict] == ["never-cached", *["carried"] * 3, "loop"]

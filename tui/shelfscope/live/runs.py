@@ -239,7 +239,8 @@ class RunFollower:
             # New steps go before the report of a very long run, which takes over a second.
             is_long = before.report and len(run.events) > _MANY_EVENTS
             pause = stop_if_superseded_or_grown if is_long else stop_if_superseded
-            self._publish(report=run_report(run, families, prices, folder, known, pause))
+            prompt = before.report.first_prompt if before.report else None
+            self._publish(report=run_report(run, families, prices, folder, known, pause, prompt))
         stop_if_superseded()
         costs = self._costs.of(families, wanted.snapshot)
         self._publish(costs=costs, usage=self._usage(wanted, runs))

@@ -4,15 +4,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.cache_breaks import CacheBreak, cache_breaks
-from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition
+from shelfscope.analysis.runs.composition import Layers, compacted_turns, composition, token_scale
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
 from shelfscope.analysis.runs.loops import repeated_failures
-from shelfscope.analysis.runs.money import cost_of_all, turn_cost, turn_rates
+from shelfscope.analysis.runs.money import cost_of_all, turn_cost, turn_rates, unpriced_models
+from shelfscope.analysis.runs.spending.messages import MessageCost, message_costs
+from shelfscope.analysis.runs.spending.own_files import (
+    OwnShare,
+    bytes_put_in_by_host,
+    first_prompt,
+    own_shares,
+)
+from shelfscope.analysis.runs.spending.split import Share, SpendKind, spend, turn_splits
 from shelfscope.analysis.runs.verdict import verdict
 from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, count
-from shelfscope.prompts.prices import Prices, dollars
+from shelfscope.prompts.context import Context
+from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.library import Families
 from shelfscope.runs.model import Answerer, Run
@@ -35,6 +44,12 @@ class RunReport(NamedTuple):
     total_cost: float | None
     # The models that have no known price.
     unpriced: Sequence[str]
+    # It adds up to `total_cost`, and is empty if that is unknown.
+    spend: Sequence[Share]
+    messages: Sequence[MessageCost]
+    # The first turn's prompt, if its sources are known, and the user's own files in it.
+    first_prompt: Context | None
+    own_files: Sequence[OwnShare]
 
     def headline(self, is_brief: bool = False) -> str:
         """Such as "34 turns · 4 min · $1.65, of which sub-agents $0.31"."""
@@ -46,14 +61,25 @@ class RunReport(NamedTuple):
             words.append(duration_text(max(times) - min(times) + (run.turns[-1].duration_ms or 0)))
         if self.total_cost is not None:
             words.append(dollars(self.total_cost))
-            if self.cost is not None and self.total_cost > self.cost + 1e-9:
-                theirs = dollars(self.total_cost - self.cost)
-                words[-1] += " in all" if is_brief else f", of which sub-agents {theirs}"
+            theirs = sum(each.cost for each in self.spend if each.kind is SpendKind.SUB_AGENT)
+            if theirs:
+                words[-1] += " in all" if is_brief else f", of which sub-agents {dollars(theirs)}"
         elif self.unpriced:
             words.append(f"cost unknown: no price for {clip(', '.join(self.unpriced), 40)}")
         if run.answered_by != Answerer.PROVIDER:
             words.append(run.answered_by)
         return " · ".join(words)
+
+    def price_note(self) -> str:
+        """The sentence that says where the costs come from."""
+        paid = [turn for turn in self.run.turns if any(turn.tokens)]
+        stated = [turn for turn in paid if turn.billing and turn.billing.stated_cost is not None]
+        if not stated:
+            return LIST_PRICES
+        if len(stated) == len(paid):
+            return "Each turn's cost is the one that its response states."
+        turns = count(len(stated), "turn")
+        return f"The responses state the cost of {turns}. The rest are at list prices."
 
 
 def duration_text(milliseconds: float) -> str:
@@ -93,24 +119,35 @@ def run_report(
     folder: str = "",
     known_breaks: Mapping[int, CacheBreak] | None = None,
     pause: Callable[[], None] = lambda: None,
+    known_prompt: Context | None = None,
 ) -> RunReport:
-    """`folder` and `known_breaks` are as for `cache_breaks`. `pause` may raise, to give up."""
+    """`folder` and `known_breaks` are as for `cache_breaks`. `pause` may raise, to give up.
+
+    `known_prompt` is the `first_prompt` of an earlier report on the same run.
+    """
     breaks, rates = cache_breaks(run, known_breaks or {}, folder), turn_rates(run, prices)
     pause()
     costs = list(map(turn_cost, run.turns, rates))
-    layers, own, agents = composition(run), summarise(run, ""), families.descendants(run.id)
+    prompt = known_prompt or first_prompt(run, folder)
+    own_files = own_shares(prompt._replace(scale=token_scale(run))) if prompt else []
+    layers = composition(run, bytes_put_in_by_host(prompt) if prompt else 0)
+    own, agents = summarise(run, ""), families.descendants(run.id)
     pause()
     # A request for a title is in the total, but is not worth a line.
     started = [agent for agent in agents if not agent.is_side_request]
     failures = repeated_failures(run)
     evidence = Evidence(run, rates, layers, breaks, failures)
-    lines = verdict(evidence, [*_sub_agent_line(run, started, prices)], pause)
-    models = {(spend.model, each.started) for each in (own, *agents) for spend in each.spends}
-    unpriced = {model for model, day in models if not prices.rates(model, when=day)}
+    splits = turn_splits(evidence)
+    total = cost_of_all([own, *agents], prices)
+    side_requests = [agent for agent in agents if agent.is_side_request]
+    shares = spend(
+        splits, cost_of_all(started, prices) or 0, cost_of_all(side_requests, prices) or 0
+    )
+    lines = verdict(evidence, splits, own_files, [*_sub_agent_line(run, started, prices)], pause)
     return RunReport(
         run,
         breaks,
-        list(dict.fromkeys(diagnoses(run, breaks, failures))),
+        list(dict.fromkeys(diagnoses(run, breaks, failures, folder, rates))),
         costs,
         layers,
         compacted_turns(run),
@@ -118,6 +155,10 @@ def run_report(
         cost_of_all([own], prices),
         agents,
         Tokens.total(each.tokens for each in (own, *agents)),
-        cost_of_all([own, *agents], prices),
-        sorted(model or "an unnamed model" for model in unpriced),
+        total,
+        unpriced_models([own, *agents], prices),
+        spend=[] if total is None else shares,
+        messages=message_costs(evidence, agents, prices),
+        first_prompt=prompt,
+        own_files=own_files,
     )
