@@ -19,8 +19,9 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
         await ui.press("5")
         await ui.sees("Triage the open issues.", "One read_file of build.log", "k ┤", "!")
         panel = ui.app.pane.panel
-        assert panel.timeline.size.height >= 14 and not ui.app.list.display
-        await ui.press("g", "down", "enter")
+        assert panel.timeline.size.height >= 11 and not ui.app.list.display
+        await ui.sees("Have the tool return less", "█ read again 31%")
+        await ui.press("g", "down", "down", "down", "enter")
         await ui.sees("[Changes]", "Turn 20 against turn 19", "- Time: 12:00", "+ Time: 12:01")
         await ui.press("v", "v")
         await ui.sees("[Prompt]", "agent/agent.py:22", "changed", "+ 6 tools")
@@ -41,7 +42,7 @@ async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monk
         assert "compiled module 499" in ui.app.screen.page.plain
         await ui.press("escape", "right", "down", "down", "enter")
         await ui.sees("│   ok         read_file cart.py")
-        await ui.press("n")
+        await ui.press("n", "n")
         await ui.sees("- return paid+returned", "+ return paid - returned")
         await ui.press("H")
         await ui.sees("Wrote")

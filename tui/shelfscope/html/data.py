@@ -17,9 +17,9 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.html.prompts import PagePrompts
 from shelfscope.prompts.bill import bill
 from shelfscope.prompts.context import Context
-from shelfscope.prompts.prices import LIST_PRICES, dollars
+from shelfscope.prompts.prices import dollars
 from shelfscope.prompts.sections import sections
-from shelfscope.runs.model import Run, answer_text, when
+from shelfscope.runs.model import EventKind, Run, answer_text, when
 from shelfscope.runs.summary import Summary
 
 _Shown = Callable[[str], str]
@@ -54,6 +54,8 @@ def _step(step: Step, report: RunReport) -> Record:
             "text": answer_text(error or answer or ""),
         }
     (text,) = timeline.whole_texts(run, [event])
+    if event.kind is EventKind.CONTEXT:
+        return record | {"line": event.text, "text": text}
     return record | {"line": clip(" ".join(text[:1000].split()), 200), "text": text}
 
 
@@ -76,7 +78,8 @@ def _timeline(report: RunReport, open_run: Callable[[Summary], Run]) -> list[Rec
     steps: list[Record] = []
     _nested(walk(report.run, agents.open_child), report, {"steps": steps})
     for other in agents.without_a_call():
-        heading = {"kind": "sub-agent", "line": other.about, "steps": []}
+        kind = "side request" if other.is_side_request else "sub-agent"
+        heading = {"kind": kind, "line": other.about, "steps": []}
         steps.append(_nested(walk(other, agents.open_child, depth=1), report, heading))
     return steps
 
@@ -118,7 +121,7 @@ def run_data(
                 [f.severity, f"line {f.line}", f"{f.message}. {f.fix}"] for f in report.findings
             ],
         },
-        "footer": [LIST_PRICES] if report.total_cost else [],
+        "footer": [report.price_note()] if report.total_cost else [],
     }
 
 

@@ -114,7 +114,7 @@ const stepMatches = (step) =>
 
 function stepNode(step) {
   const isTurn = step.kind === "turn";
-  const flag = step.steps ? "sub-agent" : isTurn && step.text ? "! cache break" : "";
+  const flag = step.steps && step.kind !== "side request" ? "sub-agent" : isTurn && step.text ? "! cache break" : "";
   const summary = [
     make("span", "kind", isTurn ? `turn ${step.turn}` : step.kind),
     marked("line", step.line),

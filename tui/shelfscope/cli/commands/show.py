@@ -1,6 +1,7 @@
 """The `show` command: one run's verdict and timeline, or the prompt at one of its turns."""
 
 import contextlib
+import heapq
 import os
 from argparse import Namespace
 from collections.abc import Callable, Container, Iterator
@@ -12,6 +13,7 @@ from shelfscope.analysis.runs.diagnoses import provider_errors
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.analysis.runs.money import turn_cost, turn_rates
 from shelfscope.analysis.runs.report import RunReport, duration_text, run_report
+from shelfscope.analysis.runs.spending import bar
 from shelfscope.analysis.runs.steps import Step, SubAgents, walk
 from shelfscope.analysis.runs.turn_context import TurnContexts, recorded_request
 from shelfscope.base.errors import invalid
@@ -24,7 +26,7 @@ from shelfscope.cli.opening import prices_of
 from shelfscope.cli.run_lookup import find_newest_run, find_run, folder_of
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
-from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
+from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.prompts.sections import section_margins, sections
 from shelfscope.runs.library import Families, RunLibrary, child_of, split_turn
 from shelfscope.runs.model import Run, Turn, when
@@ -32,6 +34,7 @@ from shelfscope.sources.file_cache import FileCache
 
 _WIDTH, _CHART_WIDTH, _CHART_HEIGHT = 110, 78, 4
 _WIDEST_MARGIN = 36
+_MOST_MESSAGES = 8
 
 
 def show_command(args: Namespace) -> int:
@@ -92,12 +95,16 @@ def _show_turn(
         context = contexts.of(turn, recorded_request(run, turn))
     shown, cost = contexts.host_env.shown, turn_cost(run.turns[turn], turn_rates(run, prices)[turn])
     total = size_line(context) + ("" if cost is None else f"; this turn cost {dollars(cost)}")
+    ending = one_line(timeline.stop_text(run.turns[turn]))
+    if ending:
+        total += f"; stop reason: {ending}"
     if args.html:
         return write_context_page(args, context, shown, total)
     if args.json:
-        return output.write_json(context.to_json() | {"cost": cost})
+        return output.write_json(context.to_json() | {"cost": cost} | _ending(run.turns[turn]))
     if args.text:
-        return output.write(_prompt_text(context, shown, contexts.edited_lines))
+        text = _prompt_text(context, shown, contexts.edited_lines)
+        return output.write(text + (f"Stop reason: {ending}.\n" if ending else ""))
     return output.write(context_text(context, shown, total, args.all))
 
 
@@ -122,6 +129,11 @@ def _prompt_text(
     return "".join(f"{line}\n" for line in (*text, *context.notes))
 
 
+def _ending(turn: Turn) -> dict[str, str | None]:
+    """Why a turn ended and who answered it, for the JSON."""
+    return {"stop_reason": turn.stop_reason or None, "answered_by": turn.answered_by}
+
+
 def _as_json(report: RunReport, library: RunLibrary) -> dict[str, object]:
     run, turns = report.run, list[dict[str, Any]]()
     errors = {event.turn: text for event, text in provider_errors(run)}
@@ -134,8 +146,7 @@ def _as_json(report: RunReport, library: RunLibrary) -> dict[str, object]:
                 "cache_break": report.breaks[n]._asdict() if n in report.breaks else None,
                 "calls": [],
                 "model": turn.model,
-                "stop_reason": turn.stop_reason or None,
-                "answered_by": turn.answered_by,
+                **_ending(turn),
                 "line": turn.line,
                 "first_byte_ms": turn.first_byte_ms,
                 "duration_ms": turn.duration_ms,
@@ -159,9 +170,43 @@ def _as_json(report: RunReport, library: RunLibrary) -> dict[str, object]:
         "cost": report.cost,
         "total": {"tokens": report.total_tokens._asdict(), "cost": report.total_cost},
         "verdict": [{key: getattr(line, key) for key in keys} for line in report.verdict],
+        "spend": [share._asdict() for share in report.spend],
+        "messages": [message._asdict() for message in report.messages],
+        "own_files": [share._asdict() for share in report.own_files],
         "turns": turns,
         "findings": [finding.to_json(os.getcwd()) for finding in report.findings],
     }
+
+
+def _spend_lines(report: RunReport) -> Iterator[str]:
+    """The bar, and under it a legend of two columns."""
+    if not report.spend:
+        return
+    yield ""
+    yield "".join(cells for _, cells in bar.segments(report.spend, _CHART_WIDTH))
+    legend = [
+        f"{bar.GLYPHS[share.kind]} {bar.NAMES[share.kind]:<14}{dollars(share.cost):>9}"
+        f"{bar.percent(share, report.spend):>5}"
+        for share in bar.largest_first(report.spend)
+    ]
+    for start in range(0, len(legend), 2):
+        yield "        ".join(legend[start : start + 2])
+
+
+def _message_lines(report: RunReport) -> Iterator[str]:
+    """The costliest messages in their order. A single message costs what the run does."""
+    messages = report.messages
+    if len(messages) < 2 or not any(message.cost for message in messages):
+        return
+    costliest = heapq.nlargest(_MOST_MESSAGES, messages, key=lambda message: message.cost or 0)
+    title = "WHAT YOU ASKED FOR"
+    if len(costliest) < len(messages):
+        title += f" (the costliest {len(costliest)} of {len(messages):,})"
+    yield ""
+    yield f"{'COST':>8}  {'AFRESH SAVES':>12}  {'TURN':>5}  {title}"
+    for turn, text, cost, saved in sorted(costliest, key=lambda message: message.turn):
+        saving = dollars(saved) if saved else ""
+        yield f"{dollars(cost):>8}  {saving:>12}  {turn:>5}  {clip(text, _CHART_WIDTH - 31)}"
 
 
 def _heading(report: RunReport) -> Iterator[str]:
@@ -172,6 +217,8 @@ def _heading(report: RunReport) -> Iterator[str]:
         yield f"{dollars(line.cost) if line.cost else '':>8}  {line.text}"
         if line.advice:
             yield f"{'':>8}    {line.advice}"
+    yield from _spend_lines(report)
+    yield from _message_lines(report)
     if drawn := chart.chart(report, _CHART_WIDTH, _CHART_HEIGHT):
         layers = "  ".join(
             f"{glyph} {name}" for glyph, name in zip(chart.GLYPHS, LAYER_NAMES, strict=True)
@@ -183,7 +230,7 @@ def _heading(report: RunReport) -> Iterator[str]:
         else "no tokens are recorded"
     )
     if report.total_cost:
-        yield LIST_PRICES
+        yield report.price_note()
     elif report.unpriced:
         yield "To price a model, add [prices.MODEL] to shelfscope.toml."
 

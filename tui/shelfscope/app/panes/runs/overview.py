@@ -1,5 +1,6 @@
 """The top of the Runs pane: the run's title, its verdict, and the chart of its context."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -12,12 +13,26 @@ from shelfscope.analysis.runs import chart
 from shelfscope.analysis.runs.composition import LAYER_NAMES
 from shelfscope.analysis.runs.evidence import VerdictLine
 from shelfscope.analysis.runs.report import RunReport
+from shelfscope.analysis.runs.spending import bar
+from shelfscope.analysis.runs.spending.messages import MessageCost
+from shelfscope.analysis.runs.spending.split import Share, SpendKind
 from shelfscope.app import styled
 from shelfscope.app.panes.runs.details import against_today
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars
 
 _LAYER_COLOURS = ("magenta", "blue", styled.ACCENT, "yellow")
+_SPEND_COLOURS = {
+    SpendKind.PROMPT: "magenta",
+    SpendKind.CONVERSATION: "yellow",
+    SpendKind.NEW_INPUT: styled.ACCENT,
+    SpendKind.OUTPUT: "green",
+    SpendKind.CACHE_BREAK: "red",
+    SpendKind.SUB_AGENT: "blue",
+    SpendKind.SIDE_REQUEST: styled.MUTED,
+}
+_AMOUNT_WIDTH = 7
+_SHORTEST_BAR = 12
 
 
 def title_line(found: RunsState, width: int) -> Text:
@@ -34,14 +49,49 @@ def title_line(found: RunsState, width: int) -> Text:
     return styled.spread(styled.line((found.run.about or found.run.id, "bold")), facts, width)
 
 
+def _message_line(message: MessageCost) -> VerdictLine:
+    text = message.text
+    if message.saved_afresh:
+        text = f"(afresh saves {dollars(message.saved_afresh)}) {text}"
+    return VerdictLine("message", f"turn {message.turn}: {text}", message.turn, 0, message.cost)
+
+
+def verdict_items(report: RunReport) -> list[VerdictLine | Text]:
+    """Each line with its advice under it, and then what each of the user's messages cost."""
+    items: list[VerdictLine | Text] = []
+    for line in report.verdict:
+        items.append(line)
+        if line.advice:
+            items.append(styled.muted(f"{'':<{_AMOUNT_WIDTH}}   {line.advice}"))
+    if len(report.messages) > 1 and any(message.cost for message in report.messages):
+        items.append(styled.line(("What you asked for", "bold")))
+        items += map(_message_line, report.messages)
+    return items
+
+
 def verdict_line(line: VerdictLine, width: int) -> Text:
-    """Its cost or else its tokens, its text, and its advice if that fits."""
-    amount = dollars(line.cost) if line.cost else chart.short_count(line.tokens) * bool(line.tokens)
-    style = "red" if line.kind in ("error", "loop") else ""
-    text = styled.line((f"{amount:<7} ", "bold yellow"), (line.text, style))
-    if line.advice and text.cell_len + len(line.advice) + 2 <= width:
-        text += styled.muted(f"  {line.advice}")
+    """Its cost or else its tokens, and its text."""
+    amount = ""
+    if line.cost:
+        amount = dollars(line.cost)
+    elif line.tokens:
+        amount = chart.short_count(line.tokens)
+    style = "red" if line.kind in ("stop", "history", "error", "loop") else ""
+    text = styled.line((f"{amount:<{_AMOUNT_WIDTH}} ", "bold yellow"), (line.text, style))
     return styled.column(text, width)
+
+
+def spend_line(spend: Sequence[Share], width: int) -> Text:
+    """The bar of the run's cost, and beside it as many of the largest kinds as fit."""
+    names = Text()
+    for share in bar.largest_first(spend):
+        glyph = bar.GLYPHS[share.kind], _SPEND_COLOURS[share.kind]
+        name = styled.line("  ", glyph, f" {bar.NAMES[share.kind]} {bar.percent(share, spend)}")
+        if names.cell_len + name.cell_len > width - _SHORTEST_BAR:
+            break
+        names += name
+    segments = bar.segments(spend, max(width - names.cell_len, 0))
+    return styled.line(*((cells, _SPEND_COLOURS[kind]) for kind, cells in segments), names)
 
 
 def legend(report: RunReport | None, turn: int, width: int) -> Text:

@@ -56,6 +56,7 @@ class RunsPane(Pane):
     def __init__(self, name: str, controllers: Controllers) -> None:
         super().__init__(name, controllers)
         self.runs, self.title_line = RunList(), Static()
+        self.spend_line = Static(id="spend")
         self.verdict = Picker[VerdictLine](overview.verdict_line, lambda line: line[:3], "verdict")
         self.chart, self.panel = overview.ContextChart(), TurnPanel(self._host_env)
         self.loop = LoopController(self.panel, controllers.hosts.start)
@@ -69,9 +70,9 @@ class RunsPane(Pane):
         self._forked: LoopController.Forked | None = None
 
     def compose(self) -> ComposeResult:
-        self.verdict.display = self.chart.display = False
+        self.verdict.display = self.spend_line.display = self.chart.display = False
         yield self.runs
-        above = self.title_line, self.verdict, self.chart
+        above = self.title_line, self.spend_line, self.verdict, self.chart
         yield Vertical(*above, self.panel, self.loop.trial_panel, id="run")
         yield self.loop
 
@@ -137,7 +138,7 @@ class RunsPane(Pane):
             self.runs.find(lambda listed: listed.run.identity == shown)
         self._show_the_fork()
         self._show_title()
-        self.verdict.show(found.report.verdict if found.report else ())
+        self.verdict.show(overview.verdict_items(found.report) if found.report else ())
         self.verdict.display = bool(self.verdict.items)
         self.panel.take(
             found, list(details.detail_rows(found, self.state.location)) if not found.run else []
@@ -149,6 +150,9 @@ class RunsPane(Pane):
     def _show_title(self) -> None:
         width = max(self.title_line.size.width, 20)
         self.title_line.update(overview.title_line(self.found, width), layout=False)
+        spend = self.found.report.spend if self.found.report else ()
+        self.spend_line.display = bool(spend)
+        self.spend_line.update(overview.spend_line(spend, width), layout=False)
 
     def show_run(self, test: Callable[[Summary], bool]) -> bool:
         """Choose the newest run that passes `test`. False if none is listed yet."""
