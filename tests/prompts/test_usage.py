@@ -97,3 +97,10 @@ def test_an_error_has_the_cause_that_openrouter_passes_on(raw):
 def test_a_call_that_the_provider_ran_is_marked():
     content = [{"type": kind, "id": kind, "name": "x"} for kind in ("server_tool_use", "tool_use")]
     assert [call.is_hosted for call in whole("anthropic", content=content).calls] == [True, False]
+
+
+def test_code_that_gemini_or_groq_ran_is_no_call_that_awaits_a_result():
+    parts = [{"executableCode": {"code": "2+2"}}, {"codeExecutionResult": {"output": "4"}}]
+    message = {"content": "4", "executed_tools": [{"type": "python", "arguments": "2+2"}]}
+    assert not whole("gemini", candidates=[{"content": {"parts": parts}}]).calls
+    assert not whole("openai", choices=[{"message": message}]).calls

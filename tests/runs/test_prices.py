@@ -1,16 +1,22 @@
 """A turn's price follows the model that answered, its address, and the response's usage."""
 
+import contextlib
+import os
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
-from genai_prices import Usage, calc_price
+from genai_prices import Usage, calc_price, extract_usage
 
 from shelfscope.analysis.runs.locations import open_library
+from shelfscope.analysis.runs.money import turn_cost, turn_rates
 from shelfscope.prompts.prices import Prices, Sale
-from shelfscope.prompts.response import Billing, Tokens
+from shelfscope.prompts.response import Billing, Tokens, reply
+from shelfscope.prompts.wire import FORMATS, format_of, whole_response
 from shelfscope.runs.summary import summarise
 from tests.helpers import jsonl
+from tests.proxy.provider import Recorder, post, question, scripted
 
 HI = [{"role": "user", "content": "hi"}]
 USED = Tokens(100_000, 10_000)
@@ -153,3 +159,56 @@ def test_a_stream_with_no_usage_gets_a_finding_with_an_estimate(ws, cli, request
     assert advice in finding["fix"]
     (run,) = open_library().open_files([str(file)])
     assert summarise(run, "").problems == ["no-usage"]
+
+
+def test_the_summary_of_record_marks_its_estimate_and_gives_the_setting(ws):
+    with scripted(lambda received: reply("ok " * 400)) as url, Recorder(ws, url) as recorder:
+        post(f"{recorder.openai}/chat/completions", question(model="gpt-4o", stream=True))
+    estimate = r"no usage reported \(an estimate: about \d tokens in and \d+ out, \$0\.00\d+ at"
+    assert re.search(estimate, recorder.err)
+    assert "stream_usage=True" in recorder.err
+
+
+# A folder of VCR cassettes of real traffic, such as those of Pydantic AI's tests.
+CASSETTES = os.environ.get("SHELFSCOPE_TEST_CASSETTES", "")
+FLAVOURS = {
+    "anthropic": ("anthropic", "default"),
+    "gemini": ("default",),
+    "openai": ("chat", "default"),
+    "openai-responses": ("responses",),
+}
+
+
+def extracted(run, turn):
+    """What genai-prices reads in a turn's response. None if it cannot, or would miss some of it."""
+    stored = run.exchange_at(turn)
+    wire = format_of(stored.body().value, stored.exchange.path)
+    body = whole_response(wire, stored.raw_response())
+    usage = body.get("usage") or {}
+    counted = usage.get("prompt_tokens", 0) + usage.get("completion_tokens", 0)
+    is_in_total_only = "prompt_tokens" in usage and usage.get("total_tokens", 0) > counted
+    billing = turn.billing or Billing()
+    if billing.steps or billing.stated_cost or is_in_total_only or "num_cached_tokens" in usage:
+        return None
+    name = next(name for name, each in FORMATS.items() if each is wire)
+    for flavour in FLAVOURS[name]:
+        with contextlib.suppress(LookupError, ValueError):
+            return extract_usage(body, provider_api_url=turn.upstream, api_flavor=flavour)
+    return None
+
+
+@pytest.mark.skipif(not CASSETTES, reason="SHELFSCOPE_TEST_CASSETTES is not set")
+def test_real_traffic_has_the_tokens_and_costs_that_the_price_list_reads_in_it():
+    compared = 0
+    for run in open_library().open_files([str(file) for file in Path(CASSETTES).glob("*.yaml")]):
+        for turn, rates in zip(run.turns, turn_rates(run, Prices()), strict=True):
+            if any(turn.tokens) and (theirs := extracted(run, turn)):
+                when = datetime.fromtimestamp(
+                    turn.time_ms / 1000 if turn.time_ms else run.started, UTC
+                )
+                cost = float(theirs.calc_price(genai_request_timestamp=when).total_price)
+                counts = theirs.usage.input_tokens, theirs.usage.output_tokens
+                assert (turn.tokens.sent, turn.tokens.output) == counts, run.file
+                assert turn_cost(turn, rates) == pytest.approx(cost), run.file
+                compared += 1
+    assert compared

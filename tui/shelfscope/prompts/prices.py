@@ -175,14 +175,14 @@ class Prices:
                 return cost
         return tariff.rates(used.sent).cost(used)
 
-    def billed_rates(self, sale: Sale, used: Tokens, billing: Billing | None) -> Rates | None:
+    def billed_rates(self, sale: Sale, used: Tokens, billing: Billing) -> Rates | None:
         """The model's rates, scaled so that `used` costs what was billed for it.
 
         If a cost is stated for a model with no price, each token has the same share of it.
         """
         tariff = self.tariff_of(sale)
         rates = tariff.rates(used.sent) if tariff else None
-        if billing is None or not any(used):
+        if not any(used):
             return rates
         cost = self.billed(sale, used, billing)
         if cost is None:

@@ -314,6 +314,8 @@ class Summariser:
             codes.add("history-repeated")
         if any(billing and billing.estimate for *_, billing in self._turns.groups):
             codes.add("no-usage")
+        if run.second_results:
+            codes.add("duplicate-result")
         return sorted(codes)
 
     def summarise(self, run: Run, group: str) -> Summary:

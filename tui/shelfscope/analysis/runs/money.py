@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from shelfscope.prompts.prices import Prices, Rates, Sale, total_cost
+from shelfscope.prompts.prices import Prices, Rates, Sale, Tariff, total_cost
 from shelfscope.runs.model import Answerer, Run, Turn
-from shelfscope.runs.summary import Spend, Summary, spend_key
+from shelfscope.runs.summary import Spend, SpendKey, Summary, spend_key
 
 # Nobody pays for the answers of these.
 _FREE = (Answerer.STAND_IN, Answerer.REPLAY)
@@ -60,12 +60,19 @@ def cost_of_all(runs: Iterable[Summary], prices: Prices) -> float | None:
 def turn_rates(run: Run, prices: Prices) -> list[Rates | None]:
     """The rates of each turn, at which its tokens cost all that it did. None where unknown."""
     found: list[Rates | None] = []
+    # A long run has thousands of turns, and few tariffs.
+    tariffs: dict[SpendKey, Tariff | None] = {}
     for turn in run.turns:
+        key = spend_key(run, turn)
         if turn.answered_by in _FREE:
             found.append(Rates(0, 0, 0, 0))
+        elif turn.billing:
+            found.append(prices.billed_rates(_sale(Spend(*key, [])), turn.tokens, turn.billing))
         else:
-            sale = _sale(Spend(*spend_key(run, turn), []))
-            found.append(prices.billed_rates(sale, turn.tokens, turn.billing))
+            if key not in tariffs:
+                tariffs[key] = prices.tariff_of(_sale(Spend(*key, [])))
+            tariff = tariffs[key]
+            found.append(tariff.rates(turn.tokens.sent) if tariff else None)
     return found
 
 
