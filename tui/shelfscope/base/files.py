@@ -236,6 +236,8 @@ def parse_json(text: str) -> tuple[Any, list[tuple[str, int]]]:
         fix = syntax_fix(text, error.lineno, "JSON")
         if text[: error.pos + 1].rstrip("]} \n\t").endswith(",") and text[error.pos :][:1] in ",]}":
             fix = "Remove the trailing comma: JSON allows none after the last item."
+        elif error.msg.startswith("Unterminated") and "\n" not in text[error.pos :]:
+            fix = "The file ends inside a text. Close its quotes, or get the whole file again."
         message = f"it is not valid JSON: {error.msg} (column {error.colno})"
         raise Unreadable("bad-json", message, fix, error.lineno) from None
     except RecursionError:
