@@ -13,6 +13,7 @@ from shelfscope.prompts.blame.framing import blame
 from shelfscope.prompts.request import Request
 from shelfscope.runs.library import RunLibrary, Scope
 from shelfscope.runs.summary import Summary
+from shelfscope.sources.cassette_files import is_cassette
 from shelfscope.sources.plan import is_within
 
 # `blame` traces nothing to a file by a shorter text than this, in bytes, but for a tool's name.
@@ -75,7 +76,9 @@ class RecordedSources:
 
     def _requests(self) -> Iterator[Request]:
         """Each distinct prompt, newest run first, with only the blocks that `blame` traces."""
-        scope = Scope(files=self._run_files, with_recordings=True, everywhere=True)
+        # A project's tests may have thousands of cassettes, and every `diff` would read them all.
+        files = [file for file in self._run_files if not is_cassette(file)]
+        scope = Scope(files=files, with_recordings=True, everywhere=True)
         seen = set()
         for summary in filter(self._is_of_these_folders, self._library.listing(scope)):
             run = self._library.open(summary)
