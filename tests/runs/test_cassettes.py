@@ -3,11 +3,13 @@
 import base64
 import gzip
 import json
+from argparse import Namespace
 
 import brotli
 import pytest
 import yaml
 
+from shelfscope.cli.replay_source import replay_source
 from tests.runs.recorded import read
 
 KEY = "k-7fQ2mZx91LpWv83RtY5n"
@@ -177,5 +179,11 @@ def test_aliases_that_expand_without_end_are_refused(tmp_path, cli):
 def test_the_real_cassettes_are_read_whole(data):
     files = sorted(data.glob("runs/cassettes/*.yaml"))
     runs = [run for file in files for run in read(file)]
-    assert sum(len(run.turns) for run in runs) == 147
+    assert sum(len(run.turns) for run in runs) == 150
     assert not any(run.is_partial for run in runs)
+
+
+def test_a_replay_answers_from_a_cassette(tmp_path):
+    source = replay_source(Namespace(replay=str(saved(tmp_path, FORMS["gzip"]))))
+    assert (len(source.required), source.damaged_line) == (1, None)
+    assert [turn.stored.raw_response() for turn in source.turns] == [ANSWER_BYTES]

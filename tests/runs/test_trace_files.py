@@ -147,3 +147,33 @@ def test_a_tool_span_whose_result_reports_a_failure_has_failed(ws):
     tool["output.value"] = {"success": False, "error": "No gas."}
     (run,) = read(ws.write("t.jsonl", jsonl(span("s", 1, genai(*TURNS[0])), span("f", 5, tool))))
     assert [call.failed for call in run.calls] == [True]
+
+
+def test_an_export_that_is_cut_short_says_so(ws, cli):
+    text = EXPORTS["page"]
+    file = ws.write("export.json", text[: text.index("Be brief")])
+    assert "get the whole file again" in cli("show", file).err
+
+
+def test_langfuse_messages_of_the_vercel_sdk_need_no_attributes(ws):
+    call = {"type": "tool-call", "toolCallId": "c1", "toolName": "fire", "input": {"cone": 6}}
+    result = call | {"type": "tool-result", "output": {"type": "text", "value": "Lit."}}
+    first = [{"role": "user", "content": "Fire it."}]
+    second = [
+        *first,
+        {"role": "assistant", "content": [call]},
+        {"role": "tool", "content": [result]},
+    ]
+    listed = [
+        observation("a", 1, input=first, output=[call]) | {"name": "ai.streamText.doStream"},
+        observation("b", 5, input=second, output="Done.") | {"name": "ai.streamText.doStream"},
+    ]
+    (run,) = read(ws.write("export.json", json.dumps(listed)))
+    assert [(call.name, call.answered) for call in run.calls] == [("fire", True)]
+
+
+def test_the_tools_that_langchain_appends_to_the_messages_are_tools(ws):
+    definition = {"role": "tool", "content": {"type": "function", "function": {"name": "fire"}}}
+    listed = [generation(0) | {"input": [*TURNS[0][0], definition]}]
+    (run,) = read(ws.write("export.json", json.dumps(listed)))
+    assert [tool.name for tool in run.contents.tools(0)] == ["fire"] and not run.problems

@@ -16,6 +16,7 @@ from shelfscope.runs.traces.otlp import Span, structured
 
 _OWN_KEY = re.compile('"(traceId|trace_id|observations)"')
 _OPERATIONS = {"GENERATION": "chat", "TOOL": "execute_tool", "AGENT": "invoke_agent"}
+_VERCEL_REQUEST = re.compile(r"ai\.\w+\.do(Generate|Stream)")
 _CACHE_READ = re.compile("cache_read|cached")
 _CACHE_WRITE = re.compile("^(?!.*ephemeral).*cache_(creation|write)")
 
@@ -67,6 +68,9 @@ def _span(observation: Record, line: int) -> Span:
     if observation.get("level") == "ERROR":
         span.error = text_of(observation.get("statusMessage")) or "it failed"
     operation = _OPERATIONS.get(observation["type"], observation["type"].lower())
+    if _VERCEL_REQUEST.fullmatch(text_of(observation.get("name"))):
+        # An export may leave the attributes out.
+        kept.setdefault("ai.operationId", observation["name"])
     if text_of(kept.get("ai.operationId")):
         # The Vercel AI SDK's own word tells a request from the loop around it.
         operation = kept["ai.operationId"]
