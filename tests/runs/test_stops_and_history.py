@@ -189,8 +189,9 @@ def test_instructions_are_lost_unless_they_are_sent_again(runs_of, link):
         chat([U1, A1, U2], A2, tools=TOOLS),
         chat([U1, A1, user("Summarise the conversation so far.")], A2),
         chat([U1, A1, SYSTEM, U2], A2),
+        chat([U1, A1, U2], A2, model="o3"),
     ],
-    ids=["another prompt", "other tools", "a summary", "moved"],
+    ids=["another prompt", "other tools", "a summary", "moved", "another model"],
 )
 def test_a_deliberate_change_of_system_prompt_is_no_alarm(runs_of, second):
     (run,) = runs_of(chat([SYSTEM, U1], A1), second)
@@ -282,6 +283,17 @@ def test_a_call_with_two_results_is_exposed_and_is_no_orphan(runs_of, between):
 def test_a_result_is_found_though_the_client_rewrote_its_calls_id(runs_of):
     (run,) = runs_of(chat([U1], called("c1")), chat([U1, called("x"), result("x", "4 kg")], A1))
     assert [detail.answer for detail in run.details(run.calls)] == ["4 kg"]
+
+
+@pytest.mark.parametrize(
+    ("second", "count"), [("kg " * 100, 0), ("lb " * 900, 1)], ids=["cut", "new"]
+)
+def test_a_retry_has_a_second_result_unless_it_shortens_the_first(runs_of, second, count):
+    failed = chat([U1, called("c1"), result("c1", "kg " * 900)], None)
+    failed["response"] = {"status": 400, "body": {"error": {"message": "Too long."}}}
+    retry = chat([U1, called("c1"), result("c1", second)], A1)
+    (run,) = runs_of(chat([U1], called("c1")), failed, retry)
+    assert len(run.second_results) == count
 
 
 def test_a_result_in_pieces_is_one_result(runs_of):
