@@ -212,3 +212,14 @@ def test_real_traffic_has_the_tokens_and_costs_that_the_price_list_reads_in_it()
                 assert turn_cost(turn, rates) == pytest.approx(cost), run.file
                 compared += 1
     assert compared
+
+
+def test_a_users_price_holds_for_every_service():
+    flex = Billing(service=(("service_tier", "flex"),))
+    assert Prices({"gpt-5": {"input": 10, "output": 0}}).billed(Sale("gpt-5"), USED, flex) == 1
+
+
+def test_a_whole_response_that_was_logged_without_its_usage_gets_no_finding(ws, cli):
+    record = chat("/v1", "gpt-4o", "gpt-4o")
+    del record["response"]["body"]["usage"]
+    assert cli("show", ws.write("log.jsonl", jsonl(record)), "--json").json["findings"] == []

@@ -34,7 +34,7 @@ def spend_cost(spend: Spend, prices: Prices) -> float | None:
 
 def unpriced_models(runs: Iterable[Summary], prices: Prices) -> list[str]:
     """The names of the models that make the cost of these runs unknown."""
-    names = set()
+    names: set[str] = set()
     for spend in (spend for run in runs for spend in run.spends):
         if spend_cost(spend, prices) is not None:
             continue
