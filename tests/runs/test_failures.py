@@ -49,6 +49,7 @@ SUCCESSES = [
     "Errors: 0",
     "Failed payments are retried after a day.",
     "0 failed, 12 passed",
+    "test_refund failed",
     "The refund worked. No error: all is well.",
     "Could not agree more, wrote one customer.\nAnother liked the mug.",
     '{"ok": true, "error": null}',

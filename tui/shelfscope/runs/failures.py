@@ -49,7 +49,8 @@ _FAILURE_START = re.compile(
 # These also start ordinary prose, so they count only in a result of one short line.
 _SHORT_FAILURE = re.compile(
     r"(Could not|Couldn't|Unable to) (?!find (any|more)\b)[a-z]"
-    r"|[A-Za-z_]+( [a-z]+)? failed(: | with | because |\.?$)"
+    # A test that fails is news from a tool that worked.
+    r"|(?![Tt]est)[A-Za-z_]+( (?!test)[a-z]+)? failed(: | with | because |\.?$)"
 )
 
 _READING_TOOL = re.compile(
