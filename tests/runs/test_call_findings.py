@@ -3,6 +3,7 @@
 import pytest
 
 from tests.helpers import jsonl
+from tests.runs.test_show import result, said, turn
 
 CALL_CODES = {"not-offered", "unanswered-call", "misfit-arguments", "duplicate-result"}
 SAID = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Ok."}]}
@@ -86,3 +87,24 @@ def test_only_the_last_call_of_a_cut_off_answer_is_excused(ws, cli):
     cut = exchange("r1", [ASKED | {"name": "invented", "call_id": "c0"}, ASKED], tools=tools)
     cut["response"]["incomplete_details"] = {"reason": "max_output_tokens"}
     assert findings(ws, cli, cut).keys() == {"not-offered"}
+
+
+@pytest.mark.parametrize(
+    ("second", "is_error", "codes"),
+    [("refund 8", False, {"duplicate-result"}), ("refund 7", False, set()), ("No", True, set())],
+)
+def test_claude_code_ran_a_call_twice_if_it_worked_twice(ws, cli, second, is_error, codes):
+    start = said(0, "Go."), turn(1, calls=[("c1", "mcp__shop__refund", {})])
+    results = result(2, "c1", "refund 7"), result(3, "c1", second, is_error)
+    assert findings(ws, cli, *start, *results).keys() == codes
+
+
+@pytest.mark.parametrize(
+    ("kind", "codes"), [("function_call", {"duplicate-result"}), ("custom_tool_call", set())]
+)
+def test_only_a_script_of_codex_may_have_several_outputs(ws, cli, kind, codes):
+    outputs = [{"type": f"{kind}_output", "call_id": "c1", "output": f"{n}"} for n in (7, 8)]
+    items = ASKED | {"type": kind}, *outputs
+    lines = [{"type": "response_item", "payload": item} for item in items]
+    start = {"type": "session_meta", "payload": {"id": "s1"}}
+    assert findings(ws, cli, start, *lines).keys() == codes

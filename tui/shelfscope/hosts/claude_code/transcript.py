@@ -16,6 +16,7 @@ from shelfscope.hosts.claude_code.transcript_lines import (
     Usage,
     decoded,
 )
+from shelfscope.hosts.second_results import note_second_result
 from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
@@ -216,7 +217,9 @@ class Transcript(Reader):
         content, is_typed = message.content, isinstance(message.content, str)
         for n, block in enumerate(() if isinstance(content, str) else content):
             if block.type == "tool_result":
-                run.add_result(block.tool_use_id, self._result(run, line, block, n))
+                result = self._result(run, line, block, n)
+                note_second_result(run, self, block.tool_use_id, result)
+                run.add_result(block.tool_use_id, result)
             else:
                 is_typed = True
         if line.is_compact_summary:
@@ -233,8 +236,7 @@ class Transcript(Reader):
         result = RecordedResult(None, self.line)
         if block.is_error is True:
             result.result, result.fault = _failure(line, decoded(block.content))
-        # A listing groups failures by their messages.
-        if block.content and (block.is_error is True or not run.summary_only):
+        if block.content:
             result.at = self.at("message", "content", n, "content")
         if not run.summary_only:
             result.size, result.time_ms = size_of(decoded(block.content)), moment(line.timestamp)

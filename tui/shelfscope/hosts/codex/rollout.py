@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from shelfscope.base.jsontext import Record, amount, dig, record_of, records_of, strings_of, text_of
 from shelfscope.hosts.codex.copied_lines import CopiedLines
+from shelfscope.hosts.second_results import note_second_result
 from shelfscope.prompts.request import Block, in_namespace
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import parse_request
@@ -306,10 +307,13 @@ class Rollout(OneRunReader):
             # The script ended at the call that was refused.
             run.calls[last] = replace(run.calls[last], result=result)
         at = self.at("payload", key) if key in item else None
-        run.add_result(
-            call_id,
-            RecordedResult(at, self.line, result, size_of(item.get(key)), time_ms, fault, child),
+        recorded = RecordedResult(
+            at, self.line, result, size_of(item.get(key)), time_ms, fault, child
         )
+        # A script, which is a custom tool, may send several outputs as it goes.
+        if item.get("type") == "function_call_output":
+            note_second_result(run, self, call_id, recorded)
+        run.add_result(call_id, recorded)
 
     def requests(self, turns: Sequence[Turn]) -> list[RecordedRequest | None]:
         return [self._request_of(turn) for turn in turns]

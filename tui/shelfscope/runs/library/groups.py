@@ -67,8 +67,7 @@ class ProjectGroup(Group):
         copied: frozenset[str] = frozenset(),
         summary_only: bool = False,
     ) -> None:
-        # For a summary alone, a reader may skip the results that the patterns need.
-        super().__init__(name, rules.formats, copied, summary_only and not rules.failed)
+        super().__init__(name, rules.formats, copied, summary_only)
         self._has_patterns = bool(rules.failed)
         self._markers: dict[str, FailureMarker] = defaultdict(lambda: FailureMarker(rules.failed))
         self._marked_summarisers: dict[str, Summariser] = defaultdict(Summariser)
