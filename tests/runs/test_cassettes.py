@@ -187,3 +187,22 @@ def test_a_replay_answers_from_a_cassette(tmp_path):
     source = replay_source(Namespace(replay=str(saved(tmp_path, FORMS["gzip"]))))
     assert (len(source.required), source.damaged_line) == (1, None)
     assert [turn.stored.raw_response() for turn in source.turns] == [ANSWER_BYTES]
+
+
+def test_a_text_that_only_newer_yaml_takes_for_a_number_stays_text(tmp_path):
+    (run,) = read(saved(tmp_path, FORMS["parsed"].replace("Is the café open?", "12e3")))
+    assert run.about == "12e3"
+
+
+def test_anthropics_body_at_bedrock_is_a_turn(tmp_path):
+    asked = {"anthropic_version": "bedrock-2023-05-31", "messages": ASKED["messages"]}
+    answer = json.dumps({"content": [], "usage": {"input_tokens": 7}, "stop_reason": "end_turn"})
+    url = "https://bedrock.example/model/anthropic.claude/invoke"
+    (run,) = read(saved(tmp_path, vcrpy(interaction(url, asked, answer))))
+    assert [turn.tokens.input for turn in run.turns] == [7]
+
+
+def test_a_run_whose_first_response_has_no_time_starts_at_the_next(tmp_path):
+    failed = interaction(body=b'{"error": "Busy."}', status=500, Date=[])
+    (run,) = read(saved(tmp_path, vcrpy(failed, interaction())))
+    assert (len(run.turns), run.started) == (2, 1767607200)

@@ -177,3 +177,17 @@ def test_the_tools_that_langchain_appends_to_the_messages_are_tools(ws):
     listed = [generation(0) | {"input": [*TURNS[0][0], definition]}]
     (run,) = read(ws.write("export.json", json.dumps(listed)))
     assert [tool.name for tool in run.contents.tools(0)] == ["fire"] and not run.problems
+
+
+def test_spans_with_only_their_times_are_one_request_only_if_those_agree(ws):
+    bare = {"gen_ai.operation.name": "chat"}
+    spans = [span("a", 1, bare, scope="a", lasts=9), span("b", 8, bare, scope="b", lasts=9)]
+    (run,) = read(ws.write("trace.jsonl", jsonl(*spans)))
+    assert len(run.turns) == 2
+
+
+def test_a_request_takes_only_one_span_of_another_instrumentation(ws):
+    asked = without_usage(genai(*TURNS[0]))
+    spans = [span(name, 1, asked, scope=name[0]) for name in ("a0", "b0", "b1")]
+    (run,) = read(ws.write("trace.jsonl", jsonl(*spans)))
+    assert len(run.turns) == 2

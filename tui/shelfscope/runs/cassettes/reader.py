@@ -61,6 +61,10 @@ class Cassette(ExchangeReader):
                 self.add_other(stored)
         if unread:
             self._report_unread(unread)
+        for run in self.drafts.values():
+            # A response that is an error may be the only one with no time.
+            times = (turn.time_ms / 1000 for turn in run.turns if turn.time_ms)
+            run.started = next(times, run.started)
         progress(os.path.getsize(path))
 
     def is_about_models(self) -> bool:
