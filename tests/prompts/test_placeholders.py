@@ -51,6 +51,7 @@ def test_a_placeholder_in_prose_is_found(written, around):
         'print(f"Hello {name}")',
         "const greeting = `Hello ${name}`;",
         "echo ${name} > out",
+        "if test $has_name -eq 0; then\n  greet ${name}\nfi",
         "Logs are in ${HOME}/logs and ${LOG_DIR}.",
         "Call GET /users/{user_id} or /a/{{id}}/b.",
         "Solve \\frac{abc}{def} for the set {x} and {1, 2}, at 50%(ish).",

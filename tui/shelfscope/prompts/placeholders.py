@@ -5,6 +5,7 @@ A false alarm costs more than a miss, so code, JSON, examples and talk of templa
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 _NAME = r"[^\W\d]\w{0,60}"
@@ -37,7 +38,8 @@ _QUOTED = re.compile(r"""(`+).+?\1|"[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w)"""
 _CODE = re.compile(
     r"""^\s*(?:(?:def|class|return|const|let|var|import|from|function|echo|export|cd|curl|git|npm"""
     r"""|docker|kubectl|sudo|rm|cp|mv|ls|cat|mkdir|pip|python3?|printf?|RUN|ENV|FROM|SELECT|WHERE"""
-    r"""|INSERT|UPDATE|GET|POST|PUT|PATCH|DELETE) |\$ |#!|//|>>> |[\w.\[\]]+ ?[+:]?= ?\S)"""
+    r"""|INSERT|UPDATE|GET|POST|PUT|PATCH|DELETE) """
+    r"""|\$ |#!|//|>>> |\[ -\w |[\w.\[\]]+ ?[+:]?= ?\S)"""
     r"""|^(?:\s+|\s*- )[a-z][\w.-]*:(?: |$)|^\s*[}\])]+[,;]?\s*$|[)}"'];\s*$|[{(\[]\s*$"""
     r"""|["'][\w$-]+["'] ?: ?["'\d\[{tfn]|\bf["']|\w\((?:["'`{]|\))|\w=["'{$]| => | && | --[a-z]"""
     r"""|\\[a-z]+\{|</?(?:div|span|p|a|li|ul|td|tr|h[1-6]|button|body|html|b|[A-Z][a-z]\w*)[ >]"""
@@ -63,6 +65,10 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?] ")
 _SHELL_VARIABLE = re.compile(
     r"\$\{(?:HOME|PATH|USER|PWD|SHELL|[A-Z_]*_(?:DIR|ROOT|HOME|PATH|KEY|TOKEN)|workspace\w+)\}"
 )
+# In a text with a shell script that is not fenced, `$name` and `${name}` are the script's own.
+_SHELL_SCRIPT = re.compile(r"(?m)^#!/|; (?:then|do)\s*$|^[ \t]*(?:fi|esac|done)\s*$")
+# Only this many uses of placeholders are judged in one text.
+_MOST_JUDGED = 200
 # How much of a long line is read on each side of a placeholder.
 _REACH = 400
 
@@ -82,13 +88,19 @@ def unfilled_placeholders(text: str) -> list[Placeholder]:
         return []
     found: dict[str, Placeholder] = {}
     explained = set()
-    for line, is_passed_over in _lines(text):
-        for match in _PLACEHOLDER.finditer(line):
-            if _is_mentioned(match):
-                explained.add(match[0])
-            elif not (is_passed_over or _is_in_code(match)):
-                around = "".join((_before(match), match[0], _after(match))).strip()
-                found.setdefault(match[0], Placeholder(match[0], around, bool(match["weak"])))
+    has_script = bool(_SHELL_SCRIPT.search(text))
+    uses = (
+        (match, is_passed_over)
+        for line, is_passed_over in _lines(text)
+        for match in _PLACEHOLDER.finditer(line)
+        if not (has_script and match[0].startswith("$"))
+    )
+    for match, is_passed_over in islice(uses, _MOST_JUDGED):
+        if _is_mentioned(match):
+            explained.add(match[0])
+        elif not (is_passed_over or _is_in_code(match)):
+            around = "".join((_before(match), match[0], _after(match))).strip()
+            found.setdefault(match[0], Placeholder(match[0], around, bool(match["weak"])))
     return [each for each in found.values() if each.text not in explained]
 
 

@@ -319,6 +319,11 @@ def _intervals(run: Run, pairs: Sequence[tuple[int, int]]) -> Iterator[_Interval
         )
 
 
+def counts_one_prompt(turn: Turn) -> bool:
+    """Whether a turn's tokens are those of its prompt, with no further steps by the provider."""
+    return not (turn.billing and turn.billing.steps)
+
+
 def cache_breaks(
     run: Run, known: Mapping[int, CacheBreak] = MappingProxyType({}), folder: str = ""
 ) -> dict[int, CacheBreak]:
@@ -336,6 +341,7 @@ def cache_breaks(
         for first, last in itertools.pairwise(paid)
         if (lost := _lost(run.turns[first].tokens, run.turns[last].tokens, is_cached))
         if last not in known
+        if counts_one_prompt(run.turns[first]) and counts_one_prompt(run.turns[last])
     }
     breaks = dict(known)
     sources = ChangedLines(run, folder)

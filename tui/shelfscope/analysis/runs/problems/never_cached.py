@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from shelfscope.analysis.runs.cache_breaks import BreakCause, Why, prompt_change
+from shelfscope.analysis.runs.cache_breaks import BreakCause, Why, counts_one_prompt, prompt_change
 from shelfscope.analysis.runs.changed_lines import ChangedLines
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
 from shelfscope.analysis.runs.money import turn_rates
@@ -114,6 +114,8 @@ def _miss_of(run: Run) -> _Miss | None:
 
 def _could_reuse(before: Turn, now: Turn, rules: CacheRules) -> bool:
     """Whether a cache that one turn wrote would still be there for the next."""
+    if not (counts_one_prompt(before) and counts_one_prompt(now)):
+        return False
     pause = (now.time_ms - before.time_ms) / 1000 if now.time_ms and before.time_ms else 0
     is_real = before.answered_by == now.answered_by == Answerer.PROVIDER
     return is_real and before.model == now.model and pause <= (before.cache_life or rules.life)
