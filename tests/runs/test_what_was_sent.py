@@ -1,14 +1,17 @@
 """The checks of what a run sent: its tools, placeholders, reprs and cache marks."""
 
+import dataclasses
 import json
 
 import pytest
+from msgspec import structs
 
 from shelfscope.analysis.runs.locations import open_library
-from shelfscope.analysis.runs.problems import sent, unfilled
+from shelfscope.analysis.runs.problems import never_cached, sent, unfilled
 from shelfscope.prompts.request import Block, BlockKind, Request, SentTool
 from shelfscope.prompts.response import Tokens, reply
 from shelfscope.prompts.wire import anthropic, gemini, openai_chat, openai_responses
+from shelfscope.runs.model import Answerer
 from tests.helpers import jsonl
 
 MODELS = {
@@ -229,3 +232,19 @@ def test_what_a_provider_accepted_is_no_error(findings):
     assert kinds(findings(records)) == [("warning", "orphan-result")]
     records[0]["response"] = {"status": 400, "body": {"error": {"message": "No."}}}
     assert ("error", "empty-content") in kinds(findings(records))
+
+
+def test_no_alarm_once_the_cache_has_hit(findings):
+    records = conversation(anthropic, system=RULES, used=3000)
+    records[-1]["response"]["usage"] |= {"input_tokens": 0, "cache_read_input_tokens": 3000}
+    assert findings(records) == []
+
+
+def test_a_stand_in_accepts_nothing_and_has_no_cache(ws):
+    broken = STOCK._replace(input_schema={"type": "object", "properties": {"a": {"type": "str"}}})
+    records = conversation(anthropic, system=RULES, used=3000, tools=[broken])
+    (run,) = open_library().open_files([str(ws.write("log.jsonl", jsonl(*records)))])
+    turns = tuple(structs.replace(turn, answered_by=Answerer.STAND_IN) for turn in run.turns)
+    run = dataclasses.replace(run, turns=turns)
+    assert [finding.severity for finding in sent.findings(run, str(ws))] == ["error"]
+    assert list(never_cached.findings(run, str(ws), [None] * len(turns))) == []
