@@ -207,3 +207,20 @@ def test_a_variant_is_bounded_by_the_count_and_the_lines_that_it_adds():
 def test_a_pdf_that_was_never_counted_may_fill_the_window():
     source = {"type": "base64", "media_type": "application/pdf", "data": "JVBERi0="}
     assert InputBound(SONNET).most(question([{"type": "document", "source": source}])) >= 200_000
+
+
+def test_a_cost_that_the_response_states_counts_towards_the_cap():
+    async def handle(http):
+        choice = {"message": {"content": "Yes."}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": 5, "completion_tokens": 5, "cost": 0.75}
+        return web.json_response({"choices": [choice], "usage": usage})
+
+    async def ask(url):
+        session = Session([budget], Outbound({}))
+        async with contextlib.aclosing(session):
+            await session.run(Endpoint("openai", "m", url, {}).flow("/chat/completions", body))
+
+    budget, body = Budget(Prices(PRICES)), question(model="m")
+    with serving(handle) as url:
+        asyncio.run(ask(url))
+    assert budget.cost == 0.75

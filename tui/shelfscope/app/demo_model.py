@@ -8,12 +8,12 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+from shelfscope.prompts.estimates import estimated_tokens
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import Response, Tokens, reply
 from shelfscope.proxy.addons.script import Received
 from shelfscope.proxy.server import LoopbackServer
 from shelfscope.proxy.stand_in import stand_in
-from shelfscope.trials.cap.budget import estimated_tokens
 from shelfscope.trials.scripted import MODEL
 
 _DAMAGE = re.compile(r"\b(damage|broke|crack|smash|chipped)", re.IGNORECASE)

@@ -4,9 +4,9 @@ import re
 from itertools import count
 
 from shelfscope.catalog.search.terms import content, terms
+from shelfscope.prompts.estimates import estimated_tokens
 from shelfscope.prompts.response import Response, Tokens, reply
 from shelfscope.proxy.addons.script import Received
-from shelfscope.trials.cap.budget import estimated_tokens
 from shelfscope.trials.samples import SAMPLES
 
 MODEL = "scripted-model"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from shelfscope.base.errors import E_CONFIG, E_GATE_DENIED, AxError
 from shelfscope.base.jsontext import Record, record_of
-from shelfscope.base.text import size, tokens
-from shelfscope.prompts.prices import Prices, Rates, context_window, dollars
+from shelfscope.prompts.estimates import estimated_tokens
+from shelfscope.prompts.prices import Prices, Rates, Sale, context_window, dollars
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.response import Tokens
 from shelfscope.prompts.wire import FORMATS
@@ -33,14 +33,6 @@ _BILLED_PATH = re.compile(r"/(compact|embeddings|completions|images/\w+)$|[eE]mb
 # With any other 5xx status, the model may have answered a gateway that then failed.
 _TURNED_AWAY = (*range(300, 408), *range(409, 499), 503, 529)
 _NEVER_CONNECTED = re.compile("Connect call failed|Connection refused|not known|certificate")
-
-
-def estimated_tokens(request: Request) -> int:
-    """What the provider is likely to count for the prompt."""
-    texts = [block.text for block in request.blocks]
-    texts += [tool.text for tool in request.tools if not tool.is_deferred]
-    media = sum(block.media_tokens for block in request.blocks)
-    return tokens(sum(map(size, texts)), request.model) + media
 
 
 @dataclass(frozen=True)
@@ -85,6 +77,8 @@ class Budget(Addon):
         self._bounds: dict[str, InputBound] = {}
         # For a name such as an Azure deployment's, the model that a record shows behind it.
         self._answered_as: dict[str, str] = {}
+        # The addresses that requests went to. One may charge more for a model than its maker.
+        self._upstreams: set[str] = set()
         self._recorded_input = 0
 
     @property
@@ -149,6 +143,7 @@ class Budget(Addon):
                 flow.response = own_error(403, "a trial pays only for a model's turns")
             return
         self.check_priced(flow.request.prompt.model or "")
+        self._upstreams.add(flow.upstream)
         while True:
             request, worst = self._within_the_cap(flow)
             reserved = [each.worst for each in self._in_flight.values()]
@@ -218,7 +213,11 @@ class Budget(Addon):
         has_output_count = used.output or not answer.blocks
         if was_turned_away or was_never_sent or (is_whole and used.sent and has_output_count):
             rates = self._request_rates(request, used.sent)
-            return _Charge(used, rates.cost(used) if rates else None, is_counted=True)
+            if rates is None:
+                return _Charge(used, None, is_counted=True)
+            sale = Sale(request.prompt.model or "", 0, False, answer.model, flow.upstream)
+            billed = self.prices.billed(sale, used, answer.billing)
+            return _Charge(used, max(rates.cost(used), billed or 0), is_counted=True)
         return self._worst_case(request, max(used.sent, worst.sent), max(used.output, worst.output))
 
     def _worst_case(self, request: HttpRequest, sent: int, output: int) -> _Charge:
@@ -247,9 +246,12 @@ class Budget(Addon):
         return self._bounds.setdefault(model, InputBound(model))
 
     def _rates(self, model: str, sent: int = 0, is_hour_cache: bool = False) -> Rates | None:
-        """The dearer of the rates of the model that is asked for, and of the one that answered."""
+        """The dearest rates of the model that is asked for or that answered, at any address."""
         names = model, self._answered_as.get(model)
         tariffs = [self.prices.tariff(name, 0, is_hour_cache) for name in names]
+        if any(tariffs):
+            sales = (Sale(model, 0, is_hour_cache, upstream=each) for each in self._upstreams)
+            tariffs += map(self.prices.tariff_of, sales)
         known = [tariff.rates(sent) for tariff in tariffs if tariff]
         return Rates._make(map(max, zip(*known, strict=True))) if known else None
 
