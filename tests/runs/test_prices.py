@@ -1,10 +1,8 @@
 """A turn's price follows the model that answered, its address, and the response's usage."""
 
 import contextlib
-import os
 import re
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from genai_prices import Usage, calc_price, extract_usage
@@ -15,7 +13,7 @@ from shelfscope.prompts.prices import Prices, Sale
 from shelfscope.prompts.response import Billing, Tokens, reply
 from shelfscope.prompts.wire import FORMATS, format_of, whole_response
 from shelfscope.runs.summary import summarise
-from tests.helpers import jsonl
+from tests.helpers import DATA, jsonl
 from tests.proxy.provider import Recorder, post, question, scripted
 
 HI = [{"role": "user", "content": "hi"}]
@@ -169,8 +167,7 @@ def test_the_summary_of_record_marks_its_estimate_and_gives_the_setting(ws):
     assert "stream_usage=True" in recorder.err
 
 
-# A folder of VCR cassettes of real traffic, such as those of Pydantic AI's tests.
-CASSETTES = os.environ.get("SHELFSCOPE_TEST_CASSETTES", "")
+CASSETTES = DATA / "runs" / "cassettes"
 FLAVOURS = {
     "anthropic": ("anthropic", "default"),
     "gemini": ("default",),
@@ -197,10 +194,10 @@ def extracted(run, turn):
     return None
 
 
-@pytest.mark.skipif(not CASSETTES, reason="SHELFSCOPE_TEST_CASSETTES is not set")
+@pytest.mark.skipif(not CASSETTES.is_dir(), reason="../shared/data is absent")
 def test_real_traffic_has_the_tokens_and_costs_that_the_price_list_reads_in_it():
     compared = 0
-    for run in open_library().open_files([str(file) for file in Path(CASSETTES).glob("*.yaml")]):
+    for run in open_library().open_files([str(file) for file in CASSETTES.glob("*.yaml")]):
         for turn, rates in zip(run.turns, turn_rates(run, Prices()), strict=True):
             if any(turn.tokens) and (theirs := extracted(run, turn)):
                 when = datetime.fromtimestamp(

@@ -32,10 +32,17 @@ _WORDS = {
         "image_recitation"
     ),
     Stop.MALFORMED_CALL: (
-        "malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use"
+        "malformed_function_call unexpected_tool_call too_many_tool_calls malformed_tool_use "
+        "malformed_response missing_thought_signature"
     ),
 }
 _BY_WORD = {word: stop for stop, words in _WORDS.items() for word in words.split()}
+
+
+def stop_named(reason: str) -> Stop | None:
+    """The early end that a provider's word stands for, or None for an ordinary end."""
+    # Frameworks respell the words, as in `content-filter` and `FinishReason.MAX_TOKENS`.
+    return _BY_WORD.get(reason.rpartition(".")[2].lower().replace("-", "_"))
 
 
 def stop_of(turn: Turn) -> Stop | None:
@@ -45,9 +52,7 @@ def stop_of(turn: Turn) -> Stop | None:
     # Gemini also blocks a prompt without naming a category.
     if turn.stop_reason == "OTHER" and not turn.tokens.output:
         return Stop.FILTERED
-    # Frameworks respell the words, as in `content-filter` and `FinishReason.MAX_TOKENS`.
-    word = turn.stop_reason.rpartition(".")[2].lower().replace("-", "_")
-    stop = _BY_WORD.get(word)
+    stop = stop_named(turn.stop_reason)
     if stop is Stop.OUTPUT_LIMIT and _wants_no_whole_answer(turn):
         return None
     return stop

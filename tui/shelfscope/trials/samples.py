@@ -15,30 +15,25 @@ from shelfscope.base.text import clip
 from shelfscope.prompts.request import Block
 from shelfscope.prompts.response import Response
 from shelfscope.runs.draft import parsed_arguments
+from shelfscope.runs.stop_reasons import Stop, stop_named
 from shelfscope.trials.rate import Rate
 
 SAMPLES, STEPS = 5, 3
 # The share of the decided samples that must pick what is expected.
 PASS_RATE = 0.8
 _AT_ONCE = 3
-CUT_OFF = ("max_tokens", "length", "incomplete", "MAX_TOKENS", "max_output_tokens")
 CUT_BY_CAP = "its answer was cut off at an output limit that was lowered to keep under"
 _MALFORMED = "its call was malformed"
 _BLOCKED = "the provider blocked the prompt or the answer"
-# The providers' stop reasons that say nothing of what the model would pick, by their cause.
-_NO_VERDICT = {
-    "its answer was cut off": (*CUT_OFF, "model_context_window_exceeded", "model_length"),
-    "the model refused": ("refusal",),
-    _MALFORMED: (
-        "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS",
-        "MALFORMED_RESPONSE", "MISSING_THOUGHT_SIGNATURE",
-    ),
-    _BLOCKED: (
-        "content_filter", "SAFETY", "MODEL_ARMOR", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII",
-        "RECITATION", "LANGUAGE", "JAILBREAK", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "OTHER",
-    ),
-    "the provider ended its answer early": ("pause_turn", "error", "insufficient_system_resource"),
-}  # fmt: skip
+_CAUSES = {
+    Stop.OUTPUT_LIMIT: "its answer was cut off",
+    Stop.CONTEXT_WINDOW: "its answer was cut off",
+    Stop.REFUSED: "the model refused",
+    Stop.MALFORMED_CALL: _MALFORMED,
+    Stop.FILTERED: _BLOCKED,
+}
+# These stop reasons are no finding in a run, but say nothing of what the model would pick.
+_ENDED_EARLY = ("pause_turn", "error", "insufficient_system_resource", "OTHER")
 # Some providers answer such a request with an error, and give one of these codes.
 ERRORS_OF_ONE_SAMPLE = {
     "content_filter": _BLOCKED,
@@ -121,12 +116,16 @@ def no_verdict(response: Response) -> Sample | None:
         why = ERRORS_OF_ONE_SAMPLE.get(error.code, "the provider gave an error")
         return Sample(undecided=f"{why} ({error.code})").of(response)
     reason = "refusal" if response.is_refusal else response.stop_reason
-    cause = next((cause for cause, reasons in _NO_VERDICT.items() if reason in reasons), None)
+    if reason in _ENDED_EARLY:
+        return Sample(undecided=f"the provider ended its answer early ({reason})").of(response)
+    stop = stop_named(reason)
+    if stop is None:
+        return None
+    if stop is not Stop.OUTPUT_LIMIT:
+        return Sample(undecided=f"{_CAUSES[stop]} ({reason})").of(response)
     first_arguments = [parsed_arguments(call.arguments) for call in response.calls[:1]]
     has_whole_call = any(isinstance(arguments, dict) for arguments in first_arguments)
-    if cause is None or (reason in CUT_OFF and has_whole_call):
-        return None
-    return Sample(undecided=cause if reason in CUT_OFF else f"{cause} ({reason})").of(response)
+    return None if has_whole_call else Sample(undecided=_CAUSES[stop]).of(response)
 
 
 def without_call(response: Response) -> Sample:

@@ -15,9 +15,10 @@ from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Addon, Session
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
+from shelfscope.runs.stop_reasons import Stop, stop_named
 from shelfscope.trials.cap.budget import Budget, LoweredRequest
 from shelfscope.trials.retry import Retry
-from shelfscope.trials.samples import CUT_BY_CAP, CUT_OFF, Sample
+from shelfscope.trials.samples import CUT_BY_CAP, Sample
 
 _SECONDS_BETWEEN_UPDATES = 0.05
 
@@ -64,7 +65,7 @@ def cut_off_by_the_cap(flow: Flow) -> Sample | None:
     if not isinstance(flow.request, LoweredRequest):
         return None
     response = answer_of(flow)
-    if response.stop_reason not in CUT_OFF:
+    if stop_named(response.stop_reason) is not Stop.OUTPUT_LIMIT:
         return None
     why = f"{CUT_BY_CAP} {flow.request.cap}"
     return Sample(undecided=why).of(response)
