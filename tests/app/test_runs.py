@@ -42,7 +42,7 @@ async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monk
         assert "compiled module 499" in ui.app.screen.page.plain
         await ui.press("escape", "right", "down", "down", "enter")
         await ui.sees("│   ok         read_file cart.py")
-        await ui.press("n", "n")
+        await ui.press("n")
         await ui.sees("- return paid+returned", "+ return paid - returned")
         await ui.press("H")
         await ui.sees("Wrote")
