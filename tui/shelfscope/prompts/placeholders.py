@@ -53,8 +53,8 @@ _OF_TEMPLATES = re.compile(
 _OF_EXAMPLES = re.compile(
     r"(?i)\b(?:format(?:s|ted)?|examples?|e\.g|such as|for instance|pattern|the form|this form"
     r"|(?<!would )(?<!'d )like|structure|shape|layout|convention|snippet|regex|notation"
-    r"|(?:reply|respond|answer|output|write|say|print|report|return)(?: only"""
-    r"""| exactly)?(?: with| as)?:"
+    r"|(?:reply|respond|answer|output|write|say|print|report|return)"
+    r"(?: only| exactly)?(?: with| as)?:"
     r"|(?:reply|respond|end|start|begin) with|replac\w+|fill(?:ed|s)? in)(?!\w)"
 )
 # Words about what a placeholder does, in the same sentence as one.
