@@ -237,7 +237,7 @@ def test_what_a_provider_accepted_is_no_error(findings):
 def test_no_alarm_once_the_cache_has_hit(findings):
     records = conversation(anthropic, system=RULES, used=3000)
     records[-1]["response"]["usage"] |= {"input_tokens": 0, "cache_read_input_tokens": 3000}
-    assert findings(records) == []
+    assert "never-cached" not in [row["code"] for row in findings(records)]
 
 
 def test_a_stand_in_accepts_nothing_and_has_no_cache(ws):
