@@ -102,11 +102,13 @@ def growth_lines(
 def output_lines(evidence: Evidence, splits: Sequence[TurnSplit]) -> Iterator[VerdictLine]:
     """A line for all that the model wrote. It leads to the longest answer."""
     written = [turn.tokens.output for turn in evidence.run.turns]
-    if len(written) < 2 or not any(written):
+    if not any(written):
         return
     most = max(written)
     turn = written.index(most)
-    text = f"The model wrote {count(sum(written), 'token')}, the most at turn {turn} ({most:,})"
+    text = f"The model wrote {count(sum(written), 'token')}"
+    if len(written) > 1:
+        text += f", the most at turn {turn} ({most:,})"
     advice = "Ask for shorter answers or less reasoning." if most >= _LONG_ANSWER else ""
     cost = _known(evidence, sum(split.output for split in splits))
     line = VerdictLine("output", text, turn, sum(written), cost, advice)

@@ -32,7 +32,7 @@ _SPEND_COLOURS = {
     SpendKind.SIDE_REQUEST: styled.MUTED,
 }
 _AMOUNT_WIDTH = 7
-_SHORTEST_BAR = 12
+_SHORTEST_BAR = 14
 
 
 def title_line(found: RunsState, width: int) -> Text:
@@ -81,17 +81,23 @@ def verdict_line(line: VerdictLine, width: int) -> Text:
     return styled.column(text, width)
 
 
-def spend_line(spend: Sequence[Share], width: int) -> Text:
-    """The bar of the run's cost, and beside it as many of the largest kinds as fit."""
-    names = Text()
+def spend_line(spend: Sequence[Share], width: int, is_short: bool) -> Text:
+    """The bar of the run's cost, and as many of the largest kinds as fit.
+
+    They stand under the bar, or beside it on a short screen.
+    """
+    room = width - _SHORTEST_BAR if is_short else width
+    names: list[Text] = []
     for share in bar.largest_first(spend):
         glyph = bar.GLYPHS[share.kind], _SPEND_COLOURS[share.kind]
-        name = styled.line("  ", glyph, f" {bar.NAMES[share.kind]} {bar.percent(share, spend)}")
-        if names.cell_len + name.cell_len > width - _SHORTEST_BAR:
+        name = styled.line(glyph, f" {bar.NAMES[share.kind]} {bar.percent(share, spend)}")
+        if Text("  ").join([*names, name]).cell_len > room:
             break
-        names += name
-    segments = bar.segments(spend, max(width - names.cell_len, 0))
-    return styled.line(*((cells, _SPEND_COLOURS[kind]) for kind, cells in segments), names)
+        names.append(name)
+    key = Text("  ").join(names)
+    segments = bar.segments(spend, width - key.cell_len - 2 if is_short else width)
+    drawn = styled.line(*((cells, _SPEND_COLOURS[kind]) for kind, cells in segments))
+    return Text.assemble(drawn, "  " if is_short else "\n", key)
 
 
 def legend(report: RunReport | None, turn: int, width: int) -> Text:

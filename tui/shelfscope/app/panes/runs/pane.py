@@ -152,7 +152,8 @@ class RunsPane(Pane):
         self.title_line.update(overview.title_line(self.found, width), layout=False)
         spend = self.found.report.spend if self.found.report else ()
         self.spend_line.display = bool(spend)
-        self.spend_line.update(overview.spend_line(spend, width), layout=False)
+        is_short = self.app.has_class("short")
+        self.spend_line.update(overview.spend_line(spend, width, is_short), layout=False)
 
     def show_run(self, test: Callable[[Summary], bool]) -> bool:
         """Choose the newest run that passes `test`. False if none is listed yet."""
