@@ -118,7 +118,7 @@ def test_a_private_key_that_changes_is_hidden_at_every_turn(ws, cli):
         key = [
             "-----BEGIN PRIVATE KEY-----",
             *"abc",
-            f"hidden{n}",
+            f"hidden{n}MIIEvQIBADANBgkqhkiG9w0BAQEFAASC",
             *"abc",
             "-----END PRIVATE KEY-----",
         ]
