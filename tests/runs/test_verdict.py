@@ -240,3 +240,8 @@ async def test_changes_on_a_transcript_give_the_turns_whole_counts(ws):
         await ui.sees("More.")
         await ui.press("right", "v", "v")
         await ui.sees("39,000 → 40,000 tokens")
+
+
+def test_the_summary_after_a_compaction_is_new_input(ws, cli):
+    spend = spend_of(cli("show", two_requests(ws), "--json").json)
+    assert spend["conversation"] == pytest.approx((0.020 + 0.021) * 0.3, rel=0.01)
