@@ -1,8 +1,9 @@
-"""Generated transcripts, in the shape of those that Claude Code records."""
+"""Transcripts like those that Claude Code records: two generated shapes, and real ones copied."""
 
 import itertools
 import json
 import random
+import re
 import uuid
 from pathlib import Path
 
@@ -17,42 +18,88 @@ _USAGE = {
     "output_tokens": 90,
     "service_tier": "standard",
 }
+_UUID = re.compile(rb"\b[0-9a-f]{8}(?=(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)")
+_PROVIDER_ID = re.compile(rb'"(msg|req|toolu)_')
+
+
+class _Session:
+    """The lines of one generated transcript."""
+
+    def __init__(self, project: Path, number: int) -> None:
+        self.id = str(uuid.UUID(int=number))
+        self.time = f"2026-01-05T10:{number // 60 % 60:02d}:{number % 60:02d}.000Z"
+        self.line_ids = (str(uuid.UUID(int=number << 64 | n)) for n in itertools.count())
+        self.lines: list[dict[str, object]] = []
+        self._envelope = {"isSidechain": False, "userType": "external", "cwd": str(project)}
+        self._envelope |= {"sessionId": self.id, "version": "2.1.358", "gitBranch": "main"}
+
+    def add(self, kind: str, message: dict[str, object], **more: object) -> None:
+        parent = self.lines[-1].get("uuid") if self.lines else None
+        line = {"parentUuid": parent, **self._envelope, "message": {"role": kind, **message}}
+        line |= {**more, "type": kind, "uuid": next(self.line_ids), "timestamp": self.time}
+        self.lines.append(line)
+
+    def add_reply(self, key: str, *blocks: dict[str, object]) -> None:
+        """Add a line for each block, and then one for a call. Each repeats the usage."""
+        call = {"type": "tool_use", "id": f"toolu_{key}", "name": "Read"}
+        for block in (*blocks, call | {"input": {"file_path": key}}):
+            answer = {"model": _MODEL, "id": f"msg_{key}", "type": "message", "content": [block]}
+            answer |= {"stop_reason": None, "stop_sequence": None, "usage": _USAGE}
+            self.add("assistant", answer, requestId=f"req_{key}")
+
+    def add_result(self, key: str, text: str, is_error: bool) -> None:
+        """Add the result of a call. Claude Code writes its text twice."""
+        result = {"type": "tool_result", "tool_use_id": f"toolu_{key}", "content": text}
+        message: dict[str, object] = {"content": [result | {"is_error": is_error}]}
+        self.add("user", message, toolUseResult={"file": {"content": text}})
+
+    def write(self, folder: Path) -> Path:
+        file = folder / f"{self.id}.jsonl"
+        lines = [json.dumps(line, separators=(",", ":")) + "\n" for line in self.lines]
+        file.write_text("".join(lines))
+        return file
 
 
 def transcript(folder: Path, project: Path, number: int, turns: int) -> Path:
-    """A turn is three lines that repeat its usage, and a result that is written twice.
+    """A turn is three lines that repeat its usage, and a result of 1 KB.
 
     Every fourth turn follows a snapshot and a typed message, and every tenth call fails.
     """
-    session, text = str(uuid.UUID(int=number)), prose(random.Random(number), 150)
-    ids = (str(uuid.UUID(int=number << 64 | n)) for n in itertools.count())
-    envelope = {"isSidechain": False, "userType": "external", "cwd": str(project)}
-    envelope |= {"sessionId": session, "version": "2.1.358", "gitBranch": "main"}
-    time = f"2026-01-05T10:{number // 60 % 60:02d}:{number % 60:02d}.000Z"
-    lines: list[dict[str, object]] = []
-
-    def add(kind: str, message: dict[str, object], **more: object) -> None:
-        parent = lines[-1].get("uuid") if lines else None
-        line = {"parentUuid": parent, **envelope, "message": {"role": kind, **message}, **more}
-        lines.append(line | {"type": kind, "uuid": next(ids), "timestamp": time})
-
+    session, text = _Session(project, number), prose(random.Random(number), 150)
     for turn in range(turns):
         key = f"{number:012d}{turn:012d}"
         if turn % 4 == 0:
-            snapshot = {"messageId": next(ids), "trackedFileBackups": {}, "timestamp": time}
-            lines.append({"type": "file-history-snapshot", "snapshot": snapshot})
-            add("user", {"content": "Fix the kiln"})
-        for block in (
-            {"type": "thinking", "thinking": text[:400], "signature": text[:600]},
-            {"type": "text", "text": text[:200]},
-            {"type": "tool_use", "id": f"toolu_{key}", "name": "Read", "input": {"file_path": key}},
-        ):
-            answer = {"model": _MODEL, "id": f"msg_{key}", "type": "message", "content": [block]}
-            answer |= {"stop_reason": None, "stop_sequence": None, "usage": _USAGE}
-            add("assistant", answer, requestId=f"req_{key}")
-        result = {"type": "tool_result", "tool_use_id": f"toolu_{key}", "content": text}
-        result["is_error"] = turn % 10 == 9
-        add("user", {"content": [result]}, toolUseResult={"file": {"content": text}})
-    file = folder / f"{session}.jsonl"
-    file.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+            snapshot = {"messageId": next(session.line_ids), "trackedFileBackups": {}}
+            snapshot["timestamp"] = session.time
+            session.lines.append({"type": "file-history-snapshot", "snapshot": snapshot})
+            session.add("user", {"content": "Fix the kiln"})
+        thinking = {"type": "thinking", "thinking": text[:400], "signature": text[:600]}
+        session.add_reply(key, thinking, {"type": "text", "text": text[:200]})
+        session.add_result(key, text, is_error=turn % 10 == 9)
+    return session.write(folder)
+
+
+def transcript_of_long_results(folder: Path, project: Path, number: int) -> Path:
+    """A transcript of 0.5 MB: 67 turns, each of two assistant lines and a result of 2.5 KB.
+
+    The turns are a minute apart, the runs spread over four weeks, and every tenth call fails.
+    """
+    session, rng = _Session(project, number), random.Random(number)
+    text = "\n".join(prose(rng, 10) for _ in range(40))
+    day = f"2026-01-{number % 28 + 1:02d}"
+    for turn in range(67):
+        session.time = f"{day}T{number % 20 + turn // 60:02d}:{turn % 60:02d}:00.000Z"
+        if turn == 0:
+            session.add("user", {"content": f"Fix the kiln: {prose(rng, 8)}"})
+        key = f"{number:012d}{turn:012d}"
+        session.add_reply(key, {"type": "text", "text": text[turn : turn + 300]})
+        session.add_result(key, text[turn : turn + 2500], is_error=turn % 10 == 9)
+    return session.write(folder)
+
+
+def copy_of_record(record: Path, folder: Path, number: int) -> Path:
+    """A copy of a real transcript with ids of its own, so that it counts as another run."""
+    text = _UUID.sub(b"%08x" % number, record.read_bytes())
+    file = folder / f"{uuid.UUID(int=number)}.jsonl"
+    file.write_bytes(_PROVIDER_ID.sub(rb'"\1_n%d' % number, text))
     return file
