@@ -259,6 +259,8 @@ class Run:
     # In Unix seconds.
     started: float = 0.0
     about: str = ""
+    # The user's first few messages as plain words, without secrets. Titles are made of them.
+    asks: tuple[str, ...] = ()
     mode: str | None = None
     workspace: str | None = None
     # The run that it was forked from, that started it, or that it is a side request of.

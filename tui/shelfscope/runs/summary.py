@@ -96,6 +96,8 @@ class Summary(NamedTuple):
     group: str
     started: float
     about: str
+    # As in `Run`.
+    asks: list[str]
     mode: str | None
     workspace: str | None
     parent: str | None
@@ -328,6 +330,7 @@ class Summariser:
             group=group,
             started=run.started,
             about=run.about,
+            asks=list(run.asks),
             mode=run.mode,
             workspace=run.workspace,
             parent=run.parent,
