@@ -1,0 +1,175 @@
+"""Finding a text in one run: in its messages, its calls and their results."""
+
+import json
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from shelfscope.base.jsontext import MAX_DEPTH, dig, pruned
+from shelfscope.base.redaction import HIDDEN
+from shelfscope.base.secrets import secret_spans
+from shelfscope.base.text import clip, visible
+from shelfscope.runs.model import Event, EventKind, Run
+
+# The kinds of step that come before the turn whose request first holds them.
+_SENT_NEXT = (EventKind.USER, EventKind.CONTEXT, EventKind.SUMMARY)
+# The kinds of step whose text is shelfscope's own, or a host's bookkeeping.
+_NOT_SEARCHED = (EventKind.TURN, EventKind.RESUME, EventKind.INTERRUPT, EventKind.COMPACTION)
+_STEPS_AT_A_TIME = 256
+# A line of context has so many characters before its match, and at most so many in all.
+_BEFORE = 30
+_LINE_LENGTH = 160
+# Secrets are looked for this far around a match, which covers the longest private key.
+_SECRET_REACH = 8000
+
+
+class Hit(NamedTuple):
+    """A message, a call or a result that holds the text."""
+
+    # The turn that it belongs to. It is None only if the run has no turns.
+    turn: int | None
+    # One line around the first match, which is safe to print and has no secrets.
+    text: str
+    # For a call or its result, the call's index among the run's calls.
+    call: int | None = None
+    # "result", or the kind of its step, such as "user", "assistant" or "call".
+    kind: str = ""
+    # The index of its step among the run's events.
+    event: int = 0
+
+
+def hits_in(run: Run, text: str, pause: Callable[[], None] = lambda: None) -> list[Hit]:
+    """The places where `run` holds `text`, ignoring case, in the order of its timeline."""
+    wanted = text.casefold()
+    hits = []
+    for index, kind, passage in _passages(run, pause):
+        line = _line_with(wanted, passage) or _line_with(wanted, _without_escapes(passage))
+        if line:
+            event = run.events[index]
+            call = event.at if event.kind is EventKind.CALL else None
+            hits.append(Hit(_turn_of(run, event), line, call, kind, index))
+    return hits
+
+
+def _turn_of(run: Run, event: Event) -> int | None:
+    """The turn that answers a user's message, or else the turn that the step is part of."""
+    if not run.turns:
+        return None
+    turn = event.turn + 1 if event.kind in _SENT_NEXT else event.turn
+    return min(max(turn, 0), len(run.turns) - 1)
+
+
+def _passages(run: Run, pause: Callable[[], None]) -> Iterator[tuple[int, str, str]]:
+    """Each text to search, after the index of its step and its kind."""
+    steps = [(n, event) for n, event in enumerate(run.events) if event.kind not in _NOT_SEARCHED]
+    for start in range(0, len(steps), _STEPS_AT_A_TIME):
+        pause()
+        batch = steps[start : start + _STEPS_AT_A_TIME]
+        positions = []
+        for _, event in batch:
+            if event.kind is EventKind.CALL:
+                call = run.calls[event.at]
+                positions += [call.asked_at, call.answered_at]
+            else:
+                positions.append(event.at)
+        values = iter(run.fetch(positions))
+        for index, event in batch:
+            if event.kind is EventKind.CALL:
+                yield index, "call", f"{run.calls[event.at].name} {_plain(next(values))}"
+                yield index, "result", _content_text(next(values))
+            else:
+                yield index, str(event.kind), _content_text(next(values))
+
+
+def _content_text(content: object) -> str:
+    """The text of a message or a result, without the names of its blocks or their media."""
+    blocks = content.get("content") if isinstance(content, dict) else content
+    if not isinstance(blocks, list) or not all(isinstance(b, dict) and "type" in b for b in blocks):
+        return _plain(content)
+    texts = [_block_text(block) for block in blocks]
+    texts.append(_plain(dig(content, "structuredContent")))
+    return "\n".join(filter(None, texts))
+
+
+def _block_text(block: dict[str, object]) -> str:
+    for text in (block.get("text"), dig(block, "resource", "text")):
+        if isinstance(text, str):
+            return text
+    # A result that shares a message with the user's words is searched with its call.
+    if block["type"] in ("tool_result", "image", "input_image", "audio", "document", "resource"):
+        return ""
+    return _plain({key: value for key, value in block.items() if key != "type"})
+
+
+def _plain(value: object) -> str:
+    """A text as it is, and any other value as JSON in which nothing is escaped."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else _unescaped_json(pruned(value, MAX_DEPTH))
+
+
+def _unescaped_json(value: object) -> str:
+    if isinstance(value, str):
+        return f'"{value}"'
+    if isinstance(value, dict):
+        members = [f'"{key}": {_unescaped_json(item)}' for key, item in value.items()]
+        return "{" + ", ".join(members) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_unescaped_json, value)) + "]"
+    return json.dumps(value)
+
+
+def _without_escapes(passage: str) -> str:
+    """What a passage says, if it is itself JSON with escapes, as many results are. Else empty."""
+    if "\\" not in passage or not passage.lstrip().startswith(("{", "[", '"')):
+        return ""
+    try:
+        return _plain(json.loads(passage))
+    except (ValueError, RecursionError):
+        return ""
+
+
+def _line_with(wanted: str, passage: str) -> str:
+    """The line of context around the first match, or an empty string if there is no match."""
+    folded = passage.casefold()
+    start = folded.find(wanted)
+    if start < 0 or not passage:
+        return ""
+    end = start + len(wanted)
+    if len(folded) != len(passage):
+        # Some letters fold to several, as ß does to ss, which moves all that follows them.
+        def folded_length(length: int) -> int:
+            return len(passage[:length].casefold())
+
+        lengths = range(len(passage) + 1)
+        start = bisect_right(lengths, start, key=folded_length) - 1
+        end = bisect_left(lengths, end, key=folded_length)
+    return _context(passage, start, end)
+
+
+def _context(passage: str, start: int, end: int) -> str:
+    """The match with what is around it on its line."""
+    line_start = passage.rfind("\n", 0, start) + 1
+    line_end = passage.find("\n", end)
+    if line_end < 0:
+        line_end = len(passage)
+    first = max(line_start, min(start - _BEFORE, line_end - _LINE_LENGTH // 2))
+    last = min(line_end, first + _LINE_LENGTH)
+    line = " ".join(_without_secrets(passage, first, last).split())
+    opening = "…" if first > line_start else ""
+    ending = "…" if last < line_end else ""
+    return clip(visible(f"{opening}{line}{ending}"), _LINE_LENGTH) or " "
+
+
+def _without_secrets(passage: str, first: int, last: int) -> str:
+    """A part of the passage. A secret is hidden even if the part has only a piece of it."""
+    offset = max(first - _SECRET_REACH, 0)
+    spans = secret_spans(passage[offset : last + _SECRET_REACH])
+    pieces = []
+    position = first
+    for start, end in sorted((offset + span.start, offset + span.end) for span in spans):
+        if end > position and start < last:
+            if start >= position or not pieces:
+                pieces += [passage[position:start], HIDDEN]
+            position = end
+    return "".join([*pieces, passage[position:last]])
