@@ -124,6 +124,8 @@ class Summary(NamedTuple):
     program: str
     # The codes of the findings that need no analysis, such as a provider's error.
     problems: list[str]
+    # The last error from the provider, short and without secrets.
+    error: str
     activity: list[Activity]
     failures: list[Failure]
     # A digest of its first system prompt. It is empty if the record does not hold one.
@@ -303,6 +305,12 @@ class Summariser:
                 failed[period, model] += len(some_calls)
         return [Activity(*key, turns[key], calls[key], failed[key]) for key in turns | calls]
 
+    def _last_error(self) -> str:
+        errors = self._errors.groups.get(EventKind.ERROR)
+        if not errors:
+            return ""
+        return clip(" ".join(Redactor()(errors[-1].text).split()), _FAILURE_LENGTH)
+
     def _problems(self, run: Run) -> list[str]:
         # A listing does not check requests, and their findings are those with a pointer.
         codes = {problem.code for problem in run.problems if problem.pointer is None}
@@ -348,6 +356,7 @@ class Summariser:
             spends=self._spends(),
             program=run.program,
             problems=self._problems(run),
+            error=self._last_error(),
             activity=self._activity(),
             failures=[Failure(*key, len(calls)) for key, calls in self._failures.groups.items()],
             system_digest=self._system_digest or "",

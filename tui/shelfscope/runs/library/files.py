@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
+from shelfscope.base.findings import Finding
 from shelfscope.runs.formats import Group
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.library.cache import SummaryCache
@@ -170,6 +171,15 @@ class RunFiles:
         self._in_use.add(name)
         copied = self._own_parts[name].copied if name in self._own_parts else _NO_TURNS
         return self._follow(name, copied, lambda more: tick()).group.runs
+
+    def read_apart(self, name: str, tick: Callable[[], None]) -> tuple[list[Run], list[Finding]]:
+        """The group's runs in full as they are now, and its problems. Nothing of them is kept."""
+        if name not in self._groups:
+            return [], []
+        copied = self._own_parts[name].copied if name in self._own_parts else _NO_TURNS
+        group = ProjectGroup(name, self.rules, copied)
+        summary = group.read(self._groups[name], lambda more: tick())
+        return group.runs, summary.problems
 
     def _cache_stamp(self, name: str) -> str:
         """What a cached summary depends on: the group's files, and the forms of a failure."""
