@@ -3,30 +3,16 @@
 Both the `repeated-failure` finding and the verdict's `loop` line come from here, so they agree.
 """
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, NamedTuple
 
-# Not from the submodule: that can fail while another thread imports the package.
-from rapidfuzz import fuzz
-
-from shelfscope.analysis.runs.arguments import edit_of, is_command, target_of
-from shelfscope.base.jsontext import pretty
+from shelfscope.analysis.runs.arguments import edit_of
 from shelfscope.hosts import registry
+from shelfscope.runs.call_arguments import is_command, target_of
+from shelfscope.runs.failure_series import SHORTEST_LOOP, repeated_series
 from shelfscope.runs.model import Answerer, Call, CallResult, EventKind, Run
 from shelfscope.runs.stop_reasons import Stop, stop_of
-
-SHORTEST_LOOP = 3
-# How alike, out of 100, two commands or two sets of arguments with no target must be.
-_ALIKE = 80
-# A call is tested for likeness against only this many of the latest series.
-_MOST_COMPARED = 16
-# A `cd` to an absolute path before a command, and the folders of a path that is no URL.
-_ABSOLUTE_CD = re.compile(r"""^cd ["']?[/~][^;&]*(&&|;) *""")
-_FOLDERS = re.compile(r"""(?<![^\s"'=])[\w.~@/-]*/(?=[\w.-])""")
 
 
 class Loop(NamedTuple):
@@ -38,16 +24,6 @@ class Loop(NamedTuple):
     # What the user can do about it. It is empty if no advice fits.
     advice: str
     has_same_arguments: bool
-
-
-@dataclass
-class _Series:
-    """The failures of one tool on one target so far."""
-
-    # Whether a call that is only like the first one continues the series.
-    takes_similar: bool
-    calls: list[Call] = field(default_factory=list)
-    arguments: list[Any] = field(default_factory=list)
 
 
 def is_cut_off(run: Run, call: Call) -> bool:
@@ -73,73 +49,14 @@ def advice_on_failure(run: Run, calls: Sequence[Call], args: Any) -> str:
     return "" if is_built_in else "Make the tool's error message say what to do instead."
 
 
-def _attempt(args: Any, folder: str | None) -> str:
-    """What a call tries to do, written so that an absolute and a relative path read the same."""
-    target = target_of(args, folder)
-    if is_command(args):
-        return _FOLDERS.sub("", _ABSOLUTE_CD.sub("", target[:1000]))
-    return (target.removeprefix("./") or pretty(args, None))[:1000]
-
-
-def _is_same_file(one: str, other: str) -> bool:
-    """Whether one is an absolute path, and the other a relative path that it ends with."""
-    relative, absolute = sorted((one, other), key=len)
-    return absolute.startswith("/") and absolute.endswith(f"/{relative}")
-
-
-def _similar_series(text: str, open_series: dict[str, _Series]) -> _Series | None:
-    for first_text, series in islice(reversed(open_series.items()), _MOST_COMPARED):
-        if series.takes_similar and fuzz.ratio(first_text, text) >= _ALIKE:
-            return series
-    return None
-
-
-def _series_of_failures(run: Run, calls: Sequence[Call]) -> Iterator[_Series]:
-    """Groups the failures among one tool's calls. A success on the same target ends a series."""
-    open_series: dict[str, _Series] = {}
-    for call, args in zip(calls, run.fetch([call.asked_at for call in calls]), strict=True):
-        text = _attempt(args, run.workspace)
-        # Two files with like names are different targets, but two like commands are one attempt.
-        takes_similar = not target_of(args) or is_command(args)
-        if not takes_similar and text not in open_series:
-            latest = islice(reversed(open_series), _MOST_COMPARED)
-            text = next((known for known in latest if _is_same_file(known, text)), text)
-        series = open_series.get(text)
-        if series is None and takes_similar:
-            series = _similar_series(text, open_series)
-        if call.failed:
-            if series is None:
-                series = open_series[text] = _Series(takes_similar)
-            series.calls.append(call)
-            series.arguments.append(args)
-        elif text in open_series:
-            yield open_series.pop(text)
-        elif series:
-            # A similar call has worked, so from now on only the very same call is a repeat.
-            series.takes_similar = False
-    yield from open_series.values()
-
-
 def repeated_failures(run: Run) -> list[Loop]:
     """Three or more failures of one tool on one target, or two with the very same arguments."""
-    if run.answered_by == Answerer.TRIAL:
-        # Samples are meant to repeat each other.
-        return []
-    failing_tools = {call.name for call in run.calls if call.failed}
-    calls_by_tool = defaultdict(list)
-    for call in run.calls:
-        if call.name in failing_tools and (call.failed or call.result is CallResult.OK):
-            calls_by_tool[call.name].append(call)
     found = []
-    for calls in calls_by_tool.values():
-        if sum(call.failed for call in calls) < 2:
-            continue
-        for series in _series_of_failures(run, calls):
-            first, *others = series.arguments
-            is_same = all(other == first for other in others)
-            if len(series.calls) >= (2 if is_same else SHORTEST_LOOP):
-                advice = advice_on_failure(run, series.calls, first)
-                found.append(Loop(series.calls, target_of(first, run.workspace), advice, is_same))
+    for series in repeated_series(run):
+        first = series.arguments[0]
+        advice = advice_on_failure(run, series.calls, first)
+        target = target_of(first, run.workspace)
+        found.append(Loop(series.calls, target, advice, series.has_same_arguments))
     return found
 
 

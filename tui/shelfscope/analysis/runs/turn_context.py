@@ -14,7 +14,6 @@ from shelfscope.analysis.edits.old_sources import (
     time_of,
 )
 from shelfscope.analysis.edits.texts import can_have_source, parts_by_text, texts_of
-from shelfscope.analysis.runs.arguments import target_of
 from shelfscope.analysis.runs.composition import token_scale
 from shelfscope.analysis.runs.timeline import RebuiltConversation
 from shelfscope.base.errors import invalid
@@ -29,6 +28,7 @@ from shelfscope.prompts.blame.framing import blame, with_lines
 from shelfscope.prompts.caching import with_cache_marks
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Block, BlockKind, Request
+from shelfscope.runs.call_arguments import target_of
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.model import Answerer, RecordedRequest, Run
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status

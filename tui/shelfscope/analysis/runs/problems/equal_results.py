@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from shelfscope.analysis.runs.arguments import edit_of, is_command
+from shelfscope.analysis.runs.arguments import edit_of
 from shelfscope.base.jsontext import record_of
+from shelfscope.runs.call_arguments import is_command
 from shelfscope.runs.failures import words_of_name
 from shelfscope.runs.model import Answerer, Call, CallResult, Detail, EventKind, Run, answer_text
 

@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Iterator, Sequence
 
-from shelfscope.analysis.runs.arguments import target_of
 from shelfscope.analysis.runs.composition import compacted_turns, token_scale
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
 from shelfscope.analysis.runs.spending.split import TurnSplit
 from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import total_cost
+from shelfscope.runs.call_arguments import target_of
 from shelfscope.runs.model import Answerer
 
 _MOST_RESULTS = 10
