@@ -1,0 +1,82 @@
+"""The search of `runs --grep`, and how its hits are written."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from shelfscope.analysis.listing.rows import agent_of, date_text, kind_of
+from shelfscope.analysis.listing.search import RunHits, search_runs
+from shelfscope.base.errors import invalid
+from shelfscope.base.text import clip, count, one_line
+from shelfscope.cli import output
+from shelfscope.runs.library import RunLibrary
+from shelfscope.runs.summary import Summary
+
+_MOST_HITS_SHOWN = 5
+_TITLE_LENGTH = 60
+
+
+class RunSearch:
+    """One search of a library's runs. Raises an AxError if there is nothing to search for.
+
+    `unread` counts the runs that could not be searched in full. Each is named on stderr.
+    """
+
+    def __init__(self, library: RunLibrary, text: str) -> None:
+        if not text.strip():
+            recovery = 'Give the text to find, such as --grep "order 1042".'
+            raise invalid("search the runs", "the text of --grep is blank", recovery)
+        self.unread = 0
+        self._library = library
+        self._text = text
+
+    def hits_by_run(
+        self, runs: Sequence[Summary]
+    ) -> dict[tuple[str, str], list[dict[str, object]]]:
+        """The hits as JSON, by the identity of each run that has any."""
+        return {
+            found.run.identity: [{"turn": hit.turn, "text": hit.text} for hit in found.hits]
+            for found in self._with_hits(runs)
+        }
+
+    def write(self, runs: Sequence[Summary], titles: Mapping[tuple[str, str], str]) -> None:
+        """Write each run that has hits as soon as it is found, and then the totals."""
+        hits_of_each = []
+        for found in self._with_hits(runs):
+            output.write(_run_text(found, titles.get(found.run.identity, found.run.about)))
+            hits_of_each.append(len(found.hits))
+        searched = count(len(runs), "run")
+        rest = f" {count(self.unread, 'run')} could not be read in full." if self.unread else ""
+        if hits_of_each:
+            total = f"{count(sum(hits_of_each), 'hit')} in {len(hits_of_each):,} of {searched}."
+            output.say(f"{total}{rest} `shelfscope show RUN@N` shows turn N.")
+        elif self.unread:
+            output.say(f"No hit in what could be read of {searched}.{rest}")
+        else:
+            output.say(f"No hit in {searched}.")
+
+    def _with_hits(self, runs: Sequence[Summary]) -> Iterator[RunHits]:
+        for found in search_runs(self._library, runs, self._text):
+            if found.problem:
+                self.unread += 1
+                file = output.here(found.run.file)
+                output.say(f"{file}: {found.run.id} was not searched in full: {found.problem}")
+            if found.hits:
+                yield found
+
+
+def _run_text(found: RunHits, title: str) -> str:
+    """A line for the run, and one for each of its first hits."""
+    run = found.run
+    kind = kind_of(run)
+    if kind and run.parent:
+        kind = f"{kind} of {run.parent}"
+    cells = [run.id, date_text(run.started), agent_of(run), clip(title, _TITLE_LENGTH)]
+    if kind:
+        cells.append(f"({kind})")
+    lines = [one_line("  ".join(filter(None, cells)))]
+    for hit in found.hits[:_MOST_HITS_SHOWN]:
+        place = "no turn" if hit.turn is None else f"turn {hit.turn}"
+        lines.append(f"  {place:<8}  {hit.kind:<9}  {hit.text}")
+    if len(found.hits) > _MOST_HITS_SHOWN:
+        more = count(len(found.hits) - _MOST_HITS_SHOWN, "more hit")
+        lines.append(f"  and {more}, which --json lists")
+    return "\n".join(lines) + "\n\n"
