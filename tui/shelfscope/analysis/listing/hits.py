@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from shelfscope.base.jsontext import MAX_DEPTH, dig, pruned
+from shelfscope.base.jsontext import MAX_DEPTH, Record, dig, pruned, text_of
 from shelfscope.base.redaction import HIDDEN
 from shelfscope.base.secrets import secret_spans
 from shelfscope.base.text import clip, visible
@@ -14,7 +14,14 @@ from shelfscope.runs.model import Event, EventKind, Run
 # The kinds of step that come before the turn whose request first holds them.
 _SENT_NEXT = (EventKind.USER, EventKind.CONTEXT, EventKind.SUMMARY)
 # The kinds of step whose text is shelfscope's own, or a host's bookkeeping.
-_NOT_SEARCHED = (EventKind.TURN, EventKind.RESUME, EventKind.INTERRUPT, EventKind.COMPACTION)
+_NOT_SEARCHED = (EventKind.TURN, EventKind.RESUME, EventKind.INTERRUPT)
+# The sources in which a compaction's text is the model's summary.
+_SUMMARY_IN_COMPACTION = ("codex", "gemini-cli")
+_ENVELOPE = {"content", "structuredContent", "isError", "_meta"}
+_MEDIA = ("image", "input_image", "audio", "document")
+_MEDIA_KEYS = {"source", "data", "image_url"}
+# These blocks of a message are searched with their calls.
+_SEARCHED_ELSEWHERE = ("tool_use", "tool_result")
 _STEPS_AT_A_TIME = 256
 # A line of context has so many characters before its match, and at most so many in all.
 _BEFORE = 30
@@ -61,7 +68,7 @@ def _turn_of(run: Run, event: Event) -> int | None:
 
 def _passages(run: Run, pause: Callable[[], None]) -> Iterator[tuple[int, str, str]]:
     """Each text to search, after the index of its step and its kind."""
-    steps = [(n, event) for n, event in enumerate(run.events) if event.kind not in _NOT_SEARCHED]
+    steps = [(n, event) for n, event in enumerate(run.events) if _is_searched(run, event)]
     for start in range(0, len(steps), _STEPS_AT_A_TIME):
         pause()
         batch = steps[start : start + _STEPS_AT_A_TIME]
@@ -76,29 +83,47 @@ def _passages(run: Run, pause: Callable[[], None]) -> Iterator[tuple[int, str, s
         for index, event in batch:
             if event.kind is EventKind.CALL:
                 yield index, "call", f"{run.calls[event.at].name} {_plain(next(values))}"
-                yield index, "result", _content_text(next(values))
+                yield index, "result", _result_text(next(values))
             else:
-                yield index, str(event.kind), _content_text(next(values))
+                yield index, str(event.kind), _message_text(next(values))
 
 
-def _content_text(content: object) -> str:
-    """The text of a message or a result, without the names of its blocks or their media."""
-    blocks = content.get("content") if isinstance(content, dict) else content
-    if not isinstance(blocks, list) or not all(isinstance(b, dict) and "type" in b for b in blocks):
-        return _plain(content)
-    texts = [_block_text(block) for block in blocks]
-    texts.append(_plain(dig(content, "structuredContent")))
+def _is_searched(run: Run, event: Event) -> bool:
+    if event.kind is EventKind.COMPACTION:
+        return run.source in _SUMMARY_IN_COMPACTION
+    return event.kind not in _NOT_SEARCHED
+
+
+def _message_text(message: object) -> str:
+    """The text of a message, which may be recorded with its role and its calls."""
+    return _content_text(message.get("content") if isinstance(message, dict) else message)
+
+
+def _result_text(result: object) -> str:
+    """The text of a result, without the envelope that MCP puts around it."""
+    if not isinstance(result, dict) or not result.keys() <= _ENVELOPE:
+        return _content_text(result)
+    texts = [_content_text(result.get("content")), _plain(result.get("structuredContent"))]
     return "\n".join(filter(None, texts))
 
 
-def _block_text(block: dict[str, object]) -> str:
-    for text in (block.get("text"), dig(block, "resource", "text")):
-        if isinstance(text, str):
-            return text
-    # A result that shares a message with the user's words is searched with its call.
-    if block["type"] in ("tool_result", "image", "input_image", "audio", "document", "resource"):
+def _content_text(content: object) -> str:
+    """The text of a list of blocks, or of any other value."""
+    if isinstance(content, list) and all(dig(block, "type") for block in content):
+        return "\n".join(filter(None, map(_block_text, content)))
+    return _plain(content)
+
+
+def _block_text(block: Record) -> str:
+    """A block's words, without its media. What is no known block is a tool's own data."""
+    kind = text_of(block["type"])
+    if kind.endswith("text") or kind == "thinking":
+        return text_of(block.get("text") or block.get("thinking"))
+    if kind == "resource" and "resource" in block:
+        return text_of(dig(block, "resource", "text"))
+    if kind in _MEDIA and block.keys() & _MEDIA_KEYS:
         return ""
-    return _plain({key: value for key, value in block.items() if key != "type"})
+    return "" if kind in _SEARCHED_ELSEWHERE else _plain(block)
 
 
 def _plain(value: object) -> str:
