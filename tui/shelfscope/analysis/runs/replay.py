@@ -17,6 +17,7 @@ from shelfscope.catalog.keys import IdemKey
 from shelfscope.catalog.tool_names import ToolNames
 from shelfscope.catalog.values import ToolCall
 from shelfscope.hosts import registry
+from shelfscope.runs.ledger import Ledger
 from shelfscope.runs.model import STORE, Call, Run, action_of, key_of, unwrapped
 from shelfscope.sources.assemble import assemble
 from shelfscope.sources.snapshot import Snapshot
@@ -65,6 +66,7 @@ class ReplayedCall(NamedTuple):
     today: Today
     reason: str
     action: bytes | None
+    is_through_catalog: bool
 
 
 class Replay(NamedTuple):
@@ -74,6 +76,13 @@ class Replay(NamedTuple):
     calls: list[ReplayedCall]
     pins: list[PinToday]
     resident: tuple[Piece, ...] | None
+
+    @property
+    def used_catalog(self) -> bool:
+        """Whether the run ran on a Catalog. Another's tools may only share names with ours."""
+        if self.run.source in (STORE, Ledger.source):
+            return True
+        return any(each.is_through_catalog for each in self.calls)
 
     def without_catalog(self) -> "Replay":
         """The result for a folder that has no Catalog, from which nothing can be absent."""
@@ -158,9 +167,9 @@ def replay(
                 and (judged.today is Today.ABSENT or tool in DOORS)
             ):
                 judged = Judged(Today.OWN)
-            verdicts.append(
-                ReplayedCall(call, tool, *key_of(run, call, action), repeats, *judged, digest)
-            )
+            is_through = _is_through_catalog(catalog, our_name(call.name), call, given)
+            keyed = key_of(run, call, action)
+            verdicts.append(ReplayedCall(call, tool, *keyed, repeats, *judged, digest, is_through))
     today = dict(catalog.skill_pins())
     return Replay(
         run,
@@ -168,6 +177,15 @@ def replay(
         [_pin_today(pin, today) for pin in run.pins()],
         _resident_diff(run, snapshot),
     )
+
+
+def _is_through_catalog(catalog: CatalogView, our_name: str, call: Call, given: Any) -> bool:
+    """Whether the call went to shelfscope's server, or ran another tool through a door."""
+    if "shelfscope" in call.name.lower():
+        return True
+    tool, _ = unwrapped(our_name, given)
+    # An agent may have a `call` of its own, such as one that takes a person's name.
+    return tool != our_name and ("args" in given or bool(catalog.tool(tool)))
 
 
 def _today(catalog: CatalogView, tool: str, args: Any) -> Judged:

@@ -13,7 +13,7 @@ from shelfscope.app import styled
 from shelfscope.app.rows import Row, diff_rows, field
 from shelfscope.base.text import clip, count, tokens
 from shelfscope.live.runs import RunsState
-from shelfscope.prompts.prices import LIST_PRICES, dollars
+from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import when
 
 _MOST = 300
@@ -43,8 +43,8 @@ def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[
     if any(run.tokens):
         yield field("tokens", timeline.tokens_text(run.tokens))
     if report and report.total_cost:
-        yield field("cost", f"{dollars(report.total_cost)}. {LIST_PRICES}")
-    if found.replay:
+        yield field("cost", f"{dollars(report.total_cost)}. {report.price_note()}")
+    if found.replay and found.replay.used_catalog:
         yield from _today_rows(found.replay)
     about = [
         run.id,
@@ -61,6 +61,8 @@ def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[
 
 def against_today(replay: Replay) -> Text:
     """How many calls fit today's Catalog. It is empty for a run that never used the Catalog."""
+    if not replay.used_catalog:
+        return Text()
     today = Counter(verdict.today for verdict in replay.calls if verdict.today is not Today.OWN)
     if today.keys() <= {Today.ABSENT} and not replay.pins:
         return Text()

@@ -46,6 +46,7 @@ class Timeline(Picker[Item]):
         super().__init__(self._draw_step, _key, "calls")
         self.found, self.only_problems = RunsState(), False
         self.folded: set[int] = set()
+        self._used_catalog = False
         # How many steps are listed, if some are left out.
         self.summary = ""
         # A call's arguments are read from its file, so the lines in view are kept.
@@ -88,6 +89,8 @@ class Timeline(Picker[Item]):
         follows = is_same_run and len(self.items) > 1 and self.current is self.items[-1]
         if found.run is not self.found.run:
             self._step_text.cache_clear()
+        if found.replay is not self.found.replay:
+            self._used_catalog = found.replay is not None and found.replay.used_catalog
         self.found = found
         if not is_same_run:
             self.folded.clear()
@@ -181,7 +184,7 @@ class Timeline(Picker[Item]):
             right += styled.line(("sub-agent ↵  ", "blue"))
         if verdict and verdict.repeats is not None:
             right += styled.line((f"repeats #{verdict.repeats}  ", "yellow"))
-        if verdict and verdict.today is Today.MISFIT:
+        if self._used_catalog and verdict and verdict.today is Today.MISFIT:
             right += styled.line(styled.word(verdict.today), " today  ")
         return styled.spread(
             left, right + _figures(call.took_ms, styled.in_bytes(call.size)), width
@@ -207,7 +210,8 @@ class Timeline(Picker[Item]):
             if turn.first_byte_ms is not None:
                 yield field("time", f"first byte after {duration_text(turn.first_byte_ms)}")
         elif call := step.call:
-            yield from _call_rows(step.run, call, self.verdict(item), text_rows)
+            verdict = self.verdict(item) if self._used_catalog else None
+            yield from _call_rows(step.run, call, verdict, text_rows)
         else:
             yield from text_rows(timeline.whole_texts(step.run, [step.event])[0])
 
