@@ -69,6 +69,13 @@ def test_a_file_is_kept_unless_it_is_ours_and_there_is_an_answer(project):
     assert project.recordings() == before
 
 
+def test_a_test_that_fails_while_recording_says_that_its_file_was_written(project):
+    project.write(test_a=module(wrong="assert ask('one') == 'two'"))
+    result = project.record()
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*test_wrong.json now holds the turns of this failed run."])
+
+
 def test_the_mask_that_a_failure_prints_makes_the_test_pass(project):
     project.write(test_a=module(clock="ask('It is 2026-01-02T10:11:12 now.')"))
     project.record().assert_outcomes(passed=1)

@@ -68,7 +68,7 @@ def test_a_pydantic_ai_agent_is_recorded_blamed_and_replayed(ws, cli):
     assert early.status == 1 and "never sent turn 0" in early.err
     usage = {row["name"]: row["calls"] for row in cli("runs", ws, "--usage", "--json").json}
     assert usage.get("weigh", 1) == 1
-    assert [r["answered_by"] for r in cli("runs", ws, "--json").json][:2] == ["replay"] * 2
+    assert [r["answered_by"] for r in cli("runs", ws, "--json").json] == ["provider"]
 
 
 def test_the_stand_in_forwards_nothing_and_hides_the_keys(ws):
@@ -154,7 +154,8 @@ def test_a_replay_skips_failed_attempts_ignores_run_ids_and_is_no_use(ws, cli):
     chat.body["metadata"] = {"user_id": "first"}
     body = json.loads(json.dumps(chat.body)) | {"metadata": {"user_id": "second"}}
     chat.turn(error=ProviderError(529, "overloaded_error", "Busy")).turn("", [("weigh", {})])
-    with Recorder(ws, "http://127.0.0.1:1", "--replay", tape.path) as recorder:
+    kept = "--out", ws / "replayed.jsonl"
+    with Recorder(ws, "http://127.0.0.1:1", "--replay", tape.path, *kept) as recorder:
         assert post(f"{recorder.anthropic}/v1/messages", body)[0] == 200
     assert recorder.process.returncode == 0
     assert [run["cost"] == 0 for run in cli("runs", ws, "--json").json] == [True, False]

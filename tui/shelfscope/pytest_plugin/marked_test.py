@@ -113,6 +113,9 @@ class MarkedTest:
         flows = self.traffic.finished()
         in_teardown = set(flows) - (self._before_teardown or set())
         self._file.write(flows, in_teardown, self.paths)
+        if self.has_failed:
+            notice = f"{self._file.shown} now holds the turns of this failed run."
+            self._item.add_report_section("teardown", "shelfscope", notice)
 
     def _missed(self) -> list[RecordedTurn]:
         """The recorded requests that should have come by now, and have not."""
