@@ -1,8 +1,10 @@
 """How many samples it takes to tell whether a behaviour is there, and what they then show."""
 
 from collections.abc import Awaitable, Callable
-from math import ceil, comb, log
+from math import ceil, log
 from typing import NamedTuple
+
+from shelfscope.base.chance import chance_of_so_few
 
 # Gives, for the samples with these numbers, whether each shows the behaviour. None is undecided.
 Samples = Callable[[range], Awaitable[list[bool | None]]]
@@ -83,8 +85,4 @@ async def has_stopped(samples: Samples, lead: int) -> bool:
 
 def is_clearly_lower(lower: Tally, higher: Tally) -> bool:
     """Whether one rate is at most half of another, and that is no chance, by Fisher's test."""
-    hits, samples = lower.hits + higher.hits, lower.samples + higher.samples
-    ways = sum(
-        comb(lower.samples, n) * comb(higher.samples, hits - n) for n in range(lower.hits + 1)
-    )
-    return lower.rate <= higher.rate / 2 and ways / comb(samples, hits) < _SIGNIFICANT
+    return lower.rate <= higher.rate / 2 and chance_of_so_few(*lower, *higher) < _SIGNIFICANT
