@@ -17,6 +17,7 @@ from shelfscope.sources.plan import is_within
 
 _UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 _MOST_CHANGED_FILES = 200
+_MOST_COMMITS = 20
 
 
 class Revision(NamedTuple):
@@ -77,6 +78,19 @@ def earlier_contents(folder: str, time: float, size_limit: int) -> dict[str, lis
             if int(git(folder, "cat-file", "-s", blob)) <= size_limit:
                 content = _output(folder, "cat-file", "blob", blob)
                 found.setdefault(path, []).append(content)
+    return found
+
+
+def committed_contents(path: str) -> list[tuple[float, bytes]]:
+    """The time and the content of a file's latest commits, oldest first. Raises an AxError."""
+    folder, name = os.path.split(path)
+    options = (f"-{_MOST_COMMITS}", "--timestamp", "--reverse")
+    commits = git(folder, "rev-list", *options, "HEAD", "--", f":(literal){name}")
+    found = []
+    for time, commit in map(str.split, commits.splitlines()):
+        # The commit may be one that deleted the file.
+        with contextlib.suppress(AxError):
+            found.append((float(time), _output(folder, "cat-file", "blob", f"{commit}:./{name}")))
     return found
 
 
