@@ -1,0 +1,92 @@
+"""Says how the runs of one version of a prompt went, beside those of the version before."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shelfscope.analysis.runs.money import cost_of_all
+from shelfscope.base.chance import chance_of_so_few
+from shelfscope.base.text import count
+from shelfscope.prompts.prices import Prices, dollars
+from shelfscope.runs.library.families import Families
+from shelfscope.runs.summary import Summary
+
+# The chance below which a difference in either direction is taken to be real.
+_SIGNIFICANT = 0.05
+
+
+class Figures(NamedTuple):
+    """The figures of a version's real runs, each with its sub-agents."""
+
+    runs: int
+    turns: int
+    failed: int
+    cost: float | None
+    # For each tool, the number of runs in which it failed.
+    failing: Counter[str]
+
+
+def figures_of(runs: Sequence[Summary], families: Families, prices: Prices) -> Figures:
+    """Trials, replays and stand-ins are left out. So are forks, which repeat their parent."""
+    real = [[run, *families.descendants(run.id)] for run in runs if run.is_use and not run.is_fork]
+    members = [run for family in real for run in family]
+    failing: Counter[str] = Counter()
+    for family in real:
+        failing.update({failure.tool for run in family for failure in run.failures})
+    turns = sum(run.turns for run in members)
+    failed = sum(failure.times for run in members for failure in run.failures)
+    return Figures(len(real), turns, failed, cost_of_all(members, prices), failing)
+
+
+def _chance(tool: str, now: Figures, before: Figures) -> float:
+    """How often chance alone would put the tool's two rates this far apart, either way."""
+    one, other = (now.failing[tool], now.runs), (before.failing[tool], before.runs)
+    return min(2 * chance_of_so_few(*one, *other), 2 * chance_of_so_few(*other, *one), 1)
+
+
+def _for_each_run(figures: Figures) -> tuple[str, str, str]:
+    cost = None if figures.cost is None else figures.cost / figures.runs
+    return (
+        dollars(cost),
+        f"{figures.turns / figures.runs:.1f}",
+        f"{figures.failed / figures.runs:.2f}",
+    )
+
+
+def comparison(now: Figures, before: Figures | None, subject: str) -> str:
+    """Sentences on a version. `subject` names what changed, if there is a version `before`."""
+    if not now.runs:
+        return ""
+    cost, turns, failed = _for_each_run(now)
+    if before is None or not before.runs:
+        text = f"Per run: {cost}, {turns} turns, {failed} failed calls."
+        return text if before is None else f"{text} The version before has no real run to compare."
+    old_cost, old_turns, old_failed = _for_each_run(before)
+    return (
+        f"Since {subject} changed, {_failures(now, before)} Per run: {cost} from {old_cost}, "
+        f"{turns} turns from {old_turns}, {failed} failed calls from {old_failed}."
+    )
+
+
+def _failures(now: Figures, before: Figures) -> str:
+    """The tool whose failures changed most surely, and whether that can be told from chance."""
+    tools = sorted(now.failing | before.failing)
+    runs = count(now.runs, "run")
+    if not tools:
+        text = f"no tool failed in {runs}, as in {before.runs:,} before."
+        could_tell = 2 * chance_of_so_few(0, before.runs, now.runs, now.runs) < _SIGNIFICANT
+        return text if could_tell else f"{text} There are too few runs to tell."
+
+    def doubt(tool: str) -> tuple[float, float]:
+        difference = now.failing[tool] / now.runs - before.failing[tool] / before.runs
+        return _chance(tool, now, before), -abs(difference)
+
+    tool = min(tools, key=doubt)
+    text = (
+        f"{tool} failed in {now.failing[tool]:,} of {runs}, "
+        f"from {before.failing[tool]:,} of {before.runs:,}."
+    )
+    # Among several tools, the one that stands out most is more likely to do so by chance.
+    if _chance(tool, now, before) * len(tools) < _SIGNIFICANT:
+        return f"{text} That is unlikely to be chance."
+    return f"{text} There are too few runs to tell that from chance."
