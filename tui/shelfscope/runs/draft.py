@@ -13,6 +13,7 @@ from shelfscope.base.findings import Finding
 from shelfscope.base.jsontext import MAX_DEPTH, pruned
 from shelfscope.base.text import clip, size
 from shelfscope.runs.added_text import name_of_added_text
+from shelfscope.runs.asks import Asks
 from shelfscope.runs.model import (
     Answerer,
     Call,
@@ -91,7 +92,9 @@ class Draft:
     file: str
     targets: TargetRules = CATALOG_TARGETS
     summary_only: bool = False
+    # Its first ask, unless a reader gives it another title, such as the host's own.
     about: str = ""
+    asks: Asks = field(default_factory=Asks)
     mode: str | None = None
     workspace: str | None = None
     parent: str | None = None
@@ -132,10 +135,15 @@ class Draft:
             known = replace(known, tokens=turn.tokens, billing=turn.billing)
         self.turns[index] = replace(known, stop_reason=turn.stop_reason or known.stop_reason)
 
+    def add_ask(self, message: str, is_needed: bool = False) -> None:
+        """Take a message from the user for the run's title. It adds no step."""
+        self.asks.add(message, is_needed)
+        self.about = self.about or self.asks.first_title()
+
     def add_text(self, kind: EventKind, line: int, text: str, at: Any = None) -> None:
-        """Add a step with some text. The first message from the user becomes the run's title."""
-        if not self.about and kind is EventKind.USER:
-            self.about = plain_words(text)
+        """Add a step with some text. The first messages from the user give the run's title."""
+        if kind is EventKind.USER:
+            self.add_ask(text)
         # A listing says which runs had an error from the provider.
         is_wanted = not self.summary_only or kind is EventKind.ERROR
         if is_wanted and (text.strip() or kind is EventKind.COMPACTION):
@@ -208,7 +216,8 @@ class Draft:
             file=self.file,
             contents=contents,
             started=self.started,
-            about=self.about,
+            about=self.asks.title(self.about),
+            asks=self.asks.after(self.about),
             mode=self.mode,
             workspace=self.workspace,
             parent=self.parent,

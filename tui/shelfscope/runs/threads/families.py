@@ -76,7 +76,7 @@ def link_by_results(thread: Thread, outline: Outline, recent: Sequence[Thread]) 
                     child.parent_call = result.call_id
                     if child.is_side_request:
                         child.is_side_request = False
-                        child.about = plain_words(other.opening)
+                        child.about = child.asks.first_title()
 
 
 def _is_housekeeping(thread: Thread) -> bool:

@@ -141,6 +141,7 @@ class Threads:
         run.is_fork = True
         run.forked_at = point.turn + 1
         run.about = parent.about
+        run.asks = parent.asks.copy()
         return Thread(run, outline)
 
     def _by_prefix(self, outline: Outline) -> _Point | None:

@@ -11,7 +11,8 @@ from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import size
 from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.prompts.response import ProviderError, Response
-from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments, plain_words
+from shelfscope.runs.asks import ask_in
+from shelfscope.runs.draft import Draft, InMemory, RecordedResult, parsed_arguments
 from shelfscope.runs.failures import reads_as_failure
 from shelfscope.runs.model import Answerer, CallResult, EventKind, Turn
 from shelfscope.runs.threads.history_watch import RepeatWatch, SystemPromptWatch
@@ -29,11 +30,13 @@ def error_text(error: ProviderError) -> str:
     return f"{lead}: {error.message}" if lead else error.message
 
 
-def title_of(request: Request) -> str:
-    """The last text before the model's first answer: a host puts its own context before that."""
+def first_message(request: Request) -> str:
+    """The user's last text before the model's first answer: a host puts its context before that."""
     opening = takewhile(lambda block: block.role in ("system", "user"), request.blocks)
     texts = [b.text for b in opening if b.role == "user" and b.kind is BlockKind.TEXT]
-    return next(filter(None, map(plain_words, reversed(texts))), "")
+    # A command is followed by the text that it stands for, which the user did not write.
+    commands = [text for text in texts if "<command-args>" in text]
+    return next(filter(ask_in, [*commands, *reversed(texts)]), "")
 
 
 class Thread:
@@ -67,8 +70,8 @@ class Thread:
     def add(self, turn: Turn, outline: Outline, response: Response | None) -> None:
         """Add a request and its response. `turn` has the line and the times, and gains the rest."""
         request, answer = outline.request, response or Response()
-        if not self.run.about:
-            self.run.about = title_of(request)
+        if not self.run.turns:
+            self._add_asks(request)
         # The samples of a trial are variants of one request, and no conversation.
         if turn.answered_by != Answerer.TRIAL:
             turn = replace(
@@ -106,6 +109,15 @@ class Thread:
         self._result_watch.shared_ids.update(call_id for call_id in ids if ids[call_id] > 1)
         if not answer.error:
             self._repeat_watch.note_answer(outline, self.answer, turn.repeated_size)
+
+    def _add_asks(self, request: Request) -> None:
+        """Take the user's messages in the run's first request, the likeliest title first."""
+        texts = [b.text for b in request.blocks if b.role == "user" and b.kind is BlockKind.TEXT]
+        for text in (first_message(request), *texts):
+            self.run.add_ask(text)
+        if len(texts) > 1:
+            # The messages before the last may all be examples.
+            self.run.add_ask(texts[-1], is_needed=True)
 
     def _count_repeated(self, outline: Outline) -> int:
         before, now = self.latest.request, outline.request

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from shelfscope.prompts.request import Request
+from shelfscope.runs.asks import ask_in
 from shelfscope.runs.draft import plain_words
-from shelfscope.runs.threads.thread import Thread, title_of
+from shelfscope.runs.threads.thread import Thread, first_message
 
 
 class TrialThreads:
@@ -19,7 +20,7 @@ class TrialThreads:
 
     def thread_for(self, request: Request, session: str) -> Thread:
         """The thread that a trial's request belongs to. `session` is the host's id for a sample."""
-        message = title_of(request)
+        message = ask_in(first_message(request))
         thread = self._by_message.get(message)
         if thread is None or _is_side_request(request, thread):
             thread = self._start(request)
