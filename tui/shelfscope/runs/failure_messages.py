@@ -1,0 +1,63 @@
+"""Reduces the text of a failed call to a short message that is the same each time it happens."""
+
+import re
+from functools import lru_cache
+
+from shelfscope.base.redaction import Redactor
+from shelfscope.base.text import clip
+
+# So many characters of a failure's text are read, and so many are kept.
+_MOST_READ = 400
+_LENGTH = 80
+_TRACEBACK = "Traceback (most recent call last)"
+_EXCEPTION_LINE = re.compile(r"^[\w.]+(?:Error|Exception|Exit|Interrupt)\b.*", re.MULTILINE)
+# What a host writes before a command's output.
+_COMMAND_HEADER = re.compile(
+    r"\A(?:(?:Error: )?(?:Exit code|Wall time|Chunk ID|Process exited with code"
+    r"|Original token count|Total output lines):? [\w.-]+(?: seconds)?\s+|Output:\s+)+(?=\S)"
+)
+# A result that is JSON has its line ends and quotes as escapes.
+_ESCAPED_LINE_END = re.compile(r"(?<!\\)\\n")
+_TAG = re.compile(r"</?\w+>")
+_QUOTED_PATH = re.compile(r"""(['"`])(?:[~.]{0,2}/|[A-Za-z]:\\)[^'"`\n]*\1""")
+# A word may hold a colon or a comma, as do a time, a URL and a large number.
+_WORD = re.compile(r"""[^\s'"`(),:;<>=\[\]{}]+(?:(?::(?=[\d/\\])|,(?=\d))[^\s'"`(),:;<>\]}]+)*""")
+_FILE_NAME = re.compile(
+    r"[\w.-]*\.(?:[chmr]|[cm]?[jt]sx?|py|go|rs|rb|java|kt|cpp|cs|php|sh|sql|md|txt|jsonl?|ya?ml"
+    r"|toml|ini|cfg|env|lock|log|csv|xml|html?|s?css|pdf|png|jpe?g|svg|ipynb|docx?|xlsx?|zip)"
+)
+_ID = re.compile(r"\d|\w@\w|^[a-f]{8,}$|^[a-z]+_(?=.*[a-z][A-Z].*[a-z][A-Z])[A-Za-z]{10,}$")
+# Claude Code's Edit repeats the text that it looked for.
+_QUOTED_INPUT = re.compile(r"\nString: .*", re.DOTALL)
+
+
+def failure_message(text: str) -> str:
+    """The gist of a failure's text, without secrets, or the paths, ids and numbers that vary."""
+    if _TRACEBACK in text[:_MOST_READ]:
+        # All tracebacks start alike, and the error is at the end.
+        text = next(reversed(_EXCEPTION_LINE.findall(text[-4000:])), text)
+    start = text[:_MOST_READ]
+    if len(text) > _MOST_READ:
+        # The word that was cut might be the start of a secret, which no pattern would match.
+        start = start.rpartition(" ")[0]
+    return _unvarying_text(start)
+
+
+@lru_cache(maxsize=1024)
+def _unvarying_text(start: str) -> str:
+    """It is cached, because a run often fails in the same way many times."""
+    text = Redactor()(start)
+    if text.startswith(("{", "[")):
+        text = _ESCAPED_LINE_END.sub(" ", text).replace('\\"', '"')
+    text = _COMMAND_HEADER.sub("", _TAG.sub(" ", text).strip())
+    text = _QUOTED_PATH.sub(r"\1/\1", _QUOTED_INPUT.sub("", text))
+    return clip(" ".join(_WORD.sub(_unvarying_word, text).split()), _LENGTH)
+
+
+def _unvarying_word(found: re.Match[str]) -> str:
+    """A word, or a stand-in for it if it is a path, a number or an id."""
+    word = found[0].rstrip(".!?")
+    punctuation = found[0][len(word) :]
+    if "/" in word or "\\" in word or _FILE_NAME.fullmatch(word):
+        return "PATH" + punctuation
+    return "N" + punctuation if _ID.search(word) else found[0]
