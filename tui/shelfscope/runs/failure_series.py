@@ -7,9 +7,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-# Not from the submodule: that can fail while another thread imports the package.
-from rapidfuzz import fuzz
-
 from shelfscope.base.jsontext import pretty
 from shelfscope.runs.call_arguments import is_command, target_of
 from shelfscope.runs.model import Answerer, Call, CallResult, Run
@@ -53,6 +50,10 @@ def _is_same_file(one: str, other: str) -> bool:
 
 
 def _similar_series(text: str, open_series: dict[str, Series]) -> Series | None:
+    # It is slow to load, and most listings never get here. It is not imported from the submodule,
+    # which can fail while another thread imports the package.
+    from rapidfuzz import fuzz
+
     for first_text, series in islice(reversed(open_series.items()), _MOST_COMPARED):
         if series.takes_similar and fuzz.ratio(first_text, text) >= _ALIKE:
             return series
@@ -70,7 +71,7 @@ def _series_of_failures(run: Run, calls: Sequence[Call]) -> Iterator[Series]:
             latest = islice(reversed(open_series), _MOST_COMPARED)
             text = next((known for known in latest if _is_same_file(known, text)), text)
         series = open_series.get(text)
-        if series is None and takes_similar:
+        if series is None and takes_similar and open_series:
             series = _similar_series(text, open_series)
         if call.failed:
             if series is None:
@@ -98,6 +99,10 @@ def repeated_series(run: Run) -> Iterator[Series]:
     for calls in calls_by_tool.values():
         failures = [index for index, call in enumerate(calls) if call.failed]
         if len(failures) < 2:
+            continue
+        # A success only ends a series. If no two failures are alike, no success need be read.
+        alone = _series_of_failures(run, [calls[index] for index in failures])
+        if all(len(series.calls) == 1 for series in alone):
             continue
         # Calls before the first failure and after the last change no series, so they are not read.
         for series in _series_of_failures(run, calls[failures[0] : failures[-1] + 1]):

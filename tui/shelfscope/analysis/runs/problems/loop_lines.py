@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
-from shelfscope.analysis.runs.loops import SHORTEST_LOOP, Loop, advice_on_failure, unchanged_repeats
+from shelfscope.analysis.runs.loops import Loop, advice_on_failure, unchanged_repeats
 from shelfscope.analysis.runs.problems.equal_results import EqualResults, equal_results
 from shelfscope.base.text import clip
 from shelfscope.prompts.prices import total_cost
+from shelfscope.runs.failure_series import SHORTEST_LOOP
 from shelfscope.runs.model import Call, Run
 
 _ADVICE_ON_EQUAL_RESULTS = (
