@@ -239,5 +239,5 @@ def cannot_ask(title: str, why: str, recovery: str) -> AxError:
 
 def cannot_record(title: str, why: str) -> AxError:
     """The error for a host whose requests the recorder cannot carry."""
-    recovery = "Nothing was started. `shelfscope runs --host all` reads its own transcripts."
+    recovery = "Nothing was started. `shelfscope runs` reads its own transcripts."
     return AxError(E_CONFIG, f"record {title}", why, recovery)

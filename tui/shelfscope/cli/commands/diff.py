@@ -150,7 +150,7 @@ def _side(args: Namespace, library: RunLibrary, given: str) -> NamedRun | Contex
         existing([name])
         return None
     try:
-        search = Namespace(**vars(args) | {"paths": [], "host": "all", "everywhere": False})
+        search = Namespace(**vars(args) | {"paths": [], "host": None, "everywhere": False})
         return find_run(library, given, search)
     except AxError as error:
         if os.path.isfile(name):

@@ -63,7 +63,7 @@ def try_again(args: Namespace) -> int:
     """Send a recorded turn again, print the result, and return the exit status."""
     name, number = split_turn(args.again)
     with contextlib.closing(Store()) as store:
-        of_any_host = Namespace(**vars(args) | {"everywhere": False, "host": "all"})
+        of_any_host = Namespace(**vars(args) | {"everywhere": False, "host": None})
         run = find_run(open_library(store, in_parallel=True), name, of_any_host).run
         if number is None and len(run.turns) > 1:
             subject = f"the run has {len(run.turns):,} turns"

@@ -200,23 +200,47 @@ class RunLibrary:
         subject = f"{summary.file} no longer contains it"
         raise invalid("open the run", subject, "List the runs again.")
 
+    def read_apart(
+        self, summary: Summary, tick: Callable[[], None]
+    ) -> tuple[list[Run], list[Finding]]:
+        """The runs that were recorded with this one, and their file's problems. None stays open."""
+        if summary.source == STORE:
+            return [run for run, _ in self._stored.values()], []
+        return self._files.read_apart(summary.group, tick)
+
     def open_files(self, files: Sequence[str]) -> list[Run]:
         """Every run of these files in full, newest first. Each file is read once."""
         self.update(Scope(files=files, named=files), to_open=len(files))
         return [self.open(summary) for summary in self.runs]
 
-    def resolve(self, name: str, scope: Scope) -> NamedRun:
+    def resolve(self, name: str, scope: Scope, wider: Iterable[Scope] = ()) -> NamedRun:
         """Open the run that `RUN` or `RUN@N` names. Raises an AxError if there is none.
 
-        RUN is a file, or else an id or the start of one, which is looked for in `scope`. Afterwards
-        `runs` has the run's sub-agents too, and `problems` may say why it was not found.
+        RUN is a file, or else an id or the start of one, which is looked for in `scope`. Only if it
+        is not there is each of the `wider` scopes read, in turn. Afterwards `runs` has the run's
+        sub-agents too, and `problems` may say why it was not found.
         """
         name, turn = split_turn(name)
         if os.path.isfile(name):
             return self._resolve_file(name)._replace(turn=turn)
         self.update(scope, to_open=FEW_GROUPS, hint=name)
         self._check_config()
+        is_found = self._has(name) or self._widen(name, wider)
+        if not is_found:
+            # The error suggests ids, and `problems` names unreadable files, of the first scope.
+            self.update(scope)
         return NamedRun(self.open(self.find(name)), turn)
+
+    def _has(self, prefix: str) -> bool:
+        return any(run.id.startswith(prefix) for run in self.runs)
+
+    def _widen(self, prefix: str, scopes: Iterable[Scope]) -> bool:
+        """Read one scope after another, until one has such an id. False if none has."""
+        for scope in scopes:
+            self.update(scope, to_open=1, hint=prefix)
+            if self._has(prefix):
+                return True
+        return False
 
     def _resolve_file(self, name: str) -> NamedRun:
         """A file stands for its longest top-level run, and for a fork only if it has no other."""
@@ -251,7 +275,7 @@ class RunLibrary:
         chosen = max(runs, key=lambda run: (run.is_use, bool(run.turns), run.started))
         notice = ""
         if len(runs) > 1:
-            notice = f"The newest of {len(runs):,} runs. `shelfscope runs --host all` lists them."
+            notice = f"The newest of {len(runs):,} runs. `shelfscope runs` lists them."
         return NamedRun(self.open(chosen), notice=notice)
 
     def find(self, prefix: str) -> Summary:
@@ -262,14 +286,15 @@ class RunLibrary:
             found = [run for run in runs if run.id.startswith(prefix)]
         ids = list(dict.fromkeys(run.id for run in found))
         if len(ids) == 1:
-            return found[0]
+            # Of a run and its copies or exports, a listing shows the longest.
+            return max(found, key=lambda run: run.turns)
         if ids:
             subject = f"{len(ids)} runs have an id that starts with {prefix!r}"
             raise invalid("find the run", subject, "Give more of the id.", ids[:5])
         raise self.store_error or invalid(
             "find the run",
             f"no run has an id that starts with {prefix!r}",
-            "`shelfscope runs` lists them. For a recorded run, give --host, or its file as a PATH.",
+            "`shelfscope runs` lists them. If the run is in a file elsewhere, give that file.",
             nearest(prefix, (run.id for run in runs)),
         )
 
