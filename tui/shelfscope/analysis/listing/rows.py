@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from shelfscope.analysis.listing.titles import titles_of
 from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.prompts.prices import Prices
 from shelfscope.runs.model import Answerer, CallResult
@@ -14,7 +15,9 @@ SORT_KEYS = ("started", "cost", "turns")
 # What Claude Code tells the sub-agents that it starts only to fill the cache.
 _WARM_UP = "warmup"
 # The problems that ended an answer. They come before the failed calls in a row.
-_ENDINGS = {"provider-error": "provider error", "cut-off": "cut off", "blocked": "blocked"}
+_ENDINGS = {"cut-off": "cut off", "blocked": "blocked"}
+# A row has a message or a count in place of these codes.
+_SAID_OTHERWISE = ("provider-error", "repeated-failure", "unanswered-call")
 
 
 class RunRow(NamedTuple):
@@ -27,7 +30,7 @@ class RunRow(NamedTuple):
     cost: float | None
     # The codes of findings.
     problems: list[str]
-    # What went wrong, such as "issue_refund failed ×2". It is empty if nothing is known to have.
+    # What went wrong, such as "issue_refund failed". It is empty if nothing is known to have.
     problems_text: str
     agent: str
 
@@ -52,15 +55,22 @@ def kind_of(run: Summary) -> str:
     return "sub-agent" if run.parent else ""
 
 
-def rows_of(runs: Sequence[Summary], prices: Prices, unfolded: bool = False) -> list[RunRow]:
+def rows_of(
+    runs: Sequence[Summary],
+    prices: Prices,
+    unfolded: bool = False,
+    titles: Mapping[tuple[str, str], str] | None = None,
+) -> list[RunRow]:
     """The rows of `runs`, in their order. With `unfolded`, each run has a row of its own.
 
     Otherwise a run is folded into the row of the run that it came from. A trial or a warm-up that
-    came from none of `runs` is left out, unless there is nothing else to list.
+    came from none of `runs` is left out, unless there is nothing else to list. A caller that has
+    filtered the runs passes the `titles` of all of them, which then do not depend on the filter.
     """
-    titles = {run.identity: run.about for run in runs}
+    if titles is None:
+        titles = titles_of(runs)
     if unfolded:
-        return [_row([run], [], titles[run.identity], prices) for run in runs]
+        return [_row([run], [], titles.get(run.identity, run.about), prices) for run in runs]
     by_id = {run.id: run for run in reversed(runs)}
     heads = []
     folded: dict[tuple[str, str], list[Summary]] = defaultdict(list)
@@ -78,7 +88,7 @@ def rows_of(runs: Sequence[Summary], prices: Prices, unfolded: bool = False) -> 
         _row(
             [run, *helpers.get(run.identity, ())],
             sorted(folded.get(run.identity, ()), key=lambda each: each.started),
-            titles[run.identity],
+            titles.get(run.identity, run.about),
             prices,
         )
         for run in wanted or heads
@@ -110,12 +120,14 @@ def _row(counted: list[Summary], folded: list[Summary], title: str, prices: Pric
 def _problems_text(runs: Sequence[Summary], codes: Sequence[str]) -> str:
     """What went wrong in a run and its sub-agents, the gravest first."""
     parts = [words for code, words in _ENDINGS.items() if code in codes]
+    if "provider-error" in codes:
+        parts.insert(0, next((run.error for run in runs if run.error), "provider error"))
     failed: Counter[str] = Counter()
     for run in runs:
         for failure in run.failures:
             failed[failure.tool] += failure.times
     parts += [_times(f"{tool} failed", times) for tool, times in failed.most_common()]
-    parts += [code for code in codes if code not in _ENDINGS and code != "repeated-failure"]
+    parts += [code for code in codes if code not in _ENDINGS and code not in _SAID_OTHERWISE]
     if refused := sum(run.results.get(CallResult.REFUSED, 0) for run in runs):
         parts.append(f"{refused:,} refused")
     # A trial stops at the model's pick, so its calls are not meant to be answered.
@@ -126,7 +138,7 @@ def _problems_text(runs: Sequence[Summary], codes: Sequence[str]) -> str:
 
 
 def _times(text: str, times: int) -> str:
-    return text if times == 1 else f"{text} ×{times:,}"
+    return text if times == 1 else f"{text} \N{MULTIPLICATION SIGN}{times:,}"
 
 
 def sorted_rows(rows: Iterable[RunRow], key: str) -> list[RunRow]:

@@ -1,0 +1,1 @@
+"""Prints the answers of the `runs` command: its table, its groups and its search hits."""
