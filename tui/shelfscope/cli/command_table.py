@@ -101,14 +101,14 @@ COMMANDS = {
     ),
     "runs": Command(
         "runs",
-        "list recorded runs, with their costs",
-        "runs --host all",
-        f"{_ASKING} everywhere usage delete json",
+        "list, search and group the runs of every agent",
+        "runs --since 7d --failed",
+        f"since until grep tool failed sort by all everywhere {_ASKING} usage delete json",
     ),
     "show": Command(
         "show",
         "print a run's verdict, cost and timeline, or a turn's prompt",
-        "show 0198f6a2 --host all",
+        "show 0198f6a2",
         "host everywhere turn all text raw json html export no-redact",
         ("RUN", f"{_RUN[1]} (default: the newest of any agent here)"),
     ),

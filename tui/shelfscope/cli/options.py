@@ -7,12 +7,18 @@ from typing import Any
 
 from shelfscope.base.findings import from_os
 from shelfscope.catalog.catalog import RANKINGS
+from shelfscope.cli.listing.times import parse_when
 from shelfscope.hosts.other_programs import OTHER_PROGRAMS
 from shelfscope.prompts.dialects import DIALECTS
 from shelfscope.prompts.provider_rules import PROVIDERS
 from shelfscope.sources.codes import CODES, code_advice
 
 _FORMATS = {"check": ("text", "json", "sarif", "github"), "diff": ("text", "json", "markdown")}
+_ALL = {
+    "check": "show every finding, with no repeats folded",
+    "runs": "list sub-agents, side requests, warm-ups, forks and trials too",
+}
+_GROUPINGS = ("day", "week", "project", "agent", "model", "tool", "skill", "failure", "prompt")
 
 
 def _whole(least: int = 1, most: int = 2**31) -> Callable[[str], int]:
@@ -51,6 +57,12 @@ def _pattern(text: str) -> re.Pattern[str]:
         return re.compile(text, re.MULTILINE)
     except re.error as error:
         raise argparse.ArgumentTypeError(f"it is not a regular expression: {error}") from None
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("give a text that is not blank")
+    return from_os(text)
 
 
 def _codes(text: str) -> list[str]:
@@ -148,9 +160,7 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         ),
         "exit-code": _flag("exit 1 if anything changed, or could not be compared"),
         "format": {"choices": _FORMATS.get(name), "default": "text", "help": "default: text"},
-        "all": _flag(
-            "show every finding, with no repeats folded" if name == "check" else "cut no list short"
-        ),
+        "all": _flag(_ALL.get(name, "cut no list short")),
         "strict": _flag("exit 1 on a warning too"),
         "exclude": _value(
             "PATTERN",
@@ -169,7 +179,21 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "seq": _value("N", "the position (default: the next)", _position),
         "unchecked": _flag("send a server arguments that do not fit its schema"),
         "usage": _flag("show which entries the runs used, and which not"),
-        "everywhere": _flag("the hosts' runs in all folders, not only in this one"),
+        "everywhere": _flag("the runs of all folders, not only of this one"),
+        "since": _value(
+            "WHEN", "only runs from then on: 2026-12-01, an ISO time, 7d, 2h or today", parse_when
+        ),
+        "until": _value("WHEN", "only runs up to then; a day is included", parse_when),
+        "grep": _value(
+            "TEXT", "search messages, calls and results for this, ignoring case", _not_blank
+        ),
+        "tool": _value("NAME", "only runs that called this tool or skill", _not_blank),
+        "failed": _flag("only runs with a failed call, a provider's error or an unfinished answer"),
+        "sort": {
+            "choices": ("started", "cost", "turns"),
+            "help": "the newest, dearest or longest first (default: started)",
+        },
+        "by": {"choices": _GROUPINGS, "metavar": "KEY", "help": "add up by %(choices)s"},
         "turn": _value("N", "print what the model saw at this turn, from 0", _whole(0)),
         "delete": _value("RUN", "delete a stored run with its claims, or a whole recording"),
         "export": _value("FILE", "write this run and its sub-agents as a recording, scrubbed", str),

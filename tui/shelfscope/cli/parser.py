@@ -106,6 +106,18 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return args
 
 
+def _misuse_of_runs(args: argparse.Namespace) -> str | None:
+    shaping = [f"--{flag}" for flag in ("grep", "sort", "by") if getattr(args, flag)]
+    filters = [f"--{flag}" for flag in ("since", "until", "tool", "failed") if getattr(args, flag)]
+    if args.delete is not None and (filters or shaping):
+        return f"--delete names one run, so it takes no {[*filters, *shaping][0]}"
+    if args.usage and shaping:
+        return f"--usage lists entries and not runs, so it takes no {shaping[0]}"
+    if args.since and args.until and args.since.start >= args.until.end:
+        return f"--since {args.since.text} is not before --until {args.until.text}"
+    return None
+
+
 def _misuse(name: str, args: argparse.Namespace) -> str | None:
     if not name and args.paths and args.paths[0].isalpha() and not os.path.lexists(args.paths[0]):
         for close in nearest(args.paths[0], COMMANDS, limit=1):
@@ -127,6 +139,8 @@ def _misuse(name: str, args: argparse.Namespace) -> str | None:
             return "--yes goes with --fork"
         is_matched = args.replay or args.fork
         return "--mask goes with --replay or --fork" if args.mask and not is_matched else None
+    if name == "runs" and (misuse := _misuse_of_runs(args)):
+        return misuse
     if args.host_args and not args.host:
         return "arguments after -- go to a host: add --host NAME"
     if name == "context" and args.raw and (args.json or not args.ask):

@@ -5,12 +5,10 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from shelfscope.analysis.advice.loose_skills import has_own_catalog
 from shelfscope.analysis.changes.word_diff import marked
 from shelfscope.analysis.runs.locations import open_library
-from shelfscope.analysis.runs.money import run_cost
 from shelfscope.analysis.runs.replay import NO_CATALOG_HERE, Replay, Today, replay
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.base.errors import E_CONFIG, AxError
@@ -18,14 +16,14 @@ from shelfscope.base.findings import finding_text
 from shelfscope.base.text import clip, count, table
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
-from shelfscope.cli.opening import opened, prices_of
-from shelfscope.cli.run_lookup import find_run, scope_of, search_hint
+from shelfscope.cli.listing.answers import choose, iso_time, write_answer
+from shelfscope.cli.opening import opened
+from shelfscope.cli.run_lookup import find_run, place_of, scope_of, search_hint
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
-from shelfscope.prompts.prices import LIST_PRICES, Prices, dollars
 from shelfscope.runs.library import RunLibrary, Scope, belongs_to
-from shelfscope.runs.library.families import with_forks_below
-from shelfscope.runs.model import STORE, Answerer, CallResult, when
+from shelfscope.runs.library.listed_paths import remember_listed
+from shelfscope.runs.model import STORE, when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.entries import PartKind
 from shelfscope.sources.file_cache import FileCache
@@ -33,31 +31,37 @@ from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
 
 def runs_command(args: Namespace) -> int:
-    """List runs, show their usage, or delete one."""
+    """List, search or group runs, show their usage, or delete one."""
     with contextlib.closing(Store()) as store:
         library = open_library(store, in_parallel=True)
         if args.delete is not None:
             _delete(args.delete, library, store)
             return 0
         scope = scope_of(args.paths, args.host, args.everywhere, args.building)
-        runs = library.listing(scope)
-    if args.host and not args.everywhere:
-        # Without --host, the store's runs of every folder are listed.
-        runs = [run for run in runs if run.source != STORE or belongs_to(run, scope.folder)]
-    if args.usage:
-        _write_usage(args, scope, runs)
-    elif args.json:
-        prices = prices_of(args)
-        output.write_json([summary_json(run) | {"cost": run_cost(run, prices)} for run in runs])
-    elif runs:
-        _write_listing(with_forks_below(runs), prices_of(args))
-    elif not (library.store_error or library.problems):
-        output.say(f"No runs yet. {search_hint(scope)}")
+        if args.usage and not (args.host or args.everywhere):
+            # The usage is of the Catalog's entries, and a host's own needs --host.
+            scope = scope._replace(hosts=())
+        found = library.listing(scope)
+        if args.host and not args.everywhere:
+            # Without --host, the store's runs of every folder are listed.
+            found = [run for run in found if run.source != STORE or belongs_to(run, scope.folder)]
+        chosen = choose(args, scope, found)
+        is_all_read = True
+        if args.usage:
+            _write_usage(args, scope, chosen.runs)
+        else:
+            is_all_read = write_answer(args, library, found, chosen.runs)
+    if found:
+        remember_listed(scope.named)
+    elif not (args.usage or args.json or library.store_error or library.problems):
+        output.say(f"No runs yet {place_of(scope)}. {search_hint(scope)}")
+    if chosen.why_none:
+        output.say(chosen.why_none)
     for problem in library.problems:
         output.say_finding(problem)
     if library.store_error:
         output.say(f"shelfscope: {library.store_error}")
-    return int(library.store_error is not None)
+    return int(library.store_error is not None or not is_all_read)
 
 
 def _delete(prefix: str, library: RunLibrary, store: Store) -> None:
@@ -73,59 +77,6 @@ def _delete(prefix: str, library: RunLibrary, store: Store) -> None:
         prefix = run.id
     store.delete(prefix)
     output.say(f"Deleted the run {prefix}, and its claims.")
-
-
-def _write_listing(runs: Sequence[Summary], prices: Prices) -> None:
-    costs = [run_cost(run, prices) for run in runs]
-    heading = "RUN", "SOURCE", "STARTED", "TURNS", "TOKENS", "COST", "CALLS", "ABOUT"
-    output.write(table([heading, *map(_run_row, runs, costs)]))
-    unknown = sum(cost is None and bool(run.spends) for run, cost in zip(runs, costs, strict=True))
-    if any(costs):
-        rest = f", without {count(unknown, 'run')} of unknown cost" if unknown else ""
-        output.say(f"In all {dollars(sum(filter(None, costs)))}{rest}. {LIST_PRICES}")
-
-
-def _run_row(run: Summary, cost: float | None) -> tuple[str, ...]:
-    unsuccessful = [f"{n} {result}" for result, n in run.results.items() if result != CallResult.OK]
-    calls = f"{run.calls} ({', '.join(unsuccessful)})" if unsuccessful else str(run.calls)
-    return (
-        run.id,
-        run.source if run.answered_by == Answerer.PROVIDER else run.answered_by,
-        when(run.started),
-        str(run.turns),
-        f"{sum(run.tokens):,}" if any(run.tokens) else "-",
-        dollars(cost) if run.spends else "-",
-        calls,
-        clip(run.about, 50) + (f" (from {run.parent[:8]})" if run.parent else ""),
-    )
-
-
-def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
-def summary_json(run: Summary) -> dict[str, object]:
-    """One row of `runs --json`."""
-    kept: tuple[str, ...] = (
-        "about",
-        "mode",
-        "workspace",
-        "verified",
-        "passed_over",
-        "turns",
-        "parent",
-    )
-    kept += ("answered_by",)
-    return {
-        "run": run.id,
-        "source": run.source,
-        "calls": run.calls,
-        **{result: run.results.get(result, 0) for result in ("failed", "refused", "unanswered")},
-        "started": _iso(run.started),
-        "file": output.here(run.file),
-        **{key: getattr(run, key) for key in kept},
-        "tokens": run.tokens._asdict(),
-    }
 
 
 def _write_usage(args: Namespace, scope: Scope, runs: Sequence[Summary]) -> None:
@@ -154,7 +105,10 @@ def _write_usage(args: Namespace, scope: Scope, runs: Sequence[Summary]) -> None
         runs = [run for run in runs if run.agent in scope.hosts]
     if args.json:
         output.write_json(
-            [{**u._asdict(), "last": u.last and _iso(u.last), "host": host} for host, u in found]
+            [
+                {**u._asdict(), "last": u.last and iso_time(u.last), "host": host}
+                for host, u in found
+            ]
         )
         return
     lines = [

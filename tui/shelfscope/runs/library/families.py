@@ -37,20 +37,20 @@ class Families:
         return found
 
 
-def with_forks_below(runs: Sequence[Summary]) -> list[Summary]:
-    """The runs in their order, but with each fork right after the run that it was forked from."""
+def with_children_below(runs: Sequence[Summary]) -> list[Summary]:
+    """The runs in their order, but with each fork or sub-agent right after its parent."""
     ids = {run.id for run in runs}
-    forks: dict[str | None, list[Summary]] = defaultdict(list)
+    children: dict[str | None, list[Summary]] = defaultdict(list)
     for run in runs:
-        if run.is_fork and run.parent in ids:
-            forks[run.parent].append(run)
-    waiting = [run for run in reversed(runs) if not (run.is_fork and run.parent in ids)]
+        if run.parent in ids:
+            children[run.parent].append(run)
+    waiting = [run for run in reversed(runs) if run.parent not in ids]
     ordered = []
     while waiting:
         ordered.append(waiting.pop())
-        waiting += forks.pop(ordered[-1].id, [])
+        waiting += children.pop(ordered[-1].id, [])
     # Damaged records can name each other as parents, and must still be listed.
-    return ordered + [run for unplaced in forks.values() for run in unplaced]
+    return ordered + [run for unplaced in children.values() for run in unplaced]
 
 
 def child_of(run: Run, call: Call, runs: Iterable[Summary]) -> Summary | None:
