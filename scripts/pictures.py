@@ -49,8 +49,8 @@ async def main(scratch: str) -> None:
         runs = ui.app.pane
         await ui.until(lambda: runs.show_run(lambda run: run.about.startswith("Triage")))
         await ui.sees("agent/agent.py:22")
-        runs.action_next_view(1)
-        runs.panel.go_to(min(runs.found.breaks))
+        runs.run_view.action_next_view(1)
+        runs.run_view.panel.go_to(min(runs.found.breaks))
         await ui.sees("Time: 12:01", "prompts/tone.md")
         save(ui, "runs")
     async with running(sample, (124, 30)) as ui:

@@ -47,6 +47,12 @@ class Driver:
         await self.until(lambda: console.history[count:] and not console.check_action("cancel", ()))
         return console.history[count].attempt
 
+    async def open_run(self, about):
+        """Goes to the Runs pane, and opens the run whose first message starts with `about`."""
+        pane = await self.app.show_pane("runs")
+        await self.until(lambda: pane.show_run(lambda run: run.about.startswith(about)))
+        await self.until(lambda: pane.run_view.found.run)
+
     async def select(self, label):
         self.app.list.select(label)
         await self.pilot.pause()

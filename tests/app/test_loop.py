@@ -29,7 +29,9 @@ async def open_the_bad_turn(ui):
     await ui.until(lambda: ui.app.pane.show_run(lambda run: run.file.endswith("support.jsonl")))
     await ui.sees("cancel_order")
     await ui.press("right", "v")
-    await ui.until(lambda: ui.app.pane.panel.prompt.find(lambda row: "is damaged" in row.text))
+    await ui.until(
+        lambda: ui.app.pane.run_view.panel.prompt.find(lambda row: "is damaged" in row.text)
+    )
 
 
 def demo(sample, size=(140, 40)):
@@ -145,7 +147,7 @@ async def test_an_edit_to_logic_is_listed_with_its_reason_and_nothing_is_sent(sa
         await ui.sees("1 edit: F forks")
         await ui.press("T")
         await ui.sees("no edit could be applied", "not applied support.py:", "program's logic")
-        assert not ui.app.pane.loop.trial.has_samples
+        assert not ui.app.pane.run_view.loop.trial.has_samples
         sample.edit(RULES, GUILTY, FIXED)
         await ui.press("T")
         await ui.sees("with 1 of your 2 edits", "not applied", "create_replacement 5/5")

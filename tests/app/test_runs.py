@@ -18,7 +18,7 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
     async with running(sample, size) as ui:
         await ui.press("5")
         await ui.sees("Triage the open issues.", "One read_file of build.log", "k ┤", "!")
-        panel = ui.app.pane.panel
+        panel = ui.app.pane.run_view.panel
         assert panel.timeline.size.height >= 11 and not ui.app.list.display
         await ui.sees("Have the tool return less", "█ read again 31%")
         await ui.press("g", "down", "down", "down", "enter")

@@ -196,7 +196,7 @@ class Shelfscope(App[AxError | None]):
         await self.show_pane("resident", "text" if self.pane.view == view else view)
 
     async def action_run_view(self, index: int) -> None:
-        (await self.show_pane("runs")).action_next_view(index)
+        (await self.show_pane("runs")).run_view.action_next_view(index)
 
     async def action_try_again(self) -> None:
         if "console" in self.panes:

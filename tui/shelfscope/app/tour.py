@@ -160,18 +160,21 @@ class Tour(StateView):
 
     async def _show_a_prompt(self) -> str:
         runs = await self._show_in_catalog("runs")
-        await self._until(lambda: runs.found.breaks)
-        runs.action_next_view(1)
-        runs.panel.go_to(min(runs.found.breaks, default=0))
+        await self._until(lambda: runs.show_run(lambda run: run.about.startswith("Triage")))
+        await self._until(lambda: runs.run_view.found.breaks)
+        runs.run_view.action_next_view(1)
+        runs.run_view.panel.go_to(min(runs.found.breaks, default=0))
         return "The cache broke here. Prompt (v) traces each line to its file: it was the clock."
 
     async def _open_the_bad_turn(self) -> Any:
         runs = await self._show_in_catalog("runs")
         await self._until(lambda: runs.show_run(lambda run: run.file.endswith("support.jsonl")))
-        await self._until(lambda: runs.found.run and runs.found.run.file.endswith("support.jsonl"))
-        runs.action_next_view(1)
-        runs.panel.go_to(1)
-        await self._until(lambda: runs.panel.prompt.find(lambda row: "is damaged" in row.text))
+        await self._until(lambda: runs.run_view.found.run)
+        runs.run_view.action_next_view(1)
+        runs.run_view.panel.go_to(1)
+        await self._until(
+            lambda: runs.run_view.panel.prompt.find(lambda row: "is damaged" in row.text)
+        )
         return runs
 
     async def _show_a_bad_turn(self) -> str:
@@ -184,7 +187,7 @@ class Tour(StateView):
         runs = await self._open_the_bad_turn()
         file = Path(self.state.paths[0], _RULES)
         file.write_bytes(file.read_bytes().replace(b"close it out", b"send a replacement"))
-        runs.action_try_edits()
+        runs.run_view.action_try_edits()
         return "The rule was just saved. T tries the turn with the edit, and F reruns the agent."
 
     async def _try_a_message(self) -> str:

@@ -1,4 +1,4 @@
-"""Keeps the list of runs, and the analysis of the selected run, up to date."""
+"""Keeps the list of runs, and the analysis of the open run, up to date."""
 
 import contextlib
 import threading
@@ -9,16 +9,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.builders.host import HostBuilder
+from shelfscope.analysis.listing.rows import RunRow, rows_of
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
-from shelfscope.analysis.runs.money import run_cost
 from shelfscope.analysis.runs.replay import Replay, ReplayedCall, replay
 from shelfscope.analysis.runs.report import RunReport, run_report
 from shelfscope.analysis.runs.usage import Usage, usage_of_runs, usage_table
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
 from shelfscope.prompts.catalog_context import catalog_context
-from shelfscope.prompts.prices import Prices, total_cost
+from shelfscope.prompts.prices import Prices
 from shelfscope.runs.library import Families, RunLibrary, Scope, belongs_to, child_of
 from shelfscope.runs.library.files import FEW_GROUPS
 from shelfscope.runs.model import Event, Run
@@ -37,12 +37,18 @@ _LIST_FILES_EVERY = 1.0
 
 
 class RunSelection(NamedTuple):
-    """What the pane shows. `unfolded` has the ids of the calls whose sub-agents are expanded."""
+    """What the pane shows. Runs are named by their identities."""
 
     snapshot: Snapshot
     scope: Scope
     host: HostBuilder | None = None
-    chosen: tuple[str, str] | None = None
+    # The run to analyse. There is none while the table of runs is shown.
+    opened: tuple[str, str] | None = None
+    # Whether to analyse the only run, if there is just one and `opened` is None.
+    opens_only_run: bool = False
+    # A run to compare with, which is read but not analysed.
+    marked: tuple[str, str] | None = None
+    # The ids of the calls whose sub-agents are expanded.
     unfolded: frozenset[str] = frozenset()
     query: str = ""
 
@@ -55,17 +61,20 @@ class RunsState:
     """What is known of the runs so far. The fields after `run` are filled in later."""
 
     families: Families = field(default_factory=lambda: Families(()))
+    rows: Sequence[RunRow] = ()
+    # Where the runs were looked for. It is None until the first of them are listed.
+    scope: Scope | None = None
+    prices: Prices = field(default_factory=Prices)
     problems: Sequence[Finding] = ()
     store_error: AxError | None = None
     usage: Sequence[Usage] = ()
     # While files are being read: the bytes read, and the bytes in total.
     progress: tuple[int, int] | None = None
+    marked: Run | None = None
     run: Run | None = None
     children: Mapping[str, Run] = field(default_factory=dict)
     matches: Sequence[Event] | None = None
     report: RunReport | None = None
-    # The cost of each run that records tokens, with its sub-agents, by its identity.
-    costs: Mapping[tuple[str, str], float | None] = field(default_factory=dict)
     replay: Replay | None = None
 
     @property
@@ -73,35 +82,20 @@ class RunsState:
         return self.families.runs
 
     @property
+    def everywhere(self) -> bool:
+        return self.scope is not None and self.scope.everywhere
+
+    def without_run(self) -> "RunsState":
+        """The listing alone, with nothing of the open run."""
+        return replace(self, run=None, children={}, matches=None, report=None, replay=None)
+
+    @property
     def breaks(self) -> Mapping[int, CacheBreak]:
         return self.report.breaks if self.report else {}
 
 
-class _Costs:
-    """The cost of each run with its sub-agents. A run is priced again only when it changes."""
-
-    def __init__(self) -> None:
-        self._snapshot: Snapshot | None = None
-        self._known: dict[tuple[str, str], tuple[Summary, float | None]] = {}
-
-    def of(self, families: Families, snapshot: Snapshot) -> dict[tuple[str, str], float | None]:
-        """By each run's identity. A run that records no tokens is left out."""
-        # A new snapshot may have other prices.
-        known = self._known if snapshot is self._snapshot else {}
-        prices = Prices(snapshot.plan.prices)
-        own = {}
-        for run in families.runs:
-            if run.identity in known and known[run.identity][0] is run:
-                own[run.identity] = known[run.identity]
-            elif run.spends:
-                own[run.identity] = run, run_cost(run, prices)
-        self._snapshot = snapshot
-        self._known = own
-        totals = {}
-        for run, _ in own.values():
-            family = [each.identity for each in (run, *families.descendants(run.id))]
-            totals[run.identity] = total_cost(own[each][1] for each in family if each in own)
-        return totals
+def _with_identity(runs: Sequence[Summary], identity: tuple[str, str]) -> Summary | None:
+    return next((run for run in runs if run.identity == identity), None)
 
 
 class _Superseded(BaseException):
@@ -121,7 +115,8 @@ class RunFollower:
         self._files: tuple[Scope | None, float, list[str]] = None, 0.0, []
         self._chosen: Summary | None = None
         self._replayed: tuple[Snapshot | None, list[ReplayedCall]] = None, []
-        self._costs = _Costs()
+        # The latest listing, and the selection that it was made for.
+        self._listed: tuple[RunSelection, RunsState] | None = None
         self._wake = threading.Event()
         self._closed = False
         self._recordings: dict[str, int] = {}
@@ -175,23 +170,51 @@ class RunFollower:
         has_grown = self._library.update(
             wanted.scope, self._files[2], to_open=FEW_GROUPS, tick=partial(self._progress, wanted)
         )
+        if has_grown:
+            self._listed = None
         if has_grown or self._done is not wanted:
             # A failure is not retried until something changes.
             self._done = wanted
             try:
                 self._analyse(wanted)
             except AxError as error:
-                self._publish(store_error=error)
+                self._publish(self._listing(wanted), store_error=error)
             except _Superseded:
                 self._done = None
                 raise
         return has_grown
 
-    def _listed(self, wanted: RunSelection) -> list[Summary]:
+    def _listing(self, wanted: RunSelection) -> RunsState:
+        """What the table of runs shows. Opening a run, or searching it, leaves it as it is."""
+        if self._listed:
+            was, listing = self._listed
+            if was.scope == wanted.scope and was.snapshot is wanted.snapshot:
+                return listing
         runs = wanted.scope.keeps(self._library.runs)
-        if wanted.host:
-            runs = [run for run in runs if run.agent == wanted.host.context.host]
-        return runs
+        prices = Prices(wanted.snapshot.plan.prices)
+        listing = RunsState(
+            families=Families(runs),
+            rows=rows_of(runs, prices),
+            scope=wanted.scope,
+            prices=prices,
+            problems=self._library.problems,
+            store_error=self._library.store_error,
+        )
+        self._listed = wanted, listing
+        return listing
+
+    def _run_to_open(self, wanted: RunSelection, listing: RunsState) -> Summary | None:
+        """A run that was opened for being the only one stays open when others come."""
+        if wanted.opened:
+            return _with_identity(listing.runs, wanted.opened)
+        if not wanted.opens_only_run:
+            return None
+        listed = [row.run for row in listing.rows]
+        if self._chosen and (still_open := _with_identity(listed, self._chosen.identity)):
+            return still_open
+        named = [run for run in listed if run.file in wanted.scope.named]
+        candidates = named or listed
+        return candidates[0] if len(candidates) == 1 else None
 
     def _analyse(self, wanted: RunSelection) -> None:
         """Publishes the quickest results first, so that the screen never waits for the slowest."""
@@ -206,26 +229,24 @@ class RunFollower:
                 raise _Superseded
 
         library = self._library
-        runs = self._listed(wanted)
+        listing = self._listing(wanted)
+        runs, families, prices = listing.runs, listing.families, listing.prices
+        chosen = self._chosen = self._run_to_open(wanted, listing)
         before = self.found
-        families = Families(runs)
-        prices = Prices(wanted.snapshot.plan.prices)
-        listing: dict[str, Any] = {
-            "families": families,
-            "problems": library.problems,
-            "store_error": library.store_error,
-        }
-        chosen = self._chosen = next(
-            (run for run in runs if run.identity == wanted.chosen),
-            next(iter(families.top_level), None),
-        )
         if not (chosen and before.run and before.run.identity == chosen.identity):
-            before = self.found = RunsState(usage=before.usage, costs=before.costs)
+            before = before.without_run()
             self._replayed = None, []
-            self._publish(**listing)
         run = library.open(chosen, stop_if_superseded) if chosen else None
+        marked = _with_identity(runs, wanted.marked) if wanted.marked else None
         self._publish(
-            **listing, run=run, progress=None, children=self._children(run, runs, wanted.unfolded)
+            listing,
+            usage=before.usage,
+            marked=library.open(marked, stop_if_superseded) if marked else None,
+            run=run,
+            children=self._children(run, runs, wanted.unfolded),
+            matches=before.matches,
+            report=before.report,
+            replay=before.replay,
         )
         if run and len(run.events) > _MANY_EVENTS:
             self._wake.wait(_DRAWING_SECONDS)
@@ -242,8 +263,7 @@ class RunFollower:
             prompt = before.report.first_prompt if before.report else None
             self._publish(report=run_report(run, families, prices, folder, known, pause, prompt))
         stop_if_superseded()
-        costs = self._costs.of(families, wanted.snapshot)
-        self._publish(costs=costs, usage=self._usage(wanted, runs))
+        self._publish(usage=self._usage(wanted, runs))
         if run:
             if self._replayed[0] is not wanted.snapshot:
                 self._replayed = wanted.snapshot, []
@@ -253,7 +273,8 @@ class RunFollower:
 
     def _usage(self, wanted: RunSelection, runs: Sequence[Summary]) -> list[Usage]:
         if wanted.host:
-            return usage_table(runs, wanted.host.context, wanted.host.prediction.servers)
+            of_host = [run for run in runs if run.agent == wanted.host.context.host]
+            return usage_table(of_host, wanted.host.context, wanted.host.prediction.servers)
         ours = [
             r
             for r in runs
@@ -282,11 +303,21 @@ class RunFollower:
         if self._closed:
             raise _Superseded
         if time.monotonic() - self._published_at > _PROGRESS_EVERY:
-            self._publish(families=Families(self._listed(wanted)), progress=self._library.progress)
-            if not self.found.run and len(wanted.scope.named) == 1:
+            self._listed = None
+            listing = self._listing(wanted)
+            self._publish(
+                families=listing.families,
+                rows=listing.rows,
+                scope=listing.scope,
+                prices=listing.prices,
+                progress=self._library.progress,
+            )
+            if wanted.opens_only_run and not self.found.run and len(wanted.scope.named) == 1:
                 # Show the start of a large file that the user named while the rest is read.
                 self._publish(run=self._library.run_so_far(wanted.scope.named[0]))
 
-    def _publish(self, **changes: Any) -> None:
-        self.found, self._published_at = replace(self.found, **changes), time.monotonic()
+    def _publish(self, start: RunsState | None = None, **changes: Any) -> None:
+        """Publish `changes` to `start`, or else to the state that was last published."""
+        self.found = replace(start or self.found, **changes)
+        self._published_at = time.monotonic()
         self._on_state(self.found)

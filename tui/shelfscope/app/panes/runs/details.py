@@ -1,8 +1,9 @@
-"""The Runs pane's two full pages: a run's details, and the usage of entries."""
+"""The Runs pane's pages: a run's details, what could not be read, and the usage of entries."""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from rich.text import Text
 
@@ -11,6 +12,7 @@ from shelfscope.analysis.runs.replay import Replay, Today
 from shelfscope.analysis.runs.usage import Usage
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, diff_rows, field
+from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, count, tokens
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars
@@ -19,25 +21,47 @@ from shelfscope.runs.model import when
 _MOST = 300
 
 
+def _finding_row(finding: Finding, place: Callable[[str, int], str]) -> Row:
+    where = styled.muted(f"  {os.path.basename(place(finding.file, finding.line))}")
+    return Row(
+        styled.line(f"{finding.message}. ", styled.muted(finding.fix), where),
+        lead=styled.word(finding.severity, 9),
+    )
+
+
+def count_unread(found: RunsState) -> int:
+    """How many problems there were in reading the runs' files and the store."""
+    return len(found.problems) + bool(found.store_error)
+
+
+def unread_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row]:
+    """The problems in reading the runs' files and the store."""
+    if found.store_error:
+        yield Row(styled.block(str(found.store_error)), lead=styled.word("error", 9))
+    for finding in found.problems[:_MOST]:
+        yield _finding_row(finding, place)
+
+
+def no_run_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row | Text]:
+    """Where runs were looked for, and what to try."""
+    yield from unread_rows(found, place)
+    where = "any folder" if found.everywhere else "this folder"
+    yield styled.line(f"No runs yet in {where}: no recording, host's run or Console call.")
+    yield styled.line("Record one with `shelfscope record -- python agent.py`.")
+    if not found.everywhere:
+        yield styled.line("Press w to look in all folders, or give a recorded run as a PATH.")
+
+
 def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
     """The findings, the advice, the run against today's Catalog, and where it is recorded."""
     run, report = found.run, found.report
-    if found.store_error:
-        yield Row(styled.block(str(found.store_error)), lead=styled.word("error", 9))
-    with_runs = {summary.file for summary in found.runs}
-    unread = (problem for problem in found.problems if problem.file not in with_runs)
-    for finding in [*(report.findings if report else ()), *unread][:_MOST]:
-        where = styled.muted(f"  {os.path.basename(place(finding.file, finding.line))}")
-        yield Row(
-            styled.line(f"{finding.message}. ", styled.muted(finding.fix), where),
-            lead=styled.word(finding.severity, 9),
-        )
-    if not found.runs and not found.progress:
-        yield styled.line("No runs yet in this folder: no recording, host's run or Console call.")
-        yield styled.line("Record one with `shelfscope record -- python agent.py`.")
-        yield styled.line("Press w to look in all folders, or give a recorded run as a PATH.")
     if run is None:
         return
+    with_runs = {summary.file for summary in found.runs}
+    unread = [problem for problem in found.problems if problem.file not in with_runs]
+    yield from unread_rows(replace(found, problems=unread), place)
+    for finding in report.findings[:_MOST] if report else ():
+        yield _finding_row(finding, place)
     for line in report.verdict if report else ():
         yield field("verdict", styled.line(f"{line.text}. ", styled.muted(line.advice)))
     if any(run.tokens):

@@ -1,11 +1,20 @@
 """The keys of the Runs pane. The footer shows as many as fit, in this order."""
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
 from shelfscope.app.bindings import bind
 
-RUNS_KEYS: list[BindingType] = [
+# The pane's own. The table's other keys are RunBrowser's.
+PANE_KEYS: list[BindingType] = [
     bind("ctrl+t", "cancel", "Cancel the trial that is running", "cancel"),
+    bind("m", "mark", "Mark a run in the table, to compare the next that you open with it", "mark"),
+    bind("D", "unread", "Show the files of runs that could not be read", "unread"),
+    bind("u", "usage", "Show what the runs used, and what was only paid for", "usage"),
+]
+
+# Those of one open run.
+RUN_KEYS: list[BindingType] = [
+    bind("escape", "back", "Close the search or the trial, or else go back to the table", "back"),
     bind("v", "next_view", "Show the next view: Timeline, Prompt or Changes", "view"),
     bind("right,right_square_bracket", "turn(1)", "Go to the next turn", "turn", key_display="←→"),
     bind("left,left_square_bracket", "turn(-1)", "Go to the turn before"),
@@ -18,19 +27,16 @@ RUNS_KEYS: list[BindingType] = [
     bind("P", "keep_turn", "After T, save this turn in the project and copy its probe"),
     bind("d", "request_diff", "Show what your edits change in this turn's request"),
     bind("g", "verdict", "Go to the verdict; Enter jumps to a line's turn", "verdict"),
-    bind("l", "runs", "Go to the list of runs", "runs"),
+    bind("l", "close", "Go back to the table of runs"),
     bind("n", "problem", "Go to the next problem in the run", "problem"),
     bind("f,slash", "search", "Search the view; in the Timeline, also by tool:NAME", "search"),
     bind("H", "html", "Write the run as one HTML page, for a reviewer", "html"),
     bind("E", "export", "Export the run as a scrubbed recording, for a colleague", "export"),
-    bind("m", "mark", "Mark this turn, or this run in the list, for Changes", "mark"),
+    bind("m", "mark", "Mark this turn for Changes, or clear the mark", "mark"),
     bind("D", "details", "Show the run's findings, advice and file", "findings"),
-    bind("u", "usage", "Show what the runs used, and what was only paid for", "usage"),
     bind("x", "problems", "Show only the problems"),
-    bind("z,space", "fold", "Fold or unfold every turn or section, or a run's sub-agents"),
-    bind("w", "everywhere", "List the runs of all folders, or of this one"),
+    bind("z,space", "fold", "Fold or unfold every turn or section"),
     bind("s", "send", "Put the marked call into the console"),
     bind("r", "resume", "Resume the stored run in the console", "resume"),
     bind("delete,X", "delete", "Delete the stored run"),
-    Binding("escape", "back", show=False),
 ]

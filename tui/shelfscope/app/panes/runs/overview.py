@@ -1,4 +1,4 @@
-"""The top of the Runs pane: the run's title, its verdict, and the chart of its context."""
+"""The lines around a run and the table: title, verdict, chart of the context, and status."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,9 @@ from shelfscope.analysis.runs.spending import bar
 from shelfscope.analysis.runs.spending.messages import MessageCost
 from shelfscope.analysis.runs.spending.split import Share, SpendKind
 from shelfscope.app import styled
-from shelfscope.app.panes.runs.details import against_today
+from shelfscope.app.panes.runs.details import against_today, count_unread
+from shelfscope.app.panes.runs.turn_views import Mark
+from shelfscope.base.text import clip, count
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars
 
@@ -35,18 +37,36 @@ _AMOUNT_WIDTH = 7
 _SHORTEST_BAR = 14
 
 
+def _progress_line(done: int, total: int) -> Text:
+    amount = f" {done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
+    return styled.line("reading ", styled.gauge(done, total, 24), amount)
+
+
+def table_status(found: RunsState, mark: Mark | None) -> Text:
+    """The line under the table of runs: the progress of reading, its problems, and the mark."""
+    parts = []
+    if found.progress:
+        parts.append(_progress_line(*found.progress))
+    if unread := count_unread(found):
+        parts.append(styled.line((f"▲ {count(unread, 'problem')} in reading (D)", "yellow")))
+    if mark:
+        marked = f"marked {mark} {clip(mark.run.about, 24)}", "yellow"
+        parts.append(styled.line(marked, styled.muted("  Open another run to compare.")))
+    return Text("  ").join(parts)
+
+
 def title_line(found: RunsState, width: int) -> Text:
     """What the run is about, its length and its cost; or the progress of reading it."""
     if found.progress:
-        done, total = found.progress
-        amount = f" {done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
-        return styled.line("reading ", styled.gauge(done, total, 24), amount)
+        return _progress_line(*found.progress)
     if found.run is None:
-        return Text()
+        return styled.line((str(found.store_error), "red") if found.store_error else "reading…")
     facts = styled.line(found.report.headline(is_brief=width < 90) if found.report else "")
     if found.replay and (today := against_today(found.replay)):
         facts = styled.line(facts, styled.muted(" · today "), today)
-    return styled.spread(styled.line((found.run.about or found.run.id, "bold")), facts, width)
+    identity = found.run.identity
+    title = next((row.title for row in found.rows if row.run.identity == identity), found.run.about)
+    return styled.spread(styled.line((title or found.run.id, "bold")), facts, width)
 
 
 def _message_line(message: MessageCost) -> VerdictLine:

@@ -33,7 +33,7 @@ VIEWS = ("Timeline", "Prompt", "Changes")
 
 
 class TurnPanel(StateView):
-    """`page` shows the Changes view, or with no run says where runs were looked for."""
+    """One of `timeline`, `prompt` and `page` is shown. `page` is the Changes view."""
 
     @dataclass
     class Moved(Message):
@@ -60,7 +60,7 @@ class TurnPanel(StateView):
 
     @property
     def current(self) -> Widget:
-        if self.view == "Changes" or not (self.found.runs or self.found.run or self.found.progress):
+        if self.view == "Changes":
             return self.page
         return self.timeline if self.view == "Timeline" else self.prompt
 
@@ -68,14 +68,14 @@ class TurnPanel(StateView):
     def step_query(self) -> str:
         return self.search.value.strip() if self.view == "Timeline" else ""
 
-    def take(self, found: RunsState, without_run: Sequence[Row | Text | None]) -> None:
+    def take(self, found: RunsState) -> None:
         was, self.found = self.found.run, found
         self.timeline.take(found)
         if (was and was.identity) != (found.run and found.run.identity):
             self.turn, self._worked_out = 0, None
             self.prompt.forget_folds()
         if found.run is None:
-            self.page.show(without_run)
+            self.page.show(())
             self.prompt.take(TurnPrompt(), "")
         if self.view == "Timeline":
             self.follow_timeline()

@@ -62,7 +62,7 @@ def change_rows(
         yield styled.line(
             "There is no earlier turn to compare with." if not mark else f"{mark} has no such turn."
         )
-        yield styled.muted("m marks a turn, or a run in the list, to compare with.")
+        yield styled.muted("m marks a turn, or a run in the table, to compare with.")
         return
     against = f"turn {since}" + ("" if other.id == run.id else f" of {other.id[:8]}")
     yield styled.heading(f"Turn {turn} against {against}", "m clears the mark" if mark else "")

@@ -1,0 +1,278 @@
+"""The second level of the Runs pane: one run's verdict, its chart and three views of a turn."""
+
+import asyncio
+import os
+from uuid import UUID
+
+from textual import work
+from textual.app import ComposeResult
+from textual.message import Message
+from textual.widgets import Static
+
+from shelfscope.analysis.runs import timeline
+from shelfscope.analysis.runs.evidence import VerdictLine
+from shelfscope.analysis.runs.replay import as_today
+from shelfscope.app import styled
+from shelfscope.app.controllers import Controllers
+from shelfscope.app.messages import PutInConsole, Resume
+from shelfscope.app.panes.runs import details, overview
+from shelfscope.app.panes.runs.keys import RUN_KEYS
+from shelfscope.app.panes.runs.loop.controller import LoopController
+from shelfscope.app.panes.runs.turn_panel import VIEWS, TurnPanel
+from shelfscope.app.panes.runs.turn_views import Mark
+from shelfscope.app.screens.choice import Choice
+from shelfscope.app.screens.reader import Reader
+from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.state_view import StateView
+from shelfscope.base.jsontext import pretty
+from shelfscope.base.text import snake_case
+from shelfscope.calls.syntax import as_line
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.live.runs import RunsState
+from shelfscope.runs.library import child_of
+from shelfscope.runs.model import STORE, Event, EventKind
+
+
+class RunView(StateView):
+    """One run at full width. It shows whichever run the pane gives it."""
+
+    BINDINGS = RUN_KEYS
+
+    class Changed(Message):
+        """Its search or its unfolded sub-agents have changed, so it needs other data."""
+
+    class Closed(Message):
+        """The user wants the table of runs."""
+
+    def __init__(self, controllers: Controllers) -> None:
+        super().__init__(id="run")
+        self.found = RunsState()
+        # The ids of the calls whose sub-agents are expanded.
+        self.unfolded: frozenset[str] = frozenset()
+        self.title_line = Static()
+        self.spend_line = Static(id="spend")
+        self.verdict = Picker[VerdictLine](overview.verdict_line, lambda line: line[:3], "verdict")
+        self.chart = overview.ContextChart()
+        self.panel = TurnPanel(self._host_env)
+        self.loop = LoopController(self.panel, controllers.hosts.start)
+        self._controllers = controllers
+
+    def compose(self) -> ComposeResult:
+        self.verdict.display = self.spend_line.display = self.chart.display = False
+        yield from (self.title_line, self.spend_line, self.verdict, self.chart)
+        yield from (self.panel, self.loop.trial_panel, self.loop)
+
+    def _host_env(self) -> HostEnvironment:
+        return self._controllers.hosts.host_env
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.panel.current)
+
+    def take(self, found: RunsState) -> None:
+        was, self.found = self.found, found
+        self._show_title()
+        self.verdict.show(overview.verdict_items(found.report) if found.report else ())
+        self.verdict.display = bool(self.verdict.items)
+        self.panel.take(found)
+        self.on_turn_panel_moved()
+        if bool(was.report) != bool(found.report) or bool(was.run) != bool(found.run):
+            self.refresh_bindings()
+
+    def start_afresh(self, view: str) -> None:
+        """Forget the search and the filter of the run before, which would hide this one's steps."""
+        self.panel.clear_search()
+        self.panel.timeline.only_problems = False
+        self.panel.set_view(view)
+
+    def on_resize(self) -> None:
+        self._show_title()
+
+    def _show_title(self) -> None:
+        width = max(self.title_line.size.width, 20)
+        self.title_line.update(overview.title_line(self.found, width), layout=False)
+        spend = self.found.report.spend if self.found.report else ()
+        self.spend_line.display = bool(spend)
+        is_short = self.app.has_class("short")
+        self.spend_line.update(overview.spend_line(spend, width, is_short), layout=False)
+
+    def on_turn_panel_moved(self) -> None:
+        self.chart.show(self.found.report, self.panel.turn)
+        self.loop.show_trial()
+
+    def on_context_chart_clicked(self, event: overview.ContextChart.Clicked) -> None:
+        self.panel.go_to(event.turn)
+
+    def on_picker_moved(self, event: Picker.Moved) -> None:
+        if event.picker is self.verdict and self.verdict.current:
+            self.panel.go_to(self.verdict.current.turn, self.verdict.current.call)
+
+    def on_picker_picked(self, event: Picker.Picked) -> None:
+        if event.picker is self.panel.timeline:
+            self._open_step()
+        elif event.picker is self.verdict and (line := self.verdict.current):
+            self.panel.set_view(
+                {"cache-break": "Changes", "prompt": "Prompt"}.get(line.kind, "Timeline")
+            )
+            self.panel.go_to(line.turn, line.call)
+            self.take_focus()
+
+    def _open_step(self) -> None:
+        """Enter folds a turn, unfolds a sub-agent, and shows any other step whole."""
+        steps = self.panel.timeline
+        if steps.current is None:
+            return
+        step, call, (run, event, _) = steps.current, steps.call, steps.of(steps.current)
+        if isinstance(step, Event) and step.kind is EventKind.TURN:
+            steps.folded ^= {step.turn}
+            steps.take(self.found)
+            return
+        if call and child_of(run, call, self.found.runs):
+            self.unfolded ^= {call.id}
+            self.post_message(self.Changed())
+            if call.id in self.unfolded:
+                return
+        title, exact = f"{event.kind}, line {event.line}", timeline.whole_texts(run, [event])[0]
+        self.app.push_screen(Reader(title, steps.detail_rows(step, is_whole=True), exact))
+
+    def on_input_changed(self) -> None:
+        self.post_message(self.Changed())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        run = self.found.run
+        if run is None:
+            return action in ("back", "close") and self.display
+        if action in ("resume", "delete"):
+            return run.source == STORE
+        if action == "source":
+            # A broken workspace keeps `e` for its file.
+            return not self.state.built.broken
+        if action == "verdict":
+            return bool(self.verdict.items)
+        return True
+
+    def action_next_view(self, index: int | None = None) -> None:
+        index = VIEWS.index(self.panel.view) + 1 if index is None else index
+        self.panel.set_view(VIEWS[index % len(VIEWS)])
+        self.take_focus()
+        self.post_message(self.Changed())
+        self.refresh_bindings()
+
+    def action_turn(self, by: int) -> None:
+        self.panel.go_to(self.panel.turn + by)
+
+    def action_verdict(self) -> None:
+        self.screen.set_focus(self.panel.current if self.verdict.has_focus else self.verdict)
+
+    def action_source(self) -> None:
+        self.loop.edit_line()
+
+    def action_find_cause(self) -> None:
+        marked = self.panel.timeline.call
+        self.action_next_view(VIEWS.index("Prompt"))
+        self.loop.find_cause(marked)
+
+    def action_try_edits(self) -> None:
+        self.action_next_view(VIEWS.index("Prompt"))
+        self.loop.try_edits()
+
+    def action_keep_turn(self) -> None:
+        self.loop.keep_turn()
+
+    def action_request_diff(self) -> None:
+        self.loop.show_request_diff()
+
+    def action_fork(self) -> None:
+        self.loop.fork()
+
+    def action_problem(self) -> None:
+        if self.panel.timeline.next_problem():
+            self.panel.follow_timeline()
+            self.take_focus()
+        elif self.found.matches is not None:
+            self.notify("No step that matches the search is a problem. Esc clears the search.")
+        else:
+            self.notify("No failed call, error or cache break is recorded. D lists the findings.")
+
+    def action_search(self) -> None:
+        self.panel.start_search()
+
+    def action_back(self) -> None:
+        """Esc undoes one thing: the search, the trial's panel, and at last the run."""
+        if self.panel.search.display:
+            self.panel.clear_search()
+            self.take_focus()
+        elif self.loop.trial_panel.display:
+            self.loop.close_trial()
+            self.take_focus()
+        else:
+            self.action_close()
+
+    def action_close(self) -> None:
+        self.post_message(self.Closed())
+
+    def action_mark(self) -> None:
+        if self.found.run:
+            self.panel.set_mark(None if self.panel.mark else Mark(self.found.run, self.panel.turn))
+
+    def action_details(self) -> None:
+        self.app.push_screen(
+            Reader("the run", details.detail_rows(self.found, self.state.location))
+        )
+
+    def action_problems(self) -> None:
+        self.panel.timeline.only_problems = not self.panel.timeline.only_problems
+        self.panel.take(self.found)
+
+    def action_fold(self) -> None:
+        self.panel.fold_all()
+
+    @work(exclusive=True, group="html", exit_on_error=False)
+    async def action_html(self) -> None:
+        from shelfscope.html.page import write_run_page
+
+        if report := self.found.report:
+            file = os.path.abspath(f"run-{snake_case(report.run.id)[:8]}.html")
+            self.notify("Writing the page…", timeout=1)
+            notice = await asyncio.to_thread(write_run_page, file, report, self._host_env())
+            self.notify(f"Wrote {file}. {notice}", timeout=10)
+
+    @work(exclusive=True, group="export", exit_on_error=False)
+    async def action_export(self) -> None:
+        from shelfscope.analysis.export import export_run
+
+        if run := self.found.run:
+            file = os.path.abspath(f"run-{snake_case(run.id)[:8]}.jsonl")
+            exported = await asyncio.to_thread(export_run, run, file, self._host_env().folder)
+            self.notify(exported.notice(file), timeout=10)
+
+    def action_send(self) -> None:
+        steps, snapshot = self.panel.timeline, self.state.snapshot
+        if steps.current and steps.call and snapshot:
+            asked = steps.of(steps.current).run.details([steps.call])[0].args
+            name, args = as_today(snapshot.view, steps.call, asked)
+            self.post_message(PutInConsole(as_line(name, args) if name else str(args)))
+
+    def action_resume(self) -> None:
+        if self.found.run:
+            self.post_message(Resume(UUID(self.found.run.id)))
+
+    @work(exit_on_error=False)
+    async def action_delete(self) -> None:
+        if run := self.found.run:
+            body = [
+                styled.line(
+                    "Its claims go with it, so its calls could run again under the same id."
+                )
+            ]
+            question = Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it")
+            if await self.app.push_screen_wait(question) == 0:
+                await asyncio.to_thread(self._controllers.servers.store.delete, run.id)
+                self.post_message(self.Closed())
+
+    def exact_text(self) -> str:
+        """What `C` copies."""
+        if self.panel.view == "Prompt":
+            return "".join(p.text for each in self.panel.prompt.prompt.sections for p in each.parts)
+        if self.panel.view == "Changes":
+            return self.panel.page.plain
+        return pretty(self.found.replay.to_json()) if self.found.replay else ""
