@@ -13,8 +13,12 @@ from shelfscope.runs.library.cache import SummaryCache
 # Increase this whenever SentPrompts, or what is read into it from the same file, changes.
 _FORMAT = 1
 _TABLE = "CREATE TABLE IF NOT EXISTS prompts (name PRIMARY KEY, stamp, prompts)"
-_FORGET = """CREATE TRIGGER IF NOT EXISTS forget_prompts AFTER DELETE ON summaries
-    BEGIN DELETE FROM prompts WHERE name = old.name; END"""
+# A summary is deleted when its file is gone, and inserted anew when its file has changed.
+_TRIGGERS = [
+    f"""CREATE TRIGGER IF NOT EXISTS forget_prompts_on_{event} AFTER {event} ON summaries
+    BEGIN DELETE FROM prompts WHERE name = {row}.name; END"""
+    for event, row in (("delete", "old"), ("insert", "new"))
+]
 _GET = "SELECT prompts FROM prompts WHERE (name, stamp) = (?, ?)"
 _PUT = """REPLACE INTO prompts SELECT :name, :stamp, :prompts
     WHERE EXISTS (SELECT 1 FROM summaries WHERE name = :name)"""
@@ -45,7 +49,8 @@ class PromptCache(SummaryCache):
 
         def write(db: sqlite3.Connection) -> None:
             db.execute(_TABLE)
-            db.execute(_FORGET)
+            for trigger in _TRIGGERS:
+                db.execute(trigger)
             db.executemany(_PUT, rows)
 
         if stamps and os.path.exists(self.path):

@@ -1,8 +1,8 @@
 """Finds the lines in which one version of a prompt differs from another."""
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import groupby, zip_longest
+from difflib import SequenceMatcher, get_close_matches
+from itertools import chain, groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,12 +10,13 @@ from shelfscope.analysis.listing.versions.wording import FileWording, Wording
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, count
 from shelfscope.prompts.edits.nodes import PieceKind
-from shelfscope.runs.recordings.sources import pieces_of
+from shelfscope.prompts.edits.remembered import squashed
 
 _LONGEST_QUOTE = 100
 # So many characters are quoted before the first that differs, in a line that is too long.
 _LEAD = 30
 _MOST_NAMED = 3
+_LEAST_ALIKE = 0.4
 # A recording keeps no text that was not sent.
 _NOT_SENT = "(not sent yet)"
 
@@ -58,14 +59,33 @@ def changes_between(old: Wording, new: Wording) -> list[Change]:
         changes += _changed_lines(before, after, differing)
     before = [_Line("", text, frozenset([key])) for key, text in old.loose.items()]
     after = [_Line("", text, frozenset([key])) for key, text in new.loose.items()]
-    return [*changes, *_changed_lines(before, after, differing)]
+    loose = [_completed(change, old, new) for change in _changed_lines(before, after, differing)]
+    paired = {(change.place, change.new) for change in loose}
+    return [*(c for c in changes if c.old or (c.place, c.new) not in paired), *loose]
+
+
+def _completed(change: Change, old: Wording, new: Wording) -> Change:
+    """Pair a removed line that no file holds any more with the line of a file that replaced it."""
+    if change.new:
+        return change
+    places = {
+        line.text: line.place
+        for file in new.files.values()
+        for line in _lines(file)
+        if squashed(line.text) in new.sent and squashed(line.text) not in old.sent
+    }
+    for text in get_close_matches(change.old, places, 1, _LEAST_ALIKE):
+        return Change(places[text], change.old, text)
+    return change
 
 
 def _lines(file: FileWording | None) -> list[_Line]:
     if file is None:
         return []
     lines = []
-    for number, group in groupby(pieces_of(file.version), attrgetter("line")):
+    # Two literals on one line of code, such as two descriptions, are two lines of the prompt.
+    by_line = (groupby(literal.pieces, attrgetter("line")) for literal in file.version.literals())
+    for number, group in chain.from_iterable(by_line):
         pieces = list(group)
         words = [file.texts.get(p.key, "{…}" if p.kind in "pv" else "") for p in pieces]
         own = {p.key: file.texts[p.key] for p in pieces if p.key in file.texts}
@@ -100,11 +120,11 @@ def _changed_lines(
 
 
 def changes_text(changes: Sequence[Change]) -> str:
-    """The first few changes, and how many more there are."""
+    """The first few changes, one on each line, and how many more there are."""
     texts = [str(change) for change in changes[:_MOST_NAMED]]
     if len(changes) > _MOST_NAMED:
         texts.append(f"and {count(len(changes) - _MOST_NAMED, 'more line')}")
-    return "; ".join(texts)
+    return "\n".join(texts)
 
 
 def subject_of(changes: Sequence[Change]) -> str:

@@ -13,6 +13,9 @@ from shelfscope.runs.summary import Summary
 
 # The chance below which a difference in either direction is taken to be real.
 _SIGNIFICANT = 0.05
+# With fewer runs than this on either side, even a large difference can hide behind chance.
+_ENOUGH_RUNS = 20
+_TOO_FEW = "There are too few runs to tell."
 
 
 class Figures(NamedTuple):
@@ -54,16 +57,16 @@ def _for_each_run(figures: Figures) -> tuple[str, str, str]:
 
 
 def comparison(now: Figures, before: Figures | None, subject: str) -> str:
-    """Sentences on a version. `subject` names what changed, if there is a version `before`."""
+    """A line or two on a version. `subject` names what changed since the version `before`."""
     if not now.runs:
-        return ""
+        return "" if before is None else _TOO_FEW
     cost, turns, failed = _for_each_run(now)
     if before is None or not before.runs:
         text = f"Per run: {cost}, {turns} turns, {failed} failed calls."
-        return text if before is None else f"{text} The version before has no real run to compare."
+        return text if before is None else f"{text}\nThe version before has no real run. {_TOO_FEW}"
     old_cost, old_turns, old_failed = _for_each_run(before)
     return (
-        f"Since {subject} changed, {_failures(now, before)} Per run: {cost} from {old_cost}, "
+        f"Since {subject} changed, {_failures(now, before)}\nPer run: {cost} from {old_cost}, "
         f"{turns} turns from {old_turns}, {failed} failed calls from {old_failed}."
     )
 
@@ -72,10 +75,10 @@ def _failures(now: Figures, before: Figures) -> str:
     """The tool whose failures changed most surely, and whether that can be told from chance."""
     tools = sorted(now.failing | before.failing)
     runs = count(now.runs, "run")
+    has_enough = min(now.runs, before.runs) >= _ENOUGH_RUNS
     if not tools:
         text = f"no tool failed in {runs}, as in {before.runs:,} before."
-        could_tell = 2 * chance_of_so_few(0, before.runs, now.runs, now.runs) < _SIGNIFICANT
-        return text if could_tell else f"{text} There are too few runs to tell."
+        return text if has_enough else f"{text} {_TOO_FEW}"
 
     def doubt(tool: str) -> tuple[float, float]:
         difference = now.failing[tool] / now.runs - before.failing[tool] / before.runs
@@ -89,4 +92,4 @@ def _failures(now: Figures, before: Figures) -> str:
     # Among several tools, the one that stands out most is more likely to do so by chance.
     if _chance(tool, now, before) * len(tools) < _SIGNIFICANT:
         return f"{text} That is unlikely to be chance."
-    return f"{text} There are too few runs to tell that from chance."
+    return f"{text} That may be chance." if has_enough else f"{text} {_TOO_FEW}"

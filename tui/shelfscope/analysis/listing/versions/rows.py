@@ -23,7 +23,11 @@ TRIALS = "(trials)"
 
 
 class VersionRow(NamedTuple):
-    """A version and its top-level runs, newest first. `note` compares it with the one before."""
+    """A version and its top-level runs, newest first.
+
+    `change` has the lines that differ from the version before, and `note` compares their runs.
+    Each may have several lines.
+    """
 
     key: str
     runs: list[Summary]
@@ -119,9 +123,8 @@ def _rows_of_agent(
             )
         if searched := sum(not runs[place].prompt.is_remembered for place in own):
             notes.append(
-                f"The sources of {count(searched, 'run')} were not recorded, "
-                "so this version is inferred from the text."
+                f"Inferred from the text: {count(searched, 'run')} had no sources recorded."
             )
         summaries = [runs[place].run for place in reversed(own)]
         key = f"{name} v{numbers[identity]}"
-        yield VersionRow(key, summaries, changes_text(changes), " ".join(filter(None, notes)))
+        yield VersionRow(key, summaries, changes_text(changes), "\n".join(filter(None, notes)))

@@ -150,7 +150,7 @@ def sent_keys(file: RememberedFile, standing: Sequence[str], messages: Sequence[
     Of a user's message only a template counts. Plain text there is an input, such as a question.
     """
     in_standing, in_messages = joined(dict.fromkeys(standing)), joined(messages)
-    keys = set()
+    keys: set[str] = set()
     for literal in file.literals():
         keys.update(piece.key for piece in sent_pieces(literal, in_standing))
         if is_template(literal):

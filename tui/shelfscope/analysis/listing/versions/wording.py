@@ -6,7 +6,7 @@ a branch that this run did not take is in it, and a comment or a log message is 
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.listing.versions.agents import PromptedRun
@@ -38,6 +38,8 @@ class Wording(NamedTuple):
 
     files: dict[str, FileWording]
     loose: dict[str, str]
+    # All that the run's prompt held, `squashed`.
+    sent: str = ""
 
     @property
     def identity(self) -> frozenset[str]:
@@ -72,11 +74,14 @@ class _Version:
         }
         return sum(map(len, found)) - sum(len(self._squashed(p)) for p in self.missing(sent))
 
-    def missing(self, sent: str) -> list[Piece]:
-        """The pieces that were not sent, although the text around them was."""
+    def missing(self, sent: str, edited: Container[str] = ()) -> list[Piece]:
+        """The pieces that were not sent, although the text around them was.
+
+        `edited` has the keys of those that were sent in another form.
+        """
         found = []
         for stretch in self._stretches:
-            absent = [(piece, text) for piece, text in stretch if text not in sent]
+            absent = [(p, text) for p, text in stretch if text not in sent and p.key not in edited]
             if sum(len(text) for _, text in absent) < sum(len(text) for _, text in stretch) / 2:
                 found += [piece for piece, _ in absent]
         return found
@@ -90,8 +95,8 @@ def wordings_of(runs: Sequence[PromptedRun], files: Iterable[RememberedFile]) ->
     versions = _versions_by_file(runs, files)
     retrieved = _retrieved_files(runs, versions)
     own, unexplained = [], []
-    for each in runs:
-        sent = each.prompt.squashed()
+    sent_texts = [each.prompt.squashed() for each in runs]
+    for each, sent in zip(runs, sent_texts, strict=True):
         sources = [s for s in each.prompt.sources if s.file in versions.keys() - retrieved]
         chosen = [
             (source, _best_version(source, versions[source.file], sent)) for source in sources
@@ -113,8 +118,8 @@ def wordings_of(runs: Sequence[PromptedRun], files: Iterable[RememberedFile]) ->
     if len(searched) < len(runs):
         steady = {line for line in steady if not all(line in lines for lines in searched)}
     return [
-        Wording(used, {key: line for key, line in lines.items() if key in steady})
-        for used, lines in zip(own, unexplained, strict=True)
+        Wording(used, {key: line for key, line in lines.items() if key in steady}, sent)
+        for used, lines, sent in zip(own, unexplained, sent_texts, strict=True)
     ]
 
 
@@ -185,15 +190,15 @@ def _unexplained_lines(prompt: SentPrompt, versions: Sequence[_Version]) -> list
 def _as_sent(version: _Version, sent: str, lines: list[str], is_doubtful: bool) -> FileWording:
     """The version, corrected by what the run sent. It takes from `lines` those that it explains."""
     texts, differing = dict(version.texts), set()
-    for piece in version.missing(sent) if is_doubtful else ():
-        texts.pop(piece.key, None)
-        differing.add(piece.key)
     for piece in version.unsent(sent) if lines else ():
         text = version.texts.get(piece.key) or piece.text or ""
         if is_phrase(text) and (found := edited_form(text, lines)):
             lines.remove(found[0])
             texts[piece.key] = found[1]
             differing.add(piece.key)
+    for piece in version.missing(sent, differing) if is_doubtful else ():
+        texts.pop(piece.key, None)
+        differing.add(piece.key)
     return FileWording(version.file, texts, frozenset(differing))
 
 
