@@ -1,0 +1,58 @@
+"""Writes the table of `runs --by prompt`. Under each version are its change and its effect."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from shelfscope.analysis.listing.groups import GroupRow, bar
+from shelfscope.analysis.listing.rows import date_text
+from shelfscope.base.text import clip_middle, one_line, table
+from shelfscope.cli import output
+from shelfscope.prompts.prices import dollars
+
+_HEADING = ("VERSION", "FIRST RUN", "RUNS", "TURNS", "FAILED", "COST", "")
+# The columns after the key, with the bar, take about so much of a line.
+_FIGURES_WIDTH = 54
+_SHORTEST_KEY = 20
+_BAR_WIDTH = 8
+
+
+def write_versions(rows: Sequence[GroupRow]) -> None:
+    """Write the versions. On a terminal they fit the width, and a pipe gets whole lines."""
+    is_fitted = sys.stdout.isatty() or "COLUMNS" in os.environ
+    width = shutil.get_terminal_size().columns if is_fitted else sys.maxsize
+    key_width = max(width - _FIGURES_WIDTH, _SHORTEST_KEY)
+    cells = [_cells(row, rows, key_width) for row in rows]
+    heading, *row_lines = table([_HEADING, *cells]).split("\n")[:-1]
+    blocks = []
+    for row, row_line in zip(rows, row_lines, strict=True):
+        details = [*row.change.split("\n"), *row.note.split("\n")]
+        lines = [row_line, *(line for text in details for line in _wrapped(text, width))]
+        blocks.append("\n".join(lines) + "\n")
+    output.write(f"{heading}\n" + "\n".join(blocks))
+
+
+def _cells(row: GroupRow, rows: Sequence[GroupRow], key_width: int) -> tuple[str, ...]:
+    return (
+        clip_middle(row.key, key_width),
+        date_text(min(run.started for run in row.runs)),
+        f"{len(row.runs):,}",
+        f"{row.turns:,}",
+        f"{row.failed:,}",
+        dollars(row.cost),
+        bar(row, rows, _BAR_WIDTH),
+    )
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Indented lines. A change that is too long breaks first at its arrow, so its sides align."""
+    text = one_line(text)
+    if len(text) + 2 > width and '" → "' in text:
+        old, new = text.split('" → "', 1)
+        return [*_wrapped(f'{old}"', width), *_wrapped(f'→ "{new}', width)]
+    indent = "    " if text.startswith("→") else "  "
+    return textwrap.wrap(
+        text, max(width, _SHORTEST_KEY), initial_indent=indent, subsequent_indent=indent + "  "
+    )
