@@ -62,9 +62,13 @@ def edited_form(piece: str, lines: Sequence[str]) -> tuple[str, str] | None:
 
 
 def seldom_changes(values: Sequence[object]) -> bool:
-    """Whether the value is usually the same from one run to the next, or changes only once."""
+    """Whether the value is usually the same from one run to the next, or is edited only once.
+
+    That edit may have been taken back.
+    """
     changes = sum(before != after for before, after in pairwise(values))
-    return changes <= max(1, len(values) / 2)
+    is_taken_back = changes == 2 and values[0] == values[-1]
+    return is_taken_back or changes <= max(1, len(values) / 2)
 
 
 def steady_lines(runs: Sequence[Collection[str]]) -> set[str]:
