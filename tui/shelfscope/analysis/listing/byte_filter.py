@@ -15,10 +15,11 @@ from shelfscope.runs.record_lines import is_compressed
 
 _CHUNK_BYTES = MIB
 _ASCII = bytes(range(128))
-# A run of ASCII letters and digits, or of characters outside ASCII. Other marks are left out,
-# because JSON escapes some, and readers put others between texts.
-_WORD = re.compile("[a-z0-9]+|[^\0-\x7f\ud800-\udfff\ufeff\ufffd]+")
+# ASCII letters and digits with any single spaces or hyphens between them, or else characters
+# outside ASCII. Other marks are left out: JSON escapes some, and readers put others between texts.
+_WORD = re.compile("[a-z0-9]+(?:[ -][a-z0-9]+)*|[^\0-\x7f\ud800-\udfff\ufeff\ufffd]+")
 _ESCAPE = re.compile(rb"\\u([0-9a-f]{4})")
+_PART_OF_ESCAPE = re.compile(r"[\\u0-9a-fA-F]")
 # Words that readers put in a call, although its record does not have them.
 _ADDED_BY_READERS = "exec_command cmd mcp input prompt null"
 
@@ -59,8 +60,8 @@ def _not_in(chunk: bytes, words: set[str]) -> set[str]:
     raw = "" if chunk.isascii() else to_text(chunk.translate(None, _ASCII), "utf_8")
     code_units = bytes.fromhex(to_text(b"".join(_ESCAPE.findall(lowered)), "ascii"))
     escaped = to_text(code_units, "utf_16_be")
-    if "\\" in escaped:
-        # An escaped backslash can start a further escape, in JSON that is inside a string.
+    if _PART_OF_ESCAPE.search(escaped):
+        # It may spell a further escape, in JSON that is inside a string. No usual writer does so.
         return set()
     raw = raw.casefold()
     escaped = escaped.casefold()

@@ -45,13 +45,27 @@ class Hit(NamedTuple):
     event: int = 0
 
 
-def hits_in(run: Run, text: str, pause: Callable[[], None] = lambda: None) -> list[Hit]:
-    """The places where `run` holds `text`, ignoring case, in the order of its timeline."""
+class _Match(NamedTuple):
+    """A text, and where a match starts and ends in it."""
+
+    passage: str
+    start: int
+    end: int
+
+
+def hits_in(
+    run: Run, text: str, pause: Callable[[], None] = lambda: None, most_lines: int | None = None
+) -> list[Hit]:
+    """The places where `run` holds `text`, ignoring case, in the order of its timeline.
+
+    Hiding secrets is most of the work for a common word, so hits after `most_lines` get no line.
+    """
     wanted = text.casefold()
-    hits = []
+    hits: list[Hit] = []
     for index, kind, passage in _passages(run, pause):
-        line = _line_with(wanted, passage) or _line_with(wanted, _without_escapes(passage))
-        if line:
+        match = _first_match(wanted, passage) or _first_match(wanted, _without_escapes(passage))
+        if match:
+            line = _context(*match) if most_lines is None or len(hits) < most_lines else ""
             event = run.events[index]
             call = event.at if event.kind is EventKind.CALL else None
             hits.append(Hit(_turn_of(run, event), line, call, kind, index))
@@ -82,7 +96,8 @@ def _passages(run: Run, pause: Callable[[], None]) -> Iterator[tuple[int, str, s
         values = iter(run.fetch(positions))
         for index, event in batch:
             if event.kind is EventKind.CALL:
-                yield index, "call", f"{run.calls[event.at].name} {_plain(next(values))}"
+                arguments = _unescaped_json(pruned(next(values) or {}, MAX_DEPTH))
+                yield index, "call", f"{run.calls[event.at].name} {arguments}"
                 yield index, "result", _result_text(next(values))
             else:
                 yield index, str(event.kind), _message_text(next(values))
@@ -154,12 +169,12 @@ def _without_escapes(passage: str) -> str:
         return ""
 
 
-def _line_with(wanted: str, passage: str) -> str:
-    """The line of context around the first match, or an empty string if there is no match."""
+def _first_match(wanted: str, passage: str) -> _Match | None:
+    """Where the passage first has the case-folded text `wanted`."""
     folded = passage.casefold()
     start = folded.find(wanted)
     if start < 0 or not passage:
-        return ""
+        return None
     end = start + len(wanted)
     if len(folded) != len(passage):
         # Some letters fold to several, as ß does to ss, which moves all that follows them.
@@ -169,7 +184,7 @@ def _line_with(wanted: str, passage: str) -> str:
         lengths = range(len(passage) + 1)
         start = bisect_right(lengths, start, key=folded_length) - 1
         end = bisect_left(lengths, end, key=folded_length)
-    return _context(passage, start, end)
+    return _Match(passage, start, end)
 
 
 def _context(passage: str, start: int, end: int) -> str:
@@ -183,7 +198,7 @@ def _context(passage: str, start: int, end: int) -> str:
     line = " ".join(_without_secrets(passage, first, last).split())
     opening = "…" if first > line_start else ""
     ending = "…" if last < line_end else ""
-    return clip(visible(f"{opening}{line}{ending}"), _LINE_LENGTH) or " "
+    return clip(visible(f"{opening}{line}{ending}"), _LINE_LENGTH)
 
 
 def _without_secrets(passage: str, first: int, last: int) -> str:

@@ -40,7 +40,7 @@ class RunSearch:
     def write(self, runs: Sequence[Summary], titles: Mapping[tuple[str, str], str]) -> None:
         """Write each run that has hits as soon as it is found, and then the totals."""
         hits_of_each = []
-        for found in self._with_hits(runs):
+        for found in self._with_hits(runs, _MOST_HITS_SHOWN):
             output.write(_run_text(found, titles.get(found.run.identity, found.run.about)))
             hits_of_each.append(len(found.hits))
         searched = count(len(runs), "run")
@@ -53,8 +53,10 @@ class RunSearch:
         else:
             output.say(f"No hit in {searched}.")
 
-    def _with_hits(self, runs: Sequence[Summary]) -> Iterator[RunHits]:
-        for found in search_runs(self._library, runs, self._text):
+    def _with_hits(
+        self, runs: Sequence[Summary], most_lines: int | None = None
+    ) -> Iterator[RunHits]:
+        for found in search_runs(self._library, runs, self._text, most_lines=most_lines):
             if found.problem:
                 self.unread += 1
                 file = output.here(found.run.file)
