@@ -15,6 +15,8 @@ from shelfscope.base.findings import Finding
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, size
 from shelfscope.prompts.response import Billing, Tokens
+from shelfscope.runs.abandoned_calls import abandoned_calls
+from shelfscope.runs.failure_series import has_repeated_failure
 from shelfscope.runs.grouping import Grouping
 from shelfscope.runs.model import (
     ANY_AGENT,
@@ -95,6 +97,8 @@ class Summary(NamedTuple):
     file: str
     group: str
     started: float
+    # When its last turn was asked for, in Unix seconds.
+    last_active: float
     about: str
     # As in `Run`.
     asks: list[str]
@@ -246,6 +250,7 @@ class Summariser:
         self._failures = Grouping[Call, tuple[str, str]]()
         self._errors = Grouping[Event, EventKind]()
         self._system_digest: str | None = None
+        self._has_repeated_failure = False
 
     def _take_in(self, run: Run) -> None:
         """Bring the groups up to date with `run`."""
@@ -259,7 +264,10 @@ class Summariser:
         call_key = attrgetter("name", "reaches", "result", "fault", "is_unresolved")
         self._calls.update(run.calls, lambda new: map(call_key, new))
         self._calls_in_time.update(run.calls, lambda new: map(time_key, new))
-        self._failures.update(run.calls, lambda new: _failure_keys(run, new))
+        if self._failures.update(run.calls, lambda new: _failure_keys(run, new)):
+            # A damaged call must not cost the whole listing. Opening the run reports it.
+            with contextlib.suppress(AxError):
+                self._has_repeated_failure = has_repeated_failure(run)
         self._errors.update(
             run.events, lambda new: [e.kind if e.kind is EventKind.ERROR else None for e in new]
         )
@@ -326,6 +334,14 @@ class Summariser:
             codes.add("no-usage")
         if run.second_results:
             codes.add("duplicate-result")
+        if run.orphans:
+            codes.add("orphan-result")
+        if self._has_repeated_failure:
+            codes.add("repeated-failure")
+        groups = self._calls.groups.items()
+        waiting = [c for key, calls in groups if key[2] is CallResult.UNANSWERED for c in calls]
+        if abandoned_calls(run, waiting):
+            codes.add("unanswered-call")
         return sorted(codes)
 
     def summarise(self, run: Run, group: str) -> Summary:
@@ -337,6 +353,7 @@ class Summariser:
             file=run.file,
             group=group,
             started=run.started,
+            last_active=_last_active(run),
             about=run.about,
             asks=list(run.asks),
             mode=run.mode,
@@ -371,6 +388,11 @@ class Summariser:
 def summarise(run: Run, group: str) -> Summary:
     """The figures of `run` that a listing needs."""
     return Summariser().summarise(run, group)
+
+
+def _last_active(run: Run) -> float:
+    times = (turn.time_ms for turn in reversed(run.turns))
+    return max(run.started, next((ms / 1000 for ms in times if ms and 0 < ms < 1e13), 0))
 
 
 def _trial_times(run: Run) -> list[float]:

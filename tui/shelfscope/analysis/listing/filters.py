@@ -17,6 +17,8 @@ def was_active(run: Summary, since: float | None, until: float | None) -> bool:
     end = math.inf if until is None else until
     if run.started >= start:
         return run.started < end
+    if run.last_active < start:
+        return False
     return any(start - _PERIOD_SECONDS < part.period < end for part in run.activity)
 
 
@@ -24,7 +26,7 @@ def crosses_limit(run: Summary, since: float | None, until: float | None) -> boo
     """Whether the run started before `since`, or had a turn from `until` on."""
     if since is not None and run.started < since:
         return True
-    return until is not None and any(part.period >= until for part in run.activity)
+    return until is not None and run.last_active >= until
 
 
 def has_called(run: Summary, name: str) -> bool:

@@ -15,7 +15,8 @@ from shelfscope.base.text import clip
 from shelfscope.hosts import registry
 from shelfscope.prompts.prices import Rates
 from shelfscope.prompts.request import SentTool
-from shelfscope.runs.model import Answerer, Call, CallResult, Event, EventKind, Run, answer_text
+from shelfscope.runs.abandoned_calls import abandoned_calls
+from shelfscope.runs.model import Call, CallResult, Event, EventKind, Run, answer_text
 from shelfscope.runs.record_lines import parse
 from shelfscope.sources.tools.definitions import ToolPlace, read_tool
 
@@ -64,9 +65,7 @@ def diagnoses(
     suspect = [call for call in run.calls if call.result is not ok or call.fault]
     # A host validates every call itself. Another agent may not.
     to_validate = suspect if (run.host or run.source) in registry.names() else run.calls
-    # A trial never runs the call that it picks.
-    is_trial = run.answered_by == Answerer.TRIAL
-    unanswered = [] if is_trial else [call for call in suspect if not call.answered]
+    unanswered = [call for call in suspect if not call.answered]
     findings = [
         *run.problems,
         *stops.findings(run),
@@ -150,19 +149,12 @@ def _warning(run: Run, code: str, line: int, message: str, *subject: str) -> Fin
 
 
 def _unanswered_calls(run: Run, calls: Sequence[Call]) -> Iterator[Finding]:
-    """A call after the last turn or user message may still be running, so it is not reported."""
     # Where the requests themselves were checked, those findings are more exact.
-    if not calls or any(problem.code == "unanswered-call" for problem in run.problems):
+    if any(problem.code == "unanswered-call" for problem in run.problems):
         return
-    # A damaged line may have held the result.
-    if run.is_partial:
-        return
-    starts = (EventKind.TURN, EventKind.USER)
-    last_start = max((event.line for event in run.events if event.kind in starts), default=0)
-    for call in calls:
-        if call.line < last_start or call.turn < len(run.turns) - 1:
-            message = f"the run continues with no result for {call.name} ({call.id})"
-            yield _warning(run, "unanswered-call", call.line, message, call.name, call.id)
+    for call in abandoned_calls(run, calls):
+        message = f"the run continues with no result for {call.name} ({call.id})"
+        yield _warning(run, "unanswered-call", call.line, message, call.name, call.id)
 
 
 def _repeated_failure(run: Run, loop: Loop) -> Finding:
