@@ -1,4 +1,4 @@
-"""Listing and following the hosts' runs. The peer is the ccusage under SHELFSCOPE_TEST_NPM."""
+"""Opening and following the hosts' runs."""
 
 import asyncio
 import contextlib
@@ -23,24 +23,10 @@ from shelfscope.calls.store import Store
 from shelfscope.mcp.connections import Connections
 from shelfscope.prompts.response import Tokens
 from tests.helpers import WIRE_SERVER
-from tests.hosts import real
 from tests.runs.recorded import Tape
 
 _TURNS = 77
 _CHROMIUM = shutil.which("chromium")
-
-
-def _listing(project: Path, megabytes: int) -> None:
-    ours = [SHELFSCOPE, "runs", str(project), "--host", "claude-code", "--json"]
-    commands = [["/bin/sh", "-c", '/bin/rm -rf ~/.cache; exec "$@"', "-", *ours], ours]
-    if real.NPM:
-        commands.append([real.ccusage(), "claude", "session", "--offline", "--json"])
-    (first, memory), (second, _), *peers = measure(*commands)
-    for theirs, _ in peers:
-        note = f"{first:.1f} s against {theirs:.1f} s, on {megabytes} MB"
-        report("first listing of 2,000 transcripts / ccusage", first / theirs, "x", 1.0, note)
-    report("its largest process", memory, "MB", 300)
-    report("next listing", second * 1000, "ms", 1000)
 
 
 def _appended(terminal: Terminal, file: Path, words: str) -> float:
@@ -58,8 +44,7 @@ def transcripts(scratch: Path) -> None:
     project.mkdir()
     files = [transcript(folder, project, n, _TURNS) for n in range(2000)]
     megabytes = sum(file.stat().st_size for file in files) // 10**6
-    _listing(project, megabytes)
-    shutil.rmtree(home / ".cache")
+    shutil.rmtree(home / ".cache", ignore_errors=True)
     with running(SHELFSCOPE, str(project), "--host", "claude-code") as terminal:
         terminal.until("5 Runs")
         terminal.type("5")

@@ -18,8 +18,8 @@ _USAGE = {
     "output_tokens": 90,
     "service_tier": "standard",
 }
-_UUID = re.compile(rb"\b[0-9a-f]{8}(?=(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)")
-_PROVIDER_ID = re.compile(rb'"(msg|req|toolu)_')
+# The start of the value under a key such as `id`, `call_id`, `sessionId` or `parentUuid`.
+_ID_START = re.compile(rb'("(?:id|uuid|\w+(?:_id|Id|Uuid))": ?")(?:[0-9a-f]{8}(?=-))?')
 
 
 class _Session:
@@ -97,9 +97,8 @@ def transcript_of_long_results(folder: Path, project: Path, number: int) -> Path
     return session.write(folder)
 
 
-def copy_of_record(record: Path, folder: Path, number: int) -> Path:
+def copy_of_record(record: Path, folder: Path, number: int, prefix: str = "") -> Path:
     """A copy of a real transcript with ids of its own, so that it counts as another run."""
-    text = _UUID.sub(b"%08x" % number, record.read_bytes())
-    file = folder / f"{uuid.UUID(int=number)}.jsonl"
-    file.write_bytes(_PROVIDER_ID.sub(rb'"\1_n%d' % number, text))
+    file = folder / f"{prefix}{uuid.UUID(int=number)}.jsonl"
+    file.write_bytes(_ID_START.sub(rb"\g<1>%08x" % number, record.read_bytes()))
     return file
