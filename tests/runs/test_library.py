@@ -139,7 +139,7 @@ def test_a_summary_has_problems_failures_and_what_each_model_did_when(ws):
     library = open_library()
     (run,) = library.listing(Scope(files=[str(ws.write("run.jsonl", jsonl(*eventful())))]))
     start = int(run.started)
-    assert run.problems == ["provider-error"]
+    assert run.problems == ["provider-error", "repeated-failure"]
     assert run.failures == [("Read", "No file PATH after N tries", 2)]
     assert [(use.tool, use.times, use.failed) for use in run.uses] == [("Read", 3, 2)]
     assert run.activity == [(start, "m", 1, 2, 2), (start + 900, "other", 1, 1, 0)]

@@ -146,7 +146,7 @@ def _side(args: Namespace, library: RunLibrary, given: str) -> NamedRun | Contex
                 raise AxError(E_CONFIG, "compare", f"{name} is not a whole context", fix) from None
         if not (is_a_record(name, registry.host_files()) or read_request_file(name)):
             return None
-    elif os.path.lexists(name) or not re.fullmatch(r"[\w:-]+", name):
+    elif os.path.lexists(name):
         existing([name])
         return None
     try:
@@ -155,6 +155,9 @@ def _side(args: Namespace, library: RunLibrary, given: str) -> NamedRun | Contex
     except AxError as error:
         if os.path.isfile(name):
             raise
+        if not re.fullmatch(r"[\w:-]+", name):
+            # It was more likely meant as a path.
+            existing([name])
         subject = f"{name} does not exist, and {error.subject}"
         raise AxError(E_CONFIG, "compare", subject, error.recovery, error.nearby) from None
 

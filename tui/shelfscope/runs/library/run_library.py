@@ -12,7 +12,9 @@ from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.library.families import Families
 from shelfscope.runs.library.files import FEW_GROUPS, RunFiles
 from shelfscope.runs.library.groups import FailureMarker, ReadingRules
+from shelfscope.runs.library.names import is_random, names_of, runs_named
 from shelfscope.runs.library.scope import Scope, sub_agent_files
+from shelfscope.runs.library.twins import once_each
 from shelfscope.runs.model import STORE, Run
 from shelfscope.runs.recordings.folder import delete_recording, recordings_of
 from shelfscope.runs.summary import Summary, summarise
@@ -102,6 +104,10 @@ class RunLibrary:
         self.update(scope)
         self._check_config()
         return scope.keeps(self.runs)
+
+    def names(self) -> dict[tuple[str, str], str]:
+        """For each run that a listing can have, by its identity, a name that `resolve` takes."""
+        return names_of(once_each(self.runs))
 
     def files_in(self, scope: Scope) -> list[str]:
         """Search for the files that may hold the scope's runs."""
@@ -225,22 +231,39 @@ class RunLibrary:
             return self._resolve_file(name)._replace(turn=turn)
         self.update(scope, to_open=FEW_GROUPS, hint=name)
         self._check_config()
-        is_found = self._has(name) or self._widen(name, wider)
-        if not is_found:
+        if not (self._has(name) or self._widen(name, wider)):
             # The error suggests ids, and `problems` names unreadable files, of the first scope.
             self.update(scope)
-        return NamedRun(self.open(self.find(name)), turn)
+        chosen = self.find(name)
+        notice = ""
+        if len(namesakes := runs_named(chosen.id, once_each(self.runs))) > 1:
+            if chosen.id.startswith(name):
+                names = ", ".join(sorted(names_of(namesakes).values())[:5])
+                notice = (
+                    f"{len(namesakes):,} runs have this id, and this is the longest. "
+                    f"For another, give a name such as these: {names}."
+                )
+            self._keep_only_family_of(chosen)
+        return NamedRun(self.open(chosen), turn, notice)
 
-    def _has(self, prefix: str) -> bool:
-        return any(run.id.startswith(prefix) for run in self.runs)
+    def _has(self, name: str) -> bool:
+        """Whether to look no further. The start of a name in words may be another's whole name."""
+        if is_random(name) and "/" not in name:
+            return any(run.id.startswith(name) for run in self.runs)
+        return bool(runs_named(name, self.runs))
 
-    def _widen(self, prefix: str, scopes: Iterable[Scope]) -> bool:
-        """Read one scope after another, until one has such an id. False if none has."""
+    def _widen(self, name: str, scopes: Iterable[Scope]) -> bool:
+        """Read one scope after another, until one has such a run. False if none has."""
         for scope in scopes:
-            self.update(scope, to_open=1, hint=prefix)
-            if self._has(prefix):
+            self.update(scope, to_open=1, hint=name)
+            if self._has(name):
                 return True
         return False
+
+    def _keep_only_family_of(self, run: Summary) -> None:
+        """Forget the other files, whose sub-agents name the same id as their parent."""
+        if run.file == run.group:
+            self.update(self._scope, [run.file, *sub_agent_files(run.file)], to_open=1)
 
     def _resolve_file(self, name: str) -> NamedRun:
         """A file stands for its longest top-level run, and for a fork only if it has no other."""
@@ -281,7 +304,7 @@ class RunLibrary:
     def find(self, prefix: str) -> Summary:
         """The one run of `runs` whose id is, or starts with, `prefix`. Raises an AxError."""
         runs = self.runs
-        found = [run for run in runs if run.id == prefix]
+        found = runs_named(prefix, runs)
         if not found:
             found = [run for run in runs if run.id.startswith(prefix)]
         ids = list(dict.fromkeys(run.id for run in found))
