@@ -111,4 +111,4 @@ def test_a_codex_forks_copied_calls_are_its_parents(ws, cli):
     headers = line(0, "session_meta", id="b", forked_from_id="a"), line(0, "session_meta", id="a")
     file = ws.write("fork.jsonl", jsonl(*headers, call(0, "copied"), call(9, "own")))
     assert cli("runs", file, "--json").json[0]["calls"] == 1
-    assert "(from a)" in cli("runs", file).out
+    assert "[fork of a]" in cli("runs", file).out

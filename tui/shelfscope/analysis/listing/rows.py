@@ -33,6 +33,8 @@ class RunRow(NamedTuple):
     # What went wrong, such as "issue_refund failed". It is empty if nothing is known to have.
     problems_text: str
     agent: str
+    # The run and those of the folded runs whose cost is in the row's. Forks and trials are not.
+    counted: Sequence[Summary] = ()
 
 
 def agent_of(run: Summary) -> str:
@@ -71,17 +73,17 @@ def rows_of(
         titles = titles_of(runs)
     if unfolded:
         return [_row([run], [], titles.get(run.identity, run.about), prices) for run in runs]
-    by_id = {run.id: run for run in reversed(runs)}
+    parents = _parents(runs)
     heads = []
     folded: dict[tuple[str, str], list[Summary]] = defaultdict(list)
     helpers: dict[tuple[str, str], list[Summary]] = defaultdict(list)
     for run in runs:
-        *steps, head = _ancestry(run, by_id)
+        *steps, head = _ancestry(run, parents)
         if not steps:
             heads.append(run)
             continue
         folded[head.identity].append(run)
-        if not any(step.is_fork or step.answered_by == Answerer.TRIAL for step in steps):
+        if not any(map(_is_paid_apart, steps)):
             helpers[head.identity].append(run)
     wanted = [run for run in heads if kind_of(run) not in ("trial", "warm-up")]
     return [
@@ -95,11 +97,39 @@ def rows_of(
     ]
 
 
-def _ancestry(run: Summary, by_id: dict[str, Summary]) -> list[Summary]:
+def whole_families(chosen: Iterable[Summary], runs: Sequence[Summary]) -> list[Summary]:
+    """The `chosen` among `runs`, with the rest of each one's row: its parents and sub-agents."""
+    parents = _parents(runs)
+
+    def head_of(run: Summary) -> tuple[str, str]:
+        line = _ancestry(run, parents)
+        return next((each for each in line if _is_paid_apart(each)), line[-1]).identity
+
+    heads = {head_of(run) for run in chosen}
+    return [run for run in runs if head_of(run) in heads]
+
+
+def _is_paid_apart(run: Summary) -> bool:
+    """Whether the run is an experiment on its parent, and no part of the parent's work."""
+    return run.is_fork or run.answered_by == Answerer.TRIAL
+
+
+def _parents(runs: Sequence[Summary]) -> dict[tuple[str, str], Summary]:
+    """Each run's parent, by the run's identity. Of runs with one id, it is that of its own file."""
+    by_id = {run.id: run for run in reversed(runs)}
+    by_identity = {run.identity: run for run in runs}
+    return {
+        run.identity: by_identity.get((run.parent, run.file), by_id[run.parent])
+        for run in runs
+        if run.parent and run.parent in by_id
+    }
+
+
+def _ancestry(run: Summary, parents: Mapping[tuple[str, str], Summary]) -> list[Summary]:
     """The run, its parent, and so on. Damaged records that name each other stand alone."""
     line = [run]
     seen = {run.id}
-    while parent := by_id.get(line[-1].parent or ""):
+    while parent := parents.get(line[-1].identity):
         if parent.id in seen:
             return [run]
         seen.add(parent.id)
@@ -114,7 +144,8 @@ def _row(counted: list[Summary], folded: list[Summary], title: str, prices: Pric
     # Hosts cut their own warm-ups short, which is no problem of the run.
     working = [run, *(each for each in counted[1:] if kind_of(each) != "warm-up")]
     codes = sorted({code for each in working for code in each.problems})
-    return RunRow(run, title, folded, cost, codes, _problems_text(working, codes), agent_of(run))
+    problems_text = _problems_text(working, codes)
+    return RunRow(run, title, folded, cost, codes, problems_text, agent_of(run), counted)
 
 
 def _problems_text(runs: Sequence[Summary], codes: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from shelfscope.analysis.listing.filters import (
     was_active,
 )
 from shelfscope.analysis.listing.groups import group_runs
-from shelfscope.analysis.listing.rows import RunRow, rows_of, sorted_rows
+from shelfscope.analysis.listing.rows import rows_of, sorted_rows, whole_families
 from shelfscope.analysis.listing.titles import titles_of
 from shelfscope.analysis.runs.money import run_cost
 from shelfscope.base.errors import nearest
@@ -20,10 +20,10 @@ from shelfscope.base.text import count
 from shelfscope.cli import output
 from shelfscope.cli.listing.group_table import write_groups
 from shelfscope.cli.listing.hits import RunSearch
-from shelfscope.cli.listing.run_table import say_folded, say_total, write_table
+from shelfscope.cli.listing.run_table import say_totals, write_table
 from shelfscope.cli.opening import prices_of
 from shelfscope.cli.run_lookup import place_of
-from shelfscope.runs.library import Families, RunLibrary, Scope
+from shelfscope.runs.library import RunLibrary, Scope
 from shelfscope.runs.library.families import with_children_below
 from shelfscope.runs.summary import Summary
 
@@ -84,7 +84,7 @@ def write_answer(
             chosen = [run for run in chosen if run.identity in with_hits]
         _write_groups(args, chosen)
     elif args.json:
-        _write_json(args, chosen, titles_of(found), search)
+        _write_json(args, chosen, titles_of(found), library.names(), search)
     elif search and chosen:
         search.write(_in_order(args, chosen), titles_of(found))
     elif chosen:
@@ -118,13 +118,15 @@ def _write_json(
     args: Namespace,
     runs: Sequence[Summary],
     titles: Mapping[Identity, str],
+    names: Mapping[Identity, str],
     search: RunSearch | None,
 ) -> None:
     prices = prices_of(args)
     hits = search.hits_by_run(runs) if search else {}
     rows = []
     for run in _in_order(args, runs):
-        row = _run_json(run, titles[run.identity]) | {"cost": run_cost(run, prices)}
+        row = _run_json(run, titles[run.identity])
+        row |= {"name": names[run.identity], "cost": run_cost(run, prices)}
         if not search:
             rows.append(row)
         elif run.identity in hits:
@@ -162,19 +164,10 @@ def _write_rows(
     args: Namespace, library: RunLibrary, found: Sequence[Summary], chosen: Sequence[Summary]
 ) -> None:
     prices, titles = prices_of(args), titles_of(found)
-    counted = {run.identity: run for run in chosen}
-    rows: list[RunRow]
-    if args.all:
-        rows = rows_of(with_children_below(chosen), prices, unfolded=True, titles=titles)
-    else:
-        # A run's row has the same cost under any filter, so its sub-agents come with it.
-        families = Families(found)
-        for run in chosen:
-            counted |= {child.identity: child for child in families.descendants(run.id)}
-        rows = rows_of([run for run in found if run.identity in counted], prices, titles=titles)
-    write_table(sorted_rows(rows, args.sort) if args.sort else rows, library.runs)
-    listed = {row.run.identity for row in rows}
-    say_folded(run for identity, run in counted.items() if identity not in listed)
-    say_total(list(counted.values()), prices)
+    # A folded row has the same cost and problems under any filter, so its sub-agents come with it.
+    counted = with_children_below(chosen) if args.all else whole_families(chosen, found)
+    rows = rows_of(counted, prices, unfolded=args.all, titles=titles)
+    write_table(sorted_rows(rows, args.sort) if args.sort else rows, library)
+    say_totals(rows, counted, prices)
     if any(crosses_limit(run, *_limits(args)) for run in chosen):
         output.say("Some runs cross the time limit. --by day counts only the turns within it.")
