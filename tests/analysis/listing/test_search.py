@@ -4,6 +4,7 @@ import contextlib
 import gc
 import gzip
 import json
+import multiprocessing
 import sqlite3
 import weakref
 from pathlib import Path
@@ -237,7 +238,7 @@ def test_a_search_can_be_cancelled_while_it_finds_nothing(tmp_path):
 
 def test_no_run_stays_in_memory_after_it_was_searched(tmp_path, monkeypatch):
     searched = []
-    monkeypatch.setattr(search, "hits_in", lambda run, **_: searched.append(weakref.ref(run)) or [])
+    monkeypatch.setattr(search, "hits_in", lambda run, *_: searched.append(weakref.ref(run)) or [])
     library, runs = listed(transcript(tmp_path, "kiln"))
     list(search_runs(library, runs, "kiln"))
     gc.collect()
@@ -305,3 +306,33 @@ def test_the_bytes_never_rule_out_a_text_that_the_file_holds(tmp_path_factory, t
     folded = text.casefold()
     start = data.draw(st.integers(0, len(folded) - 1))
     assert may_hold(str(file), folded[start : data.draw(st.integers(start + 1, len(folded)))])
+
+
+def test_many_files_are_searched_in_processes_with_the_same_results(tmp_path, monkeypatch):
+    files = [transcript(tmp_path, "kiln" if n % 3 else "wheel", f"s{n}") for n in range(12)]
+    library, runs = listed(*files)
+    files[0].unlink()
+    alone = list(search_runs(library, runs, "kiln"))
+    monkeypatch.setattr(search, "_MIN_JOBS_FOR_PROCESSES", 2)
+    library.processes = 2
+    assert list(search_runs(library, runs, "kiln")) == alone
+    assert len(alone) == 9
+    before = multiprocessing.active_children()
+    found = search_runs(library, runs, "kiln")
+    next(found)
+    assert multiprocessing.active_children() != before
+    found.close()
+    assert multiprocessing.active_children() == before
+
+
+def test_a_secret_is_hidden_when_its_name_is_on_the_line_before(tmp_path):
+    value = TOKEN[4:]
+    (hit,) = hits(transcript(tmp_path, f"- name: API_KEY\n  value: {value}\n"), value[3:12])
+    assert hit.text.startswith("value: ")
+    assert value[-8:] not in hit.text
+
+
+def test_only_the_first_hits_get_a_line_if_that_is_asked(tmp_path):
+    file = transcript(tmp_path, "kiln", args={"what": "kiln"})
+    (found,) = search_runs(*listed(file), "kiln", most_lines=1)
+    assert [hit.text for hit in found.hits] == ['Bash {"what": "kiln"}', ""]

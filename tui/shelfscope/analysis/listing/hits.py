@@ -26,8 +26,10 @@ _STEPS_AT_A_TIME = 256
 # A line of context has so many characters before its match, and at most so many in all.
 _BEFORE = 30
 _LINE_LENGTH = 160
-# Secrets are looked for this far around a match, which covers the longest private key.
+# Secrets are looked for at most this far around a match, which covers the longest private key.
 _SECRET_REACH = 8000
+# Any other secret lies on one line, and the name that tells of it is at most this far before that.
+_LABEL_REACH = 400
 
 
 class Hit(NamedTuple):
@@ -201,11 +203,22 @@ def _context(passage: str, start: int, end: int) -> str:
     return clip(visible(f"{opening}{line}{ending}"), _LINE_LENGTH)
 
 
+def _reach_of_secrets(passage: str, first: int, last: int) -> tuple[int, int]:
+    """Where the text starts and ends that decides whether a part of the passage has a secret."""
+    start, end = max(first - _SECRET_REACH, 0), last + _SECRET_REACH
+    if "private" in passage[start:end].lower():
+        # A private key has many lines, and only its first says what it is.
+        return start, end
+    line_start = passage.rfind("\n", start, first)
+    line_end = passage.find("\n", last, end)
+    return max(start, line_start - _LABEL_REACH), end if line_end < 0 else line_end + 1
+
+
 def _without_secrets(passage: str, first: int, last: int) -> str:
     """A part of the passage. A secret is hidden even if the part has only a piece of it."""
-    offset = max(first - _SECRET_REACH, 0)
-    spans = secret_spans(passage[offset : last + _SECRET_REACH])
-    pieces = []
+    offset, limit = _reach_of_secrets(passage, first, last)
+    spans = secret_spans(passage[offset:limit])
+    pieces: list[str] = []
     position = first
     for start, end in sorted((offset + span.start, offset + span.end) for span in spans):
         if end > position and start < last:

@@ -26,6 +26,7 @@ class RunSearch:
             raise invalid("search the runs", "the text of --grep is blank", recovery)
         self.unread = 0
         self._library = library
+        self._names = library.names()
         self._text = text
 
     def hits_by_run(
@@ -41,7 +42,8 @@ class RunSearch:
         """Write each run that has hits as soon as it is found, and then the totals."""
         hits_of_each = []
         for found in self._with_hits(runs, _MOST_HITS_SHOWN):
-            output.write(_run_text(found, titles.get(found.run.identity, found.run.about)))
+            title = titles.get(found.run.identity, found.run.about)
+            output.write(_run_text(found, self._name_of(found.run), title))
             hits_of_each.append(len(found.hits))
         searched = count(len(runs), "run")
         rest = f" {count(self.unread, 'run')} could not be read in full." if self.unread else ""
@@ -53,6 +55,10 @@ class RunSearch:
         else:
             output.say(f"No hit in {searched}.")
 
+    def _name_of(self, run: Summary) -> str:
+        """A name that `show` takes. An id is not enough if several runs have it."""
+        return self._names.get(run.identity, run.id)
+
     def _with_hits(
         self, runs: Sequence[Summary], most_lines: int | None = None
     ) -> Iterator[RunHits]:
@@ -60,18 +66,19 @@ class RunSearch:
             if found.problem:
                 self.unread += 1
                 file = output.here(found.run.file)
-                output.say(f"{file}: {found.run.id} was not searched in full: {found.problem}")
+                name = self._name_of(found.run)
+                output.say(f"{file}: {name} was not searched in full: {found.problem}")
             if found.hits:
                 yield found
 
 
-def _run_text(found: RunHits, title: str) -> str:
+def _run_text(found: RunHits, name: str, title: str) -> str:
     """A line for the run, and one for each of its first hits."""
     run = found.run
     kind = kind_of(run)
     if kind and run.parent:
         kind = f"{kind} of {run.parent}"
-    cells = [run.id, date_text(run.started), agent_of(run), clip(title, _TITLE_LENGTH)]
+    cells = [name, date_text(run.started), agent_of(run), clip(title, _TITLE_LENGTH)]
     if kind:
         cells.append(f"({kind})")
     lines = [one_line("  ".join(filter(None, cells)))]

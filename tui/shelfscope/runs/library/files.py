@@ -11,11 +11,16 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from shelfscope.base.findings import Finding
 from shelfscope.runs.formats import Group
 from shelfscope.runs.ledger import SEGMENT
 from shelfscope.runs.library.cache import SummaryCache
-from shelfscope.runs.library.groups import ProjectGroup, ReadingRules, read_in_processes, read_once
+from shelfscope.runs.library.groups import (
+    FullReading,
+    ProjectGroup,
+    ReadingRules,
+    read_in_processes,
+    read_once,
+)
 from shelfscope.runs.model import Run
 from shelfscope.runs.summary import FileSummary, Summary
 
@@ -172,14 +177,10 @@ class RunFiles:
         copied = self._own_parts[name].copied if name in self._own_parts else _NO_TURNS
         return self._follow(name, copied, lambda more: tick()).group.runs
 
-    def read_apart(self, name: str, tick: Callable[[], None]) -> tuple[list[Run], list[Finding]]:
-        """The group's runs in full as they are now, and its problems. Nothing of them is kept."""
-        if name not in self._groups:
-            return [], []
+    def full_reading(self, name: str) -> FullReading:
+        """What is needed to read the group in full, without keeping it open here."""
         copied = self._own_parts[name].copied if name in self._own_parts else _NO_TURNS
-        group = ProjectGroup(name, self.rules, copied)
-        summary = group.read(self._groups[name], lambda more: tick())
-        return group.runs, summary.problems
+        return FullReading(name, self._groups.get(name, ()), self.rules, copied)
 
     def _cache_stamp(self, name: str) -> str:
         """What a cached summary depends on: the group's files, and the forms of a failure."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from shelfscope.base.errors import AxError
+from shelfscope.base.findings import Finding
 from shelfscope.runs.formats import Group
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.model import Call, CallResult, Run, answer_text
@@ -85,6 +86,23 @@ class ProjectGroup(Group):
         self.runs = [self._markers[run.id].marked(run) for run in self.runs]
         runs = [self._marked_summarisers[run.id].summarise(run, self.name) for run in self.runs]
         return summary._replace(runs=runs)
+
+
+class FullReading(NamedTuple):
+    """All that is needed to read one group in full. It can be sent to another process."""
+
+    name: str
+    files: Sequence[str]
+    rules: ReadingRules
+    copied: frozenset[str]
+
+    def read(self, tick: Callable[[], None]) -> tuple[list[Run], list[Finding]]:
+        """The group's runs as they are now, and its problems. Nothing of them is kept."""
+        if not self.files:
+            return [], []
+        group = ProjectGroup(self.name, self.rules, self.copied)
+        summary = group.read(self.files, lambda more: tick())
+        return group.runs, summary.problems
 
 
 def read_once(name: str, files: Sequence[str], rules: ReadingRules) -> FileSummary:

@@ -11,7 +11,7 @@ from shelfscope.runs.formats import unknown_format
 from shelfscope.runs.jsonl import Reader
 from shelfscope.runs.library.families import Families
 from shelfscope.runs.library.files import FEW_GROUPS, RunFiles
-from shelfscope.runs.library.groups import FailureMarker, ReadingRules
+from shelfscope.runs.library.groups import FailureMarker, FullReading, ReadingRules
 from shelfscope.runs.library.names import is_random, names_of, runs_named
 from shelfscope.runs.library.scope import Scope, sub_agent_files
 from shelfscope.runs.library.twins import once_each
@@ -76,7 +76,7 @@ class RunLibrary:
         self._store_version: object = None
         self._stored: dict[str, tuple[Run, Summary]] = {}
         self._host_files = host_files
-        self._processes = processes
+        self.processes = processes
         self._files = RunFiles(ReadingRules(formats), processes)
         self._config_error: ConfigError | None = None
         self._scope = Scope()
@@ -152,7 +152,7 @@ class RunLibrary:
             failed = ()
         if failed == self._files.rules.failed:
             return error_before != str(self._config_error)
-        self._files = RunFiles(self._files.rules._replace(failed=failed), self._processes)
+        self._files = RunFiles(self._files.rules._replace(failed=failed), self.processes)
         self._store_version = None
         return True
 
@@ -212,7 +212,11 @@ class RunLibrary:
         """The runs that were recorded with this one, and their file's problems. None stays open."""
         if summary.source == STORE:
             return [run for run, _ in self._stored.values()], []
-        return self._files.read_apart(summary.group, tick)
+        return self.full_reading(summary).read(tick)
+
+    def full_reading(self, summary: Summary) -> FullReading:
+        """What another process needs to do as `read_apart` does. It is not for a stored run."""
+        return self._files.full_reading(summary.group)
 
     def open_files(self, files: Sequence[str]) -> list[Run]:
         """Every run of these files in full, newest first. Each file is read once."""
