@@ -248,3 +248,9 @@ def test_two_descriptions_on_one_line_of_code_change_apart(any_shop, ws):
     talk(1, "The number on the receipt.")
     change = 'agent.py:2 "The order number." → "The number on the receipt."'
     assert any_shop.versions() == [(3, ""), (1, change)]
+
+
+def test_without_a_system_prompt_the_tools_tell_agents_apart(shop):
+    for tools in ([], ["weigh"], ["glaze"], ["weigh"]):
+        shop.talk("", tools=tools)
+    assert shop.versions() == [(1, ""), (2, ""), (1, "")]

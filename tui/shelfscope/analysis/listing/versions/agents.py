@@ -66,6 +66,9 @@ def _is_same_agent(one: _Likeness, other: _Likeness) -> bool:
         return has_same_opening and one.files == other.files and one.tools == other.tools
     if has_same_opening:
         return True
+    if not one.lines and not other.lines:
+        # Without a system prompt, only the tools tell. Those of each were compared above.
+        return bool(one.tools) == bool(other.tools)
     if one.opening and other.opening:
         # The prompt has been moved or renamed, if it still starts in the same way.
         return one.first_line == other.first_line and _are_alike(one.lines, other.lines)
