@@ -1,38 +1,14 @@
 """The rows of `runs --by prompt`: one for each version of each agent's prompt."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from shelfscope.analysis.listing.versions.agents import PromptedRun, by_agent
-from shelfscope.analysis.listing.versions.cache import PromptCache
-from shelfscope.analysis.listing.versions.changes import changes_between, changes_text, subject_of
-from shelfscope.analysis.listing.versions.comparison import comparison, figures_of
-from shelfscope.analysis.listing.versions.searched import add_searched_sources
-from shelfscope.analysis.listing.versions.wording import Wording, wordings_of
-from shelfscope.base.text import count
-from shelfscope.prompts.edits.remembered import RememberedFile
+from shelfscope.analysis.listing.versions.row import VersionRow
 from shelfscope.prompts.prices import Prices
 from shelfscope.runs.library.families import Families
 from shelfscope.runs.model import ANY_AGENT, Answerer
-from shelfscope.runs.summary import Summary
 
 NO_PROMPT = "(prompt not recorded)"
 TRIALS = "(trials)"
-
-
-class VersionRow(NamedTuple):
-    """A version and its top-level runs, newest first.
-
-    `change` has the lines that differ from the version before, and `note` compares their runs.
-    Each may have several lines.
-    """
-
-    key: str
-    runs: list[Summary]
-    change: str = ""
-    note: str = ""
 
 
 def version_rows(
@@ -46,13 +22,13 @@ def version_rows(
     runs = sorted(families.top_level, key=lambda run: run.started)
     trials = [run for run in runs if run.answered_by == Answerer.TRIAL]
     runs = [run for run in runs if run.answered_by != Answerer.TRIAL]
-    prompted, files = _read(runs, os.path.abspath(folder), with_git)
     rows: list[VersionRow] = []
-    agents = by_agent(prompted)
-    for name, own in zip(_names(agents), agents, strict=True):
-        wordings = wordings_of(own, files[own[0].folder])
-        rows += _rows_of_agent(name, own, wordings, families, prices)
-    placed = {each.run.identity for each in prompted}
+    if readable := [run for run in runs if run.source in ANY_AGENT]:
+        # This brings in the readers of source files, which a listing of transcripts never needs.
+        from shelfscope.analysis.listing.versions.agent_rows import agent_rows
+
+        rows = agent_rows(readable, families, prices, os.path.abspath(folder), with_git)
+    placed = {run.identity for row in rows for run in row.runs}
     if unknown := [run for run in reversed(runs) if run.identity not in placed]:
         note = "These records lack the prompt. `shelfscope record` keeps it."
         rows.append(VersionRow(NO_PROMPT, unknown, note=note))
@@ -60,71 +36,3 @@ def version_rows(
         note = "A trial may send a prompt that was never in your files, so it is in no version."
         rows.append(VersionRow(TRIALS, trials[::-1], note=note))
     return rows
-
-
-def _read(
-    runs: Sequence[Summary], folder: str, with_git: bool
-) -> tuple[list[PromptedRun], dict[str, list[RememberedFile]]]:
-    """The runs whose prompt is recorded, and the versions of their sources in each folder."""
-    readable = [run for run in runs if run.source in ANY_AGENT]
-    records = PromptCache().prompts_in(run.group for run in readable)
-    prompted = []
-    files: dict[str, list[RememberedFile]] = defaultdict(list)
-    for run in readable:
-        if prompt := records[run.group].prompts.get(run.id):
-            prompted.append(PromptedRun(run, prompt, run.workspace or folder))
-    for own_folder, group in dict.fromkeys((each.folder, each.run.group) for each in prompted):
-        files[own_folder] += records[group].files
-    for similar in by_agent([each for each in prompted if not each.prompt.is_remembered]):
-        files[similar[0].folder] += add_searched_sources(similar, with_git)
-    return prompted, files
-
-
-def _names(agents: Sequence[Sequence[PromptedRun]]) -> Iterator[str]:
-    """A different name for each agent: its host or its program, and its folder if they differ."""
-    has_many_folders = len({own[0].folder for own in agents}) > 1
-    seen: Counter[str] = Counter()
-    for run, prompt, folder in (own[0] for own in agents):
-        name = run.agent if prompt.is_host else run.program or os.path.basename(run.file)
-        if has_many_folders:
-            name = f"{os.path.basename(folder)}: {name}"
-        seen[name] += 1
-        yield name if seen[name] == 1 else f"{name} (agent {seen[name]})"
-
-
-def _rows_of_agent(
-    name: str,
-    runs: Sequence[PromptedRun],
-    wordings: Sequence[Wording],
-    families: Families,
-    prices: Prices,
-) -> Iterator[VersionRow]:
-    identities = [wording.identity for wording in wordings]
-    places: dict[frozenset[str], list[int]] = defaultdict(list)
-    for place, identity in enumerate(identities):
-        places[identity].append(place)
-    figures = {
-        identity: figures_of([runs[place].run for place in own], families, prices)
-        for identity, own in places.items()
-    }
-    numbers = {identity: number for number, identity in enumerate(places, 1)}
-    for identity, own in places.items():
-        # The version before is the last one that a real run had, which may be one that came back.
-        earlier = range(own[0] - 1, -1, -1)
-        last = next((n for n in earlier if figures[identities[n]].runs), own[0] - 1)
-        changes = changes_between(wordings[last], wordings[own[0]]) if last >= 0 else []
-        before = figures[identities[last]] if last >= 0 else None
-        notes = [comparison(figures[identity], before, subject_of(changes))]
-        if last >= 0 and numbers[identities[last]] != numbers[identity] - 1:
-            notes.append(f"It is compared with v{numbers[identities[last]]}.")
-        if left_out := len(own) - figures[identity].runs:
-            notes.append(
-                f"The rates leave out {count(left_out, 'run')} of a replay, a stand-in or a fork."
-            )
-        if searched := sum(not runs[place].prompt.is_remembered for place in own):
-            notes.append(
-                f"Inferred from the text: {count(searched, 'run')} had no sources recorded."
-            )
-        summaries = [runs[place].run for place in reversed(own)]
-        key = f"{name} v{numbers[identity]}"
-        yield VersionRow(key, summaries, changes_text(changes), "\n".join(filter(None, notes)))

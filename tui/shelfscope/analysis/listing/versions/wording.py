@@ -62,19 +62,23 @@ class _Version:
             [(piece, text) for piece in stretch if (text := self._squashed(piece))]
             for stretch in stretches(file)
         ]
+        self.squashed_texts = {text for each in self._stretches for _, text in each}
+        # Most runs send the same pieces, so their fit is worked out once.
+        self._fits: dict[frozenset[str], int] = {}
 
     def _squashed(self, piece: Piece) -> str:
         own = piece.text if piece.kind is PieceKind.TEXT else None
         return squashed(self.texts.get(piece.key) or own or "")
 
-    def fit(self, sent: str) -> int:
+    def fit(self, sent: frozenset[str]) -> int:
         """The characters of it that were sent, less those that should have been and were not."""
-        found = {
-            t for each in self._stretches for p, t in each if p.key in self.texts and t in sent
-        }
-        return sum(map(len, found)) - sum(len(self._squashed(p)) for p in self.missing(sent))
+        if sent not in self._fits:
+            found = {t for each in self._stretches for p, t in each if p.key in self.texts} & sent
+            missing = [self._squashed(piece) for piece in self.missing(sent)]
+            self._fits[sent] = sum(map(len, found)) - sum(map(len, missing))
+        return self._fits[sent]
 
-    def missing(self, sent: str, edited: Container[str] = ()) -> list[Piece]:
+    def missing(self, sent: Container[str], edited: Container[str] = ()) -> list[Piece]:
         """The pieces that were not sent, although the text around them was.
 
         `edited` has the keys of those that were sent in another form.
@@ -170,7 +174,9 @@ def _best_version(source: Source, versions: dict[str, _Version], sent: str) -> _
     """The version that explains a run best. A server may not have read its edited file again."""
     if len(versions) == 1:
         return next(iter(versions.values()))
-    return max(versions.values(), key=lambda v: (v.fit(sent), v.file.digest == source.digest))
+    texts = set[str]().union(*(version.squashed_texts for version in versions.values()))
+    found = frozenset(text for text in texts if text in sent)
+    return max(versions.values(), key=lambda v: (v.fit(found), v.file.digest == source.digest))
 
 
 def _unexplained_lines(prompt: SentPrompt, versions: Sequence[_Version]) -> list[str]:
