@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from shelfscope.analysis.runs.locations import open_library
 from shelfscope.prompts.response import Tokens
+from shelfscope.runs.failure_messages import failure_message
 from shelfscope.runs.formats import Group
 from shelfscope.runs.grouping import Grouping
 from shelfscope.runs.library import Scope
 from shelfscope.runs.library.cache import SummaryCache
-from shelfscope.runs.summary import Summariser, failure_message, summarise
+from shelfscope.runs.summary import Summariser, summarise
 from tests.helpers import RUN, jsonl
 from tests.runs.recorded import Tape
 from tests.runs.test_show import line, result, said, turn
@@ -147,16 +148,6 @@ def test_a_summary_has_problems_failures_and_what_each_model_did_when(ws):
         (start, "m", [Tokens(3, 5, 10)]),
         (start + 900, "other", [Tokens(3, 5, 20)]),
     ]
-
-
-def test_runs_have_the_same_digest_if_they_have_the_same_system_prompt(ws):
-    def digest(n, system):
-        body = {"model": "m", "system": system, "messages": [{"role": "user", "content": f"{n}"}]}
-        file = str(ws.write(f"{n}.jsonl", jsonl(body | {"max_tokens": 9})))
-        return open_library().listing(Scope(files=[file]))[0].system_digest
-
-    assert digest(1, "Be brief.") == digest(2, "Be brief.") != digest(3, "Be kind.")
-    assert open_library().listing(Scope(files=[str(session(ws, 4))]))[0].system_digest == ""
 
 
 def test_a_failures_message_is_short_and_holds_no_secret():

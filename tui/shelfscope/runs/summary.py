@@ -1,14 +1,10 @@
 """Summaries of runs: the figures that a listing needs, without the text."""
 
 import contextlib
-import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
-
-from blake3 import blake3
 
 from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
@@ -16,6 +12,7 @@ from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, size
 from shelfscope.prompts.response import Billing, Tokens
 from shelfscope.runs.abandoned_calls import abandoned_calls
+from shelfscope.runs.failure_messages import failure_message
 from shelfscope.runs.failure_series import has_repeated_failure
 from shelfscope.runs.grouping import Grouping
 from shelfscope.runs.model import (
@@ -34,12 +31,8 @@ from shelfscope.runs.stop_reasons import stop_codes
 # Times are kept by the quarter of an hour, because a day starts at one in every time zone.
 _PERIOD_SECONDS = 900
 _HOUR = 3600
-# So many characters of a failure's text are read, and so many are kept.
-_FAILURE_READ = 160
-_FAILURE_LENGTH = 80
-_TAG = re.compile(r"</?\w+>")
-_WORD = re.compile(r"""[^\s'"`(),:<>]+""")
-_DIGIT = re.compile(r"\d")
+# So many characters of a provider's error are kept.
+_ERROR_LENGTH = 80
 
 
 class Use(NamedTuple):
@@ -132,8 +125,6 @@ class Summary(NamedTuple):
     error: str
     activity: list[Activity]
     failures: list[Failure]
-    # A digest of its first system prompt. It is empty if the record does not hold one.
-    system_digest: str
     # For a trial, when each of its requests was sent, in Unix seconds.
     trial_times: list[float]
 
@@ -181,30 +172,6 @@ def spend_key(run: Run, turn: Turn) -> SpendKey:
     )
 
 
-def _unvarying(found: re.Match[str]) -> str:
-    """A word of a failure's text, or a stand-in for it if it is a path, a number or an id."""
-    word = found[0]
-    if "/" in word or "\\" in word:
-        return "PATH"
-    return "N" if _DIGIT.search(word) else word
-
-
-def failure_message(text: str) -> str:
-    """The start of a failure's text, without secrets, or the paths and numbers that vary."""
-    start = text[:_FAILURE_READ]
-    if len(text) > _FAILURE_READ:
-        # The word that was cut might be the start of a secret, which no pattern would match.
-        start = start.rpartition(" ")[0]
-    return _failure_message(start)
-
-
-@lru_cache(maxsize=1024)
-def _failure_message(start: str) -> str:
-    """It is cached, because a run often fails in the same way many times."""
-    words = " ".join(_TAG.sub(" ", Redactor()(start)).split())
-    return clip(_WORD.sub(_unvarying, words), _FAILURE_LENGTH)
-
-
 def _failure_keys(run: Run, calls: Sequence[Call]) -> list[tuple[str, str] | None]:
     """The tool and the message of each call that failed, and None for each other call."""
     failed = [call for call in calls if call.result is CallResult.FAILED]
@@ -214,16 +181,6 @@ def _failure_keys(run: Run, calls: Sequence[Call]) -> list[tuple[str, str] | Non
         answers = run.fetch([call.answered_at for call in failed]) if failed else []
     messages = iter([failure_message(answer_text(answer or "")) for answer in answers])
     return [(c.name, next(messages)) if c.result is CallResult.FAILED else None for c in calls]
-
-
-def _system_digest(run: Run) -> str:
-    """A digest of the first turn's system prompt, or an empty string."""
-    with contextlib.suppress(AxError):
-        for recorded in filter(None, run.requests(run.turns[:1])):
-            texts = [block.text for block in recorded.request.blocks if block.role == "system"]
-            if texts:
-                return blake3("\n".join(texts).encode(errors="replace")).hexdigest(8)
-    return ""
 
 
 def _paid_tokens(turns: Sequence[Turn]) -> tuple[list[Tokens], Tokens]:
@@ -249,7 +206,6 @@ class Summariser:
         self._calls_in_time = Grouping[Call, tuple[int, str, bool]]()
         self._failures = Grouping[Call, tuple[str, str]]()
         self._errors = Grouping[Event, EventKind]()
-        self._system_digest: str | None = None
         self._has_repeated_failure = False
 
     def _take_in(self, run: Run) -> None:
@@ -271,8 +227,6 @@ class Summariser:
         self._errors.update(
             run.events, lambda new: [e.kind if e.kind is EventKind.ERROR else None for e in new]
         )
-        if self._system_digest is None and run.turns:
-            self._system_digest = _system_digest(run)
 
     def _spends(self) -> list[Spend]:
         spends = [Spend(*key, each) for key, (each, _) in self._tokens.items() if each]
@@ -317,7 +271,7 @@ class Summariser:
         errors = self._errors.groups.get(EventKind.ERROR)
         if not errors:
             return ""
-        return clip(" ".join(Redactor()(errors[-1].text).split()), _FAILURE_LENGTH)
+        return clip(" ".join(Redactor()(errors[-1].text).split()), _ERROR_LENGTH)
 
     def _problems(self, run: Run) -> list[str]:
         # A listing does not check requests, and their findings are those with a pointer.
@@ -376,7 +330,6 @@ class Summariser:
             error=self._last_error(),
             activity=self._activity(),
             failures=[Failure(*key, len(calls)) for key, calls in self._failures.groups.items()],
-            system_digest=self._system_digest or "",
             tools=_tools(run),
             agent=run.host or run.source,
             session=run.session,

@@ -190,8 +190,7 @@ class Transcript(Reader):
         elif line.prompt_cache_requested == "5m" or writes.ephemeral_5m_input_tokens:
             cache_seconds = 300
         request = None
-        # A listing needs only the first request, for its system prompt.
-        if not run.summary_only or not run.turns:
+        if not run.summary_only:
             request = len(self._request_places)
             self._request_places.append(RequestPlace(line.request_ref, self._prompt_attachments))
         time_ms = moment(line.timestamp)

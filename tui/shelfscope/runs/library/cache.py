@@ -13,7 +13,7 @@ from shelfscope.base.own_folders import in_cache
 from shelfscope.runs.summary import FileSummary
 
 # Increase this whenever a Summary's fields, or a reader's output for the same file, change.
-_FORMAT = 16
+_FORMAT = 17
 _TABLE = """CREATE TABLE IF NOT EXISTS summaries
     (name, is_without_copies, stamp, summary, PRIMARY KEY (name, is_without_copies))"""
 
