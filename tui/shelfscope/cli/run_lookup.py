@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 from shelfscope.base.errors import AxError, invalid
+from shelfscope.base.own_folders import in_state
 from shelfscope.cli import output
 from shelfscope.hosts import registry
 from shelfscope.runs.library import NamedRun, RunLibrary, Scope, split_turn
@@ -105,6 +106,16 @@ def place_of(scope: Scope) -> str:
         named = [path for path in scope.named if os.path.realpath(path) != os.getcwd()]
         place = f"in {', '.join(map(output.here, named))}" if named else "in this folder"
     return f"of {scope.only_host} {place}" if scope.only_host else place
+
+
+def places_searched(scope: Scope) -> str:
+    """A sentence that names the kinds of places that the scope covers."""
+    places = [] if scope.only_host else [f"the files of {output.here(p)}" for p in scope.named[:3]]
+    if scope.with_recordings or scope.with_store:
+        places.append(f"shelfscope's own records ({output.here(in_state())})")
+    if scope.hosts:
+        places.append(f"the transcripts of {', '.join(scope.hosts)}")
+    return f"It looked in: {'; '.join(places)}."
 
 
 def search_hint(scope: Scope) -> str:

@@ -18,7 +18,7 @@ from shelfscope.calls.store import Store
 from shelfscope.cli import output
 from shelfscope.cli.listing.answers import choose, iso_time, write_answer
 from shelfscope.cli.opening import opened
-from shelfscope.cli.run_lookup import find_run, place_of, scope_of, search_hint
+from shelfscope.cli.run_lookup import find_run, place_of, places_searched, scope_of, search_hint
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.runs.library import RunLibrary, Scope, belongs_to
@@ -54,7 +54,9 @@ def runs_command(args: Namespace) -> int:
     if found:
         remember_listed(scope.named)
     elif not (args.usage or args.json or library.store_error or library.problems):
-        output.say(f"No runs yet {place_of(scope)}. {search_hint(scope)}")
+        output.say(
+            f"No runs yet {place_of(scope)}.\n{places_searched(scope)}\n{search_hint(scope)}"
+        )
     if chosen.why_none:
         output.say(chosen.why_none)
     for problem in library.problems:
