@@ -123,7 +123,7 @@ def test_a_hosts_runs_are_found_for_this_folder_and_joined_with_the_bill(ws, hom
     home.write(f".claude/projects/{here}/{RUN}.jsonl", jsonl(*records))
     other = turn(5, calls=[("b", "Skill", {"skill": "idle"})], sessionId=FORK, cwd="/elsewhere")
     home.write(f".claude/projects/-elsewhere/{FORK}.jsonl", jsonl(other))
-    assert [run["about"] for run in cli("runs", ws, "--host", "all", "--json").json] == ["/deploy"]
+    assert [run["about"] for run in cli("runs", ws, "--json").json] == ["the deploy command"]
     assert len(cli("runs", ws, "--everywhere", "--json").json) == 2
     rows = cli("runs", ws, "--host", "claude-code", "--usage", "--json").json
     used = {row["name"]: row["calls"] for row in rows}
