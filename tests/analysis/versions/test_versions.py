@@ -254,3 +254,20 @@ def test_without_a_system_prompt_the_tools_tell_agents_apart(shop):
     for tools in ([], ["weigh"], ["glaze"], ["weigh"]):
         shop.talk("", tools=tools)
     assert shop.versions() == [(1, ""), (2, ""), (1, "")]
+
+
+def test_a_prompt_from_a_database_is_divided_by_its_text(shop, ws):
+    os.remove(ws / "rules.j2")
+    for number in range(6):
+        shop.talk(shop.render(RULES.replace("30", "30" if number < 3 else "14")))
+    assert shop.versions() == [(3, ""), (3, SHORTER.removeprefix("rules.j2:7 "))]
+    assert "Inferred from the text" in shop.rows()[1].note
+
+
+def test_chinese_without_sources_is_one_agent_whatever_the_name(ws):
+    shop = Shop(ws, remembers=False)
+    ws.write("rules.j2", "你是陶器店的助手。客户是{{ name }}。\n三十天内可以退款。\n")
+    for days in ("三十", "十四", "三十"):
+        for name in ("李明", "王芳", "张伟"):
+            shop.talk(shop.render(name=name).replace("三十", days))
+    assert [row.key for row in shop.rows()] == ["agent.py v1", "agent.py v2"]

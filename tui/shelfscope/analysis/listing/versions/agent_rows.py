@@ -89,9 +89,9 @@ def _rows_of_agent(
             notes.append(
                 f"The rates leave out {count(left_out, 'run')} of a replay, a stand-in or a fork."
             )
-        if searched := sum(not runs[place].prompt.is_remembered for place in own):
+        if searched := sum(runs[place].prompt.is_inferred for place in own):
             notes.append(
-                f"Inferred from the text: {count(searched, 'run')} had no sources recorded."
+                f"Inferred from the text: {count(searched, 'run')} recorded no file for the prompt."
             )
         summaries = [runs[place].run for place in reversed(own)]
         key = f"{name} v{numbers[identity]}"

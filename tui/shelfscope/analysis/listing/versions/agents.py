@@ -9,7 +9,8 @@ from shelfscope.analysis.listing.versions.loose_lines import without_values
 from shelfscope.analysis.listing.versions.sent import SentPrompt
 from shelfscope.runs.summary import Summary
 
-_WORD = re.compile(r"[^\W\d]+")
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+")
 # The share of the shorter prompt that two must have in common to be one agent's.
 _LEAST_SHARED = 0.6
 # A prompt is compared with so many of the latest different prompts of each agent.

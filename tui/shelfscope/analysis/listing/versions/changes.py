@@ -59,24 +59,32 @@ def changes_between(old: Wording, new: Wording) -> list[Change]:
         changes += _changed_lines(before, after, differing)
     before = [_Line("", text, frozenset([key])) for key, text in old.loose.items()]
     after = [_Line("", text, frozenset([key])) for key, text in new.loose.items()]
-    loose = [_completed(change, old, new) for change in _changed_lines(before, after, differing)]
-    paired = {(change.place, change.new) for change in loose}
-    return [*(c for c in changes if c.old or (c.place, c.new) not in paired), *loose]
+    for change in _changed_lines(before, after, differing):
+        whole = change
+        if not change.new:
+            place, text = _counterpart(change.old, new, old)
+            whole = Change(place, change.old, text)
+        elif not change.old:
+            place, text = _counterpart(change.new, old, new)
+            whole = Change(place, text, change.new)
+        halves = whole._replace(old=""), whole._replace(new="")
+        changes = [*(other for other in changes if other not in halves), whole]
+    return changes
 
 
-def _completed(change: Change, old: Wording, new: Wording) -> Change:
-    """Pair a removed line that no file holds any more with the line of a file that replaced it."""
-    if change.new:
-        return change
+def _counterpart(text: str, within: Wording, other: Wording) -> tuple[str, str]:
+    """The place and text of the file's line that is most like `text`, and that only `within` sent.
+
+    Both are empty if there is none. It pairs today's line with one that no file holds any more.
+    """
     places = {
         line.text: line.place
-        for file in new.files.values()
+        for file in within.files.values()
         for line in _lines(file)
-        if squashed(line.text) in new.sent and squashed(line.text) not in old.sent
+        if squashed(line.text) in within.sent and squashed(line.text) not in other.sent
     }
-    for text in get_close_matches(change.old, places, 1, _LEAST_ALIKE):
-        return Change(places[text], change.old, text)
-    return change
+    found = get_close_matches(text, places, 1, _LEAST_ALIKE)
+    return (places[found[0]], found[0]) if found else ("", "")
 
 
 def _lines(file: FileWording | None) -> list[_Line]:

@@ -46,6 +46,11 @@ class SentPrompt(Struct):
     # The name of the literal that the system prompt starts with, if that is known.
     opening: str = ""
 
+    @property
+    def is_inferred(self) -> bool:
+        """Whether its record has no sources, or none for an agent's system prompt."""
+        return not self.is_remembered or bool(self.system and not self.opening)
+
     def squashed(self) -> str:
         return joined([self.system, *self.descriptions, *self.messages])
 

@@ -107,7 +107,7 @@ def wordings_of(runs: Sequence[PromptedRun], files: Iterable[RememberedFile]) ->
         ]
         lines = _unexplained_lines(each.prompt, [version for _, version in chosen])
         own.append({s.file: _as_sent(version, sent, lines, s.is_doubtful) for s, version in chosen})
-        is_searched = not (each.prompt.is_remembered or each.prompt.is_host)
+        is_searched = each.prompt.is_inferred and not each.prompt.is_host
         unexplained.append({without_values(line): line for line in lines if is_searched})
     _ignore_unknown_placeholders(own, versions)
     if not runs[0].prompt.is_host:
@@ -116,9 +116,7 @@ def wordings_of(runs: Sequence[PromptedRun], files: Iterable[RememberedFile]) ->
     if not any(own) and seldom_changes([set(lines) for lines in unexplained]):
         steady = {line for lines in unexplained for line in lines}
     # What every such run has tells none apart, and must not part them from remembered runs.
-    searched = [
-        lines for lines, e in zip(unexplained, runs, strict=True) if not e.prompt.is_remembered
-    ]
+    searched = [lines for lines, e in zip(unexplained, runs, strict=True) if e.prompt.is_inferred]
     if len(searched) < len(runs):
         steady = {line for line in steady if not all(line in lines for lines in searched)}
     return [
