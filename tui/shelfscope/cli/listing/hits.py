@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shelfscope.analysis.listing.rows import agent_of, date_text, kind_of
 from shelfscope.analysis.listing.search import RunHits, search_runs
-from shelfscope.base.errors import invalid
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
 from shelfscope.runs.library import RunLibrary
@@ -15,15 +14,12 @@ _TITLE_LENGTH = 60
 
 
 class RunSearch:
-    """One search of a library's runs. Raises an AxError if there is nothing to search for.
+    """One search of a library's runs.
 
     `unread` counts the runs that could not be searched in full. Each is named on stderr.
     """
 
     def __init__(self, library: RunLibrary, text: str) -> None:
-        if not text.strip():
-            recovery = 'Give the text to find, such as --grep "order 1042".'
-            raise invalid("search the runs", "the text of --grep is blank", recovery)
         self.unread = 0
         self._library = library
         self._names = library.names()
