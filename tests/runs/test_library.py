@@ -3,6 +3,7 @@
 import copy
 import os
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -14,7 +15,7 @@ from shelfscope.runs.failure_messages import failure_message
 from shelfscope.runs.formats import Group
 from shelfscope.runs.grouping import Grouping
 from shelfscope.runs.library import Scope
-from shelfscope.runs.library.cache import SummaryCache
+from shelfscope.runs.library.cache import SummaryCache, code_stamp
 from shelfscope.runs.summary import Summariser, summarise
 from tests.helpers import RUN, jsonl
 from tests.runs.recorded import Tape
@@ -121,6 +122,92 @@ def test_the_cache_serves_the_next_listing_and_forgets_a_file_that_is_gone(ws, c
     # The listing of another folder notices too, and leaves this folder's other rows alone.
     cli("runs", ws.write("other/run.jsonl", jsonl(turn(1))))
     assert b"glaze cracked" not in cached() and b"handle held" in cached()
+
+
+LARGE = "The glaze cracked. " + "word " * 60_000
+
+
+def test_the_cache_forgets_the_last_file_of_a_folder_too(ws, cli):
+    gone = session(ws, 1, LARGE)
+    cli("runs", ws)
+    gone.unlink()
+    assert open_library().listing(Scope()) == []
+    assert b"glaze cracked" not in Path(SummaryCache().path).read_bytes()
+
+
+def test_a_file_with_no_run_is_read_once_and_still_reported(ws, reads):
+    files = [str(ws.write("notes.jsonl", jsonl({"note": LARGE})))]
+    for _ in range(2):
+        library = open_library()
+        assert library.listing(Scope(files=files, named=files)) == []
+        assert [problem.code for problem in library.problems] == ["not-a-run"]
+    assert reads == {"notes.jsonl": 1}
+
+
+def test_a_file_that_could_not_be_read_is_tried_again(ws, monkeypatch):
+    def refuse(*args):
+        raise PermissionError
+
+    scope = Scope(files=[str(session(ws, 1, LARGE))])
+    with monkeypatch.context() as patch:
+        patch.setattr("shelfscope.runs.formats.reader_for", refuse)
+        assert open_library().listing(scope) == []
+    assert len(open_library().listing(scope)) == 1
+
+
+def test_a_cached_listing_follows_the_settings_and_the_code(ws, cli, reads, monkeypatch):
+    lines = [said(0, LARGE), turn(1, calls=[("a", "Read", {})]), result(2, "a", "Too hot")]
+    ws.write("run.jsonl", jsonl(*lines))
+
+    def listed(settings):
+        ws.write("shelfscope.toml", settings)
+        reads.clear()
+        (run,) = cli("runs", ws, "--json").json
+        return run["failed"], run["cost"], bool(reads)
+
+    assert listed("") == (0, None, True)
+    assert listed("[prices.m]\ninput = 0\noutput = 1e6\n") == (0, 5, False)
+    assert listed('[runs]\nfailed = ["hot"]\n') == (1, None, True)
+    assert listed("") == (0, None, True)
+    monkeypatch.setattr("shelfscope.runs.library.files.code_stamp", lambda: "newer")
+    assert listed("") == (0, None, True)
+
+
+def test_the_stamp_of_the_code_changes_with_any_module(ws, monkeypatch):
+    monkeypatch.setattr("shelfscope.__file__", str(ws.write("code/__init__.py", "")))
+    ws.write("code/hosts/reader.py", "A = 1")
+    before = code_stamp.__wrapped__()
+    ws.write("code/hosts/reader.py", "A = 12")
+    assert code_stamp.__wrapped__() != before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[::-1],
+        lambda data: data.replace(b"glaze", b"\xff" * 5),
+    ],
+    ids=["emptied", "cut", "scrambled", "no UTF-8"],
+)
+def test_a_damaged_cache_is_made_anew(ws, cli, reads, damage):
+    session(ws, 1, LARGE)
+    before = cli("runs", ws, "--json").json
+    cache = Path(SummaryCache().path)
+    cache.write_bytes(damage(cache.read_bytes()))
+    assert cli("runs", ws, "--json").json == before
+    reads.clear()
+    assert cli("runs", ws, "--json").json == before and not reads
+
+
+def test_processes_list_what_one_process_does(ws, monkeypatch):
+    texts = ["Go.", "Half a face: \ud83d", *["Stop."] * 5]
+    scope = Scope(files=[str(session(ws, n, text)) for n, text in enumerate(texts)])
+    alone = open_library().listing(scope)
+    monkeypatch.setattr("shelfscope.runs.library.files._MIN_BYTES_FOR_PROCESSES", 0)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    assert open_library(in_parallel=True).listing(scope) == alone and len(alone) == 7
 
 
 def eventful():

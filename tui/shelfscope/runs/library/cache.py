@@ -5,17 +5,54 @@ import glob
 import os
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
 
 import msgspec
+from blake3 import blake3
 
+import shelfscope
 from shelfscope.base.log import log
 from shelfscope.base.own_folders import in_cache
 from shelfscope.runs.summary import FileSummary
 
-# Increase this whenever a Summary's fields, or a reader's output for the same file, change.
+# Increase this whenever the table or a Summary's fields change.
 _FORMAT = 17
 _TABLE = """CREATE TABLE IF NOT EXISTS summaries
     (name, is_without_copies, stamp, summary, PRIMARY KEY (name, is_without_copies))"""
+
+_DECODER = msgspec.msgpack.Decoder(FileSummary)
+
+
+def packed(summary: FileSummary) -> bytes | None:
+    """A summary as bytes. It is None for one that has none, such as with a lone surrogate."""
+    try:
+        return msgspec.msgpack.encode(summary)
+    except (UnicodeError, OverflowError):
+        return None
+
+
+def unpacked(data: bytes) -> FileSummary:
+    """The summary that `packed` gave these bytes for."""
+    return _DECODER.decode(data)
+
+
+@cache
+def code_stamp() -> str:
+    """A value that differs between versions of shelfscope, which may read one file differently.
+
+    It is made of the modules' sizes, so it also tells apart checkouts with one version number.
+    """
+    sizes = []
+    folders = [os.path.dirname(shelfscope.__file__)]
+    # The list grows while it is walked.
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.endswith(".py"):
+                    sizes.append((entry.name, entry.stat().st_size))
+                elif entry.name != "__pycache__" and entry.is_dir():
+                    folders.append(entry.path)
+    return blake3(ascii(sorted(sizes)).encode()).hexdigest(8)
 
 
 class SummaryCache:
@@ -26,7 +63,6 @@ class SummaryCache:
 
     def __init__(self) -> None:
         self.path = in_cache(f"runs-{_FORMAT}.sqlite3")
-        self._decoder = msgspec.msgpack.Decoder(FileSummary)
 
     def get(
         self, stamps: Mapping[str, str], without_copies: bool = False
@@ -38,7 +74,7 @@ class SummaryCache:
         def read(db: sqlite3.Connection) -> None:
             for name, stamp in stamps.items():
                 for (data,) in db.execute(query, (os.fsencode(name), without_copies, stamp)):
-                    found[name] = self._decoder.decode(data)
+                    found[name] = unpacked(data)
 
         if stamps and os.path.exists(self.path):
             self._try(read)
@@ -48,12 +84,11 @@ class SummaryCache:
         self, summaries: Iterable[tuple[str, str, FileSummary]], without_copies: bool = False
     ) -> None:
         """Store summaries, each given after its name and its stamp."""
-        rows = []
-        for name, stamp, summary in summaries:
-            # Text with a lone surrogate cannot be stored, so its file is read each time.
-            with contextlib.suppress(UnicodeError, OverflowError):
-                data = msgspec.msgpack.encode(summary)
-                rows.append((os.fsencode(name), without_copies, stamp, data))
+        rows = [
+            (os.fsencode(name), without_copies, stamp, data)
+            for name, stamp, summary in summaries
+            if (data := packed(summary))
+        ]
 
         def write(db: sqlite3.Connection) -> None:
             db.executemany("REPLACE INTO summaries VALUES (?, ?, ?, ?)", rows)
@@ -98,6 +133,6 @@ class SummaryCache:
                 action(db)
         except (sqlite3.OperationalError, OSError):
             log.debug("the cache of runs' summaries cannot be used", exc_info=True)
-        except (sqlite3.Error, msgspec.MsgspecError, TypeError):
+        except (sqlite3.Error, msgspec.MsgspecError, TypeError, ValueError):
             with contextlib.suppress(OSError):
                 os.remove(self.path)

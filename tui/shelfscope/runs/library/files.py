@@ -13,7 +13,7 @@ from blake3 import blake3
 
 from shelfscope.runs.formats import Group
 from shelfscope.runs.ledger import SEGMENT
-from shelfscope.runs.library.cache import SummaryCache
+from shelfscope.runs.library.cache import SummaryCache, code_stamp
 from shelfscope.runs.library.groups import (
     FullReading,
     ProjectGroup,
@@ -31,6 +31,8 @@ _MIN_BYTES_TO_CACHE = 256 * 1024
 _MIN_BYTES_TO_CACHE_COPY = 50_000
 _MIN_BYTES_FOR_PROCESSES = 32 * 1024 * 1024
 _NO_TURNS: frozenset[str] = frozenset()
+# A file with one of these problems may be read next time, although it has not changed.
+_PASSING_PROBLEMS = ("unreadable", "too-large", "reader-failed")
 
 
 class _Stamp(NamedTuple):
@@ -80,6 +82,11 @@ def _grouped(files: Sequence[str]) -> dict[str, list[str]]:
     return dict(groups)
 
 
+def _is_lasting(summary: FileSummary) -> bool:
+    """Whether reading the same bytes again would give the same summary, even one with no runs."""
+    return bool(summary.runs) or all(p.code not in _PASSING_PROBLEMS for p in summary.problems)
+
+
 def _copies(runs: Sequence[Summary]) -> Iterator[tuple[Summary, frozenset[str], str]]:
     """Each run that copies turns from an earlier run, with the turns' ids and that run's id."""
     seen: set[str] = set()
@@ -123,6 +130,7 @@ class RunFiles:
         # By a group's name and the turns that it leaves out. The last was used most recently.
         self._open: dict[tuple[str, frozenset[str]], _OpenGroup] = {}
         self._in_use: set[str] = set()
+        self._is_first_update = True
 
     def runs(self) -> Iterator[Summary]:
         """Every run, without the turns that it copied from another."""
@@ -147,8 +155,9 @@ class RunFiles:
         }
         changed = [name for name in stamps if name not in unchanged]
         is_any_gone = not self._stamps.keys() <= stamps.keys()
-        if is_any_gone or (changed and not self._stamps):
+        if is_any_gone or self._is_first_update:
             self._cache.forget_missing(stamps)
+        self._is_first_update = False
         self._groups = groups
         self._stamps = stamps
         self.summaries = unchanged
@@ -183,8 +192,12 @@ class RunFiles:
         return FullReading(name, self._groups.get(name, ()), self.rules, copied)
 
     def _cache_stamp(self, name: str) -> str:
-        """What a cached summary depends on: the group's files, and the forms of a failure."""
-        return f"{self._stamps[name]} {[pattern.pattern for pattern in self.rules.failed]!a}"
+        """What a cached summary depends on: the group's files, the code, and `[runs] failed`.
+
+        Prices are not among these, because a summary holds tokens and no costs.
+        """
+        patterns = [pattern.pattern for pattern in self.rules.failed]
+        return f"{tuple(self._stamps[name])} {code_stamp()} {patterns!a}"
 
     def _close_unused(self) -> None:
         """Close all groups but the last few, and those that were opened since the last change."""
@@ -220,7 +233,7 @@ class RunFiles:
                 self._cache.put(
                     (name, self._cache_stamp(name), self.summaries[name])
                     for name in set(closed).intersection(unread, self.summaries)
-                    if self.summaries[name].runs
+                    if _is_lasting(self.summaries[name])
                 )
 
     def _read_in_processes(self, names: list[str]) -> None:

@@ -14,6 +14,7 @@ from shelfscope.base.errors import AxError
 from shelfscope.base.findings import Finding
 from shelfscope.runs.formats import Group
 from shelfscope.runs.jsonl import Reader
+from shelfscope.runs.library.cache import packed, unpacked
 from shelfscope.runs.model import Call, CallResult, Run, answer_text
 from shelfscope.runs.summary import FileSummary, Summariser
 from shelfscope.sources.run_settings import FailedPatterns
@@ -106,20 +107,28 @@ class FullReading(NamedTuple):
 
 
 def read_once(name: str, files: Sequence[str], rules: ReadingRules) -> FileSummary:
-    """Summarise a group without keeping its runs. Worker processes call this."""
+    """Summarise a group without keeping its runs."""
     return ProjectGroup(name, rules, summary_only=True).read(files)
+
+
+def _read_packed(name: str, files: Sequence[str], rules: ReadingRules) -> bytes | None:
+    """What a worker process does. Pickling a summary would take several times as long."""
+    return packed(read_once(name, files, rules))
 
 
 def read_in_processes(
     groups: Mapping[str, Sequence[str]], rules: ReadingRules, processes: int
 ) -> dict[str, FileSummary]:
-    """Summarise groups in parallel. `groups` maps each group's name to its files."""
+    """Summarise groups in parallel. `groups` maps each group's name to its files.
+
+    A group whose summary cannot be packed is left out, for the caller to read.
+    """
     from concurrent.futures import ProcessPoolExecutor
 
     with ProcessPoolExecutor(processes) as pool:
         # Small chunks let the processes finish together; large ones reduce overhead.
         chunk = max(len(groups) // (processes * 32), 1)
         summaries = pool.map(
-            partial(read_once, rules=rules), groups, groups.values(), chunksize=chunk
+            partial(_read_packed, rules=rules), groups, groups.values(), chunksize=chunk
         )
-        return dict(zip(groups, summaries, strict=True))
+        return {name: unpacked(data) for name, data in zip(groups, summaries, strict=True) if data}
