@@ -11,7 +11,7 @@ from shelfscope.analysis.listing.filters import (
     has_gone_wrong,
     was_active,
 )
-from shelfscope.analysis.listing.groups import group_runs
+from shelfscope.analysis.listing.groups import GROUPINGS_OF_WHOLE_RUNS, group_runs
 from shelfscope.analysis.listing.rows import rows_of, sorted_rows, whole_families
 from shelfscope.analysis.listing.titles import titles_of
 from shelfscope.analysis.runs.money import run_cost
@@ -22,9 +22,9 @@ from shelfscope.cli.listing.group_table import write_groups
 from shelfscope.cli.listing.hits import RunSearch
 from shelfscope.cli.listing.run_table import say_totals, write_table
 from shelfscope.cli.opening import prices_of
-from shelfscope.cli.run_lookup import place_of
+from shelfscope.cli.run_lookup import folder_of, place_of
 from shelfscope.runs.library import RunLibrary, Scope
-from shelfscope.runs.library.families import with_children_below
+from shelfscope.runs.library.families import Families, with_children_below
 from shelfscope.runs.summary import Summary
 
 Identity = tuple[str, str]
@@ -82,7 +82,9 @@ def write_answer(
         if search:
             with_hits = search.hits_by_run(chosen)
             chosen = [run for run in chosen if run.identity in with_hits]
-        _write_groups(args, chosen)
+        # A run costs the same under any filter, so its sub-agents come with it.
+        families = Families(found)
+        _write_groups(args, [*chosen, *(c for r in chosen for c in families.descendants(r.id))])
     elif args.json:
         _write_json(args, chosen, titles_of(found), library.names(), search)
     elif search and chosen:
@@ -93,7 +95,9 @@ def write_answer(
 
 
 def _write_groups(args: Namespace, runs: Sequence[Summary]) -> None:
-    groups = group_runs(runs, args.by, prices_of(args), *_limits(args))
+    groups = group_runs(
+        runs, args.by, prices_of(args), *_limits(args), folder_of(args.paths), with_git=True
+    )
     if args.sort == "cost":
         groups.sort(key=lambda group: -(group.cost or 0))
     elif args.sort == "turns":
@@ -102,6 +106,9 @@ def _write_groups(args: Namespace, runs: Sequence[Summary]) -> None:
         groups.sort(key=lambda group: -max((run.started for run in group.runs), default=0))
     if runs or args.json:
         write_groups(groups, args.by, args.json)
+        is_cut = any(crosses_limit(run, *_limits(args)) for run in runs)
+        if is_cut and args.by in GROUPINGS_OF_WHOLE_RUNS:
+            output.say("Some runs cross the time limit, and are counted whole.")
     elif args.grep is not None:
         output.say(f"--grep {args.grep} leaves no run to group.")
 

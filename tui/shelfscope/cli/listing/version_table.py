@@ -6,11 +6,10 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
-from shelfscope.analysis.listing.groups import GroupRow, bar
+from shelfscope.analysis.listing.groups import GroupRow
 from shelfscope.analysis.listing.rows import date_text
 from shelfscope.base.text import clip_middle, one_line, table
 from shelfscope.cli import output
-from shelfscope.prompts.prices import dollars
 
 _HEADING = ("VERSION", "FIRST RUN", "RUNS", "TURNS", "FAILED", "COST", "")
 # The columns after the key, with the bar, take about so much of a line.
@@ -24,7 +23,7 @@ def write_versions(rows: Sequence[GroupRow]) -> None:
     is_fitted = sys.stdout.isatty() or "COLUMNS" in os.environ
     width = shutil.get_terminal_size().columns if is_fitted else sys.maxsize
     key_width = max(width - _FIGURES_WIDTH, _SHORTEST_KEY)
-    cells = [_cells(row, rows, key_width) for row in rows]
+    cells = [_cells(row, key_width) for row in rows]
     heading, *row_lines = table([_HEADING, *cells]).split("\n")[:-1]
     blocks = []
     for row, row_line in zip(rows, row_lines, strict=True):
@@ -34,15 +33,15 @@ def write_versions(rows: Sequence[GroupRow]) -> None:
     output.write(f"{heading}\n" + "\n".join(blocks))
 
 
-def _cells(row: GroupRow, rows: Sequence[GroupRow], key_width: int) -> tuple[str, ...]:
+def _cells(row: GroupRow, key_width: int) -> tuple[str, ...]:
     return (
         clip_middle(row.key, key_width),
         date_text(min(run.started for run in row.runs)),
         f"{len(row.runs):,}",
         f"{row.turns:,}",
         f"{row.failed:,}",
-        dollars(row.cost),
-        bar(row, rows, _BAR_WIDTH),
+        row.cost_text,
+        row.bar(_BAR_WIDTH),
     )
 
 
