@@ -12,6 +12,8 @@ os.chdir("/")
 with running(sys.argv[1], "demo") as terminal:
     terminal.until("List recent commits")
     terminal.type("5")
+    terminal.until("Triage")
+    terminal.type("\r")
     terminal.until("was carried for")
     terminal.type("c")
     terminal.until("Connect pager?")

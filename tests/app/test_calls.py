@@ -81,8 +81,8 @@ async def test_a_server_starts_only_when_asked_and_its_calls_are_confirmed_and_c
 async def test_the_runs_pane_holds_a_run_against_each_save_filters_and_sends(sample):
     async with running(sample) as ui:
         await ui.press("5")
-        await ui.sees("2 runs")
-        await ui.press("l", "end", "enter")
+        await ui.sees("Release 2.4")
+        await ui.press("end", "enter")
         await ui.sees("5 fits, 1 misfit, 1 absent", "repeats #4", "unanswered")
         sample.edit("tools/git.json", '"since"', '"after"')
         await ui.sees("4 fits, 2 misfit")
@@ -109,11 +109,13 @@ async def test_growing_files_and_other_processes_calls_arrive_live_and_a_run_can
             ws.write("run.jsonl", ledger(*events[:n], run=RUN.replace("0198", "0000")))
             await ui.sees(f"word{n - 1}")
         process("call", "nope", ws, "--run", RUN)
-        await ui.sees("2 runs")
-        await ui.press("l", "home")
-        await ui.until(lambda: ui.app.pane.check_action("delete", ()))
+        pane = ui.app.pane
+        await ui.until(lambda: len(pane.found.rows) == 2)
+        assert "word1" in ui.screen
+        await ui.press("l", "home", "enter")
+        await ui.until(lambda: pane.run_view.check_action("delete", ()))
         await ui.press("X", "y")
-        assert await ui.sees("1 run ")
+        await ui.until(lambda: len(pane.found.rows) == 1 and not pane.run_view.display)
 
 
 async def test_with_a_damaged_store_the_rest_still_works(sample, store_path):
@@ -168,7 +170,7 @@ async def test_a_calls_progress_shows_as_text_until_it_ends(ws):
 
 async def test_a_search_with_no_match_from_the_last_step_is_empty_and_claims_nothing(sample):
     async with running(sample, (80, 24)) as ui:
-        await ui.press("5")
+        await ui.open_run("Triage")
         await ui.sees("30 turns")
         await ui.press("end", "f", *"zzz")
         await ui.sees("0 of ")

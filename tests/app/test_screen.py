@@ -221,9 +221,8 @@ async def test_a_first_visit_key_by_key(sample, monkeypatch):
         await ui.press("y")
         await ui.sees("Page number 2")
         await ui.press("escape", "5")
-        await ui.press("l")
-        await ui.sees("3 runs")
-        await ui.press("end")
+        await ui.sees("console in sample", "Release 2.4.0")
+        await ui.press("end", "enter")
         await ui.sees("1 misfit")
         await ui.press("D")
         await ui.sees("1 misfit", "changelog changed")
@@ -244,7 +243,8 @@ async def test_a_pane_that_was_out_of_view_is_current_when_it_comes_back(sample)
 async def test_keys_that_arrive_together_edit_in_the_order_typed(sample, keys):
     async with running(sample) as ui:
         await ui.press(keys[0])
-        await ui.until(lambda: keys != "5f" or ui.app.pane.found.run)
+        if keys == "5f":
+            await ui.open_run("Triage")
         await ui.press(*keys[1:])
         for key in ("x", "ctrl+u", "a", "z", "backspace", "c", "left", "b"):
             ui.app.post_message(events.Key(key, key if len(key) == 1 else None))

@@ -30,4 +30,5 @@ async def test_a_message_needs_consent_and_shows_before_and_after(ws, monkeypatc
             await ui.press("escape", "1", "ctrl+y")
             await ui.sees("deploy 0/5 → 5/5")
         await ui.press("escape", "5")
-        await ui.sees("10 runs", "trial")
+        await ui.sees("ship it")
+        assert [row.run.answered_by for row in ui.app.pane.found.rows] == ["trial", "trial"]
