@@ -1,10 +1,15 @@
+import threading
+from pathlib import Path
+
 import pytest
 
 from shelfscope.app.panes.runs.browser import RunBrowser
+from shelfscope.runs.library import files
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from tests.app.driver import running
 from tests.runs.recorded import Tape
+from tests.runs.test_verdict import two_requests
 
 
 def record(folder, name, message, system="You are a potter.", hours=0):
@@ -125,3 +130,111 @@ async def test_w_lists_the_runs_of_all_folders(ws, tmp_path):
         await ui.sees("PROBLEMS", "Sweep the yard.")
         await ui.press("w")
         await ui.sees("No runs yet in this folder")
+
+
+async def test_a_sub_agent_opens_as_a_run_and_esc_returns_to_the_call_that_started_it(ws):
+    async with running(two_requests(ws), pane="runs") as ui:
+        view = ui.app.pane.run_view
+        await ui.sees("1 sub-agent (R)", "R related")
+        parent = view.found.run
+        view.panel.go_to(2, 0)
+        await ui.press("R")
+        await ui.sees("Open a related run")
+        await ui.press("enter")
+        await ui.until(lambda: view.found.run and view.found.run.parent == parent.id)
+        await ui.sees("sub-agent · ")
+        await ui.press("escape")
+        await ui.until(lambda: view.found.run and view.found.run.identity == parent.identity)
+        assert view.panel.turn == 2 and view.panel.timeline.call.name == "Task"
+        await ui.press("escape")
+        await ui.until(lambda: not view.display)
+
+
+async def test_going_to_the_parent_and_back_does_not_pile_up_steps_for_esc(ws):
+    async with running(two_requests(ws), pane="runs") as ui:
+        view = ui.app.pane.run_view
+        await ui.sees("1 sub-agent (R)")
+        await ui.press("R", "enter")
+        await ui.until(lambda: view.found.run and view.found.run.parent)
+        await ui.press("R")
+        await ui.sees("parent  ")
+        await ui.press("enter")
+        await ui.sees("1 sub-agent (R)")
+        await ui.press("escape")
+        await ui.until(lambda: not view.display)
+
+
+async def test_leaving_a_folded_run_puts_the_cursor_on_the_row_that_it_is_folded_into(ws):
+    two_requests(ws)
+    record(ws, "new.jsonl", "Weigh the clay.", hours=10_000)
+    async with running(ws, pane="runs") as ui:
+        pane = ui.app.pane
+        await ui.until(lambda: pane.show_run(lambda run: run.parent))
+        await ui.sees("sub-agent · ", "R related")
+        await ui.press("escape")
+        await ui.until(lambda: not pane.run_view.display)
+        assert pane.browser.current.about == "Fire the kiln."
+
+
+async def test_a_run_that_is_being_recorded_grows_on_both_levels(pottery):
+    chat = Tape(pottery, "live.jsonl").chat("Trim the foot.").turn("Trimming.")
+    async with running(pottery, pane="runs") as ui:
+        await ui.sees("Trim the foot.")
+        chat.say("Go on.").turn(calls=[("weigh", {})]).results("No scale.", is_error=True)
+        chat.turn("It failed.")
+        await ui.sees("weigh failed")
+        await ui.open_run("Trim")
+        record(pottery, "newer.jsonl", "Wedge the clay.", hours=5)
+        chat.say("Again.").turn("Trimmed at last.")
+        await ui.sees("Trimmed at last.")
+        await ui.press("escape")
+        await ui.sees("Wedge the clay.")
+        assert ui.app.pane.browser.current.about == "Trim the foot."
+
+
+async def test_the_open_run_has_the_tables_title_and_says_where_its_cost_comes_from(ws):
+    opening = "You have a new ticket from the shop's queue. Read it with care and answer it.\n\n"
+    for n, ask in enumerate(["Mend my mug.", "Where is my vase?", "Refund the teapot."] * 2):
+        record(ws, f"{n}.jsonl", opening + ask, hours=n)
+    async with running(ws, pane="runs") as ui:
+        await ui.sees("Mend my mug.")
+        await ui.press("enter")
+        view = ui.app.pane.run_view
+        await ui.until(lambda: view.found.report)
+        assert str(view.title_line.content).startswith("Refund the teapot. ")
+        await ui.press("D")
+        await ui.sees(view.found.report.price_note()[:40])
+
+
+async def test_a_listed_run_opens_while_other_files_are_still_being_read(ws, monkeypatch):
+    for n in range(12):
+        record(ws, f"{n}.jsonl", f"Weigh pot {n}.", hours=n)
+    read_once, has_opened, is_let_go = files.read_once, threading.Event(), threading.Event()
+    readers = set()
+
+    def read_when_allowed(*arguments):
+        """Each thread reads one file after the run is opened, and the others at the end."""
+        reader = threading.get_ident()
+        (is_let_go if reader in readers else has_opened).wait(30)
+        readers.add(reader)
+        return read_once(*arguments)
+
+    monkeypatch.setattr(files, "read_once", read_when_allowed)
+    monkeypatch.setattr("shelfscope.live.run_follower._PROGRESS_EVERY", 0)
+    monkeypatch.setattr("shelfscope.live.run_follower._PROGRESS_FACTOR", 0)
+    async with running(ws, pane="runs") as ui:
+        pane = ui.app.pane
+        try:
+            await ui.sees("reading", "Weigh pot")
+            file = Path(pane.browser.current.file).name
+            await ui.press("enter")
+            await ui.until(lambda: pane.run_view.display)
+            has_opened.set()
+            await ui.sees(f"Done: {file}")
+            await ui.press("right")
+            assert pane.found.progress and len(pane.found.rows) < 10
+        finally:
+            is_let_go.set()
+            has_opened.set()
+        await ui.until(lambda: pane.run_view.found.report)
+        assert len(pane.found.rows) == 12 and pane.run_view.panel.turn == 1

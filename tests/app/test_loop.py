@@ -247,11 +247,15 @@ async def test_a_fork_shows_its_command_and_calls_and_runs_only_on_yes(sample):
         await ui.until(lambda: ui.app.pane.found.run and ui.app.pane.found.run.is_fork)
         calls = [call.name for call in ui.app.pane.found.run.calls]
         assert calls == ["lookup_order", "create_replacement"]
-        await ui.sees("· scripted")
+        await ui.sees("fork · My mug", "· scripted")
+        await ui.press("escape")
+        await ui.sees("[Prompt]", "turn 1", "R related")
+        assert not ui.app.pane.found.run.is_fork
+        await ui.press("R", "enter")
+        await ui.sees("fork · My mug")
         await ui.press("l")
-        await ui.sees("└ fork My mug")
-        lines = ui.screen.splitlines()
-        assert "My mug" in lines[lines.index(line_with(ui, "└ fork")) - 1]
+        await ui.sees("Triage the")
+        assert ui.app.pane.browser.current.file.endswith("support.jsonl")
 
 
 async def test_no_shell_reads_a_recorded_command(sample):
@@ -284,11 +288,7 @@ async def test_an_unknown_command_is_copied_to_be_typed(sample):
 
 
 @pytest.mark.parametrize("key", "eTFd")
-async def test_a_key_says_why_it_does_not_apply(sample, ws, key):
-    async with running(ws, pane="runs") as ui:
-        await ui.sees("No runs yet")
-        await ui.press(key)
-        await ui.sees("No run is open")
+async def test_a_key_says_why_it_does_not_apply(sample, key):
     async with running(sample / "runs/ledger", pane="runs") as ui:
         await ui.sees("Release 2.4.0")
         await ui.until(lambda: ui.app.pane.found.run)

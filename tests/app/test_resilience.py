@@ -15,7 +15,7 @@ def broken(*args, **options):
     [
         ("shelfscope.live.workspace.compare", ""),
         ("shelfscope.app.controllers.workspace.check", ""),
-        ("shelfscope.live.runs.replay", "5"),
+        ("shelfscope.live.run_follower.rows_of", "5"),
         ("shelfscope.catalog.catalog.CatalogView.look_up", "3 x"),
         ("shelfscope.calls.pipeline.Pipeline.call", "4 x enter"),
     ],

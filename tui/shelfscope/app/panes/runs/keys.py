@@ -14,10 +14,11 @@ PANE_KEYS: list[BindingType] = [
 
 # Those of one open run.
 RUN_KEYS: list[BindingType] = [
-    bind("escape", "back", "Close the search or the trial, or else go back to the table", "back"),
+    bind("escape", "back", "Close the search or the trial, or else leave the run", "back"),
     bind("v", "next_view", "Show the next view: Timeline, Prompt or Changes", "view"),
     bind("right,right_square_bracket", "turn(1)", "Go to the next turn", "turn", key_display="←→"),
     bind("left,left_square_bracket", "turn(-1)", "Go to the turn before"),
+    bind("R", "related", "Open a fork or a sub-agent of this run, or its parent", "related"),
     bind(
         "W", "find_cause", "Find the line of the prompt that made the model make this call", "why"
     ),

@@ -9,6 +9,7 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
+from shelfscope.analysis.listing.rows import kind_of
 from shelfscope.analysis.runs import chart
 from shelfscope.analysis.runs.composition import LAYER_NAMES
 from shelfscope.analysis.runs.evidence import VerdictLine
@@ -22,6 +23,7 @@ from shelfscope.app.panes.runs.turn_views import Mark
 from shelfscope.base.text import clip, count
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars
+from shelfscope.runs.summary import Summary
 
 _LAYER_COLOURS = ("magenta", "blue", styled.ACCENT, "yellow")
 _SPEND_COLOURS = {
@@ -55,18 +57,29 @@ def table_status(found: RunsState, mark: Mark | None) -> Text:
     return Text("  ").join(parts)
 
 
-def title_line(found: RunsState, width: int) -> Text:
-    """What the run is about, its length and its cost; or the progress of reading it."""
+def title_line(found: RunsState, shown: Summary | None, related: str, width: int) -> Text:
+    """The title of the run that is `shown`, with its length and cost or the progress of reading.
+
+    `related` counts the runs that came from it, and is left out if there is no room.
+    """
+    if found.store_error and not found.run:
+        return styled.line((str(found.store_error), "red"))
+    run = shown or found.run
+    name = (found.titles.get(run.identity) or run.about or run.id) if run else ""
+    title = styled.line((name, "bold"))
+    if shown and (kind := kind_of(shown)):
+        title = styled.line((f"{kind} · ", "blue"), title)
     if found.progress:
-        return _progress_line(*found.progress)
+        return styled.spread(title, _progress_line(*found.progress), width)
     if found.run is None:
-        return styled.line((str(found.store_error), "red") if found.store_error else "reading…")
+        return styled.spread(title, styled.muted("reading…"), width)
     facts = styled.line(found.report.headline(is_brief=width < 90) if found.report else "")
     if found.replay and (today := against_today(found.replay)):
         facts = styled.line(facts, styled.muted(" · today "), today)
-    identity = found.run.identity
-    title = next((row.title for row in found.rows if row.run.identity == identity), found.run.about)
-    return styled.spread(styled.line((title or found.run.id, "bold")), facts, width)
+    hint = styled.muted(f"  {related} (R)")
+    if related and title.cell_len + hint.cell_len + facts.cell_len < width:
+        title = styled.line(title, hint)
+    return styled.spread(title, facts, width)
 
 
 def _message_line(message: MessageCost) -> VerdictLine:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from textual import work
 from textual.app import ComposeResult
@@ -23,16 +24,27 @@ from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.workers import RESTARTED, run_in_thread
 from shelfscope.hosts import registry
-from shelfscope.live.runs import RunFollower, RunSelection, RunsState
+from shelfscope.live.run_follower import RunFollower
+from shelfscope.live.runs import RunSelection, RunsState
 from shelfscope.runs.library import Scope, sub_agent_files
-from shelfscope.runs.model import Run
+from shelfscope.runs.model import Event, EventKind, Run
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.snapshot import Snapshot
+
+
+class _Place(NamedTuple):
+    """Where the user was in a run: a turn, perhaps one of its calls, and a view."""
+
+    identity: tuple[str, str]
+    turn: int
+    call: int | None
+    view: str
 
 
 class RunsPane(Pane):
     """Enter on a row of the table opens its run, and Esc goes back to that row.
 
+    From a fork or a sub-agent that was opened from its run, Esc first goes back to that run.
     Until the user has seen a table with rows, a run that is the only one opens by itself.
     """
 
@@ -58,6 +70,8 @@ class RunsPane(Pane):
         self._table_level = Vertical(self.browser, self._no_runs, self._status)
         self._follower = RunFollower(new_library(), lambda _: self.post_message(self.Read()))
         self._opened: tuple[str, str] | None = None
+        # The places that the user left for a related run. The last is where Esc goes.
+        self._trail: list[_Place] = []
         self._opens_only_run = True
         self._everywhere = False
         # Each of these waits for the follower: a turn and a call to go to, a mark, and a fork.
@@ -125,9 +139,9 @@ class RunsPane(Pane):
         if was is found:
             return
         if not found.progress:
-            if self._opened and all(run.identity != self._opened for run in found.runs):
+            if self._opened and self._opened not in found.titles:
                 self.notify("The run that was open is no longer listed.")
-                self.show_table()
+                self._go_back()
             if found.rows and not found.run and self._opens_only_run:
                 self._opens_only_run = False
                 self.redraw()
@@ -148,7 +162,9 @@ class RunsPane(Pane):
         has_changed = is_open != self.run_view.display
         self.run_view.display = is_open
         self._table_level.display = not is_open
-        self.run_view.take(self.found if run else self.found.without_run())
+        identity = run.identity if run else self._opened
+        shown = next((each for each in self.found.runs if each.identity == identity), None)
+        self.run_view.take(self.found if run else self.found.without_run(), shown)
         if run and self._going_to:
             self.run_view.panel.go_to(*self._going_to)
             self._going_to = None
@@ -174,15 +190,44 @@ class RunsPane(Pane):
         self, identity: tuple[str, str], turn: int | None = None, call: int | None = None
     ) -> None:
         """Show this run, at a turn and a call if they are given."""
+        self._trail = []
+        self._open(identity, None if turn is None else (turn, call))
+
+    def _open(
+        self, identity: tuple[str, str], going_to: tuple[int, int | None] | None, view: str = ""
+    ) -> None:
         self._opened = identity
         self._opens_only_run = False
-        self._going_to = None if turn is None else (turn, call)
+        self._going_to = going_to
         mark = self.run_view.panel.mark
         marked = mark.run.identity if mark else self._marking
-        compares = turn is None and marked not in (None, identity)
+        compares = going_to is None and marked not in (None, identity)
+        self.run_view.start_afresh(view or ("Changes" if compares else "Timeline"))
         self._show_level()
-        self.run_view.start_afresh("Changes" if compares else "Timeline")
+        if self.display:
+            self.take_focus()
         self.redraw()
+
+    def _open_relative(self, identity: tuple[str, str]) -> None:
+        """Open a run that is related to the open one, and remember the way back."""
+        if self._trail and self._trail[-1].identity == identity:
+            self._go_back()
+            return
+        panel = self.run_view.panel
+        if run := self._open_run():
+            step = panel.timeline.current
+            call = int(step.at) if isinstance(step, Event) and step.kind is EventKind.CALL else None
+            self._trail.append(_Place(run.identity, panel.turn, call, panel.view))
+        self._open(identity, None)
+
+    def _go_back(self) -> None:
+        """Return to the last place that the user left and that is still listed, or to the table."""
+        while self._trail:
+            place = self._trail.pop()
+            if place.identity in self.found.titles:
+                self._open(place.identity, (place.turn, place.call), place.view)
+                return
+        self.show_table()
 
     def show_run(self, test: Callable[[Summary], bool]) -> bool:
         """Open the newest run that passes `test`, a row's own first. False if none is listed."""
@@ -196,16 +241,23 @@ class RunsPane(Pane):
         """Go back to the table, with its cursor on the run that was open."""
         run = self._open_run()
         was_open = run.identity if run else self._opened
+        if self._trail:
+            was_open = self._trail[0].identity
         self._opened = self._going_to = None
+        self._trail = []
         self._opens_only_run = False
         self._show_level()
-        if was_open:
-            self.browser.select(was_open)
+        current = self.browser.current
+        if was_open and not (current and current.identity == was_open):
+            self.browser.select(self._row_of(was_open))
         self.redraw()
 
-    async def set_view(self, view: str) -> None:
-        if view == "table":
-            self.show_table()
+    def _row_of(self, identity: tuple[str, str]) -> tuple[str, str]:
+        """The run whose row this one is folded into, or else this one."""
+        for row in self.found.rows:
+            if any(run.identity == identity for run in row.folded):
+                return row.run.identity
+        return identity
 
     def on_run_browser_opened(self, event: RunBrowser.Opened) -> None:
         self.open_run(event.identity, event.turn, event.call)
@@ -221,14 +273,22 @@ class RunsPane(Pane):
     def on_run_view_closed(self) -> None:
         self.show_table()
 
+    def on_run_view_left(self) -> None:
+        self._go_back()
+
+    def on_run_view_relative_chosen(self, event: RunView.RelativeChosen) -> None:
+        self._open_relative(event.identity)
+
     def on_loop_controller_forked(self, event: LoopController.Forked) -> None:
         self._forked = event
         self._open_the_fork()
 
     def _open_the_fork(self) -> None:
         """Open the run that a fork has just made, as soon as it is listed."""
-        if self._forked and self.show_run(self._forked.made):
+        made = filter(self._forked.made, self.found.runs) if self._forked else iter(())
+        if fork := next(made, None):
             self._forked = None
+            self._open_relative(fork.identity)
 
     # Keys.
 

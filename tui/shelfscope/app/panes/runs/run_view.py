@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from dataclasses import dataclass
 from uuid import UUID
 
 from textual import work
@@ -15,7 +16,7 @@ from shelfscope.analysis.runs.replay import as_today
 from shelfscope.app import styled
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import PutInConsole, Resume
-from shelfscope.app.panes.runs import details, overview
+from shelfscope.app.panes.runs import details, overview, related
 from shelfscope.app.panes.runs.keys import RUN_KEYS
 from shelfscope.app.panes.runs.loop.controller import LoopController
 from shelfscope.app.panes.runs.turn_panel import VIEWS, TurnPanel
@@ -31,6 +32,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.runs import RunsState
 from shelfscope.runs.library import child_of
 from shelfscope.runs.model import STORE, Event, EventKind
+from shelfscope.runs.summary import Summary
 
 
 class RunView(StateView):
@@ -44,6 +46,15 @@ class RunView(StateView):
     class Closed(Message):
         """The user wants the table of runs."""
 
+    class Left(Message):
+        """The user wants to go back one step, to wherever this run was opened from."""
+
+    @dataclass
+    class RelativeChosen(Message):
+        """The user wants a fork or a sub-agent of this run, or its parent."""
+
+        identity: tuple[str, str]
+
     def __init__(self, controllers: Controllers) -> None:
         super().__init__(id="run")
         self.found = RunsState()
@@ -56,6 +67,8 @@ class RunView(StateView):
         self.panel = TurnPanel(self._host_env)
         self.loop = LoopController(self.panel, controllers.hosts.start)
         self._controllers = controllers
+        self._shown: Summary | None = None
+        self._relatives: list[related.Relative] = []
 
     def compose(self) -> ComposeResult:
         self.verdict.display = self.spend_line.display = self.chart.display = False
@@ -68,20 +81,27 @@ class RunView(StateView):
     def take_focus(self) -> None:
         self.screen.set_focus(self.panel.current)
 
-    def take(self, found: RunsState) -> None:
+    def take(self, found: RunsState, shown: Summary | None) -> None:
+        """Show what is known of the run. Its summary, `shown`, is known before it is read."""
         was, self.found = self.found, found
+        had_relatives = bool(self._relatives)
+        self._shown = shown
+        if found.families is not was.families or found.run is not was.run:
+            self._relatives = related.relatives_of(found)
         self._show_title()
         self.verdict.show(overview.verdict_items(found.report) if found.report else ())
         self.verdict.display = bool(self.verdict.items)
         self.panel.take(found)
         self.on_turn_panel_moved()
-        if bool(was.report) != bool(found.report) or bool(was.run) != bool(found.run):
+        before = bool(was.run), bool(was.report), had_relatives
+        if before != (bool(found.run), bool(found.report), bool(self._relatives)):
             self.refresh_bindings()
 
     def start_afresh(self, view: str) -> None:
         """Forget the search and the filter of the run before, which would hide this one's steps."""
         self.panel.clear_search()
         self.panel.timeline.only_problems = False
+        self.unfolded = frozenset()
         self.panel.set_view(view)
 
     def on_resize(self) -> None:
@@ -89,7 +109,9 @@ class RunView(StateView):
 
     def _show_title(self) -> None:
         width = max(self.title_line.size.width, 20)
-        self.title_line.update(overview.title_line(self.found, width), layout=False)
+        relatives = related.relatives_text(self._relatives)
+        title = overview.title_line(self.found, self._shown, relatives, width)
+        self.title_line.update(title, layout=False)
         spend = self.found.report.spend if self.found.report else ()
         self.spend_line.display = bool(spend)
         is_short = self.app.has_class("short")
@@ -146,6 +168,8 @@ class RunView(StateView):
         if action == "source":
             # A broken workspace keeps `e` for its file.
             return not self.state.built.broken
+        if action == "related":
+            return bool(self._relatives)
         if action == "verdict":
             return bool(self.verdict.items)
         return True
@@ -205,10 +229,22 @@ class RunView(StateView):
             self.loop.close_trial()
             self.take_focus()
         else:
-            self.action_close()
+            self.post_message(self.Left())
 
     def action_close(self) -> None:
         self.post_message(self.Closed())
+
+    @work(exit_on_error=False)
+    async def action_related(self) -> None:
+        """Ask which related run to open. That of the call under the cursor is offered first."""
+        run, call = self.found.run, self.panel.timeline.call
+        runs = [relative.run for relative in self._relatives]
+        child = child_of(run, call, runs) if run and call else None
+        selected = runs.index(child) if child else 0
+        question = related.relative_question(self._relatives, self.found, selected)
+        chosen = await self.app.push_screen_wait(question)
+        if chosen is not None:
+            self.post_message(self.RelativeChosen(runs[chosen].identity))
 
     def action_mark(self) -> None:
         if self.found.run:

@@ -20,6 +20,7 @@ from shelfscope.base.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.live.runs import RunsState
 from shelfscope.prompts.prices import dollars
+from shelfscope.runs.library import child_of
 from shelfscope.runs.model import Call, Event, EventKind, Run, answer_text
 
 _COLOURS = {
@@ -180,7 +181,7 @@ class Timeline(Picker[Item]):
         name = (call.name or "(bad line)", "bold")
         left = styled.line(indent, "  ", styled.word(call.result, 11), name, arguments)
         right = Text()
-        if call.child or any(other.parent_call == call.id != "" for other in self.found.runs):
+        if call.child or child_of(run, call, self.found.families.children(run.id)):
             right += styled.line(("sub-agent ↵  ", "blue"))
         if verdict and verdict.repeats is not None:
             right += styled.line((f"repeats #{verdict.repeats}  ", "yellow"))
