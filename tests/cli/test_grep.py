@@ -8,7 +8,7 @@ RUN = "11111111-2222-3333-4444-555555555555"
 FORK = "66666666-2222-3333-4444-555555555555"
 
 
-def conversation(*texts, session=RUN, minute=0):
+def conversation(*texts, session=RUN):
     """A transcript of Claude Code with a turn for each text that the user typed."""
     lines = []
     for text in texts:
@@ -17,7 +17,7 @@ def conversation(*texts, session=RUN, minute=0):
             {"type": "user", "message": {"content": text}},
             {"type": "assistant", "message": reply},
         ]
-    shared = {"sessionId": session, "timestamp": f"2026-01-05T10:{minute:02d}:00Z"}
+    shared = {"sessionId": session, "timestamp": "2026-01-05T10:00:00Z"}
     return jsonl(*(line | shared for line in lines))
 
 
@@ -50,7 +50,7 @@ def test_a_sub_agent_is_searched_and_its_name_opens_it(ws, cli):
 
 def test_an_answer_that_a_fork_copied_is_a_hit_only_in_the_run_that_it_came_from(ws, cli):
     ws.write(f"{RUN}.jsonl", conversation("Kiln one."))
-    ws.write(f"{FORK}.jsonl", conversation("Kiln one.", "Kiln two.", session=FORK, minute=5))
+    ws.write(f"{FORK}.jsonl", conversation("Kiln one.", "Kiln two.", session=FORK))
     found = hits_by_run(cli("runs", ws, "--grep", "done", "--json"))
     assert found == {run: [{"turn": 0, "text": "Done."}] for run in (RUN, FORK)}
 
@@ -76,3 +76,11 @@ def test_a_blank_text_is_refused(ws, cli):
     done = cli("runs", ws, "--grep", " ")
     assert done.status != 0
     assert "give a text that is not blank" in done.err
+
+
+def test_runs_with_one_id_get_names_that_tell_them_apart(ws, cli):
+    for folder in ("monday", "friday"):
+        messages = [{"role": "user", "content": f"Kiln on {folder}."}]
+        ws.write(f"{folder}/log.jsonl", jsonl({"model": "m", "messages": messages}))
+    runs = cli("runs", ws, "--grep", "kiln").out.strip().split("\n\n")
+    assert {run.split()[0] for run in runs} == {"monday/log", "friday/log"}

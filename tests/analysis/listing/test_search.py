@@ -336,3 +336,11 @@ def test_only_the_first_hits_get_a_line_if_that_is_asked(tmp_path):
     file = transcript(tmp_path, "kiln", args={"what": "kiln"})
     (found,) = search_runs(*listed(file), "kiln", most_lines=1)
     assert [hit.text for hit in found.hits] == ['Bash {"what": "kiln"}', ""]
+
+
+def test_each_run_of_one_file_has_its_own_hits(tmp_path):
+    tape = Tape(tmp_path)
+    tape.chat("Light the kiln.").turn("Lit.")
+    tape.chat("Wedge the clay.").turn("Wedged.")
+    tape.chat("Empty the kiln.").turn("Empty.")
+    assert {hit.text for hit in hits(tape.path, "kiln")} == {"Light the kiln.", "Empty the kiln."}
