@@ -237,6 +237,16 @@ def test_a_summary_has_problems_failures_and_what_each_model_did_when(ws):
     ]
 
 
+def test_a_listing_sees_a_call_that_the_user_did_not_wait_for(ws):
+    calls = [("a", "Read", {}), ("b", "Read", {})]
+    lines = [said(0, "Go."), turn(1, calls=calls), result(2, "b")]
+    for more, problems in (([], []), ([said(3, "Never mind.")], ["unanswered-call"])):
+        file = str(ws.write("run.jsonl", jsonl(*lines, *more)))
+        (listed,) = open_library().listing(Scope(files=[file]))
+        (opened,) = open_library().open_files([file])
+        assert listed.problems == summarise(opened, file).problems == problems
+
+
 def test_a_failures_message_is_short_and_holds_no_secret():
     key = "AIza" + ("abcdefgh" * 5)[:35]
     message = failure_message(f"Bad key {key} " + "and so on " * 99)

@@ -69,6 +69,7 @@ def is_local(address: str) -> bool:
     return host == "localhost" or host.endswith((".localhost", ".local", ".docker.internal"))
 
 
+@lru_cache(maxsize=256)
 def _has_no_list_price(model: str, address: str) -> bool:
     """Whether the user runs the model, or Ollama's cloud does, for a subscription."""
     host, port = _host_and_port(address)

@@ -1,12 +1,11 @@
 """What tokens cost: list prices from genai-prices, offline, under the user's own `[prices]`."""
 
-import math
 import re
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from operator import attrgetter, sub
+from operator import attrgetter, mul, sub
 from typing import NamedTuple
 
 from shelfscope.prompts.price_list import DAY, HALF_HOUR, detailed_cost, is_local, listed, tiers_at
@@ -28,7 +27,7 @@ class Rates(NamedTuple):
     cache_write: float
 
     def cost(self, used: Tokens) -> float:
-        return sum(rate * amount for rate, amount in zip(self, used, strict=True)) / _MILLION
+        return sum(map(mul, self, used)) / _MILLION
 
 
 class Sale(NamedTuple):
@@ -82,10 +81,12 @@ class Tariff(NamedTuple):
     def by_tier(self, requests: Sequence[Tokens]) -> Iterator[tuple[Rates, Tokens]]:
         """Each tier's rates, with the tokens of the `requests` in it. Give the smallest first."""
         start = 0
-        for limit, rates in zip([*self.limits, math.inf], self.tiers, strict=True):
-            end = bisect_right(requests, limit, key=attrgetter("sent"))
-            if end > start:
-                yield rates, Tokens.total(requests[start:end])
+        while start < len(requests):
+            tier = bisect_left(self.limits, requests[start].sent)
+            end = len(requests)
+            if tier < len(self.limits) and requests[-1].sent > self.limits[tier]:
+                end = bisect_right(requests, self.limits[tier], start, key=attrgetter("sent"))
+            yield self.tiers[tier], Tokens.total(requests[start:end])
             start = end
 
 
@@ -95,6 +96,8 @@ class Prices:
     def __init__(self, settings: PriceSettings | None = None) -> None:
         self._settings = settings or {}
         self._tariffs: dict[tuple[str, str, int, int | None, bool, str], Tariff | None] = {}
+        # The runs of a listing have many sales in common.
+        self._by_sale: dict[Sale, tuple[str, Tariff | None]] = {}
 
     def tariff(
         self, model: str | None, when: float = 0, is_hour_cache: bool = False
@@ -108,6 +111,14 @@ class Prices:
 
     def _priced_model(self, sale: Sale) -> tuple[str, Tariff | None]:
         """The name that has a price, with its tariff."""
+        if not sale.when:
+            # Its tariff is today's, so it does not last.
+            return self._look_up(sale)
+        if sale not in self._by_sale:
+            self._by_sale[sale] = self._look_up(sale)
+        return self._by_sale[sale]
+
+    def _look_up(self, sale: Sale) -> tuple[str, Tariff | None]:
         day, second = divmod(int(_time_of(sale)), DAY)
         # Prices change on the half hour at most, so the tariffs of one half hour are shared.
         rounded = second // HALF_HOUR * HALF_HOUR if sale.when else None
@@ -141,7 +152,7 @@ class Prices:
         if not tiers:
             return None
         limits = [tier.start for tier in in_list[1:]]
-        return Tariff(limits, [rates._replace(**own) for rates in tiers])
+        return Tariff(limits, [rates._replace(**own) for rates in tiers] if own else tiers)
 
     def rates(self, model: str | None, sent: int = 0, when: float = 0) -> Rates | None:
         """The rates for a prompt of `sent` tokens, or None if the model has no known price."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import NamedTuple
 
 from shelfscope.base.jsontext import Record
@@ -23,8 +22,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def total(cls, some: Iterable["Tokens"]) -> "Tokens":
-        rows = list(some)
-        return cls(*(sum(map(itemgetter(n), rows)) for n in range(len(cls._fields))))
+        return cls(*map(sum, zip(*some, strict=True)))
 
 
 class ExtraStep(NamedTuple):

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -146,6 +147,8 @@ class Draft:
             self.add_ask(text)
         # A listing says which runs had an error from the provider.
         is_wanted = not self.summary_only or kind is EventKind.ERROR
+        # It also says whether the user went on while a call had no result.
+        is_wanted = is_wanted or (kind is EventKind.USER and self._awaits_result())
         if is_wanted and (text.strip() or kind is EventKind.COMPACTION):
             preview, at = text[:_PREVIEW_LENGTH], at or InMemory(text)
             if kind is EventKind.USER and (name := name_of_added_text(text)):
@@ -154,6 +157,11 @@ class Draft:
                 # The user's own words come after a host's text.
                 preview = plain_words(text) or preview
             self.events.append(Event(kind, len(self.turns) - 1, line, preview, at, size(text)))
+
+    def _awaits_result(self) -> bool:
+        """Whether a call of the last turn has no result."""
+        latest = takewhile(lambda call: call.turn == len(self.turns) - 1, reversed(self.calls))
+        return not all(call.answered for call in latest)
 
     def add_microcompact(self, line: int, text: str) -> None:
         """Add a compaction that clears old tool results, and keeps the messages."""

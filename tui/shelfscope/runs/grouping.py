@@ -40,4 +40,4 @@ class Grouping(Generic[_Item, _Key]):
                 self.groups.setdefault(key, []).append(item)
         self._items = items
         self._keys[start:] = new_keys
-        return {*old_keys, *(key for key in new_keys if key is not None)}
+        return {key for key in {*old_keys, *new_keys} if key is not None}

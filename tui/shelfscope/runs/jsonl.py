@@ -6,7 +6,6 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
 from typing import Any, BinaryIO, cast
 
 import msgspec
@@ -31,6 +30,7 @@ LINE_LIMIT = MANIFEST_LIMIT
 # Python can parse JSON that is too deep to print, so fetched values are cut at this depth. Cut
 # arguments still exceed MAX_DEPTH, even inside a `call`, so they get no key and never validate.
 _KEPT_DEPTH = MAX_DEPTH + 2
+_KEPT_LINES = 4
 _LF = ord("\n")
 
 _MOST_EXPANSION = 200
@@ -48,6 +48,37 @@ def _blank_lines(file: BinaryIO) -> bytes:
     """Reads the whole blank lines at the start of the file's buffer."""
     ahead = cast(io.BufferedReader, file).peek(BUFFER_BYTES)
     return file.read(ahead.rfind(b"\n", 0, len(ahead) - len(ahead.lstrip())) + 1)
+
+
+class _Lines:
+    """Reads values from the lines of files. It keeps the files open, and the last few lines."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, BinaryIO] = {}
+        self._records: dict[tuple[str, int], Record | None] = {}
+
+    def value_at(self, path: str, offset: int, keys: Sequence[str | int]) -> Any:
+        try:
+            value: Any = self._record_at(path, offset)
+            for key in keys:
+                value = value[key]
+        except (Unreadable, OSError, LookupError, TypeError):
+            return "(the file has changed since it was read)"
+        return value
+
+    def _record_at(self, path: str, offset: int) -> Record | None:
+        if (path, offset) not in self._records:
+            if path not in self._files:
+                self._files[path] = open_record(path)
+            if len(self._records) >= _KEPT_LINES:
+                del self._records[next(iter(self._records))]
+            self._files[path].seek(offset)
+            self._records[path, offset] = parse(self._files[path].readline(LINE_LIMIT))
+        return self._records[path, offset]
+
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()
 
 
 class Reader(RunContents):
@@ -130,16 +161,16 @@ class Reader(RunContents):
                 if self.offset > most_bytes:
                     self._abandon(path, _EXPANDS, "Decompress it with `zstd -d`.")
                     break
-                if at_line_start and line[-1] == _LF and line.isspace():
-                    tail = line + _blank_lines(file)
-                    self.line += tail.count(b"\n")
-                    self.offset += len(tail)
-                    continue
+                has_end = line[-1] == _LF
                 try:
                     record = decode(line)
                 except DECODE_ERRORS:
+                    if at_line_start and has_end and line.isspace():
+                        tail = line + _blank_lines(file)
+                        self.line += tail.count(b"\n")
+                        self.offset += len(tail)
+                        continue
                     record = coerce(parse(line), self.line_type)
-                has_end = line[-1] == _LF
                 is_partial = not has_end and len(line) < LINE_LIMIT
                 if is_partial and (record is None or self.needs_line_end):
                     break
@@ -216,23 +247,14 @@ class Reader(RunContents):
 
     def fetch(self, positions: Sequence[Any]) -> list[Any]:
         """The values at these positions. It changes no state, so any thread may call it."""
-        with contextlib.ExitStack() as stack:
-            opened = lru_cache(lambda path: stack.enter_context(open_record(path)))
-
-            @lru_cache(maxsize=4)
-            def record_at(path: str, offset: int) -> Record | None:
-                opened(path).seek(offset)
-                return parse(opened(path).readline(LINE_LIMIT))
-
-            def value(at: Any) -> Any:
+        values = []
+        with contextlib.closing(_Lines()) as lines:
+            for at in positions:
                 if at is None or isinstance(at, InMemory):
-                    return at and at.value
-                try:
-                    return reduce(lambda value, key: value[key], at[2], record_at(*at[:2]))
-                except (Unreadable, OSError, LookupError, TypeError):
-                    return "(the file has changed since it was read)"
-
-            return [pruned(value(at), _KEPT_DEPTH) for at in positions]
+                    values.append(at and at.value)
+                else:
+                    values.append(lines.value_at(*at))
+        return [pruned(value, _KEPT_DEPTH) for value in values]
 
 
 class OneRunReader(Reader):

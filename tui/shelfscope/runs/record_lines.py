@@ -46,10 +46,10 @@ def open_record(path: str) -> BinaryIO:
     A compressed file is expanded, and one in UTF-16 is converted. Offsets count the new bytes.
     """
     file = open_regular(path, BUFFER_BYTES)
-    if is_compressed(path):
+    start = cast(io.BufferedReader, file).peek()[:_START_BYTES]
+    if _is_zstandard(path, start):
         file.close()
         return _expanded(path)
-    start = cast(io.BufferedReader, file).peek()[:_START_BYTES]
     encoding = encoding_of(start)
     if start.startswith(GZIP_MAGIC) or not encoding.startswith(("utf_16", "utf_32")):
         return file
@@ -62,7 +62,11 @@ def open_record(path: str) -> BinaryIO:
 def is_compressed(path: str) -> bool:
     """Whether a file is in the Zstandard format, by its name or its start. Raises Unreadable."""
     with open_regular(path) as file:
-        return path.endswith(".zst") or file.read(len(_ZSTD_MAGIC)) == _ZSTD_MAGIC
+        return _is_zstandard(path, file.read(len(_ZSTD_MAGIC)))
+
+
+def _is_zstandard(path: str, start: bytes) -> bool:
+    return path.endswith(".zst") or start.startswith(_ZSTD_MAGIC)
 
 
 def _expanded(path: str) -> BinaryIO:

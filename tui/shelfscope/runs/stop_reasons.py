@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from functools import lru_cache
 
 from shelfscope.runs.model import Answerer, Turn
 
@@ -39,6 +40,7 @@ _WORDS = {
 _BY_WORD = {word: stop for stop, words in _WORDS.items() for word in words.split()}
 
 
+@lru_cache(maxsize=256)
 def stop_named(reason: str) -> Stop | None:
     """The early end that a provider's word stands for, or None for an ordinary end."""
     # Frameworks respell the words, as in `content-filter` and `FinishReason.MAX_TOKENS`.
@@ -60,7 +62,8 @@ def stop_of(turn: Turn) -> Stop | None:
 
 def stop_codes(turns: Iterable[Turn]) -> list[str]:
     """The codes of the findings that these turns' stop reasons give, each once."""
-    return list(dict.fromkeys(stop.code for stop in map(stop_of, turns) if stop))
+    stopped = [turn for turn in turns if turn.stop_reason or turn.is_refusal]
+    return list(dict.fromkeys(stop.code for stop in map(stop_of, stopped) if stop))
 
 
 def _wants_no_whole_answer(turn: Turn) -> bool:

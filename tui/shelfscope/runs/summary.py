@@ -174,13 +174,15 @@ def spend_key(run: Run, turn: Turn) -> SpendKey:
 
 def _failure_keys(run: Run, calls: Sequence[Call]) -> list[tuple[str, str] | None]:
     """The tool and the message of each call that failed, and None for each other call."""
-    failed = [call for call in calls if call.result is CallResult.FAILED]
+    keys: list[tuple[str, str] | None] = [None] * len(calls)
+    failed = [n for n, call in enumerate(calls) if call.result is CallResult.FAILED]
     answers: list[object] = [None] * len(failed)
     # A damaged answer must not cost the whole listing. Opening the run reports it.
     with contextlib.suppress(AxError):
-        answers = run.fetch([call.answered_at for call in failed]) if failed else []
-    messages = iter([failure_message(answer_text(answer or "")) for answer in answers])
-    return [(c.name, next(messages)) if c.result is CallResult.FAILED else None for c in calls]
+        answers = run.fetch([calls[n].answered_at for n in failed]) if failed else []
+    for n, answer in zip(failed, answers, strict=True):
+        keys[n] = calls[n].name, failure_message(answer_text(answer or ""))
+    return keys
 
 
 def _paid_tokens(turns: Sequence[Turn]) -> tuple[list[Tokens], Tokens]:
@@ -202,8 +204,8 @@ class Summariser:
         self._tokens: dict[SpendKey, tuple[list[Tokens], Tokens]] = {}
         # By the tool, what it reaches, the result, the fault, and whether it is unresolved.
         self._calls = Grouping[Call, tuple[str, str | None, CallResult, str, bool]]()
-        # By the period, the model, and whether they failed.
-        self._calls_in_time = Grouping[Call, tuple[int, str, bool]]()
+        # By the period, the model, and the result.
+        self._calls_in_time = Grouping[Call, tuple[int, str, CallResult]]()
         self._failures = Grouping[Call, tuple[str, str]]()
         self._errors = Grouping[Event, EventKind]()
         self._has_repeated_failure = False
@@ -211,9 +213,9 @@ class Summariser:
     def _take_in(self, run: Run) -> None:
         """Bring the groups up to date with `run`."""
 
-        def time_key(call: Call) -> tuple[int, str, bool]:
+        def time_key(call: Call) -> tuple[int, str, CallResult]:
             turn = run.turns[call.turn] if 0 <= call.turn < len(run.turns) else Turn("", 0)
-            return _period(run, turn.time_ms or call.time_ms), turn.model, call.failed
+            return _period(run, turn.time_ms or call.time_ms), turn.model, call.result
 
         for key in self._turns.update(run.turns, lambda new: [spend_key(run, t) for t in new]):
             self._tokens[key] = _paid_tokens(self._turns.groups.get(key, ()))
@@ -261,9 +263,9 @@ class Summariser:
         failed: Counter[tuple[int, str]] = Counter()
         for (period, model, *_), some_turns in self._turns.groups.items():
             turns[period, model] += len(some_turns)
-        for (period, model, has_failed), some_calls in self._calls_in_time.groups.items():
+        for (period, model, result), some_calls in self._calls_in_time.groups.items():
             calls[period, model] += len(some_calls)
-            if has_failed:
+            if result is CallResult.FAILED:
                 failed[period, model] += len(some_calls)
         return [Activity(*key, turns[key], calls[key], failed[key]) for key in turns | calls]
 
@@ -280,9 +282,9 @@ class Summariser:
         if self._errors.groups:
             codes.add("provider-error")
         codes.update(stop_codes(run.turns))
-        if any(turn.has_lost_system for turn in run.turns):
+        if any(map(attrgetter("has_lost_system"), run.turns)):
             codes.add("system-lost")
-        if any(turn.repeated_size for turn in run.turns):
+        if any(map(attrgetter("repeated_size"), run.turns)):
             codes.add("history-repeated")
         if any(billing and billing.estimate for *_, billing in self._turns.groups):
             codes.add("no-usage")

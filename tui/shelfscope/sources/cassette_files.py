@@ -38,4 +38,5 @@ def starts_as_cassette(start: bytes) -> bool:
         except zlib.error:
             return False
     text = to_text(start[:_START_BYTES]).replace("\r", "\n")
-    return bool(_YAML.search(text) or _JSON.match(text) or _TWO_LISTS.match(text))
+    has_list = "interactions" in text and (_YAML.search(text) or _JSON.match(text))
+    return bool(has_list or _TWO_LISTS.match(text))

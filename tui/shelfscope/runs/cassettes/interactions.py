@@ -5,7 +5,6 @@ import contextlib
 import json
 import re
 from datetime import UTC
-from email.utils import parsedate_to_datetime
 from urllib.parse import unquote
 
 from shelfscope.base.encoding import UTF8, to_text
@@ -119,6 +118,9 @@ def _status(response: Record) -> int:
 
 def _time(written: object) -> float | None:
     """A time as HTTP or ISO 8601 writes it, in Unix milliseconds."""
+    # It is slow to load, and most listings have no cassette.
+    from email.utils import parsedate_to_datetime
+
     with contextlib.suppress(ValueError, OverflowError):
         parsed = parsedate_to_datetime(text_of(written))
         written = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).isoformat()
