@@ -16,7 +16,7 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
         "shelfscope.app.panes.runs.loop.controller.edit", lambda app, *at: edited.append(at)
     )
     async with running(sample, size) as ui:
-        await ui.press("5")
+        await ui.open_run("Triage")
         await ui.sees("Triage the open issues.", "One read_file of build.log", "k ┤", "!")
         panel = ui.app.pane.run_view.panel
         assert panel.timeline.size.height >= 11 and not ui.app.list.display
@@ -35,8 +35,8 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
 async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with running(sample) as ui:
-        await ui.press("5")
-        await ui.sees("3 runs", "+1 $0.", "carried")
+        await ui.open_run("Triage")
+        await ui.sees("1 sub-agent (R)", "carried")
         await ui.press("g", "enter", "enter")
         await ui.until(lambda: isinstance(ui.app.screen, Reader))
         assert "compiled module 499" in ui.app.screen.page.plain
@@ -48,8 +48,8 @@ async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monk
         await ui.sees("Wrote")
         (page,) = tmp_path.glob("run-*.html")
         assert "cart.py" in page.read_text("utf-8")
-        await ui.press("l", "z", "down")
-        await ui.sees("└ Find where", "3 turns")
+        await ui.press("R", "enter")
+        await ui.sees("sub-agent · Find where", "3 turns")
 
 
 async def test_no_key_leads_to_an_error_on_a_run_with_no_prompt(sample):
@@ -79,5 +79,7 @@ async def test_a_new_recording_is_followed_live_until_the_user_reads_another(ws)
         later = recording()
         later.clock += 10**6
         later.chat("Fire the kiln.").turn("Lit.")
-        await ui.sees("2 runs", "Fire the kiln.")
+        await ui.until(lambda: len(ui.app.pane.found.rows) == 2)
         assert "One kilo." in ui.screen
+        await ui.press("escape")
+        await ui.sees("Fire the kiln.", "Weigh the clay.")
