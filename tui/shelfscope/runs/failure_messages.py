@@ -1,6 +1,7 @@
 """Reduces the text of a failed call to a short message that is the same each time it happens."""
 
 import re
+import string
 from functools import lru_cache
 
 from shelfscope.base.redaction import Redactor
@@ -9,6 +10,7 @@ from shelfscope.base.text import clip
 # So many characters of a failure's text are read, and so many are kept.
 _MOST_READ = 400
 _LENGTH = 80
+_SECRET_CHARACTERS = string.ascii_letters + string.digits + "_-+="
 _TRACEBACK = "Traceback (most recent call last)"
 _EXCEPTION_LINE = re.compile(r"^[\w.]+(?:Error|Exception|Exit|Interrupt)\b.*", re.MULTILINE)
 # What a host writes before a command's output.
@@ -22,11 +24,17 @@ _TAG = re.compile(r"</?\w+>")
 _QUOTED_PATH = re.compile(r"""(['"`])(?:[~.]{0,2}/|[A-Za-z]:\\)[^'"`\n]*\1""")
 # A word may hold a colon or a comma, as do a time, a URL and a large number.
 _WORD = re.compile(r"""[^\s'"`(),:;<>=\[\]{}]+(?:(?::(?=[\d/\\])|,(?=\d))[^\s'"`(),:;<>\]}]+)*""")
+# In Chinese, Japanese and Korean, a number or a path is part of a longer word.
+_UNSPACED_SCRIPT = re.compile(r"[^/\\]*[\u3000-\u9fff\uac00-\ud7af]")
+_ASCII_WORD = re.compile(r"[!-~]+")
 _FILE_NAME = re.compile(
     r"[\w.-]*\.(?:[chmr]|[cm]?[jt]sx?|py|go|rs|rb|java|kt|cpp|cs|php|sh|sql|md|txt|jsonl?|ya?ml"
     r"|toml|ini|cfg|env|lock|log|csv|xml|html?|s?css|pdf|png|jpe?g|svg|ipynb|docx?|xlsx?|zip)"
 )
 _ID = re.compile(r"\d|\w@\w|^[a-f]{8,}$|^[a-z]+_(?=.*[a-z][A-Z].*[a-z][A-Z])[A-Za-z]{10,}$")
+# An HTTP status names the cause, so it is kept.
+_ERROR_STATUS = re.compile(r"[45]\d\d")
+_STATUS_LABEL = re.compile(r"(?i)\b(HTTP( error)?|status([ _]?code)?)\W{1,4}$")
 # Claude Code's Edit repeats the text that it looked for.
 _QUOTED_INPUT = re.compile(r"\nString: .*", re.DOTALL)
 
@@ -39,7 +47,7 @@ def failure_message(text: str) -> str:
     start = text[:_MOST_READ]
     if len(text) > _MOST_READ:
         # The word that was cut might be the start of a secret, which no pattern would match.
-        start = start.rpartition(" ")[0]
+        start = start.rstrip(_SECRET_CHARACTERS)
     return _unvarying_text(start)
 
 
@@ -56,8 +64,12 @@ def _unvarying_text(start: str) -> str:
 
 def _unvarying_word(found: re.Match[str]) -> str:
     """A word, or a stand-in for it if it is a path, a number or an id."""
+    if _UNSPACED_SCRIPT.match(found[0]):
+        return _ASCII_WORD.sub(_unvarying_word, found[0])
     word = found[0].rstrip(".!?")
     punctuation = found[0][len(word) :]
     if "/" in word or "\\" in word or _FILE_NAME.fullmatch(word):
         return "PATH" + punctuation
-    return "N" + punctuation if _ID.search(word) else found[0]
+    before = found.string[: found.start()]
+    is_status = _ERROR_STATUS.fullmatch(word) and _STATUS_LABEL.search(before)
+    return "N" + punctuation if _ID.search(word) and not is_status else found[0]
