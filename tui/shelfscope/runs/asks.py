@@ -46,7 +46,9 @@ _HOSTS_TEXT = re.compile(
 _COMMAND_NAME = re.compile(r"\s*<command-name>/?([^<]*)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)
 _TYPED_COMMAND = re.compile(r"\s*/([a-z][\w:-]*)(?:\s+|\Z)")
-_TAG = re.compile(r"</?[A-Za-z][\w-]*( [^<>]*)?/?>")
+_TAG = re.compile(r"<(/?[A-Za-z][\w-]*)(?: [^<>]*)?/?>")
+# An ask has each tag that wraps some text on a line of its own, as a landmark in a template.
+WRAPPER_LINE = re.compile(r"^</?[A-Za-z][\w-]*>(?:\n|\Z)", re.MULTILINE)
 _MARKUP = re.compile(r"^[ \t]*#+ |\*\*|`+|\x1b\[[0-9;]*m", re.MULTILINE)
 
 
@@ -69,8 +71,13 @@ def _split_command(message: str) -> tuple[str, str]:
     return "", text
 
 
-def ask_in(message: str, most: int = _LONGEST_FIRST) -> str:
-    """What the user asked for, as lines of plain words without secrets. It may be empty.
+def ask_in(message: str) -> str:
+    """What the user asked for, as lines of plain words without secrets. It may be empty."""
+    return WRAPPER_LINE.sub("", _ask_with_wrappers(message, _LONGEST_FIRST)).rstrip()
+
+
+def _ask_with_wrappers(message: str, most: int) -> str:
+    """What the user asked for, with the tags that wrap its parts.
 
     Of a text that is longer than `most` characters, the start and the end are kept.
     """
@@ -86,13 +93,21 @@ def ask_in(message: str, most: int = _LONGEST_FIRST) -> str:
 
 
 def _plain_lines(text: str) -> str:
-    lines = _MARKUP.sub("", _TAG.sub("\n", text)).splitlines()
+    names = set(_TAG.findall(text))
+
+    def set_apart(tag: re.Match[str]) -> str:
+        # A tag that is never closed is part of a sentence, as in "List<String>".
+        is_wrapper = tag.start() == 0 or f"/{tag[1].lstrip('/')}" in names
+        return f"\n<{tag[1]}>\n" if is_wrapper else tag[0]
+
+    lines = _MARKUP.sub("", _TAG.sub(set_apart, text)).splitlines()
     return "\n".join(filter(None, [" ".join(line.split()) for line in lines]))
 
 
 def as_title(ask: str) -> str:
-    """An ask on one short line."""
-    return clip(ask[: _TITLE_LENGTH + 1].replace("\n", " "), _TITLE_LENGTH)
+    """An ask on one short line, without the tags that wrap it."""
+    text = WRAPPER_LINE.sub("", ask).rstrip()
+    return clip(text[: _TITLE_LENGTH + 1].replace("\n", " "), _TITLE_LENGTH)
 
 
 @lru_cache(maxsize=256)
@@ -117,8 +132,8 @@ class Asks:
         if len(self._asks) >= _MOST_ASKS and not is_needed:
             return
         is_long = is_needed or not self._asks
-        ask = ask_in(message, _LONGEST_FIRST if is_long else _LONGEST_LATER)
-        if ask:
+        ask = _ask_with_wrappers(message, _LONGEST_FIRST if is_long else _LONGEST_LATER)
+        if as_title(ask):
             # A reader may see one message twice, as a request's and as a step of the run.
             start = ask[: _LONGEST_LATER // 4]
             is_cut_copy = len(message) > _LONGEST_LATER and any(

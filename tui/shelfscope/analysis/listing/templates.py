@@ -12,6 +12,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from shelfscope.runs.asks import WRAPPER_LINE
+
 # Text is shared if at least this part of the messages has it.
 MOST = 0.6
 # A template is learnt from so many messages, however many there are.
@@ -25,11 +27,13 @@ _SHORT_SENTENCE = 100
 _SENTENCE_END = re.compile(r"(?<=[.!?:\]|]) |\n|(?<=[。！？：])")
 _COLONS = (":", "\N{FULLWIDTH COLON}")
 _VARIES = re.compile(r"[\d@]")
+_VALUE = re.compile(r"=\S+")
 _WITHOUT_DIGITS = re.compile(r"(?<!\S)[^\s\d]+(?!\S)")
 _LETTER = re.compile(r"[^\W\d_]")
 _LABEL_OF_THE_ASK = re.compile(
     r"(?i)(\b|_)(message|question|request|query|task|issue|problem|says?|said|writes|wrote|asks"
     r"|asked|body)\W{0,2}:$|^(\w+ )?(message|question|request|query|task)$"
+    r"|^<(\w+_)?(message|question|request|query|task)>$"
 )
 
 
@@ -71,13 +75,23 @@ def _sentences(message: str) -> list[str]:
 def shape_of(text: str) -> str:
     """The text with one `#` for each run of numbers, ids and names."""
     words: list[str] = []
-    for word in text.split():
+    for word in _VALUE.sub("= 0", text).split():
         is_name = bool(words) and word[0].isupper() and not word.endswith(_COLONS)
         if not (is_name or (word.isascii() and _VARIES.search(word))):
             words.append(word if word.isascii() else re.sub(r"\d+", "#", word))
         elif words[-1:] != ["#"]:
             words.append("#")
     return " ".join(words)
+
+
+def _shapes(sentence: str) -> Iterator[str]:
+    """A sentence's shape. If it is long enough, also that shape with each one word left open."""
+    shape = shape_of(sentence)
+    yield shape
+    words = shape.split()
+    if len(words) > _SHORTEST_PHRASE and len(sentence) <= _SHORT_SENTENCE:
+        for n in range(len(words)):
+            yield " ".join([*words[:n], "*", *words[n + 1 :]])
 
 
 def _triples(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
@@ -99,7 +113,7 @@ def _learn(sample: tuple[str, ...]) -> Template | None:
     for message in sample:
         own = set(_sentences(message))
         sentences.update(own)
-        shapes.update(set(map(shape_of, own)))
+        shapes.update({shape for each in own for shape in _shapes(each)})
         labels.update({each.split()[-1] for each in own if each.endswith(_COLONS)})
         triples.update({triple for each in own for triple in _triples(each.split())})
     least = max(2, MOST * len(sample))
@@ -114,13 +128,13 @@ def _learn(sample: tuple[str, ...]) -> Template | None:
 
 def _pieces(sentence: str, template: Template) -> list[_Piece]:
     """A sentence, cut where its shared words start and end."""
-    if sentence in template.sentences:
+    if sentence in template.sentences or WRAPPER_LINE.match(sentence):
         return [_Piece(sentence, is_shared=True, is_exact=True)]
     words = sentence.split()
     if words[-1] in template.labels:
         label = _Piece(words[-1], is_shared=True, is_exact=True)
         return [_Piece(" ".join(words[:-1]), is_shared=False), label] if words[1:] else [label]
-    is_filled_in = shape_of(sentence) in template.shapes
+    is_filled_in = not template.shapes.isdisjoint(_shapes(sentence))
     covered = [False] * len(words)
     for n, triple in enumerate(_triples(words)):
         if triple in template.triples:

@@ -49,16 +49,15 @@ def _titles_of_one_agent(runs: Sequence[Summary]) -> dict[tuple[str, str], str]:
         messages = [run.asks[position] for run in runs]
         undecided = []
         for run, message, own in zip(runs, messages, _own_texts(messages), strict=True):
-            is_greeting = bool(_GREETING.fullmatch(own.request or message))
-            is_preamble = not own.request and (not own.details or _is_preamble(message))
             title = _title(own.request or own.details or message)
-            is_known = bool(titles.get(run.identity))
-            if is_greeting or is_preamble:
-                if not is_known and not is_greeting:
-                    titles[run.identity] = title
-            elif not is_known or is_request(title):
+            is_greeting = bool(_GREETING.fullmatch(own.request or message))
+            is_preamble = not own.request and (not is_request(own.details) or _is_preamble(message))
+            is_better = run.identity not in titles or is_request(title)
+            if is_better and not (is_greeting or is_preamble):
                 titles[run.identity] = title
                 continue
+            if not is_greeting:
+                titles.setdefault(run.identity, title)
             if position + 1 < len(run.asks):
                 undecided.append(run)
         runs, position = undecided, position + 1
