@@ -59,7 +59,14 @@ def _unvarying_text(start: str) -> str:
         text = _ESCAPED_LINE_END.sub(" ", text).replace('\\"', '"')
     text = _COMMAND_HEADER.sub("", _TAG.sub(" ", text).strip())
     text = _QUOTED_PATH.sub(r"\1/\1", _QUOTED_INPUT.sub("", text))
-    return clip(" ".join(_WORD.sub(_unvarying_word, text).split()), _LENGTH)
+    text = " ".join(text.split())
+    message, end = "", 0
+    for found in _WORD.finditer(text):
+        message += text[end : found.start()] + _unvarying_word(found)
+        end = found.end()
+        if len(message) > _LENGTH:
+            break
+    return clip(message + text[end:], _LENGTH)
 
 
 def _unvarying_word(found: re.Match[str]) -> str:
@@ -70,6 +77,7 @@ def _unvarying_word(found: re.Match[str]) -> str:
     punctuation = found[0][len(word) :]
     if "/" in word or "\\" in word or _FILE_NAME.fullmatch(word):
         return "PATH" + punctuation
-    before = found.string[: found.start()]
-    is_status = _ERROR_STATUS.fullmatch(word) and _STATUS_LABEL.search(before)
+    is_status = _ERROR_STATUS.fullmatch(word) and _STATUS_LABEL.search(
+        found.string[: found.start()]
+    )
     return "N" + punctuation if _ID.search(word) and not is_status else found[0]
