@@ -29,8 +29,8 @@ def write_groups(rows: Sequence[GroupRow], by: str, as_json: bool) -> None:
         output.write("".join(f"{line.rstrip()}\n" for line in _lines(rows, by)))
         if by in GROUPINGS_OF_CALLS:
             output.say(f"TURNS and COST are those of the whole runs that have the {by}.")
-        if any(row.cost for row in rows):
-            output.say(LIST_PRICES)
+    if not as_json and any(row.cost for row in rows):
+        output.say(LIST_PRICES)
     if any(row.has_unpriced_turns for row in rows):
         output.say("The costs leave out turns of an unknown price. --by model shows their models.")
 
@@ -82,5 +82,5 @@ def _row_json(row: GroupRow, by: str) -> dict[str, object]:
         "cost": row.cost,
     }
     if by == "prompt":
-        fields["change"] = row.change
+        fields |= {"change": row.change, "note": row.note}
     return fields
