@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from shelfscope.analysis.listing.templates import (
@@ -25,20 +25,28 @@ _CLOCK_OR_SESSION = re.compile(r"(?i)\d:\d\d|\d{4}-\d\d-\d\d|\b(session|conversa
 _JSON_STRING = re.compile(r'"(.*)"\s*[,}\]]*', re.DOTALL)
 
 
-def titles_of(runs: Iterable[Summary]) -> dict[tuple[str, str], str]:
+def titles_of(runs: Collection[Summary]) -> dict[tuple[str, str], str]:
     """The title of each run, by its identity. Give all the runs, before any filter."""
     titles: dict[tuple[str, str], str] = {}
     by_agent: dict[tuple[str, str, bool], list[Summary]] = defaultdict(list)
+    by_id = {run.id: run for run in runs}
     for run in runs:
         titles[run.identity] = run.about
         if run.asks and not run.is_side_request:
             is_sub_agent = bool(run.parent) and not run.is_fork
-            by_agent[run.agent, run.program, is_sub_agent].append(run)
+            by_agent[run.agent, run.program, is_sub_agent].append(_without_copies(run, by_id))
     for own_runs in by_agent.values():
         # With the oldest first, a new run seldom changes the sample that a template is learnt from.
         own_runs.sort(key=lambda run: (run.started, run.id))
         titles.update(_titles_of_one_agent(own_runs))
     return titles
+
+
+def _without_copies(run: Summary, by_id: dict[str, Summary]) -> Summary:
+    """A fork with only its own asks, if it has any. It starts with a copy of its parent's."""
+    parent = by_id.get(run.parent or "") if run.is_fork else None
+    own = [ask for ask in run.asks if ask not in parent.asks] if parent else []
+    return run._replace(asks=own) if own else run
 
 
 def _titles_of_one_agent(runs: Sequence[Summary]) -> dict[tuple[str, str], str]:
