@@ -23,8 +23,8 @@ def write_versions(rows: Sequence[GroupRow]) -> None:
     is_fitted = sys.stdout.isatty() or "COLUMNS" in os.environ
     width = shutil.get_terminal_size().columns if is_fitted else sys.maxsize
     key_width = max(width - _FIGURES_WIDTH, _SHORTEST_KEY)
-    cells = [_cells(row, key_width) for row in rows]
-    heading, *row_lines = table([_HEADING, *cells]).split("\n")[:-1]
+    cells = _with_numbers_aligned([_HEADING, *(_cells(row, key_width) for row in rows)])
+    heading, *row_lines = table(cells).split("\n")[:-1]
     blocks = []
     for row, row_line in zip(rows, row_lines, strict=True):
         details = [*row.change.split("\n"), *row.note.split("\n")]
@@ -43,6 +43,13 @@ def _cells(row: GroupRow, key_width: int) -> tuple[str, ...]:
         row.cost_text,
         row.bar(_BAR_WIDTH),
     )
+
+
+def _with_numbers_aligned(lines: Sequence[Sequence[str]]) -> list[list[str]]:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)][2:]
+    return [
+        [key, date, *map(str.rjust, numbers, widths), bar] for key, date, *numbers, bar in lines
+    ]
 
 
 def _wrapped(text: str, width: int) -> list[str]:

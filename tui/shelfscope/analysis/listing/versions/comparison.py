@@ -48,16 +48,15 @@ def _chance(tool: str, now: Figures, before: Figures) -> float:
 
 
 def _for_each_run(figures: Figures) -> tuple[str, str, str]:
-    cost = None if figures.cost is None else figures.cost / figures.runs
     return (
-        dollars(cost),
+        "cost unknown" if figures.cost is None else dollars(figures.cost / figures.runs),
         f"{figures.turns / figures.runs:.1f}",
         f"{figures.failed / figures.runs:.2f}",
     )
 
 
 def comparison(now: Figures, before: Figures | None, subject: str) -> str:
-    """A line or two on a version. `subject` names what changed since the version `before`."""
+    """A few lines on a version. `subject` names what changed since the version `before`."""
     if not now.runs:
         return "" if before is None else _TOO_FEW
     cost, turns, failed = _for_each_run(now)
@@ -65,9 +64,11 @@ def comparison(now: Figures, before: Figures | None, subject: str) -> str:
         text = f"Per run: {cost}, {turns} turns, {failed} failed calls."
         return text if before is None else f"{text}\nThe version before has no real run. {_TOO_FEW}"
     old_cost, old_turns, old_failed = _for_each_run(before)
+    if now.cost is not None or before.cost is not None:
+        cost += f" (was {old_cost})"
     return (
-        f"Since {subject} changed, {_failures(now, before)}\nPer run: {cost} from {old_cost}, "
-        f"{turns} turns from {old_turns}, {failed} failed calls from {old_failed}."
+        f"Since {subject} changed, {_failures(now, before)}\nPer run: {cost}, "
+        f"{turns} turns ({old_turns}), {failed} failed calls ({old_failed})."
     )
 
 
@@ -78,7 +79,7 @@ def _failures(now: Figures, before: Figures) -> str:
     has_enough = min(now.runs, before.runs) >= _ENOUGH_RUNS
     if not tools:
         text = f"no tool failed in {runs}, as in {before.runs:,} before."
-        return text if has_enough else f"{text} {_TOO_FEW}"
+        return text if has_enough else f"{text}\n{_TOO_FEW}"
 
     def doubt(tool: str) -> tuple[float, float]:
         difference = now.failing[tool] / now.runs - before.failing[tool] / before.runs
@@ -91,5 +92,5 @@ def _failures(now: Figures, before: Figures) -> str:
     )
     # Among several tools, the one that stands out most is more likely to do so by chance.
     if _chance(tool, now, before) * len(tools) < _SIGNIFICANT:
-        return f"{text} That is unlikely to be chance."
-    return f"{text} That may be chance." if has_enough else f"{text} {_TOO_FEW}"
+        return f"{text}\nThat is unlikely to be chance."
+    return f"{text}\nThat may be chance." if has_enough else f"{text}\n{_TOO_FEW}"

@@ -19,7 +19,8 @@ def version_rows(
     Where a record remembers no sources, they are looked for in the run's folder, or else in
     `folder`, and also in git if `with_git` is true.
     """
-    runs = sorted(families.top_level, key=lambda run: run.started)
+    # A listing is newest first, also among the runs of a log that has no times.
+    runs = sorted(reversed(families.top_level), key=lambda run: run.started)
     trials = [run for run in runs if run.answered_by == Answerer.TRIAL]
     runs = [run for run in runs if run.answered_by != Answerer.TRIAL]
     rows: list[VersionRow] = []
