@@ -166,7 +166,7 @@ def test_rates_are_compared_without_trials_replays_or_stand_ins(shop):
     shop.edit("30 days", "14 days")
     shop.talk()
     assert shop.rows()[1].note.startswith(
-        "Since rules.j2:7 changed, issue_refund failed in 0 of 1 run, from 5 of 5. "
+        "Since rules.j2:7 changed, issue_refund failed in 0 of 1 run, from 5 of 5.\n"
         "There are too few runs to tell."
     )
     for answerer in (Answerer.TRIAL, Answerer.REPLAY, Answerer.STAND_IN):
@@ -174,8 +174,8 @@ def test_rates_are_compared_without_trials_replays_or_stand_ins(shop):
     for _ in range(4):
         shop.talk()
     first, second, trials = shop.rows()
-    assert "failed in 0 of 5 runs, from 5 of 5. That is unlikely to be chance." in second.note
-    assert "2.0 turns from 2.0, 0.00 failed calls from 1.00." in second.note
+    assert "failed in 0 of 5 runs, from 5 of 5.\nThat is unlikely to be chance." in second.note
+    assert "2.0 turns (2.0), 0.00 failed calls (1.00)." in second.note
     assert "leave out 2 runs" in second.note
     assert (len(first.runs), len(second.runs), trials.key) == (5, 7, "(trials)")
 
@@ -218,7 +218,7 @@ def test_a_difference_is_told_from_chance(failing, verdict):
         Figures(runs, runs, failed, None, +Counter(issue_refund=failed))
         for failed, runs in (failing[:2], failing[2:])
     )
-    assert comparison(now, before, "rules.j2:7").splitlines()[0].endswith(verdict)
+    assert f"{verdict} Per run" in comparison(now, before, "rules.j2:7").replace("\n", " ")
 
 
 def test_an_edit_without_sources_names_no_line_that_was_added_later(ws):
@@ -271,3 +271,20 @@ def test_chinese_without_sources_is_one_agent_whatever_the_name(ws):
         for name in ("李明", "王芳", "张伟"):
             shop.talk(shop.render(name=name).replace("三十", days))
     assert [row.key for row in shop.rows()] == ["agent.py v1", "agent.py v2"]
+
+
+def test_one_tool_among_many_must_stand_out_more():
+    others = Counter(weigh=1, glaze=1, fire=1)
+    now = Figures(35, 35, 4, None, others + Counter(issue_refund=1))
+    before = Figures(40, 40, 12, None, others + Counter(issue_refund=9))
+    assert "in 1 of 35 runs, from 9 of 40.\nThat may be chance." in comparison(now, before, "it")
+
+
+def test_after_a_return_the_next_version_is_compared_with_the_one_that_came_back(shop):
+    shop.talk()
+    for edit in (("30", "14"), ("14", "30"), ("30", "60")):
+        shop.edit(*edit)
+        shop.talk()
+    _, second, third = shop.rows()
+    assert third.change == SHORTER.replace("14", "60")
+    assert "It is compared with v1." in third.note and "compared" not in second.note
