@@ -36,6 +36,9 @@ class RowFilter:
             ids = "".join(f" {run.id}" for run in (row.run, *row.folded))
             self._entries.append(_Entry(row, "\n".join(texts).casefold(), ids.casefold()))
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def matching(self, query: str) -> list[RunRow]:
         """The rows that have every word of `query` in their text, or as the start of an id."""
         entries = self._entries

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from shelfscope.analysis.listing.rows import RunRow, date_text, kind_of, rows_of, sorted_rows
+from shelfscope.analysis.listing.rows import RunRow, date_text, kind_of, sorted_rows
 from shelfscope.app import styled
-from shelfscope.app.panes.runs.browser.row_filter import project_name
-from shelfscope.app.panes.runs.browser.table import Column, Table, cost_cell
+from shelfscope.app.panes.runs.browser.listing import Identity, Listing
+from shelfscope.app.panes.runs.browser.row_filter import RowFilter, project_name
+from shelfscope.app.panes.runs.browser.table import Column, Table
 from shelfscope.base.text import count
-from shelfscope.prompts.prices import Prices
+from shelfscope.live.runs import RunsState
+from shelfscope.prompts.prices import dollars
+from shelfscope.runs.summary import Summary
 
-Identity = tuple[str, str]
 _SORTS = ("started", "cost", "turns", "problems", "agent", "about")
 # The words that say what is folded into a row are shortened to leave its title this many cells.
 _MIN_TITLE_WIDTH = 28
@@ -30,35 +32,55 @@ def _widest(texts: Iterable[str]) -> int:
 
 
 class RunTable(Table[RunRow]):
-    """`unfolded` has the identities of the rows whose folded runs are listed."""
+    """One row for each run that a person started. `is_unfolded` lists the others too."""
 
-    def __init__(self) -> None:
-        super().__init__(lambda row: row.run.identity, "run-table")
+    def __init__(self, id: str) -> None:
+        super().__init__(lambda row: row.run.identity, id)
         self.sorts = _SORTS
         self.sort = _SORTS[0]
-        self.unfolded: set[Identity] = set()
-        # The words to mark in the rows.
-        self.marked_words: Sequence[str] = ()
-        # For each run that is listed under another, that other run.
-        self.parents: dict[Identity, Identity] = {}
+        self.only_problems = False
+        self.is_unfolded = False
+        self._listing = Listing(RunsState())
+        self._filter = RowFilter((), with_projects=False)
+        # The rows that pass the filters, without those that are unfolded below them.
+        self._chosen: list[RunRow] = []
+        self._cost = ""
         self._shows_projects = False
+        self._has_many_agents = False
         self._agent_width = 0
         self._project_width = 0
         self._problems_width = 0
 
-    def measure(self, rows: Sequence[RunRow], shows_projects: bool) -> None:
-        """Size the columns for all the rows, so that they keep still while the user filters."""
-        self._shows_projects = shows_projects
-        self.sorts = (*_SORTS, "project") if shows_projects else _SORTS
+    def reset(self) -> None:
+        """Clear the filters and the cursor, for other runs."""
+        self.words = ""
+        self.only_problems = False
+        self.show(())
+
+    def take(self, found: RunsState, only: Sequence[Summary] | None = None) -> None:
+        """Take the listed runs, or `only` some of them. `fill` shows them."""
+        self._listing = Listing(found, only)
+        self._shows_projects = found.everywhere
+        self.sorts = (*_SORTS, "project") if found.everywhere else _SORTS
         if self.sort not in self.sorts:
             self.sort = _SORTS[0]
-        self._agent_width = _widest(row.agent for row in rows)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Sort all the rows and size the columns, so that a keystroke need do neither."""
+        rows = self._listing.rows
+        if self.is_unfolded:
+            rows = [*rows, *self._listing.loose_rows]
+        self._filter = RowFilter(self._in_order(rows), self._shows_projects)
+        agents = {row.agent for row in rows}
+        self._has_many_agents = len(agents) > 1
+        self._agent_width = _widest(agents)
         self._problems_width = _widest(row.problems_text for row in rows)
-        if shows_projects:
+        if self._shows_projects:
             self._project_width = _widest(project_name(row.run) for row in rows)
         self.refresh()
 
-    def in_order(self, rows: Sequence[RunRow]) -> list[RunRow]:
+    def _in_order(self, rows: Sequence[RunRow]) -> list[RunRow]:
         """The rows in the chosen order. Among equal rows the newest comes first."""
         ordered = sorted_rows(rows, self.sort)
         if self.sort == "problems":
@@ -71,18 +93,89 @@ class RunTable(Table[RunRow]):
             ordered.sort(key=lambda row: project_name(row.run).casefold())
         return ordered[::-1] if self.is_reversed else ordered
 
-    def with_unfolded(self, rows: Sequence[RunRow], prices: Prices) -> Sequence[RunRow]:
-        """The rows, each followed by the runs that are folded into it if it is unfolded."""
-        self.parents = {}
-        if not self.unfolded:
-            return rows
-        listed = []
-        for row in rows:
-            listed.append(row)
-            if row.folded and row.run.identity in self.unfolded:
-                listed += rows_of(row.folded, prices, unfolded=True)
-                self.parents |= {run.identity: row.run.identity for run in row.folded}
-        return listed
+    def reorder(self) -> None:
+        self._prepare()
+
+    @property
+    def has_folded(self) -> bool:
+        """Whether there is anything to unfold."""
+        return len(self._listing.runs) > len(self._listing.rows)
+
+    def toggle_folding(self) -> None:
+        """Unfold or fold every row. A run that is folded away leaves the cursor on its row."""
+        was = self.current
+        self.is_unfolded = not self.is_unfolded
+        self._prepare()
+        self.fill()
+        if was:
+            self.select(was.run.identity)
+
+    def select(self, identity: Identity) -> None:
+        """Put the cursor on this run, or else on the row that it is folded into."""
+        if not self.find(lambda row: row.run.identity == identity):
+            self.find(lambda row: any(run.identity == identity for run in row.folded))
+        self.go_to_current()
+
+    def fill(self) -> None:
+        rows = self._filter.matching(self.words)
+        if self.only_problems:
+            rows = [row for row in rows if row.problems_text]
+        self._chosen = rows
+        self._cost = self._listing.cost_text(rows if self._is_narrowed else None)
+        if self.is_unfolded:
+            rows = self._listing.with_folded(rows)
+        self.show_in_place(rows or self._why_empty())
+
+    def _why_empty(self) -> list[Text]:
+        found = self._listing.found
+        if self._is_waiting:
+            return self.notice("Reading the runs…")
+        if not self._listing.rows:
+            return self.notice("There are no runs here.") if found.runs else []
+        runs = f"{count(len(self._listing.rows), 'run')} {self.place}"
+        if not self.words.strip():
+            return self.notice(f"No problem is known in the {runs}.", "x lists them all again.")
+        has = "a problem and " if self.only_problems else ""
+        fact = f'None of the {runs} has {has}"{self.words.strip()}" in its row.'
+        wider = "" if found.everywhere else " w looks in all folders,"
+        return self.notice(fact, f"f searches the runs' text,{wider} and Esc clears the filter.")
+
+    @property
+    def place(self) -> str:
+        """Where the runs are, such as "in this folder"."""
+        return self._listing.place
+
+    @property
+    def _is_waiting(self) -> bool:
+        found = self._listing.found
+        return not self._chosen and (found.scope is None or bool(found.progress))
+
+    @property
+    def _is_narrowed(self) -> bool:
+        return bool(self.words.strip()) or self.only_problems
+
+    def chosen_runs(self) -> Sequence[Summary]:
+        """The runs that pass the filters, with those that are folded into them."""
+        if not self._is_narrowed:
+            return self._listing.runs
+        return [run for row in self._chosen for run in (row.run, *row.folded)]
+
+    def choice(self) -> str:
+        """Which runs are listed, such as "Runs with problems in this folder"."""
+        problems = " with problems" if self.only_problems else ""
+        matching = f' matching "{self.words.strip()}"' if self.words.strip() else ""
+        return f"Runs{problems}{matching} {self.place}"
+
+    def summary(self) -> str:
+        """How many runs are listed and what they cost, such as "12 of 50 runs · $0.14"."""
+        if self._is_waiting:
+            return "reading…"
+        runs = count(len(self._filter), "run")
+        if self._is_narrowed:
+            runs = f"{len(self._chosen):,} of {runs}"
+        if self.only_problems:
+            runs += " (x: problems)"
+        return f"{runs} · {self._cost}" if self._cost else runs
 
     def columns(self) -> list[Column]:
         longest_name = 20 if self.is_roomy else 11
@@ -90,7 +183,7 @@ class RunTable(Table[RunRow]):
         if self._shows_projects:
             width = min(max(self._project_width, 8), longest_name)
             before.append(Column("PROJECT", width, "project"))
-        if self.is_roomy or not self._shows_projects:
+        if self.is_roomy or (self._has_many_agents and not self._shows_projects):
             before.append(Column("AGENT", min(max(self._agent_width, 6), longest_name), "agent"))
         numbers = [Column("TURNS", 6, "turns", True), Column("COST", 7, "cost", True)]
         room = self.room_beside([*before, *numbers]) - self.gap
@@ -103,28 +196,24 @@ class RunTable(Table[RunRow]):
             case "WHEN":
                 return styled.muted(date_text(item.run.started))
             case "PROJECT":
-                return self._marked(project_name(item.run))
+                return self.marked(project_name(item.run))
             case "AGENT":
-                return self._marked(item.agent, "blue")
+                return self.marked(item.agent, "blue")
             case "ABOUT":
                 return self._about(item, column.width)
             case "TURNS":
                 return styled.line(f"{item.run.turns:,}")
             case "COST":
-                return cost_cell(item.cost)
-        return self._marked(item.problems_text, "red")
-
-    def _marked(self, content: str, style: str = "") -> Text:
-        text = styled.line((content, style))
-        if self.marked_words:
-            text.highlight_words(self.marked_words, "bold underline", case_sensitive=False)
-        return text
+                return styled.line((dollars(item.cost), styled.MUTED if item.cost is None else ""))
+        return self.marked(item.problems_text, "red")
 
     def _about(self, row: RunRow, width: int) -> Text:
-        title = self._marked(row.title or row.run.id)
-        if row.run.identity in self.parents:
+        title = self.marked(row.title or row.run.id)
+        if self.is_unfolded and row.run.identity in self._listing.folded_rows:
             return styled.line(styled.muted(f"└ {kind_of(row.run) or 'run'}: "), title)
-        if not row.folded or row.run.identity in self.unfolded:
+        if kind := kind_of(row.run):
+            title = styled.line(styled.muted(f"{kind}: "), title)
+        if not row.folded or self.is_unfolded:
             return title
         folded = folded_text(row)
         if width - len(folded) - 1 < min(title.cell_len, _MIN_TITLE_WIDTH):

@@ -1,13 +1,14 @@
 """A Picker whose lines are divided into columns, and the line of headings above it."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 from rich.text import Text
+from textual.message import Message
 
 from shelfscope.app import styled
 from shelfscope.app.widgets.picker import Picker
-from shelfscope.prompts.prices import dollars
 
 _Item = TypeVar("_Item")
 # A table with less room than this has smaller gaps, and may leave columns out.
@@ -26,12 +27,17 @@ class Column(NamedTuple):
 class Table(Picker[_Item]):
     """Items in columns, which are fitted to the width. Only the lines in view are drawn."""
 
+    class Resized(Message):
+        """The columns have moved, so the headings must be drawn again."""
+
     def __init__(self, key: Callable[[_Item], Hashable], id: str) -> None:
         super().__init__(self._draw_item, key, id)
-        # The names of the orders that it can be put in. The first is the usual one.
+        # The names of the orders that it can be put in.
         self.sorts: Sequence[str] = ()
         self.sort = ""
         self.is_reversed = False
+        # What is typed in the filter.
+        self.words = ""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # The RunBrowser takes Enter, so that the next key already reaches the table that it opens.
@@ -46,6 +52,10 @@ class Table(Picker[_Item]):
         """The number of blank cells between two columns."""
         return 2 if self.is_roomy else 1
 
+    def fill(self) -> None:
+        """Show the items that pass the filter, in the chosen order."""
+        raise NotImplementedError
+
     def columns(self) -> list[Column]:
         """The columns at the present width."""
         raise NotImplementedError
@@ -57,6 +67,54 @@ class Table(Picker[_Item]):
     def describe(self, item: _Item) -> list[Text]:
         """Up to two lines about the item under the cursor, with what its row had no room for."""
         raise NotImplementedError
+
+    def on_resize(self) -> None:
+        self.fill()
+        self.post_message(self.Resized())
+
+    def filter_by(self, words: str) -> None:
+        """Filter anew. If the cursor's item is left out, the cursor goes to the top."""
+        was = self.current
+        self.words = words
+        self.fill()
+        now = self.current
+        if was is None or now is None or self._key(was) != self._key(now):
+            self.go_to_top()
+        self.go_to_current()
+
+    def sort_by(self, sort: str) -> None:
+        """Choose an order. Choosing the present one reverses it."""
+        self.is_reversed = sort == self.sort and not self.is_reversed
+        self.sort = sort
+        self.reorder()
+        self.fill()
+        self.go_to_current()
+
+    def reorder(self) -> None:
+        """Called when the order has changed, for a table that keeps its items sorted."""
+
+    def has_words(self, *texts: str) -> bool:
+        """Whether each word of the filter is in one of the texts."""
+        text = "\n".join(texts).casefold()
+        return all(word in text for word in self.words.casefold().split())
+
+    def marked(self, content: str, style: str = "") -> Text:
+        """The content, with the words of the filter underlined."""
+        text = styled.line((content, style))
+        if words := self.words.split():
+            text.highlight_words(words, "bold underline", case_sensitive=False)
+        return text
+
+    def notice(self, fact: str, advice: str = "") -> list[Text]:
+        """The lines of an empty table: why it is empty, and what to try."""
+        return [Text(), *self.wrapped(styled.line(fact)), *self.wrapped(styled.muted(advice))]
+
+    def reveal_cursor(self) -> None:
+        # The lines of text below a row may belong to it, and the cursor cannot go to them.
+        below = self.items[self.cursor + 1 : self.cursor + self.size.height]
+        texts = list(takewhile(lambda item: isinstance(item, Text), below))
+        self.reveal(self.cursor, 1 + len(texts))
+        super().reveal_cursor()
 
     def room_beside(self, columns: Sequence[Column]) -> int:
         """The width that these columns leave for one more."""
@@ -113,8 +171,3 @@ class Table(Picker[_Item]):
         """Scroll to the cursor, and again when the new number of lines has been laid out."""
         self.reveal_cursor()
         self.call_after_refresh(self.reveal_cursor)
-
-
-def cost_cell(cost: float | None) -> Text:
-    """A cost. An unknown one is muted."""
-    return styled.line((dollars(cost), styled.MUTED if cost is None else ""))
