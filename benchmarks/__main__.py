@@ -20,6 +20,7 @@ from benchmarks import (
     plugin,
     recorder,
     retrieval,
+    run_filter,
     runs,
     screen,
 )
@@ -42,6 +43,7 @@ SECTIONS = {
     "transcripts": runs.transcripts,
     "long-run": runs.long_run,
     "pages": runs.pages,
+    "run-filter": run_filter.keystroke,
     "follow": recorder.live,
     "answers": answers.answers,
     "causes": causes.causes,
