@@ -23,6 +23,7 @@ from benchmarks import (
     run_filter,
     runs,
     screen,
+    search,
 )
 
 SECTIONS = {
@@ -40,6 +41,7 @@ SECTIONS = {
     "restart": runs.restart,
     "hybrid": retrieval.hybrid,
     "listings": listings.listings,
+    "search": search.search,
     "transcripts": runs.transcripts,
     "long-run": runs.long_run,
     "pages": runs.pages,

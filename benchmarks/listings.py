@@ -14,6 +14,8 @@ from tests.helpers import DATA
 from tests.hosts import real
 
 _WITHOUT_THE_CACHE = ("/bin/sh", "-c", '/bin/rm -rf ~/.cache; exec "$@"', "-")
+# A listing's notes would bury the figures.
+_QUIETLY = ("/bin/sh", "-c", 'exec "$@" 2>/dev/null', "-")
 _COPIES = 2000
 _MOST_FIRST, _MOST_NEXT = 1.2, 0.3
 
@@ -55,7 +57,7 @@ def _shapes(project: Path) -> Iterator[_Shape]:
 
 def _measure(project: Path, shape: _Shape) -> tuple[_Ratio, _Ratio]:
     """Prints the shape's figures. Gives the first listing's ratio, and the slowest next one's."""
-    ours = [SHELFSCOPE, "runs", str(project), "--host", shape.host, "--everywhere"]
+    ours = [*_QUIETLY, SHELFSCOPE, "runs", str(project), "--host", shape.host, "--everywhere"]
     options = [[], ["--json"], *(["--by", grouping] for grouping in GROUPINGS)]
     agent = shape.host.removesuffix("-code")
     (theirs, _), (first, memory), *later = measure(
