@@ -84,3 +84,13 @@ async def test_keys_that_are_still_queued_at_the_exit_are_dropped(ws):
         pass
     await ui.app.on_event(events.Key("a", "a"))
     assert not ui.app.screen_stack and not ui.app.return_code
+
+
+async def test_a_key_that_is_handled_while_the_app_exits_draws_nothing(ws, monkeypatch):
+    async with running(ws) as ui:
+        drawn = []
+        monkeypatch.setattr(ui.app.pane, "draw", drawn.append)
+        ui.app.pane.redraw()
+        ui.app.exit()
+        ui.app.pane.redraw()
+        assert len(drawn) == 1

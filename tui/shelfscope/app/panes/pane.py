@@ -51,7 +51,8 @@ class Pane(StateView):
             self.follow(entry)
 
     def redraw(self) -> None:
-        if self.state.snapshot and self.state.is_ready:
+        # A key may still be handled while the app exits, when no widget can be mounted.
+        if self.is_attached and self.state.snapshot and self.state.is_ready:
             self.draw(self.state.snapshot)
 
     def take_focus(self) -> None:
