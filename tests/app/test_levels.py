@@ -1,3 +1,4 @@
+import re
 import threading
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from shelfscope.runs.library import files
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
 from tests.app.driver import running
+from tests.helpers import RUN, jsonl
 from tests.runs.recorded import Tape
+from tests.runs.test_show import said, turn
 from tests.runs.test_verdict import two_requests
 
 
@@ -238,3 +241,13 @@ async def test_a_listed_run_opens_while_other_files_are_still_being_read(ws, mon
             has_opened.set()
         await ui.until(lambda: pane.run_view.found.report)
         assert len(pane.found.rows) == 12 and pane.run_view.panel.turn == 1
+
+
+async def test_the_table_has_a_hosts_runs_and_the_recordings_as_plain_runs_does(pottery, home, cli):
+    folder = re.sub("[^A-Za-z0-9]", "-", str(pottery.path))
+    lines = jsonl(said(1, "Tidy the shelves.", cwd=str(pottery.path)), turn(2))
+    home.write(f".claude/projects/{folder}/{RUN}.jsonl", lines)
+    listed = [run["run"] for run in cli("runs", pottery, "--json").json]
+    async with running(pottery, pane="runs") as ui:
+        await ui.sees("Tidy the shelves.", "Fire the kiln.")
+        assert [row.run.id for row in ui.app.pane.found.rows] == listed
