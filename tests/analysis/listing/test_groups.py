@@ -104,6 +104,8 @@ def test_failures_that_differ_in_paths_and_numbers_are_one_group(grouped):
 def test_a_limit_in_time_cuts_the_runs_that_cross_it(grouped):
     limits = "--since", "2026-01-04", "--until", "2026-01-04"
     assert counts(grouped("day", "--json", *limits)) == [("2026-01-04", 2, 6, 2, 1)]
+    before_midnight = grouped("day", "--json", "--until", "2026-01-03")
+    assert counts(before_midnight) == [("2026-01-03", 1, 2, 2, 1)]
     assert "counted whole" in grouped("tool", *limits).err
 
 
@@ -140,6 +142,12 @@ def test_turns_of_an_unknown_price_are_left_out_of_a_cost_and_marked(home, ws, c
     assert by_day.out.count("$0.035+") + by_day.out.count("$0.034+") == 2
     assert "unknown price" in by_day.err
     assert "no failed call" in cli("runs", ws, "--everywhere", "--by", "failure").err
+
+
+def test_with_no_prices_the_turns_decide_the_bars_and_the_order(home, ws, cli):
+    Session(1, "2026-01-05T10:00").say("Fire").answer("aa").answer("zz").answer("zz").save(home)
+    lines = cli("runs", ws, "--everywhere", "--by", "model").out.splitlines()
+    assert [(line[:2], line.count("█")) for line in lines[1:3]] == [("zz", 10), ("aa", 5)]
 
 
 def summaries(folder, *asks):

@@ -142,6 +142,16 @@ def test_a_resumed_session_is_titled_by_its_own_request(home, ws, cli):
     ]
 
 
+def test_many_sub_agents_do_not_hide_the_template_of_their_parents(home, ws, cli):
+    for n in (1, 2):
+        Session(n, "2026-01-05T10:00").say(RULES + ASKS[n]).answer().save(home)
+        for thing in THINGS[:3]:
+            helper = Session(n, "2026-01-05T10:05", agent=f"{thing}{n}")
+            helper.say(f"Find {thing} {n}").answer().save(home)
+    listed = cli("runs", ws, "--everywhere", "--json").json
+    assert {run["about"] for run in listed if not run["parent"]} == set(ASKS[1:3])
+
+
 def test_a_title_has_no_secret(tmp_path):
     key = "sk-ant-api03-" + "aB3x" * 20
     found = titles(tmp_path, [[f"Why is {key} refused?"], ["word " * 37 + key]])
