@@ -73,7 +73,7 @@ def test_runs_that_share_an_id_get_names_that_tell_them_apart(elsewhere, cli):
     assert names == ["a/mon/log", "b/mon/log", "b/tue/log"]
     assert sorted(row["name"] for row in cli("runs", elsewhere, "--json").json) == names
     assert [cli("show", name, "--json").json["about"] for name in names] == [*messages.values()]
-    assert "Three." in cli("diff", names[0], names[2]).out
+    assert "[-One-]{+Three+}" in cli("diff", names[0], names[2]).out
     assert "3 runs have this id" in cli("show", "log").err
 
 
@@ -86,13 +86,7 @@ def test_a_whole_name_elsewhere_comes_before_the_start_of_one_here(ws, elsewhere
 
 
 def test_a_short_id_is_the_start_of_no_other():
-    ids = [
-        "aaaaaaaa-0000-4001",
-        "aaaaaaaa-0000-4002",
-        "bbbbbbbb-0000-4000",
-        RUN,
-        "test_refund_twice",
-    ]
+    ids = ["aaaaaaaa-0000-4001", "aaaaaaaa-0000-4002", "bbbbbbbb-0000-4000", RUN, "test_refund"]
     assert list(map(short_ids(ids).get, ids)) == [*ids[:2], "bbbbbbbb", RUN[:13], ids[4]]
 
 
@@ -107,3 +101,17 @@ def test_every_real_run_opens_by_its_printed_name(data, cli):
         shown = cli("show", name, "--json").json
         assert (shown["run"], len(shown["turns"])) == (row["run"], row["turns"])
         assert set(row["problems"]) <= {finding["code"] for finding in shown["findings"]}
+
+
+def test_a_side_request_is_paid_by_the_run_of_its_own_file(elsewhere, cli):
+    chat = Tape(elsewhere).chat("Go.").turn("Done.")
+    asked = {"role": "user", "content": "A question about tides."}
+    title = {"model": "claude-sonnet-4-5", "system": "Give this chat a title.", "messages": [asked]}
+    usage = {"input_tokens": 100_000, "output_tokens": 0}
+    answer = {"type": "message", "content": [{"type": "text", "text": "Ok."}], "usage": usage}
+    main = chat.body | {"messages": [asked]}
+    pairs = [{"request": body, "response": answer} for body in (main, title)]
+    for day in ("mon", "tue"):
+        elsewhere.write(f"logs/{day}/log.jsonl", jsonl(*pairs))
+    assert cli("runs", elsewhere / "logs").out.count("$0.60") == 2
+    assert cli("show", "mon/log", "--json").json["total"]["cost"] == pytest.approx(0.6)

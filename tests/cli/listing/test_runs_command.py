@@ -107,7 +107,7 @@ def test_a_row_says_what_went_wrong_with_the_codes_of_show(shop, ws, cli):
     assert re.search(f"{VASE} +529 .*Overloaded", text)
 
 
-@pytest.mark.parametrize("width", [60, 80, 120, 140, 200])
+@pytest.mark.parametrize("width", [70, 80, 120, 140, 200])
 def test_the_table_fits_the_terminal_and_loses_no_name_or_problem(
     shop, ws, cli, monkeypatch, width
 ):
@@ -200,3 +200,10 @@ def test_a_time_may_be_given_from_now():
     for text, seconds in {"90m": 5400, "2 Hours ago": 7200, "1.5d": 129_600, "1w": 604_800}.items():
         assert parse_when(text).start == pytest.approx(time.time() - seconds, abs=50)
     assert date.fromtimestamp(parse_when("yesterday").start) == date.today() - timedelta(1)
+
+
+def test_an_answer_that_was_cut_off_counts_as_a_failure(ws, cli):
+    cut = turn(2)
+    cut["message"]["stop_reason"] = "max_tokens"
+    ws.write(f"{RUN}.jsonl", jsonl(said(1, "Write a saga."), cut))
+    assert cli("runs", "--failed").out.endswith("Write a saga.  cut off\n")

@@ -23,7 +23,7 @@ _FIGURES = ("TURNS", "TOKENS", "CALLS", "COST")
 _LONGEST_NAME = 14
 _LONGEST_AGENT = 11
 _LONGEST_TITLE = 60
-_SHORTEST_TITLE = 12
+_SHORTEST_TITLE = 8
 # From these widths on there is room for a column of problems, and for the tokens and the calls.
 _WIDTH_FOR_PROBLEMS = 120
 _WIDTH_FOR_ALL = 160
