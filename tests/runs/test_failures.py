@@ -15,6 +15,14 @@ from tests.runs.test_money import result, said, turn
 from tests.runs.test_traces import span
 
 FAILURES = [
+    '{"result": "error"}',
+    '{"result": "error", "order": 41}',
+    '{"outcome": "failed", "reason": "too late"}',
+    '{"data": {"success": false}}',
+    '{"data": {"success": false, "order": 41}, "request_id": "r1"}',
+    json.dumps({"statusCode": 200, "body": json.dumps({"error": "no such order"})}),
+    json.dumps(json.dumps({"ok": False})),
+    json.dumps({"result": json.dumps(json.dumps({"error": "no such order"}))}),
     '{"ok": false, "error": "no such order"}',
     '{"success": false}',
     '{\n  "order": 41,\n  "status": "ERROR"\n}',
@@ -42,6 +50,13 @@ FAILURES = [
     "1 validation error\n\nFix the errors and try again.",
 ]
 SUCCESSES = [
+    '{"test": "refunds", "result": "failed"}',
+    '{"result": "error rates are low", "count": 1}',
+    '{"data": {"success": true, "error": null}}',
+    '{"data": [{"success": false}]}',
+    '{"data": "Error: a novel"}',
+    '{"order": 41, "data": {"success": false}}',
+    json.dumps(json.dumps({"ok": True})),
     "",
     "Error handling is covered in chapter 4",
     "Error handling: a guide",
@@ -79,6 +94,10 @@ def test_a_result_is_a_failure_only_if_it_reports_one(text):
     [
         (call("read_file", path="app.log"), "Error: disk full", False),
         (call("readFile", path="notes"), "Traceback (most recent call last):\n  File", False),
+        (call("get_payment"), '{"data": {"id": 4, "success": false}}', False),
+        (call("get_payment"), '{"data": {"success": false, "message": "no"}}', True),
+        (call("get_build"), '{"id": 4, "result": "error"}', False),
+        (call("read_file", path="a.json"), '{"data": {"success": false}}', False),
         (call("get_logs"), "ERROR db is down", False),
         (call("get_logs"), '{"level": "error", "error": "db is down"}', False),
         (call("shell", command="cat last.json"), '{"ok": false}', False),

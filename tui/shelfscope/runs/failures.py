@@ -1,7 +1,8 @@
 """Tells from its text whether a tool's result reports a failure.
 
 OpenAI's formats have no flag for a failed call, and many tools do not use the flag where there is
-one. Only the start of a text, or the top level of an object, counts: the rest may be about errors.
+one. Only the start of a text, or the top level of an object or of what it wraps, counts:
+the rest may be about errors.
 """
 
 import ast
@@ -18,7 +19,7 @@ from shelfscope.runs.model import Call
 _HOSTS_THAT_FLAG = ("claude-code",)
 _START_LENGTH = 400
 _LONGEST_PARSED = 100_000
-_MOST_WRAPPERS = 3
+_MOST_WRAPPERS = 5
 
 # What a framework sends in place of the result when a tool raises an exception, or is not known.
 _FRAMEWORK_START = re.compile(
@@ -74,6 +75,13 @@ _OUTCOME_KEYS = frozenset({
     "status", "error", "errors", "errormessage", "errorcode", "errortype", "message", "msg",
     "reason", "detail", "details", "code", "statuscode", "type", "hint", "retryable", "extensions",
 })  # fmt: skip
+_VERDICT_KEYS = ("result", "outcome")
+_SUCCESS_KEYS = ("ok", "success", "succeeded", "successful")
+# An envelope has the tool's own object under one of these keys, and nothing else but metadata.
+_PAYLOAD_KEYS = frozenset({"data", "body", "payload", *_WRAPPER_KEYS})
+_METADATA_KEYS = _OUTCOME_KEYS | {
+    "meta", "metadata", "headers", "requestid", "traceid", "tookms", "timestamp", "jsonrpc",
+}  # fmt: skip
 
 
 def reads_as_failure(result: object, call: Call | None = None, host: str | None = None) -> bool:
@@ -93,7 +101,13 @@ def _unwrapped(value: object) -> object:
     """The tool's own text or object, without the JSON, repr or MCP content that is around it."""
     for _ in range(_MOST_WRAPPERS):
         if isinstance(value, str):
-            value = _parsed(value.strip())
+            text = value.strip()
+            value = _parsed(text)
+            if value is text:
+                break
+            if isinstance(value, str):
+                # It may be JSON that was encoded twice.
+                continue
         blocks = records_of(value)
         if len(blocks) == 1 and blocks[0].get("type") == "text":
             value = blocks[0].get("text")
@@ -151,7 +165,7 @@ def _text_reports_failure(text: str, call: Call | None) -> bool:
     return is_one_line and not _names_data_file(call) and not text.startswith(("ERROR ", "["))
 
 
-def _object_reports_failure(given: Record, call: Call | None) -> bool:
+def _object_reports_failure(given: Record, call: Call | None, depth: int = 0) -> bool:
     fields = {_plain_key(key): value for key, value in given.items()}
     if fields.get("iserror") is True:
         return True
@@ -160,7 +174,7 @@ def _object_reports_failure(given: Record, call: Call | None) -> bool:
         said = [text_of(fields.get(key)) for key in ("error", "message", "errormessage")]
         if not any(map(_CANNOT_READ.search, said)):
             return False
-    for key in ("ok", "success", "succeeded", "successful"):
+    for key in _SUCCESS_KEYS:
         if isinstance(fields.get(key), bool):
             return not fields[key]
     state = text_of(fields.get("status")).lower()
@@ -175,7 +189,37 @@ def _object_reports_failure(given: Record, call: Call | None) -> bool:
         or _is_error(fields.get("error"))
         or _has_failing_code(fields)
         or (not has_record and any(_is_error(fields.get(k)) for k in ("errors", "errormessage")))
+        or _has_failing_verdict(fields, call)
+        or (depth < _MOST_WRAPPERS and _wraps_failure(fields, call, depth))
     )
+
+
+def _is_record(fields: Record) -> bool:
+    """Whether the object holds more than how the call went."""
+    others = fields.keys() - _METADATA_KEYS - {*_VERDICT_KEYS, *_SUCCESS_KEYS}
+    return any(fields[key] for key in others)
+
+
+def _has_failing_verdict(fields: Record, call: Call | None) -> bool:
+    """Whether it has a field such as `"result": "error"`. A test that "failed" is a record."""
+    for key in _VERDICT_KEYS:
+        word = fields.get(key)
+        if isinstance(word, str) and word[:10].lower() in _FAILED_STATES:
+            is_own_error = word.lower() == "error" and not _LOOKUP_TOOL.search(words_of_name(call))
+            return is_own_error or not _is_record(fields)
+    return False
+
+
+def _wraps_failure(fields: Record, call: Call | None, depth: int) -> bool:
+    """Whether the object is an envelope, such as `{"data": ...}`, around one that failed."""
+    keys = fields.keys() - _METADATA_KEYS
+    if len(keys) != 1 or not keys <= _PAYLOAD_KEYS:
+        return False
+    inner = _unwrapped(fields[keys.pop()])
+    if not isinstance(inner, dict) or not _object_reports_failure(inner, call, depth + 1):
+        return False
+    is_looked_up = bool(_LOOKUP_TOOL.search(words_of_name(call)))
+    return not (is_looked_up and _is_record({_plain_key(k): v for k, v in inner.items()}))
 
 
 def _is_error(value: object) -> bool:
