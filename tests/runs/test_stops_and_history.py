@@ -325,3 +325,43 @@ def test_each_text_that_a_host_adds_has_a_name(runs_of):
         ("context", "system reminder: Today is Monday."),
         ("user", "Fire it."),
     ]
+
+
+@pytest.mark.parametrize(
+    ("requests", "turns"),
+    [
+        ([[U1, U1], [U1, U1, A1, U2, U2], [U1, U1, A1, U2, U2, A2, U3, U3]], [0, 1, 2]),
+        ([[U1, U1], [U1, A1, U2, U2], [U1, A1, U2, A2, U3, U3]], [0, 1, 2]),
+        ([[U1], [U1, A1, U2, U2], [U1, A1, U2, U2, A2, U3, U3]], [2]),
+        ([[U1], [U1, A1, U2, U2], [U1, A1, U2, U2, A2, U3]], []),
+    ],
+)
+def test_messages_that_a_client_adds_twice_are_a_repeat(runs_of, requests, turns):
+    answers = (A1, A2, A3)
+    runs = runs_of(*(chat([SYSTEM, *m], a) for m, a in zip(requests, answers, strict=True)))
+    every_turn = [turn for run in runs for turn in run.turns]
+    assert [n for n, turn in enumerate(every_turn) if turn.repeated_size] == turns
+    assert ["twice in a row" in text for _, text in said_of(runs[0])] == [True] * bool(turns)
+
+
+def test_a_message_that_is_sent_again_after_an_error_is_no_repeat(runs_of):
+    failed = chat([U1], A1) | {"response": {"error": {"message": "Busy."}}}
+    runs = runs_of(failed, chat([U1, U1], A1), chat([U1, U1, A1, U2], A2))
+    assert not any(map(said_of, runs))
+
+
+@pytest.mark.parametrize(
+    ("written", "is_repeat"),
+    [
+        (lambda past: "\n".join(f"{m['role']}: {m['content']}" for m in past), True),
+        (json.dumps, True),
+        (lambda past: " ".join(m["content"] for m in past[::2]), False),
+        (lambda past: f"Time {len(past)}. Examples: {[U1, A1, U2, A2]}", False),
+    ],
+)
+def test_a_transcript_in_the_system_prompt_is_a_repeat(runs_of, written, is_repeat):
+    talk = [U1, A1, U2, A2, U3, A3]
+    systems = {n: SYSTEM | {"content": f"Be brief. {written(talk[:n])}"} for n in (0, 2, 4)}
+    (run,) = runs_of(*(chat([s, *talk[: n + 1]], talk[n + 1]) for n, s in systems.items()))
+    expected = "turns 1 and 2: the system prompt has a copy of the messages"
+    assert [expected in text for _, text in said_of(run)] == [True] * is_repeat

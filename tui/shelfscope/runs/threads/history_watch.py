@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from shelfscope.base.sequences import shared_length
 from shelfscope.prompts.request import Block, BlockKind
+from shelfscope.runs.threads.copies import SHORTEST_REPEAT, DoubledMessageWatch, TranscriptWatch
 from shelfscope.runs.threads.outline import Outline, is_spoken
 
 _ASKS_FOR_SUMMARY = re.compile(r"(?i)\b(summar\w+|title|compact\w*)\b")
-# A user may well type something shorter than this twice.
-_SHORTEST_REPEAT = 12
 
 
 class SystemPromptWatch:
@@ -103,12 +102,20 @@ class RepeatWatch:
         self._held_twice = 0
         # The ids of the calls that wait for a result. A server may have used them before.
         self._awaited: set[str] = set()
+        # The latest request, until it gets an answer.
+        self._unanswered: Outline | None = None
+        self._doubled_messages = DoubledMessageWatch()
+        self._transcript = TranscriptWatch()
 
     def repeated_size(self, outline: Outline) -> int:
         """Take the conversation's next request, and give the size of what the model reads twice."""
+        doubled = self._doubled_messages.doubled_size(outline, self._unanswered)
+        self._unanswered = outline
         if outline.is_continuation and self._accepted:
-            return self._held_twice + self._resent_size(outline, self._accepted)
-        return 0 if outline.total.gaps else self._doubled_size(outline)
+            return self._held_twice + max(self._resent_size(outline, self._accepted), doubled)
+        if outline.total.gaps:
+            return 0
+        return max(self._doubled_size(outline), doubled) + self._transcript.copied_size(outline)
 
     def note_answer(self, outline: Outline, answer: Sequence[Block], repeated_size: int) -> None:
         """Note that the provider accepted the request, and so now holds it with its answer."""
@@ -116,6 +123,7 @@ class RepeatWatch:
             self._held.clear()
         known = shared_length(self._accepted.history, outline.history) if self._accepted else 0
         if answer:
+            self._unanswered = None
             results = (block for block in outline.blocks_from(known) if block.call_id)
             self._held.update(map(_identity, (*results, *answer)))
         self._said.update({block.call_id or block.text.strip() for block in answer})
@@ -138,7 +146,7 @@ class RepeatWatch:
         ]
         totals = outline.totals[start - 1] if start else None
         opening_size = totals.message_size + totals.result_size if totals else 0
-        if not known and opening_size < _SHORTEST_REPEAT:
+        if not known and opening_size < SHORTEST_REPEAT:
             return 0
         return opening_size + sum(len(block.text) for block in known)
 

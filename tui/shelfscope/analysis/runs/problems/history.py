@@ -15,6 +15,7 @@ from shelfscope.prompts.prices import total_cost
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import parse_request
 from shelfscope.runs.model import Run
+from shelfscope.runs.threads.copies import is_doubled_at, messages_in, system_text
 from shelfscope.runs.threads.outline import is_spoken, key_of
 
 
@@ -72,7 +73,15 @@ def _lost_system(run: Run, turns: list[int]) -> _Fault:
 def _repeated_history(run: Run, turns: list[int]) -> _Fault:
     text = f"the history is sent twice in {turns_text(turns)}"
     advice = "Add each message once: look for a memory or a session that also gets the history."
-    if link := _link_to_held(run, turns[0]):
+    [recorded] = run.requests([run.turns[turns[0]]])
+    blocks = recorded.request.blocks if recorded else ()
+    if any(is_doubled_at(blocks, n) for n in range(len(blocks))):
+        text += ": the user's message is there twice in a row"
+        advice = "Add the user's message once: look for a history that has it before it is sent."
+    elif any(block.role == "assistant" for block in messages_in(system_text(blocks), blocks)):
+        text += ": the system prompt has a copy of the messages"
+        advice = "Send the conversation as messages only, and take it out of the system prompt."
+    elif link := _link_to_held(run, turns[0]):
         text += f": the input repeats messages that {link} already brings"
         advice = f"Send only the new messages with {link}, or send them all without it."
     most = max(_repeated_tokens(run, n) for n in turns)
