@@ -108,3 +108,45 @@ def test_only_a_script_of_codex_may_have_several_outputs(ws, cli, kind, codes):
     lines = [{"type": "response_item", "payload": item} for item in items]
     start = {"type": "session_meta", "payload": {"id": "s1"}}
     assert findings(ws, cli, start, *lines).keys() == codes
+
+
+def gemini_exchange(contents, *parts):
+    response = {"candidates": [{"content": {"role": "model", "parts": list(parts)}}]}
+    return {
+        "url": "/v1beta/models/gemini-2.5-pro:generateContent",
+        "request": {"contents": contents},
+        "response": response if parts else {"error": {"code": 503, "message": "Busy."}},
+    }
+
+
+def refunds(*numbers):
+    parts = [{"functionResponse": {"name": "refund", "response": {"id": n}}} for n in numbers]
+    return {"role": "user", "parts": parts}
+
+
+OK = {"role": "model", "parts": [{"text": "Ok."}]}
+
+
+@pytest.mark.parametrize(
+    ("calls", "endings", "is_twice"),
+    [
+        (1, [[refunds(7, 8)]], True),
+        (1, [[refunds(7, 7)]], True),
+        (1, [[refunds(7), refunds(8)]], True),
+        (1, [[refunds(7)], [refunds(8)]], True),
+        (1, [[refunds(7)], [refunds(7), OK, refunds(8)]], True),
+        (2, [[refunds(7, 8, 9)]], True),
+        (1, [[refunds(7)], [refunds(7)]], False),
+        (2, [[refunds(7, 8)], [refunds(7, 8)]], False),
+    ],
+)
+def test_a_second_result_is_noticed_without_call_ids(ws, cli, calls, endings, is_twice):
+    asked = [{"functionCall": {"name": "refund", "args": {"order": n}}} for n in range(calls)]
+    start = [{"role": "user", "parts": [{"text": "Go."}]}, {"role": "model", "parts": asked}]
+    log = [gemini_exchange(start[:1], *asked)]
+    for ending in endings:
+        is_answered = ending is endings[-1] or OK in endings[-1]
+        log.append(gemini_exchange(start + ending, *OK["parts"] * is_answered))
+    shown = cli("show", ws.write("log.jsonl", jsonl(*log)), "--json").json
+    codes = [f["code"] for f in shown["findings"] if f["code"].endswith("-result")]
+    assert codes == ["duplicate-result"] * is_twice

@@ -206,3 +206,13 @@ def test_a_run_whose_first_response_has_no_time_starts_at_the_next(tmp_path):
     failed = interaction(body=b'{"error": "Busy."}', status=500, Date=[])
     (run,) = read(saved(tmp_path, vcrpy(failed, interaction())))
     assert (len(run.turns), run.started) == (2, 1767607200)
+
+
+def test_a_call_has_no_duration_because_the_times_are_those_of_responses(ws):
+    function = {"name": "hours", "arguments": "{}"}
+    called = {"role": "assistant", "tool_calls": [{"id": "c1", "function": function}]}
+    messages = [*ASKED["messages"], called, {"role": "tool", "tool_call_id": "c1", "content": "9"}]
+    first = interaction(body=json.dumps({"choices": [{"message": called}]}))
+    second = interaction(asked=ASKED | {"messages": messages}, Date=[DATE.replace(":00 ", ":09 ")])
+    [run] = read(ws.write("hours.yaml", vcrpy(first, second)))
+    assert [(call.answered, call.took_ms) for call in run.calls] == [(True, None)]

@@ -248,3 +248,10 @@ def test_a_stand_in_accepts_nothing_and_has_no_cache(ws):
     run = dataclasses.replace(run, turns=turns)
     assert [finding.severity for finding in sent.findings(run, str(ws))] == ["error"]
     assert list(never_cached.findings(run, str(ws), [None] * len(turns))) == []
+
+
+@every_wire
+def test_a_placeholder_is_found_in_a_system_prompt_of_an_earlier_size(wire, findings):
+    text = json.dumps(conversation(wire, 3, "You work for the shop Number {n} today."))
+    [found] = findings(json.loads(text.replace("Number 2", "{{shop}}")))
+    assert (found["code"], found["line"]) == ("placeholder", 3)

@@ -88,6 +88,8 @@ class Turn(Struct, frozen=True):
     duration_ms: float | None = None
     # The bytes of its system prompt, tools, messages and tool results, if the reader has them.
     sizes: tuple[int, int, int, int] | None = None
+    # With `sizes`, a hash of its system text and its tools. It holds only within one process.
+    setup_hash: int = 0
     answered_by: str = Answerer.PROVIDER
     # The provider's own word for why the answer ended, and the request's limit on its length.
     stop_reason: str = ""

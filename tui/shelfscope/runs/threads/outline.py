@@ -70,19 +70,22 @@ class Totals(NamedTuple):
     message_size: int = 0
     result_size: int = 0
     cache_marks: frozenset[str] = frozenset()
+    # A hash of the system text among the messages.
+    system_digest: int = 0
 
     def adding(self, block: Block) -> "Totals":
         length = size(block.text) + 4 * block.media_tokens
-        is_counted = is_spoken(block)
+        is_counted, is_system = is_spoken(block), block.role == "system"
         return Totals(
             hash((self.digest, key_of(block))) if is_counted else self.digest,
             self.spoken + is_counted,
-            self.said + (block.role != "system"),
+            self.said + (not is_system),
             self.gaps + (block.kind is BlockKind.GAP),
-            self.system_size + (length if block.role == "system" else 0),
+            self.system_size + (length if is_system else 0),
             self.message_size + (length if block.role in ("user", "assistant") else 0),
             self.result_size + (length if block.role == "tool" else 0),
             self.cache_marks | {block.cache_mark} if block.cache_mark else self.cache_marks,
+            hash((self.system_digest, block.text)) if is_system else self.system_digest,
         )
 
 
@@ -142,6 +145,11 @@ class Outline:
         if schema := output_schema(self.request):
             tools += size(schema.text)
         return system, tools, self.total.message_size, self.total.result_size
+
+    def setup_hash(self) -> int:
+        """A hash of all its system text and of its tools' definitions."""
+        tools = (tool.text for tool in self.request.tools)
+        return hash((self.setup.system, self.total.system_digest, *tools))
 
     def has_cache_mark(self) -> bool:
         """Whether a block, a tool or the request as a whole is marked for caching."""

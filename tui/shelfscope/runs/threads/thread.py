@@ -79,9 +79,9 @@ class Thread:
                 has_lost_system=self._system_watch.is_lost_in(outline),
                 repeated_size=self._repeat_watch.repeated_size(outline),
             )
-        self._add_blocks(with_tool_names(self._new_blocks(outline, turn), outline), turn)
+        self._add_blocks(with_tool_names(self._new_blocks(outline, turn), outline), turn, outline)
         self.repeated = self._count_repeated(outline)
-        is_whole = not (outline.is_continuation or outline.total.gaps)
+        is_sized = not (outline.is_continuation or outline.total.gaps or self.run.summary_only)
         turn = replace(
             turn,
             model=request.model or answer.model or turn.model,
@@ -93,10 +93,11 @@ class Thread:
             billing=answer.billing,
             has_cache_mark=outline.has_cache_mark(),
             cache_life=outline.cache_life(),
-            sizes=outline.sizes() if is_whole and not self.run.summary_only else None,
+            sizes=outline.sizes() if is_sized else None,
+            setup_hash=outline.setup_hash() if is_sized else 0,
         )
         self.run.add_turn(turn)
-        self._add_blocks(answer.blocks, turn)
+        self._add_blocks(answer.blocks, turn, outline)
         if answer.error:
             self.run.add_text(EventKind.ERROR, turn.line, error_text(answer.error))
         self._has_reply = bool(answer.blocks)
@@ -127,9 +128,8 @@ class Thread:
 
     def report(self, findings: Iterable[Finding]) -> None:
         """Add findings. A fault in the history is in every later request, and counts once."""
-        answered_twice = self._result_watch.answered_twice
         for finding in findings:
-            if finding.code == "orphan-result" and answered_twice.intersection(finding.subject):
+            if finding.code == "orphan-result" and self._result_watch.explains(finding.subject):
                 continue
             if (finding.code, finding.subject) not in self._reported:
                 self._reported.add((finding.code, finding.subject))
@@ -178,11 +178,11 @@ class Thread:
 
         return list(filter(is_new, after))
 
-    def _add_blocks(self, blocks: Iterable[Block], turn: Turn) -> None:
+    def _add_blocks(self, blocks: Iterable[Block], turn: Turn, outline: Outline) -> None:
         run = self.run
         for result, group in groupby(blocks, result_key):
             if result is not None:
-                self._add_result(list(group), turn)
+                self._add_result(list(group), turn, outline)
                 continue
             for block in group:
                 if block.kind is BlockKind.GAP:
@@ -208,7 +208,7 @@ class Thread:
         seq = self.run.call_index.get(call.call_id)
         return seq is not None and self.run.calls[seq].turn == len(self.run.turns) - 1
 
-    def _add_result(self, blocks: Sequence[Block], turn: Turn) -> None:
+    def _add_result(self, blocks: Sequence[Block], turn: Turn, outline: Outline) -> None:
         run, first = self.run, blocks[0]
         call_id, text = first.call_id, "\n".join(block.text for block in blocks)
         if call_id not in run.call_index:
@@ -218,12 +218,18 @@ class Thread:
         known = run.calls[run.call_index[call_id]] if call_id in run.call_index else None
         if known is None:
             # The request's own findings cover a result that has no call.
+            if turn.answered_by != Answerer.TRIAL:
+                is_retry = not self._has_reply
+                self._result_watch.note_unmatched(first.tool, text, turn.line, outline, is_retry)
             return
         if turn.answered_by != Answerer.TRIAL and not known.is_hosted:
             self._result_watch.note(known.seq, text, turn.line)
         has_failed = first.is_error or known.failed or reads_as_failure(text, known, run.host)
         outcome = CallResult.FAILED if has_failed else CallResult.OK
-        result = RecordedResult(InMemory(text), turn.line, outcome, size(text), turn.time_ms)
+        # Unless it is known when the answer ended, the time between two turns has a model's in it.
+        is_timed = known.turn >= 0 and run.turns[known.turn].duration_ms is not None
+        time_ms = turn.time_ms if is_timed else None
+        result = RecordedResult(InMemory(text), turn.line, outcome, size(text), time_ms)
         run.add_result(call_id, replace(result, took_ms=known.took_ms))
 
 

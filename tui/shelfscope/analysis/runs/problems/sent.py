@@ -29,7 +29,7 @@ class _Checks:
         self.is_host = False
         self.turns_read = 0
         self.events_read = 0
-        self._sizes_seen: set[tuple[int, int]] = set()
+        self._setups_seen: set[tuple[int, ...]] = set()
 
     def read_new_turns(self, run: Run, folder: str) -> None:
         """Reads a turn's request only if it may hold something that no earlier one had."""
@@ -56,8 +56,9 @@ class _Checks:
     def _has_new_setup(self, turn: Turn) -> bool:
         if turn.sizes is None:
             return True
-        is_new = turn.sizes[:2] not in self._sizes_seen
-        self._sizes_seen.add(turn.sizes[:2])
+        setup = (*turn.sizes[:2], turn.setup_hash)
+        is_new = setup not in self._setups_seen
+        self._setups_seen.add(setup)
         return is_new
 
     def _turns_with_placeholders(self, run: Run) -> set[int]:
