@@ -1,8 +1,14 @@
 """The `repeated-failure` finding and the verdict's `loop` line, which have one detector."""
 
+from collections import Counter
+from types import SimpleNamespace
+
 import pytest
 
+from shelfscope.cli.recording_summary import summary_lines
+from shelfscope.prompts.prices import Prices
 from shelfscope.prompts.response import Tokens
+from shelfscope.runs.model import Answerer
 from tests.runs.recorded import Tape
 
 
@@ -135,4 +141,98 @@ def test_a_cheap_loop_keeps_its_line_among_costlier_ones(ws, cli):
         chat.results(f"{n} word " * 12_000)
     chat.turn("Done.", tokens=Tokens(160_200, 10))
     verdict = cli("show", tape.path, "--json").json["verdict"]
-    assert [line["kind"] for line in verdict] == ["never-cached", *["carried"] * 3, "loop"]
+    assert [line["kind"] for line in verdict] == ["loop", "never-cached", *["carried"] * 3]
+
+
+def problem_lines(ws, cli, steps):
+    """Each step is a message from the user, or a call's tool, arguments and result."""
+    chat = (tape := Tape(ws)).chat("Go.")
+    for step in steps:
+        if isinstance(step, str):
+            chat.turn("That is all.").say(step)
+        else:
+            chat.turn("", [step[:2]]).results(step[2])
+    chat.turn("Done.")
+    verdict = cli("show", tape.path, "--json").json["verdict"]
+    return [line["text"] for line in verdict if line["kind"] in ("loop", "error")]
+
+
+READ, LIST = ("read", {"path": "a.md"}, NOTES), ("list", {}, "a.md")
+PAUSE = ("sleep", {}, "ok")
+
+
+def job(state, **args):
+    return "job", args, f'{{"job": "the nightly export of all orders", "state": "{state}"}}'
+
+
+@pytest.mark.parametrize(
+    ("steps", "line"),
+    [
+        ([READ, LIST] * 3, "read of a.md and list ran in turn 3 times, unchanged, turns 0 to 5"),
+        ([READ, LIST] * 6, "in turn 6 times"),
+        ([READ, LIST, PAUSE] * 3, "read of a.md, list and sleep ran in turn 3 times"),
+        ([READ, LIST] * 2, None),
+        ([s for n in range(4) for s in (PAUSE, ("read", {}, f"page {n}"))], None),
+        ([PAUSE, ("look", {}, "[image]")] * 4, None),
+        ([READ] * 8, "read of a.md ran 8 times, unchanged"),
+        ([READ, "And now?", READ, "And later?", READ], None),
+        ([s for n in range(3) for s in (f"Order {n}?", ("find", {}, "Error: down"))], "3 of 3"),
+        ([job("pending")] * 8 + [job("done")], None),
+        ([job("at 0%")] * 4 + [job("done")], None),
+        ([job("pending"), PAUSE] * 4 + [job("done")], None),
+        ([job("pending")] * 4 + [PAUSE, job("done")], None),
+        ([job("pending", wait=n) for n in range(5)] + [job("done", wait=5)], None),
+        ([job("pending")] * 4, "job ran 4 times, unchanged"),
+        ([READ] * 3 + [LIST, ("read", READ[1], "New.")], "ran 3 times"),
+        ([("clock", {}, f'{{"timestamp": {n}}}') for n in range(5)], None),
+        ([("ping", {"n": n}, f'{{"up": 1, "request_id": "{n:036}"}}') for n in range(5)], None),
+        ([("next", {}, f'{{"order_id": {n}}}') for n in range(5)], None),
+    ],
+)
+def test_repeats_are_a_loop_only_if_they_lead_nowhere(ws, cli, steps, line):
+    assert [line in text for text in problem_lines(ws, cli, steps)] == ([True] if line else [])
+
+
+@pytest.mark.parametrize("is_varied", [False, True])
+@pytest.mark.parametrize(
+    "form", ['{"hits": [], "request_id": "r-N"}', "{'hits': [], 'tookMs': N}", "0 hits (took N ms)"]
+)
+def test_an_id_or_a_timing_does_not_make_a_result_new(ws, cli, form, is_varied):
+    results = [form.replace("N", str(7**n)) for n in range(5)]
+    steps = [("search", {"query": f"q{n * is_varied}"}, text) for n, text in enumerate(results)]
+    [line] = problem_lines(ws, cli, steps)
+    assert "5 times" in line
+
+
+FAILING = [(name, {"path": f"{n}.md"}, f"Error: {n}") for n, name in enumerate("aabcd")]
+
+
+def test_many_failed_calls_get_a_line(ws, cli):
+    assert problem_lines(ws, cli, [*FAILING, LIST]) == [
+        "5 of 6 calls failed: a ×2, b, c, and 1 more"
+    ]
+
+
+@pytest.mark.parametrize(("failed", "others"), [(2, 0), (3, 7)])
+def test_a_few_failed_calls_get_no_line(ws, cli, failed, others):
+    working = [("read", {"path": f"{n}"}, f"{n}") for n in range(others)]
+    assert problem_lines(ws, cli, [*FAILING[:failed], *working]) == []
+
+
+@pytest.mark.parametrize(
+    ("steps", "said"),
+    [
+        ([READ, LIST], "; no findings\n"),
+        ([READ] * 3, "; 1 loop\n  loop: read of a.md ran 3 times, unchanged, turns 0 to 2\n"),
+        ([*FAILING, LIST], "; 5 of 6 calls failed\n"),
+    ],
+)
+def test_the_summary_of_a_recording_tells_of_loops_and_failures(ws, steps, said):
+    described = {"description": "Works on notes.", "input_schema": {"type": "object"}}
+    tools = [{"name": name, **described} for name in sorted({step[0] for step in steps})]
+    chat = (tape := Tape(ws)).chat("Go.", tools=tools)
+    for tool, args, text in steps:
+        chat.turn("", [(tool, args)]).results(text)
+    chat.turn("Done.")
+    save = SimpleNamespace(writer=tape.writer, unanswered=Counter(), skipped=Counter())
+    assert said in "\n".join(summary_lines(save, [], Answerer.PROVIDER, Prices()))

@@ -178,8 +178,8 @@ def test_the_verdict_has_five_lines_at_most_the_costliest_first_and_keeps_an_err
         chat.turn("", [("weigh", {"n": n})], Tokens(9000 * n + 99, 5)).results(f"{n}" * 36_000)
     chat.turn(error=ProviderError(400, "invalid_request_error", "prompt is too long"))
     lines = cli("show", tape.path, "--json").json["verdict"]
-    assert [line["kind"] for line in lines] == ["never-cached", *["carried"] * 3, "error"]
-    assert [line["turn"] for line in lines[1:]] == [0, 1, 2, 8]
+    assert [line["kind"] for line in lines] == ["error", "never-cached", *["carried"] * 3]
+    assert [line["turn"] for line in (*lines[2:], lines[0])] == [0, 1, 2, 8]
 
 
 def test_a_turns_text_bill_and_usage_for_any_agent(sample, cli):

@@ -9,9 +9,13 @@ from typing import NamedTuple
 from shelfscope.analysis.runs.cache_breaks import cache_breaks
 from shelfscope.analysis.runs.diagnoses import diagnoses
 from shelfscope.analysis.runs.locations import open_library
+from shelfscope.analysis.runs.loops import repeated_failures
 from shelfscope.analysis.runs.money import cost_of_all, turn_rates
 from shelfscope.analysis.runs.problems import no_usage
+from shelfscope.analysis.runs.problems.failed_calls import failed_text
+from shelfscope.analysis.runs.problems.loop_lines import named_loops
 from shelfscope.base.findings import in_order, tally
+from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, count, one_line
 from shelfscope.cli import output
 from shelfscope.cli.replay_source import read_recording
@@ -46,7 +50,7 @@ class _Other(NamedTuple):
 def summary_lines(
     save: Save, command: Sequence[str], answerer: Answerer, prices: Prices
 ) -> Iterator[str]:
-    """What was recorded and what was not, its findings, and how to open it."""
+    """What was recorded and what was not, what went wrong, and how to open it."""
     writer = save.writer
     for cause, times in writer.lost.items():
         yield f"shelfscope: {count(times, 'request')} could not be recorded: {cause}"
@@ -70,12 +74,20 @@ def summary_lines(
         totals += _spending(runs, library.runs, others, prices)
     else:
         totals += f", answered by the {answerer}"
+    loops = [loop for run in runs for loop in named_loops(run, repeated_failures(run))]
+    problems = [
+        tally(findings) if findings else "",
+        count(len(loops), "loop") if loops else "",
+        failed_text([call for run in runs for call in run.calls]),
+    ]
     if findings or runs:
-        totals += f"; {tally(findings) if findings else 'no findings'}"
+        totals += f"; {', '.join(filter(None, problems)) or 'no findings'}"
     yield f"shelfscope: recorded {totals}"
     yield from _other_lines(save, others)
     for finding in findings[:_FINDINGS_SHOWN]:
         yield f"  {finding.severity}: {one_line(clip(finding.message, 200))}"
+    for loop in loops[:_FINDINGS_SHOWN]:
+        yield f"  loop: {one_line(clip(Redactor()(loop.text), 200))}"
     for fix in dict.fromkeys(each.fix for each in findings if each.code == "no-usage"):
         yield f"  To get the usage: {fix}"
     if writer.hidden:

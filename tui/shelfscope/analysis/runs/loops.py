@@ -1,22 +1,21 @@
-"""Finds calls that a run made again and again, to no effect.
+"""Finds calls that failed again and again.
 
 Both the `repeated-failure` finding and the verdict's `loop` line come from here, so they agree.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from shelfscope.analysis.runs.arguments import edit_of
 from shelfscope.hosts import registry
 from shelfscope.runs.call_arguments import is_command, target_of
-from shelfscope.runs.failure_series import SHORTEST_LOOP, repeated_series
-from shelfscope.runs.model import Answerer, Call, CallResult, EventKind, Run
+from shelfscope.runs.failure_series import repeated_series
+from shelfscope.runs.model import Call, Run
 from shelfscope.runs.stop_reasons import Stop, stop_of
 
 
 class Loop(NamedTuple):
-    """Calls of one tool that kept failing, or kept giving the same result."""
+    """Calls of one tool that kept failing."""
 
     calls: list[Call]
     # The file, command or query of the first call. It is empty if the call has none.
@@ -58,23 +57,3 @@ def repeated_failures(run: Run) -> list[Loop]:
         target = target_of(first, run.workspace)
         found.append(Loop(series.calls, target, advice, series.has_same_arguments))
     return found
-
-
-def unchanged_repeats(run: Run) -> Iterator[Loop]:
-    """The same successful call, with the same result, three or more times in a row."""
-    if run.answered_by == Answerer.TRIAL:
-        return
-
-    def outline(step: tuple[Call, str]) -> tuple[object, ...]:
-        call, preview = step
-        return call.name, call.result, call.size, preview
-
-    steps = ((run.calls[e.at], e.text) for e in run.events if e.kind is EventKind.CALL)
-    for _, group in groupby(steps, outline):
-        calls = [call for call, _ in group]
-        # A tool that the provider ran may have no result to compare.
-        has_result = calls[0].result is CallResult.OK and calls[0].answered_at is not None
-        if len(calls) >= SHORTEST_LOOP and has_result:
-            first, *others = run.details(calls)
-            if all(other == first for other in others):
-                yield Loop(calls, target_of(first.args, run.workspace), "", True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from shelfscope.analysis.runs.cache_breaks import BreakCause
 from shelfscope.analysis.runs.diagnoses import provider_errors
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
-from shelfscope.analysis.runs.problems import history, loop_lines, never_cached, stops
+from shelfscope.analysis.runs.problems import failed_calls, history, loop_lines, never_cached, stops
 from shelfscope.analysis.runs.spending import prompt_lines
 from shelfscope.analysis.runs.spending.conversation_lines import (
     carried_lines,
@@ -25,6 +25,8 @@ _USUAL_LINES = 5
 _FEWEST_MONEY_LINES = 2
 # How many lines of each kind of problem get a place, whatever they cost.
 _PLACES = {"stop": 3, "history": 2, "error": 1, "loop": 1, "never-cached": 1}
+# These kinds come before the money, in this order.
+_FIRST_KINDS = ("stop", "history", "error", "loop")
 _WHAT_HAPPENED = {
     BreakCause.TOOLS: "the tools changed",
     BreakCause.SYSTEM: "the system prompt changed",
@@ -68,6 +70,10 @@ def _weight(line: VerdictLine) -> tuple[float, int]:
     return line.cost or 0, line.tokens
 
 
+def _place(line: VerdictLine) -> int:
+    return _FIRST_KINDS.index(line.kind) if line.kind in _FIRST_KINDS else len(_FIRST_KINDS)
+
+
 def verdict(
     evidence: Evidence,
     splits: Sequence[TurnSplit],
@@ -75,13 +81,15 @@ def verdict(
     sub_agents: Sequence[VerdictLine],
     pause: Callable[[], None],
 ) -> list[VerdictLine]:
-    """The lines: first the answers that were cut off or blocked, and then the costliest."""
+    """The lines: first what went wrong, and then what the money went on, costliest first."""
     carried = list(carried_lines(evidence))
+    loops = loop_lines.named_loops(evidence.run, evidence.failures)
     kinds = (
         stops.verdict_lines(evidence),
         history.verdict_lines(evidence),
         _errors(evidence.run),
-        loop_lines.verdict_lines(evidence),
+        failed_calls.verdict_lines(evidence.run, loops),
+        [loop_lines.verdict_line(evidence, loop) for loop in loops],
         never_cached.verdict_lines(evidence),
         _cache_breaks(evidence),
         carried,
@@ -105,6 +113,4 @@ def verdict(
         shown = [line for line in chosen if line.kind == "carried"]
         chosen = [line for line in chosen if line.kind != "growth"]
         chosen += growth_lines(evidence, splits, shown)
-    return sorted(
-        [*problems, *chosen], key=lambda line: (line.kind == "stop", _weight(line)), reverse=True
-    )
+    return sorted(sorted([*problems, *chosen], key=_weight, reverse=True), key=_place)

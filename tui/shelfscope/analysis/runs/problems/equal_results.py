@@ -1,15 +1,23 @@
 """Finds a loop in which an agent varies a tool's arguments, and keeps getting the same result."""
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.arguments import edit_of
+from shelfscope.analysis.runs.problems.likeness import (
+    calls_by_question,
+    gist,
+    may_be_equal,
+    says_to_wait,
+    streaks,
+)
 from shelfscope.base.jsontext import record_of
+from shelfscope.base.text import size
 from shelfscope.runs.call_arguments import is_command
 from shelfscope.runs.failures import words_of_name
-from shelfscope.runs.model import Answerer, Call, CallResult, Detail, EventKind, Run, answer_text
+from shelfscope.runs.model import Answerer, Call, CallResult, Detail, Run, answer_text
 
 # A loop has results in so many turns. Calls in one turn were made before any result was seen.
 _FEWEST_TURNS = 4
@@ -45,11 +53,23 @@ def equal_results(run: Run) -> Iterator[EqualResults]:
     for calls in _alike_in_a_row(run):
         if _turn_count(calls) < _FEWEST_TURNS:
             continue
-        pairs = zip(calls, run.details(calls), strict=True)
-        for _, group in groupby(pairs, lambda pair: (pair[1].answer, pair[1].error)):
-            equal, details = zip(*group, strict=True)
-            if _turn_count(equal) >= _FEWEST_TURNS and _is_fruitless(equal[0], details):
+        details = run.details(calls)
+        gists = list(map(gist, details))
+        for same in streaks(gists, operator.eq):
+            equal, result = calls[same.start : same.stop], gists[same.start]
+            if _turn_count(equal) < _FEWEST_TURNS or _was_waiting(run, equal[-1], result):
+                continue
+            if _is_fruitless(equal[0], details[same.start : same.stop], result):
                 yield EqualResults([*equal, *_left_unanswered(run, equal[-1])], len(equal))
+
+
+def _was_waiting(run: Run, last: Call, result: str) -> bool:
+    """Whether `result` says to wait, and the tool's next call after `last` gave another."""
+    if not says_to_wait(result):
+        return False
+    later = (call for call in run.calls[run.calls.index(last) + 1 :] if call.name == last.name)
+    following = next(later, None)
+    return bool(following and following.answered and gist(run.details([following])[0]) != result)
 
 
 def _turn_count(calls: Sequence[Call]) -> int:
@@ -57,20 +77,17 @@ def _turn_count(calls: Sequence[Call]) -> int:
 
 
 def _alike_in_a_row(run: Run) -> Iterator[list[Call]]:
-    """Calls of one tool with results of one size, and no user's message among them."""
-    steps = (
-        run.calls[event.at] if event.kind is EventKind.CALL else None
-        for event in run.events
-        if event.kind is EventKind.CALL or event.kind is EventKind.USER
-    )
-    for _, group in groupby(steps, lambda call: call and (call.name, call.result, call.size)):
-        calls = [call for call in group if call]
-        if calls and calls[0].result in (CallResult.OK, CallResult.FAILED) and calls[0].size:
-            yield calls
+    """Calls of one tool with results of about one size, and no user's message among them."""
+    for events in calls_by_question(run):
+        calls = [run.calls[event.at] for event in events]
+        for alike in streaks(calls, may_be_equal):
+            first = calls[alike.start]
+            if first.result in (CallResult.OK, CallResult.FAILED) and first.size:
+                yield calls[alike.start : alike.stop]
 
 
-def _is_fruitless(first: Call, details: Sequence[Detail]) -> bool:
-    """Whether calls with an equal result were each meant to find out something new."""
+def _is_fruitless(first: Call, details: Sequence[Detail], result: str) -> bool:
+    """Whether calls that all gave `result` were each meant to find out something new."""
     args, answer, error = details[0]
     name = words_of_name(first)
     if all(detail.args == args for detail in details):
@@ -88,7 +105,7 @@ def _is_fruitless(first: Call, details: Sequence[Detail]) -> bool:
         return False
     if has_query and _NOTHING_FOUND.match(text):
         return True
-    return first.size >= _SHORT_RESULT and not is_command(args)
+    return min(first.size, size(result)) >= _SHORT_RESULT and not is_command(args)
 
 
 def _left_unanswered(run: Run, last: Call) -> list[Call]:

@@ -1,12 +1,16 @@
 """The verdict's lines for calls that a run made again and again."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
-from shelfscope.analysis.runs.loops import Loop, advice_on_failure, unchanged_repeats
+from shelfscope.analysis.runs.loops import Loop, advice_on_failure
 from shelfscope.analysis.runs.problems.equal_results import EqualResults, equal_results
+from shelfscope.analysis.runs.problems.likeness import calls_by_question
+from shelfscope.analysis.runs.problems.unchanged_repeats import Repeats, unchanged_repeats
 from shelfscope.base.text import clip
 from shelfscope.prompts.prices import total_cost
+from shelfscope.runs.call_arguments import target_of
 from shelfscope.runs.failure_series import SHORTEST_LOOP
 from shelfscope.runs.model import Call, Run
 
@@ -15,33 +19,54 @@ _ADVICE_ON_EQUAL_RESULTS = (
 )
 
 
-def verdict_lines(evidence: Evidence) -> Iterator[VerdictLine]:
-    """A line for each loop. Its cost is that of the turns that made its repeats."""
-    run = evidence.run
-    # No call is in two lines.
+class NamedLoop(NamedTuple):
+    """A loop of any kind, with what to say about it."""
+
+    calls: Sequence[Call]
+    text: str
+    advice: str = ""
+
+
+def named_loops(run: Run, failures: Sequence[Loop]) -> list[NamedLoop]:
+    """The run's loops, given its `repeated_failures`. No call is in two of them."""
+    found = []
     reported: set[int] = set()
-    for loop in evidence.failures:
-        if len(loop.calls) >= SHORTEST_LOOP:
+    for loop in _loops_of_each_kind(run, failures):
+        if reported.isdisjoint(call.seq for call in loop.calls):
             reported.update(call.seq for call in loop.calls)
-            text = f"{_subject(loop)} failed {len(loop.calls)} times, {_turns(loop.calls)}"
-            yield _line(evidence, loop.calls, text, loop.advice)
+            found.append(loop)
+    return found
+
+
+def _loops_of_each_kind(run: Run, failures: Sequence[Loop]) -> Iterator[NamedLoop]:
+    questions = enumerate(calls_by_question(run) if failures else ())
+    question_of = {run.calls[event.at].seq: n for n, events in questions for event in events}
+    for loop in failures:
+        # One try for each of the user's messages is no loop.
+        is_retried = len({question_of.get(call.seq) for call in loop.calls}) < len(loop.calls)
+        if len(loop.calls) >= SHORTEST_LOOP and is_retried:
+            subject = _subject(loop.calls[0].name, loop.target)
+            text = f"{subject} failed {len(loop.calls)} times, {_turns(loop.calls)}"
+            yield NamedLoop(loop.calls, text, loop.advice)
     for varied in equal_results(run):
-        if reported.isdisjoint(call.seq for call in varied.calls):
-            reported.update(call.seq for call in varied.calls)
-            advice = _ADVICE_ON_EQUAL_RESULTS
-            if varied.calls[0].failed:
-                [first] = run.details(varied.calls[:1])
-                advice = advice_on_failure(run, varied.calls, first.args)
-            yield _line(evidence, varied.calls, _equal_results_text(run, varied), advice)
-    for loop in unchanged_repeats(run):
-        if loop.calls[0].seq not in reported:
-            text = f"{_subject(loop)} ran {len(loop.calls)} times, unchanged, {_turns(loop.calls)}"
-            yield _line(evidence, loop.calls, text, loop.advice)
+        advice = _ADVICE_ON_EQUAL_RESULTS
+        if varied.calls[0].failed:
+            [first] = run.details(varied.calls[:1])
+            advice = advice_on_failure(run, varied.calls, first.args)
+        yield NamedLoop(varied.calls, _equal_results_text(run, varied), advice)
+    for repeats in unchanged_repeats(run):
+        yield NamedLoop(repeats.calls, _repeats_text(run, repeats))
 
 
-def _subject(loop: Loop) -> str:
-    name = loop.calls[0].name
-    return f"{name} of {clip(loop.target, 40)}" if loop.target else name
+def _subject(name: str, target: str) -> str:
+    return f"{name} of {clip(target, 40)}" if target else name
+
+
+def _repeats_text(run: Run, repeats: Repeats) -> str:
+    *others, last = (_subject(o.name, target_of(o.args, run.workspace)) for o in repeats.round)
+    subject = f"{', '.join(others)} and {last} ran in turn" if others else f"{last} ran"
+    times = len(repeats.calls) // len(repeats.round)
+    return f"{subject} {times} times, unchanged, {_turns(repeats.calls)}"
 
 
 def _turns(calls: Sequence[Call]) -> str:
@@ -62,8 +87,9 @@ def _equal_results_text(run: Run, loop: EqualResults) -> str:
     return text
 
 
-def _line(evidence: Evidence, calls: Sequence[Call], text: str, advice: str) -> VerdictLine:
-    run = evidence.run
+def verdict_line(evidence: Evidence, loop: NamedLoop) -> VerdictLine:
+    """A loop's line. Its cost is that of the turns that made its repeats."""
+    run, (calls, text, advice) = evidence.run, loop
     repeats = [n for n in {call.turn for call in calls} - {calls[0].turn} if n >= 0]
     spent = [(evidence.rates[n], run.turns[n].tokens) for n in repeats]
     cost = total_cost(rates and rates.cost(used) for rates, used in spent if any(used))
