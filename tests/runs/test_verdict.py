@@ -101,7 +101,7 @@ def test_a_cut_off_answer_is_first_and_problems_leave_room_for_the_money(ws, cli
         chat.turn("", [("weigh", {})], Tokens(100 + n, 9000)).results("no", is_error=True)
     chat.turn(error=ProviderError(400, "invalid_request_error", "no"))
     kinds = [line["kind"] for line in cli("show", tape.path, "--json").json["verdict"]]
-    assert kinds[0] == "output" and {"loop", "error"} <= set(kinds)
+    assert kinds[:3] == ["error", "loop", "output"]
 
     cut = turn(3, 900_000, model=SONNET)
     cut["message"]["stop_reason"] = "max_tokens"
@@ -120,6 +120,7 @@ def test_a_prompt_that_was_lost_did_not_go_with_all_turns(ws, cli, tools):
         chat.turn(f"This is answer number {n}, which is long enough to be distinct.").say("More.")
     text = cli("show", tape.path).out
     assert "went with 2 of 4 turns" in text and "went with all" not in text
+    assert ("prompt went with 2 of 4 turns, and the tools with all 4 turns" in text) == bool(tools)
     assert "stop reason: end_turn" in cli("show", f"{tape.path}@1").out
 
 
@@ -245,3 +246,8 @@ async def test_changes_on_a_transcript_give_the_turns_whole_counts(ws):
 def test_the_summary_after_a_compaction_is_new_input(ws, cli):
     spend = spend_of(cli("show", two_requests(ws), "--json").json)
     assert spend["conversation"] == pytest.approx((0.020 + 0.021) * 0.3, rel=0.01)
+
+
+def test_the_tokens_that_went_in_include_those_of_the_cache(ws, cli):
+    (tape := Tape(ws)).chat("Go.").turn("Done.", tokens=Tokens(3, 46, 200, 807))
+    assert cli("show", tape.path).out.count("1,010 tokens in (200 cached), 46 out") == 2

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from shelfscope.analysis.runs.arguments import arguments_text
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.redaction import Redactor
-from shelfscope.base.text import clip
+from shelfscope.base.text import clip, count
 from shelfscope.prompts.request import Block, BlockKind
 from shelfscope.prompts.response import Tokens
 from shelfscope.runs.draft import plain_words
@@ -29,11 +29,8 @@ _STOP_LABELS = {
 
 
 def tokens_text(used: Tokens) -> str:
-    """The four token counts, on one line."""
-    return (
-        f"{used.input:,} in, {used.output:,} out, {used.cache_read:,} "
-        f"read, {used.cache_write:,} written"
-    )
+    """Such as "810 tokens in (0 cached), 46 out". The first count is all that was sent."""
+    return f"{count(used.sent, 'token')} in ({used.cache_read:,} cached), {used.output:,} out"
 
 
 def stop_label(turn: Turn) -> str:

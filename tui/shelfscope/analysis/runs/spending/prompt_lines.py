@@ -7,6 +7,7 @@ from shelfscope.analysis.runs.spending.own_files import OwnShare
 from shelfscope.base.text import clip_middle
 from shelfscope.hosts import registry
 from shelfscope.prompts.prices import total_cost
+from shelfscope.runs.model import ANY_AGENT
 
 _FILES_NAMED = 3
 # A prompt whose size varies by less than this share is given one size.
@@ -59,12 +60,21 @@ def verdict_lines(evidence: Evidence, shares: Sequence[OwnShare]) -> Iterator[Ve
 
     lost = {n for n, turn in enumerate(run.turns) if turn.has_lost_system}
     with_system = [n for n, each in enumerate(layers) if each.system and n not in lost]
-    turns = with_system or [n for n, each in enumerate(layers) if each.tools]
-    subject = "The system prompt and tools" if with_system else "The tools"
-    if is_apart:
-        subject = "The rest of the system prompt and tools"
-    size = _size_text([rest[n] for n in turns])
-    text = f"{subject}, {size}, went with {_turns_text(evidence, turns)}"
+    with_tools = [n for n, each in enumerate(layers) if each.tools]
+    turns = with_system or with_tools
+    # Only a record of whole requests tells the tools from the system prompt.
+    is_told_apart = run.source in ANY_AGENT and any(turn.sizes for turn in run.turns)
+    start = "The rest of the" if is_apart else "The"
+    if is_told_apart and with_system and with_tools and with_system != with_tools:
+        size = _size_text([rest[n] for n in sized])
+        text = (
+            f"{start} system prompt went with {_turns_text(evidence, with_system)}, and the tools "
+            f"with {_turns_text(evidence, with_tools)}: {size} a turn"
+        )
+    else:
+        subject = "system prompt and tools" if with_system else "tools"
+        size = _size_text([rest[n] for n in turns])
+        text = f"{start} {subject}, {size}, went with {_turns_text(evidence, turns)}"
     cost = total_cost(evidence.cost_without_break(n, 0, rest[n]) for n in counted)
     advice = ""
     if own and not is_apart:
