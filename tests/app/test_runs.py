@@ -21,7 +21,7 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
         panel = ui.app.pane.run_view.panel
         assert panel.timeline.size.height >= 11 and not ui.app.list.display
         await ui.sees("Have the tool return less", "█ read again 31%")
-        await ui.press("g", "down", "down", "down", "enter")
+        await ui.press("g", "down", "down", "down", "down", "enter")
         await ui.sees("[Changes]", "Turn 20 against turn 19", "- Time: 12:00", "+ Time: 12:01")
         await ui.press("v", "v")
         await ui.sees("[Prompt]", "agent/agent.py:22", "changed", "+ 6 tools")
@@ -37,7 +37,7 @@ async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monk
     async with running(sample) as ui:
         await ui.open_run("Triage")
         await ui.sees("1 sub-agent (R)", "carried")
-        await ui.press("g", "enter", "enter")
+        await ui.press("g", "down", "enter", "enter")
         await ui.until(lambda: isinstance(ui.app.screen, Reader))
         assert "compiled module 499" in ui.app.screen.page.plain
         await ui.press("escape", "right", "down", "down", "enter")
