@@ -11,16 +11,11 @@ from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MIB
 from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.base.log import log
-from shelfscope.runs.cassettes.reader import Cassette
 from shelfscope.runs.jsonl import LINE_LIMIT, Reader
 from shelfscope.runs.ledger import SEGMENT, Ledger
 from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import open_record, parse
-from shelfscope.runs.recordings.readable_reader import ReadableRecording
-from shelfscope.runs.recordings.reader import Recording
-from shelfscope.runs.request_log import RequestFile, RequestLog
 from shelfscope.runs.summary import FileSummary, Summariser
-from shelfscope.runs.traces.reader import LangfuseExport, Telemetry
 from shelfscope.sources.cassette_files import is_cassette
 from shelfscope.sources.langfuse_files import is_langfuse_export
 
@@ -29,6 +24,13 @@ _SNIFFED_LINES = 50
 
 def reader_for(files: Sequence[str], formats: Sequence[type[Reader]]) -> Reader | None:
     """The reader for a group of files, or None if their format is unknown. Raises Unreadable."""
+    # These are slow to load, and a listing from the cache needs none of them.
+    from shelfscope.runs.cassettes.reader import Cassette
+    from shelfscope.runs.recordings.readable_reader import ReadableRecording
+    from shelfscope.runs.recordings.reader import Recording
+    from shelfscope.runs.request_log import RequestFile, RequestLog
+    from shelfscope.runs.traces.reader import LangfuseExport, Telemetry
+
     segment = SEGMENT.fullmatch(os.path.basename(files[0]))
     if segment:
         return Ledger(is_excerpt=len(files) == 1 and int(segment[1]) > 0)

@@ -129,7 +129,9 @@ def say_totals(rows: Sequence[RunRow], runs: Sequence[Summary], prices: Prices) 
     if kinds := Counter(kind_of(run) for run in runs if run.identity not in listed):
         counts = ", ".join(count(number, kind) for kind, number in kinds.most_common())
         output.say(f"Folded away: {counts}. Add --all to list them.")
-    costs = {run.identity: run_cost(run, prices) for run in runs}
+    # A row that counts one run has priced it already.
+    costs = {row.run.identity: row.cost for row in rows if len(row.counted) == 1}
+    costs |= {run.identity: run_cost(run, prices) for run in runs if run.identity not in costs}
     if not any(costs.values()):
         return
     total = f"In all {dollars(sum(filter(None, costs.values())))}"
