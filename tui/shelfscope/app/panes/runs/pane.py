@@ -247,17 +247,9 @@ class RunsPane(Pane):
         self._trail = []
         self._opens_only_run = False
         self._show_level()
-        current = self.browser.current
-        if was_open and not (current and current.identity == was_open):
-            self.browser.select(self._row_of(was_open))
+        if was_open:
+            self.browser.select(was_open)
         self.redraw()
-
-    def _row_of(self, identity: tuple[str, str]) -> tuple[str, str]:
-        """The run whose row this one is folded into, or else this one."""
-        for row in self.found.rows:
-            if any(run.identity == identity for run in row.folded):
-                return row.run.identity
-        return identity
 
     def on_run_browser_opened(self, event: RunBrowser.Opened) -> None:
         self.open_run(event.identity, event.turn, event.call)
