@@ -137,6 +137,7 @@ OK = {"role": "model", "parts": [{"text": "Ok."}]}
         (1, [[refunds(7)], [refunds(7), OK, refunds(8)]], True),
         (2, [[refunds(7, 8, 9)]], True),
         (1, [[refunds(7)], [refunds(7)]], False),
+        (1, [[refunds("long " * 400)], [refunds("long")]], False),
         (2, [[refunds(7, 8)], [refunds(7, 8)]], False),
     ],
 )
