@@ -113,7 +113,7 @@ COMMANDS = {
         ("RUN", f"{_RUN[1]} (default: the newest of any agent here)"),
     ),
     "replay": Command(
-        "runs",
+        "replay",
         "compare a run's calls with today's Catalog",
         "replay 0198f6a2 .",
         "host everywhere json",
