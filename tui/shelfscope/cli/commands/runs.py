@@ -32,7 +32,7 @@ def runs_command(args: Namespace) -> int:
         chosen = choose(args, scope, found)
         is_all_read = True
         if args.usage:
-            from shelfscope.cli.listing.usage import write_usage
+            from shelfscope.cli.commands.runs_usage import write_usage
 
             write_usage(args, scope, chosen.runs)
         else:
