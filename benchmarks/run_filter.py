@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import random
 import time
@@ -72,8 +73,12 @@ def keystroke(scratch: Path) -> None:
     project = scratch / "many-runs"
     project.mkdir()
     _write_transcripts(project)
+    thresholds = gc.get_threshold()
+    # The `shelfscope` command sets these for the app.
+    gc.set_threshold(200_000, 20, 100)
     with contextlib.chdir(project):
         times = asyncio.run(_keystrokes(project))
+    gc.set_threshold(*thresholds)
     what = f"a keystroke in the filter of {_RUNS:,} runs"
     report(f"{what}, median", median(times), "ms", 50, "CPU time")
     report(f"{what}, worst", max(times), "ms", 50, f"of {len(times)} keys")

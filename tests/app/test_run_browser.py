@@ -161,6 +161,7 @@ async def test_a_version_of_the_prompt_has_its_change_and_its_comparison(ws):
         await ui.sees("4 runs")
         ui.app.pane.browser.group_by("prompt")
         await ui.sees("v2", "Ask for a photo first.", "too few")
+        assert "\\n" not in ui.screen
 
 
 async def test_a_search_lists_hits_with_their_turns_and_enter_goes_there(shop):
@@ -206,3 +207,9 @@ async def test_a_search_that_fails_does_not_claim_that_nothing_was_found(shop, m
         await ui.press("f", *"heavy", "enter")
         await ui.sees("failed to search the runs")
         assert browser.table is browser.runs
+
+
+async def test_a_total_says_that_it_lacks_a_run_of_unknown_price(shop):
+    Tape(shop, "local.jsonl").chat("Throw a bowl.", model="home-made").turn("Thrown.")
+    async with running(shop, pane="runs") as ui:
+        await ui.sees("4 runs · $0.36+")

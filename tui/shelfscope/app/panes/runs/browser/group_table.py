@@ -64,7 +64,7 @@ class GroupTable(Table[GroupRow]):
             groups.reverse()
         if groups:
             lines = [line for group in groups for line in self._lines(group)]
-            total = styled.line(" ", self._draw_item(total_of(groups, self.by), self.text_width))
+            total = self.row_of(total_of(groups, self.by))
             total.stylize("bold")
             self.show_in_place([*lines, total] if len(groups) > 1 else lines)
         elif self.groups:
@@ -77,8 +77,8 @@ class GroupTable(Table[GroupRow]):
         yield group
         for change in group.change.splitlines():
             yield from self.wrapped(styled.line((change, "yellow")), indent=3)
-        if group.note:
-            yield from self.wrapped(styled.line(group.note), indent=3)
+        for sentence in group.note.splitlines():
+            yield from self.wrapped(styled.line(sentence), indent=3)
         if self.by == "prompt":
             yield Text()
 

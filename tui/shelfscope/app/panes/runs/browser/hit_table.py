@@ -119,5 +119,5 @@ class HitTable(Table[HitRow]):
 
     def describe(self, item: HitRow) -> list[Text]:
         where = "" if item.hit.turn is None else f" at turn {item.hit.turn}"
-        opens = f"Enter opens {item.run.id[:8]}{where}: {item.title}"
+        opens = f"Enter opens the run{where}: {item.title}"
         return [self._line_of(item.hit), styled.muted(opens)]

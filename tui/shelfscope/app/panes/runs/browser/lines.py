@@ -9,10 +9,24 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
+from shelfscope.app import styled
 from shelfscope.app.panes.runs.browser.table import Table
 from shelfscope.app.widgets.inputs import LineInput
 
 _MAX_LENGTH = 500
+
+
+def status_text(summary: str, by: str, sort: str) -> Text:
+    """Such as "12 of 50 runs · $0.14 · by: none · sort: cost". A click changes `by` or `sort`."""
+    grouping = styled.clickable(styled.line(styled.muted("by: "), by), "app.simulate_key('G')")
+    order = styled.clickable(styled.line(styled.muted("sort: "), sort), "app.simulate_key('S')")
+    return styled.muted(" · ").join([styled.line(summary), grouping, order])
+
+
+def trail_text(*steps: str) -> Text:
+    """The way from all runs to the table in view, which is the last step."""
+    before = "".join(f"{step} / " for step in steps[:-1])
+    return styled.line(styled.muted(before), (steps[-1], "bold"))
 
 
 class QueryInput(LineInput):

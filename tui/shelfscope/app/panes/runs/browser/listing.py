@@ -22,7 +22,12 @@ class Listing:
         self.runs = found.runs
         if self._is_group:
             self.runs = [run for row in self.rows for run in (row.run, *row.folded)]
-        self._costs = {row.run.identity: self._cost_of_row(row) for row in self.rows}
+        # Pricing is too slow to repeat at each keystroke, so it is done once for these rows.
+        self._family_costs = {
+            row.run.identity: self._cost_of([row.run, *row.folded])
+            for row in self.rows
+            if row.folded
+        }
 
     def _rows_of_group(self, runs: Sequence[Summary]) -> list[RunRow]:
         """A fork or a trial may be in a group that its parent is not in, so each has a row."""
@@ -68,11 +73,9 @@ class Listing:
             listed += [self.folded_rows[run.identity] for run in row.folded]
         return listed
 
-    def _cost_of_row(self, row: RunRow) -> tuple[float, bool]:
-        """The known cost of a row's runs, its forks and trials too, and whether more is unknown."""
-        costs = [(row.run, row.cost)]
-        if row.folded:
-            costs = [(run, run_cost(run, self.found.prices)) for run in (row.run, *row.folded)]
+    def _cost_of(self, runs: Sequence[Summary]) -> tuple[float, bool]:
+        """What the runs are known to cost, and whether any has tokens of an unknown price."""
+        costs = [(run, run_cost(run, self.found.prices)) for run in runs]
         known = sum(cost or 0 for _, cost in costs)
         return known, any(cost is None and bool(run.spends) for run, cost in costs)
 
@@ -85,8 +88,18 @@ class Listing:
         return self._cost_text([*self.rows, *self.loose_rows])
 
     def _cost_text(self, rows: Sequence[RunRow]) -> str:
-        costs = [self._costs.get(row.run.identity) or self._cost_of_row(row) for row in rows]
-        total = sum(known for known, _ in costs)
+        total = 0.0
+        is_partial = False
+        for row in rows:
+            if row.folded:
+                # A row's own cost leaves out its forks and trials, but they were paid for too.
+                known, has_more = self._family_costs[row.run.identity]
+                total += known
+                is_partial |= has_more
+            elif row.cost is None:
+                is_partial |= bool(row.run.spends)
+            else:
+                total += row.cost
         if not total:
             return ""
-        return f"{dollars(total)}+" if any(more for _, more in costs) else dollars(total)
+        return f"{dollars(total)}+" if is_partial else dollars(total)

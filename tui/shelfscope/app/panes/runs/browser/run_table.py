@@ -222,11 +222,12 @@ class RunTable(Table[RunRow]):
 
     def describe(self, item: RunRow) -> list[Text]:
         run = item.run
-        facts = [run.id[:8], item.agent, count(run.calls, "call")]
+        facts = [item.agent, count(run.calls, "call")]
         if item.folded:
             facts.append(folded_text(item))
         if self._shows_projects and run.workspace:
             facts.append(run.workspace)
+        facts.append(run.id)
         problems = f"{item.problems_text}  " if item.problems_text else ""
         return [
             styled.line(item.title or run.id),

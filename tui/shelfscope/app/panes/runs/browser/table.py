@@ -5,7 +5,9 @@ from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 from rich.text import Text
+from textual.geometry import Region
 from textual.message import Message
+from textual.strip import Strip
 
 from shelfscope.app import styled
 from shelfscope.app.widgets.picker import Picker
@@ -24,6 +26,16 @@ class Column(NamedTuple):
     is_number: bool = False
 
 
+def _joined(cells: Sequence[Text], columns: Sequence[Column], gap: int) -> Text:
+    """One line, in which each of the cells is cut or padded to its column. No number is cut."""
+    for cell, column in zip(cells, columns, strict=True):
+        if column.is_number:
+            cell.pad_left(max(column.width - cell.cell_len, 0))
+        else:
+            cell.truncate(column.width, overflow="ellipsis", pad=True)
+    return Text(" " * gap, end="").join(cells)
+
+
 class Table(Picker[_Item]):
     """Items in columns, which are fitted to the width. Only the lines in view are drawn."""
 
@@ -38,6 +50,8 @@ class Table(Picker[_Item]):
         self.is_reversed = False
         # What is typed in the filter.
         self.words = ""
+        self._drawn_columns: Sequence[Column] = ()
+        self._drawn_gap = 0
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # The RunBrowser takes Enter, so that the next key already reaches the table that it opens.
@@ -116,18 +130,29 @@ class Table(Picker[_Item]):
         self.reveal(self.cursor, 1 + len(texts))
         super().reveal_cursor()
 
+    def refresh_what_changed(self) -> None:
+        # A filter or an order changes most lines, so comparing them would only draw them twice.
+        self.refresh()
+
     def room_beside(self, columns: Sequence[Column]) -> int:
         """The width that these columns leave for one more."""
         return self.text_width - sum(column.width + self.gap for column in columns)
 
-    def _fitted(self, text: Text, column: Column) -> Text:
-        if column.is_number and text.cell_len < column.width:
-            return styled.line(" " * (column.width - text.cell_len), text)
-        return styled.column(text, column.width)
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Fit the columns once, not for each line.
+        self._drawn_columns = self.columns()
+        self._drawn_gap = self.gap
+        return super().render_lines(crop)
 
     def _draw_item(self, item: _Item, width: int) -> Text:
-        cells = [self._fitted(self.cell(item, column), column) for column in self.columns()]
-        return Text(" " * self.gap, end="").join(cells)
+        columns = self._drawn_columns
+        return _joined([self.cell(item, column) for column in columns], columns, self._drawn_gap)
+
+    def row_of(self, item: _Item) -> Text:
+        """An item's cells as a line that the cursor skips, such as that of a total."""
+        columns = self.columns()
+        cells = [self.cell(item, column) for column in columns]
+        return styled.line(" ", _joined(cells, columns, self.gap))
 
     def headings(self) -> Text:
         """The line of headings. An arrow marks the one that the table is sorted by."""
@@ -137,8 +162,8 @@ class Table(Picker[_Item]):
             if column.sort and column.sort == self.sort:
                 arrow = "↑" if self.is_reversed else "↓"
                 text = styled.line((column.heading + arrow, f"bold {styled.ACCENT}"))
-            cells.append(self._fitted(text, column))
-        return Text(" " * self.gap, end="").join(cells)
+            cells.append(text)
+        return _joined(cells, self.columns(), self.gap)
 
     def sort_at(self, x: int) -> str:
         """The order of the column that is `x` cells from the left. It is empty if it has none."""

@@ -18,7 +18,13 @@ from shelfscope.app import styled
 from shelfscope.app.panes.runs.browser.group_table import GroupTable
 from shelfscope.app.panes.runs.browser.hit_table import HitTable
 from shelfscope.app.panes.runs.browser.keys import BROWSER_KEYS, GROUPING_HELP
-from shelfscope.app.panes.runs.browser.lines import Headings, QueryInput, TextLine
+from shelfscope.app.panes.runs.browser.lines import (
+    Headings,
+    QueryInput,
+    TextLine,
+    status_text,
+    trail_text,
+)
 from shelfscope.app.panes.runs.browser.listing import Identity
 from shelfscope.app.panes.runs.browser.run_table import RunTable
 from shelfscope.app.panes.runs.browser.search import Search
@@ -72,7 +78,7 @@ class RunBrowser(Vertical):
         self._are_groups_stale = False
         self._is_search_stale = False
         self._prompt = TextLine(self._prompt_text, "browser-prompt")
-        self._status = TextLine(self.status, "browser-status")
+        self._status = TextLine(self._status_text, "browser-status")
         self._trail = TextLine(self._trail_text, "browser-trail")
         self._headings = Headings(lambda: self.table)
         self._detail = TextLine(self._detail_text, "browser-detail")
@@ -149,31 +155,18 @@ class RunBrowser(Vertical):
     def _prompt_text(self) -> Text:
         return styled.line(("search" if self.search.display else "/", f"bold {styled.ACCENT}"))
 
-    def status(self) -> Text:
-        """Such as "12 of 50 runs · $0.14 · by: none · sort: cost"."""
+    def _status_text(self) -> Text:
         if self.table is self.hits:
             return styled.line(self.hits.summary())
         counted = self.members if self.table is self.members else self.runs
         by = self.groups.by if self.groups in self._path else "none"
-        parts = [
-            styled.line(counted.summary()),
-            styled.clickable(styled.line(styled.muted("by: "), by), "app.simulate_key('G')"),
-            styled.clickable(
-                styled.line(styled.muted("sort: "), self.table.sort), "app.simulate_key('S')"
-            ),
-        ]
-        return styled.muted(" · ").join(parts)
+        return status_text(counted.summary(), by, self.table.sort)
 
     def _trail_text(self) -> Text:
-        """The way from all runs to the table in view."""
         if self.table is self.hits:
-            steps = [f"Runs {self.runs.place}", f'text "{self.hits.text}"']
-        else:
-            steps = [self.runs.choice(), f"by {self.groups.by}"]
-            if self.table is self.members:
-                steps.append(self._open_group)
-        before = styled.muted("".join(f"{step} ▸ " for step in steps[:-1]))
-        return styled.line(before, (steps[-1], "bold"))
+            return trail_text(f"Runs {self.runs.place}", f'text "{self.hits.text}"')
+        group = [self._open_group] if self.table is self.members else []
+        return trail_text(self.runs.choice(), f"by {self.groups.by}", *group)
 
     def _detail_text(self) -> Text:
         item = self.table.current
