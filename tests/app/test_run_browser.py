@@ -127,8 +127,11 @@ async def test_enter_on_a_group_lists_its_runs_and_esc_goes_back_step_by_step(sh
         await ui.press("escape")
         await ui.sees("2 runs · $0.092")
         assert browser.current.about == KILN
-        await ui.press("escape")
+        await ui.press("x", "escape")
         assert browser.table is browser.groups and browser.groups.cursor == 1
+        await ui.press("up", "enter")
+        assert titles(browser) == [GLAZE]
+        await ui.press("escape")
         await ui.press("escape")
         await ui.sees("by: none", GLAZE)
 
