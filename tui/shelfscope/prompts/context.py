@@ -74,6 +74,13 @@ class Part(NamedTuple):
         """Whether this is a tool's JSON definition, and not a line of text that names a tool."""
         return self.kind is PartKind.TOOL and self.text.startswith("{")
 
+    @property
+    def is_users_own(self) -> bool:
+        """Whether the text comes from one of the user's own files, or from one of their hooks."""
+        # A server's source is only the file that starts it.
+        has_file = self.source is not None and not self.owner.startswith("server ")
+        return has_file or self.kind is PartKind.HOOK
+
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {
             "descriptions": [each._asdict() for each in self.descriptions],

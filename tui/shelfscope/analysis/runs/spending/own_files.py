@@ -50,9 +50,7 @@ def bytes_put_in_by_host(prompt: Context) -> int:
 
 def _is_own(part: Part, prompt: Context) -> bool:
     is_standing = part.role in ("", "system") or _is_put_in_by_host(part, prompt)
-    # A server's source is only the file that starts it.
-    has_file = part.source is not None and not part.owner.startswith("server ")
-    return is_standing and (has_file or part.kind is PartKind.HOOK)
+    return is_standing and part.is_users_own
 
 
 def own_shares(prompt: Context) -> list[OwnShare]:
