@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from textual import actions
 from textual.binding import Binding
 from textual.dom import DOMNode
 
@@ -20,3 +21,28 @@ def bind(keys: str, action: str, tooltip: str, hint: str = "", **more: Any) -> B
     """`tooltip` puts the key into the help page and the palette, and `hint` into the footer."""
     name = "-".join(re.findall(r"\w+", tooltip.lower()))
     return Binding(keys, action, hint, bool(hint), id=name, tooltip=tooltip, **more)
+
+
+def keys_of(binding: Binding) -> list[str]:
+    """Each key that runs the binding's action."""
+    return binding.key.split(",")
+
+
+class ExplainsKeys:
+    """A widget whose keys say why they do not apply. It overrides `why_not`."""
+
+    # Where its keys work, such as "in an open run", for someone who presses one elsewhere.
+    KEYS_WORK = ""
+
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        """Why the action does not apply now and what to do, or an empty string if it applies."""
+        return ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not self.why_not(action, parameters)
+
+
+def refusal(node: object, binding: Binding) -> str:
+    """The node's reason for not running the binding's action now, if it gives one."""
+    _, action, parameters = actions.parse(binding.action)
+    return node.why_not(action, parameters) if isinstance(node, ExplainsKeys) else ""

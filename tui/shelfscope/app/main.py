@@ -14,7 +14,7 @@ from textual.reactive import Reactive, var
 from textual.widgets import Static
 
 from shelfscope.app import styled, themes
-from shelfscope.app.bindings import Action
+from shelfscope.app.bindings import Action, ExplainsKeys
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.editor import edit
 from shelfscope.app.frame.entry_list import EntryList
@@ -48,7 +48,7 @@ def run_app(start: Start) -> int:
     return app.return_code or 0
 
 
-class Shelfscope(App[AxError | None]):
+class Shelfscope(ExplainsKeys, App[AxError | None]):
     """The entry list is beside the panes. On a narrow screen, only one of the two is shown."""
 
     TITLE = "shelfscope"
@@ -234,6 +234,8 @@ class Shelfscope(App[AxError | None]):
             bound = self.screen.active_bindings.get(event.key) if self.app_focus else None
             if bound and await self.run_action(bound.binding.action, bound.node):
                 return
+            if not bound and not self.screen.is_modal and self.return_code is None:
+                self._explain_idle_key(event.key)
         if isinstance(event, events.MouseDown) and not event.is_forwarded:
             # A notice that has just gone is still under the pointer, and Textual would crash on it.
             widget, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
@@ -241,22 +243,38 @@ class Shelfscope(App[AxError | None]):
                 return
         await super().on_event(event)
 
+    def _explain_idle_key(self, key: str) -> None:
+        from shelfscope.app.idle_keys import why_idle
+
+        if reason := why_idle(self, key, self.pane, self.state.host):
+            self.notify(reason, severity="warning")
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self.return_code is not None:
-            # Keys typed after `q` still arrive, and mounting a widget would now be an error.
-            return False
+        # Keys typed after `q` still arrive, and mounting a widget would then be an error.
+        return self.return_code is None and not self.why_not(action, parameters)
+
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        state = self.state
+        if action == "edit" and isinstance(state.built.broken, ConfigError):
+            return ""
         if action in ("list", "filter", "edit", "hashes") and self.pane.has_own_list:
-            # These act on the entry list, which is hidden.
-            return action == "edit" and isinstance(self.state.built.broken, ConfigError)
-        if action == "filter":
-            return not self._is_typing
-        if (action, parameters) == ("ceiling", (0,)):
-            return self.state.options.ceiling is not None and not self.state.host
-        if action in ("ask", "mode", "ceiling", "provider"):
-            return (action == "ask") == bool(self.state.host)
-        if action == "building":
-            return bool(self.state.snapshot and self.state.snapshot.plan.building)
-        return action != "tour" or self.tour is not None
+            return "That key acts on the entry list, which is beside the other panes: press 1."
+        if action == "filter" and self._is_typing:
+            return "Press Esc to leave the input first."
+        if action == "ask" and not state.host:
+            return (
+                "a asks a host, such as Claude Code, what it sends. Press o to choose one."
+            )
+        if action in ("mode", "ceiling", "provider") and state.host:
+            setting = "size limit" if action == "ceiling" else action
+            return f"Only the Catalog has a {setting} to change. Press o until it is chosen."
+        if (action, parameters) == ("ceiling", (0,)) and state.options.ceiling is None:
+            return "The size limit is already the configured one. + and - change it."
+        if action == "building" and not (state.snapshot and state.snapshot.plan.building):
+            return "b chooses a building of a city, and this folder is not a city."
+        if action == "tour" and self.tour is None:
+            return "There is no tour here. `shelfscope demo` starts one."
+        return ""
 
     def action_host(self, index: int | None = None) -> None:
         self.controllers.hosts.switch_host(index)

@@ -14,6 +14,8 @@ from rich.text import Text
 from shelfscope.base.errors import AxError
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import one_line, visible
+from shelfscope.catalog.index import Standing
+from shelfscope.sources.entries import OFF, STATE_NAMES, Status
 
 MUTED = "bright_black"
 ACCENT = "cyan"
@@ -22,14 +24,28 @@ MOST_SHOWN = 12_000
 MOST_READ = 1_000_000
 
 _BY_COLOUR = {
-    "green": ("hinted", "granted", "ok", "fits", "same", "whole", "connected"),
-    "yellow": ("bare", "warning", "duplicate", "changed", "edited", "cut", "at risk", "connecting"),
-    "red": ("refused", "error", "failed", "misfit", "gone", "left out"),
-    "magenta": ("overflow", "unknown", "unanswered", "name only"),
-    "blue": ("core", "note", "running"),
-    MUTED: ("unadmitted", "shadowed", "absent", "own", "not connected", "off"),
+    "green": ("granted", "ok", "fits", "same", "connected"),
+    "yellow": ("warning", "duplicate", "changed", "edited", "connecting", "unknown", "unanswered"),
+    "red": ("refused", "error", "failed", "misfit", "gone"),
+    "blue": ("note", "running"),
+    MUTED: ("absent", "own", "not connected"),
 }
-WORDS = {word: colour for colour, words in _BY_COLOUR.items() for word in words}
+_STATES_BY_COLOUR: dict[str, tuple[Standing | Status, ...]] = {
+    "green": (Standing.CORE, Status.WHOLE),
+    "blue": (Standing.HINTED,),
+    "yellow": (Standing.BARE, Status.NAME_ONLY, Status.CUT, Status.AT_RISK),
+    "magenta": (Standing.OVERFLOW,),
+    "red": (Standing.REFUSED, Status.LEFT_OUT),
+    MUTED: (Standing.UNADMITTED, Standing.SHADOWED),
+}
+# The colour of each word. An entry's state can be looked up by its value or by its name.
+WORDS = {word: colour for colour, words in _BY_COLOUR.items() for word in words} | {OFF: MUTED}
+WORDS |= {
+    word: colour
+    for colour, states in _STATES_BY_COLOUR.items()
+    for state in states
+    for word in (state, STATE_NAMES[state])
+}
 
 _JSON = JSONHighlighter()
 
@@ -65,7 +81,9 @@ def padded(text: str, width: int, style: str = "") -> Text:
 
 
 def word(name: str, width: int = 0) -> Text:
-    """A standing, severity, outcome or verdict, in its colour."""
+    """An entry's state by its name, or a severity, outcome or verdict, in its colour."""
+    if isinstance(name, Standing | Status):
+        name = STATE_NAMES[name]
     return padded(name, width, WORDS.get(name, "bold"))
 
 

@@ -1,5 +1,6 @@
 """A skill, command, agent or tool, and what the Catalog or a host made of it."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -36,6 +37,21 @@ class PartKind(StrEnum):
 
 
 OFF = "off"
+# What each state is called on screen and in the text of commands. JSON has the enums' own values.
+STATE_NAMES: Mapping[Standing | Status, str] = {
+    Standing.CORE: "in full",
+    Standing.HINTED: "one line",
+    Standing.BARE: "name only",
+    Standing.OVERFLOW: "only counted",
+    Standing.UNADMITTED: "not allowed",
+    Standing.SHADOWED: "replaced",
+    Standing.REFUSED: "not loaded",
+    Status.LEFT_OUT: "left out",
+    Status.AT_RISK: "at risk",
+    Status.NAME_ONLY: "name only",
+    Status.CUT: "cut",
+    Status.WHOLE: "in full",
+}
 # The kinds of entry that a model can pick.
 PICKED_KINDS = (PartKind.SKILL, PartKind.COMMAND, PartKind.AGENT, PartKind.TOOL)
 
@@ -101,13 +117,13 @@ class Entry(NamedTuple):
 
     @property
     def word(self) -> str:
-        """Its state as it is shown."""
-        return OFF if self.is_off else self.state
+        """The name of its state, as people read it."""
+        return OFF if self.is_off else STATE_NAMES[self.state]
 
     @property
     def status_word(self) -> str:
         """Like `word`, in the terms that the Catalog shares with the hosts."""
-        return OFF if self.is_off else self.status
+        return OFF if self.is_off else STATE_NAMES[self.status]
 
     @property
     def admitted(self) -> bool:

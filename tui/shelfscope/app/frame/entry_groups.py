@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
-from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from rich.text import Text
@@ -16,13 +15,13 @@ from shelfscope.sources.plan import ServerSpec
 
 # The groups in order, each with the note beside its heading.
 _GROUPS = {
-    Standing.CORE: "sent in full",
-    Standing.HINTED: "name and hint",
-    Standing.BARE: "name only",
-    Standing.OVERFLOW: "only counted",
-    Standing.UNADMITTED: "not in the reading room",
-    Standing.SHADOWED: "name already taken",
-    Standing.REFUSED: "could not load",
+    Standing.CORE: "sent with every request",
+    Standing.HINTED: "a name and a short hint",
+    Standing.BARE: "its hint did not fit",
+    Standing.OVERFLOW: "found only by searching",
+    Standing.UNADMITTED: "by the settings",
+    Standing.SHADOWED: "by one of the same name",
+    Standing.REFUSED: "its file has an error",
     Status.LEFT_OUT: "the model never sees it",
     Status.AT_RISK: "cannot be predicted",
     Status.NAME_ONLY: "no description",
@@ -69,12 +68,13 @@ class EntryGroups:
 
     def grouped(self, entries: Sequence[Entry], query: str) -> list[Item | Text]:
         groups: dict[str, list[Item]] = defaultdict(list)
-        for state, members in groupby(entries, attrgetter("word")):
+        for state, members in groupby(entries, lambda entry: OFF if entry.is_off else entry.state):
             groups[state] += members
         items: list[Item | Text] = []
         for state, note in _GROUPS.items():
             if state in groups:
-                title = (f"{state} {len(groups[state]):,}", f"bold {styled.WORDS[state]}")
+                name = styled.word(state).plain
+                title = (f"{name} {len(groups[state]):,}", f"bold {styled.WORDS[state]}")
                 is_folded = state == OFF and not query
                 items += [styled.line(title, styled.muted(f"  {note}"))]
                 items += () if is_folded else groups[state]

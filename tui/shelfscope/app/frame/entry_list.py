@@ -135,7 +135,7 @@ class EntryList(StateView):
         elif item.standing:
             cost = turn_bytes(item)
             left = styled.line(styled.muted(item.label.removesuffix(item.name)), item.name)
-            right = styled.muted(styled.in_bytes(cost) if cost else item.standing)
+            right = styled.muted(styled.in_bytes(cost) if cost else "")
         else:
             right = styled.muted("≠ predicted" if item.predicted else item.kind)
             left = styled.line(clip_middle(item.name, max(width - right.cell_len - 1, 4)))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def headline(context: Context) -> Text:
     """Two lines: whose prompt this is and its size, and how the entries fared."""
     total = (f"about {count(context.tokens, 'token')}", "bold")
-    counts = Counter(entry.word for entry in context.entries)
+    counts = Counter(OFF if entry.is_off else entry.status for entry in context.entries)
     tally = Text(" · ").join(
         styled.line(f"{counts[s]:,} ", styled.word(s)) for s in (*Status, OFF) if counts[s]
     )

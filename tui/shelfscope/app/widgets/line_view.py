@@ -11,6 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from shelfscope.app import styled
+from shelfscope.app.bindings import ExplainsKeys
 
 # The margin of the chosen line, so that the choice shows without colour.
 CURSOR = "▸ "
@@ -29,7 +30,7 @@ def _look_alike(one: Line | None, other: Line | None) -> bool:
     return one == other and (one and one.text.style) == (other and other.text.style)
 
 
-class LineView(ScrollView, can_focus=True):
+class LineView(ExplainsKeys, ScrollView, can_focus=True):
     """A view of lines, of which one or a few are chosen."""
 
     COMPONENT_CLASSES = {"lines--chosen"}

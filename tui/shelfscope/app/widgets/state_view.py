@@ -6,6 +6,7 @@ from typing import Any, Protocol, cast
 from textual.widget import Widget
 from textual.worker import Worker
 
+from shelfscope.app.bindings import ExplainsKeys
 from shelfscope.app.state import State
 from shelfscope.app.workers import report_failure
 
@@ -14,7 +15,7 @@ class _HasState(Protocol):
     state: State
 
 
-class StateView(Widget):
+class StateView(ExplainsKeys, Widget):
     """`state_changed` is called after mounting, and then with every new state."""
 
     @property
