@@ -327,6 +327,8 @@ class RunBrowser(Vertical):
         if action == "back":
             is_narrowed = bool(table.words) or (table is self.runs and self.runs.only_problems)
             return table is not self.runs or is_narrowed or self._is_typing
+        if action == "filter":
+            return not self._is_typing
         if action == "open":
             return table.current is not None
         if action == "fold":
