@@ -20,7 +20,8 @@ def version_rows(
     `folder`, and also in git if `with_git` is true.
     """
     # A listing is newest first, also among the runs of a log that has no times.
-    runs = sorted(families.top_level[::-1], key=lambda run: run.started)
+    runs = list(reversed(families.top_level))
+    runs.sort(key=lambda run: run.started)
     trials = [run for run in runs if run.answered_by == Answerer.TRIAL]
     runs = [run for run in runs if run.answered_by != Answerer.TRIAL]
     rows: list[VersionRow] = []
