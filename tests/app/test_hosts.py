@@ -20,7 +20,7 @@ async def test_the_switch_shows_a_prediction_that_follows_each_save(ws, home, si
         home.skill(".claude/skills/review", "Mine.")
         await ui.sees("- review: Mine.", "1 left out")
         await ui.press("d")
-        await ui.sees("Knock-on effects", "review whole → left out")
+        await ui.sees("Knock-on effects", "review: in full → left out")
         await ui.press("6")
         await ui.sees("hidden by ~/.claude/skills/review")
         await ui.press("h")

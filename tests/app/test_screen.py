@@ -19,11 +19,11 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
         await ui.until(lambda: "SkillAt" in ui.app.list.detail.plain)
         await ui.press("4", *"git_", "escape", "1")
         sample.edit("skills/changelog/SKILL.md", "Add an entry to CHANGELOG.md in", "Log it. In")
-        await ui.sees("- skill changelog: Log it ", "last edit: skill deploy bare → hinted")
+        await ui.sees("- skill changelog: Log it ", "last edit: skill changelog, with")
         assert (ui.state.selected.label, ui.state.selected.standing) == ("skill deploy", "hinted")
         assert ui.app.query_one("ConsolePane").prompt.text == "git_"
         await ui.press("d")
-        await ui.sees("Knock-on effects", "+ ", "Log it", "First changed byte")
+        await ui.sees("Knock-on effects", "+ ", "Log it", "must be cached again")
 
 
 async def test_a_held_baseline_outlasts_edits_and_a_change_of_mode_is_no_edit(sample):
@@ -205,7 +205,7 @@ async def test_a_first_visit_key_by_key(sample, monkeypatch):
         await ui.press("0", "slash", *"api-review", "enter", "e")
         sample.edit(ui.state.selected.file, "for breaks", "for anything that breaks old clients")
         await ui.press("d")
-        await ui.sees("Knock-on effects", "skill db-migration hinted → bare")
+        await ui.sees("Knock-on effects", "skill db-migration: one line → name only")
         await ui.press("3", *"undo a bad deploy")
         await ui.sees("= undo ")
         await ui.press("escape", "c", "y")

@@ -35,9 +35,9 @@ def since_head(cli, repo, *flags):
 @pytest.mark.parametrize(
     ("file", "old", "new", "shown"),
     [
-        ("CLAUDE.md", "Run", "Never run", "CLAUDE.md (Claude Code)"),
+        ("CLAUDE.md", "Run", "Never run", "CLAUDE.md:1 (Claude Code)"),
         ("CLAUDE.md", "01-05", "02-05", "[-01-]{+02+}"),
-        ("AGENTS.md", "Run", "Skip", "AGENTS.md (Codex, OpenCode)"),
+        ("AGENTS.md", "Run", "Skip", "AGENTS.md:1 (Codex, OpenCode)"),
         ("src/CLAUDE.md", "Run", "Skip", "src/CLAUDE.md (not sent at the start)"),
         (".claude/skills/fire/SKILL.md", "slowly", "fast", "body of skill fire"),
         (".claude/skills/fire/cones.md", "6", "9", "cones.md of skill fire"),

@@ -87,3 +87,13 @@ def test_show_and_diff_give_the_edits_since_the_run(shop, is_remembered):
     assert found["outcome"] == "changed"
     assert bool(found["not_compared"]) != is_remembered
     assert "replace" in shelfscope(shop, "diff", "run.jsonl@0", ".")
+
+
+def test_a_diff_of_recordings_names_the_line_that_was_edited(shop):
+    record(shop)
+    (shop / "rules.md").write_text(FIXED)
+    assert shelfscope(shop, "diff", "run.jsonl@0", ".").startswith("## rules.md:2 · system prompt")
+    (shop / "run.jsonl").rename(shop / "old.jsonl")
+    record(shop, lambda tape: tape.chat("My mug broke", FIXED).turn("Sorry."))
+    for sides in (("old.jsonl", "run.jsonl"), ("run.jsonl@0", "old.jsonl@0")):
+        assert "## rules.md:2 · system prompt\n" in shelfscope(shop, "diff", *sides)

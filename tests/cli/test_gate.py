@@ -280,9 +280,11 @@ def test_diff_shows_order_dormant_words_and_a_host_as_a_comment(ws, cli):
     text = cli("diff", ws / "old", ws / "new", "--format", "markdown").out
     assert all(
         part in text
-        for part in (f"-   {start}Safe.", "````diff", "changed order", "tokens each turn")
+        for part in (f"- {start}Safe.", "````diff", "changed order", "tokens each turn")
     )
-    assert "mix absent → whole" in cli("diff", ws / "old", ws / "new", "--host", "claude-code").out
+    assert (
+        "mix: absent → in full" in cli("diff", ws / "old", ws / "new", "--host", "claude-code").out
+    )
 
 
 def test_the_hook_the_action_and_the_docs_name_what_exists(ws, cli):

@@ -33,7 +33,7 @@ def test_a_clean_repository_has_no_change(repository, cli, host, folder):
 @pytest.mark.parametrize("host", ["claude-code", "gemini-cli", "opencode"])
 def test_the_cost_is_that_of_the_edit_alone(repository, cli, host):
     repository.edit("skills/mix/SKILL.md", "a glaze", "a glaze by weight")
-    assert "+10 bytes" in cli("diff", "--git", "HEAD", repository, "--host", host).out
+    assert "grows by 10 bytes" in cli("diff", "--git", "HEAD", repository, "--host", host).out
 
 
 def test_an_ignored_folder_that_is_named_is_new(repository, cli):

@@ -262,9 +262,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         if action == "filter" and self._is_typing:
             return "Press Esc to leave the input first."
         if action == "ask" and not state.host:
-            return (
-                "a asks a host, such as Claude Code, what it sends. Press o to choose one."
-            )
+            return "a asks a host, such as Claude Code, what it sends. Press o to choose one."
         if action in ("mode", "ceiling", "provider") and state.host:
             setting = "size limit" if action == "ceiling" else action
             return f"Only the Catalog has a {setting} to change. Press o until it is chosen."

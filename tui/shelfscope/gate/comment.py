@@ -28,16 +28,16 @@ def _as_diff(pieces: tuple[Piece, ...]) -> str:
 
 def comment(found: Comparison) -> str:
     """The comment's Markdown, truncated to GitHub's size limit."""
-    text = f"### {found.headline()}\n" + (found.scope and f"\n{found.scope}\n")
+    text, scope = f"### {found.headline()}\n", found.scope and f"\n{found.scope}\n"
     # What was not compared comes first, so that it is never cut off.
     sections = found.sections()
     for title, pieces in [sections.pop(), *sections] if found.not_compared else sections:
         if len(text) > _MAX_CHARS:
-            return text + "\nMore changes are not shown. Run `shelfscope diff`.\n"
+            return text + "\nMore changes are not shown. Run `shelfscope diff`.\n" + scope
         body = _as_diff(pieces)
         if len(body) > _MAX_SECTION_CHARS:
             body = body[:_MAX_SECTION_CHARS] + "\n  … `shelfscope diff` shows the rest"
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
         heading = one_line(title).replace("`", "'")
         text += f"\n**`{heading}`**\n\n{fence}diff\n{body}\n{fence}\n"
-    return text
+    return text + scope

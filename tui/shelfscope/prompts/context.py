@@ -127,6 +127,8 @@ class Context(NamedTuple):
     reported_tokens: int = 0
     # More for a diff to compare, by title: a request's settings, or text that is read on demand.
     extras: Mapping[str, str] = MappingProxyType({})
+    # The file that each of the `extras` was read from, if it has one.
+    files_of_extras: Mapping[str, str] = MappingProxyType({})
     # Whether it is from an agent that we know nothing about, so that no text is "the host's own".
     is_any_agent: bool = False
     # The user's home folder, whose hidden folders hold their personal files.
@@ -174,7 +176,8 @@ class Context(NamedTuple):
 
         parts = (p._replace(source=p.source and at(p.source), text=at(p.text)) for p in self.parts)
         entries = (entry._replace(file=at(entry.file)) for entry in self.entries)
-        return self._replace(parts=tuple(parts), entries=tuple(entries))
+        files = {title: at(file) for title, file in self.files_of_extras.items()}
+        return self._replace(parts=tuple(parts), entries=tuple(entries), files_of_extras=files)
 
     def to_json(self) -> dict[str, Any]:
         tokens_of = self.token_counter()

@@ -3,7 +3,7 @@
 import filecmp
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ from shelfscope.analysis.builders.recorded_sources import RecordedSources
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.comparison import DEFINITIONS, RECORDED, Comparison
 from shelfscope.analysis.changes.on_demand import diff_text_of, keys_and_body
+from shelfscope.analysis.changes.places import Place, edited_lines
 from shelfscope.analysis.changes.word_diff import marked, word_diff
+from shelfscope.base.encoding import to_text
 from shelfscope.base.files import MANIFEST_LIMIT, read_bytes
 from shelfscope.base.findings import Unreadable, from_os
 from shelfscope.prompts.blame.candidates import project_files
@@ -32,6 +34,13 @@ class ChangedFile(NamedTuple):
 
     def texts(self) -> tuple[str, str]:
         return _text(self.old), _text(self.new)
+
+    def text_as_saved(self) -> str:
+        """The new text with all its lines, or nothing if it cannot be read."""
+        try:
+            return to_text(read_bytes(self.new, MANIFEST_LIMIT))
+        except (Unreadable, OSError):
+            return ""
 
 
 def _text(path: str) -> str:
@@ -78,17 +87,22 @@ def _is_a_definition(file: ChangedFile) -> bool:
     return any(keys_and_body(text)[0] for text in file.texts())
 
 
-def _change_of(texts: dict[str, tuple[str, str]]) -> Change:
-    parts = {title: word_diff(old, new) for title, (old, new) in texts.items() if old != new}
-    return Change((), parts, (0, 0), (0, 0))
+def _change_of(texts: Iterable[tuple[str, ChangedFile, str, str]]) -> Change:
+    """The change in some texts, each given with its title, its file, and its old and new form."""
+    parts, places = {}, {}
+    for title, file, old, new in texts:
+        if old != new:
+            parts[title] = word_diff(old, new)
+            places[title] = Place(file.name, edited_lines(parts[title], file.text_as_saved()))
+    return Change((), parts, (0, 0), (0, 0), places=places)
 
 
 def _change_of_definitions(files: Sequence[ChangedFile]) -> Change:
-    texts = {}
+    texts = []
     for file in files:
         (old_keys, old_body), (new_keys, new_body) = map(keys_and_body, file.texts())
-        texts[f"front matter of {file.name}"] = old_keys, new_keys
-        texts[f"body of {file.name}"] = old_body, new_body
+        texts.append((f"front matter of {file.name}", file, old_keys, new_keys))
+        texts.append((f"body of {file.name}", file, old_body, new_body))
     return _change_of(texts)
 
 
@@ -117,7 +131,7 @@ def with_changed_files(
         sources = recorded.trace([(file.old, file.new) for file in files])
     traced = [file for file in files if file.old in sources or file.new in sources]
     if sources:
-        changes[RECORDED] = _change_of({file.name: file.texts() for file in traced})
+        changes[RECORDED] = _change_of((file.name, file, *file.texts()) for file in traced)
     definitions = [file for file in files if file not in traced and _is_a_definition(file)]
     if definitions:
         changes[DEFINITIONS] = _change_of_definitions(definitions)

@@ -17,6 +17,7 @@ from shelfscope.analysis.changes.unknown_effects import (
 from shelfscope.base.errors import AxError
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment, project_of
+from shelfscope.hosts.in_use import hosts_in_use
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import CATALOG, Context
@@ -69,10 +70,14 @@ class FolderDiff:
         # An edited skill that no host's change accounts for must still be shown.
         is_unexplained = main and not any(changes.values())
         if is_unexplained or any(map(has_own_catalog, self._snapshots, self._sides)):
-            changes = {CATALOG: compare(*with_bodies(old, new, self._sides))} | changes
+            change = compare(*with_bodies(old, new, self._sides), self._sides[1])
+            changes = {CATALOG: change} | changes
             self._note_files(old, new)
         self._not_compared += self._other_servers(set_up)
-        return Comparison(main, changes, self._rows())
+        unused = set_up.difference(*map(hosts_in_use, self._sides))
+        if unused == changes.keys():
+            unused.clear()
+        return Comparison(main, changes, self._rows(), unused_hosts=frozenset(unused))
 
     def _note_files(self, old: Context, new: Context) -> None:
         for context, side in zip((old, new), self._sides, strict=True):
@@ -120,4 +125,5 @@ class FolderDiff:
         self._note_files(old.context, new.context)
         before, after = with_bodies(old.context, new.context, self._sides)
         copy, original = self._sides[0].copy_of
-        return compare(before.moved(copy, original)._replace(folder=after.folder), after)
+        before = before.moved(copy, original)._replace(folder=after.folder)
+        return compare(before, after, self._sides[1])

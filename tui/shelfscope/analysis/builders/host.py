@@ -75,7 +75,7 @@ class HostBuilder:
         """With `change` set, if `before` is an earlier state of the same host."""
         if before is None or before.name != self.name:
             return self
-        return replace(self, change=compare(before.context, self.context))
+        return replace(self, change=compare(before.context, self.context, self.host_env.afresh()))
 
     @cached_property
     def context(self) -> Context:

@@ -1,14 +1,16 @@
 """Compares requests, turns of runs and saved contexts, with each other or with a folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cache
 from typing import NamedTuple
 
 from shelfscope.analysis.changes.change import Change
 from shelfscope.analysis.changes.compare import compare
 from shelfscope.analysis.changes.comparison import Comparison, NotCompared
-from shelfscope.analysis.changes.word_diff import word_diff
+from shelfscope.analysis.changes.places import place_in_prompt
+from shelfscope.analysis.changes.word_diff import reversed_diff, word_diff
 from shelfscope.analysis.runs.gaps import has_gaps, holds_gap
 from shelfscope.analysis.runs.turn_context import (
     TurnContexts,
@@ -21,10 +23,28 @@ from shelfscope.base.text import count
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.request import Request
+from shelfscope.prompts.sections import PromptLine, sections
 from shelfscope.runs.model import RecordedRequest, Run
 from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind
 
 _NO_CHANGE = Change((), {}, (0, 0), (0, 0))
+# The titles of the texts that are not worth a search for their source.
+_WITHOUT_SOURCE = {"messages", "settings", "images and files", "order of tools"}
+
+
+class TracedTurn(NamedTuple):
+    """A recorded turn whose text can be traced to its files."""
+
+    run: Run
+    turn: int
+    host_env: HostEnvironment
+
+    def lines(self) -> tuple[list[PromptLine], Callable[[str], str]]:
+        """Each line of its prompt with its source, and the function that shortens those paths."""
+        contexts = TurnContexts(self.run, self.host_env)
+        (context,) = contexts.whole([self.turn])
+        lines = [line for section in sections(context) for line in section.lines()]
+        return lines, contexts.host_env.shown
 
 
 class Prompt(NamedTuple):
@@ -35,6 +55,8 @@ class Prompt(NamedTuple):
     missing: str = ""
     # Whether a damaged line of its recording held some of its text or tools.
     has_gaps: bool = False
+    # If this is given, the diff says in which file and line each text was edited.
+    traced: TracedTurn | None = None
 
     def not_compared(self) -> Iterator[NotCompared]:
         if self.missing:
@@ -50,7 +72,8 @@ def prompt_at(
         return Prompt(name, None, "what was sent")
     run = replace(run, host=host) if host else run
     context = turn_context(run, turn, host_env, blamed=False)
-    return Prompt(name, context, recorded.missing if recorded else "", has_gaps(recorded))
+    missing = recorded.missing if recorded else ""
+    return Prompt(name, context, missing, has_gaps(recorded), TracedTurn(run, turn, host_env))
 
 
 def _from_files(context: Context) -> Context:
@@ -123,7 +146,24 @@ def compare_prompts(old: Prompt, new: Prompt) -> Comparison:
     before = before._replace(folder=after.folder or before.folder)
     after = after._replace(folder=before.folder)
     change = compare(_as_saved(before, after), _as_saved(after, before))
+    change = _with_places(change, old.traced, new.traced)
     return Comparison(change, {"prompt": change}, tuple(gaps))
+
+
+def _with_places(change: Change, old: TracedTurn | None, new: TracedTurn | None) -> Change:
+    """Added words are looked for in the new turn's sources, and removed ones in the old turn's."""
+    # Tracing may search a folder, so it is done only for a side that is asked about.
+    lines_of = [cache(side.lines) if side else None for side in (old, new)]
+    places = dict(change.places)
+    for title in change.parts.keys() - _WITHOUT_SOURCE:
+        pieces = change.parts[title]
+        adds = any(side == "new" and text.strip() for side, text in pieces)
+        uses_new = adds and new is not None
+        if lines := lines_of[uses_new]:
+            place = place_in_prompt(pieces if uses_new else reversed_diff(pieces), *lines())
+            if place:
+                places[title] = place
+    return replace(change, places=places)
 
 
 def without_conversation(prompt: Prompt) -> Prompt:
@@ -167,12 +207,13 @@ def _compare_turns(
     contexts = [TurnContexts(run, host_env, blamed=False) for run in runs]
 
     def compared(turn: int, pair: Sequence[RecordedRequest | None]) -> Comparison:
-        sides = (
-            Prompt(name, own.of(turn, recorded), recorded.missing, has_gaps(recorded))
-            if recorded
-            else Prompt(name, None, "what was sent")
-            for name, own, recorded in zip(names, contexts, pair, strict=True)
-        )
+        sides = []
+        for name, own, recorded in zip(names, contexts, pair, strict=True):
+            if recorded is None:
+                sides.append(Prompt(name, None, "what was sent"))
+                continue
+            context, traced = own.of(turn, recorded), TracedTurn(own.run, turn, host_env)
+            sides.append(Prompt(name, context, recorded.missing, has_gaps(recorded), traced))
         return compare_prompts(*sides)
 
     before = [Request(), Request()]

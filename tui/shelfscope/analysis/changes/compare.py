@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import zip_longest
 
 from shelfscope.analysis.changes.change import (
@@ -14,12 +15,14 @@ from shelfscope.analysis.changes.change import (
     PinChange,
 )
 from shelfscope.analysis.changes.entries import EntryChange, reorderings, schema_of
+from shelfscope.analysis.changes.places import Place, edited_lines
 from shelfscope.analysis.changes.word_diff import Piece, word_diff
 from shelfscope.base.findings import shown
 from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import tokens
 from shelfscope.catalog.index import Standing
 from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context, Part
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind
@@ -34,21 +37,26 @@ _DORMANT = {Standing.HINTED, Standing.BARE, Standing.OVERFLOW}
 _SHARED_ROOM = {"over-budget", "host-hides"}
 
 
-def compare(old: Context, new: Context) -> Change:
-    """All that differs for the model."""
+def compare(old: Context, new: Context, host_env: HostEnvironment | None = None) -> Change:
+    """All that differs for the model. `host_env` reads the new files, to find each edit's line."""
     moves, pins, entries = [], [], []
+    places: dict[str, Place] = {}
+    knock_on_parts = {RESIDENT, TOOL_DEFS} if new.is_catalog else set()
     for was, now in _differing_entries(old, new):
         entry = now or was
         assert entry
-        states = was and was.state, now and now.state
+        states = was.state if was else None, now.state if now else None
         if states[0] != states[1]:
             moves.append(Move(entry.name, entry.kind, *states, _is_knock_on(was, now)))
+        if was and now and _is_knock_on(was, now):
+            knock_on_parts.add(f"{entry.kind} {entry.name}")
         was, now = (side if side and side.admitted else None for side in (was, now))
         if _definition(was) != _definition(now):
             entries.append(EntryChange(was, now, (new if now else old).folder))
         hashes = was and was.hash, now and now.hash
         if hashes[0] != hashes[1]:
             pins.append(PinChange(entry.name, *hashes))
+            places[entry.label] = Place(shown(entry.file, (new if now else old).folder))
 
     cache, sizes, estimates = None, (old.bytes, new.bytes), _token_counts(old, new)
     if new.is_catalog:
@@ -56,16 +64,41 @@ def compare(old: Context, new: Context) -> Change:
         cache, sizes = _cache_impact(before, after), (len(before), len(after))
         estimates = tokens(sizes[0], old.model), tokens(sizes[1], new.model)
     order = tuple(reorderings(old, new))
+    parts = _part_diffs(old, new)
+    if host_env:
+        places |= _places(parts, _files_by_title(old) | _files_by_title(new), host_env)
     return Change(
         tuple(moves),
-        _part_diffs(old, new),
+        parts,
         sizes,
         estimates,
         tuple(pins),
         tuple(entries),
         order,
         cache,
+        places,
+        frozenset(knock_on_parts),
     )
+
+
+def _files_by_title(context: Context) -> dict[str, str]:
+    """The user's file behind each text of `texts_by_title` that has one."""
+    # The Catalog's parts are compared as two whole texts.
+    parts = () if context.is_catalog else context.parts
+    files = {_title(p, context.folder): p.source for p in parts if p.source and p.is_users_own}
+    return files | dict(context.files_of_extras)
+
+
+def _places(
+    parts: Mapping[str, tuple[Piece, ...]], files: Mapping[str, str], host_env: HostEnvironment
+) -> dict[str, Place]:
+    return {
+        title: Place(
+            host_env.shown(files[title]), edited_lines(pieces, host_env.text(files[title]))
+        )
+        for title, pieces in parts.items()
+        if title in files
+    }
 
 
 def _token_counts(old: Context, new: Context) -> tuple[int, int]:

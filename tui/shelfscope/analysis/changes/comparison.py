@@ -1,7 +1,7 @@
 """The answer of `diff`: what changed for each prompt builder, and what could not be compared."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,6 +35,8 @@ class Comparison:
     facts: Mapping[str, object] = field(default_factory=dict)
     # The files that differ, but are in no prompt that was compared.
     other_files: tuple[str, ...] = ()
+    # The hosts among `changes` that were compared, but that the user does not use.
+    unused_hosts: frozenset[str] = frozenset()
 
     @property
     def has_changed(self) -> bool:
@@ -60,16 +62,48 @@ class Comparison:
             return "No change in what was compared"
         return "Nothing changed for the model"
 
-    def sections(self) -> list[Section]:
-        """A section that several builders share is shown once, under all their names."""
-        owners = defaultdict(list)
+    @property
+    def changes_shown(self) -> dict[str, Change]:
+        """The changes without those of unused hosts, unless that would hide all that changed."""
+        used = {name: c for name, c in self.changes.items() if name not in self.unused_hosts}
+        if self.has_changed and not any(used.values()) and not self._edits_for_unused_hosts(used):
+            return dict(self.changes)
+        return used
+
+    def _edits_for_unused_hosts(self, shown: Mapping[str, Change]) -> list[Section]:
+        """The edits to the files that only unused hosts read. A teammate may use one of those."""
+        files = {e.place.file for change in shown.values() for e in change.edits() if e.place}
+        sections: list[Section] = []
         for name, change in self.changes.items():
-            for section in change.sections() if change else ():
-                owners[section].append(_title(name))
-        is_named = len(self.changes) > 1 or (self.changes.keys() & registry.names())
+            edits = [] if name in shown else change.edits()
+            placed = [(e.place.file, e) for e in edits if e.place and e.place.file not in files]
+            files.update(file for file, _ in placed)
+            sections += (edit.section() for _, edit in placed)
+        return [(f"{title} (for hosts that you do not use)", pieces) for title, pieces in sections]
+
+    def sections(self) -> list[Section]:
+        """The edits, then their effects, then the sizes.
+
+        A section that several builders share is shown once, under all their names.
+        """
+        shown = self.changes_shown
+        is_named = len(shown) > 1 or (shown.keys() & registry.names())
+
+        def of_all(sections_of: Callable[[Change], list[Section]]) -> list[Section]:
+            owners = defaultdict(list)
+            for name, change in shown.items():
+                for section in sections_of(change) if change else ():
+                    owners[section].append(_title(name))
+            return [
+                (f"{title} ({', '.join(names)})" if is_named else title, pieces)
+                for (title, pieces), names in owners.items()
+            ]
+
         sections = [
-            (f"{title} ({', '.join(names)})" if is_named else title, pieces)
-            for (title, pieces), names in owners.items()
+            *of_all(Change.edit_sections),
+            *self._edits_for_unused_hosts(shown),
+            *of_all(Change.effect_sections),
+            *of_all(Change.size_sections),
         ]
         unknown = as_lines(one_line(f"{file}: {reason}") for file, reason in self.not_compared)
         return [*sections, *[("Not compared", unknown)] * bool(unknown)]

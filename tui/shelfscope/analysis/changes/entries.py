@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from shelfscope.analysis.changes.places import Place
 from shelfscope.analysis.changes.schemas import SchemaChange, schema_changes
-from shelfscope.analysis.changes.word_diff import Piece, as_lines, marked, words_diff
+from shelfscope.analysis.changes.word_diff import Piece, abridged, as_lines, marked, words_diff
 from shelfscope.base.findings import shown
 from shelfscope.base.text import count
 from shelfscope.prompts.context import Context
@@ -41,17 +42,24 @@ class EntryChange(NamedTuple):
         old, new = schema_of(self.old), schema_of(self.new)
         return schema_changes(json.loads(old), json.loads(new)) if old and new else []
 
+    @property
+    def place(self) -> Place:
+        return Place(shown(self.entry.file, self.root), (self.entry.line,))
+
+    @property
+    def title(self) -> str:
+        what = "" if self.old and self.new else " is new" if self.new else " is gone"
+        if self.entry.kind == "tool" and not self.new:
+            what += " (breaks old calls)"
+        return self.entry.label + what
+
     def pieces(self) -> Iterator[Piece]:
         old, new = self.descriptions
-        what = "" if self.old and self.new else " is new" if self.new else " is gone"
-        what += "  (breaks old calls)" * (self.entry.kind == "tool" and not self.new)
-        yield (
-            "same",
-            f"{self.entry.label} ({shown(self.entry.file, self.root)}:{self.entry.line}){what}\n",
-        )
         if old != new:
-            yield from (("same", "  "), *words_diff(old, new), ("same", "\n"))
-        yield from as_lines(f"  {change}" for change in self.schema())
+            yield from abridged([*words_diff(old, new), ("same", "\n")])
+        yield from as_lines(map(str, self.schema()))
+        if old == new and not self.schema():
+            yield from as_lines(["Its definition is written differently."])
 
     def to_json(self) -> dict[str, Any]:
         old, new = self.descriptions

@@ -87,19 +87,21 @@ def files_compared(context: Context, cache: FileCache) -> set[str]:
 
 def _texts_of(
     entry: Entry, host_env: HostEnvironment, is_catalog: bool, keys_left_out: Collection[str]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[str, str, str]]:
+    """The title, the file and the text of each thing that the entry gives on demand."""
+
     def text_of(file: str) -> str:
         return diff_text_of(host_env.data(file) or b"")
 
     if entry.kind is PartKind.INSTRUCTIONS and entry.cause.is_on_demand:
-        yield f"{entry.name} (not sent at the start)", text_of(entry.file)
+        yield f"{entry.name} (not sent at the start)", entry.file, text_of(entry.file)
     if entry.kind in _WITH_BODIES and _is_loaded(entry, is_catalog):
         keys, body = keys_and_body(text_of(entry.file), keys_left_out)
-        yield f"front matter of {entry.label}", keys
-        yield f"body of {entry.label}", body
+        yield f"front matter of {entry.label}", entry.file, keys
+        yield f"body of {entry.label}", entry.file, body
         folder = os.path.dirname(entry.file)
         for file in _files_beside(entry, host_env.cache):
-            yield f"{os.path.relpath(file, folder)} of {entry.label}", text_of(file)
+            yield f"{os.path.relpath(file, folder)} of {entry.label}", file, text_of(file)
 
 
 def _with_new_descriptions(old: Context, new: Context) -> set[str]:
@@ -121,10 +123,12 @@ def with_bodies(
     sides = []
     for context, host_env in zip((old, new), host_envs, strict=True):
         texts: dict[str, str] = {}
+        files: dict[str, str] = {}
         for entry in context.entries:
             if entry.label in shared or entry.kind is PartKind.INSTRUCTIONS:
                 left_out = ["description"] if entry.label in described else []
-                for title, text in _texts_of(entry, host_env, context.is_catalog, left_out):
+                for title, file, text in _texts_of(entry, host_env, context.is_catalog, left_out):
                     texts[title] = texts.get(title, "") + text
-        sides.append(context._replace(extras=texts))
+                    files[title] = file
+        sides.append(context._replace(extras=texts, files_of_extras=files))
     return sides[0], sides[1]

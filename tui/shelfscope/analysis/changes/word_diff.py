@@ -5,12 +5,19 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple, TypeAlias
 
+from shelfscope.base.sequences import shared_length
 from shelfscope.base.text import split_lines
 
-Piece: TypeAlias = tuple[Literal["same", "old", "new"], str]
+_Side: TypeAlias = Literal["same", "old", "new"]
+Piece: TypeAlias = tuple[_Side, str]
+_OPPOSITES: dict[_Side, _Side] = {"same": "same", "old": "new", "new": "old"}
 _TOKEN = re.compile(r"\w+|\s+|.")
 # Matching words takes quadratic time, so a larger block is shown as whole lines.
 _MOST_TOKENS = 3000
+# Stands for the unchanged lines between two edits.
+GAP: Piece = ("same", "…\n")
+# An unchanged stretch is shown whole up to this length. Of a longer one, both ends are shown.
+_LONG_STRETCH, _END_SHOWN = 160, 50
 
 
 def word_diff(old: str, new: str) -> tuple[Piece, ...]:
@@ -19,7 +26,7 @@ def word_diff(old: str, new: str) -> tuple[Piece, ...]:
     pieces: list[Piece] = []
     for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
         if pieces:
-            pieces.append(("same", "…\n"))
+            pieces.append(GAP)
         for tag, i, j, k, m in group:
             if tag == "equal":
                 pieces.append(("same", "".join(before[i:j])))
@@ -55,7 +62,7 @@ def words_diff(old: str, new: str) -> list[Piece]:
     """The diff of two short texts, with nothing left out."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     if len(before) + len(after) > _MOST_TOKENS:
-        return [("same", new)] if old == new else [("old", old), ("new", new)]
+        return _one_change(before, after)
     pieces: list[Piece] = []
     removed = added = ""
     for tag, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
@@ -69,6 +76,37 @@ def words_diff(old: str, new: str) -> list[Piece]:
             pieces += [("old", removed), ("new", added), ("same", now)]
             removed = added = ""
     return [*pieces, ("old", removed), ("new", added)]
+
+
+def _one_change(before: list[str], after: list[str]) -> list[Piece]:
+    """All that lies between the words with which both texts start and end, as one change."""
+    start = shared_length(before, after)
+    end = shared_length(before[start:][::-1], after[start:][::-1])
+    return [
+        ("same", "".join(after[:start])),
+        ("old", "".join(before[start : len(before) - end])),
+        ("new", "".join(after[start : len(after) - end])),
+        ("same", "".join(after[len(after) - end :])),
+    ]
+
+
+def abridged(pieces: Iterable[Piece]) -> tuple[Piece, ...]:
+    """The diff without the middle of long unchanged text, which would push the edit out of view."""
+
+    def shortened(line: str) -> str:
+        if len(line) <= _LONG_STRETCH:
+            return line
+        return f"{line[:_END_SHOWN].rsplit(' ', 1)[0]} … {line[-_END_SHOWN:].split(' ', 1)[-1]}"
+
+    return tuple(
+        (side, "\n".join(map(shortened, text.split("\n"))) if side == "same" else text)
+        for side, text in pieces
+    )
+
+
+def reversed_diff(pieces: Iterable[Piece]) -> tuple[Piece, ...]:
+    """The diff from the new text to the old one."""
+    return tuple((_OPPOSITES[side], text) for side, text in pieces)
 
 
 def marks(piece: Piece) -> str:

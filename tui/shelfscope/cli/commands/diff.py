@@ -117,8 +117,8 @@ def _of_folders(
 
 def _scope_of_folders(args: Namespace, found: Comparison) -> str:
     """The sentences that say what was compared, and what was not."""
-    sentences = [scope_of(found.changes)]
-    if not (args.host or args.ask) and found.changes.keys() & set(registry.names()):
+    sentences = [scope_of(found.changes_shown)]
+    if not (args.host or args.ask) and found.changes_shown.keys() & set(registry.names()):
         sentences.append("Hosts are predicted from the files.")
     if found.other_files:
         sentences.append(f"Not compared: {count(len(found.other_files), 'other changed file')}.")

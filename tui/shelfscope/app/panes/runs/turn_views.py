@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from shelfscope.analysis.builders.prompt_diff import Prompt, compare_prompts
+from shelfscope.analysis.builders.prompt_diff import Prompt, TracedTurn, compare_prompts
 from shelfscope.analysis.runs.cache_breaks import CacheBreak
 from shelfscope.analysis.runs.gaps import has_gaps
 from shelfscope.analysis.runs.turn_context import TurnContexts
@@ -50,7 +50,9 @@ def _side(run: Run, turn: int, host_env: HostEnvironment) -> Prompt:
     (recorded,) = run.requests([run.turns[turn]])
     (context,) = TurnContexts(run, host_env, blamed=False).whole([turn])
     missing = recorded.missing if recorded else "the system prompt or the tools"
-    return Prompt(f"turn {turn}", context, missing, has_gaps(recorded))
+    return Prompt(
+        f"turn {turn}", context, missing, has_gaps(recorded), TracedTurn(run, turn, host_env)
+    )
 
 
 def change_rows(

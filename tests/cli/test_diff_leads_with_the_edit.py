@@ -1,0 +1,81 @@
+"""A diff starts with the changed words and their place, and ends with the sizes."""
+
+import shutil
+
+import pytest
+
+from shelfscope.analysis.changes.places import Place, edited_lines
+from shelfscope.analysis.changes.word_diff import word_diff
+
+
+def titles(text):
+    return [line.removeprefix("## ") for line in text.splitlines() if line.startswith("## ")]
+
+
+@pytest.fixture
+def diff_of(ws, cli, tmp_path):
+    """Copies the workspace, makes the edits in it, and gives the diff of the two."""
+
+    def diff(*edits, args=()):
+        before = shutil.copytree(ws, tmp_path / "before", dirs_exist_ok=True)
+        for edit in edits:
+            ws.edit(*edit)
+        return cli("diff", before, ws, *args)
+
+    return diff
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_the_edit_comes_first_then_its_effects_then_the_sizes(sample, cli, tmp_path, form):
+    before = shutil.copytree(sample, tmp_path / "before")
+    sample.edit("skills/api-review/SKILL.md", "for breaks.", "for anything that breaks clients.")
+    out = cli("diff", before, sample, "--format", form).out
+    marks = ["api-review/SKILL.md:3", "anything that", "Knock-on", "each turn", "Compared for"]
+    assert sorted(marks, key=out.index) == marks
+    assert "(+0)" not in out and "changed byte" not in out
+
+
+def test_a_line_is_counted_in_the_file_and_long_text_before_the_edit_is_cut(ws, diff_of):
+    rules = ["", "", "Be kind.", "word " * 900 + "Fire at dusk.", *"abcdef", "Be kind.", "Sweep."]
+    ws.write("CLAUDE.md", "\n".join(rules))
+    out = diff_of(("CLAUDE.md", "dusk", "dawn"), ("CLAUDE.md", "Sweep", "Mop")).out
+    assert titles(out) == ["CLAUDE.md:4 (also line 12) (Claude Code)", "Size (Claude Code)"]
+    assert out.index("[-dusk-]{+dawn+}") < 240
+
+
+def test_a_skills_description_and_body_each_have_their_line(ws, diff_of):
+    file = ".claude/skills/fire/SKILL.md"
+    ws.write(file, "---\nname: fire\ndescription: Fires the kiln.\n---\n\nLoad it.\nWait a day.\n")
+    out = diff_of((file, "the kiln", "the oven"), (file, "a day", "an hour")).out
+    assert titles(out)[:2] == [
+        f"{file}:3 · skill fire (Claude Code)",
+        f"{file}:7 · body of skill fire (Claude Code)",
+    ]
+
+
+def test_a_line_that_could_be_in_two_places_is_not_guessed():
+    pieces = word_diff("Say yes to it.\n", "Say no to it.\n")
+    assert edited_lines(pieces, "x\nSay no to it.\n") == (2,)
+    assert edited_lines(pieces, "Say no to it.\nSay no to it.\n") == ()
+    assert edited_lines(word_diff("a\nb\nc\n", "a\nc\n"), "top\na\nc\n") == (3,)
+    assert str(Place("rules.md")) == "rules.md"
+
+
+def test_hosts_that_the_user_does_not_use_are_not_printed(ws, home, diff_of):
+    home.write(".claude/settings.json", {})
+    ws.write("AGENTS.md", "Be brief.\n")
+    ws.write("CLAUDE.md", "@AGENTS.md\n")
+    out = diff_of(("AGENTS.md", "brief", "kind")).out
+    assert titles(out) == ["AGENTS.md:1 (Claude Code)", "Size (Claude Code)"]
+    assert "Codex" not in out and "OpenCode" not in out
+
+
+def test_an_edit_that_only_unused_hosts_read_is_still_shown_and_fails(ws, home, diff_of):
+    home.write(".claude/settings.json", {})
+    ws.write("CLAUDE.md", "Be kind.\n")
+    ws.skill(".agents/skills/fire", "Fires the kiln.")
+    done = diff_of((".agents/skills/fire/SKILL.md", "kiln", "oven"), args=["--exit-code"])
+    (title,) = titles(done.out)
+    assert title.startswith(".agents/skills/fire/SKILL.md:3 · ")
+    assert title.endswith("(for hosts that you do not use)")
+    assert (done.status, "Codex" in done.out) == (1, False)
