@@ -240,7 +240,7 @@ async def test_changes_on_a_transcript_give_the_turns_whole_counts(ws):
         await ui.press("5")
         await ui.sees("More.")
         await ui.press("right", "v", "v")
-        await ui.sees("39,000 → 40,000 tokens")
+        await ui.sees("39,000 to 40,000 tokens")
 
 
 def test_the_summary_after_a_compaction_is_new_input(ws, cli):

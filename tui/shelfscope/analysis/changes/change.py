@@ -158,7 +158,9 @@ class Change:
         if old_bytes == new_bytes:
             return f"The prompt {estimate}."
         verb = "grows" if new_bytes > old_bytes else "shrinks"
-        return f"The prompt {verb} by {count(abs(new_bytes - old_bytes), 'byte')}, and {estimate}."
+        # The tokens may be a provider's count, which includes text that the record lacks.
+        difference = count(abs(new_bytes - old_bytes), "byte")
+        return f"The prompt {estimate}. The compared text {verb} by {difference}."
 
     def effect_sections(self) -> list[Section]:
         """What follows from the edits: for the edited entries, for others, and in the prompt."""
