@@ -16,7 +16,7 @@ NO_ANSWER = "it was claimed, and has no answer: it is still running, or its proc
 def outcome_unknown(name: str, why: str) -> AxError:
     """The error for a call that may or may not have taken effect."""
     recovery = (
-        "It may or may not have taken effect, and it never runs again at this position. "
+        "It may or may not have taken effect, and it never runs again under this call number. "
         "Check its effect, then send it as a new call if it is still needed."
     )
     return AxError(E_TOOL_OUTCOME_UNKNOWN, f"know what {name} did", why, recovery)
@@ -84,14 +84,14 @@ class Attempt:
         notes = []
         if self.outcome is Outcome.DUPLICATE:
             notes.append(
-                "This position already ran this call: it gets the first answer, and nothing runs."
+                "This call already ran under this number: it gets the first answer, and nothing runs."
             )
         elif self.repeats is not None:
             notes.append(
-                f"It repeats the call at position {self.repeats}; a new position is a new key."
+                f"It repeats call {self.repeats}. A new call number makes a new key, so it runs."
             )
         if self.diverges:
-            notes.append("It diverges: this position already held a different call.")
+            notes.append("It diverges: this call number was already used for a different call.")
         return [*notes, *self.remarks]
 
     def to_json(self) -> dict[str, Any]:

@@ -127,7 +127,7 @@ class Dispatcher:
 
     async def _handle(self, call: ToolCall, seq: int | None, offload: _Offload) -> ToolResult:
         if seq is not None and not (type(seq) is int and 0 <= seq <= LAST_SEQ):
-            raise invalid("handle a call", f"{seq!r} is not a position", "Count calls from 0.")
+            raise invalid("handle a call", f"{seq!r} is not a call number", "Count calls from 0.")
         handlers = {n: partial(_run_handler, n, h, offload) for n, h in self._handlers.items()}
         attempt = await self._pipeline.call(self._snapshot, self.run, call, seq, handlers=handlers)
         answer = str(attempt.error) if attempt.error else attempt.answer

@@ -31,8 +31,8 @@ class IdemKey:
     def derive(cls, run: "UUID", seq: int, action: bytes) -> "IdemKey":
         """The key of `action` at the position `seq` of `run`."""
         if not 0 <= seq <= LAST_SEQ:
-            subject = f"the position {seq} does not fit in 8 bytes"
-            raise invalid("derive a key", subject, f"Give a position from 0 to {LAST_SEQ}.")
+            subject = f"the call number {seq} does not fit in 8 bytes"
+            raise invalid("derive a key", subject, f"Give a number from 0 to {LAST_SEQ}.")
         return cls(blake3(run.bytes + seq.to_bytes(8, "little") + action).digest(16))
 
     @classmethod

@@ -67,10 +67,8 @@ def count_findings(docs: Sequence[ToolDoc], provider: str, mode: str = "") -> li
         message = f"{provider}: {len(docs):,} tools were sent, and a request may hold {most}"
         fix = "Send fewer."
         if mode:
-            message = f"{message.replace('were sent', 'are admitted')}; {mode}"
-            fix = (
-                "A host that sends them all is refused. Admit fewer, or keep most of them dormant."
-            )
+            message = f"{message.replace('were sent', 'are in the Catalog')}; {mode}"
+            fix = "A host that sends them all is refused. Load fewer, or send only some in full."
         findings.append(
             Finding(severity, "provider-count", file, line, message, fix, at, (), len(docs))
         )

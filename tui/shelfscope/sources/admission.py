@@ -96,7 +96,7 @@ class Admission:
     def _add_doors(self, tools: dict[str, ToolDoc]) -> None:
         for name, door in self._doors.items():
             if own := tools.get(name):
-                message = f"{name} replaces the definition of the door of that name"
+                message = f"{name} replaces the definition of the built-in tool of that name"
                 fix = "If it is meant as a tool of its own, give its manifest a `label`."
                 file, line, at = own.place
                 self.findings.append(
@@ -162,7 +162,10 @@ class Admission:
                     self._shadow(doc, winners[doc.name])
                 elif room and not in_room(_nfc(doc.name)):
                     where = f"{shown(room.file, self.plan.root)}:{room.line}"
-                    reason, fix = f"not in the reading room ({where})", "Add it to `reading_room`."
+                    reason, fix = (
+                        f"not among the allowed skills ({where})",
+                        "Add it to `reading_room`.",
+                    )
                     self._leave_out(doc, Standing.UNADMITTED, Cause(reason, fix))
                 else:
                     skills[doc.name] = doc
@@ -176,7 +179,7 @@ class Admission:
         self.others.append(entry._replace(standing=standing, doc=doc))
 
     def _shadow(self, doc: SkillDoc, winner: SkillDoc) -> None:
-        why = f"shadowed by {shown(winner.file, self.plan.root)}, which has its name"
+        why = f"replaced by {shown(winner.file, self.plan.root)}, which has its name"
         fix = "If both should reach the model, rename one."
         self.findings.append(Finding(Severity.NOTE, "shadowed", doc.file, 1, why, fix))
         self._leave_out(doc, Standing.SHADOWED, Cause(why, fix))
@@ -186,7 +189,7 @@ class Admission:
         for name in room.names:
             if _nfc(name) in held or any(map(matcher([_nfc(name)]), held)):
                 continue
-            message = f"the reading room names {name!r}, which no shelf holds"
+            message = f"`reading_room` allows the skill {name!r}, which no shelf holds"
             fix = "Add the skill, or drop the name."
             for close in nearest(name, held, limit=1):
                 fix = f"Did you mean {close!r}?"

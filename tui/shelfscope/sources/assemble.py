@@ -16,13 +16,13 @@ from shelfscope.sources.snapshot import Options, ServerListing, Snapshot
 from shelfscope.sources.tools.definitions import ToolDoc
 from shelfscope.sources.workspace import Workspace
 
-_MAKE_ROOM = "Shorten an earlier description, or raise `ceiling` under [catalog]."
+_MAKE_ROOM = "Shorten an earlier description, or raise the size limit: `ceiling` under [catalog]."
 _HINTED = Cause(
-    "the index holds only the start of its first sentence",
+    "its line holds only the start of its first sentence",
     "Put what matters first, or raise `hint_bytes` under [catalog].",
 )
-_BARE = Cause("the index has room for its name but not for its hint", _MAKE_ROOM)
-_OVERFLOW = Cause("the index is full, so only `describe` finds it", _MAKE_ROOM)
+_BARE = Cause("its name fits in the size limit, but its hint does not", _MAKE_ROOM)
+_OVERFLOW = Cause("the size limit is reached, so only `describe` finds it", _MAKE_ROOM)
 _IN_A_NAMESPACE = Cause("its namespace has one line of the index, and `tool` finds it")
 
 
@@ -40,7 +40,7 @@ def assemble(
     if options.ceiling is not None:
         if options.ceiling < (least := settings.least_ceiling):
             subject = f"{options.ceiling} bytes would not hold the index's header and its count"
-            raise AxError(E_CONFIG, "set the ceiling", subject, f"Make it {least} or more.")
+            raise AxError(E_CONFIG, "set the size limit", subject, f"Make it {least} or more.")
         settings = settings._replace(ceiling=options.ceiling)
 
     settings, missing_model = _with_ranking(

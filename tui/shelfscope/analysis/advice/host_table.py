@@ -114,7 +114,7 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
         host_env = with_loose_skills(host_env, snapshot)
         own = (*snapshot.entries, *_server_entries(snapshot.plan.declared_servers))
         spent = ListingSize(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
-        columns.append(Column("shelfscope", "Our index", spent, _by_key(own, host_env)))
+        columns.append(Column("shelfscope", "Catalog", spent, _by_key(own, host_env)))
     for name in registry.names():
         host, found = registry.host(name), predict(name, host_env)
         entries = _by_key((*found.entries, *_server_entries(found.servers)), host_env)
@@ -149,7 +149,9 @@ def as_text(found: SideBySide) -> str:
                         name
                     )
                 elif entry.status is not Status.WHOLE and host.as_of and not entry.is_off:
-                    remarks[f"{host.title}, {entry.status}: {entry.cause.reason}:"].append(name)
+                    remarks[f"{host.title}, {entry.status_word}: {entry.cause.reason}:"].append(
+                        name
+                    )
     reasons = "".join(
         one_line(f"{what} {_some_of(names)}") + "\n" for what, names in remarks.items()
     )

@@ -86,20 +86,18 @@ class Shortfalls:
 def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
     """Why the entry has its standing, in a sentence or two."""
     if entry.standing is Standing.CORE:
-        door = " It is a door: the model reaches other entries through it." * (
-            entry.name in snapshot.view.doors
-        )
-        return (
-            f"In the core of the mode {snapshot.mode.name}: sent in full with each request.{door}"
-        )
+        text = f"The mode {snapshot.mode.name} sends its whole definition with each request."
+        if entry.name in snapshot.view.doors:
+            text += " It is a built-in tool: the model reaches other entries through it."
+        return text
     if entry.standing is Standing.HINTED:
-        return "Dormant: not sent in full. Its name and its hint fit in the index."
+        return "The model gets its name and a short hint, and can look up the rest."
     if lack is None:
         return entry.cause.reason
     lacking = count(lack.lacking, "byte")
-    text = f"Only describe finds it. The index needs {lacking} more for its name."
+    text = f"The model finds it only by searching. It needs {lacking} more for its name."
     if entry.standing is Standing.BARE:
-        text = f"Only its name fit. The index needs {lacking} more for its hint."
+        text = f"Only its name fit. It needs {lacking} more for its hint."
     heaviest = ", ".join(f"{label} {taken} B" for label, taken in lack.heaviest)
     return f"{text} Largest before it: {heaviest}." if heaviest else text
 
@@ -133,7 +131,7 @@ def overflow_advice(snapshot: Snapshot) -> str:
     if unlisted <= total / 2 or snapshot.view.settings.rules == NAMESPACED:
         return ""
     return (
-        f"{unlisted:,} of {total:,} entries overflow the index, so the model finds them only by "
+        f"{unlisted:,} of {total:,} entries are only counted, so the model finds them only by "
         f'searching. With `rules = "{NAMESPACED}"` under [catalog] in shelfscope.toml, each server '
-        "or labelled manifest gets a line of its own. Or raise `ceiling` there."
+        "or labelled manifest gets a line of its own. Or raise the size limit, `ceiling`, there."
     )

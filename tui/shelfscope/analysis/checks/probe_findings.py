@@ -65,7 +65,7 @@ def describe_missed(snapshot: Snapshot, result: ProbeResult) -> Finding:
         for close in nearest(expect, {entry.name for entry in snapshot.entries}, limit=1):
             fix += f" Did you mean {close!r}?"
     elif not named[0].admitted:
-        fix = f"Admit it first. It is {named[0].standing}: {named[0].cause.reason}."
+        fix = f"Get it into the Catalog first. It is {named[0].word}: {named[0].cause.reason}."
     return _search_missed(result, "describe", expected_entry(snapshot, result.probe), fix)
 
 

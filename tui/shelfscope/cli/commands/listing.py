@@ -28,7 +28,7 @@ def _row(snapshot: Snapshot, entry: Entry, lack: standings.Shortfall | None) -> 
 
 
 def list_command(args: Namespace) -> int:
-    """Print every entry with its standing."""
+    """Print every entry with its state."""
     snapshot = opened(args)
     shortfalls, order = standings.Shortfalls(snapshot), list[str](Standing)
     entries = sorted(snapshot.entries, key=lambda entry: order.index(entry.state))
@@ -36,14 +36,14 @@ def list_command(args: Namespace) -> int:
     if args.json:
         output.write_json(rows)
         return 0
-    lines = [("STANDING", "KIND", "NAME", "BYTES", "SOURCE")]
+    lines = [("STATE", "KIND", "NAME", "BYTES", "SOURCE")]
     for entry, row in zip(entries, rows, strict=True):
         source = row["source"]
         if row["lacking"]:
-            source += f"  (lacks {row['lacking']:,} B)"
+            source += f"  (needs {row['lacking']:,} B more)"
         if not entry.admitted:
             source += f"  ({entry.cause.reason})"
-        lines.append((entry.state, entry.kind, entry.name, str(row["bytes"] or "-"), source))
+        lines.append((entry.word, entry.kind, entry.name, str(row["bytes"] or "-"), source))
     output.write(table(lines))
     if advice := standings.overflow_advice(snapshot):
         output.say(advice)

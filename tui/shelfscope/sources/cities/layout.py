@@ -93,6 +93,6 @@ def _notes(mark: str, room: ReadingRoom) -> Iterator[Finding]:
     fix = "To count them, give a manifest of them as a second PATH."
     yield Finding(Severity.NOTE, "city-tools", mark, 1, message, fix)
     if not room.names:
-        message = "the reading room is absent or empty, so no skill is admitted"
+        message = "`reading_room` is absent or empty, so no skill is allowed"
         fix = 'Write `reading_room = ["<skill>"]` in the building\'s .sprawling/RULES.toml.'
         yield Finding(Severity.NOTE, "empty-reading-room", room.file, room.line, message, fix)
