@@ -12,11 +12,20 @@ from shelfscope.app.panes import PANES, pane_class
 
 def actions(app: App[Any]) -> Iterator[Action]:
     """The app's actions, then each pane's."""
-    owners: list[tuple[type[DOMNode], str, str]] = [(type(app), "", "")]
+    for action in _declared_by(type(app), "", ""):
+        if action.binding.action != "tour" or app.check_action("tour", ()):
+            yield action
     for name in PANES:
-        pane = pane_class(name)
-        owners += [(owner, name, view) for owner, view in pane.key_owners().items()]
-    for owner, name, view in owners:
-        for binding in vars(owner).get("BINDINGS", ()):
-            if binding.tooltip and (binding.action != "tour" or app.check_action("tour", ())):
-                yield Action(binding, owner, name, view)
+        yield from pane_actions(name)
+
+
+def pane_actions(name: str) -> Iterator[Action]:
+    """The actions of one pane and of its parts."""
+    for owner, view in pane_class(name).key_owners().items():
+        yield from _declared_by(owner, name, view)
+
+
+def _declared_by(owner: type[DOMNode], pane: str, view: str) -> Iterator[Action]:
+    for binding in vars(owner).get("BINDINGS", ()):
+        if binding.tooltip:
+            yield Action(binding, owner, pane, view)

@@ -16,6 +16,11 @@ class Action(NamedTuple):
     pane: str = ""
     view: str = ""
 
+    @property
+    def place(self) -> str:
+        """Where in its pane the key works, such as "in an open run". Empty if anywhere in it."""
+        return getattr(self.owner, "KEYS_WORK", "")
+
 
 def bind(keys: str, action: str, tooltip: str, hint: str = "", **more: Any) -> Binding:
     """`tooltip` puts the key into the help page and the palette, and `hint` into the footer."""

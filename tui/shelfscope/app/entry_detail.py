@@ -33,7 +33,7 @@ def _status_rows(state: State, entry: Entry, reason: str, fix: str) -> Iterator[
 
 def _lost_row(lost: str, note: str = "") -> Row:
     text = styled.line(styled.muted(note), (f'"{clip(lost, _MAX_TEXT)}"', "yellow"))
-    return field("lost", text, _LABEL_WIDTH)
+    return field("unsent", text, _LABEL_WIDTH)
 
 
 def host_entry_rows(state: State, entry: Entry) -> Iterator[Row | Text]:
@@ -43,7 +43,7 @@ def host_entry_rows(state: State, entry: Entry) -> Iterator[Row | Text]:
     if entry.lost:
         yield _lost_row(entry.lost)
     if entry.shown:
-        yield field("says", clip(entry.shown, _MAX_TEXT), _LABEL_WIDTH)
+        yield field("text", clip(entry.shown, _MAX_TEXT), _LABEL_WIDTH)
 
 
 def entry_rows(
@@ -54,7 +54,7 @@ def entry_rows(
         yield from host_entry_rows(state, entry)
         return
     shortfall = shortfalls.of(entry)
-    fix = "Shorten an earlier description, or raise the ceiling (+)." if shortfall else ""
+    fix = "Shorten an earlier description, or press + to raise the size limit." if shortfall else ""
     reason = standings.reason(snapshot, entry, shortfall)
     yield from _status_rows(state, entry, reason, fix or entry.cause.fix)
     says, lost, cut_note = entry.disclosure, "", ""
@@ -66,18 +66,16 @@ def entry_rows(
     if entry.standing is Standing.REFUSED:
         return
     if entry.doc:
-        sizes = f"{standings.turn_bytes(entry):,} each turn, {entry.doc.size:,} in full"
-        yield field("bytes", sizes, _LABEL_WIDTH)
+        sizes = f"{standings.turn_bytes(entry):,} B each turn, {entry.doc.size:,} B in full"
+        yield field("size", sizes, _LABEL_WIDTH)
     if lost:
         yield _lost_row(lost, cut_note)
-    elif entry.standing is Standing.HINTED:
-        yield field("lost", "nothing", _LABEL_WIDTH)
     if says:
-        yield field("says", clip(says, _MAX_TEXT), _LABEL_WIDTH)
+        yield field("text", clip(says, _MAX_TEXT), _LABEL_WIDTH)
     if entry.hash and not state.shows_hashes:
-        yield styled.muted("K shows its pin, the hash of its file")
+        yield styled.muted("K shows its file hash")
     elif entry.hash:
-        yield field("pin", entry.hash[:24] + "…", _LABEL_WIDTH)
+        yield field("hash", entry.hash[:24] + "…", _LABEL_WIDTH)
         if entry.admitted:
             yield field("expand", _expansion(snapshot, entry), _LABEL_WIDTH)
 

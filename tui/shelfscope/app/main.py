@@ -4,7 +4,7 @@ import contextlib
 import traceback
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rich.text import Text
 from textual import events
@@ -14,13 +14,13 @@ from textual.reactive import Reactive, var
 from textual.widgets import Static
 
 from shelfscope.app import styled, themes
-from shelfscope.app.bindings import Action, ExplainsKeys
+from shelfscope.app.bindings import Action, ExplainsKeys, refusal
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.editor import edit
 from shelfscope.app.frame.entry_list import EntryList
 from shelfscope.app.frame.header import Header
 from shelfscope.app.frame.navigation import KeyHints, PaneTabs
-from shelfscope.app.keys import APP_KEYS
+from shelfscope.app.keys import APP_KEYS, why_not_in_state
 from shelfscope.app.messages import Edit, PutInConsole, Resume, Select
 from shelfscope.app.panes import pane_class, pane_title
 from shelfscope.app.panes.pane import Pane
@@ -64,7 +64,9 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.set_reactive(Shelfscope.state, State(start.paths, start.options, host=start.host))
         self.controllers = Controllers.create(start)
         self.list = EntryList(self.controllers.servers.connections, start.host_env)
+        self.header = Header(self.controllers.workspace.live)
         self.banner, self.tabs = Static(id="banner"), PaneTabs(start.pane)
+        self._last_refusal = ""
         self.pane: Pane = pane_class(start.pane)(start.pane, self.controllers)
         self.panes = {start.pane: self.pane}
         self.tour = Tour(self.controllers, self.show_pane) if start.demo else None
@@ -75,7 +77,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
 
     def compose(self) -> ComposeResult:
         yield from self.controllers
-        yield Header(self.controllers.workspace.live)
+        yield self.header
         yield self.banner
         yield Horizontal(self.list, Vertical(self.tabs, self.pane, id="panes"), id="body")
         if self.tour:
@@ -83,7 +85,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         yield KeyHints()
 
     def on_mount(self) -> None:
-        self.set_class(self.pane.has_own_list, "own-list")
+        self._fit_to_pane()
         self._fit_to_width(self.size.width)
         if self.pane.name != "resident":
             self.pane.take_focus()
@@ -110,7 +112,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         """Text from a file may hold half of a surrogate pair, which Textual cannot encode."""
         super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
 
-    def watch_state(self, old: State, state: State) -> None:
+    def watch_state(self, state: State) -> None:
         error = state.built.broken
         self.banner.display = error is not None
         if error:
@@ -119,9 +121,8 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
                 styled.line(problem, f"  {error.recovery} Press e to open the file.")
             )
         self.tabs.update_labels(state)
-        if old.snapshot is None:
-            # Some keys work only once the files have been read.
-            self.refresh_bindings()
+        # Which keys work depends on the state.
+        self.refresh_bindings()
 
     # The entry list.
 
@@ -176,7 +177,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         for pane in self.panes.values():
             pane.display = pane is self.pane
         self.tabs.active = name
-        self.set_class(self.pane.has_own_list, "own-list")
+        self._fit_to_pane()
         if self.has_class("narrow"):
             self.add_class("folded")
         if view:
@@ -185,6 +186,10 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.pane.take_focus()
         return self.pane
 
+    def _fit_to_pane(self) -> None:
+        self.set_class(self.pane.has_own_list, "own-list")
+        self.header.is_above_runs = self.pane.name == "runs"
+
     async def on_tabs_tab_activated(self, event: PaneTabs.TabActivated) -> None:
         if event.tab.id == event.tabs.active != self.pane.name:
             await self.action_pane(event.tabs.active)
@@ -192,15 +197,14 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
     async def action_pane(self, name: str) -> None:
         await self.show_pane(name, "text")
 
-    async def action_view(self, view: str) -> None:
-        await self.show_pane("resident", "text" if self.pane.view == view else view)
+    async def action_diff(self) -> None:
+        await self.show_pane("resident", "text" if self.pane.view == "diff" else "diff")
 
     async def action_run_view(self, index: int) -> None:
         (await self.show_pane("runs")).run_view.action_next_view(index)
 
     async def action_try_again(self) -> None:
-        if "console" in self.panes:
-            (await self.show_pane("console")).action_try_again()
+        (await self.show_pane("console")).action_try_again()
 
     async def on_put_in_console(self, event: PutInConsole) -> None:
         (await self.show_pane("console")).prompt.put(event.line)
@@ -216,7 +220,8 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
             await self.show_pane(pane, view)
         target = next(iter(self.query(owner.__name__)), None) if pane else self
         if target is None or not await self.run_action(binding.action, target):
-            self.notify("That action is not available here.", severity="warning")
+            place = f"That command works {action.place}." if action.place else ""
+            self._refuse(refusal(target, binding) or place or "That command does not apply now.")
 
     # Keys.
 
@@ -230,12 +235,9 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         if isinstance(event, events.InputEvent) and not self.screen_stack:
             # It was still queued when the app closed its screens.
             return
-        if isinstance(event, events.Key) and not event.is_forwarded and not self._is_typing:
-            bound = self.screen.active_bindings.get(event.key) if self.app_focus else None
-            if bound and await self.run_action(bound.binding.action, bound.node):
-                return
-            if not bound and not self.screen.is_modal and self.return_code is None:
-                self._explain_idle_key(event.key)
+        is_new_key = isinstance(event, events.Key) and not event.is_forwarded
+        if is_new_key and await self._handle_key(cast(events.Key, event)):
+            return
         if isinstance(event, events.MouseDown) and not event.is_forwarded:
             # A notice that has just gone is still under the pointer, and Textual would crash on it.
             widget, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
@@ -243,36 +245,57 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
                 return
         await super().on_event(event)
 
-    def _explain_idle_key(self, key: str) -> None:
-        from shelfscope.app.idle_keys import why_idle
+    async def _handle_key(self, event: events.Key) -> bool:
+        """Run the key's action, or say why it has none. False leaves the key to Textual."""
+        key, is_typing = event.key, self._is_typing
+        if is_typing and event.is_printable:
+            return False
+        if key not in self.screen.active_bindings and not self.screen.is_modal:
+            self._route_or_explain(key)
+        bound = self.screen.active_bindings.get(key) if self.app_focus and not is_typing else None
+        return bound is not None and await self.run_action(bound.binding.action, bound.node)
 
-        if reason := why_idle(self, key, self.pane, self.state.host):
-            self.notify(reason, severity="warning")
+    def _route_or_explain(self, key: str) -> None:
+        """Give a pane its own key while the list beside it has the focus, or explain the key."""
+        from shelfscope.app.idle_keys import is_key_of, why_idle
+
+        if self.return_code is not None:
+            return
+        is_beside_pane = self.list.has_focus_within and not self.has_class("narrow")
+        if is_beside_pane and not self._is_typing and is_key_of(self.pane, key):
+            self.pane.take_focus()
+        if key not in self.screen.active_bindings and (reason := why_idle(self, key, self.pane)):
+            self._refuse(reason)
+
+    def _refuse(self, reason: str) -> None:
+        """Show the reason in place of the last one, so that they do not pile up over the pane."""
+        # Textual has no public way to take back one notification.
+        for notice in list(self._notifications):
+            if notice.message == self._last_refusal:
+                self._unnotify(notice)
+        self._last_refusal = reason
+        self.notify(reason, severity="warning", timeout=4)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # Keys typed after `q` still arrive, and mounting a widget would then be an error.
         return self.return_code is None and not self.why_not(action, parameters)
 
     def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
-        state = self.state
-        if action == "edit" and isinstance(state.built.broken, ConfigError):
+        if action == "edit" and isinstance(self.state.built.broken, ConfigError):
             return ""
         if action in ("list", "filter", "edit", "hashes") and self.pane.has_own_list:
             return "That key acts on the entry list, which is beside the other panes: press 1."
+        if action == "edit" and not (self.list.server or self.list.entry):
+            return "e edits the selected entry, and none is selected."
         if action == "filter" and self._is_typing:
             return "Press Esc to leave the input first."
-        if action == "ask" and not state.host:
-            return "a asks a host, such as Claude Code, what it sends. Press o to choose one."
-        if action in ("mode", "ceiling", "provider") and state.host:
-            setting = "size limit" if action == "ceiling" else action
-            return f"Only the Catalog has a {setting} to change. Press o until it is chosen."
-        if (action, parameters) == ("ceiling", (0,)) and state.options.ceiling is None:
-            return "The size limit is already the configured one. + and - change it."
-        if action == "building" and not (state.snapshot and state.snapshot.plan.building):
-            return "b chooses a building of a city, and this folder is not a city."
+        if action == "inspect" and not self.controllers.servers.connections.servers:
+            return "No server is connected. Press c to connect one."
+        if action == "try_again" and "console" not in self.panes:
+            return "No message has been tried yet. Press 4, and type one in the Console."
         if action == "tour" and self.tour is None:
             return "There is no tour here. `shelfscope demo` starts one."
-        return ""
+        return why_not_in_state(action, parameters, self.state)
 
     def action_host(self, index: int | None = None) -> None:
         self.controllers.hosts.switch_host(index)
@@ -301,7 +324,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.controllers.servers.choose_and_inspect(self.list.server)
 
     def action_tour(self) -> None:
-        if self.tour and not self.screen.is_modal:
+        if self.tour:
             self.tour.advance()
 
     def action_copy(self) -> None:
@@ -334,11 +357,10 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         from shelfscope.app.screens.palette import Palette
 
         if not self.screen.is_modal:
-            self.push_screen(Palette(list(actions(self))), self._perform)
+            self.push_screen(Palette(list(actions(self)), self.state.host), self._perform)
 
     def action_help(self) -> None:
         from shelfscope.app.actions import actions
         from shelfscope.app.screens.help import Help
 
-        keys = [(pane_title(a.pane, self.state.host), a.binding) for a in actions(self)]
-        self.push_screen(Help(keys))
+        self.push_screen(Help(actions(self), str(self.pane.name), self.state.host))

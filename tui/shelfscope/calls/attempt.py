@@ -84,7 +84,7 @@ class Attempt:
         notes = []
         if self.outcome is Outcome.DUPLICATE:
             notes.append(
-                "This call already ran under this number: it gets the first answer, and nothing runs."
+                "It already ran under this call number: it gets the first answer, and nothing runs."
             )
         elif self.repeats is not None:
             notes.append(

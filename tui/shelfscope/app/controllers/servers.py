@@ -104,22 +104,14 @@ class ServerController(Controller):
     def choose_and_connect(self, selected: ServerSpec | None) -> None:
         declared = self.state.snapshot.plan.servers if self.state.snapshot else {}
         labels = [selected.label] if selected and selected.label in declared else list(declared)
-        if labels:
-            self._choose(labels, lambda label: self.confirm_connect(declared[label]))
-        else:
-            self.notify("No servers: declare one with [[mcp]] in shelfscope.toml, or in .mcp.json.")
+        self._choose(labels, lambda label: self.confirm_connect(declared[label]))
 
     def choose_and_inspect(self, selected: ServerSpec | None) -> None:
         from shelfscope.app.screens.server_page import ServerPage
 
         connected = self.connections.servers
         labels = [selected.label] if selected and selected.label in connected else list(connected)
-        if labels:
-            self._choose(
-                labels, lambda name: self.app.push_screen(ServerPage(self.connections, name))
-            )
-        else:
-            self.notify("No server is connected. Press c to connect one.")
+        self._choose(labels, lambda name: self.app.push_screen(ServerPage(self.connections, name)))
 
     def _choose(self, labels: Sequence[str], then: Callable[[str], object]) -> None:
         """Call `then` with the only label, or with the one that the user picks."""

@@ -95,7 +95,6 @@ class WorkspaceController(Controller):
     def set_options(self, options: Options) -> None:
         self.update_state(options=options)
         self.live.set_options(options)
-        self.refresh_bindings()
 
     def switch_mode(self, index: int | None) -> None:
         """Switch to the mode at `index`, or with None to the next one."""
@@ -116,6 +115,8 @@ class WorkspaceController(Controller):
         # Steps grow with the ceiling. Lowering visits the same values as raising did.
         step = max(128, 1 << max((current + min(direction, 0)).bit_length() - 4, 0))
         ceiling: int | None = max(current + direction * step, settings.least_ceiling)
+        if direction < 0 and ceiling == current:
+            self.notify(f"The size limit cannot go below {current:,} bytes.", severity="warning")
         if direction == 0 or ceiling == settings.ceiling:
             # Drop the override, so that later edits to the configured ceiling take effect.
             ceiling = None

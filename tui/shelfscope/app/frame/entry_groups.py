@@ -15,19 +15,19 @@ from shelfscope.sources.plan import ServerSpec
 
 # The groups in order, each with the note beside its heading.
 _GROUPS = {
-    Standing.CORE: "sent with every request",
-    Standing.HINTED: "a name and a short hint",
+    Standing.CORE: "in every request",
+    Standing.HINTED: "name and short hint",
     Standing.BARE: "its hint did not fit",
-    Standing.OVERFLOW: "found only by searching",
+    Standing.OVERFLOW: "found by searching",
     Standing.UNADMITTED: "by the settings",
-    Standing.SHADOWED: "by one of the same name",
-    Standing.REFUSED: "its file has an error",
+    Standing.SHADOWED: "by a namesake",
+    Standing.REFUSED: "it has an error",
     Status.LEFT_OUT: "the model never sees it",
     Status.AT_RISK: "cannot be predicted",
     Status.NAME_ONLY: "no description",
     Status.CUT: "part of its description",
     Status.WHOLE: "",
-    OFF: "/off lists them",
+    OFF: "type /off to list them",
 }
 
 
@@ -74,7 +74,7 @@ class EntryGroups:
         for state, note in _GROUPS.items():
             if state in groups:
                 name = styled.word(state).plain
-                title = (f"{name} {len(groups[state]):,}", f"bold {styled.WORDS[state]}")
+                title = (f"{name} ({len(groups[state]):,})", f"bold {styled.WORDS[state]}")
                 is_folded = state == OFF and not query
                 items += [styled.line(title, styled.muted(f"  {note}"))]
                 items += () if is_folded else groups[state]
@@ -84,6 +84,6 @@ class EntryGroups:
             if tools or query in f"server {label}".lower():
                 servers += [spec, *tools]
         if servers:
-            items += [styled.heading(f"servers {len(self._servers)}", "c connects"), *servers]
+            items += [styled.heading(f"servers ({len(self._servers)})", "c connects"), *servers]
         empty = "Nothing matches. Esc clears the filter." if query else "No skills or tools."
         return items or [styled.muted(empty)]

@@ -19,7 +19,7 @@ from shelfscope.app.entry_detail import entry_rows, server_rows
 from shelfscope.app.frame.entry_groups import EntryGroups, Item, ServerTool
 from shelfscope.app.rows import Row
 from shelfscope.app.widgets.page import Page
-from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.picker import DetailedPicker
 from shelfscope.app.widgets.state_view import StateView
 from shelfscope.base.text import clip_middle, one_line
 from shelfscope.catalog.index import Standing
@@ -66,7 +66,7 @@ class EntryList(StateView):
 
     def __init__(self, connections: Connections, host_env: HostEnvironment) -> None:
         super().__init__()
-        self.picker = Picker[Item](self._draw_item, _key)
+        self.picker = DetailedPicker[Item](self._draw_item, _key)
         self.detail = Page("detail")
         self.filter: Input | None = None
         self._connections = connections
@@ -110,7 +110,7 @@ class EntryList(StateView):
             self.picker.refresh_what_changed()
         else:
             self._listed, old_title = (snapshot, host), self._title
-            self._title = "Skills and tools" if host else "Catalog"
+            self._title = "Skills and tools" if host else "Catalog of skills and tools"
             entries = host.context.entries if host else snapshot.entries
             self._groups = EntryGroups(entries, snapshot.plan.servers)
             self._shortfalls = Shortfalls(snapshot, self._shortfalls)
@@ -125,7 +125,7 @@ class EntryList(StateView):
         entries = self._groups.matching(query)
         self.picker.show(self._groups.grouped(entries, query))
         matches = f"{len(entries):,} of " if query else ""
-        self.picker.set_title(f"{self._title} {matches}{len(self._groups.entries):,}")
+        self.picker.set_title(f"{self._title}: {matches}{len(self._groups.entries):,}")
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):
@@ -137,7 +137,7 @@ class EntryList(StateView):
             left = styled.line(styled.muted(item.label.removesuffix(item.name)), item.name)
             right = styled.muted(styled.in_bytes(cost) if cost else "")
         else:
-            right = styled.muted("≠ predicted" if item.predicted else item.kind)
+            right = styled.muted("not as predicted" if item.predicted else item.kind)
             left = styled.line(clip_middle(item.name, max(width - right.cell_len - 1, 4)))
         return styled.spread(left, right, width)
 
@@ -199,8 +199,9 @@ class EntryList(StateView):
         if self.filter is None:
             from shelfscope.app.widgets.inputs import LineInput
 
-            self.filter = LineInput(placeholder="filter by name, words or standing", compact=True)
+            self.filter = LineInput(placeholder="filter by name, words or state", compact=True)
             await self.mount(self.filter, before=0)
+            self.picker.steer_from(self.filter)
         self.filter.display = True
         self.screen.set_focus(self.filter)
 

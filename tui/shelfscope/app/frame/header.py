@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.text import Text
+from textual.reactive import reactive
 
 from shelfscope.app import styled
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.base.findings import from_os
-from shelfscope.base.text import clip
+from shelfscope.base.findings import Severity, from_os
+from shelfscope.base.text import clip, count
 from shelfscope.hosts import registry
 from shelfscope.live.workspace import LiveWorkspace
+
+if TYPE_CHECKING:
+    from shelfscope.analysis.builders.host import HostBuilder
 
 
 def _switch(action: str, titles: Sequence[str], chosen: int, width: int) -> Text:
@@ -29,6 +34,8 @@ class Header(StateView):
 
     ALLOW_SELECT = False
     auto_links = False
+    # A run is a record of what was sent, so the header must not call it predicted.
+    is_above_runs = reactive(False)
 
     def __init__(self, live: LiveWorkspace) -> None:
         super().__init__()
@@ -48,7 +55,7 @@ class Header(StateView):
         name = clip(from_os(os.path.basename(state.paths[0])), 14 if is_narrow else 24)
         left = styled.line((" shelfscope ", f"bold {styled.ACCENT}"), name)
         if len(state.paths) > 1:
-            left += f" +{len(state.paths) - 1}"
+            left += f" and {len(state.paths) - 1} more"
         status = self._status(is_narrow)
         if snapshot:
             if snapshot.plan.building:
@@ -66,23 +73,37 @@ class Header(StateView):
         return styled.spread(left, status, width - 1)
 
     def _status(self, is_narrow: bool) -> Text:
-        built, host = self.state.built, self.state.under_host
+        built = self.state.built
         if built.broken:
-            effect = "stale" if built.snapshot else "not open"
+            effect = "out of date" if built.snapshot else "not open"
             return styled.line((f"✗ {effect}: bad configuration", "bold red"))
         if built.snapshot is None:
             return styled.line((f"◌ reading… {self._live.paths_seen:,} paths", "yellow"))
         if self.state.is_asking:
-            return styled.line(("◌ asking…", "yellow"))
-        if host:
-            polling = ("▲ polling  " if built.degraded else "", "yellow")
-            if host.capture:
-                took = styled.muted(f", {host.capture.seconds:.1f} s")
-                return styled.line(polling, (f"● {host.context.provenance}", "green"), took)
-            rules = styled.muted(f", rules of {host.context.version}")
-            return styled.line(polling, ("◐ predicted", "yellow"), rules)
+            return styled.line(("◌ asking the host…", "yellow"))
+        host = self.state.under_host
+        findings = host.findings if host else built.snapshot.findings
+        bad_files = {finding.file for finding in findings if finding.severity is Severity.ERROR}
+        notices = []
+        if bad_files:
+            notices.append(
+                styled.line((f"✗ errors in {count(len(bad_files), 'file')}", "bold red"))
+            )
         if built.degraded:
             cause = "" if is_narrow else f"{built.degraded}; "
-            return styled.line((f"▲ degraded: {cause}polling", "yellow"))
-        took = styled.muted(f" · {max(built.took_ms, 1):,.0f} ms")
-        return styled.line(("● watching", "green"), took)
+            notices.append(styled.line((f"▲ {cause}polling for saves", "yellow")))
+        if host and not self.is_above_runs:
+            # Beside another notice there is no space for the detail.
+            notices.append(_evidence(host, is_brief=is_narrow or bool(notices)))
+        return Text("  ").join(notices) or styled.line(("● watching your files", "green"))
+
+
+def _evidence(host: "HostBuilder", is_brief: bool) -> Text:
+    """Whether the host's prompt was seen or is only predicted."""
+    if host.capture:
+        text = styled.line((f"● {host.context.provenance}", "green"))
+        detail = f" in {host.capture.seconds:.1f} s"
+    else:
+        text = styled.line(("◐ predicted", "yellow"))
+        detail = f" by the rules of {host.context.version}"
+    return text if is_brief else text + styled.muted(detail)

@@ -7,7 +7,7 @@ from textual.widgets import Tab, Tabs
 from shelfscope.app import styled
 from shelfscope.app.panes import PANES, pane_title
 from shelfscope.app.state import State
-from shelfscope.base.findings import Severity
+from shelfscope.base.findings import tally
 
 
 class PaneTabs(Tabs, can_focus=False):
@@ -22,12 +22,12 @@ class PaneTabs(Tabs, can_focus=False):
         return super().validate_active(active) if self.query(Tab) else ""
 
     def update_labels(self, state: State) -> None:
-        """The first pane's title depends on the host, and Findings shows a count."""
+        """The first pane's title depends on the host, and Findings counts its worst kind."""
         for n, tab in enumerate(self.query(Tab), 1):
             label = f"{n} {pane_title(str(tab.id), state.host)}"
             if tab.id == "findings" and state.findings:
-                has_error = state.findings[0].severity is Severity.ERROR
-                label += f" ({len(state.findings):,}{'!' * has_error})"
+                worst = state.findings[0].severity
+                label += f" ({tally(f for f in state.findings if f.severity is worst)})"
             if tab.label_text != label:
                 tab.label = label
 

@@ -15,8 +15,9 @@ from shelfscope.app.messages import Edit
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import field
 from shelfscope.app.widgets.page import Page
-from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.picker import DetailedPicker
 from shelfscope.base.findings import Finding, finding_text, tally
+from shelfscope.hosts import registry
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 
@@ -46,23 +47,26 @@ class FindingsPane(Pane):
     """The list, and the marked finding in full below it."""
 
     BINDINGS = [
-        bind("enter,e", "open", "Edit the finding's file, or unfold its row", "open", priority=True)
+        bind("e", "edit", "Edit the finding's file, at its line", "edit"),
+        bind("z", "fold", "Unfold or fold the findings of this kind", "fold"),
     ]
 
     def __init__(self, name: str, controllers: Controllers) -> None:
         super().__init__(name, controllers)
         self.top, self.detail = Static(classes="top"), Page()
-        self.picker = Picker[Item](self._draw_item, _key)
+        self.picker = DetailedPicker[Item](self._draw_item, _key)
         self._unfolded: set[tuple[str, str]] = set()
+        self._code_width = 0
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self.picker, self.detail)
 
     def draw(self, snapshot: Snapshot) -> None:
-        findings, provider = self.state.findings, self.state.provider
+        findings = self.state.findings
         kinds = defaultdict(list)
         for finding in findings:
             kinds[finding.severity, finding.code].append(finding)
+        self._code_width = max((len(code) for _, code in kinds), default=0)
         items: list[Item | Text] = []
         for kind, group in kinds.items():
             if len(group) >= _FOLD_FROM:
@@ -70,48 +74,73 @@ class FindingsPane(Pane):
             if len(group) < _FOLD_FROM or kind in self._unfolded:
                 items += group
         self.picker.show(items or [styled.line((" ✓ ", "green"), "Every file loaded cleanly.")])
-        against = f"against {provider}; p changes it" if provider else "p adds a provider's limits"
-        self.top.update(styled.heading(tally(findings).capitalize(), against))
+        self.top.update(styled.heading(tally(findings).capitalize(), self._what_was_checked()))
         self.on_picker_moved()
+
+    def _what_was_checked(self) -> str:
+        if self.state.host:
+            return f"in the files that {registry.title(self.state.host)} reads"
+        if self.state.provider:
+            return f"in your files, with the limits of {self.state.provider}; p chooses another"
+        return "in your files; p also checks a provider's limits"
 
     def _draw_item(self, item: Item, width: int) -> Text:
         finding = _first(item)
         if isinstance(item, Fold):
-            mark = "−" if finding[:2] in self._unfolded else "+"
             what = styled.line(
-                (f"{mark} all {len(item.findings):,}", "bold"),
+                (f"{len(item.findings):,} of these", "bold"),
                 (f", such as: {finding.message}", styled.MUTED),
             )
         else:
             # The end of the path tells findings apart; the whole of it is shown below.
             place = "/".join(self.state.location(finding.file, finding.line).split("/")[-2:])
             what = styled.line((place, styled.ACCENT), " ", finding.message)
-        return styled.column(
-            styled.line(styled.word(finding.severity, 8), finding.code.ljust(23), " ", what), width
-        )
+        code = styled.muted(finding.code.ljust(self._code_width))
+        return styled.column(styled.line(styled.word(finding.severity, 8), code, "  ", what), width)
 
     def on_picker_moved(self) -> None:
         item = self.picker.current
+        self.refresh_bindings()
         if item is None:
             self.detail.show(())
             return
         finding = _first(item)
         place = styled.line((self.state.location(finding.file, finding.line), styled.ACCENT))
         if isinstance(item, Fold):
-            place += styled.muted(f" and {len(item.findings) - 1:,} more; Enter unfolds")
+            verb = "folds" if finding[:2] in self._unfolded else "lists"
+            place += styled.muted(f" and {len(item.findings) - 1:,} more; z {verb} them")
         what, fix = field("what", finding.message, 7), field("fix", finding.fix, 7)
         self.detail.show([field("where", place, 7), what, fix])
 
     def on_picker_picked(self) -> None:
-        self.action_open()
+        if isinstance(self.picker.current, Fold):
+            self.action_fold()
+        else:
+            self.action_edit()
 
-    def action_open(self) -> None:
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        if action in ("edit", "fold") and self.picker.current is None:
+            return f"There is no finding to {action}."
+        if action == "fold" and self._fold_at_cursor() is None:
+            return f"z folds a kind that has {_FOLD_FROM} findings or more, and this one has fewer."
+        return ""
+
+    def _fold_at_cursor(self) -> Fold | None:
+        """The chosen row if it is a fold, or else the fold that it belongs to."""
         item = self.picker.current
-        if isinstance(item, Fold):
-            self._unfolded ^= {_first(item)[:2]}
+        folds = (each for each in self.picker.items if isinstance(each, Fold))
+        return next((fold for fold in folds if item and _first(fold)[:2] == _first(item)[:2]), None)
+
+    def action_fold(self) -> None:
+        if fold := self._fold_at_cursor():
+            self.picker.find(lambda item: item is fold)
+            self._unfolded ^= {_first(fold)[:2]}
             self.redraw()
-        elif item:
-            self.post_message(Edit(item.file, item.line))
+
+    def action_edit(self) -> None:
+        if item := self.picker.current:
+            finding = _first(item)
+            self.post_message(Edit(finding.file, finding.line))
 
     def follow(self, entry: Entry) -> None:
         def is_about(item: Item) -> bool:

@@ -1,46 +1,66 @@
 """The help page: every key, and a glossary."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from shelfscope.app import styled
+from shelfscope.app.bindings import Action, keys_of
+from shelfscope.app.panes import pane_title
 from shelfscope.app.rows import Row
 from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
+from shelfscope.catalog.index import Standing
+from shelfscope.sources.entries import OFF, Status
 
-_GLOSSARY = (
-    ("Resident", "the text that stays in every request"),
-    ("dormant", "not sent in full; the model must look it up"),
-    ("door", "a built-in tool that the model uses to find and call dormant entries"),
-    ("pin", "the hash of a skill's file, kept with a run"),
-    ("standing", "how much of an entry is in the Catalog's prompt; one of the next seven"),
-    ("core", "a tool that the mode sends in full with each request"),
-    ("hinted", "its name and the start of its description are in the index"),
-    ("bare", "only its name fit in the index"),
-    ("overflow", "counted in +N more; the model finds it only through describe"),
-    ("unadmitted", "not listed in reading_room, so the model never sees it"),
-    ("shadowed", "another skill with the same name takes precedence"),
-    ("refused", "it could not be loaded; Findings says why"),
-    ("whole", "under a host: the model gets its whole description"),
-    ("cut", "the model gets the start of its description"),
-    ("name only", "the model gets its name and no description"),
-    ("left out", "the model never sees it"),
-    ("at risk", "it cannot be predicted from the files; press a to ask the host"),
-)
+_WORDS = {
+    "entry": "a skill or a tool",
+    "Catalog": (
+        "shelfscope's way to offer many entries cheaply: a few tools are sent in full, and the "
+        "rest as a short list within a size limit"
+    ),
+    "Resident": "the text that stays in every request; it holds that list",
+    "tool_defs": "the tool definitions that are sent in full with every request",
+    "describe": "the built-in tool with which the model searches the Catalog",
+    "claim": "a note made before a call runs, so that a retry of it does not act twice",
+    "host": "an agent program that builds its own prompt, such as Claude Code",
+    "run, turn": "one conversation with a model, and one request in it",
+}
+_STATES: dict[str, dict[str, str]] = {
+    "An entry in the Catalog": {
+        Standing.CORE: "its whole definition is sent with every request",
+        Standing.HINTED: "the list has its name and the start of its description",
+        Standing.BARE: "only its name fit in the size limit",
+        Standing.OVERFLOW: "the list only counts it; the model finds it through describe",
+        Standing.UNADMITTED: "the settings leave it out, so the model never sees it",
+        Standing.SHADOWED: "another skill with the same name is used in its place",
+        Standing.REFUSED: "it has an error; Findings says which",
+    },
+    "An entry under a host": {
+        Status.WHOLE: "the model gets its whole description",
+        Status.CUT: "the model gets the start of its description",
+        Status.NAME_ONLY: "the model gets its name and no description",
+        Status.LEFT_OUT: "the model never sees it",
+        OFF: "you turned it off",
+        Status.AT_RISK: "it cannot be predicted from the files; press a to ask the host",
+    },
+}
+_TERM_WIDTH = 16
 
 
 class Help(Dialog[None]):
-    """`keys` has each binding with its pane's title, which is empty if it works everywhere."""
+    """The words come first, then the keys of the pane that is shown, then all the others."""
 
     AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,question_mark,f1", "dismiss")]
 
-    def __init__(self, keys: Iterable[tuple[str, Binding]]) -> None:
+    def __init__(self, actions: Iterable[Action], pane: str, host: str | None) -> None:
         super().__init__()
-        self._keys = list(keys)
+        self._actions = sorted(actions, key=lambda action: action.pane != pane)
+        self._host = host
 
     def compose(self) -> ComposeResult:
         page = Page()
@@ -49,19 +69,30 @@ class Help(Dialog[None]):
         yield page
 
     def _rows(self) -> Iterator[Row | Text | None]:
-        yield styled.line("Tab moves the focus. While you type, press Esc to use shortcuts again.")
-        section = None
-        for pane, binding in self._keys:
-            if pane != section:
-                section = pane
-                yield from (None, styled.heading(pane or "Everywhere"))
-            keys = (
-                self.app.get_key_display(binding.with_key(key)) for key in binding.key.split(",")
-            )
-            yield Row(
-                styled.line(binding.tooltip),
-                lead=styled.line((" ".join(list(keys)[:2]).ljust(16), "bold")),
-            )
-        yield from (None, styled.heading("Glossary"))
-        for term, meaning in _GLOSSARY:
-            yield Row(styled.line(meaning), lead=styled.word(term, 16))
+        yield styled.heading("Words")
+        for term, meaning in _WORDS.items():
+            yield _term_row(term, meaning)
+        yield None
+        yield styled.line("Tab moves the focus. While you type, press Esc to use the keys again.")
+        for title, actions in groupby(self._actions, self._section):
+            yield from (None, styled.heading(title))
+            for action in actions:
+                yield _term_row(self._keys(action.binding), action.binding.tooltip)
+        for title, states in _STATES.items():
+            yield from (None, styled.heading(title))
+            for state, meaning in states.items():
+                yield Row(styled.line(meaning), lead=styled.word(state, _TERM_WIDTH))
+
+    def _section(self, action: Action) -> str:
+        if not action.pane:
+            return "Keys everywhere"
+        title = f"Keys in {pane_title(action.pane, self._host)}"
+        return f"{title}, {action.place}" if action.place else title
+
+    def _keys(self, binding: Binding) -> str:
+        shown = (self.app.get_key_display(binding.with_key(key)) for key in keys_of(binding)[:2])
+        return " ".join(dict.fromkeys(shown))
+
+
+def _term_row(term: str, meaning: str) -> Row:
+    return Row(styled.line(meaning), lead=styled.padded(term, _TERM_WIDTH, "bold"))

@@ -10,7 +10,8 @@ from textual.fuzzy import Matcher
 from textual.widgets import Input
 
 from shelfscope.app import styled
-from shelfscope.app.bindings import Action
+from shelfscope.app.bindings import Action, keys_of
+from shelfscope.app.panes import pane_title
 from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.picker import Picker
 
@@ -25,9 +26,10 @@ class Palette(Dialog[Action | None]):
         Binding("down", "move(1)"),
     ]
 
-    def __init__(self, actions: Sequence[Action]) -> None:
+    def __init__(self, actions: Sequence[Action], host: str | None) -> None:
         super().__init__()
-        self._actions = actions
+        self._actions, self._host = actions, host
+        self._input = Input(placeholder="Search for a command", compact=True)
         self.picker = Picker[Action](self._draw, id)
         self.picker.can_focus = False
         self.picker.show(actions)
@@ -35,12 +37,17 @@ class Palette(Dialog[Action | None]):
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title, box.border_subtitle = "Commands", "Enter runs · Esc closes"
-            yield Input(placeholder="Search for a command", compact=True)
+            yield self._input
             yield self.picker
 
+    def on_mount(self) -> None:
+        self.picker.steer_from(self._input)
+
     def _draw(self, action: Action, width: int) -> Text:
-        key = self.app.get_key_display(action.binding.with_key(action.binding.key.split(",")[0]))
-        where = styled.line((f"{action.pane}  ", styled.MUTED), (key, "bold"))
+        key = self.app.get_key_display(action.binding.with_key(keys_of(action.binding)[0]))
+        where = styled.line(
+            (f"{pane_title(action.pane, self._host)}  ", styled.MUTED), (key, "bold")
+        )
         return styled.spread(styled.line(action.binding.tooltip), where, width)
 
     def _matching(self, query: str) -> list[Action]:

@@ -9,12 +9,15 @@ from textual.content import Content
 from textual.geometry import Region
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widget import Widget
 
 from shelfscope.app import styled
 from shelfscope.app.bindings import ExplainsKeys
 
 # The margin of the chosen line, so that the choice shows without colour.
 CURSOR = "▸ "
+# What takes its place in a view that the arrow keys do not move now.
+_RESTING_CURSOR = "· "
 
 
 class Line(NamedTuple):
@@ -36,6 +39,7 @@ class LineView(ExplainsKeys, ScrollView, can_focus=True):
     COMPONENT_CLASSES = {"lines--chosen"}
     _styles_of_lines = (Style(), Style())
     _title = ""
+    _steering_input: Widget | None = None
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -45,6 +49,15 @@ class LineView(ExplainsKeys, ScrollView, can_focus=True):
     def text_width(self) -> int:
         """The width that is left between the margin and the scrollbar."""
         return max(self.size.width - 3, 8)
+
+    def steer_from(self, widget: Widget) -> None:
+        """Show the cursor also while `widget` has the focus, as its arrow keys move this view."""
+        self._steering_input = widget
+        self.watch(widget, "has_focus", lambda: self.refresh(), init=False)
+
+    @property
+    def _has_the_arrow_keys(self) -> bool:
+        return self.has_focus or bool(self._steering_input and self._steering_input.has_focus)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Resolve the styles once, not for each line.
@@ -61,7 +74,10 @@ class LineView(ExplainsKeys, ScrollView, can_focus=True):
         if line is None:
             return Strip.blank(self.size.width, self._styles_of_lines[0])
         style = self._styles_of_lines[line.is_chosen]
-        text = Text.assemble((line.margin, styled.ACCENT), line.text, end="")
+        margin = line.margin
+        if margin == CURSOR and not self._has_the_arrow_keys:
+            margin = _RESTING_CURSOR
+        text = Text.assemble((margin, styled.ACCENT), line.text, end="")
         strip = Strip(text.render(self.app.console)).apply_style(style)
         return strip.adjust_cell_length(self.size.width, style)
 

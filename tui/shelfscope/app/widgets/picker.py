@@ -61,7 +61,9 @@ class Picker(LineView, Generic[_Item]):
         if was is not None and (now is None or self._key(now) != self._key(was)):
             key = self._key(was)
             at = self._index(lambda item: self._key(item) == key, at)
-        self.cursor = self._nearest(at, 1)
+        before, self.cursor = self.cursor, self._nearest(at, 1)
+        if self.cursor != before:
+            self.reveal_cursor()
         self.refresh_what_changed()
 
     def find(self, test: Callable[[_Item], object]) -> bool:
@@ -129,3 +131,20 @@ class Picker(LineView, Generic[_Item]):
             return Line(item, margin=" ")
         text = self._draw(item, self.text_width)
         return Line(text, True, CURSOR) if index == self.cursor else Line(text)
+
+
+class DetailedPicker(Picker[_Item]):
+    """A Picker whose chosen item is explained beside it, so scrolling takes the cursor along."""
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.call_after_refresh(self._keep_cursor_in_view)
+
+    def _keep_cursor_in_view(self) -> None:
+        top = self.scroll_offset.y
+        in_view = range(top, min(top + self.size.height, len(self.items)))
+        choices = [n for n in in_view if not isinstance(self.items[n], Text)]
+        if choices and self.cursor not in in_view:
+            self.cursor = choices[0] if self.cursor < top else choices[-1]
+            self.refresh()
+            self.post_message(self.Moved(self))
