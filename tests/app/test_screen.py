@@ -14,7 +14,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
     async with running(sample) as ui:
         await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
         await ui.select("skill deploy")
-        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes more for its hint", "raise the ceiling")
+        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes more for its hint", "the size limit")
         await ui.press("K")
         await ui.until(lambda: "SkillAt" in ui.app.list.detail.plain)
         await ui.press("4", *"git_", "escape", "1")
@@ -53,7 +53,7 @@ async def test_the_ceiling_and_the_mode_change_everywhere_and_copy_is_exact(samp
 async def test_a_broken_configuration_leaves_the_catalog_on_screen_marked_stale(sample):
     async with running(sample) as ui:
         sample.edit("shelfscope.toml", "carried = true", "caried = true")
-        await ui.sees("stale", "unknown key `caried`", "- git_log: List recent commits")
+        await ui.sees("out of date", "unknown key `caried`", "- git_log: List recent commits")
         sample.edit("shelfscope.toml", "caried", "carried")
         await ui.sees("● watching")
         assert "caried" not in ui.screen
@@ -61,10 +61,10 @@ async def test_a_broken_configuration_leaves_the_catalog_on_screen_marked_stale(
 
 async def test_at_80_by_24_the_list_folds_away_and_the_filter_brings_it_back(sample):
     async with running(sample, (80, 24)) as ui:
-        await ui.sees("6 Findings (2)", "? help", "q quit")
-        assert "Catalog 34" not in ui.screen
+        await ui.sees("6 Findings (1 warning)", "? help", "q quit")
+        assert "skills and tools: 34" not in ui.screen
         await ui.press("slash", *"legacy")
-        await ui.sees("Catalog 1 of 34", "not in the reading")
+        await ui.sees("tools: 1 of 34", "not among the allowed")
         await ui.press("escape", "escape")
         await ui.sees("sent each turn")
         assert ui.state.selected.name == "legacy-billing"
@@ -81,7 +81,7 @@ async def test_describe_answers_as_you_type_and_probes_show_when_they_move(sampl
             == '[[probe]]\nask = "undo deploy"\nexpect = "skill deploy"\nwithin = 3\n'
         )
         sample.edit("skills/localise/SKILL.md", "画面の文言を翻訳するときに使う。", "")
-        await ui.sees("✗ fail", "↓ was 1", "Findings (3!)")
+        await ui.sees("✗ fail", "↓ was 1", "Findings (1 error)")
         await ui.press("escape", "C")
         assert ui.app.clipboard == sample.load().catalog.describe("undo deploy")
 
@@ -96,21 +96,13 @@ async def test_findings_fold_and_enter_opens_the_editor_at_the_line(ws, tmp_path
     async with running(ws) as ui:
         await ui.select("describe")
         await ui.press("6")
-        await ui.sees("+ all 5")
+        await ui.sees("5 of these")
         await ui.press("enter", "down", "down", "enter", "1")
         await ui.select("skill s4")
         await ui.press("e")
         assert (
             tmp_path / "opened"
         ).read_text() == f"-w +3 {ws}/s1/SKILL.md\n-w +3 {ws}/s4/SKILL.md\n"
-
-
-async def test_the_hosts_view_shows_each_budget_and_tries_other_windows(sample):
-    async with running(sample) as ui:
-        await ui.press("h")
-        await ui.sees("of 30,000 characters (rules as of", "name only")
-        await ui.press("w")
-        await ui.sees("32,000 tokens", "of 1,280 characters")
 
 
 async def test_a_city_has_a_picker_of_buildings(ws):
@@ -144,7 +136,6 @@ async def test_outside_text_stays_text_in_every_pane(ws, size):
             "4 tab enter escape",
             "5 tab s enter escape",
             "6 y",
-            "h",
             "d",
             "c y",
         ):
@@ -279,8 +270,8 @@ async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample)
         await ui.sees("C copy")
         assert re.search(r"  C copy +\? help", ui.screen)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
-        hinted = next(part for part in parts if part.text == "with hint")
-        assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[2]
+        hinted = next(part for part in parts if part.text == "git_log")
+        assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[4]
 
 
 async def test_the_help_scrolls_by_keyboard_as_soon_as_it_opens(sample):

@@ -165,6 +165,6 @@ def test_when_most_entries_overflow_the_rules_that_help_are_named(ws, cli):
     ws.write("t.json", [tool(f"tool_{n}") for n in range(200)])
     ws.config('[[manifest]]\npath = "t.json"\nlabel = "shed"')
     assert all('rules = "0.0.13"' in cli(command, ws).err for command in ("list", "context"))
-    assert "overflow the index" not in cli("list", ws, "--ceiling", 6000).err
+    assert "are only counted" not in cli("list", ws, "--ceiling", 6000).err
     ws.edit("shelfscope.toml", "[[", '[catalog]\nrules = "0.0.13"\n[[')
-    assert "overflow the index" not in cli("list", ws).err and "shed" in cli("render", ws).out
+    assert "are only counted" not in cli("list", ws).err and "shed" in cli("render", ws).out

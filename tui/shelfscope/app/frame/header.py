@@ -95,7 +95,7 @@ class Header(StateView):
         if host and not self.is_above_runs:
             # Beside another notice there is no space for the detail.
             notices.append(_evidence(host, is_brief=is_narrow or bool(notices)))
-        return Text("  ").join(notices) or styled.line(("● watching your files", "green"))
+        return Text("  ").join(notices) or styled.line(("● watching files", "green"))
 
 
 def _evidence(host: "HostBuilder", is_brief: bool) -> Text:

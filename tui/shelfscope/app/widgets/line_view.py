@@ -50,6 +50,10 @@ class LineView(ExplainsKeys, ScrollView, can_focus=True):
         """The width that is left between the margin and the scrollbar."""
         return max(self.size.width - 3, 8)
 
+    def on_mount(self) -> None:
+        # A dialog takes the arrow keys, but leaves the focus where it is.
+        self.app.screen_change_signal.subscribe(self, lambda screen: self.refresh())
+
     def steer_from(self, widget: Widget) -> None:
         """Show the cursor also while `widget` has the focus, as its arrow keys move this view."""
         self._steering_input = widget
@@ -57,6 +61,8 @@ class LineView(ExplainsKeys, ScrollView, can_focus=True):
 
     @property
     def _has_the_arrow_keys(self) -> bool:
+        if not self.screen.is_active:
+            return False
         return self.has_focus or bool(self._steering_input and self._steering_input.has_focus)
 
     def render_lines(self, crop: Region) -> list[Strip]:
