@@ -9,6 +9,7 @@ import pytest
 
 import shelfscope
 from shelfscope.prompts.response import Tokens, reply
+from shelfscope.sources.entries import STATE_NAMES, Standing
 from shelfscope.sources.redact_settings import patterns_for
 from shelfscope.sources.run_settings import failed_patterns_for
 from tests.helpers import ROOT, SAMPLE, process
@@ -119,11 +120,38 @@ def test_configurations_load(ws, text):
     assert is_read or patterns_for(str(ws)) or failed_patterns_for(str(ws))
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), target
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text("utf-8") for page in PAGES[1:])
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors_of(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name
+)
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = []
+    for link in re.findall(r"\]\((?!http)([^)]+)", prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_concepts_defines_the_words_of_the_loop_and_each_state():
+    rows = re.findall(r"^\| (.+?) \|", prose_of(ROOT / "docs/concepts.md"), re.MULTILINE)
+    words = {"run", "turn", "host", "recording", "stand-in", "fork"}
+    assert (words | {STATE_NAMES[standing] for standing in Standing}) - set(rows) == set()
 
 
 def test_the_library_page_names_every_public_name():
