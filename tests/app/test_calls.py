@@ -83,9 +83,9 @@ async def test_the_runs_pane_holds_a_run_against_each_save_filters_and_sends(sam
         await ui.press("5")
         await ui.sees("Release 2.4")
         await ui.press("end", "enter")
-        await ui.sees("5 fits, 1 misfit, 1 absent", "repeats #4", "unanswered")
+        await ui.sees("2 calls would fail today", "repeats call 4", "unanswered")
         sample.edit("tools/git.json", '"since"', '"after"')
-        await ui.sees("4 fits, 2 misfit")
+        await ui.sees("3 calls would fail today")
         await ui.press("x")
         await ui.sees("of 8 steps")
         await ui.press("x", "u")
@@ -112,7 +112,7 @@ async def test_growing_files_and_other_processes_calls_arrive_live_and_a_run_can
         pane = ui.app.pane
         await ui.until(lambda: len(pane.found.rows) == 2)
         assert "word1" in ui.screen
-        await ui.press("l", "home", "enter")
+        await ui.press("escape", "home", "enter")
         await ui.until(lambda: pane.run_view.check_action("delete", ()))
         await ui.press("X", "y")
         await ui.until(lambda: len(pane.found.rows) == 1 and not pane.run_view.display)

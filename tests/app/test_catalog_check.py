@@ -27,7 +27,7 @@ async def test_only_a_run_that_used_the_catalog_is_checked_against_it(ws, name, 
         await ui.press("D")
         await ui.sees("tokens")
         if is_checked:
-            assert "today 1 misfit" in in_the_run and "misfit today" in in_the_run
-            assert "1 misfit" in ui.screen
+            assert "1 call would fail today" in in_the_run
+            assert "1 call would be refused for wrong arguments" in ui.screen
         else:
             assert "today" not in in_the_run + ui.screen and "misfit" not in in_the_run

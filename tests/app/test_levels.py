@@ -98,13 +98,13 @@ async def test_a_hit_opens_its_run_at_its_call(pottery):
 async def test_a_run_marked_in_the_table_is_compared_with_the_next_that_is_opened(pottery):
     async with running(pottery, pane="runs") as ui:
         await ui.sees("Fire the kiln.")
-        await ui.press("m")
+        await ui.press("space")
         await ui.sees("marked")
         await ui.press("down", "enter")
         await ui.sees("[Changes]", "Turn 0 against turn 0 of", "potter", "chemist")
         await ui.press("escape")
         await ui.sees("Fire the kiln.")
-        await ui.press("up", "m")
+        await ui.press("up", "space")
         await ui.until(lambda: "marked" not in ui.screen)
 
 
@@ -138,7 +138,7 @@ async def test_w_lists_the_runs_of_all_folders(ws, tmp_path):
 async def test_a_sub_agent_opens_as_a_run_and_esc_returns_to_the_call_that_started_it(ws):
     async with running(two_requests(ws), pane="runs") as ui:
         view = ui.app.pane.run_view
-        await ui.sees("1 sub-agent (R)", "R related")
+        await ui.sees("R opens 1 sub-agent", "R related")
         parent = view.found.run
         view.panel.go_to(2, 0)
         await ui.press("R")
@@ -156,13 +156,13 @@ async def test_a_sub_agent_opens_as_a_run_and_esc_returns_to_the_call_that_start
 async def test_going_to_the_parent_and_back_does_not_pile_up_steps_for_esc(ws):
     async with running(two_requests(ws), pane="runs") as ui:
         view = ui.app.pane.run_view
-        await ui.sees("1 sub-agent (R)")
+        await ui.sees("R opens 1 sub-agent")
         await ui.press("R", "enter")
         await ui.until(lambda: view.found.run and view.found.run.parent)
         await ui.press("R")
         await ui.sees("parent  ")
         await ui.press("enter")
-        await ui.sees("1 sub-agent (R)")
+        await ui.sees("R opens 1 sub-agent")
         await ui.press("escape")
         await ui.until(lambda: not view.display)
 

@@ -101,7 +101,7 @@ async def test_w_finds_the_guilty_line_and_leaves_it_ready_to_edit(sample, size,
             sample.edit(RULES, GUILTY, FIXED)
             await ui.sees("◆ cause · edited")
             await ui.press("right", "W")
-            await ui.sees("no call to explain")
+            await ui.sees("turn 2 made none")
     assert seen == []
 
 
@@ -249,11 +249,13 @@ async def test_a_fork_shows_its_command_and_calls_and_runs_only_on_yes(sample):
         assert calls == ["lookup_order", "create_replacement"]
         await ui.sees("fork · My mug", "· scripted")
         await ui.press("escape")
-        await ui.sees("[Prompt]", "turn 1", "R related")
+        await ui.sees("[Prompt]", "turn 1")
         assert not ui.app.pane.found.run.is_fork
         await ui.press("R", "enter")
         await ui.sees("fork · My mug")
-        await ui.press("l")
+        await ui.press("escape")
+        await ui.sees("[Prompt]")
+        await ui.press("escape")
         await ui.sees("Triage the")
         assert ui.app.pane.browser.current.file.endswith("support.jsonl")
 

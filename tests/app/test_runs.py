@@ -28,7 +28,7 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
         await ui.press("f", *"time:", "enter", "down", "e")
         await ui.until(lambda: edited)
         assert edited == [(str(sample / "agent/agent.py"), 22)] and "triage bot" not in ui.screen
-        await ui.press("escape", "m", "right", "right", "v")
+        await ui.press("escape", "space", "right", "right", "v")
         await ui.sees("Turn 22 against turn 20")
 
 
@@ -36,7 +36,7 @@ async def test_a_step_is_read_whole_and_sub_agents_unfold(sample, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     async with running(sample) as ui:
         await ui.open_run("Triage")
-        await ui.sees("1 sub-agent (R)", "carried")
+        await ui.sees("R opens 1 sub-agent", "carried")
         await ui.press("g", "down", "enter", "enter")
         await ui.until(lambda: isinstance(ui.app.screen, Reader))
         assert "compiled module 499" in ui.app.screen.page.plain
@@ -57,8 +57,8 @@ async def test_no_key_leads_to_an_error_on_a_run_with_no_prompt(sample):
         await ui.sees("Release 2.4.0")
         await ui.press("n", "v")
         await ui.sees("holds calls, but no prompt")
-        await ui.press("e", "right", "z", "v", "m", "g")
-        await ui.sees("has no such turn")
+        await ui.press("e", "right", "z", "v", "space", "g")
+        await ui.sees("no such turn in the marked run")
         assert [each for each in ui.app._notifications if each.severity == "error"] == []
 
 

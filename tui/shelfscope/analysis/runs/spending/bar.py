@@ -45,3 +45,8 @@ def percent(share: Share, spend: Sequence[Share]) -> str:
     """Such as "41%" or "<1%"."""
     fraction = share.cost / sum(each.cost for each in spend)
     return "<1%" if fraction <= 0.005 else f"{fraction:.0%}"
+
+
+def label(share: Share, spend: Sequence[Share]) -> str:
+    """Such as "output 41%"."""
+    return f"{NAMES[share.kind]} {percent(share, spend)}"

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.replay import Replay, Today
+from shelfscope.analysis.runs.spending import bar
 from shelfscope.analysis.runs.usage import Usage
 from shelfscope.app import styled
 from shelfscope.app.rows import Row, diff_rows, field
@@ -19,6 +20,12 @@ from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import when
 
 _MOST = 300
+# What would become of a recorded call if it were made in today's Catalog.
+TODAY_WORDS = {
+    Today.FITS: "would be accepted",
+    Today.MISFIT: "would be refused for wrong arguments",
+    Today.ABSENT: "would find no such tool",
+}
 
 
 def _finding_row(finding: Finding, place: Callable[[str, int], str]) -> Row:
@@ -53,7 +60,7 @@ def no_run_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[
 
 
 def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[Row | Text | None]:
-    """The findings, the advice, the run against today's Catalog, and where it is recorded."""
+    """The findings, the totals, the run against today's Catalog, and where it is recorded."""
     run, report = found.run, found.report
     if run is None:
         return
@@ -62,12 +69,13 @@ def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[
     yield from unread_rows(replace(found, problems=unread), place)
     for finding in report.findings[:_MOST] if report else ():
         yield _finding_row(finding, place)
-    for line in report.verdict if report else ():
-        yield field("verdict", styled.line(f"{line.text}. ", styled.muted(line.advice)))
     if any(run.tokens):
         yield field("tokens", timeline.tokens_text(run.tokens))
     if report and report.total_cost:
         yield field("cost", f"{dollars(report.total_cost)}. {report.price_note()}")
+    if report and report.spend:
+        shares = (bar.label(share, report.spend) for share in bar.largest_first(report.spend))
+        yield field("spent on", ", ".join(shares))
     if found.replay and found.replay.used_catalog:
         yield from _today_rows(found.replay)
     about = [
@@ -83,19 +91,28 @@ def detail_rows(found: RunsState, place: Callable[[str, int], str]) -> Iterator[
         yield field("skipped", styled.muted(clip(skipped, _MOST)))
 
 
-def against_today(replay: Replay) -> Text:
-    """How many calls fit today's Catalog. It is empty for a run that never used the Catalog."""
-    if not replay.used_catalog:
+def failing_today(replay: Replay | None) -> Text:
+    """How many calls today's Catalog would refuse. Empty for a run that never used the Catalog."""
+    if replay is None or not replay.used_catalog:
         return Text()
-    today = Counter(verdict.today for verdict in replay.calls if verdict.today is not Today.OWN)
-    if today.keys() <= {Today.ABSENT} and not replay.pins:
+    failing = sum(each.today in (Today.MISFIT, Today.ABSENT) for each in replay.calls)
+    if not failing or not _shares_a_tool(replay):
         return Text()
-    return Text(", ").join(styled.line(f"{n:,} ", styled.word(word)) for word, n in today.items())
+    return styled.line((f"{count(failing, 'call')} would fail today", "red"))
+
+
+def _shares_a_tool(replay: Replay) -> bool:
+    """Whether today's Catalog can be the run's own. A run from another project shares nothing."""
+    return bool(replay.pins) or any(
+        each.today in (Today.FITS, Today.MISFIT) for each in replay.calls
+    )
 
 
 def _today_rows(replay: Replay) -> Iterator[Row]:
-    if calls := against_today(replay):
-        yield field("today", calls)
+    found = Counter(each.today for each in replay.calls if each.today in TODAY_WORDS)
+    if found and _shares_a_tool(replay):
+        counts = (f"{count(n, 'call')} {TODAY_WORDS[today]}" for today, n in found.items())
+        yield field("today", f"In today's Catalog, {', '.join(counts)}.")
     if replay.pins:
         moved = [
             styled.line(name, " ", styled.word(word))

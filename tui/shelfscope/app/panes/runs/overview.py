@@ -18,7 +18,7 @@ from shelfscope.analysis.runs.spending import bar
 from shelfscope.analysis.runs.spending.messages import MessageCost
 from shelfscope.analysis.runs.spending.split import Share, SpendKind
 from shelfscope.app import styled
-from shelfscope.app.panes.runs.details import against_today, count_unread
+from shelfscope.app.panes.runs.details import count_unread, failing_today
 from shelfscope.app.panes.runs.turn_views import Mark
 from shelfscope.base.text import clip, count
 from shelfscope.live.runs import RunsState
@@ -50,7 +50,7 @@ def table_status(found: RunsState, mark: Mark | None) -> Text:
     if found.progress:
         parts.append(_progress_line(*found.progress))
     if unread := count_unread(found):
-        parts.append(styled.line((f"▲ {count(unread, 'problem')} in reading (D)", "yellow")))
+        parts.append(styled.line((f"▲ {count(unread, 'problem')} in reading: press D", "yellow")))
     if mark:
         marked = f"marked {mark} {clip(mark.run.about, 24)}", "yellow"
         parts.append(styled.line(marked, styled.muted("  Open another run to compare.")))
@@ -74,9 +74,9 @@ def title_line(found: RunsState, shown: Summary | None, related: str, width: int
     if found.run is None:
         return styled.spread(title, styled.muted("reading…"), width)
     facts = styled.line(found.report.headline(is_brief=width < 90) if found.report else "")
-    if found.replay and (today := against_today(found.replay)):
-        facts = styled.line(facts, styled.muted(" · today "), today)
-    hint = styled.muted(f"  {related} (R)")
+    if failing := failing_today(found.replay):
+        facts = styled.line(facts, " · ", failing)
+    hint = styled.muted(f"  R opens {related}")
     if related and title.cell_len + hint.cell_len + facts.cell_len < width:
         title = styled.line(title, hint)
     return styled.spread(title, facts, width)

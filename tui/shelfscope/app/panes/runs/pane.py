@@ -284,14 +284,16 @@ class RunsPane(Pane):
 
     # Keys.
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "cancel":
-            return self.run_view.loop.is_trying
-        if action == "mark":
-            return not self.run_view.display and bool(self.found.runs)
-        if action == "unread":
-            return not self.run_view.display and details.count_unread(self.found) > 0
-        return True
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        if action == "cancel" and not self.run_view.loop.is_trying:
+            return "No trial is running, so there is nothing to cancel."
+        if action in ("mark", "unread") and self.run_view.display:
+            return "That key works in the table of runs. Esc goes back to it."
+        if action == "mark" and not self.found.runs:
+            return "There is no run to mark."
+        if action == "unread" and not details.count_unread(self.found):
+            return "Every file of runs was read. In an open run, D shows that run's details."
+        return ""
 
     def action_cancel(self) -> None:
         self.run_view.loop.cancel()

@@ -14,9 +14,11 @@ from shelfscope.analysis.runs import timeline
 from shelfscope.analysis.runs.evidence import VerdictLine
 from shelfscope.analysis.runs.replay import as_today
 from shelfscope.app import styled
+from shelfscope.app.bindings import refusal
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import PutInConsole, Resume
 from shelfscope.app.panes.runs import details, overview, related
+from shelfscope.app.panes.runs.idle_keys import why_not_in_run
 from shelfscope.app.panes.runs.keys import RUN_KEYS
 from shelfscope.app.panes.runs.loop.controller import LoopController
 from shelfscope.app.panes.runs.turn_panel import VIEWS, TurnPanel
@@ -25,20 +27,20 @@ from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.base.jsontext import pretty
 from shelfscope.base.text import snake_case
 from shelfscope.calls.syntax import as_line
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.live.runs import RunsState
 from shelfscope.runs.library import child_of
-from shelfscope.runs.model import STORE, Event, EventKind
+from shelfscope.runs.model import Event, EventKind
 from shelfscope.runs.summary import Summary
 
 
 class RunView(StateView):
     """One run at full width. It shows whichever run the pane gives it."""
 
-    BINDINGS = RUN_KEYS
+    BINDINGS = [*RUN_KEYS]
+    KEYS_WORK = "in an open run"
 
     class Changed(Message):
         """Its search or its unfolded sub-agents have changed, so it needs other data."""
@@ -69,6 +71,7 @@ class RunView(StateView):
         self._controllers = controllers
         self._shown: Summary | None = None
         self._relatives: list[related.Relative] = []
+        self._working_actions: list[str] = []
 
     def compose(self) -> ComposeResult:
         self.verdict.display = self.spend_line.display = self.chart.display = False
@@ -84,7 +87,6 @@ class RunView(StateView):
     def take(self, found: RunsState, shown: Summary | None) -> None:
         """Show what is known of the run. Its summary, `shown`, is known before it is read."""
         was, self.found = self.found, found
-        had_relatives = bool(self._relatives)
         self._shown = shown
         if found.families is not was.families or found.run is not was.run:
             self._relatives = related.relatives_of(found)
@@ -93,9 +95,6 @@ class RunView(StateView):
         self.verdict.display = bool(self.verdict.items)
         self.panel.take(found)
         self.on_turn_panel_moved()
-        before = bool(was.run), bool(was.report), had_relatives
-        if before != (bool(found.run), bool(found.report), bool(self._relatives)):
-            self.refresh_bindings()
 
     def start_afresh(self, view: str) -> None:
         """Forget the search and the filter of the run before, which would hide this one's steps."""
@@ -120,6 +119,14 @@ class RunView(StateView):
     def on_turn_panel_moved(self) -> None:
         self.chart.show(self.found.report, self.panel.turn)
         self.loop.show_trial()
+        self._update_footer()
+
+    def _update_footer(self) -> None:
+        """Draw the footer again, but only if other keys work now."""
+        working = [key.action for key in RUN_KEYS if key.show and not refusal(self, key)]
+        if working != self._working_actions:
+            self._working_actions = working
+            self.refresh_bindings()
 
     def on_context_chart_clicked(self, event: overview.ContextChart.Clicked) -> None:
         self.panel.go_to(event.turn)
@@ -159,27 +166,28 @@ class RunView(StateView):
     def on_input_changed(self) -> None:
         self.post_message(self.Changed())
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
         run = self.found.run
+        if not self.display:
+            return "That key works in an open run. Press Enter on a run in the table."
         if run is None:
-            return action in ("back", "close") and self.display
-        if action in ("resume", "delete"):
-            return run.source == STORE
-        if action == "source":
-            # A broken workspace keeps `e` for its file.
-            return not self.state.built.broken
-        if action == "related":
-            return bool(self._relatives)
-        if action == "verdict":
-            return bool(self.verdict.items)
-        return True
+            return "" if action == "back" else "The run is still being read. Try again in a moment."
+        if action == "source" and self.state.built.broken:
+            # The app's own `e` then opens the file that is broken.
+            return "The workspace's settings are broken. Mend them first."
+        if reason := why_not_in_run(action, run, self.panel):
+            return reason
+        if action == "related" and not self._relatives:
+            return "This run has no fork, sub-agent or parent to open."
+        if action == "verdict" and not self.verdict.items:
+            return "This run has no verdict: it records no cost, and nothing that went wrong."
+        return self.loop.why_no_probe(run) if action == "keep_turn" else ""
 
     def action_next_view(self, index: int | None = None) -> None:
         index = VIEWS.index(self.panel.view) + 1 if index is None else index
         self.panel.set_view(VIEWS[index % len(VIEWS)])
         self.take_focus()
         self.post_message(self.Changed())
-        self.refresh_bindings()
 
     def action_turn(self, by: int) -> None:
         self.panel.go_to(self.panel.turn + by)
@@ -191,22 +199,26 @@ class RunView(StateView):
         self.loop.edit_line()
 
     def action_find_cause(self) -> None:
-        marked = self.panel.timeline.call
-        self.action_next_view(VIEWS.index("Prompt"))
-        self.loop.find_cause(marked)
+        if run := self.found.run:
+            marked = self.panel.timeline.call
+            self.action_next_view(VIEWS.index("Prompt"))
+            self.loop.find_cause(run, marked)
 
     def action_try_edits(self) -> None:
-        self.action_next_view(VIEWS.index("Prompt"))
-        self.loop.try_edits()
+        if run := self.found.run:
+            self.action_next_view(VIEWS.index("Prompt"))
+            self.loop.try_edits(run)
 
     def action_keep_turn(self) -> None:
         self.loop.keep_turn()
 
     def action_request_diff(self) -> None:
-        self.loop.show_request_diff()
+        if run := self.found.run:
+            self.loop.show_request_diff(run)
 
     def action_fork(self) -> None:
-        self.loop.fork()
+        if run := self.found.run:
+            self.loop.fork(run)
 
     def action_problem(self) -> None:
         if self.panel.timeline.next_problem():
@@ -231,9 +243,6 @@ class RunView(StateView):
         else:
             self.post_message(self.Left())
 
-    def action_close(self) -> None:
-        self.post_message(self.Closed())
-
     @work(exit_on_error=False)
     async def action_related(self) -> None:
         """Ask which related run to open. That of the call under the cursor is offered first."""
@@ -257,6 +266,7 @@ class RunView(StateView):
 
     def action_problems(self) -> None:
         self.panel.timeline.only_problems = not self.panel.timeline.only_problems
+        self.panel.set_view("Timeline")
         self.panel.take(self.found)
 
     def action_fold(self) -> None:
@@ -297,7 +307,7 @@ class RunView(StateView):
         if run := self.found.run:
             body = [
                 styled.line(
-                    "Its claims go with it, so its calls could run again under the same id."
+                    "Its record of what has run goes with it, so its calls could run again."
                 )
             ]
             question = Choice.yes_or_no(f"Delete the run {run.id[:8]}?", body, "Delete it")
@@ -311,4 +321,8 @@ class RunView(StateView):
             return "".join(p.text for each in self.panel.prompt.prompt.sections for p in each.parts)
         if self.panel.view == "Changes":
             return self.panel.page.plain
-        return pretty(self.found.replay.to_json()) if self.found.replay else ""
+        steps = self.panel.timeline
+        if steps.current is None:
+            return ""
+        run, event, _ = steps.of(steps.current)
+        return timeline.whole_texts(run, [event])[0] or timeline.step_text(run, event)

@@ -12,6 +12,7 @@ from shelfscope.analysis.runs.replay import ReplayedCall, Today
 from shelfscope.analysis.runs.report import duration_text
 from shelfscope.analysis.runs.steps import Step, walk
 from shelfscope.app import styled
+from shelfscope.app.panes.runs.details import TODAY_WORDS
 from shelfscope.app.rows import Row, diff_rows, field
 from shelfscope.app.widgets.picker import Picker
 from shelfscope.base.errors import AxError
@@ -182,11 +183,11 @@ class Timeline(Picker[Item]):
         left = styled.line(indent, "  ", styled.word(call.result, 11), name, arguments)
         right = Text()
         if call.child or child_of(run, call, self.found.families.children(run.id)):
-            right += styled.line(("sub-agent ↵  ", "blue"))
+            right += styled.line(("⏎ sub-agent  ", "blue"))
         if verdict and verdict.repeats is not None:
-            right += styled.line((f"repeats #{verdict.repeats}  ", "yellow"))
+            right += styled.line((f"repeats call {verdict.repeats}  ", "yellow"))
         if self._used_catalog and verdict and verdict.today is Today.MISFIT:
-            right += styled.line(styled.word(verdict.today), " today  ")
+            right += styled.line(("would fail today  ", "red"))
         return styled.spread(
             left, right + _figures(call.took_ms, styled.in_bytes(call.size)), width
         )
@@ -239,15 +240,14 @@ def _call_rows(
     yield field(
         "call",
         styled.line(
-            styled.word(call.result), took, styled.muted(f"  #{call.seq} {call.name}, id {call.id}")
+            styled.word(call.result),
+            took,
+            styled.muted(f"  {call.name}, call {call.seq}, id {call.id}"),
         ),
     )
-    if (
-        verdict
-        and verdict.today is not Today.OWN
-        and (verdict.key or verdict.today is not Today.ABSENT)
-    ):
-        yield field("today", styled.line(styled.word(verdict.today), "  ", verdict.reason))
+    if verdict and verdict.today in TODAY_WORDS:
+        words = f"It {TODAY_WORDS[verdict.today]}", styled.WORDS[verdict.today]
+        yield field("today", styled.line(words, f": {verdict.reason}" if verdict.reason else ""))
 
     def fields(name: str, text: str) -> Iterator[Row]:
         return (field("" if n else name, each) for n, each in enumerate(text_rows(text)))

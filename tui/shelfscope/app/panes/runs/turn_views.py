@@ -25,7 +25,8 @@ class Mark(NamedTuple):
     turn: int | None
 
     def __str__(self) -> str:
-        return self.run.id[:8] + ("" if self.turn is None else f"@{self.turn}")
+        run = f"run {self.run.id[:8]}"
+        return run if self.turn is None else f"turn {self.turn} of {run}"
 
 
 def turn_prompt(run: Run, turn: int, contexts: TurnContexts) -> TurnPrompt:
@@ -61,13 +62,12 @@ def change_rows(
     """The turn against the mark, or else against the turn before."""
     other, since = (mark.run, turn if mark.turn is None else mark.turn) if mark else (run, turn - 1)
     if not (run.turns and 0 <= since < len(other.turns)):
-        yield styled.line(
-            "There is no earlier turn to compare with." if not mark else f"{mark} has no such turn."
-        )
-        yield styled.muted("m marks a turn, or a run in the table, to compare with.")
+        missing = "such turn in the marked run" if mark else "earlier turn to compare with"
+        yield styled.line(f"There is no {missing}.")
+        yield styled.muted("Space marks a turn, or a run in the table, to compare with.")
         return
     against = f"turn {since}" + ("" if other.id == run.id else f" of {other.id[:8]}")
-    yield styled.heading(f"Turn {turn} against {against}", "m clears the mark" if mark else "")
+    yield styled.heading(f"Turn {turn} against {against}", "Space clears the mark" if mark else "")
     if broken and not mark:
         yield styled.line((f"! The cache broke: {broken.detail}. ", "yellow"), broken.fix)
     found = compare_prompts(_side(other, since, host_env), _side(run, turn, host_env))

@@ -174,7 +174,7 @@ class RunTable(Table[RunRow]):
         if self._is_narrowed:
             runs = f"{len(self._chosen):,} of {runs}"
         if self.only_problems:
-            runs += " (x: problems)"
+            runs += " with problems"
         return f"{runs} · {self._cost}" if self._cost else runs
 
     def columns(self) -> list[Column]:

@@ -15,6 +15,7 @@ from textual.worker import Worker
 
 from shelfscope.analysis.listing.groups import GROUPINGS, group_runs
 from shelfscope.app import styled
+from shelfscope.app.bindings import ExplainsKeys
 from shelfscope.app.panes.runs.browser.group_table import GroupTable
 from shelfscope.app.panes.runs.browser.hit_table import HitTable
 from shelfscope.app.panes.runs.browser.keys import BROWSER_KEYS, GROUPING_HELP
@@ -40,7 +41,7 @@ _SEARCH = "search of all runs"
 _SHOW_HITS_EVERY = 0.1
 
 
-class RunBrowser(Vertical):
+class RunBrowser(ExplainsKeys, Vertical):
     """All runs in a table. `open_library` makes a library for its own thread to read runs with.
 
     It has four tables, of which one is in view: the runs, their groups, the runs of one group, and
@@ -48,6 +49,7 @@ class RunBrowser(Vertical):
     """
 
     BINDINGS = BROWSER_KEYS
+    KEYS_WORK = "in the table of runs"
 
     @dataclass
     class Opened(Message):
@@ -216,6 +218,10 @@ class RunBrowser(Vertical):
         self.table.sort_by(sorts[(sorts.index(self.table.sort) + 1) % len(sorts)])
         self._draw_lines()
 
+    def action_reverse(self) -> None:
+        self.table.sort_by(self.table.sort)
+        self._draw_lines()
+
     def on_headings_clicked(self, event: Headings.Clicked) -> None:
         self.table.sort_by(event.sort)
         self._draw_lines()
@@ -319,21 +325,23 @@ class RunBrowser(Vertical):
     # Moving about.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "widen":
-            return True
-        if self.has_class("empty"):
-            return False
-        table = self.table
         if action == "back":
+            table = self.table
             is_narrowed = bool(table.words) or (table is self.runs and self.runs.only_problems)
             return table is not self.runs or is_narrowed or self._is_typing
-        if action == "filter":
-            return not self._is_typing
-        if action == "open":
-            return table.current is not None
-        if action == "fold":
-            return isinstance(table, RunTable) and table.has_folded
-        return table is not self.hits or action not in ("sort", "problems")
+        return not self.why_not(action, parameters)
+
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        if self.has_class("empty") and action not in ("widen", "back"):
+            return "There are no runs here yet. Record one with `shelfscope record`."
+        table = self.table
+        if action == "open" and table.current is None:
+            return "There is no row to open."
+        if action == "fold" and not (isinstance(table, RunTable) and table.has_folded):
+            return "No row here has a sub-agent, fork or trial to unfold."
+        if table is self.hits and action in ("sort", "reverse", "problems"):
+            return "That key does not act on the hits of a search. Esc goes back to the runs."
+        return ""
 
     @property
     def _is_typing(self) -> bool:

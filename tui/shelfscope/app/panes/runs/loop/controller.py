@@ -86,15 +86,6 @@ class LoopController(StateView):
         snapshot = self.state.snapshot
         return Budget(Prices(snapshot.plan.prices) if snapshot else Prices())
 
-    def _run_with_turns(self, to_do: str) -> Run | None:
-        """The open run. If it has no turn to act on, this says so and gives None."""
-        run = self._turns.found.run
-        if run is None:
-            self.notify(f"No run is open, so there is no turn to {to_do}.")
-        elif not run.turns:
-            self.notify(f"This record holds calls but no prompt, so there is no turn to {to_do}.")
-        return run if run and run.turns else None
-
     async def _edited(self, run: Run, turn: int, with_git: bool = True) -> EditedTurn:
         return await asyncio.to_thread(edited_turn, run, turn, self._start.host_env, with_git)
 
@@ -102,11 +93,7 @@ class LoopController(StateView):
 
     def edit_line(self) -> None:
         """Open the editor at the line under the cursor, where that line is today."""
-        if not self._run_with_turns("edit"):
-            return
-        if self._turns.view != "Prompt":
-            self.notify("e edits a line of the prompt. Press v for the Prompt view.")
-        elif source := self._turns.prompt.source:
+        if source := self._turns.prompt.source:
             edit(self.app, *source)
             self._turns.after_edit()
         else:
@@ -151,14 +138,17 @@ class LoopController(StateView):
                 trial.edited.edits,
             )
             self.show_trial()
+            self.refresh_bindings()
         return set(edited.files)
 
     @work(exclusive=True, group="request-diff", exit_on_error=False)
-    async def show_request_diff(self) -> None:
+    async def show_request_diff(self, run: Run) -> None:
         """Open a page with what today's edits change in the selected turn's request."""
         from shelfscope.app.panes.runs.loop.edit_rows import request_diff_rows
 
-        if not (run := self._run_with_turns("compare with your edits")):
+        if not run.turns:
+            # The key stays active here, or else the app's own `d` would leave the pane.
+            self.notify("This record holds calls but no prompt, so no edit can change it.")
             return
         turn = self._turns.turn
         edited = await self._edited(run, turn)
@@ -170,13 +160,13 @@ class LoopController(StateView):
 
     # Trying.
 
-    def try_edits(self) -> None:
+    def try_edits(self, run: Run) -> None:
         """Try the selected turn as it was recorded, and with today's edits."""
         from shelfscope.app.panes.runs.loop.edit_trial import EditTrial
 
         if self.is_trying:
             self.notify("A trial is still running. ctrl+t cancels it.", severity="warning")
-        elif run := self._run_with_turns("try"):
+        else:
             self.trial = EditTrial(
                 run, self._turns.turn, self._new_budget(), bool(self._start.demo)
             )
@@ -193,20 +183,19 @@ class LoopController(StateView):
             self.show_trial()
             await trial.send(self._sending, self.show_trial)
 
-    def find_cause(self, marked: Call | None) -> None:
+    def find_cause(self, run: Run, marked: Call | None) -> None:
         """Search for the line behind the `marked` call, or else behind the turn's first."""
         from shelfscope.app.panes.runs.loop.cause_trial import CauseTrial
 
         if self.is_trying:
             self.notify("A trial is still running. ctrl+t cancels it.", severity="warning")
             return
-        if not (run := self._run_with_turns("search")):
-            return
         turn = self._turns.turn
         calls = [call for call in run.calls if call.turn == turn]
         if not calls:
             self.notify(
-                f"Turn {turn} has no call to explain. For words, use `try --find-cause --says`."
+                f"W explains a call, and turn {turn} made none. ← and → choose another turn. "
+                "To explain words, use `shelfscope try --find-cause --says`."
             )
             return
         call = marked if marked in calls else calls[0]
@@ -267,18 +256,21 @@ class LoopController(StateView):
         elif search and panel.display:
             panel.present(search.content(prompt.prompt.shown))
 
+    def why_no_probe(self, run: Run) -> str:
+        """Why the selected turn cannot be saved as a probe now. Empty if it can."""
+        if not (self.trial and self.trial.is_of(run, self._turns.turn)):
+            return "P keeps a fix that was tried. Edit this turn's prompt, and press T first."
+        from shelfscope.app.panes.runs.loop.keeping import why_not_kept
+
+        why = why_not_kept(self.trial)
+        return f"{why} Nothing was saved." if why else ""
+
     @work(exclusive=True, group="keep", exit_on_error=False)
     async def keep_turn(self) -> None:
         """Save the turn that was just tried in the project, and copy its `[[probe]]` block."""
-        from shelfscope.app.panes.runs.loop.keeping import keep_turn, why_not_kept
+        from shelfscope.app.panes.runs.loop.keeping import keep_turn
 
-        if not (run := self._run_with_turns("save as a probe")):
-            return
-        if not (self.trial and self.trial.is_of(run, self._turns.turn)):
-            self.notify("P keeps a fix that was tried. Edit this turn's prompt, and press T first.")
-        elif why := why_not_kept(self.trial):
-            self.notify(f"{why} Nothing was saved.", timeout=10)
-        else:
+        if self.trial:
             kept = await asyncio.to_thread(keep_turn, self.trial, self._start.host_env)
             self.app.copy_to_clipboard(kept.block)
             said = f"Saved the turn, scrubbed, as {kept.file}. Paste this into {kept.config}."
@@ -287,7 +279,7 @@ class LoopController(StateView):
     # Forking.
 
     @work(exclusive=True, group="fork", exit_on_error=False)
-    async def fork(self) -> None:
+    async def fork(self, run: Run) -> None:
         """Run the agent again, live from the selected turn, or else copy the command to type."""
         from shelfscope.app.panes.runs.loop.forking import (
             Fork,
@@ -298,8 +290,6 @@ class LoopController(StateView):
 
         if self.is_trying:
             self.notify("A trial is still running. ctrl+t cancels it.", severity="warning")
-            return
-        if not (run := self._run_with_turns("fork at")):
             return
         turn = self._turns.turn
         memory = await asyncio.to_thread(run.sources_at, run.turns[turn])
