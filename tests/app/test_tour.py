@@ -4,7 +4,7 @@ from tests.app.driver import running
 async def test_each_step_of_the_tour_shows_at_80_by_24(sample, tmp_path, monkeypatch):
     monkeypatch.setenv("PAGER_LOG", str(tmp_path / "pages.log"))
     async with running(sample, (80, 24), demo=str(sample / "hosts")) as ui:
-        await ui.sees("the Catalog", "16 with hint · 1 name only · 8 unlisted", "> next")
+        await ui.sees("the Catalog", "16 one line · 1 name only · 8 only counted", "> next")
         for key, *texts in (
             (">", "1/13", "- skill postmortem"),
             (">", "2/13", "db-migration"),

@@ -67,17 +67,18 @@ async def test_marking_a_row_updates_the_screen_and_writes_nothing(ws, home):
     ws.skill(".claude/skills/mix", "Mixes a glaze from its recipe.")
     transcript(home, ws, ("Skill", {"skill": "mix"}))
     async with running(ws, host="claude-code") as ui:
-        await ui.sees("[ ] kiln plugin", "never used", "whole 3", "rivals kiln:", "1 time in 1 run")
+        await ui.sees("[ ] kiln plugin", "never used", "3 in full")
+        await ui.sees("rivals kiln:", "1 time in 1 run")
         await ui.press("1", "space")
-        await ui.sees("[x] kiln", "1 off: saves 2", "off 2", "whole 1")
+        await ui.sees("[x] kiln", "1 off: saves 2", "2 off", "1 in full")
         assert "plugin kiln" not in ui.screen
-        await ui.press("down", "space", "y")
+        await ui.press("down", "space", "C")
         assert json.loads(ui.app.clipboard.partition(": ")[2]) == {
             "enabledPlugins": {"kiln@shed": False},
             "skillOverrides": {"mix": "off"},
         }
         ws.skill(".claude/skills/new")
-        await ui.sees("[ ] new", "2 off", "off 3")
+        await ui.sees("[ ] new", "2 off: saves", "3 off")
     assert not (ws / ".claude/settings.local.json").exists()
 
 
@@ -182,5 +183,5 @@ async def test_sections_are_deleted_from_the_last_so_that_line_numbers_hold(ws):
     ws.write("CLAUDE.md", RULES)
     async with running(ws, host="claude-code") as ui:
         await ui.sees("[ ] CLAUDE.md: Kiln")
-        await ui.press("1", "space", "down", "space", "y")
+        await ui.press("1", "space", "down", "space", "C")
         assert re.findall(r"lines (\d+)", ui.app.clipboard) == ["9", "1"]

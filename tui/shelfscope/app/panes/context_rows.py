@@ -1,39 +1,33 @@
-"""How a context is drawn, whether it is predicted, captured or a turn of a recorded run."""
+"""How the parts of a host's prompt are drawn, each with its source in the margin."""
 
 from collections.abc import Callable, Hashable, Iterator
+from enum import Enum, auto
 
 from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.base.text import clip, first_line, size
-from shelfscope.prompts.bill import Charge, bar, bill
 from shelfscope.prompts.context import Context, Part
 from shelfscope.sources.entries import PartKind
 
 _MARGIN = 24
-_MOST_CHARGES = 8
 _MOST_PARTS = 1500
 
 
-def bill_rows(context: Context, shown_as: Callable[[str], str], width: int) -> Iterator[Row]:
-    """Each source with a bar, largest first."""
-    charges = bill(context)
-    if len(charges) > _MOST_CHARGES + 1:
-        rest = charges[_MOST_CHARGES:]
-        totals = sum(charge.bytes for charge in rest), sum(charge.tokens for charge in rest)
-        charges[_MOST_CHARGES:] = [Charge(f"{len(rest):,} more", *totals, ())]
-    cells, largest = (
-        min(max(width - _MARGIN - 26, 6), 40),
-        max((c.tokens for c in charges), default=0),
-    )
-    for title, amount, estimate, parts, file in charges:
-        name = styled.column(styled.line(_tail(shown_as(file) if file else title)), _MARGIN)
-        drawn = styled.padded(bar(estimate, largest, cells), cells, styled.ACCENT)
-        figures = styled.line(
-            (f" ≈{estimate:,}".rjust(9), "bold"), styled.muted(f"{amount:,} B".rjust(11))
-        )
-        yield Row(styled.line(name, " ", drawn, figures), key=("bill", next(iter(parts), None)))
+class Showing(Enum):
+    """How much of a prompt is drawn."""
+
+    # Everything, with each stretch of the host's own text as one line.
+    FOLDED = auto()
+    UNFOLDED = auto()
+    OWN_FILES = auto()
+
+
+def is_hosts_own(part: Part) -> bool:
+    """Whether the part is text that the host itself wrote."""
+    is_from_elsewhere = part.kind in (PartKind.MESSAGE, PartKind.OTHER, PartKind.HOOK)
+    return part.source is None and not is_from_elsewhere and bool(part.text.strip())
 
 
 def _tail(text: str) -> str:
@@ -46,7 +40,7 @@ def key_of_part(part: Part) -> Hashable:
 
 
 def part_rows(
-    context: Context, shown_as: Callable[[str], str], is_unfolded: bool
+    context: Context, shown_as: Callable[[str], str], showing: Showing
 ) -> Iterator[Row | Text]:
     """The text, with each part's source in the margin. The host's own is folded at first."""
     own: list[Part] = []
@@ -59,20 +53,16 @@ def part_rows(
     def folded() -> Iterator[Row]:
         if own:
             amount = styled.in_bytes(sum(size(part.text) for part in own))
-            text = styled.muted(f"… {amount}: {clip(first_line(own[0].text), 30)}")
+            text = styled.muted(f"… {amount} folded: {clip(first_line(own[0].text), 24)}")
             yield Row(text, lead=margin(context.title, styled.MUTED))
             own.clear()
 
-    parts = [
-        part for part in context.parts if not (part.kind is PartKind.TOOL and part.text[:1] == "{")
-    ]
+    parts = [part for part in context.parts if part.text.strip() and not part.is_definition]
+    if showing is Showing.OWN_FILES:
+        parts = [part for part in parts if part.is_users_own]
     for part in parts[:_MOST_PARTS]:
-        is_own = part.source is None and part.kind not in (
-            PartKind.MESSAGE,
-            PartKind.OTHER,
-            PartKind.HOOK,
-        )
-        if is_own and not is_unfolded:
+        is_own = is_hosts_own(part)
+        if is_own and showing is Showing.FOLDED:
             own.append(part)
             continue
         yield from folded()

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from shelfscope.analysis.builders.protocol import SearchResult
 from shelfscope.app import styled
-from shelfscope.app.panes.context_rows import bill_rows, part_rows
+from shelfscope.app.panes.context_rows import Showing, part_rows
 from shelfscope.app.rows import Row
 from shelfscope.base.errors import AxError
 from shelfscope.base.text import count, size
@@ -21,38 +21,43 @@ if TYPE_CHECKING:
 
 
 def headline(context: Context) -> Text:
-    """Two lines: whose prompt this is and its size, and how the entries fared."""
+    """Two lines: the prompt's size and the user's share of it, and how the entries fared."""
     total = (f"about {count(context.tokens, 'token')}", "bold")
     counts = Counter(OFF if entry.is_off else entry.status for entry in context.entries)
     tally = Text(" · ").join(
         styled.line(f"{counts[s]:,} ", styled.word(s)) for s in (*Status, OFF) if counts[s]
     )
-    lead = styled.line(f"{context.title} tells its model ", total, " before your first word")
     if context.evidence is Evidence.PREDICTED:
         lead = styled.line("Your files add ", total, f" to what {context.title} tells its model")
+    else:
+        own = context.token_counter()([part for part in context.parts if part.is_users_own])
+        share = (f"{own:,}", "bold")
+        lead = styled.line(f"{context.title} starts with ", total, ", ", share, " from your files")
     return Text("\n").join([lead, tally])
 
 
 def prompt_rows(
-    host: "HostBuilder", width: int, error: AxError | None = None, is_unfolded: bool = False
+    host: "HostBuilder", showing: Showing, error: AxError | None = None
 ) -> Iterator[Row | Text | None]:
-    """The bill, then the text. `error` is why the host could not be asked."""
+    """The text, and then what it leaves out. `error` is why the host could not be asked."""
     context = host.context
     if error:
         yield from (styled.error_line(error), None)
-    yield from bill_rows(context, host.host_env.shown, width)
-    if not context.parts:
+    if showing is Showing.OWN_FILES:
+        yield styled.heading("Only your own files", "y shows all the text")
+    lacks_own = not any(part.is_users_own for part in context.parts)
+    if not context.parts or (lacks_own and showing is Showing.OWN_FILES):
         roots = registry.host(context.host).skill_roots(host.host_env.afresh())
         yield styled.heading(f"No file of yours reaches {context.title} here")
         yield styled.line(
             "Looked for instructions, and for skills in ",
             ", ".join(map(host.host_env.shown, roots[:6])),
         )
+    yield from part_rows(context, host.host_env.shown, showing)
     notes = list(context.notes)
     if context.evidence is Evidence.PREDICTED:
         notes.append(f"Press a to ask {context.title} itself, and see all that it sends.")
-    yield from (None, styled.line((" ".join(notes), f"italic {styled.MUTED}")), None)
-    yield from part_rows(context, host.host_env.shown, is_unfolded)
+    yield from (None, styled.line((" ".join(notes), f"italic {styled.MUTED}")))
 
 
 def tool_list(host: "HostBuilder") -> tuple[Text, list[Part | Entry | Text]]:

@@ -1,4 +1,4 @@
-"""The bill as a plan of cuts. Marking a row shows the prompt without it, and writes nothing."""
+"""A chart of what can be cut. Marking a row shows the prompt without it, and writes nothing."""
 
 import asyncio
 import threading
@@ -24,6 +24,7 @@ from shelfscope.prompts.prices import Prices, dollars
 # The plan is worked out this long after a save, so that the screen is drawn first.
 _DELAY = 0.15
 _BAR = 10
+_WAITING = "Working out the savings…"
 
 
 class _Abandoned(Exception):
@@ -33,10 +34,11 @@ class _Abandoned(Exception):
 class PlanView(StateView):
     """Marks are kept by name, so they outlast a save."""
 
+    KEYS_WORK = "in a host's list of what can be cut"
     BINDINGS = [
-        bind("space", "mark", "Mark the row as off, or as on again; nothing is written", "off/on"),
-        bind("u", "mark_unused", "Mark all that the recent runs never used", "all unused"),
-        bind("y", "copy", "Copy the commands and settings for the marked rows", "copy how"),
+        bind("space", "mark", "Mark the row as off, or as on again; nothing is written", "mark"),
+        bind("U", "mark_unused", "Mark all that the recent runs never used", "mark unused"),
+        bind("C", "copy_steps", "Copy how to switch off the marked rows", "copy how"),
     ]
 
     def __init__(self) -> None:
@@ -47,9 +49,23 @@ class PlanView(StateView):
         self._planner: Planner | None = None
         self._host: HostBuilder | None = None
         self._rate: float | None = None
+        self._summary = ""
 
     def compose(self) -> ComposeResult:
         yield self.picker
+
+    def on_mount(self) -> None:
+        self.watch(self.picker, "has_focus", self._draw_title)
+
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        if action in ("mark", "mark_unused") and not self._rows:
+            return "There is no row to mark." if self._planner else _WAITING
+        if action == "mark_unused" and not any(row.used == 0 for row in self._rows):
+            return "No row is known to be unused. That takes more of this host's runs here."
+        if action == "copy_steps" and not self._cuts:
+            # The app's own C then copies the prompt.
+            return "No row is marked. Press Space to mark one."
+        return ""
 
     def plan_for(self, host: HostBuilder) -> None:
         if host is not self._host:
@@ -82,7 +98,7 @@ class PlanView(StateView):
 
     def _show(self, planner: Planner | None, rows: Sequence[PlanRow]) -> None:
         self._planner, self._rows = planner, rows
-        waiting = "Nothing of yours can be switched off." if planner else "Working out the savings…"
+        waiting = "Nothing of yours can be switched off." if planner else _WAITING
         self.picker.show(rows or [styled.muted(f" {waiting}")])
         self._apply_marks()
 
@@ -91,7 +107,8 @@ class PlanView(StateView):
         return [row.cut for row in self._rows if row.cut.key in self._marked]
 
     def _apply_marks(self) -> None:
-        cuts, title, trimmed = self._cuts, "What can be cut: Space marks a row", None
+        cuts, trimmed = self._cuts, None
+        self._summary = ""
         if self._planner and self._host and cuts:
             saving = self._planner.saving(cuts)
             money = (
@@ -99,22 +116,32 @@ class PlanView(StateView):
                 if saving.tokens and self._rate
                 else ""
             )
-            title = f"{len(cuts):,} off: {saving.text()}{money}"
+            self._summary = f"{len(cuts):,} off: {saving.text()}{money}"
             trimmed = self._host, replace(self._host, what_if=self._planner.context_without(cuts))
-        self.picker.set_title(title)
+        self._draw_title()
+        self.refresh_bindings()
         self.picker.refresh()
         if trimmed or self.state.trimmed:
             self.update_state(trimmed=trimmed)
 
+    def _draw_title(self) -> None:
+        """The title names only a key that works now."""
+        title = "What can be cut, in tokens"
+        if self._rows:
+            title += ": Space marks a row" if self.picker.has_focus else ": Tab comes here"
+        self.picker.set_title(self._summary or title)
+
     def _draw_row(self, row: PlanRow, width: int) -> Text:
-        (cut, saving, used), is_marked = row, row.cut.key in self._marked
-        amount = (
-            "a asks" if saving.tokens is None else f"≈{saving.tokens:,}{'+' * saving.is_partial}"
-        )
+        cut, saving, is_marked = row.cut, row.saving, row.cut.key in self._marked
+        amount = "unknown" if saving.tokens is None else f"≈{saving.tokens:,}"
         right = styled.line(
-            (f"refills {saving.refilled} " if saving.refilled else "", "green"),
-            ("never used " if used == 0 else "", "yellow"),
-            styled.muted(f"{count(used, 'use')} " if used else ""),
+            (
+                f"restores {count(saving.refilled, 'description')} " if saving.refilled else "",
+                "green",
+            ),
+            ("never used " if row.used == 0 else "", "yellow"),
+            styled.muted(f"{count(row.used, 'use')} " if row.used else ""),
+            styled.muted("at least " if saving.tokens and saving.is_partial else ""),
             styled.padded(
                 bar(saving.tokens or 0, self._rows[0].saving.tokens or 1, _BAR), _BAR, styled.ACCENT
             ),
@@ -135,14 +162,11 @@ class PlanView(StateView):
 
     def action_mark_unused(self) -> None:
         unused = {row.cut.key for row in self._rows if row.used == 0}
-        if not unused:
-            self.notify("No row is known to be unused. That takes this host's runs in this folder.")
         self._marked = self._marked - unused if unused <= self._marked else self._marked | unused
         self._apply_marks()
 
-    def action_copy(self) -> None:
-        cuts = self._cuts or [row.cut for row in filter(None, [self.picker.current])]
-        if self._host and cuts:
-            steps = "\n".join(instructions_for(cuts, self._host.host_env))
+    def action_copy_steps(self) -> None:
+        if self._host:
+            steps = "\n".join(instructions_for(self._cuts, self._host.host_env))
             self.app.copy_to_clipboard(steps)
             self.notify(f"Copied:\n{steps}", timeout=8)

@@ -10,25 +10,24 @@ from shelfscope.analysis.advice.standings import overflow_advice
 from shelfscope.app import styled
 from shelfscope.app.rows import Row
 from shelfscope.base.text import size, tokens
-from shelfscope.catalog.index import Standing
+from shelfscope.catalog.index import Slot, Standing
+from shelfscope.prompts.catalog_context import catalog_context
+from shelfscope.prompts.context import Part
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import BUILT_IN, Snapshot
 
 # The key of the row that counts the overflow.
 MORE = ("more",)
 _WHOSE = (
-    "Below is what your own agent would send with every request: a short list of its skills and "
-    "tools, which we call the Catalog. Press o to see what Claude Code and others send."
+    "The Catalog offers your skills and tools to your own agent. Resident, below, is its short "
+    "list, which goes with every request. Press o for Claude Code and other hosts."
 )
 _LEGEND = (
-    "The list has a fixed size, so entries get a hint while there is room, then only a name, and "
-    "then are only counted. The model can still search for them all. Press + for more room."
+    "The list has a size limit. Entries get one line while bytes are left, then a name only, and "
+    "then are only counted. The model can still search for them all. Press + to raise the limit."
 )
-_IN_PLAIN_WORDS = {
-    Standing.HINTED: "with hint",
-    Standing.BARE: "name only",
-    Standing.OVERFLOW: "unlisted",
-}
+# The cells of the gauge, if the pane is wide enough, and the pane's own margins.
+_GAUGE, _MARGINS = 10, 3
 
 
 def key_of(entry: Entry) -> Hashable:
@@ -36,26 +35,19 @@ def key_of(entry: Entry) -> Hashable:
     return MORE if entry.standing is Standing.OVERFLOW else entry.label
 
 
-def _plain(standing: str) -> tuple[str, str]:
-    return _IN_PLAIN_WORDS[Standing(standing)], styled.WORDS[standing]
-
-
-def figures(snapshot: Snapshot) -> Text:
-    """Two lines: how full the index is, and what a turn costs."""
+def figures(snapshot: Snapshot, width: int) -> Text:
+    """Two lines: how full the list is, and what a turn costs."""
     used, ceiling = size(snapshot.view.index.text), snapshot.view.settings.ceiling
     packed, spent = snapshot.view.index, cost(snapshot)
     counts = Counter(slot.standing for slot in packed.slots)
     counts[Standing.OVERFLOW] = len(packed.overflow)
-    tally = (styled.line(f"{n:,} ", _plain(standing)) for standing, n in counts.items() if n)
+    tally = (styled.line(f"{n:,} ", styled.word(standing)) for standing, n in counts.items() if n)
     is_trial = snapshot.options.ceiling is not None
+    name = ("trial limit ", "bold yellow") if is_trial else ("size limit ", styled.MUTED)
+    amounts = styled.line((f" {used:,}", "bold"), f" / {ceiling:,} B  ", Text(" · ").join(tally))
+    cells = min(max(width - _MARGINS - len(name[0]) - amounts.cell_len, 0), _GAUGE)
     rows = [
-        styled.line(
-            ("trial ", "bold yellow") if is_trial else ("room ", styled.MUTED),
-            styled.gauge(used, ceiling, 10),
-            (f" {used:,}", "bold"),
-            f" / {ceiling:,} B  ",
-            Text(" · ").join(tally),
-        ),
+        styled.line(name, styled.gauge(used, ceiling, cells), amounts),
         styled.line(
             ("sent each turn ", styled.MUTED),
             (styled.in_bytes(spent.turn), "bold"),
@@ -67,26 +59,45 @@ def figures(snapshot: Snapshot) -> Text:
     return Text("\n").join(rows)
 
 
+def _figure(line: str, standing: Standing | None = None) -> Text:
+    """A line's size, after the name of its state unless that is plain to see."""
+    mark = styled.word(standing) if standing and standing is not Standing.HINTED else ""
+    return styled.line(mark, (f"{styled.in_bytes(size(line)):>6}", styled.MUTED))
+
+
+def _slot_row(slot: Slot) -> Row:
+    entry, standing, line = slot
+    text = styled.line("- ", (entry.label, styled.WORDS[standing]), line[len(entry.label) + 2 : -1])
+    return Row(text, _figure(line, standing), entry.label)
+
+
+def own_parts(snapshot: Snapshot) -> list[Part]:
+    """The lines of the list that come from the user's own files."""
+    parts = catalog_context(snapshot).parts
+    return [part for part in parts if part.is_users_own and not part.is_definition]
+
+
+def own_rows(snapshot: Snapshot) -> Iterator[Row | Text]:
+    """Only the lines that come from the user's own files."""
+    own = {part.text for part in own_parts(snapshot)}
+    yield styled.heading("Only your own files", "y shows all the text")
+    yield from (_slot_row(slot) for slot in snapshot.view.index.slots if slot.line in own)
+    if not own:
+        yield styled.line("No line of the list comes from a file of yours.")
+
+
 def text_rows(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[Row | Text | None]:
     """The exact text, with what each line costs."""
-
-    def figure(line: str, standing: str = "") -> Text:
-        mark = _plain(standing) if standing else ""
-        return styled.line(mark, (f"{styled.in_bytes(size(line)):>6}", styled.MUTED))
-
     packed = snapshot.view.index
     yield styled.line((_WHOSE, f"italic {styled.ACCENT}"))
     if advice := overflow_advice(snapshot):
         yield styled.line((advice, "yellow"))
     for line in (snapshot.view.preamble() + packed.header).split("\n")[:-1]:
-        yield Row(styled.line(line), figure(line + "\n"))
-    for entry, standing, line in packed.slots:
-        label = (entry.label, styled.WORDS[standing])
-        text = styled.line("- ", label, line[len(entry.label) + 2 : -1])
-        yield Row(text, figure(line, "bare" if standing is Standing.BARE else ""), entry.label)
+        yield Row(styled.line(line), _figure(line + "\n"))
+    yield from map(_slot_row, packed.slots)
     if packed.more:
-        more = styled.line((packed.more.strip(), styled.WORDS["overflow"]))
-        yield Row(more, figure(packed.more, "overflow"), MORE)
+        more = styled.line((packed.more.strip(), styled.WORDS[Standing.OVERFLOW]))
+        yield Row(more, _figure(packed.more, Standing.OVERFLOW), MORE)
     yield None
     if any(e.file != BUILT_IN for e in snapshot.entries):
         yield styled.line((_LEGEND, f"italic {styled.MUTED}"))
