@@ -83,9 +83,7 @@ class Attempt:
     def notes(self) -> list[str]:
         notes = []
         if self.outcome is Outcome.DUPLICATE:
-            notes.append(
-                "It already ran under this call number: it gets the first answer, and nothing runs."
-            )
+            notes.append("It was already claimed: it gets the first answer, and nothing runs.")
         elif self.repeats is not None:
             notes.append(
                 f"It repeats call {self.repeats}. A new call number makes a new key, so it runs."

@@ -10,7 +10,7 @@ from blake3 import blake3
 from shelfscope.base.errors import AxError
 from shelfscope.base.jsontext import Record, record_of, records_of, text_of
 from shelfscope.base.own_folders import in_cache
-from shelfscope.catalog.schema.arguments import check_fit
+from shelfscope.catalog.schema.arguments import DO_NOT_FIT, check_fit
 from shelfscope.sources.tools.definitions import ToolDoc
 
 
@@ -24,7 +24,7 @@ def result_notes(result: Record, doc: ToolDoc) -> Iterator[str]:
                 check_fit(doc.name, doc.output_schema, result["structuredContent"])
                 yield "Its structured result fits its `outputSchema`."
             except AxError as error:
-                why = error.subject.removeprefix("the arguments do not fit: ")
+                why = error.subject.removeprefix(DO_NOT_FIT)
                 yield f"Its structured result does not fit its `outputSchema`: {why}"
     for block in records_of(result.get("content")):
         inner = record_of(block.get("resource")) or block

@@ -4,6 +4,10 @@ from shelfscope.base.errors import invalid
 from shelfscope.catalog.schema import helper_process, validity
 from shelfscope.catalog.schema.validation import BrokenSchema, failures
 
+# How the error's subject and its recovery start, when it is the arguments that are at fault.
+DO_NOT_FIT = "the arguments do not fit: "
+FIT_THIS_SCHEMA = "Send arguments that fit this schema: "
+
 
 def argument_errors(schema: str, args: object) -> list[str]:
     """Each way in which `args` breaks the schema. Raises BrokenSchema or HelperFailed."""
@@ -28,5 +32,4 @@ def check_fit(name: str, schema: str, args: object) -> None:
         recovery = "Call again. Neither the schema nor the arguments were judged."
         raise invalid(action, subject, recovery) from None
     if found:
-        subject = "the arguments do not fit: " + "; ".join(found)
-        raise invalid(action, subject, f"Send arguments that fit this schema: {schema}")
+        raise invalid(action, DO_NOT_FIT + "; ".join(found), FIT_THIS_SCHEMA + schema)

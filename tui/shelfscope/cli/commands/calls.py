@@ -7,11 +7,13 @@ import shlex
 import signal
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 
 from shelfscope.base.errors import E_CONFIG, AxError, nearest
 from shelfscope.base.signals import ending_signals, run_async
 from shelfscope.calls.attempt import Attempt
 from shelfscope.calls.dispatcher import PipelineDispatcher
+from shelfscope.calls.misfits import Misfit, misfit_in
 from shelfscope.calls.pipeline import Pipeline
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
@@ -42,10 +44,24 @@ def call_command(args: Namespace) -> int:
 
 
 def _write(attempt: Attempt) -> None:
-    facts = {"outcome": attempt.outcome, "run": attempt.run, "seq": attempt.seq, "key": attempt.key}
+    number = None if attempt.seq is None else f"{attempt.seq} (the call number)"
+    facts = {"outcome": attempt.outcome, "run": attempt.run, "seq": number, "key": attempt.key}
     lines = [f"{name:<8} {value}" for name, value in facts.items() if value is not None]
     lines += [f"note     {note}" for note in attempt.notes()]
-    output.write("\n".join([*lines, "", str(attempt.error or answer_text(attempt.answer)), ""]))
+    if attempt.error and (misfit := misfit_in(attempt.error)):
+        body = "\n".join(_misfit_lines(attempt.error, misfit))
+    else:
+        body = str(attempt.error or answer_text(attempt.answer))
+    output.write("\n".join([*lines, "", body, ""]))
+
+
+def _misfit_lines(error: AxError, misfit: Misfit) -> Iterator[str]:
+    yield f"{error.code}: cannot {error.action}: the arguments do not fit"
+    yield from (f"  {problem}" for problem in misfit.problems)
+    yield "It takes:" if misfit.arguments else "Its schema names no argument."
+    width = max((len(argument.name) for argument in misfit.arguments), default=0)
+    for name, rules, description in misfit.arguments:
+        yield f"  {name:<{width}}  {rules}  {description}".rstrip()
 
 
 def snapshot_command(args: Namespace) -> int:
