@@ -12,7 +12,10 @@ async def test_the_console_completes_sends_replays_repeats_and_resumes(sample):
         await ui.press("enter")
         first = await ui.answered(0)
         await ui.sees(
-            'mail_send{"subject":"","to":"x"}', str(first.key), "through call", "seen set: 1 key"
+            'mail_send{"subject":"","to":"x"}',
+            str(first.key),
+            "built-in tool `call`",
+            "claims so far: 1",
         )
         await ui.press("ctrl+r")
         assert ((again := await ui.answered(1)).outcome, again.answer) == (
@@ -22,12 +25,12 @@ async def test_the_console_completes_sends_replays_repeats_and_resumes(sample):
         await ui.press("ctrl+g")
         assert ((new := await ui.answered(2)).outcome, new.seq, new.repeats) == ("granted", 1, 0)
         await ui.press("ctrl+n", "up")
-        await ui.sees("seen set: 0 keys")
+        await ui.until(lambda: "claims so far" not in ui.screen)
         assert (console.run != first.run, console.prompt.text) == (True, console.history[0].line)
         await ui.press("ctrl+o")
         await ui.sees("Resume a stored run")
         await ui.press("enter")
-        await ui.sees("seen set: 2 keys", "next position 2")
+        await ui.sees("claims so far: 2", "next call number 2")
         count = len(console.history)
         await ui.press("ctrl+r")
         assert ((await ui.answered(count)).key, console.history[-1].attempt.outcome) == (

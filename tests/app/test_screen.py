@@ -43,11 +43,11 @@ async def test_the_ceiling_and_the_mode_change_everywhere_and_copy_is_exact(samp
         await ui.sees("/ 1,152 B", "- mode:review")
         await ui.press("C")
         assert ui.app.clipboard == sample.load(mode="review", ceiling=1152).catalog.render()
-        await ui.press("2", "v", "C")
-        await ui.sees("review sends 7 tools", "[openai]", "sent in")
+        await ui.press("2", "p")
+        await ui.sees("limits of mcp", "Every tool in the Catalog is within them")
+        await ui.press("p", "p", "C")
+        await ui.sees("review sends 7 tools", "openai dialect", "In full in the mode")
         assert ui.app.clipboard.startswith('[{"type":"function","function":{"name":"call"')
-        await ui.press("p")
-        await ui.sees("limits of mcp", "Every admitted tool is within them")
 
 
 async def test_a_broken_configuration_leaves_the_catalog_on_screen_marked_stale(sample):
@@ -75,13 +75,8 @@ async def test_describe_answers_as_you_type_and_probes_show_when_they_move(sampl
         await ui.press("3", *"undo deploy")
         await ui.settles()
         await ui.sees("- deploy_rollback: Restore", "= undo ", '✓ pass "cut a release"')
-        await ui.press("down", "ctrl+t")
-        assert (
-            ui.app.clipboard
-            == '[[probe]]\nask = "undo deploy"\nexpect = "skill deploy"\nwithin = 3\n'
-        )
         sample.edit("skills/localise/SKILL.md", "画面の文言を翻訳するときに使う。", "")
-        await ui.sees("✗ fail", "↓ was 1", "Findings (1 error)")
+        await ui.sees("✗ fail", "↓ was rank 1", "Findings (1 error)")
         await ui.press("escape", "C")
         assert ui.app.clipboard == sample.load().catalog.describe("undo deploy")
 
@@ -132,7 +127,7 @@ async def test_outside_text_stays_text_in_every_pane(ws, size):
         for keys in (
             "m",
             "2",
-            "3 ctrl+t escape",
+            "3 ctrl+s escape",
             "4 tab enter escape",
             "5 tab s enter escape",
             "6 y",
@@ -171,10 +166,10 @@ async def test_help_and_the_palette_hold_every_action_and_the_mouse_works(sample
         await ui.press("question_mark")
         text = " ".join(ui.app.screen.query_one("Page").plain.split())
         assert all(action.binding.tooltip in text for action in actions(ui.app))
-        await ui.press("escape", "ctrl+p", *"next dialect")
-        await ui.sees("Show the definitions in the next dialect")
+        await ui.press("escape", "ctrl+p", *"next provider")
+        await ui.sees("the next provider")
         await ui.press("enter")
-        await ui.sees("[openai]")
+        await ui.sees("limits of mcp")
         for word, result in (
             ("review", "[review]"),
             ("1 Resident", "sent each turn"),
@@ -220,7 +215,7 @@ async def test_a_first_visit_key_by_key(sample, monkeypatch):
 
 
 async def test_a_pane_that_was_out_of_view_is_current_when_it_comes_back(sample):
-    async with running(sample, (80, 24)) as ui:
+    async with running(sample, (80, 30)) as ui:
         await ui.press("2")
         await ui.sees("Run a tool that is not")
         await ui.press("d")

@@ -20,6 +20,7 @@ from shelfscope.proxy.server import LoopbackServer
 from shelfscope.proxy.stand_in import stand_in
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
+from shelfscope.sources.plan import Probe
 from shelfscope.sources.snapshot import Snapshot
 from shelfscope.trials import scripted
 from shelfscope.trials.cap.budget import Budget
@@ -45,6 +46,10 @@ class Tried:
     text: str = ""
     steps: list[Attempt] = field(default_factory=list)
     is_running: bool = True
+    # The host that it is tried on, or None for the Catalog.
+    host: str | None = None
+    # The probe that asks this same message, which says what the right pick is.
+    probe: Probe | None = None
 
 
 class TrialRunner:
@@ -90,6 +95,9 @@ class TrialRunner:
     ) -> AsyncIterator[Subject]:
         model = self._start.model or usual_model(os.environ)
         subject: Subject | None = None
+        if self._start.demo and state.host:
+            recovery = "Press F3 until the Catalog is chosen, and try it on the scripted model."
+            raise AxError(E_CONFIG, "try the message", "the demo sends none to a host", recovery)
         if self._start.demo:
             tried.notice = "In the demo, a script that matches words stands in for a model."
         elif host := state.whole_host:
@@ -113,7 +121,7 @@ class TrialRunner:
         else:
             subject_text = "no key is set, so there is no model to send this message to"
             recovery = (
-                "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or press o for a host."
+                "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, or press F3 for a host."
             )
             raise AxError(E_CONFIG, "try the message", subject_text, recovery)
         if subject:

@@ -1,6 +1,7 @@
 """The Describe pane: the model's exact answer as you type, each hit's score, and the probes."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 
 from rich.cells import cell_len
@@ -21,24 +22,26 @@ from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import Select
-from shelfscope.app.panes.host_rows import HostSearch, search_rows
+from shelfscope.app.panes.host_tools import HostSearch, search_rows
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row
 from shelfscope.app.widgets.inputs import LineInput
 from shelfscope.app.widgets.page import Page
+from shelfscope.base.errors import AxError
 from shelfscope.base.text import clip, size
 from shelfscope.catalog.catalog import Lookup
 from shelfscope.catalog.namespaces import Find
 from shelfscope.catalog.search.model_files import Progress
 from shelfscope.hosts import registry
+from shelfscope.sources.config_edits import append_block, config_among
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 
 _HOW = {
-    "bm25": "bm25: rare words count most, and in a name most of all",
-    "hybrid": "hybrid: 0.85 of the likeness in meaning, 0.15 of bm25",
-    "find": "find: 8 for the name, 4 for its start, 2 inside it, 1 in the text",
-    "keywords": "keywords: 3 for a word in the name, else 1 in the text",
+    "bm25": "rare words count most, above all in a name (bm25)",
+    "hybrid": "0.85 for likeness in meaning, 0.15 for shared words (hybrid)",
+    "find": "8 for the name, 4 for its start, 2 inside it, 1 in the text (find)",
+    "keywords": "3 for a word in the name, else 1 in the text (keywords)",
 }
 
 
@@ -46,7 +49,7 @@ class DescribePane(Pane):
     """The Catalog is searched on each keystroke. A host must be started, so it waits for Enter."""
 
     BINDINGS = [
-        bind("ctrl+t", "probe", "Copy a [[probe]] block for the marked hit", "copy probe"),
+        bind("ctrl+s", "probe", "Save this search and its marked hit as a probe", "save probe"),
         bind("down", "hit(1)", "Mark the next hit", "hit", key_display="↑↓"),
         Binding("up", "hit(-1)", show=False),
         Binding("escape", "leave", "back"),
@@ -58,6 +61,8 @@ class DescribePane(Pane):
         self.page = Page()
         self.lookup: Lookup | None = None
         self._asked: tuple[Snapshot, str] | None = None
+        # The last probe that was saved, which the snapshot lacks until the file is read again.
+        self._saved: tuple[Snapshot, str, str] | None = None
         self._marked = 0
         self._filled = ""
         self._looking = False
@@ -66,8 +71,17 @@ class DescribePane(Pane):
     def compose(self) -> ComposeResult:
         yield from (self.input, self.page)
 
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        if action in ("probe", "hit") and self.state.host:
+            return "That key acts on the Catalog's hits. Press F3 until the Catalog is chosen."
+        if action == "probe" and not self._label():
+            return "A probe needs a hit. Type words that find one first."
+        return ""
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.input.has_focus if action == "leave" else not self.state.host
+        if action == "leave":
+            return self.input.has_focus
+        return not self.why_not(action, parameters)
 
     def action_leave(self) -> None:
         self.page.focus()
@@ -112,14 +126,24 @@ class DescribePane(Pane):
             self.input.value = str(event.key)
 
     def draw(self, snapshot: Snapshot) -> None:
-        self.input.border_title = "the host's own search" if self.state.host else "describe"
         if self.state.host:
-            self.page.show(search_rows(self.state.host, self._current_host_search))
-        elif self._is_answered():
+            self._draw_host(self.state.host)
+            return
+        self.input.display = True
+        self.input.border_title = "describe: the built-in tool with which the model searches"
+        if self._is_answered():
             self._show(snapshot)
         elif not self._looking:
             self._looking = True
             self._look_up()
+
+    def _draw_host(self, name: str) -> None:
+        host = registry.host(name)
+        if self.input.has_focus and not host.search_tool:
+            self.screen.set_focus(self.page)
+        self.input.display = bool(host.search_tool)
+        self.input.border_title = f"{host.search_tool}: {host.title}'s own search for tools"
+        self.page.show(search_rows(name, self._current_host_search))
 
     def _is_answered(self) -> bool:
         asked = self._asked
@@ -148,12 +172,18 @@ class DescribePane(Pane):
     def _show(self, snapshot: Snapshot) -> None:
         self.page.show([*self._answer(snapshot), None, *self._probes(snapshot)])
         self.page.choose(self._marked or None)
+        self.refresh_bindings()
 
     def _answer(self, snapshot: Snapshot) -> Iterator[Row | Text | None]:
         if self.lookup is None:
-            yield styled.muted("Type to see what the model would get back.")
+            yield styled.line(
+                "Type a name, or a few words for a task, to see what the model finds."
+            )
             return
-        yield styled.heading("The model gets", styled.in_bytes(size(self.lookup.text)))
+        note = styled.in_bytes(size(self.lookup.text))
+        if self.lookup.exact:
+            note += " for this exact name. Type a few words to see scores."
+        yield styled.heading("The model gets", note)
         yield styled.block(self.lookup.text)
         if hits := self.lookup.hits:
             ranking = (
@@ -178,9 +208,10 @@ class DescribePane(Pane):
 
     def _probes(self, snapshot: Snapshot) -> Iterator[Row | Text]:
         if not snapshot.plan.probes:
-            yield styled.heading("Probes", "none yet: ctrl+t copies one for shelfscope.toml")
+            yield styled.heading("Probes", "saved searches that must keep finding their entry")
+            yield styled.muted("There are none yet. Search, then ctrl+s saves one.")
             return
-        yield styled.heading("Probes", "asked again on every rebuild")
+        yield styled.heading("Probes", "saved searches, asked again after each edit")
         for result in self.state.checks.probes:
             probe = result.probe
             mark = styled.line(("✓ pass ", "green") if result.passed else ("✗ fail ", "red"))
@@ -197,12 +228,13 @@ class DescribePane(Pane):
         was = self.state.earlier_ranks.get(result.probe[:2], now)
         text = styled.line(
             f"rank {now}" if now else "not listed",
-            (f" (within {result.probe.within})", styled.MUTED),
+            (f" (needs top {result.probe.within})", styled.MUTED),
         )
         if was == now:
             return text
         arrow = ("↑", "green") if now and (not was or now < was) else ("↓", "red")
-        return styled.line((f"{arrow[0]} was {was or 'not listed'}", arrow[1]), "  ", text)
+        before = f"rank {was}" if was else "not listed"
+        return styled.line((f"{arrow[0]} was {before}", arrow[1]), "  ", text)
 
     def _label(self) -> str | None:
         if self.lookup is None:
@@ -217,12 +249,33 @@ class DescribePane(Pane):
             self.page.choose(self._marked)
 
     def action_probe(self) -> None:
-        label = self._label()
-        if label and self._asked and self.state.snapshot:
-            self.app.copy_to_clipboard(probe_block(self.state.snapshot, self._asked[1], label))
-            self.notify(f"Copied a [[probe]] that expects {label}. Paste it into shelfscope.toml.")
-        else:
-            self.notify("Look something up first: a probe needs a hit.", severity="warning")
+        """Add the probe to shelfscope.toml, or else copy it."""
+        label, snapshot = self._label(), self.state.snapshot
+        if not (label and snapshot and self._asked):
+            return
+        asked = self._asked[1].strip()
+        if self._saved == (snapshot, asked, label) or any(
+            probe.ask == asked and label in (probe.expect, f"skill {probe.expect}")
+            for probe in snapshot.plan.probes
+        ):
+            self.notify(f'There is already a probe that "{asked}" finds {label}.')
+            return
+        block, config = probe_block(snapshot, asked, label), config_among(self.state.paths)
+        # A new shelfscope.toml would change which files are read, so none is created here.
+        problem = "There is no shelfscope.toml here"
+        if config:
+            try:
+                append_block(config, block)
+            except AxError as error:
+                problem = f"Cannot {error.action}: {error.subject}"
+            else:
+                self._saved = snapshot, asked, label
+                self.notify(
+                    f'Saved a probe in {os.path.basename(config)}: "{asked}" finds {label}.'
+                )
+                return
+        self.app.copy_to_clipboard(block)
+        self.notify(f"{problem}. The probe is copied, for you to paste.", severity="warning")
 
     def exact_text(self, snapshot: Snapshot) -> str:
         if self.state.host:

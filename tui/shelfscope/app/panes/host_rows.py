@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from shelfscope.analysis.builders.protocol import SearchResult
 from shelfscope.app import styled
 from shelfscope.app.panes.context_rows import Showing, part_rows
 from shelfscope.app.rows import Row
 from shelfscope.base.errors import AxError
-from shelfscope.base.text import count, size
+from shelfscope.base.text import count
 from shelfscope.hosts import registry
-from shelfscope.prompts.context import Context, Evidence, Part
-from shelfscope.sources.entries import OFF, Entry, PartKind, Status
+from shelfscope.prompts.context import Context, Evidence
+from shelfscope.sources.entries import OFF, Status
 
 if TYPE_CHECKING:
     from shelfscope.analysis.builders.host import HostBuilder
@@ -58,60 +57,3 @@ def prompt_rows(
     if context.evidence is Evidence.PREDICTED:
         notes.append(f"Press a to ask {context.title} itself, and see all that it sends.")
     yield from (None, styled.line((" ".join(notes), f"italic {styled.MUTED}")))
-
-
-def tool_list(host: "HostBuilder") -> tuple[Text, list[Part | Entry | Text]]:
-    """A headline, and the tools: those sent in full, largest first, and then the others."""
-    context = host.context
-    sent = sorted((p for p in context.parts if p.is_definition), key=lambda p: -len(p.text))
-    names = {part.name for part in sent}
-    others = [e for e in context.entries if e.kind is PartKind.TOOL and e.name not in names]
-    items: list[Part | Entry | Text] = []
-    for title, group in (("sent in full", sent), ("deferred or missing", others)):
-        if group:
-            items += [styled.heading(f"{title} {len(group):,}"), *group]
-    if context.evidence is not Evidence.PREDICTED:
-        total = f"about {context.token_counter()(sent):,} tokens"
-        sends = f"{context.title} sends {count(len(sent), 'tool')}: "
-        return styled.line(sends, (total, "bold")), items
-    servers = [spec for spec in host.prediction.servers if not spec.off]
-    items.append(styled.heading(f"servers {len(servers)}", "c connects one, for the Console"))
-    for spec in servers:
-        items.append(styled.line(f" {spec.label}  ", styled.muted(host.shown(spec.file))))
-    return styled.line("Files cannot tell which tools there are. Press a to ask the host."), items
-
-
-def tool_line(item: Part | Entry, width: int) -> Text:
-    """One tool of `tool_list`."""
-    name = styled.line(item.name, styled.muted(f"  {item.owner}"))
-    if isinstance(item, Entry):
-        return styled.spread(name, styled.word(item.status), width)
-    return styled.spread(name, styled.muted(styled.in_bytes(size(item.text))), width)
-
-
-class HostSearch(NamedTuple):
-    """A query for a host's own tool search. `answer` is None while the host is running."""
-
-    host: "HostBuilder"
-    query: str
-    answer: SearchResult | AxError | None = None
-
-
-def search_rows(name: str, search: HostSearch | None) -> Iterator[Row | Text]:
-    """The tools that the host's search returned, or how to run it."""
-    host = registry.host(name)
-    if not host.search_tool:
-        yield styled.line(f"{host.title} has no tool search: it sends every tool in full.")
-    elif search is None:
-        yield styled.line(
-            f"Enter starts {host.title} against a stand-in, and calls its {host.search_tool}."
-        )
-    elif search.answer is None:
-        yield styled.muted(f"asking {host.title}…")
-    elif isinstance(search.answer, AxError):
-        yield styled.error_line(search.answer)
-    else:
-        note = f"for {search.query!r}, best first" if search.answer.matches else "nothing"
-        yield styled.heading(f"{host.title} returns", note)
-        for rank, match in enumerate(search.answer.matches, 1):
-            yield Row(styled.line(match.name), lead=styled.muted(f"{rank}  "))

@@ -1,4 +1,4 @@
-"""The Tools pane: `tool_defs` in each dialect, what each mode sends, and providers' limits."""
+"""The Tools pane: `tool_defs`, what each mode sends, and each provider's dialect and limits."""
 
 import json
 from collections.abc import Iterator
@@ -8,11 +8,10 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from shelfscope.app import styled
-from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.entry_detail import host_entry_rows
 from shelfscope.app.messages import Select
-from shelfscope.app.panes import host_rows
+from shelfscope.app.panes import host_tools
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.page import Page
@@ -21,55 +20,75 @@ from shelfscope.base.jsontext import compact
 from shelfscope.base.text import clip, count, size, tokens
 from shelfscope.catalog.modes import matcher
 from shelfscope.catalog.values import ToolDef
-from shelfscope.prompts.context import Part
-from shelfscope.prompts.dialects import DIALECTS, in_dialect, tools_text
+from shelfscope.prompts.context import Evidence, Part
+from shelfscope.prompts.dialects import in_dialect, tools_text
 from shelfscope.sources.entries import Entry
 from shelfscope.sources.snapshot import Snapshot
 
 _MOST = 150
+# The dialect in which each provider's definitions are shown. Any other gets Anthropic's.
+_DIALECTS = {
+    "mcp": "mcp",
+    "openai": "openai",
+    "openai-strict": "openai-responses",
+    "gemini": "gemini",
+}
 
 
 class ToolsPane(Pane):
     """A host has too many tools for one page, so they get a list and the page shows one."""
 
-    BINDINGS = [bind("v", "dialect", "Show the definitions in the next dialect", "dialect")]
-
     def __init__(self, name: str, controllers: Controllers) -> None:
         super().__init__(name, controllers)
-        self.dialect = DIALECTS[0]
         self._has_opened = False
+        self._provider_drawn: str | None = None
         self.top, self.page = Static(classes="top"), Page()
-        self.picker = Picker[Part | Entry](host_rows.tool_line, lambda item: item.name)
+        self.picker = Picker[Part | Entry](self._tool_line, lambda item: item.name)
+        self._largest = 0
         self._listed: object = None
 
     def compose(self) -> ComposeResult:
-        self.picker.display = bool(self.state.host)
+        self.picker.display = False
         yield from (self.top, self.picker, self.page)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "dialect" or not self.state.host
+    @property
+    def dialect(self) -> str:
+        return _DIALECTS.get(self.state.provider or "", "anthropic")
 
-    def action_dialect(self) -> None:
-        self.dialect = DIALECTS[(DIALECTS.index(self.dialect) + 1) % len(DIALECTS)]
-        self.redraw()
+    def _tool_line(self, item: Part | Entry, width: int) -> Text:
+        return host_tools.tool_line(item, self._largest, width)
 
     def exact_text(self, snapshot: Snapshot) -> str:
         if host := self.state.under_host:
-            return "[" + ",".join(p.text for p in host.context.parts if p.is_definition) + "]"
+            sent = [part.text for part in host.context.parts if part.is_definition]
+            return f"[{','.join(sent)}]" if sent else ""
         return tools_text(snapshot.view, self.dialect)
 
     def draw(self, snapshot: Snapshot) -> None:
         host = self.state.under_host
-        self.picker.display = host is not None
-        self.set_class(host is not None, "under-host")
+        is_predicted = host is not None and host.context.evidence is Evidence.PREDICTED
+        self._show_the_list(host is not None and not is_predicted)
+        self.top.display = not is_predicted
         if host is None:
             self._draw_catalog(snapshot)
+        elif is_predicted:
+            self.page.show(host_tools.rows_before_asking(self.state, host))
         elif host is not self._listed:
-            headline, items = host_rows.tool_list(host)
+            headline, items = host_tools.tool_list(host.context)
+            self._largest = max((size(i.text) for i in items if isinstance(i, Part)), default=0)
             self.top.update(headline)
             self.picker.show(items)
             self.on_picker_moved()
         self._listed = host
+
+    def _show_the_list(self, is_shown: bool) -> None:
+        """If this pane has the focus, it goes to the list, or back to the page."""
+        if is_shown != self.picker.display:
+            had_focus = self.has_focus_within
+            self.picker.display = is_shown
+            self.set_class(is_shown, "under-host")
+            if had_focus:
+                self.take_focus()
 
     def on_picker_moved(self) -> None:
         item = self.picker.current
@@ -81,25 +100,26 @@ class ToolsPane(Pane):
 
     def _draw_catalog(self, snapshot: Snapshot) -> None:
         tools, total = snapshot.view.tool_defs(), size(self.exact_text(snapshot))
-        dialects = (styled.option(d, d == self.dialect) for d in DIALECTS)
-        sent = f"{snapshot.mode.name} sends {count(len(tools), 'tool')}: "
+        title = styled.heading("tool_defs", "the tools that are sent in full with every request")
         figures = styled.line(
-            sent,
+            f"The mode {snapshot.mode.name} sends {count(len(tools), 'tool')}: ",
             (styled.in_bytes(total), "bold"),
-            (f" (≈{tokens(total):,} tokens) as compact JSON", styled.MUTED),
+            f", about {count(tokens(total), 'token')}",
         )
-        self.top.update(
-            Text("\n").join([styled.line(("dialect ", styled.MUTED), *dialects), figures])
-        )
-        self.page.show(self._provider() if self.state.provider else self._rows(snapshot, tools))
+        self.top.update(Text("\n").join([title, figures]))
+        self.page.show([*self._provider(), None, *self._rows(snapshot, tools)])
+        if self.state.provider != self._provider_drawn:
+            self._provider_drawn = self.state.provider
+            self.page.choose(None)
+            self.page.scroll_home(animate=False)
 
     def follow(self, entry: Entry) -> None:
         if not entry.standing:
-            if self.picker.find(lambda item: item.name == entry.name):
+            if self.picker.display and self.picker.find(lambda item: item.name == entry.name):
                 self.on_picker_moved()
             return
-        # The pane opens on what is sent, not on the dormant tool that happens to be selected.
-        if self._has_opened or entry.standing == "core":
+        # The pane opens at its top, not on the tool that happens to be selected.
+        if self._has_opened:
             self.page.choose(("definition", entry.label), below=20)
         self._has_opened = True
 
@@ -116,7 +136,7 @@ class ToolsPane(Pane):
         dormant = entry and entry.admitted and snapshot.view.tool(entry.label)
         if dormant and not snapshot.view.is_core(dormant.name):
             yield from self._definition(
-                ToolDef.of(dormant), f"dormant: {snapshot.mode.name} does not send this"
+                ToolDef.of(dormant), "not in tool_defs; describe returns it"
             )
 
     def _definition(self, tool: ToolDef, note: str) -> Iterator[Row | Text | None]:
@@ -130,8 +150,13 @@ class ToolsPane(Pane):
         modes = {clip(name, 12): matcher(mode.core) for name, mode in snapshot.plan.modes.items()}
         names = [entry.name for entry in snapshot.view.listed if entry.kind == "tool"]
         sent = sorted({name for is_core in modes.values() for name in filter(is_core, names)})
-        marks = {True: styled.line(("●", "blue")), False: styled.muted("·")}
-        rows = [[styled.heading("sent in"), *(styled.line((mode, "bold")) for mode in modes)]]
+        marks = {True: styled.line(("●", styled.WORDS["in full"])), False: styled.muted("·")}
+        rows = [
+            [
+                styled.heading("In full in the mode"),
+                *(styled.line((mode, "bold")) for mode in modes),
+            ]
+        ]
         for name in sent[:_MOST]:
             rows.append(
                 [
@@ -145,23 +170,22 @@ class ToolsPane(Pane):
         yield from (Row(line, key=name) for line, name in zip(lines, sent, strict=False))
         rest = count(len(names) - len(lines), "other tool")
         if len(sent) <= _MOST:
-            rest += ": dormant in every mode, so never sent in full"
+            rest += ": in full in no mode, so the model must look them up"
         yield styled.muted(rest)
 
     def _provider(self) -> Iterator[Row | Text | None]:
         state = self.state
-        yield styled.heading(
-            f"Against the limits of {state.provider}", "p goes to the next, then back"
-        )
+        if state.provider is None:
+            yield styled.muted("In Anthropic's dialect. p shows each provider's, and its limits.")
+            return
+        note = f"in the {self.dialect} dialect · p: next"
+        yield styled.heading(f"Against the limits of {state.provider}", note)
         found = [f for f in state.findings if f.code.startswith("provider-")]
-        yield None
         if state.checked is None:
             yield styled.muted("Checking…")
             return
         if not found:
-            yield styled.line(
-                ("✓ ", "green"), "Every admitted tool is within them, under its final name."
-            )
+            yield styled.line(("✓ ", "green"), "Every tool in the Catalog is within them.")
         for finding in found[:_MOST]:
             yield Row(styled.line(finding.message), lead=styled.word(finding.severity, 9))
             yield field(

@@ -13,6 +13,8 @@ from shelfscope.base.text import clip, shared_start, visible
 from shelfscope.calls.syntax import skeleton, with_next_argument
 from shelfscope.catalog.catalog import CatalogView
 
+_PLACEHOLDER = "name {json}, a pasted tool call, or a message"
+
 
 class CallInput(TextArea):
     """Tab completes the names of `tools`, which its pane keeps current."""
@@ -31,9 +33,7 @@ class CallInput(TextArea):
         step: int
 
     def __init__(self) -> None:
-        super().__init__(
-            placeholder="name {json}, a pasted tool call, or a message", highlight_cursor_line=False
-        )
+        super().__init__(placeholder=_PLACEHOLDER, highlight_cursor_line=False)
         self.tools = CatalogView()
         self._offered = ""
 
@@ -41,9 +41,10 @@ class CallInput(TextArea):
         await edit_in_order(self, event)
 
     def offer(self, line: str) -> None:
-        """Suggest a line, which Tab inserts while the input is empty."""
+        """Suggest a line, which Tab inserts while the input is empty. "" suggests none."""
         self._offered = line
-        self.placeholder = Content(f"{clip(visible(line), 200)}   (Tab inserts this)")
+        offered = f"{clip(visible(line), 200)}   (Tab inserts this)"
+        self.placeholder = Content(offered if line else _PLACEHOLDER)
 
     def put(self, line: str) -> None:
         self.text = line = visible(line)

@@ -16,9 +16,11 @@ from textual.worker import Worker
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
-from shelfscope.app.panes.call_stages import stages
+from shelfscope.app.panes.console.call_stages import stages
+from shelfscope.app.panes.console.claim_list import ClaimList
+from shelfscope.app.panes.console.introduction import introduction
 from shelfscope.app.panes.pane import Pane
-from shelfscope.app.rows import Row, field
+from shelfscope.app.rows import Row
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.widgets.call_input import CallInput
 from shelfscope.app.widgets.page import Page
@@ -40,15 +42,6 @@ if TYPE_CHECKING:
     from shelfscope.app.controllers.trials import TrialRunner, Tried
 
 _MOST_SHOWN = 30
-_WELCOME = (
-    ("Enter", 'sends a call, such as  describe {"name": "mail"}'),
-    ("", "or a message for a model, such as  review my pull request"),
-    ("Tab", "completes a tool's name, then its arguments"),
-    ("ctrl+r", "replays the last call at its own position: a duplicate, and nothing runs"),
-    ("ctrl+g", "sends it again at a new position: a new key, so it runs"),
-    ("ctrl+f", "sends arguments that do not fit the schema, to see what the server says"),
-    ("↑ ↓", "recall earlier calls; ctrl+j starts a new line"),
-)
 
 
 class Sent(NamedTuple):
@@ -60,20 +53,14 @@ class Sent(NamedTuple):
 
 
 class ConsolePane(Pane):
-    """The calls of one run, its seen set, and the input."""
+    """The calls of one run, its claims so far, and the input."""
 
     BINDINGS = [
         bind("ctrl+t", "cancel", "Cancel the call that is running", "cancel"),
         bind("ctrl+y", "try_again", "Try the last message again", "try again", priority=True),
-        bind("ctrl+r", "replay", "Replay the marked call at its own position", "replay"),
-        bind("ctrl+g", "again", "Send the marked call again, as a new call", "again"),
-        bind(
-            "ctrl+f",
-            "force",
-            "Send the call even if its arguments do not fit",
-            "force",
-            priority=True,
-        ),
+        bind("ctrl+r", "replay", "Retry the marked call under the same call number", "retry"),
+        bind("ctrl+g", "again", "Send the marked call again, as a new call", "send as new"),
+        bind("ctrl+f", "force", "Send the call even if its arguments do not fit", priority=True),
         bind("ctrl+n", "new_run", "Start a new run", "new run"),
         bind("ctrl+o", "choose_run", "Resume a stored run", "resume"),
         Binding("escape", "leave", "back"),
@@ -88,10 +75,12 @@ class ConsolePane(Pane):
         self.run = uuid4()
         self.history: list[Sent] = []
         self.top, self.prompt = Static(classes="top"), CallInput()
-        self.page, self.seen = Page(), Page("seen")
+        self.page, self.claims = Page(), ClaimList("claims")
         self._first = 0
         self._marked = 0
         self._draft = ""
+        self._is_agreed = False
+        self._drawn_for: str | None = None
         self._calling: Worker[None] | None = None
         # Each message that was tried, after the number of calls that came before it.
         self.tried: list[tuple[int, Tried]] = []
@@ -102,7 +91,7 @@ class ConsolePane(Pane):
         return {cls: "", CallInput: ""}
 
     def compose(self) -> ComposeResult:
-        yield from (self.top, self.page, self.seen, self.prompt)
+        yield from (self.top, self.page, self.claims, self.prompt)
 
     def on_mount(self) -> None:
         self._show([], 0)
@@ -110,18 +99,28 @@ class ConsolePane(Pane):
     def take_focus(self) -> None:
         self.screen.set_focus(self.prompt)
 
+    def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
+        if action == "cancel" and not self._calling:
+            return "Nothing is running, so there is nothing to cancel."
+        if action == "try_again" and not self.tried:
+            return "No message has been tried yet. Type one, and press Enter."
+        if action in ("replay", "again") and not self.history:
+            return "No call has been sent yet. Type one, and press Enter."
+        return ""
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        possible = {
-            "cancel": self._calling,
-            "leave": self.prompt.has_focus,
-            "try_again": self.tried,
-        }
-        return bool(possible.get(action, True))
+        if action == "leave":
+            return self.prompt.has_focus
+        return not self.why_not(action, parameters)
 
     def action_leave(self) -> None:
         self.page.focus()
 
     def draw(self, snapshot: Snapshot) -> None:
+        if self._drawn_for != self.state.host:
+            self._drawn_for = self.state.host
+            self.prompt.offer("")
+            self._show_log()
         self.prompt.tools = snapshot.view
         names = self.prompt.candidates()
         progress = "; ".join(
@@ -136,7 +135,7 @@ class ConsolePane(Pane):
         self.redraw()
 
     def follow(self, entry: Entry) -> None:
-        if entry.admitted:
+        if entry.admitted and not self.state.host:
             tool = self.state.snapshot and self.state.snapshot.view.tool(entry.label)
             self.prompt.offer(skeleton(tool) if tool else as_line("read", {"path": entry.name}))
 
@@ -150,23 +149,31 @@ class ConsolePane(Pane):
         rows: list[Row | Text | None] = []
         for n in range(start, len(self.history) + 1):
             for tried in (tried for at, tried in self.tried[-_MOST_SHOWN:] if at == n):
-                from shelfscope.app.panes.trial_rows import trial_rows
+                from shelfscope.app.panes.console.trial_rows import trial_rows
 
                 rows += trial_rows(tried)
             rows += stages(self.history[n].attempt, n) if n < len(self.history) else ()
-        self.page.show(rows[:-1] or [field(key, styled.muted(text)) for key, text in _WELCOME])
+        is_demo = self.controllers.hosts.start.demo
+        self.page.show(rows[:-1] or introduction(self.state.host, bool(is_demo)))
         self._mark(len(self.history))
-        self.call_after_refresh(self.page.scroll_end, animate=False)
+        self.call_after_refresh(self._reveal_the_latest)
+
+    def _reveal_the_latest(self) -> None:
+        """Scroll to the end, but keep the start of a refusal in view: it says what is wrong."""
+        calls = self.history[self._first :]
+        is_message_last = bool(self.tried) and self.tried[-1][0] == len(self.history)
+        if calls and calls[-1].attempt.error and not is_message_last:
+            self.page.choose(None)
+            self.page.choose(len(self.history) - 1, below=self.page.size.height)
+        elif calls or is_message_last:
+            self.page.scroll_end(animate=False)
 
     def _show(self, claims: list[Claim], following: int) -> None:
+        """The run and its claims are shown once it has a call."""
+        self.top.display = following > 0
+        self.claims.show_claims(claims)
         self._show_log()
-        run = styled.line(styled.muted("run "), str(self.run))
-        self.top.update(styled.line(run, styled.muted("  next position "), str(following)))
-        self.seen.border_title = f"seen set: {count(len(claims), 'key')}"
-        self.seen.show(
-            Row(styled.line((f"#{seq:<3}", styled.MUTED), key, "  ", name), styled.word(outcome))
-            for seq, key, name, outcome in claims[::-1][:200]
-        )
+        self.top.update(styled.muted(f"run {self.run} · next call number {following}"))
 
     async def _refresh(self) -> None:
         store = self.controllers.servers.store
@@ -201,34 +208,39 @@ class ConsolePane(Pane):
         self._send_what_is_typed(unchecked=True)
 
     def _send_what_is_typed(self, unchecked: bool) -> None:
-        if (line := self.prompt.text).strip() and self._send(line, None, unchecked):
+        if (line := self.prompt.text).strip() and self.send(line, None, unchecked):
             self.prompt.clear()
+        elif not line.strip():
+            self.notify("Type a call or a message first.", severity="warning")
 
     def _current(self) -> Sent | None:
         if not self.history:
-            self.notify("Send a call first.", severity="warning")
             return None
         return self.history[min(self._marked, len(self.history) - 1)]
 
     def action_replay(self) -> None:
         if sent := self._current():
             if sent.attempt.run == self.run:
-                self._send(sent.line, sent.attempt.seq, sent.unchecked)
+                self.send(sent.line, sent.attempt.seq, sent.unchecked)
             else:
-                self.notify("That call has no position in this run. ctrl+g sends it as a new call.")
+                self.notify("That call belongs to another run. ctrl+g sends it as a new call.")
 
     def action_again(self) -> None:
         if sent := self._current():
-            self._send(sent.line, None, sent.unchecked)
+            self.send(sent.line, None, sent.unchecked)
 
     def _is_busy(self) -> bool:
         if self._calling:
             self.notify("A call is still running. ctrl+t cancels it.", severity="warning")
         return self._calling is not None
 
-    def _send(self, line: str, seq: int | None, unchecked: bool) -> bool:
+    def send(
+        self, line: str, seq: int | None = None, unchecked: bool = False, *, is_agreed: bool = False
+    ) -> bool:
+        """Start a call or a trial, unless one is running. `is_agreed` skips "Really run?"."""
         if self._is_busy() or not self.state.snapshot:
             return False
+        self._is_agreed = is_agreed
         if seq is None and is_message(line, self.state.snapshot.view):
             self._calling = self._try_the_message(self.state.snapshot, line.strip())
         else:
@@ -237,7 +249,7 @@ class ConsolePane(Pane):
 
     def action_try_again(self) -> None:
         if self.tried:
-            self._send(self.tried[-1][1].message, None, False)
+            self.send(self.tried[-1][1].message, None, False)
 
     @work(exit_on_error=False)
     async def _try_the_message(self, snapshot: Snapshot, message: str) -> None:
@@ -246,8 +258,11 @@ class ConsolePane(Pane):
         from shelfscope.trials.cap.budget import Budget
 
         self._trials = self._trials or TrialRunner(self.app, self.controllers.hosts.start)
-        earlier = [t.trial for _, t in self.tried if t.message == message and t.trial.decided]
-        tried = Tried(message, Budget(Prices(snapshot.plan.prices)), next(reversed(earlier), None))
+        host = self.state.host
+        same = [t for _, t in self.tried if (t.message, t.host) == (message, host)]
+        before = next((t.trial for t in reversed(same) if t.trial.decided), None)
+        probe = next((p for p in snapshot.plan.probes if p.ask.lower() == message.lower()), None)
+        tried = Tried(message, Budget(Prices(snapshot.plan.prices)), before, host=host, probe=probe)
         self.tried.append((len(self.history), tried))
         self._show_log()
         self.refresh_bindings()
@@ -297,6 +312,8 @@ class ConsolePane(Pane):
             self._calling.cancel()
 
     async def _confirm(self, attempt: Attempt) -> bool:
+        if self._is_agreed:
+            return True
         call = attempt.call
         body: list[Row | Text] = [
             styled.line("It is not marked read-only, so it may change something."),
@@ -313,7 +330,7 @@ class ConsolePane(Pane):
         runs = await asyncio.to_thread(RunsInStore(self.controllers.servers.store).runs)
         runs.sort(key=lambda run: -run.started)
         if not runs:
-            self.notify("No run is stored yet.")
+            self.notify("No run is stored yet. Sending a call starts one.")
             return
         options = [
             f"{run.id[:8]}  {when(run.started)}  {count(len(run.calls), 'call'):<9} {run.about}"

@@ -1,0 +1,5 @@
+"""The Console pane."""
+
+from shelfscope.app.panes.console.pane import ConsolePane
+
+__all__ = ["ConsolePane"]
