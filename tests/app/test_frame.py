@@ -44,6 +44,7 @@ async def test_a_key_that_works_or_is_typed_gets_no_notice(sample):
         await ui.press("m", "down", "escape", "3", *"abX")
         await ui.sees("[review]", "abX")
         assert notices(ui) == []
+        assert "size limit" not in footer(ui) and "f1 help ^q quit" in footer(ui)
 
 
 async def test_a_function_key_says_why_even_while_the_user_types(ws):

@@ -14,7 +14,7 @@ async def test_saving_a_real_file_changes_the_screen_and_keeps_selection_and_typ
     async with running(sample) as ui:
         await ui.sees("1,016 / 1,024 B", "- git_log: List recent commits", "+8 more", "● watching")
         await ui.select("skill deploy")
-        await ui.sees("skills/deploy/SKILL.md:3", "38 bytes more for its hint", "the size limit")
+        await ui.sees("skills/deploy/SKILL.md:3", "It needs 38", "the size limit")
         await ui.press("K")
         await ui.until(lambda: "SkillAt" in ui.app.list.detail.plain)
         await ui.press("4", *"git_", "escape", "1")
@@ -62,9 +62,9 @@ async def test_a_broken_configuration_leaves_the_catalog_on_screen_marked_stale(
 async def test_at_80_by_24_the_list_folds_away_and_the_filter_brings_it_back(sample):
     async with running(sample, (80, 24)) as ui:
         await ui.sees("6 Findings (1 warning)", "? help", "q quit")
-        assert "skills and tools: 34" not in ui.screen
+        assert "Catalog: 34" not in ui.screen
         await ui.press("slash", *"legacy")
-        await ui.sees("tools: 1 of 34", "not among the allowed")
+        await ui.sees("Catalog: 1 of 34", "not among the allowed")
         await ui.press("escape", "escape")
         await ui.sees("sent each turn")
         assert ui.state.selected.name == "legacy-billing"
@@ -265,7 +265,7 @@ async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample)
         await ui.sees("C copy")
         assert re.search(r"  C copy +\? help", ui.screen)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
-        hinted = next(part for part in parts if part.text == "git_log")
+        hinted = next(part for part in parts if part.text == "calendar_add")
         assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[4]
 
 

@@ -21,8 +21,9 @@ from shelfscope.app.rows import Row
 from shelfscope.app.widgets.page import Page
 from shelfscope.app.widgets.picker import DetailedPicker
 from shelfscope.app.widgets.state_view import StateView
-from shelfscope.base.text import clip_middle, one_line
+from shelfscope.base.text import clip_middle, count, one_line
 from shelfscope.catalog.index import Standing
+from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.mcp.connections import Connections
 from shelfscope.sources.entries import Entry
@@ -72,7 +73,6 @@ class EntryList(StateView):
         self._connections = connections
         self._groups = EntryGroups((), {})
         self._shortfalls: Shortfalls | None = None
-        self._title = ""
         self._listed: tuple[object, object] = None, None
         self._server_timer: Timer | None = None
         self._host_env = host_env
@@ -109,13 +109,14 @@ class EntryList(StateView):
             # A server's state may have changed.
             self.picker.refresh_what_changed()
         else:
-            self._listed, old_title = (snapshot, host), self._title
-            self._title = "Skills and tools" if host else "Catalog of skills and tools"
+            was_catalog = self._listed[0] is not None and self._listed[1] is None
+            is_other_kind = self._listed[0] is None or was_catalog != (host is None)
+            self._listed = snapshot, host
             entries = host.context.entries if host else snapshot.entries
             self._groups = EntryGroups(entries, snapshot.plan.servers)
             self._shortfalls = Shortfalls(snapshot, self._shortfalls)
             self._fill()
-            if self._title != old_title:
+            if is_other_kind:
                 # There is little to explain about a core tool, so start on something else.
                 self.picker.find(lambda item: getattr(item, "standing", None) is not Standing.CORE)
         self._draw_detail()
@@ -125,7 +126,9 @@ class EntryList(StateView):
         entries = self._groups.matching(query)
         self.picker.show(self._groups.grouped(entries, query))
         matches = f"{len(entries):,} of " if query else ""
-        self.picker.set_title(f"{self._title}: {matches}{len(self._groups.entries):,}")
+        owner = registry.title(self.state.host) if self.state.host else "Catalog"
+        total = count(len(self._groups.entries), "entry", "entries")
+        self.picker.set_title(f"{owner}: {matches}{total}")
 
     def _draw_item(self, item: Item, width: int) -> Text:
         if isinstance(item, ServerSpec):

@@ -44,13 +44,19 @@ class KeyHints(Widget):
         self.screen.bindings_updated_signal.subscribe(self, lambda screen: self.refresh())
 
     def render(self) -> Text:
-        always = _hint("?", "help", "app.help") + _hint(" q", "quit", "app.quit")
+        focused = self.screen.focused
+        is_typing = focused is not None and focused.check_consume_key("q", "q")
+        help_key, quit_key = ("f1", "^q") if is_typing else ("?", "q")
+        always = _hint(help_key, "help", "app.help") + _hint(f" {quit_key}", "quit", "app.quit")
         shown, actions = Text(), set()
         for _, binding, *_ in self.screen.active_bindings.values():
-            if binding.show and binding.action not in actions:
+            key = self.app.get_key_display(binding)
+            # Textual does not know that "plus" is a character, which an input takes for itself.
+            is_typed = is_typing and binding.key in ("plus", "minus")
+            if binding.show and binding.action not in actions and not is_typed:
                 actions.add(binding.action)
                 press = f"app.simulate_key({binding.key!r})"
-                hint = _hint(self.app.get_key_display(binding), binding.description, press)
+                hint = _hint(key, binding.description, press)
                 if shown.cell_len + hint.cell_len + always.cell_len + 2 > self.size.width:
                     break
                 shown += hint + "  "
