@@ -26,7 +26,7 @@ async def test_a_key_that_does_not_apply_says_why_and_only_the_last_reason_stays
     async with running(ws) as ui:
         for key, reason in {
             "a": "Press o to choose one",
-            "b": "this folder is not a city",
+            "b": "a building of a city",
             "0": "already the configured one",
             "c": "No servers",
             "i": "No server is connected",

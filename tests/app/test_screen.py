@@ -262,8 +262,8 @@ async def test_drawing_only_what_changed_leaves_nothing_stale(ws):
 
 async def test_the_first_screen_has_our_colours_and_only_whole_key_hints(sample):
     async with running(sample, size=(80, 24)) as ui:
-        await ui.sees("C copy")
-        assert re.search(r"  C copy +\? help", ui.screen)
+        await ui.sees("/ filter")
+        assert re.search(r"  (/ filter|e edit|C copy) +\? help", ui.screen)
         parts = [part for strip in ui.app.screen._compositor.render_strips() for part in strip]
         hinted = next(part for part in parts if part.text == "calendar_add")
         assert hinted.style.color.triplet == themes.DARK_ANSI.ansi_colors[4]

@@ -1,7 +1,7 @@
 """What the app says about a key that does nothing here and now."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.app import App
 from textual.dom import DOMNode
@@ -9,26 +9,45 @@ from textual.dom import DOMNode
 from shelfscope.app.actions import actions, pane_actions
 from shelfscope.app.bindings import Action, keys_of, refusal
 from shelfscope.app.panes import PANES, pane_title
-
-if TYPE_CHECKING:
-    from shelfscope.app.panes.pane import Pane
+from shelfscope.app.panes.pane import Pane
 
 # Pressing one of these with nowhere to go needs no explanation.
 _NAVIGATION = frozenset({"up", "down", "enter", "escape", "tab"})
 
 
-def is_key_of(pane: "Pane", key: str) -> bool:
-    """Whether some part of the pane has a command on this key."""
-    return key not in _NAVIGATION and bool(_with_key(pane_actions(str(pane.name)), key))
+class IdleKeys:
+    """Deals with a key for which the focused widget and those around it have no action."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._last_reason = ""
+
+    def handle(self, key: str, pane: Pane, *, may_focus_pane: bool) -> None:
+        """Move the focus to the pane if the key is one of its own, or else explain the key."""
+        if key in _NAVIGATION or key in self._app.screen.active_bindings:
+            return
+        if may_focus_pane and _with_key(pane_actions(str(pane.name)), key):
+            pane.take_focus()
+            if key in self._app.screen.active_bindings:
+                return
+        if reason := _why_idle(self._app, key, pane):
+            self.refuse(reason)
+
+    def refuse(self, reason: str) -> None:
+        """Show the reason in place of the last one, so that they do not pile up over the pane."""
+        # Textual has no public way to take back one notification.
+        for notice in list(self._app._notifications):
+            if notice.message == self._last_reason:
+                self._app._unnotify(notice)
+        self._last_reason = reason
+        self._app.notify(reason, severity="warning", timeout=4)
 
 
-def why_idle(app: App[Any], key: str, pane: "Pane") -> str:
+def _why_idle(app: App[Any], key: str, pane: Pane) -> str:
     """Why the key did nothing, or an empty string if it means nothing anywhere in the app.
 
     The nearest owner of the key answers: the focused widget, then the pane, the app, another pane.
     """
-    if key in _NAVIGATION:
-        return ""
     nearby = [*(app.focused or pane).ancestors_with_self, pane]
     nearby.remove(app)
     if reason := _first_refusal(nearby, key):
@@ -62,7 +81,7 @@ def _first_refusal(nodes: Iterable[DOMNode], key: str) -> str:
     return next(filter(None, reasons), "")
 
 
-def _where_it_works(action: Action, shown: "Pane") -> str:
+def _where_it_works(action: Action, shown: Pane) -> str:
     title = pane_title(action.pane, shown.state.host)
     if action.pane == shown.name:
         return f"works {action.place or f'in another part of {title}'}"

@@ -54,7 +54,7 @@ def why_not_in_state(action: str, parameters: tuple[object, ...], state: State) 
     if (action, parameters) == ("ceiling", (0,)) and state.options.ceiling is None:
         return "The size limit is already the configured one. + and - change it."
     if action == "building" and plan and not plan.building:
-        return "b chooses a building of a city, and this folder is not a city."
+        return "b chooses a building of a city, which has a .sprawling folder. This has none."
     if action == "connect" and plan and not plan.servers:
         return "No servers: declare one with [[mcp]] in shelfscope.toml, or in .mcp.json."
     if action == "hashes" and not (state.selected and state.selected.hash):

@@ -14,12 +14,14 @@ from textual.reactive import Reactive, var
 from textual.widgets import Static
 
 from shelfscope.app import styled, themes
+from shelfscope.app.actions import actions
 from shelfscope.app.bindings import Action, ExplainsKeys, refusal
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.editor import edit
 from shelfscope.app.frame.entry_list import EntryList
 from shelfscope.app.frame.header import Header
 from shelfscope.app.frame.navigation import KeyHints, PaneTabs
+from shelfscope.app.idle_keys import IdleKeys
 from shelfscope.app.keys import APP_KEYS, why_not_in_state
 from shelfscope.app.messages import Edit, PutInConsole, Resume, Select
 from shelfscope.app.panes import pane_class, pane_title
@@ -66,7 +68,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.list = EntryList(self.controllers.servers.connections, start.host_env)
         self.header = Header(self.controllers.workspace.live)
         self.banner, self.tabs = Static(id="banner"), PaneTabs(start.pane)
-        self._last_refusal = ""
+        self._idle_keys = IdleKeys(self)
         self.pane: Pane = pane_class(start.pane)(start.pane, self.controllers)
         self.panes = {start.pane: self.pane}
         self.tour = Tour(self.controllers, self.show_pane) if start.demo else None
@@ -186,6 +188,9 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.pane.take_focus()
         return self.pane
 
+    def _title_of(self, pane: str) -> str:
+        return pane_title(pane, self.state.host)
+
     def _fit_to_pane(self) -> None:
         self.set_class(self.pane.has_own_list, "own-list")
         self.header.is_above_runs = self.pane.name == "runs"
@@ -221,7 +226,8 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         target = next(iter(self.query(owner.__name__)), None) if pane else self
         if target is None or not await self.run_action(binding.action, target):
             place = f"That command works {action.place}." if action.place else ""
-            self._refuse(refusal(target, binding) or place or "That command does not apply now.")
+            reason = refusal(target, binding) or place or "That command does not apply now."
+            self._idle_keys.refuse(reason)
 
     # Keys.
 
@@ -250,31 +256,11 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         key, is_typing = event.key, self._is_typing
         if is_typing and event.is_printable:
             return False
-        if key not in self.screen.active_bindings and not self.screen.is_modal:
-            self._route_or_explain(key)
+        if not self.screen.is_modal and self.return_code is None:
+            is_beside_pane = self.list.has_focus_within and not self.has_class("narrow")
+            self._idle_keys.handle(key, self.pane, may_focus_pane=is_beside_pane and not is_typing)
         bound = self.screen.active_bindings.get(key) if self.app_focus and not is_typing else None
         return bound is not None and await self.run_action(bound.binding.action, bound.node)
-
-    def _route_or_explain(self, key: str) -> None:
-        """Give a pane its own key while the list beside it has the focus, or explain the key."""
-        from shelfscope.app.idle_keys import is_key_of, why_idle
-
-        if self.return_code is not None:
-            return
-        is_beside_pane = self.list.has_focus_within and not self.has_class("narrow")
-        if is_beside_pane and not self._is_typing and is_key_of(self.pane, key):
-            self.pane.take_focus()
-        if key not in self.screen.active_bindings and (reason := why_idle(self, key, self.pane)):
-            self._refuse(reason)
-
-    def _refuse(self, reason: str) -> None:
-        """Show the reason in place of the last one, so that they do not pile up over the pane."""
-        # Textual has no public way to take back one notification.
-        for notice in list(self._notifications):
-            if notice.message == self._last_refusal:
-                self._unnotify(notice)
-        self._last_refusal = reason
-        self.notify(reason, severity="warning", timeout=4)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # Keys typed after `q` still arrive, and mounting a widget would then be an error.
@@ -331,7 +317,7 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         text = self.state.snapshot and self.pane.exact_text(self.state.snapshot)
         if text:
             self.copy_to_clipboard(text)
-            title = pane_title(str(self.pane.name), self.state.host)
+            title = self._title_of(str(self.pane.name))
             self.notify(f"Copied {styled.in_bytes(size(text))} from {title}.")
         else:
             self.notify("There is nothing here to copy yet.", severity="warning")
@@ -353,14 +339,12 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
     def action_command_palette(self) -> None:
-        from shelfscope.app.actions import actions
         from shelfscope.app.screens.palette import Palette
 
         if not self.screen.is_modal:
-            self.push_screen(Palette(list(actions(self)), self.state.host), self._perform)
+            self.push_screen(Palette(list(actions(self)), self._title_of), self._perform)
 
     def action_help(self) -> None:
-        from shelfscope.app.actions import actions
         from shelfscope.app.screens.help import Help
 
-        self.push_screen(Help(actions(self), str(self.pane.name), self.state.host))
+        self.push_screen(Help(actions(self), str(self.pane.name), self._title_of))

@@ -10,25 +10,6 @@ def _ansi(*colours: str) -> TerminalTheme:
     return TerminalTheme(back, fore, [back, *hues, fore], [muted, *hues, fore])
 
 
-def _theme(name: str, *, primary: str, accent: str, text: str, back: str, panel: str) -> Theme:
-    return Theme(
-        f"shelfscope-{name}",
-        primary,
-        accent=accent,
-        foreground=text,
-        background=back,
-        surface=back,
-        panel=panel,
-        dark=name == "dark",
-    )
-
-
-DARK = _theme(
-    "dark", primary="#6cc4d4", accent="#e0b465", text="#d8dee6", back="#14181e", panel="#222933"
-)
-LIGHT = _theme(
-    "light", primary="#0b7285", accent="#9a6700", text="#24292f", back="#fbfaf7", panel="#e9e7e1"
-)
 # The colours that names such as "red" stand for in each theme.
 DARK_ANSI = _ansi(
     "14181e", "d8dee6", "8894a4", "f07f84", "8fcf8a", "e0b465", "82aef0", "c9a0f0", "6cc4d4"
@@ -36,3 +17,25 @@ DARK_ANSI = _ansi(
 LIGHT_ANSI = _ansi(
     "fbfaf7", "24292f", "656d76", "c0262d", "1a7332", "8a5c00", "1b5fc1", "7d3cc0", "0b7285"
 )
+
+
+def _theme(name: str, colours: TerminalTheme, *, panel: str) -> Theme:
+    """A theme whose borders, banners and notices have the same colours as its text."""
+    back, red, green, yellow, _, _, cyan, fore = (colours.ansi_colors[n].hex for n in range(8))
+    return Theme(
+        f"shelfscope-{name}",
+        primary=cyan,
+        accent=yellow,
+        warning=yellow,
+        error=red,
+        success=green,
+        foreground=fore,
+        background=back,
+        surface=back,
+        panel=panel,
+        dark=name == "dark",
+    )
+
+
+DARK = _theme("dark", DARK_ANSI, panel="#222933")
+LIGHT = _theme("light", LIGHT_ANSI, panel="#e9e7e1")

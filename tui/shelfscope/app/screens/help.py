@@ -1,6 +1,6 @@
 """The help page: every key, and a glossary."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from rich.text import Text
@@ -9,7 +9,6 @@ from textual.binding import Binding
 
 from shelfscope.app import styled
 from shelfscope.app.bindings import Action, keys_of
-from shelfscope.app.panes import pane_title
 from shelfscope.app.rows import Row
 from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.page import Page
@@ -57,10 +56,12 @@ class Help(Dialog[None]):
     AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,question_mark,f1", "dismiss")]
 
-    def __init__(self, actions: Iterable[Action], pane: str, host: str | None) -> None:
+    def __init__(
+        self, actions: Iterable[Action], pane: str, title_of: Callable[[str], str]
+    ) -> None:
         super().__init__()
         self._actions = sorted(actions, key=lambda action: action.pane != pane)
-        self._host = host
+        self._title_of = title_of
 
     def compose(self) -> ComposeResult:
         page = Page()
@@ -86,7 +87,7 @@ class Help(Dialog[None]):
     def _section(self, action: Action) -> str:
         if not action.pane:
             return "Keys everywhere"
-        title = f"Keys in {pane_title(action.pane, self._host)}"
+        title = f"Keys in {self._title_of(action.pane)}"
         return f"{title}, {action.place}" if action.place else title
 
     def _keys(self, binding: Binding) -> str:

@@ -1,6 +1,6 @@
 """The command palette. Textual's own fails on bursts of input and on narrow screens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,7 +11,6 @@ from textual.widgets import Input
 
 from shelfscope.app import styled
 from shelfscope.app.bindings import Action, keys_of
-from shelfscope.app.panes import pane_title
 from shelfscope.app.screens.dialog import Dialog
 from shelfscope.app.widgets.picker import Picker
 
@@ -26,9 +25,9 @@ class Palette(Dialog[Action | None]):
         Binding("down", "move(1)"),
     ]
 
-    def __init__(self, actions: Sequence[Action], host: str | None) -> None:
+    def __init__(self, actions: Sequence[Action], title_of: Callable[[str], str]) -> None:
         super().__init__()
-        self._actions, self._host = actions, host
+        self._actions, self._title_of = actions, title_of
         self._input = Input(placeholder="Search for a command", compact=True)
         self.picker = Picker[Action](self._draw, id)
         self.picker.can_focus = False
@@ -45,9 +44,7 @@ class Palette(Dialog[Action | None]):
 
     def _draw(self, action: Action, width: int) -> Text:
         key = self.app.get_key_display(action.binding.with_key(keys_of(action.binding)[0]))
-        where = styled.line(
-            (f"{pane_title(action.pane, self._host)}  ", styled.MUTED), (key, "bold")
-        )
+        where = styled.line((f"{self._title_of(action.pane)}  ", styled.MUTED), (key, "bold"))
         return styled.spread(styled.line(action.binding.tooltip), where, width)
 
     def _matching(self, query: str) -> list[Action]:

@@ -52,12 +52,15 @@ class LineView(ExplainsKeys, ScrollView, can_focus=True):
 
     def on_mount(self) -> None:
         # A dialog takes the arrow keys, but leaves the focus where it is.
-        self.app.screen_change_signal.subscribe(self, lambda screen: self.refresh())
+        self.app.screen_change_signal.subscribe(self, self._redraw)
+
+    def _redraw(self, _cause: object) -> None:
+        self.refresh()
 
     def steer_from(self, widget: Widget) -> None:
         """Show the cursor also while `widget` has the focus, as its arrow keys move this view."""
         self._steering_input = widget
-        self.watch(widget, "has_focus", lambda: self.refresh(), init=False)
+        self.watch(widget, "has_focus", self._redraw, init=False)
 
     @property
     def _has_the_arrow_keys(self) -> bool:
