@@ -39,6 +39,7 @@ def exchange_of(flow: Flow) -> tuple[SentExchange, bytes]:
         first_byte_ms=flow.first_byte_ms,
         duration_ms=flow.duration_ms,
         broken=broken,
+        tried=flow.tried,
         credentials=credentials_of(flow),
     )
     # An error may quote a bad key, and is shown as well as stored.

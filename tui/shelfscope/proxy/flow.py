@@ -14,6 +14,7 @@ from shelfscope.prompts.wire import WireFormat, format_of, is_turn, parse_reques
 from shelfscope.prompts.wire.values import loaded
 from shelfscope.proxy.upstreams import Destination
 from shelfscope.runs.bodies import TOO_LARGE, decoded
+from shelfscope.runs.exchange import TriedTurn
 from shelfscope.runs.model import Answerer
 
 Headers = tuple[tuple[str, str], ...]
@@ -121,6 +122,8 @@ class Flow:
     host: str = ""
     # Called each time that more of a held response has arrived.
     on_progress: Callable[[HttpResponse], None] | None = None
+    # Set if the request is a trial's sample of a recorded turn.
+    tried: TriedTurn | None = None
     id: str = field(default_factory=lambda: str(uuid4()))
 
     response: HttpResponse | None = None
@@ -172,4 +175,4 @@ class Flow:
 
     def copy(self) -> "Flow":
         """A new flow for the same request, which has not been sent."""
-        return Flow(self.request, self.destination, self.host, self.on_progress)
+        return Flow(self.request, self.destination, self.host, self.on_progress, self.tried)

@@ -21,6 +21,14 @@ _BELOW_BASE_URL = re.compile(
 )
 
 
+class TriedTurn(Struct, frozen=True):
+    """The recorded turn that a trial sent again, and whether its request was changed first."""
+
+    run: str
+    turn: int
+    is_changed: bool = False
+
+
 class Exchange(Struct, kw_only=True):
     """All that is known of a finished exchange, apart from its two bodies.
 
@@ -48,6 +56,8 @@ class Exchange(Struct, kw_only=True):
     duration_ms: float | None = None
     # Why the exchange did not finish, if it did not.
     broken: str = ""
+    # Set if this is a sample of a recorded turn.
+    tried: TriedTurn | None = None
 
 
 class Body(NamedTuple):

@@ -22,12 +22,14 @@ from shelfscope.base.findings import Unreadable
 from shelfscope.base.jsontext import Record, record_of
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.prompts.request import Request
+from shelfscope.prompts.response import Response
 from shelfscope.prompts.wire import FORMATS, format_of, usual_format
 from shelfscope.proxy.finished import answer_of
 from shelfscope.proxy.flow import Flow
 from shelfscope.proxy.session import Session
 from shelfscope.runs.draft import parsed_arguments
-from shelfscope.runs.exchange import Exchange
+from shelfscope.runs.exchange import Exchange, TriedTurn
 from shelfscope.runs.model import Answerer, EventKind, Run
 from shelfscope.runs.record_lines import parse
 from shelfscope.runs.targets import CATALOG_TARGETS
@@ -55,6 +57,13 @@ class Resend(NamedTuple):
     lost: Sequence[str] = ()
     # Whether the body is the recorded one, and now goes to another model.
     is_for_another_model: bool = False
+    # The turn that it comes from, which the trial's recording keeps with each sample.
+    tried: TriedTurn | None = None
+
+    def marked_as_changed(self) -> "Resend":
+        """The same, but its samples are recorded as those of a changed request."""
+        tried = self.tried and TriedTurn(self.tried.run, self.tried.turn, is_changed=True)
+        return self._replace(tried=tried)
 
     @property
     def note(self) -> str:
@@ -70,7 +79,9 @@ class Resend(NamedTuple):
     def flow(self) -> tuple[Flow, list[str]]:
         """The flow to send, and the names of the provider's own tools, which it leaves out."""
         body, removed = without_hosted_tools(self._carried()[0])
-        return self.to.flow(self.path, body, self.headers), removed
+        flow = self.to.flow(self.path, body, self.headers)
+        flow.tried = self.tried
+        return flow, removed
 
 
 def resend(run: Run, turn: int, host_env: HostEnvironment) -> Resend:
@@ -172,11 +183,15 @@ def recorded_answer(run: Run, turn: int) -> str:
 
 
 async def sample_again(session: Session, flow: Flow, n: int) -> Sample:
-    """Send a copy of the flow. The pick is the first call, or the skill or agent that it opens."""
+    """Send a copy of the flow, and say what the model did with it."""
     flow = await ask(session, flow.copy())
     if cut_off := cut_off_by_the_cap(flow):
         return cut_off
-    response = answer_of(flow)
+    return sample_of(answer_of(flow), flow.request.prompt)
+
+
+def sample_of(response: Response, request: Request) -> Sample:
+    """The pick is the response's first call, or the skill or agent that this call opens."""
     if undecided := no_verdict(response):
         return undecided
     if not response.calls:
@@ -184,5 +199,5 @@ async def sample_again(session: Session, flow: Flow, n: int) -> Sample:
     targets = reduce(or_, (each.targets for each in registry.run_formats()), CATALOG_TARGETS)
     opened = [targets.target(c.tool, parsed_arguments(c.arguments)) for c in response.calls]
     first = response.calls[0]
-    sample = Sample(opened[0] or first.tool, misfit_of(first, flow.request.prompt))
+    sample = Sample(opened[0] or first.tool, misfit_of(first, request))
     return sample.of(response, opened)

@@ -82,6 +82,8 @@ def exchange_line(
     )
     stored = {name: getattr(exchange, name) for name in Exchange.__struct_fields__}
     stored["upstream"] = _without_credentials(exchange.upstream)
+    if exchange.tried is None:
+        del stored["tried"]
     # A header's byte that is not UTF-8 is a lone surrogate here, which JSON cannot carry.
     facts = json.dumps(msgspec.to_builtins(stored), ensure_ascii=False).encode(errors="replace")
     facts = without_values(facts, credentials)

@@ -8,6 +8,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.request import Request
 from shelfscope.prompts.wire import FORMATS, WireFormat, format_of
 from shelfscope.prompts.wire.content import ContentReader
+from shelfscope.runs.exchange import TriedTurn
 from shelfscope.runs.model import Run
 from shelfscope.runs.record_lines import parse
 from shelfscope.trials.again import Resend, resend
@@ -41,13 +42,18 @@ class Variant(NamedTuple):
 
     def with_body(self, body: Record) -> "Variant":
         """The same turn with a changed body."""
-        return self._replace(body=body)
+        if body == self.body:
+            return self
+        return Variant(body, self.wire, self.unchanged.marked_as_changed())
 
     def as_typed(self, body: Record) -> "Variant":
         """A variant that sends the user's own edit of `resend().body`, with the model it names."""
         to = self.unchanged.to
         to = to._replace(model=text_of(body.get("model")) or to.model)
-        return Variant(body, to.wire, self.unchanged._replace(to=to))
+        unchanged = self.unchanged._replace(to=to)
+        if body != self.resend().body:
+            unchanged = unchanged.marked_as_changed()
+        return Variant(body, to.wire, unchanged)
 
     def resend(self) -> Resend:
         """What is sent. The body is encoded anew only for a model that takes another format."""
@@ -69,7 +75,7 @@ def recorded_variant(run: Run, turn: int, host_env: HostEnvironment) -> Variant:
 
     Raises an AxError if the record lacks the request, or if no key is set for that upstream.
     """
-    unchanged = resend(run, turn, host_env)
+    unchanged = resend(run, turn, host_env)._replace(tried=TriedTurn(run.id, turn))
     recorded = recorded_request(run, turn)
     if body := parse(recorded.raw or b""):
         return Variant(body, format_of(body, recorded.path), unchanged)
@@ -84,5 +90,6 @@ def scripted_variant(run: Run, turn: int, model: str) -> Variant:
     name = next(name for name, each in FORMATS.items() if each is wire)
     to = Endpoint(name, model, _NOWHERE, {})
     path, encoded = to.encode(recorded.request)
-    variant = Variant(body or encoded, wire, Resend(to, path, encoded, {}))
+    unchanged = Resend(to, path, encoded, {}, tried=TriedTurn(run.id, turn))
+    variant = Variant(body or encoded, wire, unchanged)
     return variant._replace(unchanged=variant.resend())
