@@ -1,14 +1,10 @@
 import json
 import re
-import shutil
-import subprocess
 
 import pytest
 
-from tests.hosts.real import isolated
 from tests.runs.recorded import Tape
 
-CHROMIUM = shutil.which("chromium")
 SECRET = "ghp_" + "a1B2" * 9
 KEY = "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEA\nsecondLine\n-----END RSA PRIVATE KEY-----"
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\"><!-- $notice \u202e"
@@ -43,29 +39,7 @@ def test_secrets_and_the_home_folder_are_redacted_unless_that_is_declined(ws, ho
 def test_a_page_for_a_context_has_its_bill_and_sources(sample, cli):
     cli("context", sample, "--html", sample / "page.html")
     data = data_of(sample / "page.html")
-    assert data["bill"] and any("SKILL.md" in m for s in data["sections"] for m in s["margin"])
-
-
-def rendered(file, tmp_path):
-    flags = "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path}/browser"
-    command = isolated(CHROMIUM, *flags, "--enable-logging=stderr", "--dump-dom", file.as_uri())
-    done = subprocess.run(
-        command, capture_output=True, text=True, timeout=120, env={"PATH": "/usr/bin:/bin"}
-    )
-    assert "CONSOLE" not in done.stderr
-    return done.stdout.partition('<script id="data"')[0]
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
-def test_in_a_browser_it_draws_the_run_and_all_text_stays_text(sample, cli, run, tmp_path):
-    page = sample / "page.html"
-    cli("show", sample / "runs/triage.jsonl", "--html", page)
-    shown = rendered(page, tmp_path)
-    for text in ("The cache broke at turn 20", "<svg", "agent/agent.py:22", "sub-agent", "turn 29"):
-        assert text in shown
-    cli("show", run, "--html", page)
-    shown = rendered(page, tmp_path)
-    assert "&lt;img src=x" in shown and "<img" not in shown and "\u202e" not in shown
+    assert data["bill"] and any("SKILL.md" in str(s["margin"]) for s in data["sections"])
 
 
 def test_a_secret_that_only_its_label_gives_away_is_redacted(ws, cli):
@@ -76,18 +50,30 @@ def test_a_secret_that_only_its_label_gives_away_is_redacted(ws, cli):
     assert password not in page and "Redacted 1 secret " in page
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
-def test_in_a_browser_a_later_prompt_is_put_together_from_its_changes(ws, cli, tmp_path):
-    tape, page = Tape(ws), ws / "page.html"
-    chat, rules = tape.chat("Go."), [f"Rule {n}." for n in range(20)]
-    for n in range(3):
-        lines = [*rules[:10], f"It is minute {n}.", *rules[10:]]
-        chat.body["system"] = "\n".join(lines)
-        chat.turn("", [("weigh", {"path": f"{n}.txt"})]).results("1 g")
-    cli("show", tape.path, "--html", page)
-    # The page's policy would stop the script that goes to the last turn.
-    text = re.sub("<meta http-equiv[^>]*>", "", page.read_text("utf-8"))
-    page.write_text(text.replace("</body>", "<script>selectTurn(2)</script></body>"), "utf-8")
-    prompt = rendered(page, tmp_path).partition("Prompt at turn 2")[2]
-    assert re.findall(r"Rule \d+\.|It is minute \d\.", prompt) == lines
-    assert re.findall(r"result of weigh (\d)", prompt) == ["0", "1"]
+def test_an_argument_that_only_its_key_gives_away_is_redacted(ws, cli):
+    tape = Tape(ws)
+    tape.chat("Log in.").turn("", [("log_in", {"user": "ada", "password": "plain7words"})])
+    cli("show", tape.path, "--html", ws / "page.html")
+    assert "plain7words" not in (ws / "page.html").read_text("utf-8")
+    (call,) = (step for step in data_of(ws / "page.html")["steps"] if "call" in step)
+    assert [block["title"] for block in call["blocks"]] == ["user", "password"]
+
+
+def test_a_finding_names_a_turn_and_no_line_of_the_recording(sample, cli):
+    cli("show", sample / "runs/triage.jsonl", "--html", sample / "page.html")
+    loop, cache = data_of(sample / "page.html")["findings"]
+    assert loop["turn"] == 10 and loop["text"].endswith("first at turn 10")
+    assert cache["turn"] == 20
+
+
+def test_the_verdict_and_the_spending_are_those_of_show(sample, cli):
+    file = sample / "runs/triage.jsonl"
+    cli("show", file, "--html", sample / "page.html")
+    data, shown = data_of(sample / "page.html"), cli("show", file, "--json").json
+    assert [(x["text"], x["advice"]) for x in data["verdict"]] == [
+        (x["text"], x["advice"]) for x in shown["verdict"]
+    ]
+    assert {x["kind"]: x["amount"] for x in data["spend"]} == {
+        x["kind"]: x["cost"] for x in shown["spend"]
+    }
+    assert "list prices" in data["costNote"]

@@ -48,7 +48,7 @@ def empty_blocks(n, body):
 
 
 def prompts_of(page):
-    """Each turn's sections as (title, text), put together as page.js does."""
+    """Each turn's sections as (title, text), put together as the page does."""
     data, lanes = data_of(page), {"standing": [], "conversation": []}
 
     def whole(section):

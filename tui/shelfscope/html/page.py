@@ -13,8 +13,9 @@ from shelfscope.base.jsontext import Record
 from shelfscope.base.text import HIDDEN, count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.html.data import run_data
 from shelfscope.html.redaction import redacted
+from shelfscope.html.run_data import run_data
+from shelfscope.html.steps import lay_out_arguments
 from shelfscope.runs.library import RunLibrary, Scope
 
 
@@ -26,6 +27,11 @@ def _is_our_page(file: str) -> bool:
 
 
 PAGE = OutputKind("page", _is_our_page, mode=0o600)
+# They are joined into one script in this order. Each uses only those before it, until main.js runs.
+_SCRIPTS = (
+    "dom", "place", "align", "prompt_store", "changes", "trials", "overview", "chart", "timeline",
+    "prompt", "search", "run_page", "main",
+)  # fmt: skip
 
 
 def _as_script_data(data: Record) -> str:
@@ -55,14 +61,13 @@ def write_page(file: str, data: Record, is_redacted: bool, workspace: str | None
             f"Redacted {count(secrets, 'secret')} and {count(homes, 'mention')} of the home "
             "folder. A secret of an unknown form would be missed."
         )
+    lay_out_arguments(data.get("steps", ()))
     own = files(__package__)
-    script, style, frame = (
-        own.joinpath(f"page.{e}").read_text("utf-8") for e in ("js", "css", "html")
-    )
-    page = Template(frame).substitute(
+    script = "\n".join((own / "scripts" / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    page = Template((own / "page.html").read_text("utf-8")).substitute(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=style,
+        style=(own / "page.css").read_text("utf-8"),
         notice=notice,
         data=_as_script_data(data),
     )

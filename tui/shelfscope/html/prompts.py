@@ -1,21 +1,25 @@
 """A page's prompts, stored so that the page grows only by what is new at each turn."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
-from shelfscope.base.jsontext import Record
+from shelfscope.analysis.runs.turn_context import TurnContexts
+from shelfscope.analysis.runs.turn_sections import TurnSections
+from shelfscope.base.jsontext import Record, pretty
 from shelfscope.base.sequences import shared_length
-from shelfscope.prompts.sections import Section, section_margins
+from shelfscope.prompts.sections import Section
 
-# A line of a section: its margin and its text.
-_Line = tuple[str, str]
+# A line of a section: its margin, or None if that is the same as the one above, and its text.
+_Line = tuple[str | None, str]
 
 
 class PagePrompts:
-    """The `sections` and `prompts` of a page's data. page.js puts each prompt together again.
+    """The `sections` and `prompts` of a page's data. scripts/prompt_store.js reads them.
 
     A prompt has two lists of sections' numbers, `standing` and `conversation`. Each item is a
     number, or a pair [start, end] that stands for that stretch of the same list one prompt earlier.
     A section with a `base` also has the first `head` and the last `tail` lines of that section.
+    A prompt has `settings` only if they differ from those of the prompt before.
     """
 
     def __init__(self, shown: Callable[[str], str]) -> None:
@@ -24,13 +28,18 @@ class PagePrompts:
         self._shown = shown
         self._standing: Sequence[int] = []
         self._conversation: Sequence[int] = []
+        self._settings = ""
         # The number and the lines of the latest whole system section with each count of lines.
         self._bases: dict[int, tuple[int, list[_Line]]] = {}
 
     def add_section(self, section: Section) -> None:
         """Sections are numbered in the order that they are added."""
         own = section.lines()
-        lines = list(zip(section_margins(own, self._shown), (x.text for x in own), strict=True))
+        sources = pairwise(["", *(line.margin(self._shown) for line in own)])
+        lines: list[_Line] = [
+            (None if source == above else source, line.text)
+            for (above, source), line in zip(sources, own, strict=True)
+        ]
         record: Record = {
             "title": section.title,
             "group": section.group,
@@ -41,7 +50,7 @@ class PagePrompts:
             lines = lines[shared["head"] : len(lines) - shared["tail"]]
         margins = [margin for margin, _ in lines]
         record["text"] = "\n".join(text for _, text in lines)
-        record["margin"] = margins if any(margins) else []
+        record["margin"] = margins if any(m is not None for m in margins) else []
         self.sections.append(record)
 
     def _shared_with_base(self, lines: list[_Line]) -> Record:
@@ -58,7 +67,11 @@ class PagePrompts:
         return {}
 
     def add_prompt(
-        self, standing: Sequence[int], conversation: Sequence[int], notes: Sequence[str]
+        self,
+        standing: Sequence[int],
+        conversation: Sequence[int],
+        notes: Sequence[str],
+        settings: str = "",
     ) -> None:
         """Adds the next turn's prompt, as the numbers of its sections."""
         self.prompts.append(
@@ -68,7 +81,29 @@ class PagePrompts:
                 "notes": notes,
             }
         )
-        self._standing, self._conversation = standing, conversation
+        if settings != self._settings:
+            self.prompts[-1]["settings"] = settings
+        self._standing, self._conversation, self._settings = standing, conversation, settings
+
+    def to_json(self) -> Record:
+        return {"sections": self.sections, "prompts": self.prompts}
+
+
+def prompts_of_turns(
+    contexts: TurnContexts, turns: Sequence[int], names_only_files: bool = False
+) -> Record:
+    """The `sections` and `prompts` of these turns of a run.
+
+    With `names_only_files`, a line that is in no file has no margin.
+    """
+    numbered, prompts = TurnSections(contexts), PagePrompts(contexts.host_env.shown)
+    for turn, recorded in contexts.whole_requests(turns):
+        request = recorded.request
+        settings = {"model": request.model or contexts.run.turns[turn].model, **request.settings}
+        prompts.add_prompt(*numbered.of(turn, recorded), pretty(dict(sorted(settings.items()))))
+        for section in numbered.take_new():
+            prompts.add_section(section._replace(own="") if names_only_files else section)
+    return prompts.to_json()
 
 
 def _as_changes(before: Sequence[int], now: Sequence[int]) -> list[int | list[int]]:

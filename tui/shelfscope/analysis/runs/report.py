@@ -50,6 +50,8 @@ class RunReport(NamedTuple):
     # The first turn's prompt, if its sources are known, and the user's own files in it.
     first_prompt: Context | None
     own_files: Sequence[OwnShare]
+    # The prices that it was made with.
+    prices: Prices
 
     def headline(self, is_brief: bool = False) -> str:
         """Such as "34 turns · 4 min · $1.65, of which sub-agents $0.31"."""
@@ -161,4 +163,5 @@ def run_report(
         messages=message_costs(evidence, agents, prices),
         first_prompt=prompt,
         own_files=own_files,
+        prices=prices,
     )

@@ -107,8 +107,8 @@ def write_context_page(
     args: Namespace, context: Context, shown: Callable[[str], str], total: str
 ) -> None:
     """For --html."""
-    from shelfscope.html.data import context_data
     from shelfscope.html.page import write_page
+    from shelfscope.html.prompt_data import context_data
 
     data = context_data(context, shown, total)
     output.say(write_page(args.html, data, not args.no_redact, context.folder))

@@ -58,10 +58,9 @@ def diff_command(args: Namespace) -> int:
         else:
             found = _of_two(args, library, [*args.paths, "."][:2])
     if args.html:
-        from shelfscope.html.data import diff_data
-        from shelfscope.html.page import write_page
+        from shelfscope.cli.diff_page import write_diff_page
 
-        output.say(write_page(args.html, diff_data(found), not args.no_redact))
+        write_diff_page(args, found)
     elif args.json or args.format == "json":
         output.write_json(found.to_json())
     elif args.format == "text" and found.has_changed and sys.stdout.isatty():
