@@ -27,7 +27,7 @@ def newest_trial(shop):
 
 def assert_before_and_after(page):
     before, after = ".samples:first-child", ".samples:last-child"
-    assert texts(page, f"{before} h3")[0].startswith("Before, as recorded · 5 samples")
+    assert texts(page, f"{before} h3")[0].startswith("Before, as recorded 5 samples")
     assert texts(page, f"{before} .rate") == [
         "cancel_order 5/5 (57% to 100%)",
         "create_replacement 0/5 (0% to 43%)",
@@ -44,8 +44,10 @@ def test_a_trial_shows_its_edit_and_the_rates_before_and_after(shop, page_of, vi
     try_again("--with-edits")
     page = visit(page_of("show", newest_trial(shop)), size=size)
     assert_before_and_after(page)
-    assert texts(page, ".edit .text-line.removed") == [f"-{GUILTY}"]
-    assert texts(page, ".edit .text-line.added") == [f"rules.md:2 +{FIXED}"]
+    assert texts(page, ".edit .text-line.removed") == [f"rules.md:2 -{GUILTY}"]
+    assert texts(page, ".edit .text-line.added") == [f"+{FIXED}"]
+    assert texts(page, "ins") == ["send the customer a replacement"]
+    assert not page.get_by_text("What you asked for").count()
     expect(page.locator("#only-problems")).to_be_disabled()
     if size == PHONE:
         assert_fits(page)
@@ -67,7 +69,7 @@ def test_a_run_shows_the_trials_of_its_own_turns(shop, page_of, visit):
 def test_a_turn_sent_as_recorded_has_no_after(shop, page_of, visit):
     try_again()
     page = visit(page_of("show", newest_trial(shop)))
-    assert [text.split(" ·")[0] for text in texts(page, ".samples h3")] == ["As recorded"]
+    assert texts(page, ".samples h3") == ["As recorded 5 samples of claude-sonnet-4-5"]
 
 
 def test_the_search_for_a_cause_shows_each_change_that_it_tried(shop, page_of, visit):

@@ -166,7 +166,7 @@ def test_changes_show_settings_order_a_rewritten_history_and_a_hidden_secret(ws,
     chat.turn("Done.")
     page = visit(page_of("show", tape.path), "#turn-3/changes")
     assert texts(page, "#prompt .kind") == ["moved", *["changed"] * 3, "new", "new"]
-    assert texts(page, "#prompt .text-line.removed") == ["-0 g", '- "model": "claude-sonnet-4-5"']
+    assert texts(page, "#prompt .text-line.removed") == ["-0 g", '-model: "claude-sonnet-4-5"']
     expect(page.get_by_text("such as a hidden secret")).to_be_visible()
 
 
@@ -188,7 +188,7 @@ def test_a_later_prompt_is_put_together_from_its_changes_and_all_can_be_opened(w
         chat.body["system"] = "\n".join(lines)
         chat.turn("", [("weigh", {"path": f"{n}.txt"})]).results(f"{n} g")
     page = visit(page_of("show", tape.path), "#turn-2")
-    assert texts(page, "#prompt .text") == lines
+    assert texts(page, "#prompt .text") == [*lines, "1 g"]
     page.locator("#search").fill("minute 2")
     page.keyboard.press("Enter")
     assert texts(page, "#prompt mark") == ["minute 2"]

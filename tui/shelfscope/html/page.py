@@ -27,7 +27,7 @@ def _is_our_page(file: str) -> bool:
 
 
 PAGE = OutputKind("page", _is_our_page, mode=0o600)
-# They are joined into one script in this order. Each uses only those before it, until main.js runs.
+# They are joined into one script in this order, and share their names. main.js draws the page.
 _SCRIPTS = (
     "dom", "place", "align", "prompt_store", "changes", "trials", "overview", "chart", "timeline",
     "prompt", "search", "run_page", "main",

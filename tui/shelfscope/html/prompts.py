@@ -5,8 +5,10 @@ from itertools import pairwise
 
 from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.analysis.runs.turn_sections import TurnSections
-from shelfscope.base.jsontext import Record, pretty
+from shelfscope.base.jsontext import Record, compact
 from shelfscope.base.sequences import shared_length
+from shelfscope.prompts.output_schema import output_schema
+from shelfscope.prompts.request import Request
 from shelfscope.prompts.sections import Section
 
 # A line of a section: its margin, or None if that is the same as the one above, and its text.
@@ -98,12 +100,19 @@ def prompts_of_turns(
     """
     numbered, prompts = TurnSections(contexts), PagePrompts(contexts.host_env.shown)
     for turn, recorded in contexts.whole_requests(turns):
-        request = recorded.request
-        settings = {"model": request.model or contexts.run.turns[turn].model, **request.settings}
-        prompts.add_prompt(*numbered.of(turn, recorded), pretty(dict(sorted(settings.items()))))
+        settings = _settings_text(recorded.request, contexts.run.turns[turn].model)
+        prompts.add_prompt(*numbered.of(turn, recorded), settings)
         for section in numbered.take_new():
             prompts.add_section(section._replace(own="") if names_only_files else section)
     return prompts.to_json()
+
+
+def _settings_text(request: Request, turns_model: str) -> str:
+    """A line for each setting. An output schema is left out, because it has a section."""
+    settings = {"model": request.model or turns_model, **request.settings}
+    text = "\n".join(f"{key}: {compact(settings[key])}" for key in sorted(settings))
+    schema = output_schema(request)
+    return text.replace(schema.text, "…") if schema else text
 
 
 def _as_changes(before: Sequence[int], now: Sequence[int]) -> list[int | list[int]]:

@@ -16,7 +16,7 @@ from shelfscope.html.steps import PageSteps
 from shelfscope.html.trial_data import trials_data
 from shelfscope.html.turn_lookup import turn_of, with_turns_for_lines
 from shelfscope.prompts.prices import dollars
-from shelfscope.runs.model import Run, when
+from shelfscope.runs.model import Answerer, Run, when
 from shelfscope.runs.summary import Summary
 
 _MOST_MESSAGES = 8
@@ -85,6 +85,9 @@ def _cost_note(report: RunReport) -> str:
 def _messages(report: RunReport) -> Record | None:
     """The costliest messages in their order. A single message costs what the run does."""
     messages = report.messages
+    # Each sample of a trial repeats the same message.
+    if report.run.answered_by == Answerer.TRIAL:
+        return None
     if len(messages) < 2 or not any(message.cost for message in messages):
         return None
     costliest = heapq.nlargest(_MOST_MESSAGES, messages, key=lambda message: message.cost or 0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.base.jsontext import Record
+from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.html.prompts import prompts_of_turns
 from shelfscope.runs.library import RunLibrary, Scope
@@ -13,7 +14,8 @@ from shelfscope.runs.model import Answerer, Run, when
 
 def trials_data(run: Run, host_env: HostEnvironment) -> list[Record]:
     """A record for each trial, the newest first. A run's trials are those made in its folder."""
-    library, is_a_trial = RunLibrary(), run.answered_by == Answerer.TRIAL
+    library = RunLibrary(formats=registry.run_formats())
+    is_a_trial = run.answered_by == Answerer.TRIAL
     if is_a_trial:
         library.update(Scope(files=[run.file]))
     else:

@@ -64,13 +64,19 @@ function markWords(removed, added) {
   const pairs = align(...sides);
   const kept = pairs.filter((pair) => !pair.includes(null) && sides[0][pair[0]].trim());
   if (kept.length < pairs.length / 8) return;
+  // A line that has since been edited is in no file, but it stood where the new line stands.
+  removed.source ||= added.source;
+  const differs = (n) => pairs[n]?.includes(null) ?? false;
   [removed, added].forEach((row, side) => {
     const stretches = [];
-    for (const pair of pairs.filter((each) => each[side] !== null)) {
-      const isChanged = pair.includes(null);
+    pairs.forEach((pair, n) => {
+      const word = sides[side][pair[side]];
+      if (word === undefined) return;
+      // A space between two changes joins them, so that a rewording is one change.
+      const isChanged = differs(n) || (word === " " && differs(n - 1) && differs(n + 1));
       if (stretches.at(-1)?.isChanged !== isChanged) stretches.push({ isChanged, text: "" });
-      stretches.at(-1).text += sides[side][pair[side]];
-    }
+      stretches.at(-1).text += word;
+    });
     row.nodes = stretches.map(({ isChanged, text }) => (isChanged ? make(side ? "ins" : "del", "", text) : text));
   });
 }

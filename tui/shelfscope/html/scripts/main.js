@@ -39,7 +39,8 @@ function drawPage() {
 
 document.title = data.title;
 byId("title").textContent = data.title;
-byId("subtitle").textContent = data.subtitle;
+// On a narrow screen, the subtitle breaks between its facts.
+byId("subtitle").append(...data.subtitle.split(/(?<= · )/).map((fact) => make("span", "", fact)));
 byId("theme").onclick = switchTheme;
 
 const focusSearch = () => {

@@ -21,7 +21,7 @@ function drawPrompt(store, turn) {
     );
     const node = folded("section", summary, () => linesNode(rowsOf(store, section)));
     summary.onclick = () => isOpenBySection.set(section, !node.open);
-    node.setOpen(isOpenBySection.get(section) ?? section.group === "system");
+    node.setOpen(isOpenBySection.get(section) ?? (section.group === "system" || section === prompt.sections.at(-1)));
     sectionNodes.set(section, node);
     return node;
   });

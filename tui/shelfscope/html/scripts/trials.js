@@ -22,7 +22,7 @@ function samplesNode(label, request) {
   return make(
     "div",
     "samples",
-    make("h3", "", label, make("span", "muted", ` · ${count(request.samples, "sample")} of ${request.model}`)),
+    make("h3", "", label, " ", make("span", "aside", `${count(request.samples, "sample")} of ${request.model}`)),
     request.picks.map(rateNode),
     request.undecided.map(([why, times]) => make("p", "warning", `${times} undecided: ${why}`)),
     make("div", "answers", linesNode(answers)),
@@ -58,5 +58,5 @@ function trialCard(trial) {
   }
   const title = trial.turn === null ? trial.title : turnLink("", { turn: trial.turn }, { jumps: true }, trial.title);
   const note = "A dot is the share of the samples, and the band around it is the 95% interval.";
-  return card([title, ` · ${trial.when}`], "wide trial", content, make("p", "note", note));
+  return card([title, " ", make("span", "aside", trial.when)], "wide trial", content, make("p", "note", note));
 }
