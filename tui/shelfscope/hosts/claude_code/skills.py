@@ -72,7 +72,7 @@ def _hidden_by_itself(document: Markdown, where: str) -> Cause | None:
     patterns = [p.strip() for text in strings_of(fields.get("paths")) for p in text.split(",")]
     if set(patterns) - {"**", ""}:
         reason = (
-            f"`paths` at {where} keeps it unlisted at the start, until a file "
+            f"`paths` at {where} leaves it out at the start, until a file "
             f"matching {', '.join(patterns)} is read"
         )
         return Cause(reason, "Remove `paths` if it should always be listed.", "skill-hidden", line)
