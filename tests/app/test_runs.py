@@ -19,8 +19,8 @@ async def test_the_verdict_leads_to_the_turn_and_its_three_views(sample, size, m
         await ui.open_run("Triage")
         await ui.sees("Triage the open issues.", "One read_file of build.log", "k ┤", "!")
         panel = ui.app.pane.run_view.panel
-        assert panel.timeline.size.height >= 11 and not ui.app.list.display
-        await ui.sees("Have the tool return less", "█ read again 31%")
+        assert panel.timeline.size.height >= 10 and not ui.app.list.display
+        await ui.sees("Have the tool return less", "read again 31%")
         await ui.press("g", "down", "down", "down", "down", "enter")
         await ui.sees("[Changes]", "Turn 20 against turn 19", "- Time: 12:00", "+ Time: 12:01")
         await ui.press("v", "v")

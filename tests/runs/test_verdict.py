@@ -163,7 +163,7 @@ async def test_the_app_shows_the_bar_and_a_message_leads_to_its_turn(ws):
         await ui.press("5")
         await ui.sees("≡ sub-agents 7")
         await ui.press("g", "end")
-        await ui.sees("turn 2: (afresh saves $0.012) Glaze the mug.")
+        await ui.sees("turn 2: Glaze the mug.", "$0.012 less in a new session")
         await ui.until(lambda: ui.app.pane.run_view.panel.turn == 2)
 
 

@@ -1,8 +1,7 @@
 """A stacked chart of the context at each turn, in character cells."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.composition import Layers
@@ -13,19 +12,22 @@ GLYPHS = "░▒▓█"
 BREAK, COMPACTION, SELECTED = "!", "c", "▲"
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 LABEL_WIDTH = 6
+# A shorter run has no shape to show, and the timeline gives each turn's size.
+_FEWEST_TURNS = 4
+# The most columns that a turn takes, with the gap after its bar.
+_WIDEST_TURN = 6
+_MARK_NAMES = {BREAK: "cache break", COMPACTION: "compaction"}
 
 
 class Cell(NamedTuple):
-    """`lower` fills this many eighths from the bottom, and `upper` the rest. None is empty."""
+    """One character of a bar. `layer` is the layer that takes most of its filled `eighths`."""
 
     eighths: int
-    lower: int
-    upper: int | None
+    layer: int
 
     def glyph(self) -> str:
-        """For plain text, which can show one layer in a cell."""
-        layer = self.lower if self.eighths >= 4 else self.upper
-        return EIGHTHS[min(self.eighths, 1)] if layer is None else GLYPHS[layer]
+        """The cell as plain text, where a pattern stands for the layer."""
+        return GLYPHS[self.layer] if self.eighths >= 4 else EIGHTHS[min(self.eighths, 1)]
 
 
 class Chart(NamedTuple):
@@ -36,9 +38,10 @@ class Chart(NamedTuple):
     axis: str
     turns: list[int]
 
-    def columns_of(self, turn: int) -> list[int]:
+    def column_of(self, turn: int) -> int:
+        """The column under the middle of the bar that holds the turn."""
         first = max((start for start in self.turns if start <= turn), default=0)
-        return [column for column, start in enumerate(self.turns) if start == first]
+        return self.turns.index(first) + max(self.turns.count(first) - 2, 0) // 2
 
     def text(self) -> Iterator[str]:
         for label, row in zip(self.labels, self.rows, strict=True):
@@ -54,33 +57,51 @@ def short_count(number: float) -> str:
     return f"{scaled:.{int(scaled < 9.95)}f}{unit}"
 
 
-def _column(layers: Layers, top: int, height: int) -> Iterator[Cell]:
-    """From the bottom."""
-    ends = [round(end * height * 8 / top) for end in accumulate(layers)]
-    ends[-1] = max(ends[-1], int(any(layers)))
+def _bar(layers: Layers, top: int, height: int) -> Iterator[Cell]:
+    """One turn's cells, from the bottom. Each has one layer, which keeps the edges sharp."""
+    edges = [0.0, *(end * height * 8 / top for end in accumulate(layers))]
+    filled = max(round(edges[-1]), int(any(layers)))
     for bottom in range(0, height * 8, 8):
-        filling = [bisect_right(ends, n) for n in range(bottom, bottom + 8) if n < ends[-1]]
-        if len(filling) < 8:
-            yield Cell(len(filling), max(filling, key=filling.count, default=0), None)
-        else:
-            lower = filling[0] if filling.count(filling[0]) > 1 else filling[1]
-            upper = max((n for n in filling if n > lower), key=filling.count, default=lower)
-            yield Cell(bisect_right(filling, lower), lower, upper)
+        shares = [min(end, bottom + 8) - max(start, bottom) for start, end in pairwise(edges)]
+        yield Cell(max(min(filled - bottom, 8), 0), shares.index(max(shares)))
+
+
+def _axis(marks: Mapping[int, str], width: int, most_width: int) -> str:
+    """The line under the bars. One mark of each kind has its name after it, if that fits."""
+    axis = "".join(marks.get(column, "─") for column in range(width)).ljust(most_width)
+    for mark, name in _MARK_NAMES.items():
+        label = f" {name} "
+        for column in sorted(column for column in marks if marks[column] == mark):
+            start, end = column + 1, column + 1 + len(label)
+            if end <= most_width and set(axis[start:end]) <= {"─", " "}:
+                axis = axis[:start] + label + axis[end:]
+                break
+    return axis.rstrip()
+
+
+def has_chart(report: RunReport) -> bool:
+    """Whether the run has enough turns for a chart, and records their sizes."""
+    return len(report.layers) >= _FEWEST_TURNS and any(map(any, report.layers))
 
 
 def chart(report: RunReport, width: int, height: int) -> Chart | None:
-    """None if the record has no sizes. A column that holds several turns shows the largest."""
-    layers, columns = report.layers, max(width - LABEL_WIDTH, 1)
-    top = max(map(sum, layers), default=0)
-    if not top:
+    """A bar for each turn. If they do not all fit, a bar shows the largest of several turns."""
+    if not has_chart(report):
         return None
-    starts = [column * len(layers) // columns for column in range(columns + 1)]
-    spans = (layers[starts[n] : max(starts[n + 1], starts[n] + 1)] for n in range(columns))
-    cells = [list(_column(max(span, key=sum), top, height)) for span in spans]
+    layers, room = report.layers, max(width - LABEL_WIDTH, 1)
+    top = max(map(sum, layers))
+    bars = min(len(layers), room)
+    step = min(room // bars, _WIDEST_TURN)
+    gap = [Cell(0, 0)] * height
+    columns: list[list[Cell]] = []
+    turns: list[int] = []
+    for start, end in pairwise(n * len(layers) // bars for n in range(bars + 1)):
+        cells = list(_bar(max(layers[start:end], key=sum), top, height))
+        columns += [*[cells] * (step - 1), gap] if step > 1 else [cells]
+        turns += [start] * step
     labels = [f"{short_count(top) if row == 0 else '':>4} ┤" for row in range(height)]
-    rows = [[column[row] for column in cells] for row in reversed(range(height))]
-    drawn, axis = Chart(labels, rows, "", starts[:-1]), ["─"] * columns
-    for turns, mark in ((report.breaks, BREAK), (report.compactions, COMPACTION)):
-        for turn in turns:
-            axis[drawn.columns_of(turn)[0]] = mark
-    return drawn._replace(axis="".join(axis))
+    rows = [[column[row] for column in columns] for row in reversed(range(height))]
+    drawn = Chart(labels, rows, "", turns)
+    marks = {drawn.column_of(turn): BREAK for turn in report.breaks}
+    marks |= {drawn.column_of(turn): COMPACTION for turn in report.compactions}
+    return drawn._replace(axis=_axis(marks, len(columns), room))

@@ -203,10 +203,10 @@ def _message_lines(report: RunReport) -> Iterator[str]:
     if len(costliest) < len(messages):
         title += f" (the costliest {len(costliest)} of {len(messages):,})"
     yield ""
-    yield f"{'COST':>8}  {'AFRESH SAVES':>12}  {'TURN':>5}  {title}"
+    yield f"{'COST':>8}  {'NEW SESSION SAVES':>17}  {'TURN':>5}  {title}"
     for turn, text, cost, saved in sorted(costliest, key=lambda message: message.turn):
         saving = dollars(saved) if saved else ""
-        yield f"{dollars(cost):>8}  {saving:>12}  {turn:>5}  {clip(text, _CHART_WIDTH - 31)}"
+        yield f"{dollars(cost):>8}  {saving:>17}  {turn:>5}  {clip(text, _CHART_WIDTH - 36)}"
 
 
 def _heading(report: RunReport) -> Iterator[str]:
@@ -223,7 +223,7 @@ def _heading(report: RunReport) -> Iterator[str]:
         layers = "  ".join(
             f"{glyph} {name}" for glyph, name in zip(chart.GLYPHS, LAYER_NAMES, strict=True)
         )
-        yield from ("", *drawn.text(), f"      {layers}  ! cache break  c compaction", "")
+        yield from ("", *drawn.text(), f"      tokens in each turn:  {layers}", "")
     yield (
         f"tokens: {timeline.tokens_text(run.tokens)}"
         if any(run.tokens)

@@ -10,6 +10,7 @@ _NEED_A_TURN = {
     "try_edits": "try again",
     "keep_turn": "save as a probe",
     "fork": "fork at",
+    "own_files": "look for your files in",
 }
 _NEED_THE_STORE = {
     "delete": "X deletes a run that was made in the Console. This one is in a file: {file}",

@@ -24,6 +24,7 @@ RUN_KEYS: list[Binding] = [
     bind("e", "source", "Edit the file and line that the prompt's line came from", "edit"),
     bind("T", "try_edits", "Try this turn again, with your edits to its source files", "try"),
     bind("P", "keep_turn", "After T, save this turn in the project and copy its probe", "probe"),
+    bind("y", "own_files", "Show only your own files in the prompt, or all of it", "your files"),
     bind("g", "verdict", "Show the whole verdict; Enter jumps to a line's turn", "verdict"),
     bind("n", "problem", "Go to the next problem in the run", "problem"),
     bind("F", "fork", "Fork the run: start its agent again, and go live at this turn", "fork"),

@@ -11,18 +11,19 @@ from textual.message import Message
 from textual.widgets import Static
 
 from shelfscope.analysis.runs import timeline
-from shelfscope.analysis.runs.evidence import VerdictLine
 from shelfscope.analysis.runs.replay import as_today
 from shelfscope.app import styled
 from shelfscope.app.bindings import refusal
 from shelfscope.app.controllers import Controllers
 from shelfscope.app.messages import PutInConsole, Resume
 from shelfscope.app.panes.runs import details, overview, related
+from shelfscope.app.panes.runs.context_chart import ContextChart
 from shelfscope.app.panes.runs.idle_keys import why_not_in_run
 from shelfscope.app.panes.runs.keys import RUN_KEYS
 from shelfscope.app.panes.runs.loop.controller import LoopController
 from shelfscope.app.panes.runs.turn_panel import VIEWS, TurnPanel
 from shelfscope.app.panes.runs.turn_views import Mark
+from shelfscope.app.panes.runs.verdict_list import VerdictList
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.reader import Reader
 from shelfscope.app.widgets.picker import Picker
@@ -64,8 +65,8 @@ class RunView(StateView):
         self.unfolded: frozenset[str] = frozenset()
         self.title_line = Static()
         self.spend_line = Static(id="spend")
-        self.verdict = Picker[VerdictLine](overview.verdict_line, lambda line: line[:3], "verdict")
-        self.chart = overview.ContextChart()
+        self.verdict = VerdictList()
+        self.chart = ContextChart()
         self.panel = TurnPanel(self._host_env)
         self.loop = LoopController(self.panel, controllers.hosts.start)
         self._controllers = controllers
@@ -91,8 +92,7 @@ class RunView(StateView):
         if found.families is not was.families or found.run is not was.run:
             self._relatives = related.relatives_of(found)
         self._show_title()
-        self.verdict.show(overview.verdict_items(found.report) if found.report else ())
-        self.verdict.display = bool(self.verdict.items)
+        self.verdict.take(found.report)
         self.panel.take(found)
         self.on_turn_panel_moved()
 
@@ -100,10 +100,12 @@ class RunView(StateView):
         """Forget the search and the filter of the run before, which would hide this one's steps."""
         self.panel.clear_search()
         self.panel.timeline.only_problems = False
+        self.panel.prompt.only_own = False
         self.unfolded = frozenset()
         self.panel.set_view(view)
 
     def on_resize(self) -> None:
+        self.verdict.fit_the_screen()
         self._show_title()
 
     def _show_title(self) -> None:
@@ -113,10 +115,10 @@ class RunView(StateView):
         self.title_line.update(title, layout=False)
         spend = self.found.report.spend if self.found.report else ()
         self.spend_line.display = bool(spend)
-        is_short = self.app.has_class("short")
-        self.spend_line.update(overview.spend_line(spend, width, is_short), layout=False)
+        self.spend_line.update(overview.spend_line(spend, width), layout=False)
 
     def on_turn_panel_moved(self) -> None:
+        self.set_class(self.panel.view != "Timeline", "reading")
         self.chart.show(self.found.report, self.panel.turn)
         self.loop.show_trial()
         self._update_footer()
@@ -128,17 +130,18 @@ class RunView(StateView):
             self._working_actions = working
             self.refresh_bindings()
 
-    def on_context_chart_clicked(self, event: overview.ContextChart.Clicked) -> None:
+    def on_context_chart_clicked(self, event: ContextChart.Clicked) -> None:
         self.panel.go_to(event.turn)
 
     def on_picker_moved(self, event: Picker.Moved) -> None:
-        if event.picker is self.verdict and self.verdict.current:
-            self.panel.go_to(self.verdict.current.turn, self.verdict.current.call)
+        if event.picker is self.verdict and (row := self.verdict.current):
+            self.panel.go_to(row.line.turn, row.line.call)
 
     def on_picker_picked(self, event: Picker.Picked) -> None:
         if event.picker is self.panel.timeline:
             self._open_step()
-        elif event.picker is self.verdict and (line := self.verdict.current):
+        elif event.picker is self.verdict and (row := self.verdict.current):
+            line = row.line
             self.panel.set_view(
                 {"cache-break": "Changes", "prompt": "Prompt"}.get(line.kind, "Timeline")
             )
@@ -233,8 +236,10 @@ class RunView(StateView):
         self.panel.start_search()
 
     def action_back(self) -> None:
-        """Esc undoes one thing: the search, the trial's panel, and at last the run."""
-        if self.panel.search.display:
+        """Esc leaves one thing: the verdict, the search, the trial's panel, and last the run."""
+        if self.verdict.has_focus:
+            self.take_focus()
+        elif self.panel.search.display:
             self.panel.clear_search()
             self.take_focus()
         elif self.loop.trial_panel.display:
@@ -268,6 +273,12 @@ class RunView(StateView):
         self.panel.timeline.only_problems = not self.panel.timeline.only_problems
         self.panel.set_view("Timeline")
         self.panel.take(self.found)
+
+    def action_own_files(self) -> None:
+        prompt = self.panel.prompt
+        prompt.only_own = self.panel.view != "Prompt" or not prompt.only_own
+        prompt.redraw()
+        self.action_next_view(VIEWS.index("Prompt"))
 
     def action_fold(self) -> None:
         self.panel.fold_all()
@@ -318,7 +329,9 @@ class RunView(StateView):
     def exact_text(self) -> str:
         """What `C` copies."""
         if self.panel.view == "Prompt":
-            return "".join(p.text for each in self.panel.prompt.prompt.sections for p in each.parts)
+            prompt = self.panel.prompt
+            parts = (part for section in prompt.prompt.sections for part in section.parts)
+            return "".join(part.text for part in parts if part.is_users_own or not prompt.only_own)
         if self.panel.view == "Changes":
             return self.panel.page.plain
         steps = self.panel.timeline

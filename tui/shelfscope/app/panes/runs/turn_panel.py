@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from shelfscope.analysis.runs.turn_context import TurnContexts
 from shelfscope.app import styled
-from shelfscope.app.panes.runs.overview import legend
+from shelfscope.app.panes.runs.context_chart import Legend
 from shelfscope.app.panes.runs.prompt_view import PromptView, TurnPrompt
 from shelfscope.app.panes.runs.timeline import Timeline
 from shelfscope.app.panes.runs.turn_views import Mark, change_rows, turn_prompt
@@ -50,6 +50,7 @@ class TurnPanel(StateView):
         # What the Prompt or the Changes view was last worked out for.
         self._worked_out: object = None
         self._is_working = False
+        self._legend = Legend()
         self._contexts: TurnContexts | None = None
         # The user's edits to the sources of one turn, with that run's identity and the turn.
         self._edits: tuple[object, int, Sequence[Edit]] = None, 0, ()
@@ -102,8 +103,8 @@ class TurnPanel(StateView):
         run = self.found.run
         if not (edits and run and (run.identity, self.turn) == (identity, turn)):
             return ""
-        key = "T tries" if any(edit.applied for edit in edits) else "F forks"
-        return f"{count(len(edits), 'edit')}: {key}"
+        verb = "T tries" if any(edit.applied for edit in edits) else "F forks with"
+        return f"{count(len(edits), 'edit')}: {verb} {'it' if len(edits) == 1 else 'them'}"
 
     def go_to(self, turn: int, call: int | None = None) -> None:
         self.turn = self._within_run(turn)
@@ -182,6 +183,8 @@ class TurnPanel(StateView):
             for n, name in enumerate(VIEWS)
         )
         left = styled.line(*tabs, (f"  turn {self.turn}" if self.found.run else "", "bold"))
+        if self.view == "Prompt" and self.prompt.only_own:
+            left += styled.line(("  only your files", styled.ACCENT))
         if self.mark:
             left += styled.line((f"  marked {self.mark}", "yellow"))
         elif self.view == "Prompt" and (hint := self._edits_hint()):
@@ -189,7 +192,10 @@ class TurnPanel(StateView):
         elif self.view == "Timeline" and self.timeline.summary:
             left += styled.muted(f"  {self.timeline.summary}")
         width = self.size.width - 3
-        right = legend(self.found.report, self.turn, width - left.cell_len - 1)
+        right = Text()
+        # On a short screen, the chart gives way to the other two views.
+        if self.found.report and (self.view == "Timeline" or not self.app.has_class("short")):
+            right = self._legend.at(self.found.report, self.turn, width - left.cell_len - 1)
         return styled.spread(left, right, width)
 
     @work(group="turn-view", exit_on_error=False)
