@@ -70,6 +70,7 @@ async def test_the_demo_goes_round_the_loop_without_the_key_that_is_set(sample, 
             assert ui.screen.count("edited") == 1
             await ui.press("T")
             await ui.sees("scripted model, not a real one", "T tries again", "is damaged, close")
+            await ui.sees("now reads If an order is damaged, [b]send", "95% confidence")
             before, after = line_with(ui, "cancel_order 5/5").split(" │ ")
             assert "cancel_order 5/5 (57% to 100%)" in before
             assert "create_replacement 5/5 (57% to 100%)" in after
@@ -101,7 +102,7 @@ async def test_w_finds_the_guilty_line_and_leaves_it_ready_to_edit(sample, size,
             sample.edit(RULES, GUILTY, FIXED)
             await ui.sees("◆ cause · edited")
             await ui.press("right", "W")
-            await ui.sees("turn 2 made none")
+            await ui.sees("W explains a call")
     assert seen == []
 
 

@@ -15,7 +15,7 @@ from shelfscope.app import styled
 
 # These middle tones stay apart on a dark and on a light background. The light theme's colours for
 # text are all dark, and run together when they fill an area.
-LAYER_COLOURS = ("#b08ae0", "#4f8fe8", "#2fb5a0", "#e8a33d")
+_LAYER_COLOURS = ("#b08ae0", "#4f8fe8", "#2fb5a0", "#e8a33d")
 
 
 class Legend:
@@ -37,7 +37,7 @@ class Legend:
         has_chart = chart.has_chart(report)
         sized, named = [styled.muted("tokens:")], []
         for n in self._used:
-            swatch = "■ " if has_chart else "", LAYER_COLOURS[n]
+            swatch = "■ " if has_chart else "", _LAYER_COLOURS[n]
             size = chart.short_count(report.layers[turn][n])
             sized.append(styled.line(swatch, f"{LAYER_NAMES[n]} {size}"))
             if has_chart:
@@ -96,6 +96,6 @@ def _bars(drawn: chart.Chart) -> Text:
     for label, row in zip(drawn.labels, drawn.rows, strict=True):
         text.append(label, styled.MUTED)
         for cell, same in groupby(row):
-            text.append(chart.EIGHTHS[cell.eighths] * len([*same]), LAYER_COLOURS[cell.layer])
+            text.append(chart.EIGHTHS[cell.eighths] * len([*same]), _LAYER_COLOURS[cell.layer])
         text.append("\n")
     return text

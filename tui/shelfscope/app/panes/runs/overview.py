@@ -8,22 +8,12 @@ from shelfscope.analysis.listing.rows import kind_of
 from shelfscope.analysis.runs.spending import bar
 from shelfscope.analysis.runs.spending.split import Share, SpendKind
 from shelfscope.app import styled
-from shelfscope.app.panes.runs.context_chart import LAYER_COLOURS
 from shelfscope.app.panes.runs.details import count_unread, failing_today
 from shelfscope.app.panes.runs.turn_views import Mark
 from shelfscope.base.text import clip, count
 from shelfscope.live.runs import RunsState
 from shelfscope.runs.summary import Summary
 
-_SPEND_COLOURS = {
-    SpendKind.PROMPT: LAYER_COLOURS[0],
-    SpendKind.CONVERSATION: LAYER_COLOURS[3],
-    SpendKind.NEW_INPUT: LAYER_COLOURS[2],
-    SpendKind.OUTPUT: LAYER_COLOURS[1],
-    SpendKind.CACHE_BREAK: "red",
-    SpendKind.SUB_AGENT: styled.MUTED,
-    SpendKind.SIDE_REQUEST: styled.MUTED,
-}
 _SHORTEST_BAR, _LONGEST_BAR = 20, 40
 
 
@@ -70,17 +60,22 @@ def title_line(found: RunsState, shown: Summary | None, related: str, width: int
     return styled.spread(title, facts, width)
 
 
+def _colour_of(kind: SpendKind) -> str:
+    """The bar's kinds differ by pattern. More colours would be taken for the chart's layers."""
+    return "red" if kind is SpendKind.CACHE_BREAK else styled.MUTED
+
+
 def spend_line(spend: Sequence[Share], width: int) -> Text:
     """What the money went on: a bar and its whole legend, or else the largest kinds in words."""
     shares = bar.largest_first(spend)
     lead = styled.muted("Cost: ")
     key = Text("  ").join(
-        styled.line((bar.GLYPHS[each.kind], _SPEND_COLOURS[each.kind]), " ", bar.label(each, spend))
+        styled.line((bar.GLYPHS[each.kind], _colour_of(each.kind)), " ", bar.label(each, spend))
         for each in shares
     )
     room = min(width - lead.cell_len - key.cell_len - 3, _LONGEST_BAR)
     if room >= _SHORTEST_BAR:
-        cells = ((cells, _SPEND_COLOURS[kind]) for kind, cells in bar.segments(spend, room))
+        cells = ((cells, _colour_of(kind)) for kind, cells in bar.segments(spend, room))
         return styled.line(lead, key, "   ", *cells)
     labels = [bar.label(share, spend) for share in shares]
     while len(labels) > 1 and lead.cell_len + len(", ".join(labels)) > width:

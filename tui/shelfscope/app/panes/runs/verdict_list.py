@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from shelfscope.analysis.runs.chart import has_chart
 from shelfscope.analysis.runs.evidence import VerdictLine
 from shelfscope.analysis.runs.report import RunReport
 from shelfscope.analysis.runs.spending.messages import MessageCost
@@ -16,6 +17,8 @@ from shelfscope.prompts.prices import dollars
 _AMOUNT_WIDTH = 8
 # The rows that it may take without the focus, on a short screen and on a tall one.
 _FEW_ROWS, _MANY_ROWS = 4, 10
+# The rows that it gains in a run with no chart.
+_ROWS_OF_NO_CHART = 2
 _PROBLEM_KINDS = ("stop", "history", "error", "loop")
 
 
@@ -78,6 +81,8 @@ class VerdictList(Picker[VerdictRow]):
 
     def _arrange(self, has_focus: bool) -> None:
         most = _FEW_ROWS if self.app.has_class("short") else _MANY_ROWS
+        if self._report and not has_chart(self._report):
+            most += _ROWS_OF_NO_CHART
         rows: _Rows = []
         for shown, entry in enumerate(self._entries):
             if rows and len(rows) + len(entry) > most and not has_focus:

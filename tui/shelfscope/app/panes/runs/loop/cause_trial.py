@@ -9,7 +9,7 @@ from rich.text import Text
 
 from shelfscope.app import styled
 from shelfscope.app.demo_model import support_model
-from shelfscope.app.panes.runs.loop.edit_rows import cost_text
+from shelfscope.app.panes.runs.loop.edit_rows import INTERVAL_NOTE, cost_text
 from shelfscope.app.panes.runs.loop.trial_panel import PanelContent
 from shelfscope.app.panes.runs.loop.turn_trial import TIMEOUT_SECONDS, TurnSender, TurnTrial
 from shelfscope.app.panes.runs.prompt_view import CAUSE, SUSPECT, LineKey, line_key
@@ -101,3 +101,5 @@ class CauseTrial(TurnTrial):
             yield styled.line(styled.muted(f"{label:<20}"), f"{self.tool} {rate}")
         if self.error:
             yield styled.error_line(self.error)
+        elif experiment and not self.is_running:
+            yield styled.muted(INTERVAL_NOTE)

@@ -14,6 +14,7 @@ from textual.message import Message
 from textual.worker import Worker
 
 from shelfscope.analysis.edits.edited_turn import EditedTurn, edited_turn
+from shelfscope.app import styled
 from shelfscope.app.editor import edit
 from shelfscope.app.panes.runs.loop.saves import SavedFiles
 from shelfscope.app.panes.runs.loop.trial_panel import TrialPanel
@@ -273,8 +274,16 @@ class LoopController(StateView):
         if self.trial:
             kept = await asyncio.to_thread(keep_turn, self.trial, self._start.host_env)
             self.app.copy_to_clipboard(kept.block)
-            said = f"Saved the turn, scrubbed, as {kept.file}. Paste this into {kept.config}."
-            self.notify(f"{said} Copied:\n{kept.block.rstrip()}", timeout=30)
+            rows = [
+                styled.line("Saved the turn, scrubbed, as ", (kept.file, "bold")),
+                None,
+                styled.line("This probe is copied. Paste it into ", (kept.config, "bold")),
+                None,
+                styled.block(kept.block, styled.ACCENT),
+                None,
+                styled.line("Then `shelfscope check --try` tests that the fix still holds."),
+            ]
+            self.app.push_screen(Reader("the fix, kept as a probe", rows, kept.block))
 
     # Forking.
 

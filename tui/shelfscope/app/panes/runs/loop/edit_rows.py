@@ -12,13 +12,15 @@ from shelfscope.app.panes.runs.loop.edit_trial import REQUESTS, EditTrial
 from shelfscope.app.panes.runs.loop.keeping import why_not_kept
 from shelfscope.app.panes.runs.loop.trial_panel import PanelContent
 from shelfscope.app.rows import Row, diff_rows
-from shelfscope.base.text import clip
+from shelfscope.base.text import clip, count
 from shelfscope.prompts.prices import dollars
 from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.samples import Trial
 from shelfscope.trials.variants.difference import hunks_between
 
 _LONGEST_ANSWER = 140
+_LONGEST_EDIT = 140
+INTERVAL_NOTE = "In brackets: where the true rate lies, with 95% confidence."
 
 
 def trial_content(trial: EditTrial, shown: Callable[[str], str]) -> PanelContent:
@@ -87,14 +89,33 @@ def _notes(trial: EditTrial, shown: Callable[[str], str]) -> Iterator[Row | Text
         if trial.is_running:
             yield styled.muted("Reading your edits…")
         return
+    yield from _first_change(trial.edited)
     yield from _unapplied_rows(trial.edited, shown)
     if trial.removed_tools:
         names = ", ".join(trial.removed_tools)
         yield styled.muted(f"Left out, because the provider itself would run them: {names}.")
-    if trial.edited.note:
-        yield styled.muted(trial.edited.note)
+    note = trial.edited.note
+    if trial.edited.is_remembered:
+        # Its first sentence only says that the sources are known. Any others are warnings.
+        note = note.partition(". ")[2]
+    if note:
+        yield styled.muted(note)
     if trial.is_running:
         yield styled.muted(trial.notice or "Waiting for the first answer…")
+    elif trial.has_samples:
+        yield styled.muted(INTERVAL_NOTE)
+
+
+def _first_change(edited: EditedTurn) -> Iterator[Row]:
+    """The first text that the edits put in or take out. The prompt above shows only the old."""
+    hunks = list(hunks_between(edited.recorded, edited.body))
+    if not hunks:
+        return
+    new, old = " ".join(hunks[0].new).strip(), " ".join(hunks[0].old).strip()
+    text = styled.line((clip(new or old, _LONGEST_EDIT) or "a blank line", "yellow"))
+    if others := len(hunks) - 1:
+        text += styled.muted(f"  and {count(others, 'other change')}")
+    yield Row(text, lead=styled.muted("now reads " if new else "removed "))
 
 
 def _unapplied_rows(edited: EditedTurn, shown: Callable[[str], str]) -> Iterator[Row | Text]:
