@@ -43,6 +43,14 @@ class Dialect(NamedTuple):
     helper_variables: tuple[str, ...] = ()
     # The variable that holds the secret of a pre-registered OAuth client.
     client_secret_variable: str = ""
+    # The type that it wants for `command`: text, or a list of the program and its arguments.
+    command_type: type = str
+    # The fields whose lists and tables may hold only text, and so no bare number.
+    text_only: tuple[str, ...] = ()
+    # If it requires a `type`: the one for a command, and the one for a URL.
+    required_types: tuple[str, ...] = ()
+    # Whether the program refuses to start at all, given the settings of a malformed server.
+    refuses_to_start: Callable[[Mapping[str, object]], bool] = lambda server: False
 
     def __hash__(self) -> int:
         # It is part of cache keys, and `keys` is not hashable.

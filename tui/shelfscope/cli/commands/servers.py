@@ -128,7 +128,7 @@ def _offers_text(server: Server) -> str:
 
 
 def servers_command(args: Namespace) -> int:
-    """The exit status is 1 if a file does not parse, or with --connect if a server fails."""
+    """The exit status is 1 if a file does not parse, or if a server that was to start did not."""
     specs, findings = _declared(args)
     started = [s for s in specs if not s.off and s.may_start(args.connect)]
     if args.resource or args.prompt:
@@ -170,6 +170,6 @@ def servers_command(args: Namespace) -> int:
         )
     for finding in (*findings, *(f for server in servers.values() for f in server.live.findings)):
         output.say_finding(finding)
-    return int(
-        bool(unparsed) or any(server.state is ServerState.FAILED for server in servers.values())
-    )
+    has_failed = any(server.state is ServerState.FAILED for server in servers.values())
+    is_unusable = args.connect and any(f.severity is Severity.ERROR for f in findings)
+    return int(bool(unparsed) or has_failed or is_unusable)

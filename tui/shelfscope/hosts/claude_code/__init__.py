@@ -42,6 +42,7 @@ FILES = HostFiles(
         variable_syntax="${NAME}",
         helper_variables=("CLAUDE_CODE_MCP_SERVER_NAME", "CLAUDE_CODE_MCP_SERVER_URL"),
         client_secret_variable="MCP_CLIENT_SECRET",
+        text_only=("args", "env", "headers"),
     ),
     server_files=(MCP_JSON, ".claude-plugin/plugin.json"),
     user_server_files=(".claude.json",),

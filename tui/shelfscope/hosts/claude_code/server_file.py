@@ -25,8 +25,10 @@ def read_servers(config: Config, dialect: Dialect, folder: str) -> DeclaredServe
     is_plugin = os.path.exists(os.path.join(folder, ".claude-plugin", "plugin.json"))
     if is_plugin or _PLUGIN_ROOT in config.text:
         return in_plugin(config, dialect, folder, folder)
-    # Unlike Claude Code, shelfscope accepts a `url` with no `type`, and honours `disabled`.
-    lenient = dialect._replace(url_needs_type=False, keys={**dialect.keys, **same_keys("disabled")})
+    # Unlike Claude Code, shelfscope accepts a `url` with no `type`, a number for a text and a list
+    # for `command`, and it honours `disabled`.
+    keys = {**dialect.keys, **same_keys("disabled")}
+    lenient = dialect._replace(url_needs_type=False, keys=keys, text_only=(), command_type=object)
     tables: list[tuple[tuple[str, ...], str]] = [(("mcpServers",), folder)]
     if config.file.endswith(".claude.json"):
         projects = sorted(config.table("projects"), key=lambda path: path != os.getcwd())

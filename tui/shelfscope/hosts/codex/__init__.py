@@ -14,7 +14,14 @@ _KEYS = same_keys("command", "args", "env", "cwd", "url", "enabled") | {
 }
 
 FILES = HostFiles(
-    Dialect("Codex", "mcp_servers", _KEYS, unexpanded=r"\$\{"),
+    Dialect(
+        "Codex",
+        "mcp_servers",
+        _KEYS,
+        unexpanded=r"\$\{",
+        text_only=("args", "env", "headers", "only", "without"),
+        refuses_to_start=lambda server: True,
+    ),
     server_files=(".codex/config.toml",),
     server_file_endings=(".toml",),
 )

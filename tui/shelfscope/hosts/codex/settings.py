@@ -134,6 +134,8 @@ def servers(host_env: HostEnvironment) -> DeclaredServers:
     """A project's servers count only once it is trusted."""
     dialect = FILES.dialect
     found = [declared_in(config, dialect, host_env.folder) for config in reversed(layers(host_env))]
+    # A fault in a plugin's file, or in one that Codex does not trust, does not stop Codex.
+    dialect = dialect._replace(refuses_to_start=lambda server: False)
     for folder in set(project_folders(host_env)) - set(trusted_folders(host_env)):
         untrusted = declared_in(host_env.config(folder, "config.toml"), dialect, host_env.folder)
         users_file = host_env.shown(os.path.join(home(host_env), "config.toml"))

@@ -26,6 +26,7 @@ FILES = HostFiles(
         variables=lambda text, _: re.sub(r"\$(\w+)", r"${\1}", text),
         unexpanded=EDITOR_VARIABLES,
         variable_syntax="${NAME}",
+        text_only=("env",),
     ),
     server_files=(".gemini/settings.json",),
     server_file_endings=("settings.json",),

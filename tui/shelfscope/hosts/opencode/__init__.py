@@ -25,6 +25,11 @@ FILES = HostFiles(
         variables=_variables,
         unexpanded=r"\$\{",
         variable_syntax="{env:NAME}",
+        command_type=list,
+        text_only=("command", "env", "headers"),
+        required_types=("local", "remote"),
+        # It takes any table with a valid `enabled` for a mere switch, and ignores the rest.
+        refuses_to_start=lambda server: not isinstance(server.get("enabled"), bool),
     ),
     server_files=("opencode.jsonc", "opencode.json"),
     server_file_endings=(".json", ".jsonc"),

@@ -17,6 +17,7 @@ from shelfscope.sources.plan import (
     OAuthClient,
     ServerSpec,
 )
+from shelfscope.sources.servers.value_types import wrong_types
 
 _TRANSPORTS = {
     "stdio": "stdio",
@@ -47,6 +48,8 @@ class _Problem(NamedTuple):
     key: str
     text: str
     fix: str
+    # Whether the settings do not fit the program's schema, which is always an error.
+    is_malformed: bool = False
 
 
 def declared_in(
@@ -64,11 +67,13 @@ def declared_in(
         path = (dialect.wrapper,)
     servers, findings = [], []
     for label, values in config.table(*path).items():
-        row = _Row(record_of(values), dialect, folder)
+        row = _Row(record_of(values), dialect, folder, isinstance(values, dict))
         spec = row.spec(label, config.file, config.line_of(*path, label))
         for problem in row.problems():
             is_unusable = problem == row.fatal_problem() and not row.disabling_key()
             severity = if_unusable if is_unusable else Severity.WARNING
+            if problem.is_malformed and (is_unusable or dialect.refuses_to_start(row.values)):
+                severity = Severity.ERROR
             message = f"the server {label!r} {problem.text}"
             finding = Finding(severity, "bad-server", spec.file, spec.line, message, problem.fix)
             findings.append(finding._replace(subject=(label, problem.key)))
@@ -100,6 +105,7 @@ class _Row(NamedTuple):
     values: Record
     dialect: Dialect
     folder: str
+    is_table: bool
 
     def get(self, field: str) -> Any:
         return self.values.get(self.dialect.keys.get(field, ""))
@@ -124,9 +130,30 @@ class _Row(NamedTuple):
             return self.dialect.keys["enabled"]
         return self.dialect.keys["disabled"] if self.get("disabled") is True else ""
 
+    def malformed(self) -> _Problem | None:
+        """The first way in which the settings do not fit the program's schema, if there is one."""
+        dialect = self.dialect
+        effect = "does not start" if dialect.refuses_to_start(self.values) else "cannot use it"
+
+        def problem(key: str, fault: str, fix: str) -> _Problem:
+            return _Problem(key, f"{fault}, so {dialect.title} {effect}", fix, is_malformed=True)
+
+        if not self.is_table:
+            fix = "Write it as a table with a `command` or a `url`."
+            return problem("command", "is not a table of settings", fix)
+        for key, rule, fix in wrong_types(self.values, dialect):
+            return problem(key, f"has `{key}` of the wrong type: it must {rule}", fix)
+        if dialect.required_types and self.get("type") not in dialect.required_types:
+            local, remote = dialect.required_types
+            fix = f'Set `type` to "{remote if self.url else local}".'
+            return problem("type", f"has no `type` of {local} or {remote}", fix)
+        return None
+
     def fatal_problem(self) -> _Problem | None:
         """Why the program cannot start the server, if it cannot."""
         title, kind = self.dialect.title, self.get("type")
+        if malformed := self.malformed():
+            return malformed
         if not self.url and not any(strings_of(self.get("command"))):
             text = f"has no `command` and no `url`, so {title} cannot start it"
             return _Problem("command", text, "Add a `command` or a `url`.")
@@ -136,16 +163,12 @@ class _Row(NamedTuple):
         if kind and str(kind) not in (*_TRANSPORTS, "remote"):
             text = f"has a `type` that {title} does not know"
             return _Problem("type", text, "Set `type` to stdio, http or sse.")
-        for field, expected in (("args", list), ("env", dict), ("headers", dict)):
-            if not isinstance(self.get(field), expected | None):
-                key = self.dialect.keys[field]
-                shape = "a list" if expected is list else "a table of names and values"
-                return _Problem(key, f"has `{key}` of the wrong type", f"Write `{key}` as {shape}.")
         return None
 
     def problems(self) -> Iterator[_Problem]:
         title, keys, fatal = self.dialect.title, self.dialect.keys, self.fatal_problem()
-        if fatal and self.get("enabled") is not False:
+        stops_host = fatal and fatal.is_malformed and self.dialect.refuses_to_start(self.values)
+        if fatal and (stops_host or self.get("enabled") is not False):
             yield fatal
         for key in sorted(self.values.keys() & _COMMON_MISTAKES.keys() - set(keys.values())):
             meant = keys.get(_COMMON_MISTAKES[key])
