@@ -169,7 +169,8 @@ class Admission:
                     self._leave_out(doc, Standing.UNADMITTED, Cause(reason, fix))
                 else:
                     skills[doc.name] = doc
-        if room:
+        # A name that we do not find may be on a shelf that we cannot read.
+        if room and not self.plan.unread_shelves:
             self.findings += self._not_on_a_shelf(room)
         return skills
 

@@ -179,6 +179,8 @@ class Plan(NamedTuple):
     declared_modes: tuple[Mode, ...] = (CHAT, WORK)
     reading_room: ReadingRoom | None = None
     shelves: tuple[Shelf, ...] = ()
+    # The INDEX.toml of each shelf that is kept in a form that we cannot read.
+    unread_shelves: tuple[str, ...] = ()
     manifests: tuple[ManifestFile, ...] = ()
     declared_servers: tuple[ServerSpec, ...] = ()
     # The probes with an `ask`, and those with a `turn`, which no search can answer.

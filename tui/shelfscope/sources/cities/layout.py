@@ -57,7 +57,8 @@ def _with_city(cache: FileCache, plan: Plan, city: str, wanted: str | None) -> P
         room = ReadingRoom(names, rules.file, rules.line_of("reading_room"))
 
     ledger = cache.walk(scan, os.path.join(mark, "ledger")).runs
-    plan = with_its_rules(cache, plan, tables, ledger, [shelf.path for shelf in shelves]).adding(
+    paths = [shelf.path for shelf in (*plan.shelves, *shelves)]
+    plan = with_its_rules(cache, plan, tables, ledger, paths).adding(
         shelves=shelves,
         declared_servers=[server_spec(row, row.string("label"), city) for row in rows],
         run_files=ledger,

@@ -53,18 +53,13 @@ def _exposures(catalog: Table, key: str) -> dict[str, str]:
     return {name: table.choice(name, ("core", "dormant", "off"), "") for name in table.values}
 
 
-def _newer_signs(
-    cache: FileCache, tables: Sequence[Table], shelves: Sequence[str]
-) -> Iterator[tuple[str, int, str]]:
+def _newer_signs(tables: Sequence[Table]) -> Iterator[tuple[str, int, str]]:
     """The file, the line and a description of each sign of a release after our newest rules."""
     for table in tables:
         if type(table.values.get("format")) is int and table.values["format"] > 1:
             yield table.file, table.line_of("format"), f"it has `format = {table.values['format']}`"
         if dig(table.values, "catalog", "skills") is not None:
             yield table.file, table.line_of("catalog"), "it has a [catalog.skills] table"
-    for shelf in shelves:
-        if cache.holds(shelf, "INDEX.toml"):
-            yield os.path.join(shelf, "INDEX.toml"), 1, "it has a shelf index, which is not read"
 
 
 def with_its_rules(
@@ -80,8 +75,11 @@ def with_its_rules(
         for t in tables
         if "catalog" in t.values
     ]
-    newer = list(_newer_signs(cache, tables, shelves))
-    for file, line, sign in newer[:1]:
+    indexes = [os.path.join(s, "INDEX.toml") for s in shelves if cache.holds(s, "INDEX.toml")]
+    plan = plan.adding(unread_shelves=indexes)
+    newer = [(file, 1, "it has a shelf index, which is not read") for file in indexes]
+    newer += _newer_signs(tables)
+    for file, line, sign in newer[: max(len(indexes), 1)]:
         message = f"{sign}, so its sprawling is newer than {NAMESPACED}, and its Catalog may differ"
         fix = "Compare with a recorded run: `shelfscope replay RUN`."
         plan = plan.adding(
