@@ -1,7 +1,6 @@
 """Claude Code's transcripts."""
 
 import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from shelfscope.hosts.claude_code.transcript_lines import (
     Usage,
     decoded,
 )
+from shelfscope.hosts.claude_code.typed_commands import skills_typed
 from shelfscope.hosts.second_results import note_second_result
 from shelfscope.prompts.request import SentTool
 from shelfscope.prompts.response import Tokens
@@ -26,7 +26,6 @@ from shelfscope.runs.model import CallResult, EventKind, RecordedRequest, Turn, 
 from shelfscope.runs.targets import CATALOG_TARGETS, TargetRules
 from shelfscope.sources.formats.settings_file import read_config
 
-_COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>")
 _REFUSALS = (
     "The user doesn't want to",
     "Claude requested permissions",
@@ -227,7 +226,7 @@ class Transcript(Reader):
             )
         elif is_typed and not line.is_meta:
             text = _text(content)
-            for name in _COMMAND.findall(text, 0, 2000):
+            for name in skills_typed(text):
                 run.invoked.append((name, moment(line.timestamp)))
             run.add_text(EventKind.USER, self.line, text, self.at("message", "content"))
 
