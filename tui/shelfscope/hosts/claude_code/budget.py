@@ -10,12 +10,15 @@ from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.claude_code.settings import TITLE
 from shelfscope.hosts.claude_code.skills import Candidate
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.over_budget import file_that_sets, longest_descriptions
 from shelfscope.hosts.protocol import ListingSize
 from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config, merged
 
 DEFAULT_MODEL = "claude-opus-5-6"
 _CAP = 1536
+_SHARE_SETTING = "skillListingBudgetFraction"
+_LIMIT_VARIABLE = "SLASH_COMMAND_TOOL_CHAR_BUDGET"
 # The width of each line of the host's own skills, which share the budget and are never cut.
 _BUNDLED = {
     "dataviz": 1447,
@@ -53,16 +56,37 @@ def _number(value: object, default: float) -> float:
     return number if 0 < number < 10**12 else default
 
 
-def _limit(host_env: HostEnvironment, model: str, config: Config, env: Mapping[str, str]) -> int:
+def _window_characters(host_env: HostEnvironment, model: str, env: Mapping[str, str]) -> int:
+    """The size of the model's window, as the host reckons it."""
     is_older = bool(_SMALL_WINDOW.search(model.removesuffix("[1m]")))
     window = 1_000_000
     if env.get("CLAUDE_CODE_DISABLE_1M_CONTEXT") or (is_older and not model.endswith("[1m]")):
         window = 200_000
     if host_env.window:
         window, is_older = host_env.window, is_older or host_env.window < 1_000_000
-    characters = window * (4 if is_older else 3)
-    share = _number(config.get("skillListingBudgetFraction"), 0.01)
-    return int(_number(env.get("SLASH_COMMAND_TOOL_CHAR_BUDGET"), characters * share))
+    return window * (4 if is_older else 3)
+
+
+def _limit(window: int, config: Config, env: Mapping[str, str]) -> int:
+    share = _number(config.get(_SHARE_SETTING), 0.01)
+    return int(_number(env.get(_LIMIT_VARIABLE), window * share))
+
+
+def _how_to_fit(host_env: HostEnvironment, window: int, needed: int, longest: str) -> str:
+    """The advice for a listing that is over its budget: the setting, its file and its value."""
+    layers, enough = settings.layers(host_env), needed + _MARGIN
+    share = math.ceil((enough + 1) / window * 1000) / 1000
+    if _number(settings.variables(host_env).get(_LIMIT_VARIABLE), 0):
+        # The variable beats the setting.
+        file = file_that_sets([settings.state(host_env), *layers], "env", _LIMIT_VARIABLE)
+        where = f"under `env` in {host_env.shown(file)}" if file else "in your environment"
+        step = f"Set `{_LIMIT_VARIABLE}` to {enough} {where}"
+    elif share <= 1:
+        file = file_that_sets(layers, _SHARE_SETTING) or settings.local_file(host_env)
+        step = f'Set `"{_SHARE_SETTING}": {share:g}` in {host_env.shown(file)}'
+    else:
+        step = "No budget is large enough, so turn skills off"
+    return f"{step}. Or shorten the longest descriptions: {longest}."
 
 
 def _use(record: object) -> float:
@@ -96,10 +120,9 @@ def apply_budget(
 ) -> tuple[list[Entry], ListingSize]:
     """Each candidate with its row, and how the budget stands."""
     config, env = merged(settings.layers(host_env)), settings.variables(host_env)
-    limit, cap = (
-        _limit(host_env, model, config, env),
-        int(_number(config.get("skillListingMaxDescChars"), _CAP)),
-    )
+    window = _window_characters(host_env, model, env)
+    limit = _limit(window, config, env)
+    cap = int(_number(config.get("skillListingMaxDescChars"), _CAP))
     taken = {c.entry.name for c in candidates if c.entry.status is not Status.LEFT_OUT}
     gone = taken | {name for name, how in config.table("skillOverrides").items() if how != "on"}
     if env.get("CLAUDE_CODE_DISABLE_BUNDLED_SKILLS"):
@@ -130,7 +153,8 @@ def apply_budget(
     costs = dict(sorted(costs.items(), key=lambda item: -use.get(item[0], 0)))
     fits, *nearly = (_fitting(costs, limit - fixed + slack) for slack in (0, -_MARGIN, _MARGIN))
     over = f"the listing needs {needed:,} characters and its budget is {limit:,}"
-    fix = "Shorten or remove descriptions, or raise `skillListingBudgetFraction`."
+    described = ((e.name, e.shown or e.disclosure) for e in entries if e.file in costs)
+    fix = _how_to_fit(host_env, window, needed, longest_descriptions(described))
     lost = Cause(f"{over}, so the least used lose their descriptions", fix, "over-budget")
     at_the_edge = Cause(f"{over}, and this one is at the edge", fix, "over-budget")
     unsure = {source for other in nearly for source in fits ^ other}

@@ -78,6 +78,11 @@ def layers(host_env: HostEnvironment) -> list[Config]:
     return [user, *project, from_arguments(host_env), *managed(host_env)]
 
 
+def local_file(host_env: HostEnvironment) -> str:
+    """This user's settings for this project, which beat the project's and the user's own."""
+    return os.path.join(host_env.folder, ".claude", "settings.local.json")
+
+
 def variables(host_env: HostEnvironment) -> dict[str, str]:
     """The environment as the host sees it: `env` in its settings beats the process's."""
     given = merged([state(host_env), *layers(host_env)]).table("env")

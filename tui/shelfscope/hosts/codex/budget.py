@@ -11,12 +11,15 @@ from shelfscope.hosts.codex import settings
 from shelfscope.hosts.codex.settings import TITLE
 from shelfscope.hosts.codex.skills import Located
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.over_budget import file_that_sets, longest_descriptions
 from shelfscope.hosts.protocol import ListingSize
 from shelfscope.sources.entries import Cause, Entry, Status
 from shelfscope.sources.formats.settings_file import Config
 
 DEFAULT_MODEL = "gpt-6.3-astra"
 _MAX_DESCRIPTION = 1024
+# The host takes a larger `skills.max_context_tokens` for this.
+_LARGEST_SETTING = 10_000
 
 _NAMES_ONLY_SINCE = "0.177"
 _FREE_TABLE_BYTES = 142
@@ -51,10 +54,23 @@ class _Line(NamedTuple):
 def _limit(host_env: HostEnvironment, config: Config, model: str) -> int:
     tokens, window = config.get("skills", "max_context_tokens"), config.get("model_context_window")
     if isinstance(tokens, int):
-        return min(tokens, 10_000)
+        return min(tokens, _LARGEST_SETTING)
     if not isinstance(window, int):
         window = _WINDOWS.get(model, 272_000)
     return max((host_env.window or min(window, 872_000)) * 2 // 100, 1)
+
+
+def _how_to_fit(host_env: HostEnvironment, needed: int, lines: Sequence[_Line]) -> str:
+    """The advice for a listing that is over its budget: the setting, its file and its value."""
+    if needed > _LARGEST_SETTING:
+        step = f"`skills.max_context_tokens` cannot pass {_LARGEST_SETTING:,}, so turn skills off"
+    else:
+        file = file_that_sets(settings.layers(host_env), "skills", "max_context_tokens")
+        where = host_env.shown(file or os.path.join(settings.home(host_env), "config.toml"))
+        enough = min((needed // 100 + 2) * 100, _LARGEST_SETTING)
+        step = f"Set `max_context_tokens = {enough}` under [skills] in {where}"
+    longest = longest_descriptions((line.name, line.text) for line in lines if line.text)
+    return f"{step}. Or shorten the longest descriptions: {longest}." if longest else f"{step}."
 
 
 def _share_budget(lines: Sequence[_Line], left: int) -> list[int | None]:
@@ -131,7 +147,7 @@ def apply_budget(
         shares = _share_budget(lines, spent.limit - table)
     rows = zip(loaded, lines[own:], shares[own:], strict=True)
     reason = f"the listing needs {spent.needed:,} tokens and its budget is {spent.limit:,}"
-    over = Cause(reason, "Remove skills, or raise `skills.max_context_tokens`.", "over-budget")
+    over = Cause(reason, _how_to_fit(host_env, spent.needed, lines[own:]), "over-budget")
     entries = [_listed(skill.entry, line, share, over) for skill, line, share in rows]
     if host_env.is_older_than(_NAMES_ONLY_SINCE) and not is_described:
         reason = (
