@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import tomli_w
@@ -86,17 +87,24 @@ def _written(file: str, settings: Record) -> str:
 
 def _sections(text: str) -> Iterator[tuple[str, range]]:
     """Each heading of the top two levels, with its lines. Front matter belongs to none."""
-    lines, is_fenced = split_lines(text), False
-    front_matter = re.match(r"---\r?\n(?s:.*?)\n---\r?\n", text)
+    from markdown_it import MarkdownIt
+
+    lines = split_lines(text)
+    front_matter = re.match(r"---[ \t]*\r?\n(?s:.*?)\n---[ \t]*\r?\n", text)
     first = front_matter[0].count("\n") if front_matter else 0
-    starts = {first: ""}
-    for n, line in enumerate(lines[first:], first):
-        is_fenced ^= line.lstrip().startswith(("```", "~~~"))
-        if not is_fenced and (heading := re.match(r"##? +(.*)", line)):
-            starts[n] = heading[1].strip()
-    for start, end in zip(starts, [*starts, len(lines)][1:], strict=True):
-        if any(line.strip() for line in lines[start + bool(starts[start]) : end]):
-            yield starts[start], range(start, end)
+    # The parser would take a lone carriage return for the end of a line, and so count differently.
+    body = re.sub(r"\r(?!\n)", " ", "".join(lines[first:]))
+    tokens = MarkdownIt("commonmark").disable("inline").parse(body)
+    # By a section's first line: its title, and the first line after its heading.
+    starts = {first: ("", first)}
+    for token, content in pairwise(tokens):
+        if token.type == "heading_open" and token.tag in ("h1", "h2") and token.level == 0:
+            start, end = token.map or (0, 0)
+            starts[first + start] = " ".join(content.content.split()), first + end
+    for start, end in pairwise([*starts, len(lines)]):
+        title, after_heading = starts[start]
+        if any(line.strip() for line in lines[after_heading:end]):
+            yield title, range(start, end)
 
 
 def _of_instructions(builder: HostBuilder) -> Iterator[Cut]:
@@ -104,8 +112,12 @@ def _of_instructions(builder: HostBuilder) -> Iterator[Cut]:
     for file in dict.fromkeys(part.source for part in builder.prediction.instructions):
         # Instructions that are a value in a settings file have no sections.
         if file and not file.endswith((".toml", ".json", ".jsonc")):
+            names = set[str]()
             for title, lines in _sections(without_mark(host_env.text(file))):
                 name = host_env.shown(file) + (f": {clip(title, 60)}" if title else "")
+                if name in names:
+                    name += f" (line {lines.start + 1})"
+                names.add(name)
                 which = (
                     f"lines {lines.start + 1} to {lines.stop}"
                     if lines[1:]
@@ -130,13 +142,17 @@ def possible_cuts(builder: HostBuilder) -> list[Cut]:
         if switch := host.switch(host_env, "plugin", name, file):
             cuts["plugin", name, ""] = Cut("plugin", name, plugin_folder(file), switch)
     switched = {name for _, name, _ in cuts}
+    # An agent cannot work without these, however seldom the recent runs called them.
+    needed_tools = (*host.reading_tools, *host.shell_tools)
     named = [
         *((_LISTED[e.kind], e.name, e.file, e.owner) for e in entries if e.kind in _LISTED),
         *(("server", s.label, s.file, f"server {s.label}") for s in servers),
         *(
             (_LISTED.get(part.kind, "tool"), part.name, "", "")
             for part in context.parts
-            if part.kind in (*_LISTED, PartKind.TOOL) and not (part.source or part.owner)
+            if part.kind in (*_LISTED, PartKind.TOOL)
+            and not (part.source or part.owner)
+            and part.name not in needed_tools
         ),
     ]
     for kind, name, file, owner in named:

@@ -6,15 +6,19 @@ from shelfscope.hosts.claude_code import settings
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.protocol import Switch
 
-# Without these it could not reach its skills, its agents or its deferred tools.
-_DOORS = ("Skill", "Agent", "Task", "ToolSearch")
-# Without its shell it adds Glob and Grep, which are as large.
-_KEPT = (*_DOORS, "Bash")
+_KEPT = (
+    # Without these it could not reach its skills, its agents or its deferred tools.
+    *("Skill", "Agent", "Task", "ToolSearch"),
+    # Without these it could not change a file.
+    *("Edit", "MultiEdit", "Write"),
+    # It sends this one even if a rule denies it.
+    "DeferredToolPlaceholder",
+)
 
 
 def switch(host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
     """The local settings file beats the project's and the user's."""
-    local = os.path.join(host_env.folder, ".claude", "settings.local.json")
+    local = settings.local_file(host_env)
     if kind == "plugin":
         keys = [p.key for p in settings.plugins(host_env) if p.name == name and p.key]
         return Switch(local, {"enabledPlugins": dict.fromkeys(keys, False)}) if keys else None

@@ -8,6 +8,9 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.gemini_cli import settings
 from shelfscope.hosts.protocol import Switch
 
+# Without these it could not reach its skills and agents, or change a file.
+_KEPT = ("activate_skill", "invoke_agent", "replace", "write_file")
+
 
 def switch(host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch | None:
     """Its plugins are called extensions."""
@@ -15,7 +18,7 @@ def switch(host_env: HostEnvironment, kind: str, name: str, file: str) -> Switch
         switches = os.path.join(settings.home(host_env), "extensions", "extension-enablement.json")
         command = f"gemini extensions disable {shlex.quote(name)} --scope workspace"
         return Switch(switches, {name: {"overrides": [f"!{host_env.folder}/*"]}}, command)
-    if kind == "tool" and name in ("activate_skill", "invoke_agent"):
+    if kind == "tool" and name in _KEPT:
         return None
     by_kind: dict[str, Record] = {
         "skill": {"skills": {"disabled": [name]}},
