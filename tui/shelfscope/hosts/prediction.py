@@ -46,6 +46,15 @@ def expected_skills(host_env: HostEnvironment) -> dict[str, list[FoundFile]]:
     }
 
 
+def copy_names(entry: Entry) -> set[str]:
+    """The names that another copy of this skill may have: its own, and its folder's."""
+    if entry.kind is not PartKind.SKILL:
+        return set()
+    if entry.owner:
+        return {entry.name}
+    return {entry.name, os.path.basename(os.path.dirname(entry.file))}
+
+
 def predict(name: str, host_env: HostEnvironment) -> Prediction:
     """The host's own prediction, with its servers, and with the skills that it never opens."""
     host, broken = registry.host(name), list[Finding]()
@@ -59,13 +68,15 @@ def predict(name: str, host_env: HostEnvironment) -> Prediction:
     entries = [entry for entry in prediction.entries if entry.kind is not PartKind.INSTRUCTIONS]
     # The host's own folders come first: what is wrong there says more than "wrong folder".
     roots = sorted(expected, key=lambda root: root not in own_roots)
+    own_names = {name for entry in entries for name in copy_names(entry)}
     for root, files in [*((root, expected[root]) for root in roots), ("", list(host_env.loose))]:
+        is_own_root = not root or root in own_roots
         for found in files:
-            if found.real not in accounted:
+            # A copy that was installed for another host is not missing from this one.
+            is_copy = not is_own_root and bool(found.steps) and found.folder in own_names
+            if found.real not in accounted and not is_copy:
                 accounted.add(found.real)
-                entries.append(
-                    _unopened(host, host_env, found, root, not root or root in own_roots)
-                )
+                entries.append(_unopened(host, host_env, found, root, is_own_root))
     ignored, misplaced = ignored_servers(host, host_env, prediction.configs, declared.servers)
     for spec in (*declared.servers, *ignored):
         entries += _held_back_tools(host, spec, declared.servers)

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
+from shelfscope.analysis.advice.copies import without_equal_copies
 from shelfscope.analysis.advice.loose_skills import with_loose_skills
 from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, clip_middle, one_line, size, split_lines, table
 from shelfscope.catalog.index import Standing
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.prediction import predict
+from shelfscope.hosts.prediction import copy_names, predict
 from shelfscope.hosts.protocol import ListingSize
 from shelfscope.sources.entries import Cause, Entry, PartKind, Status
 from shelfscope.sources.plan import ServerSpec
@@ -39,6 +41,8 @@ class Column(NamedTuple):
     version: str | None = None
     # The errors of its settings files that do not parse.
     broken: tuple[Finding, ...] = ()
+    # For the key of a skill's file that this host does not read, its own copy of that skill.
+    copies: Mapping[str, Entry] = MappingProxyType({})
 
     def summary(self) -> str:
         limit, needed, unit = self.budget
@@ -53,6 +57,8 @@ class Column(NamedTuple):
     def entry(self, row: "TableRow") -> Entry:
         if row.key in self.entries:
             return self.entries[row.key]
+        if copy := self.copies.get(row.key):
+            return copy
         reason = f"{self.title} " + _ABSENT.get(row.kind, f"has no such {row.kind}")
         return Entry(row.name, row.kind, row.file).left_out(Cause(reason))
 
@@ -117,17 +123,33 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
         columns.append(Column("shelfscope", "Catalog", spent, _by_key(own, host_env)))
     for name in registry.names():
         host, found = registry.host(name), predict(name, host_env)
-        entries = _by_key((*found.entries, *_server_entries(found.servers)), host_env)
+        distinct = without_equal_copies(found.entries, host_env)
+        entries = _by_key((*distinct, *_server_entries(found.servers)), host_env)
         rules = host.rules_date, host.version
         columns.append(Column(name, host.title, found.budget, entries, *rules, found.broken))
     rows: dict[str, TableRow] = {}
     for column in columns:
         for key, entry in column.entries.items():
             rows.setdefault(key, TableRow(entry.name, entry.kind, entry.file, key))
+    columns = [_with_copies(column, rows.values()) for column in columns]
     order = list(KINDS)
-    return SideBySide(
-        sorted(rows.values(), key=lambda row: (order.index(row.kind), row)), tuple(columns)
-    )
+    in_order = sorted(rows.values(), key=lambda row: (order.index(row.kind), row))
+    # Two copies of a skill, of which each host reads one, share a row.
+    by_files = {
+        (row.kind, *(c.entry(row).file for c in columns), row.name): row for row in in_order
+    }
+    return SideBySide(list(by_files.values()), tuple(columns))
+
+
+def _with_copies(column: Column, rows: Iterable[TableRow]) -> Column:
+    """The column, with the host's own copy of each skill that it has in another file."""
+    by_name = {name: entry for entry in column.entries.values() for name in copy_names(entry)}
+    copies = {
+        row.key: by_name[name]
+        for row in rows
+        for name in sorted(copy_names(Entry(row.name, row.kind, row.file)) & by_name.keys())
+    }
+    return column._replace(copies=copies)
 
 
 def as_text(found: SideBySide) -> str:
