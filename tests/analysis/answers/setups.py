@@ -1,9 +1,11 @@
 """A heavy user's set-up of Claude Code."""
 
+import os
 import re
+from pathlib import Path
 
 from tests.helpers import jsonl
-from tests.runs.test_show import result, turn
+from tests.runs.test_show import result, said, turn
 
 
 def plugin(home, name, skills, description="Does a thing."):
@@ -29,9 +31,9 @@ def plugin(home, name, skills, description="Does a thing."):
     return key
 
 
-def transcript(home, ws, *calls, number=0):
+def transcript(home, ws, *calls, number=0, typed=None):
     """One run in the folder, which makes each call once."""
-    lines = []
+    lines = [said(0, typed, cwd=str(ws), uuid=f"typed{number}")] if typed else []
     for n, (tool, args) in enumerate(calls, 100 * number):
         lines += [
             turn(
@@ -45,9 +47,24 @@ def transcript(home, ws, *calls, number=0):
             )
         ]
         lines += [result(2 * n + 1, f"c{n}") | {"timestamp": lines[-1]["timestamp"]}]
+    for line in lines:
+        line["timestamp"] = f"2026-01-{number + 1:02d}{line['timestamp'][10:]}"
     session = f"00000000-0000-4000-8000-{number:012d}"
     folder = re.sub("[^A-Za-z0-9]", "-", str(ws))
     home.write(
         f".claude/projects/{folder}/{session}.jsonl",
         jsonl(*(x | {"sessionId": session} for x in lines)),
     )
+
+
+def backdate(*folders):
+    """Makes every file older than every run."""
+    for path in (path for folder in folders for path in Path(folder).rglob("*")):
+        os.utime(path, (1e9, 1e9), follow_symlinks=False)
+
+
+def history(home, ws, *calls, days=5):
+    """A run on each of several days, all after the files were written."""
+    for number in range(days):
+        transcript(home, ws, *calls, number=number)
+    backdate(home, ws)

@@ -28,7 +28,7 @@ def test_use_in_another_folder_counts_only_for_what_is_personal(ws, home, cli):
     set_up(ws, home)
     personal = {"kiln": 1, "mine": 1, "shed": 1, "idle": 0}
     assert used(cli, ws) == personal | {"ours": None}
-    assert "all 1 unused" in cli("trim", ws, "--host", "claude-code").out
+    assert "too little evidence for 1 row" in cli("trim", ws, "--host", "claude-code").out
     assert used(cli, ws, "--everywhere") == personal | {"ours": 1}
     assert used(cli, home) == personal
     for name in ("mine", "kiln", "shed"):

@@ -7,7 +7,7 @@ import pytest
 import tomli_w
 
 from shelfscope.sources.formats.settings_file import with_added
-from tests.analysis.answers.setups import plugin, transcript
+from tests.analysis.answers.setups import history, plugin, transcript
 from tests.app.driver import running
 from tests.helpers import WIRE_SERVER
 from tests.hosts import real
@@ -27,16 +27,16 @@ def test_a_saving_is_true_when_the_budget_refills_and_the_total_is_worked_out_to
     for name in ("kiln", "wheel"):
         plugin(home, name, [f"s{n}" for n in range(60)], LONG)
     ws.skill(".claude/skills/used", LONG)
-    transcript(home, ws, ("Skill", {"skill": "used"}))
+    history(home, ws, ("Skill", {"skill": "used"}))
     before = sorted(Path(ws).rglob("*"))
     found, cuts = plan(cli, ws)
-    assert (cuts["kiln"]["used"], cuts["used"]["used"]) == (0, 1)
+    assert (cuts["kiln"]["used"], cuts["used"]["used"]) == (0, 5)
     assert sorted(found["unused"]["names"]) == ["kiln", "wheel"]
     assert cuts["kiln"]["refilled"] > 30 and "kiln:s1" not in cuts
     assert found["unused"]["tokens"] > 2 * (cuts["kiln"]["tokens"] + cuts["wheel"]["tokens"])
-    # One turn a day, nine tenths of it read from the cache.
+    # Five turns in four days, nine tenths of it read from the cache.
     assert found["unused"]["monthly_cost"] == pytest.approx(
-        found["unused"]["tokens"] * 30 * 0.645e-6, 0.01
+        found["unused"]["tokens"] * 37.5 * 0.645e-6, 0.01
     )
     assert (
         "skills get their descriptions back" in cli("trim", ws).out
@@ -65,10 +65,10 @@ def test_sections_count_their_imports_and_what_is_unknown_is_not_zero(ws, cli):
 async def test_marking_a_row_updates_the_screen_and_writes_nothing(ws, home):
     plugin(home, "kiln", ["blend", "fire"], LONG)
     ws.skill(".claude/skills/mix", "Mixes a glaze from its recipe.")
-    transcript(home, ws, ("Skill", {"skill": "mix"}))
+    history(home, ws, ("Skill", {"skill": "mix"}))
     async with running(ws, host="claude-code") as ui:
         await ui.sees("[ ] kiln plugin", "never used", "3 in full")
-        await ui.sees("rivals kiln:", "1 time in 1 run")
+        await ui.sees("rivals kiln:", "5 times in 5 runs")
         await ui.press("1", "space")
         await ui.sees("[x] kiln", "1 off: saves 2", "2 off", "1 in full")
         assert "plugin kiln" not in ui.screen

@@ -13,7 +13,6 @@ from shelfscope.app import styled
 from shelfscope.app.rows import Row, field
 from shelfscope.app.state import State
 from shelfscope.base.errors import AxError
-from shelfscope.base.text import count
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import CATALOG
@@ -41,14 +40,13 @@ def why_rows(explainer: Explainer, entry: Entry, host: str | None) -> Iterator[R
         own = [row for row in found.treatments if row.host == host and row.source == entry.file]
         for row in own[:1]:
             if row.used is not None:
-                used = f"{count(row.used, 'time')} in {explainer.scope_of_row(row)}"
-                yield field("used", used, _LABEL_WIDTH)
+                yield field("used", explainer.use_text(row), _LABEL_WIDTH)
         if found.rivals:
             yield field("rivals", ", ".join(rival.name for rival in found.rivals), _LABEL_WIDTH)
         others = {
             r.host: r
             for r in reversed(found.treatments)
-            if r.source and r.host not in (host, CATALOG)
+            if r.source and r.host != host and r.host in explainer.in_use
         }
         words = [
             styled.line(f"{registry.title(name)} ", styled.word(r.word))

@@ -28,14 +28,14 @@ COMMANDS = {
         f"{_ASKING} max-tokens all json raw html no-redact",
     ),
     "why": Command(
-        "advice",
+        "why",
         "say what each host does with a skill, tool or file, and why",
         "why deploy",
-        "ask model timeout everywhere json",
+        f"{_ASKING} everywhere json",
         ("NAME", "a skill, command, agent, tool, server, plugin, hook or file, by name or path"),
     ),
     "trim": Command(
-        "advice",
+        "trim",
         "plan what to cut from a host's context, with true savings",
         "trim --host claude-code",
         f"{_ASKING} everywhere all json",

@@ -85,10 +85,12 @@ def _value(
 def options_of(name: str) -> dict[str, dict[str, Any]]:
     """The arguments for `add_argument`, by option, as the command `name` words them."""
     return {
-        "mode": _value("MODE", "the mode (default: work)", default="work"),
+        "mode": _value(
+            "MODE", "which set of tools is sent in full (default: work)", default="work"
+        ),
         "ceiling": _value("BYTES", "the size limit of the Catalog's list", _whole()),
         "ranking": {"choices": RANKINGS, "help": "how describe searches"},
-        "building": _value("NAME", "in a city (default: the first)"),
+        "building": _value("NAME", "which building of a city (default: the first)"),
         "connect": _flag("start the workspace's MCP servers, and use their tools"),
         "server": _value(
             "COMMAND|URL",
@@ -111,7 +113,12 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
             "help": "%(choices)s",
         },
         "ask": _flag("start the host against a stand-in; this runs the folder's hooks and servers"),
-        "model": _value("MODEL", "the host's model; or, to try with no host, FORMAT:NAME"),
+        "model": _value(
+            "MODEL",
+            "the host's model"
+            if name in ("runs", "why", "trim")
+            else "the host's model; or, to try with no host, FORMAT:NAME",
+        ),
         "timeout": _value(
             "SECONDS", "how long to wait for a host (default: 45) or a model (120)", _whole()
         ),
@@ -176,7 +183,7 @@ def options_of(name: str) -> dict[str, dict[str, Any]]:
         "fix": _flag("make the repairs that have one right answer"),
         "diff": _flag("with --fix, only show the repairs"),
         "run": _value("UUID", "the run; a new UUID starts one", _uuid),
-        "seq": _value("N", "the position (default: the next)", _position),
+        "seq": _value("N", "the call number (default: the next)", _position),
         "unchecked": _flag("send a server arguments that do not fit its schema"),
         "usage": _flag("show which entries the runs used, and which not"),
         "everywhere": _flag("the runs of all folders, not only of this one"),

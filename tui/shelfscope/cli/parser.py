@@ -12,7 +12,9 @@ from shelfscope.cli.command_table import APP, COMMANDS, JOBS
 from shelfscope.cli.options import options_of
 
 _NO_WORKSPACE = ("fetch-model", "completion", "record")
-_EVERYWHERE = "mode ceiling ranking building connect server log"
+_CATALOG_OPTIONS = ("mode", "ceiling", "ranking", "building", "connect", "server")
+# These commands are about hosts and runs. They take the Catalog's options, but do not list them.
+_NOT_ABOUT_THE_CATALOG = ("runs", "show", "why", "trim")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -71,6 +73,9 @@ def parser_of(name: str) -> argparse.ArgumentParser:
             "OLD [NEW]",
             "folders, requests, runs, RUN@N or a saved `context --json`; NEW is . by default",
         ),
+        "why": ("FOLDER", "the folder that the host or your agent starts in (default: .)"),
+        "trim": ("FOLDER", "the folder that the host starts in (default: .)"),
+        "runs": ("PATH", "a project's folder, or a file of runs (default: .)"),
         "context": (
             "PATH",
             "a workspace or, with --host, the folder that the host starts in (default: .); "
@@ -80,9 +85,17 @@ def parser_of(name: str) -> argparse.ArgumentParser:
     if name not in ("demo", *_NO_WORKSPACE):
         parser.add_argument("paths", nargs="*", metavar=metavar, help=about)
     options = options_of(name)
-    common = "log" if name in _NO_WORKSPACE else _EVERYWHERE
-    for option in f"{command.options} {common}".split():
+    for option in (*command.options.split(), "log"):
         parser.add_argument(f"--{option}", **options[option])
+    if name in _NOT_ABOUT_THE_CATALOG:
+        for option in _CATALOG_OPTIONS:
+            parser.add_argument(f"--{option}", **options[option]).help = argparse.SUPPRESS
+    elif name not in _NO_WORKSPACE:
+        group = parser.add_argument_group(
+            "options for the Catalog, shelfscope's own short list of skills and tools"
+        )
+        for option in _CATALOG_OPTIONS:
+            group.add_argument(f"--{option}", **options[option])
     return parser
 
 

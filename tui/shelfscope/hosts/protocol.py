@@ -136,6 +136,8 @@ class Host(Protocol):
     # The events that its hooks may have, and the top-level settings that affect the prompt.
     hook_events: tuple[str, ...] = ()
     settings_keys: tuple[str, ...] = ()
+    # The name of a settings file that it rewrites at every start, so that its date tells nothing.
+    state_file: str = ""
     # Files that people wrongly expect it to read MCP servers from.
     ignored_server_files: tuple[str, ...] = ()
     # Where a project's servers and the user's servers belong.

@@ -9,6 +9,7 @@ from shelfscope.catalog import index
 from shelfscope.catalog.index import Listed, Standing
 from shelfscope.catalog.namespaces import NAMESPACED
 from shelfscope.sources.entries import Entry, PartKind
+from shelfscope.sources.file_names import CONFIG_FILE
 from shelfscope.sources.snapshot import Snapshot
 
 
@@ -100,6 +101,15 @@ def reason(snapshot: Snapshot, entry: Entry, lack: Shortfall | None) -> str:
         text = f"Only its name fit. It needs {lacking} more for its hint."
     heaviest = ", ".join(f"{label} {taken} B" for label, taken in lack.heaviest)
     return f"{text} Largest before it: {heaviest}." if heaviest else text
+
+
+def how_to_fit(snapshot: Snapshot, lack: Shortfall) -> str:
+    """The size limit at which the entry gets more, and the file to set it in."""
+    enough = snapshot.view.settings.ceiling + lack.lacking
+    return (
+        f"Raise the size limit: set `ceiling = {enough}` under [catalog] in {CONFIG_FILE}. "
+        "Or shorten the first sentence of an earlier description."
+    )
 
 
 def turn_bytes(entry: Entry) -> int:

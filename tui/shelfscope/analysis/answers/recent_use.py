@@ -1,8 +1,9 @@
 """How recent runs used each skill, tool and server, and how fast they spend tokens."""
 
 import contextlib
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.builders.host import HostBuilder
@@ -15,13 +16,15 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.prompts.context import Context
 from shelfscope.prompts.prices import Prices
 from shelfscope.runs.library import Scope
-from shelfscope.runs.model import when
+from shelfscope.runs.model import ANY_AGENT, when
 from shelfscope.runs.summary import Summary
 from shelfscope.sources.entries import PICKED_KINDS
 from shelfscope.sources.plan import is_within
 
 MOST_FILES = 300
 _DAY, _DAYS_A_MONTH = 86_400, 30
+# Nothing is called unused until it has been there for so many runs, over so many seconds.
+ENOUGH_RUNS, _ENOUGH_SECONDS = 5, 3600
 
 
 class RecentRuns(NamedTuple):
@@ -31,6 +34,8 @@ class RecentRuns(NamedTuple):
     here: Sequence[Summary]
     # Those that count for what is personal: the same ones, and those of other folders.
     anywhere: Sequence[Summary]
+    # This folder's runs of programs that are no host, with those that a stand-in answered.
+    of_programs: Sequence[Summary] = ()
 
 
 def recent_runs(
@@ -54,14 +59,47 @@ def recent_runs(
     )
     with contextlib.closing(Store()) as store:
         library = open_library(store, variables=host_env.variables)
-        here = [run for run in library.listing(scope) if run.is_use]
+        listed = library.listing(scope)
+        here = [run for run in listed if run.is_use]
+        of_programs = [run for run in listed if run.agent in ANY_AGENT and not run.trial_times]
         if everywhere:
-            return RecentRuns(here, here)
+            return RecentRuns(here, here, of_programs)
         # This folder's files are named, because they may not be among the newest of all.
         wide = scope._replace(everywhere=True)
         files = (*library.files_in(scope), *library.files_in(wide))
         library.update(wide, list(dict.fromkeys(files)))
-        return RecentRuns(here, [run for run in wide.keeps(library.runs) if run.is_use])
+        anywhere = [run for run in wide.keeps(library.runs) if run.is_use]
+        return RecentRuns(here, anywhere, of_programs)
+
+
+def runs_text(runs: Sequence[Summary]) -> str:
+    """How many runs there are, and since when."""
+    since = when(min((run.started for run in runs), default=0)).split()[0]
+    return f"{count(len(runs), 'run')} since {since}"
+
+
+def failures_of(tool: str, runs: Iterable[Summary]) -> Counter[str]:
+    """How often the tool failed with each message."""
+    messages = Counter[str]()
+    for failure in (failure for run in runs for failure in run.failures if failure.tool == tool):
+        messages[failure.message] += failure.times
+    return messages
+
+
+def _changed_at(file: str) -> float:
+    """When the file was last written, or linked into its place. It is 0 if that tells nothing."""
+    if os.path.basename(file) in _state_files():
+        return 0
+    times = [0.0]
+    with contextlib.suppress(OSError):
+        times.append(os.stat(file).st_mtime)
+        links = filter(os.path.islink, (file, os.path.dirname(file)))
+        times += [os.lstat(link).st_mtime for link in links]
+    return max(times)
+
+
+def _state_files() -> set[str]:
+    return {registry.host(name).state_file for name in registry.names()}
 
 
 class RecentUse(NamedTuple):
@@ -98,6 +136,22 @@ class RecentUse(NamedTuple):
         use = self.for_source(file)
         return use._times_of(kind, name) if use.runs else None
 
+    def is_too_early(self, files: Sequence[str]) -> bool:
+        """Whether too few runs have had what these files declare, for its lack of use to count.
+
+        A host's own things have no file. A sub-agent's run is a part of its parent's.
+        """
+        since = max(map(_changed_at, files), default=0)
+        runs = [
+            run
+            for run in self.for_source(next(iter(files), None)).runs
+            if run.started >= since and run.turns and not (run.parent or run.is_side_request)
+        ]
+        if len(runs) < ENOUGH_RUNS:
+            return True
+        seconds = max(run.last_active for run in runs) - min(run.started for run in runs)
+        return seconds < _ENOUGH_SECONDS
+
     @classmethod
     def _counted(cls, builder: HostBuilder, runs: Sequence[Summary]) -> "RecentUse":
         """A plugin is used when anything in it is."""
@@ -132,8 +186,7 @@ class RecentUse(NamedTuple):
         if self.in_all_folders:
             personal = f"{self.in_all_folders.scope()} in all folders for what is personal"
             return f"{count(len(self.runs), 'run')} in this folder, or {personal}"
-        since = when(min((run.started for run in self.runs), default=0)).split()[0]
-        return f"{count(len(self.runs), 'run')} since {since}"
+        return runs_text(self.runs)
 
     @property
     def turns_a_month(self) -> float:

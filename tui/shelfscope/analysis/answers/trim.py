@@ -32,7 +32,8 @@ class Saving(NamedTuple):
     def text(self) -> str:
         if self.tokens is None:
             return "saves an unknown amount"
-        saves = f"saves {'at least ' * self.is_partial}{count(self.tokens, 'token')}"
+        amount = count(self.tokens, "token")
+        saves = f"saves at least {amount}" if self.is_partial else f"saves {amount}"
         if not self.refilled:
             return saves
         gain = "gets its description" if self.refilled == 1 else "get their descriptions"
@@ -41,11 +42,18 @@ class Saving(NamedTuple):
 
 
 class PlanRow(NamedTuple):
-    """`used` is None for what is sent without being called, or if there is no run to count."""
+    """One thing that can be cut, with what that saves and how often the runs used it."""
 
     cut: Cut
     saving: Saving
+    # None for what is sent without being called, or if there is no run to count.
     used: int | None
+    # Whether no run used it, but too few have had the chance.
+    is_too_early: bool = False
+
+    @property
+    def is_unused(self) -> bool:
+        return self.used == 0 and not self.is_too_early
 
 
 def _size_of_files(prediction: Prediction, gone: Sequence[Cut]) -> int:
@@ -74,8 +82,10 @@ class Planner:
         for cut in possible_cuts(self.builder):
             pause()
             times = use.times_used(cut.kind, cut.name, cut.source)
-            is_counted = cut.kind not in ("hook", "instructions")
-            found.append(PlanRow(cut, self.saving([cut]), times if is_counted else None))
+            if cut.kind in ("hook", "instructions"):
+                times = None
+            is_too_early = times == 0 and use.is_too_early(self._files_of(cut))
+            found.append(PlanRow(cut, self.saving([cut]), times, is_too_early))
         return sorted(
             found,
             key=lambda row: (
@@ -84,6 +94,16 @@ class Planner:
                 -row.saving.refilled,
             ),
         )
+
+    def _files_of(self, cut: Cut) -> list[str]:
+        """The files that declare what the cut removes."""
+        if cut.kind != "plugin":
+            return [cut.source] if cut.source else []
+        servers = (spec.file for spec in self.builder.prediction.servers)
+        return [
+            *(entry.file for entry in self.builder.context.entries if cut.covers(entry)),
+            *(file for file in servers if is_within(file, cut.source or "")),
+        ]
 
     def _edited(self, cuts: Sequence[Cut]) -> HostEnvironment:
         deleted = defaultdict[str, set[int]](set)

@@ -3,25 +3,36 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from shelfscope.analysis.advice import standings
+from shelfscope.analysis.advice.copies import without_equal_copies
 from shelfscope.analysis.answers.cuts import plugin_folder
-from shelfscope.analysis.answers.recent_use import RecentRuns, RecentUse, plugin_of
+from shelfscope.analysis.answers.recent_use import RecentRuns, RecentUse, failures_of, plugin_of
+from shelfscope.analysis.answers.stray_skills import (
+    find_stray_skills,
+    name_and_folder,
+    skill_files_at,
+    why_unread,
+)
+from shelfscope.analysis.answers.treatment import Explanation, Treatment
 from shelfscope.analysis.builders.host import HostBuilder
-from shelfscope.base.errors import invalid, nearest
+from shelfscope.base.errors import AxError, invalid, nearest
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip, count
 from shelfscope.catalog.index import Listed
+from shelfscope.catalog.modes import matcher
 from shelfscope.catalog.search.bm25 import Bm25
 from shelfscope.catalog.tool_names import short_names
 from shelfscope.hosts import registry
+from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.hosts.in_use import hosts_in_use
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import CATALOG, Context, Evidence
-from shelfscope.sources.entries import OFF, PICKED_KINDS, Entry, PartKind, Status
+from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind, Status
 from shelfscope.sources.plan import ServerSpec, is_within
 from shelfscope.sources.snapshot import Snapshot
 
@@ -29,49 +40,16 @@ _MOST_RIVALS = 3
 _ASK = "Add --ask, which starts the host against a stand-in."
 
 
-class Treatment(NamedTuple):
-    """One builder's treatment of one thing. `text` is exactly what the model gets of it.
-
-    `used` is None if no run was found, or if such a thing is never called.
-    """
-
-    host: str
-    kind: str | None
-    name: str
-    status: Status
-    source: str | None = None
-    line: int = 1
-    reason: str = ""
-    fix: str = ""
-    text: str = ""
-    used: int | None = None
-    off: bool = False
-    description: str = ""
-
-    @property
-    def word(self) -> str:
-        return OFF if self.off else self.status
-
-    def to_json(self) -> dict[str, Any]:
-        fields = self._asdict() | {
-            key: getattr(self, key) or None for key in ("reason", "fix", "text")
-        }
-        return {key: value for key, value in fields.items() if key != "description"}
-
-
-class Explanation(NamedTuple):
-    """`treatments` has the hosts that are in use first."""
-
-    name: str
-    treatments: list[Treatment]
-    rivals: list[Entry]
-    try_command: str | None
-
-
 class _Builder(NamedTuple):
     context: Context
     use: RecentUse
     servers: Sequence[ServerSpec]
+
+    @classmethod
+    def of_host(cls, host: HostBuilder, runs: RecentRuns) -> "_Builder":
+        entries = without_equal_copies(host.context.entries, host.host_env)
+        use = RecentUse.of_host(host, runs)
+        return cls(host.context._replace(entries=entries), use, host.prediction.servers)
 
 
 def _names_of(entry: Entry) -> set[str]:
@@ -87,64 +65,121 @@ def _names_of(entry: Entry) -> set[str]:
 
 
 class Explainer:
-    """`snapshot` is given only if the folder has a Catalog of its own."""
+    """Answers `why`. `snapshot` is given only if the folder has a Catalog of its own.
+
+    `in_use` names the hosts that the user works with.
+    """
 
     def __init__(
-        self, hosts: Sequence[HostBuilder], snapshot: Snapshot | None, runs: RecentRuns
+        self,
+        hosts: Sequence[HostBuilder],
+        snapshot: Snapshot | None,
+        runs: RecentRuns,
+        was_asked: bool = False,
     ) -> None:
+        """If `was_asked` is set, the user has given --ask, and so is not advised to."""
+        self._was_asked = was_asked
         self._snapshot, self._host_env = snapshot, hosts[0].host_env
         set_up = hosts_set_up(self._host_env)
         last_run = {run.agent: run.started for run in reversed(runs.here)}
-        hosts = sorted(hosts, key=lambda h: (-last_run.get(h.name, 0), h.name not in set_up))
-        self.in_use = [h.name for h in hosts if h.name in (*last_run, *set_up)]
-        self._builders = [
-            _Builder(h.context, RecentUse.of_host(h, runs), h.prediction.servers) for h in hosts
-        ]
+        in_use = {*hosts_in_use(self._host_env), *last_run}
+        hosts = sorted(
+            hosts,
+            key=lambda h: (-last_run.get(h.name, 0), h.name not in in_use, h.name not in set_up),
+        )
+        self.in_use = [h.name for h in hosts if h.name in in_use]
+        self._builders = [_Builder.of_host(host, runs) for host in hosts]
         if snapshot:
             context = catalog_context(snapshot)
             use = RecentUse.of_catalog(context, runs.here)
             self._builders.insert(
-                len(self.in_use), _Builder(context, use, snapshot.plan.declared_servers)
+                sum(name in (*last_run, *set_up) for name in self.in_use),
+                _Builder(context, use, snapshot.plan.declared_servers),
             )
 
-    def scope_of_row(self, row: Treatment) -> str:
-        """Which runs were counted for this row's `used`."""
+    def use_text(self, row: Treatment) -> str:
+        """How often the row's thing was used and in which runs, or an empty string."""
+        if row.used is None:
+            return ""
         use = next(each.use for each in self._builders if each.context.host == row.host)
         counted = use.for_source(row.source)
+        scope = counted._replace(in_all_folders=None).scope()
+        text = f"{count(row.used, 'time')} in {scope}"
         if counted is use.in_all_folders:
-            return f"{counted.scope()}, in all folders"
-        return counted._replace(in_all_folders=None).scope()
+            text += ", in all folders"
+        if row.too_early:
+            text += "; too few runs have had it to tell whether it is needed"
+        return text
 
-    def explain(self, asked: str) -> Explanation:
-        """Raises an AxError with the nearest names if nothing has this name or path."""
+    def explain(
+        self, asked: str, only_host: str | None = None, other_names: Iterable[str] = ()
+    ) -> Explanation:
+        """What each host does with the thing that has this name or path.
+
+        Raises an AxError if there is none, with the nearest of its own names and `other_names`.
+        """
         name = asked.strip()
-        found = self._find(name) or self._find(name.lstrip("/$@"))
-        if not found:
-            names = {
-                n
-                for b in self._builders
-                for e in b.context.entries
-                for n in (e.name, plugin_of(e.owner))
-            }
-            names |= {spec.label for builder in self._builders for spec in builder.servers}
-            recovery = "`shelfscope hosts` lists what was found. For a server's tool, add --ask."
-            raise invalid(
-                "explain",
-                f"nothing is named {name!r}",
-                recovery,
-                nearest(name, filter(None, names)),
-            )
-        first = next(iter(found.values()))[0]
+        found = self._find(name) or self._find(name.lstrip("/$@")) or self._on_unread_shelf(name)
+        if found:
+            sought = [next(iter(found.values()))[0]]
+        else:
+            sought = [_skill_in(file) for file in find_stray_skills(name, self._host_env)]
+        if not sought:
+            raise self._unknown(name, other_names)
         rows = [
-            row
-            for b in self._builders
-            for row in found.get(b.context.host)
-            or [_absent(b.context, first, self._host_env.shown)]
+            _with_evidence(builder, row)
+            for builder in self._builders
+            if only_host in (None, builder.context.host)
+            for row in found.get(builder.context.host)
+            or [self._copy_or_absence(builder, like) for like in sought]
         ]
+        if self._was_asked:
+            rows = [row._replace(fix="") if "--ask" in row.fix else row for row in rows]
         described = next(
             (row for row in rows if row.description and row.kind in PICKED_KINDS), None
         )
         return Explanation(name, rows, self._rivals(rows, described), self._try_command(rows))
+
+    def _unknown(self, name: str, other_names: Iterable[str]) -> AxError:
+        entries = [entry for builder in self._builders for entry in builder.context.entries]
+        names = {*other_names, *(n for e in entries for n in (e.name, plugin_of(e.owner)))}
+        names |= {spec.label for builder in self._builders for spec in builder.servers}
+        subject, recovery = f"nothing is named {name!r}", "`shelfscope hosts` lists what was found."
+        if os.path.lexists(self._host_env.path(name)):
+            subject = f"no host reads {name!r} when it is started in this folder"
+        elif shelves := self._unread_shelves():
+            subject += f" outside {shelves}, a shelf that shelfscope cannot read"
+        elif not self._was_asked:
+            recovery += " For a server's tool, add --ask."
+        return invalid("explain", subject, recovery, nearest(name, filter(None, names)))
+
+    def _unread_shelves(self) -> str:
+        files = self._snapshot.plan.unread_shelves if self._snapshot else ()
+        return " or ".join(map(self._host_env.shown, files))
+
+    def _on_unread_shelf(self, name: str) -> dict[str, list[Treatment]]:
+        """A skill that the Catalog allows and we did not find, in a city with such a shelf."""
+        allowed = self._snapshot.plan.reading_room if self._snapshot else None
+        shelves = self._unread_shelves()
+        if not (shelves and allowed and matcher(allowed.names)(name)):
+            return {}
+        reason = f"it is an allowed skill, but shelfscope cannot read the shelf {shelves}"
+        return {CATALOG: [Treatment(CATALOG, PartKind.SKILL, name, Status.AT_RISK, reason=reason)]}
+
+    def _copy_or_absence(self, builder: _Builder, like: Treatment) -> Treatment:
+        """The row of a host that does not have `like`. It may have its own copy of a skill."""
+        for entry in builder.context.entries if like.kind == PartKind.SKILL else ():
+            if entry.kind is PartKind.SKILL and entry.name == like.name:
+                row = self._of_entry(builder, entry)
+                if not like.source or self._host_env.data(like.source) == self._host_env.data(
+                    entry.file
+                ):
+                    return row
+                copy = (
+                    f"it has its own copy, which differs from {self._host_env.shown(like.source)}"
+                )
+                return row._replace(reason="; ".join(filter(None, [row.reason, copy])))
+        return _absent(builder.context, like, self._host_env)
 
     def _find(self, name: str) -> dict[str, list[Treatment]]:
         paths = {
@@ -152,7 +187,7 @@ class Explainer:
             for p in (os.path.expanduser(name), self._host_env.path(name))
             if os.path.lexists(p)
         }
-        paths |= {os.path.join(path, "SKILL.md") for path in paths}
+        paths |= {os.path.realpath(file) for path in paths for file in skill_files_at(path)}
         named = [e for b in self._builders for e in b.context.entries if name in _names_of(e)]
         # One file may have another name in each host.
         files = paths | {
@@ -188,7 +223,7 @@ class Explainer:
         if context.is_catalog and self._snapshot:
             lack = standings.Shortfalls(self._snapshot).of(entry)
             reason = standings.reason(self._snapshot, entry, lack).rstrip(".")
-            fix = "Shorten an earlier description, or raise the ceiling." if lack else fix
+            fix = standings.how_to_fit(self._snapshot, lack) if lack else fix
         elif entry.kind is PartKind.HOOK and not reason:
             reason = f"it runs `{clip(Redactor()(entry.disclosure), 120)}`"
         parts = (p for p in context.parts if p.kind is entry.kind and p.source == entry.file)
@@ -206,6 +241,7 @@ class Explainer:
         return Treatment(
             context.host, entry.kind, entry.name, entry.status, entry.file, entry.line, reason, fix,
             text or entry.listed or entry.shown or "", used, entry.is_off, entry.disclosure,
+            entry.standing,
         )  # fmt: skip
 
     @cached_property
@@ -236,21 +272,36 @@ class Explainer:
         ]
 
     def _try_command(self, rows: Sequence[Treatment]) -> str | None:
-        for row in sorted(
-            rows, key=lambda row: row.status is Status.LEFT_OUT and row.host not in self.in_use
-        ):
+        for row in sorted(rows, key=lambda row: row.host not in (*self.in_use, CATALOG)):
             if row.kind in PICKED_KINDS and row.source:
                 whom = "--model FORMAT:NAME" if row.host == CATALOG else f"--host {row.host}"
                 return f"shelfscope try 'A USER MESSAGE' {whom} --expect {shlex.quote(row.name)}"
         return None
 
 
-def _absent(context: Context, like: Treatment, shown: Callable[[str], str]) -> Treatment:
+def _skill_in(file: str) -> Treatment:
+    """A skill that no host has opened."""
+    return Treatment("", PartKind.SKILL, name_and_folder(file)[0], Status.LEFT_OUT, file)
+
+
+def _absent(context: Context, like: Treatment, host_env: HostEnvironment) -> Treatment:
     reason, fix = f"{context.title} has no {like.kind} of this name", ""
     if like.kind == PartKind.SKILL and not context.is_catalog and like.source:
-        reason = f"{context.title} does not read {shown(like.source)}"
-        fix = f"Link it into {registry.host(context.host).skills_folder}."
+        reason, fix, *_ = why_unread(like.source, context.host, host_env)
     return Treatment(context.host, like.kind, like.name, Status.LEFT_OUT, reason=reason, fix=fix)
+
+
+def _with_evidence(builder: _Builder, row: Treatment) -> Treatment:
+    """The row with its tool's failures, or with whether its lack of use means anything yet."""
+    if row.used == 0:
+        files = [row.source] if row.source else []
+        if row.kind == "plugin":
+            files = [e.file for e in builder.context.entries if plugin_of(e.owner) == row.name]
+        return row._replace(too_early=builder.use.is_too_early(files))
+    if row.used and row.kind == PartKind.TOOL:
+        runs = builder.use.for_source(row.source).runs
+        return row._replace(failures=tuple(failures_of(row.name, runs).most_common()))
+    return row
 
 
 def _of_server(builder: _Builder, spec: ServerSpec) -> Treatment:

@@ -60,7 +60,7 @@ class PlanView(StateView):
     def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
         if action in ("mark", "mark_unused") and not self._rows:
             return "There is no row to mark." if self._planner else _WAITING
-        if action == "mark_unused" and not any(row.used == 0 for row in self._rows):
+        if action == "mark_unused" and not any(row.is_unused for row in self._rows):
             return "No row is known to be unused. That takes more of this host's runs here."
         if action == "copy_steps" and not self._cuts:
             # The app's own C then copies the prompt.
@@ -139,7 +139,8 @@ class PlanView(StateView):
                 f"restores {count(saving.refilled, 'description')} " if saving.refilled else "",
                 "green",
             ),
-            ("never used " if row.used == 0 else "", "yellow"),
+            ("never used " if row.is_unused else "", "yellow"),
+            styled.muted("too early to tell " if row.is_too_early else ""),
             styled.muted(f"{count(row.used, 'use')} " if row.used else ""),
             styled.muted("at least " if saving.tokens and saving.is_partial else ""),
             styled.padded(
@@ -161,7 +162,7 @@ class PlanView(StateView):
         self.action_mark()
 
     def action_mark_unused(self) -> None:
-        unused = {row.cut.key for row in self._rows if row.used == 0}
+        unused = {row.cut.key for row in self._rows if row.is_unused}
         self._marked = self._marked - unused if unused <= self._marked else self._marked | unused
         self._apply_marks()
 

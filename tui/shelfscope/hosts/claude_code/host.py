@@ -51,6 +51,7 @@ class ClaudeCode(Host):
     npm_package, release_key = "@anthropic-ai/claude-code", "version"
     other_instruction_files, own_folders = ("CLAUDE.local.md",), (".claude", "~/.config/claude")
     volatile_text = r"(?<=/projects/)\S+(?=/memory)|(?<=\nCurrent branch: )(?s:.*?)(?=</system-|\Z)"
+    state_file = ".claude.json"
     hook_events = hooks.EVENTS
     settings_keys = (
         "hooks", "permissions", "enabledPlugins", "skillOverrides", "claudeMdExcludes",
