@@ -123,6 +123,12 @@ def test_only_the_hosts_in_use_are_printed_unless_one_is_named(ws, home, cli):
     assert "Gemini CLI (predicted)" in cli("why", "mix", ws).out
 
 
+def test_a_user_of_the_catalog_alone_is_told_of_no_host(ws, cli):
+    ws.skill("skills/mix")
+    text = cli("why", "mix", ws).out
+    assert text.startswith("The Catalog: skill mix is one line") and "Codex" not in text
+
+
 def test_a_tool_in_a_recording_has_its_source_its_use_and_its_failures(ws, cli):
     about = "Weighs one material on the scales in the shed."
     ws.write("agent.py", f'import os\n\n\ndef weigh(what):\n    """{about}"""\n')

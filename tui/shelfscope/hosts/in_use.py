@@ -10,17 +10,22 @@ from shelfscope.sources.plan import is_within
 
 
 def hosts_in_use(host_env: HostEnvironment) -> list[str]:
+    """The hosts of which there is a sign, or all of them if there is no sign of any."""
+    return hosts_with_signs(host_env) or list(registry.names())
+
+
+def hosts_with_signs(host_env: HostEnvironment) -> list[str]:
     """The hosts that the user has installed or started, or that the project has settings for.
 
     A file that several hosts read, such as AGENTS.md, is no sign of any one of them. It counts
-    only on a machine with no host at all, as in CI. With no sign of any host, all are given.
+    only on a machine with no host at all, as in CI.
     """
     hosts = {name: registry.host(name) for name in registry.names()}
     on_machine = {name for name, host in hosts.items() if _is_on_machine(host, host_env)}
     in_project = set(hosts_set_up(host_env))
     if on_machine:
         in_project = {name for name in in_project if _has_own_files(name, host_env)}
-    return [name for name in hosts if name in on_machine | in_project] or list(hosts)
+    return [name for name in hosts if name in on_machine | in_project]
 
 
 def _is_on_machine(host: Host, host_env: HostEnvironment) -> bool:

@@ -19,7 +19,7 @@ def without_equal_copies(entries: Sequence[Entry], host_env: HostEnvironment) ->
         if key not in kept:
             kept[key] = entry
             continue
-        listed = kept[key] if kept[key].listed or not entry.listed else entry
+        listed = max(kept[key], entry, key=lambda e: (bool(e.listed), e.admitted))
         if listed.status is Status.AT_RISK and listed.cause.code == "host-hides":
             # The host picks a copy by chance, which makes no difference if all are equal.
             texts = {host_env.data(e.file) for e in entries if e.label == entry.label}

@@ -118,7 +118,8 @@ def under_hosts(snapshot: Snapshot | None, host_env: HostEnvironment) -> SideByS
     columns = []
     if snapshot:
         host_env = with_loose_skills(host_env, snapshot)
-        own = (*snapshot.entries, *_server_entries(snapshot.plan.declared_servers))
+        distinct = without_equal_copies(snapshot.entries, host_env)
+        own = (*distinct, *_server_entries(snapshot.plan.declared_servers))
         spent = ListingSize(snapshot.view.settings.ceiling, size(snapshot.view.index.text), "bytes")
         columns.append(Column("shelfscope", "Catalog", spent, _by_key(own, host_env)))
     for name in registry.names():

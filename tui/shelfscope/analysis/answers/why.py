@@ -28,7 +28,7 @@ from shelfscope.catalog.search.bm25 import Bm25
 from shelfscope.catalog.tool_names import short_names
 from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
-from shelfscope.hosts.in_use import hosts_in_use
+from shelfscope.hosts.in_use import hosts_with_signs
 from shelfscope.hosts.prediction import hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import CATALOG, Context, Evidence
@@ -67,7 +67,7 @@ def _names_of(entry: Entry) -> set[str]:
 class Explainer:
     """Answers `why`. `snapshot` is given only if the folder has a Catalog of its own.
 
-    `in_use` names the hosts that the user works with.
+    `in_use` names the hosts that the user works with. It may be empty.
     """
 
     def __init__(
@@ -82,7 +82,7 @@ class Explainer:
         self._snapshot, self._host_env = snapshot, hosts[0].host_env
         set_up = hosts_set_up(self._host_env)
         last_run = {run.agent: run.started for run in reversed(runs.here)}
-        in_use = {*hosts_in_use(self._host_env), *last_run}
+        in_use = {*hosts_with_signs(self._host_env), *last_run}
         hosts = sorted(
             hosts,
             key=lambda h: (-last_run.get(h.name, 0), h.name not in in_use, h.name not in set_up),

@@ -22,6 +22,7 @@ from shelfscope.hosts import registry
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.in_use import hosts_in_use
 from shelfscope.prompts.context import CATALOG
+from shelfscope.sources.entries import Status
 
 _MOST_LINES, _MOST_FAILURES = 12, 3
 
@@ -54,7 +55,7 @@ def why_command(args: Namespace) -> int:
         output.write_json({"name": name, "hosts": rows, "rivals": rivals, "try": found.try_command})
         return int(is_broken)
 
-    shown = {CATALOG, *([args.host] if args.host else explainer.in_use)}
+    shown = {args.host} if args.host else _worth_showing(found, explainer.in_use)
     asked = {host.name for host in hosts if host.capture}
     lines = [
         *_host_lines([r for r in found.treatments if r.host in shown], explainer, host_env, asked),
@@ -85,6 +86,17 @@ def _say_faults(hosts: Sequence[HostBuilder]) -> bool:
     for problem in dict.fromkeys([*broken, *bad_servers]):
         output.say_finding(problem)
     return bool(broken)
+
+
+def _worth_showing(found: Explanation, in_use: Sequence[str]) -> set[str]:
+    """The Catalog and the hosts in use. With no host in use, all, unless the Catalog answers."""
+    is_in_catalog = any(
+        row.host == CATALOG and (row.source or row.status is Status.AT_RISK)
+        for row in found.treatments
+    )
+    if in_use or is_in_catalog:
+        return {CATALOG, *in_use}
+    return {CATALOG, *registry.names()}
 
 
 def _host_lines(
