@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.commands import measure
 from benchmarks.common import SHELFSCOPE, prose, report
 from benchmarks.terminal import running
-from tests.analysis.answers.setups import plugin, transcript
+from tests.analysis.answers.setups import backdate, plugin, transcript
 from tests.helpers import Folder
 
 
@@ -21,6 +21,7 @@ def answers(scratch: Path) -> None:
         transcript(home, project, *calls, number=n)
     for n in range(10):
         plugin(home, f"plugin-{n}", [f"part-{k}" for k in range(10)], prose(rng, 30))
+    backdate(home, project)
     why = [SHELFSCOPE, "why", "skill-7", str(project)]
     trim = [SHELFSCOPE, "trim", str(project), "--host", "claude-code"]
     for name, (seconds, _), most in zip(("why", "trim"), measure(why, trim), (1, 3), strict=True):

@@ -40,7 +40,10 @@ def test_a_released_baseline_excuses_all_that_it_was_written_for(ws, cli, name):
     findings = [line for line in done.out.splitlines() if not line.startswith("  fix: ")]
     assert done.status == 0
     assert all("latin/SKILL.md:1: note shadowed" in line for line in findings)
-    assert f"; {len(json.loads(file.read_text())['findings'])} in the baseline" in done.err
+    # It also told each of these hosts to link 13 skills of which the host had its own copy.
+    copies = 13 if name in ("claude-code", "codex") else 0
+    accepted = len(json.loads(file.read_text())["findings"]) - copies
+    assert f"; {accepted} in the baseline" in done.err
 
 
 @pytest.mark.parametrize(

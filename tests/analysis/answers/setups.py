@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import date, timedelta
 from pathlib import Path
 
 from tests.helpers import jsonl
@@ -32,7 +33,7 @@ def plugin(home, name, skills, description="Does a thing."):
 
 
 def transcript(home, ws, *calls, number=0, typed=None):
-    """One run in the folder, which makes each call once."""
+    """One run in the folder, on the day `number` of the year, which makes each call once."""
     lines = [said(0, typed, cwd=str(ws), uuid=f"typed{number}")] if typed else []
     for n, (tool, args) in enumerate(calls, 100 * number):
         lines += [
@@ -48,7 +49,7 @@ def transcript(home, ws, *calls, number=0, typed=None):
         ]
         lines += [result(2 * n + 1, f"c{n}") | {"timestamp": lines[-1]["timestamp"]}]
     for line in lines:
-        line["timestamp"] = f"2026-01-{number + 1:02d}{line['timestamp'][10:]}"
+        line["timestamp"] = f"{date(2026, 1, 1) + timedelta(number)}{line['timestamp'][10:]}"
     session = f"00000000-0000-4000-8000-{number:012d}"
     folder = re.sub("[^A-Za-z0-9]", "-", str(ws))
     home.write(
