@@ -47,7 +47,7 @@ def demo_command(args: Namespace) -> int:
         )
         # The demo leaves nothing behind.
         os.environ.setdefault("SHELFSCOPE_STORE", os.path.join(scratch, "runs.sqlite3"))
-        os.environ.setdefault("PAGER_LOG", os.path.join(scratch, "pages.log"))
+        os.environ["PAGER_LOG"] = os.path.join(scratch, "pages.log")
         return _open(args, (str(copy),), Path(copy, "hosts"))
 
 
