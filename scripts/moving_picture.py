@@ -27,13 +27,19 @@ from shelfscope.app.tour.stage import RECORDING, RULES  # noqa: E402
 from tests.app.driver import Driver, running  # noqa: E402
 from tests.helpers import SAMPLE, Folder  # noqa: E402
 
-COLUMNS, ROWS = 96, 29
+COLUMNS, ROWS = 100, 27
 # Rich draws a cell of this size, with a font of 20 pixels.
 CELL_WIDTH, CELL_HEIGHT = 12.2, 24.4
-MARGIN, TITLE_HEIGHT = 12, 64
+MARGIN, TITLE_HEIGHT = 12, 104
 WIDTH = round(COLUMNS * CELL_WIDTH + 2 * MARGIN)
 HEIGHT = round(ROWS * CELL_HEIGHT + TITLE_HEIGHT + MARGIN)
-CHAPTERS = ("1  A bad run", "2  Find the line (W)", "3  Edit it (e)", "4  Try again (T)")
+# Each chapter's name, and the sentence under it.
+CHAPTERS = (
+    ("1. A bad run", "A mug arrived broken, and the agent cancelled the order."),
+    ("2. Find the line", "W asks the model again with lines left out, and closes in on the cause."),
+    ("3. Edit it", "e opens that line in your editor, and d shows what the request now says."),
+    ("4. Try again", "T sends the same turn as it was recorded, and with your edit."),
+)
 SEARCH_SECONDS = 4
 MOST_BYTES = 400_000
 DESCRIPTION = (
@@ -107,12 +113,13 @@ async def go_round_the_loop(sample: Folder) -> list[Frame]:
 
 
 def title_of(chapter: int) -> Iterator[str]:
-    """The four chapters in a row, with this one filled in."""
+    """The four chapters in a row, with this one filled in, and its sentence."""
     width = (WIDTH - 2 * MARGIN) // len(CHAPTERS)
-    for n, words in enumerate(CHAPTERS):
+    for n, (words, _) in enumerate(CHAPTERS):
         x, state = MARGIN + n * width, "now" if n == chapter else "other"
         yield f'<rect class="{state}" x="{x + 4}" y="12" width="{width - 8}" height="40" rx="8"/>'
         yield f'<text class="{state}" x="{x + width // 2}" y="39">{html.escape(words)}</text>'
+    yield f'<text class="says" x="{WIDTH // 2}" y="87">{html.escape(CHAPTERS[chapter][1])}</text>'
 
 
 def animated(frames: list[Frame]) -> str:
@@ -140,6 +147,7 @@ text {{ font: 20px Menlo, "DejaVu Sans Mono", Consolas, monospace }}
 g g rect {{ shape-rendering: crispEdges }}
 rect.now {{ fill: #e6edf3 }} rect.other {{ fill: #24292f }}
 text.now, text.other {{ font: bold 21px sans-serif; text-anchor: middle }}
+text.says {{ font: 24px sans-serif; text-anchor: middle; fill: #e6edf3 }}
 text.now {{ fill: #0d1117 }} text.other {{ fill: #9da7b1 }}
 {newline.join(rules)}
 @media (prefers-reduced-motion) {{ g {{ animation: none !important }} }}
