@@ -1,4 +1,4 @@
-"""Runs an installed `shelfscope demo` on a terminal, away from the checkout, and quits it."""
+"""Takes the tour of an installed `shelfscope demo` on a terminal, away from the checkout."""
 
 import os
 import sys
@@ -8,17 +8,16 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.terminal import running
 
+# A word of each caption, which a step shows only if it has worked. Single words are
+# looked for, because a line may break between any two.
+CAPTION_WORDS = ("db-migration's", "harmless", "out.", "twice.", "Why?", "blame:", "it?", "test.")
+
 os.chdir("/")
 with running(sys.argv[1], "demo") as terminal:
-    terminal.until("List recent commits")
-    terminal.type("5")
-    terminal.until("Triage")
-    terminal.type("\r")
-    terminal.until("was carried for")
-    terminal.type("c")
-    terminal.until("Connect pager?")
-    terminal.type("y")
-    terminal.until("pager is connected")
+    terminal.until("watching")
+    for word in (*CAPTION_WORDS, "agent.py"):
+        terminal.type(">")
+        terminal.until(word)
     terminal.type("q")
     if status := terminal.exit_status():
         sys.exit(f"the demo exited with {status}")
