@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from textual import events
 
 from shelfscope.app.tour.loop_steps import BAD_RULE, GOOD_RULE
 from shelfscope.app.tour.stage import PAGER, RECORDING, RULES, SKILL
@@ -120,12 +121,22 @@ async def test_next_works_from_a_dialog_an_input_a_host_and_another_run(sample, 
 
 
 async def test_the_button_can_be_clicked_beside_a_dialog(sample):
+    async def click(x, y):
+        # The pilot's own clicks go straight to the screen, and a terminal's go to the app.
+        for kind in (events.MouseDown, events.MouseUp):
+            ui.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+        await ui.settles()
+
     async with demo(sample) as ui:
         await ui.press("c")
         await ui.sees("Connect pager?")
         banner = ui.app.tour.content_region
-        assert not ui.app.tour.is_button_behind_dialog(banner.x, banner.y)
-        assert ui.app.tour.is_button_behind_dialog(banner.right - 2, banner.bottom - 1)
+        await click(banner.x, banner.bottom - 1)
+        assert ui.app.screen.is_modal
+        await click(banner.right - 2, banner.bottom - 1)
+        await ui.sees("1/8", "db-migration's")
+        assert not ui.app.screen.is_modal and ui.app.tour.steps_done == 1
+        assert not ui.app.controllers.servers.connections.servers
 
 
 async def test_the_tour_puts_back_the_files_that_it_needs_and_says_so(sample):

@@ -249,6 +249,9 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
             widget, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
             if widget is not None and widget.parent is None:
                 return
+        is_new_click = isinstance(event, events.MouseUp) and not event.is_forwarded
+        if is_new_click and self.tour:
+            self.tour.take_click_beside_dialog(cast(events.MouseUp, event).screen_offset)
         await super().on_event(event)
 
     async def _handle_key(self, event: events.Key) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.text import Text
 from textual import work
+from textual.geometry import Offset
 
 from shelfscope.app import styled
 from shelfscope.app.controllers import Controllers
@@ -73,13 +74,14 @@ class Tour(StateView):
         ending = [styled.spread(last, button, self.size.width)] if has_room else [last, button]
         return Text("\n").join([*lines, *ending])
 
-    def is_button_behind_dialog(self, x: int, y: int) -> bool:
-        """Whether a dialog is open, and the button shows beside it at this place on the screen."""
+    def take_click_beside_dialog(self, at: Offset) -> None:
+        """A dialog gets every click, even one on the button that shows beside it."""
         dialog = self.app.screen
-        if not (dialog.is_modal and self.display and self.region.contains(x, y)):
-            return False
-        is_uncovered = dialog.get_widget_at(x, y)[0] is dialog
-        return is_uncovered and self.screen.get_style_at(x, y).meta.get("@click") == _BUTTON
+        if not (dialog.is_modal and self.display and at in self.region):
+            return
+        is_uncovered = dialog.get_widget_at(*at)[0] is dialog
+        if is_uncovered and self.screen.get_style_at(*at).meta.get("@click") == _BUTTON:
+            self.advance()
 
     def _say(self, lead: str, caption: str) -> None:
         self._lead, self.caption = lead, caption
