@@ -55,7 +55,7 @@ async def main(scratch: str) -> None:
         save(ui, "runs")
     async with running(sample, (124, 30)) as ui:
         await ui.select("skill changelog")
-        await ui.sees("Findings (2)")
+        await ui.sees("Findings (1 warning)")
         sample.edit(
             "skills/api-review/SKILL.md", "for breaks", "for anything that breaks old clients"
         )

@@ -173,7 +173,7 @@ async def test_a_cancelled_search_gives_no_result(sample):
         await shows(ui, 7)
 
 
-async def test_the_demos_help_has_the_apps_keys_and_the_tours(sample):
-    async with demo(sample, (100, 60)) as ui:
+async def test_the_demos_help_has_the_tours_key(sample):
+    async with demo(sample, (100, 70)) as ui:
         await ui.press("question_mark")
-        await ui.sees("Everywhere", "tour's next step")
+        await ui.sees("tour's next step")

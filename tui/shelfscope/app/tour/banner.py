@@ -14,13 +14,13 @@ from shelfscope.app.tour.steps import STEPS
 from shelfscope.app.widgets.state_view import StateView
 
 _WELCOME = (
-    "The `Catalog` is a short list of an agent's skills and tools. `Resident`, above, is the "
-    f"part of it that goes with every request. The tour has {len(STEPS)} steps. Its model is a "
-    "script, so nothing is sent or paid."
+    "The `Catalog` is an agent's skills and tools. `Resident`, above, is the short list of them "
+    f"that goes with every request. The tour has {len(STEPS)} steps. Its model is a script, so "
+    "nothing is sent or paid."
 )
 _FAREWELL = (
     "In your own project, run `shelfscope record -- python agent.py`, and then `shelfscope`. "
-    "Here, o shows what Claude Code and other hosts send, and ? lists every key."
+    "Here, `o` shows what Claude Code and other hosts send, and `?` lists every key."
 )
 _BUTTON = "app.tour"
 
@@ -43,7 +43,7 @@ class Tour(StateView):
         self.steps_done = 0
         self._steps_wanted = 0
         self.is_stepping = False
-        self._lead, self.caption = "Tour", _WELCOME
+        self._lead, self.caption = "Tour:", _WELCOME
 
     def on_mount(self) -> None:
         self.watch(self.screen, "focused", self._redraw, init=False)
@@ -68,16 +68,17 @@ class Tour(StateView):
         # Every second piece stood between backticks.
         pieces = ((text, "bold" * (n % 2)) for n, text in enumerate(self.caption.split("`")))
         caption = styled.line((f"{self._lead} ", f"bold {styled.ACCENT}"), *pieces)
-        *lines, last = caption.wrap(self.app.console, max(self.size.width, len(label)) or 1)
+        *lines, last = caption.wrap(self.app.console, max(self.size.width, len(label)))
         last.rstrip()
-        has_room = last.cell_len + 2 + len(label) <= self.size.width
-        ending = [styled.spread(last, button, self.size.width)] if has_room else [last, button]
-        return Text("\n").join([*lines, *ending])
+        if last.cell_len + 2 + len(label) > self.size.width:
+            lines, last = [*lines, last], Text()
+        # The button keeps its corner, so that the pointer can stay where it is.
+        return Text("\n").join([*lines, styled.spread(last, button, self.size.width)])
 
     def take_click_beside_dialog(self, at: Offset) -> None:
         """A dialog gets every click, even one on the button that shows beside it."""
         dialog = self.app.screen
-        if not (dialog.is_modal and self.display and at in self.region):
+        if not (dialog.is_modal and self.display and self.region.contains_point(at)):
             return
         is_uncovered = dialog.get_widget_at(*at)[0] is dialog
         if is_uncovered and self.screen.get_style_at(*at).meta.get("@click") == _BUTTON:

@@ -29,7 +29,7 @@ async def edit_a_skill(stage: Stage) -> str:
     await stage.show("resident", "diff")
     change = stage.state.built.change
     moved = [move.name for move in change.standings if move.knock_on] if change else []
-    caption = f"{_SKILL_NAME} was just saved with more words, and d shows the effect."
+    caption = f"{_SKILL_NAME} was just saved with more words, and `d` shows the effect."
     if moved:
         caption += f" The Catalog has a size limit, so this also changed {moved[0]}'s line."
     return caption
@@ -42,8 +42,8 @@ async def search(stage: Stage) -> str:
     await stage.until(lambda: describe.lookup and describe.lookup.text == lookup.text, "the search")
     found = lookup.hits[0].entry.label if lookup.hits else "nothing"
     return (
-        f"The model searches the Catalog with `describe`. Here it finds {found}. "
-        "Next starts the sample's pager, a harmless server, and calls it."
+        f"The model searches the Catalog with `describe`. It finds {found}. "
+        "The next step starts and calls the sample's pager, a harmless server."
     )
 
 
@@ -66,7 +66,7 @@ async def retry(stage: Stage) -> str:
     if again.outcome is not Outcome.DUPLICATE:
         raise NotShown(f"the retry was {again.outcome}")
     return (
-        "A retry (ctrl+r) finds that key already claimed. It is a duplicate: it gets the first "
+        "A retry (`ctrl+r`) finds that key already claimed. It is a duplicate: it gets the first "
         "answer again, and nobody is paged twice."
     )
 

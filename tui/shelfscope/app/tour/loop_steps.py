@@ -19,8 +19,8 @@ GOOD_RULE = "If an order is damaged, send a replacement."
 async def show_the_bad_run(stage: Stage) -> str:
     await _open_the_bad_turn(stage)
     return (
-        "Now a recorded run that went wrong. A customer's mug arrived broken, and at turn "
-        f"{_BAD_TURN} the agent called `{_BAD_TOOL}`. It should have sent a new mug. Why?"
+        f"Now a recorded run that went wrong. A mug arrived broken, and at turn {_BAD_TURN} the "
+        f"agent called `{_BAD_TOOL}` and sent no new one. Why?"
     )
 
 
@@ -37,7 +37,7 @@ async def find_the_cause(stage: Stage) -> str:
         raise NotShown(search.error.subject if search.error else "no line was found to cause it")
     line = experiment.lines(experiment.progress.causes)[0].first
     return (
-        f"W asked the model again with lines left out, {experiment.requests} times, until one "
+        f"`W` asked the model again with lines left out, {experiment.requests} times, until one "
         f"line was left to blame: `{os.path.basename(line.source or '')}:{line.line}`."
     )
 
@@ -51,7 +51,7 @@ async def edit_the_rule(stage: Stage) -> str:
     caption = "You have already edited that line, so the tour keeps your words."
     if BAD_RULE.encode() in rules:
         stage.save(RULES, rules.replace(BAD_RULE.encode(), GOOD_RULE.encode()))
-        caption = f'e opens that line in your editor. The tour has just saved it as "{GOOD_RULE}"'
+        caption = f'`e` opens that line in your editor. The tour has saved it as "{GOOD_RULE}"'
     await _show_the_rule(stage)
     view.panel.after_edit()
     await stage.until(
@@ -71,11 +71,11 @@ async def try_the_edit(stage: Stage) -> str:
     await _show_the_rule(stage)
     if trial.error or not trial.after.picks:
         raise NotShown(trial.error.subject if trial.error else "the prompt has no edit to try")
-    caption = f"T sent the turn again: {_usual_pick(trial.before)} as recorded, and "
+    caption = f"`T` sent the turn again: {_usual_pick(trial.before)} as recorded, and "
     caption += f"{_usual_pick(trial.after)} with the edit."
     if trial.after.rate(_BAD_TOOL).hits:
-        return f"{caption} So that edit is no fix: e and T try another."
-    return f"{caption} P keeps this as a test."
+        return f"{caption} So that edit is no fix: `e` and `T` try another."
+    return f"{caption} `P` keeps this as a test."
 
 
 def _usual_pick(trial: "Trial") -> str:
