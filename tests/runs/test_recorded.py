@@ -284,3 +284,8 @@ def test_a_failing_reader_costs_only_its_own_file(ws, cli, monkeypatch):
         ["claude-code"],
         True,
     )
+
+
+def test_a_checkpoint_of_codex_is_not_shown_as_a_message(data, cli):
+    text = cli("show", f"{data}/runs/codex/recorded/codex_session.jsonl@0", "--text").out
+    assert "add myapp directory" in text and "ghost_snapshot" not in text

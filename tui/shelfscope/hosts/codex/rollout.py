@@ -99,7 +99,9 @@ class Rollout(OneRunReader):
         if kind == "response_item":
             if not is_from_parent:
                 self._read_item(run, payload, time_ms)
-            self._items.append(self.at("payload"))
+            # A snapshot is Codex's checkpoint for undo, and is no message to the model.
+            if payload.get("type") != "ghost_snapshot":
+                self._items.append(self.at("payload"))
         elif kind == "session_meta":
             self._read_meta(run, payload)
         elif kind == "turn_context":
