@@ -18,6 +18,6 @@ async def test_the_prompt_view_shows_each_mark_even_on_folded_tools():
         view.take(TurnPrompt(sections(with_cache_marks(context, request))), "")
         assert [row.text for row in view.items if row.source is None] == [
             "+ 1 tool · cache mark, 1h",
-            "− system prompt · cache mark, 5m",
+            "+ system prompt · cache mark, 5m",
             "− user",
         ]

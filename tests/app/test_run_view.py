@@ -138,3 +138,9 @@ async def test_i_inverts_the_table_of_runs(sample):
         before = [row.title for row in table.items]
         await ui.press("I")
         assert [row.title for row in table.items] == before[::-1]
+
+
+async def test_a_wide_screen_has_the_cost_as_a_bar_with_its_whole_legend(sample):
+    async with running(sample, (140, 40)) as ui:
+        await ui.open_run("Triage")
+        await ui.sees("█ read again 31%", "≡ sub-agents 3%", "██▒▒", "■ tool results 0")

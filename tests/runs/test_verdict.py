@@ -158,10 +158,10 @@ def test_a_message_costs_its_turns_and_sub_agents_and_afresh_saves_what_came_bef
     assert re.search(r"\$0.012 +2  Glaze the mug", cli("show", file).out)
 
 
-async def test_the_app_shows_the_bar_and_a_message_leads_to_its_turn(ws):
+async def test_the_app_shows_the_split_and_a_message_leads_to_its_turn(ws):
     async with running(two_requests(ws), (80, 24)) as ui:
         await ui.press("5")
-        await ui.sees("≡ sub-agents 7")
+        await ui.sees("Cost: sub-agents 7")
         await ui.press("g", "end")
         await ui.sees("turn 2: Glaze the mug.", "$0.012 less in a new session")
         await ui.until(lambda: ui.app.pane.run_view.panel.turn == 2)

@@ -275,7 +275,10 @@ class PromptView(Picker[PromptRow]):
         text.highlight_words([self._query] if self._query else [], "reverse", case_sensitive=False)
         lead = styled.line("  ")
         if row.margin:
-            margin = row.margin if len(row.margin) <= most else "…" + row.margin[1 - most :]
+            margin = row.margin
+            if len(margin) > most:
+                # A path is known by its end, and a phrase by its start.
+                margin = "…" + margin[1 - most :] if row.source.file else margin[: most - 1] + "…"
             style = "green" if row.source.file else f"italic {styled.MUTED}"
             lead = styled.line(styled.padded(margin, most, style), styled.muted(" │ "))
         return styled.spread(lead + text, styled.line((row.right, "yellow")), width)

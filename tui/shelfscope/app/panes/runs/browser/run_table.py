@@ -17,7 +17,7 @@ from shelfscope.prompts.prices import dollars
 from shelfscope.runs.summary import Summary
 
 _SORTS = ("started", "cost", "turns", "problems", "agent", "about")
-# The words that say what is folded into a row are shortened to leave its title this many cells.
+# The words that say what is folded into a row give way to leave its title this many cells.
 _MIN_TITLE_WIDTH = 28
 
 
@@ -217,7 +217,8 @@ class RunTable(Table[RunRow]):
             return title
         folded = folded_text(row)
         if width - len(folded) - 1 < min(title.cell_len, _MIN_TITLE_WIDTH):
-            folded = f"{len(row.folded):,} folded"
+            # The lines under the table say what is folded into the chosen row.
+            return title
         return styled.spread(title, styled.line((folded, f"italic {styled.MUTED}")), width)
 
     def describe(self, item: RunRow) -> list[Text]:
