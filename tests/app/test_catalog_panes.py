@@ -6,9 +6,12 @@ import pytest
 
 from shelfscope.app.controllers.trials import Tried
 from shelfscope.app.panes.console.trial_rows import trial_rows
+from shelfscope.app.panes.host_tools import definition_rows
 from shelfscope.base.errors import AxError
+from shelfscope.prompts.context import Part
 from shelfscope.prompts.prices import Prices
 from shelfscope.sources.config_edits import append_block
+from shelfscope.sources.entries import PartKind
 from shelfscope.sources.plan import Probe
 from shelfscope.trials.cap.budget import Budget
 from shelfscope.trials.samples import Sample, Trial
@@ -42,6 +45,7 @@ async def test_a_probe_is_saved_once_and_then_passes(sample):
         await ui.press("ctrl+u", *"undo deploy")
         await ui.settles()
         await ui.press("down", "ctrl+s", "ctrl+s")
+        await ui.sees("▸ skill deploy")
         await ui.sees('✓ pass "undo deploy" → skill deploy')
         await ui.press("ctrl+s")
         await ui.sees("There is already a probe")
@@ -88,7 +92,7 @@ async def test_the_console_explains_a_claim_and_shows_granted_above_duplicate(sa
         await ui.send('mail_send {"to": "a", "subject": "b"}')
         await ui.press("ctrl+r")
         await ui.answered(1)
-        await ui.sees("call 0  mail_send  granted", "call 0  mail_send  duplicate", "so far: 1")
+        await ui.sees("call 0   mail_send  granted", "▸ call 0   mail_send  duplicate", "so far: 1")
 
 
 async def test_a_long_refusal_leads_with_what_is_wrong(ws):
@@ -99,7 +103,7 @@ async def test_a_long_refusal_leads_with_what_is_wrong(ws):
         await ui.press("4")
         for count in range(2):
             await ui.send("fire {}")
-            await ui.sees(f"call {count}  fire  refused", "`arg39` is required", "it takes arg0")
+            await ui.sees(f"call {count}   fire  refused", "`arg39` is required", "it takes arg0")
 
 
 @pytest.mark.parametrize(
@@ -116,6 +120,22 @@ def test_a_pick_is_green_only_if_a_probe_expects_it(probe, words, is_green):
     texts = [row.text for row in trial_rows(tried) if row]
     assert any(words in text.plain for text in texts)
     assert any("green" in str(span.style) for text in texts for span in text.spans) == is_green
+
+
+def test_a_pick_whose_arguments_do_not_fit_says_why_and_is_not_green():
+    sample = Sample("sow", "the arguments do not fit: $: 'row' is a required property")
+    probe = Probe("m", "sow", 3, "", 1)
+    tried = Tried("m", Budget(Prices({})), None, Trial("x", [sample]), probe=probe)
+    texts = [row.text for row in trial_rows(tried) if row]
+    assert texts[-1].plain.endswith("did not fit in 1 sample: `row` is required, and is missing")
+    assert not any("green" in str(span.style) for text in texts for span in text.spans)
+
+
+def test_a_hosts_tool_shows_its_description_in_paragraphs():
+    text = json.dumps({"name": "fire", "description": "One.\n\nTwo.", "input_schema": {}})
+    rows = definition_rows(Part(PartKind.TOOL, "fire", None, text))
+    shown = "\n".join(row.plain for row in rows if row)
+    assert "One.\n\nTwo." in shown and '"input_schema": {}' in shown and "\\n" not in shown
 
 
 async def test_a_tried_message_is_held_against_its_probe_and_the_demo_starts_no_host(sample):

@@ -52,14 +52,21 @@ def misfit_in(error: AxError) -> Misfit | None:
         schema = record_of(json.loads(error.recovery.removeprefix(FIT_THIS_SCHEMA)))
     except (ValueError, RecursionError):
         return None
-    failures = re.split(r"; (?=\$[.\[:])", error.subject.removeprefix(DO_NOT_FIT))
     arguments: list[Argument] = []
     for argument in _arguments(schema, schema, "", 0):
         if len(arguments) == _MOST_ARGUMENTS:
             arguments.append(Argument("…", "and more", "`describe` gives the whole schema."))
             break
         arguments.append(argument)
-    return Misfit([_in_plain_words(failure) for failure in failures], arguments)
+    return Misfit(problems_in(error.subject), arguments)
+
+
+def problems_in(subject: str) -> list[str]:
+    """Each problem that an error's subject lists, in plain words. Other text is kept whole."""
+    listed = subject.removeprefix(DO_NOT_FIT)
+    if not listed.startswith("$"):
+        return [subject]
+    return [_in_plain_words(failure) for failure in re.split(r"; (?=\$[.\[:])", listed)]
 
 
 def _in_plain_words(failure: str) -> str:

@@ -71,6 +71,9 @@ class DescribePane(Pane):
     def compose(self) -> ComposeResult:
         yield from (self.input, self.page)
 
+    def on_mount(self) -> None:
+        self.page.steer_from(self.input)
+
     def why_not(self, action: str, parameters: tuple[object, ...]) -> str:
         if action in ("probe", "hit") and self.state.host:
             return "That key acts on the Catalog's hits. Press F3 until the Catalog is chosen."

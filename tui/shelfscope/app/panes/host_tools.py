@@ -1,5 +1,6 @@
 """How a host's tools, and the results of its own tool search, are drawn."""
 
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,6 +48,17 @@ def tool_line(item: Part | Entry, largest: int, width: int) -> Text:
         styled.padded(bar, _BAR_WIDTH, styled.ACCENT), styled.in_bytes(used).rjust(10)
     )
     return styled.spread(name, figure, width)
+
+
+def definition_rows(tool: Part) -> Iterator[Text | None]:
+    """A tool's description as text, since a host's runs to many paragraphs, and then the rest."""
+    definition = json.loads(tool.text)
+    description = definition.get("description")
+    if isinstance(description, str) and description:
+        del definition["description"]
+        yield styled.heading(tool.name, f"its description is {styled.in_bytes(size(description))}")
+        yield from (styled.block(description), None, styled.heading("The rest of its definition"))
+    yield styled.json_block(definition)
 
 
 def rows_before_asking(state: State, host: "HostBuilder") -> Iterator[Row | Text | None]:
@@ -113,7 +125,7 @@ def search_rows(name: str, search: HostSearch | None) -> Iterator[Row | Text | N
         yield styled.heading(f"{host.title} finds no tool", f'for "{search.query}"')
         yield styled.line(
             "Try words from a tool's name or description. It searches only the tools that it "
-            "holds back: Tools (Esc, then 2) lists them."
+            "holds back, and not those that it sends in full."
         )
     else:
         found = f"{host.title} finds {count(len(search.answer.matches), 'tool')}"

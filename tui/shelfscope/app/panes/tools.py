@@ -1,6 +1,5 @@
 """The Tools pane: `tool_defs`, what each mode sends, and each provider's dialect and limits."""
 
-import json
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -15,7 +14,7 @@ from shelfscope.app.panes import host_tools
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row, field
 from shelfscope.app.widgets.page import Page
-from shelfscope.app.widgets.picker import Picker
+from shelfscope.app.widgets.picker import DetailedPicker
 from shelfscope.base.jsontext import compact
 from shelfscope.base.text import clip, count, size, tokens
 from shelfscope.catalog.modes import matcher
@@ -43,7 +42,7 @@ class ToolsPane(Pane):
         self._has_opened = False
         self._provider_drawn: str | None = None
         self.top, self.page = Static(classes="top"), Page()
-        self.picker = Picker[Part | Entry](self._tool_line, lambda item: item.name)
+        self.picker = DetailedPicker[Part | Entry](self._tool_line, lambda item: item.name)
         self._largest = 0
         self._listed: object = None
 
@@ -93,7 +92,7 @@ class ToolsPane(Pane):
     def on_picker_moved(self) -> None:
         item = self.picker.current
         if isinstance(item, Part):
-            self.page.show([styled.json_block(json.loads(item.text))])
+            self.page.show(host_tools.definition_rows(item))
         else:
             self.page.show(host_entry_rows(self.state, item) if item else ())
         self.page.scroll_home(animate=False)

@@ -34,7 +34,7 @@ def stages(attempt: Attempt, key: int) -> Iterator[Row | Text | None]:
         took = f"{attempt.took_ms:,.1f} ms"
     seq = "?" if attempt.seq is None else attempt.seq
     title = styled.line(
-        (f"call {seq}  ", styled.MUTED),
+        styled.padded(f"call {seq} ", 9, styled.MUTED),
         (call.name or str(call.args)[:40], "bold"),
         "  ",
         styled.word(outcome),
@@ -85,4 +85,4 @@ def _misfit_rows(misfit: Misfit) -> Iterator[Row]:
         label = styled.padded("" if n else "it takes", 9, styled.MUTED)
         lead = styled.line(label, styled.padded(clip(name, 40), width, "bold"), "  ")
         yield Row(styled.line(rules, styled.muted(f"  {description}")), lead=lead)
-    yield field("next", "↑ brings the call back, to correct it.")
+    yield field("next", "Correct the arguments. ↑ brings back earlier calls.")

@@ -94,6 +94,7 @@ class ConsolePane(Pane):
         yield from (self.top, self.page, self.claims, self.prompt)
 
     def on_mount(self) -> None:
+        self.page.steer_from(self.prompt)
         self._show([], 0)
 
     def take_focus(self) -> None:

@@ -9,6 +9,7 @@ from shelfscope.app import styled
 from shelfscope.app.controllers.trials import Tried
 from shelfscope.app.rows import Row, field
 from shelfscope.base.text import clip, count
+from shelfscope.calls.misfits import problems_in
 from shelfscope.prompts.prices import dollars
 from shelfscope.runs.model import answer_text
 from shelfscope.sources.plan import Probe
@@ -20,7 +21,10 @@ def trial_rows(tried: Tried) -> Iterator[Row | Text | None]:
     """The first sample step by step, and then the rates of all, beside the last trial's."""
     trial, before = tried.trial, tried.before
     progress = f"{len(trial.samples)} of {SAMPLES} samples" if tried.is_running else trial.model
-    yield Row(styled.line(("try ", styled.MUTED), (tried.message, "bold")), styled.muted(progress))
+    yield Row(
+        styled.line(styled.padded("try", 9, styled.MUTED), (tried.message, "bold")),
+        styled.muted(progress),
+    )
     if tried.notice:
         yield field("model", styled.muted(tried.notice))
     for attempt in tried.steps:
@@ -52,8 +56,10 @@ def _pick_rows(tried: Tried, name: str | None) -> Iterator[Row]:
     if now.hits and tried.probe:
         pick = styled.line(pick, "  ", _verdict(tried.probe, name, not trial.misfits(name)))
     yield field("pick", styled.line(pick, styled.muted(f"  {_interval_text(now, before)}")))
-    if trial.misfits(name):
-        yield field("", styled.line((trial.fit_text(name), "yellow")))
+    if misfits := trial.misfits(name):
+        why = clip("; ".join(problems_in(misfits[0])), 160)
+        words = f"the arguments did not fit in {count(len(misfits), 'sample')}: {why}"
+        yield field("", styled.line((words, "yellow")))
 
 
 def _verdict(probe: Probe, name: str | None, do_arguments_fit: bool) -> Text:
