@@ -36,6 +36,8 @@ async def test_a_key_that_does_not_apply_says_why_and_only_the_last_reason_stays
             await ui.press(key)
             await ui.until(lambda reason=reason: reason in "".join(notices(ui)))
             assert len(notices(ui)) == 1
+        await ui.press("down")
+        assert notices(ui) == []
         assert "c connect" not in footer(ui) and "i inspect" not in footer(ui)
 
 

@@ -24,6 +24,7 @@ class IdleKeys:
 
     def handle(self, key: str, pane: Pane, *, may_focus_pane: bool) -> None:
         """Move the focus to the pane if the key is one of its own, or else explain the key."""
+        self._withdraw()
         if key in _NAVIGATION or key in self._app.screen.active_bindings:
             return
         if may_focus_pane and _with_key(pane_actions(str(pane.name)), key):
@@ -34,13 +35,16 @@ class IdleKeys:
             self.refuse(reason)
 
     def refuse(self, reason: str) -> None:
-        """Show the reason in place of the last one, so that they do not pile up over the pane."""
+        self._withdraw()
+        self._last_reason = reason
+        self._app.notify(reason, severity="warning", timeout=6)
+
+    def _withdraw(self) -> None:
+        """Take the last reason off the screen. It covers the pane, and is about an earlier key."""
         # Textual has no public way to take back one notification.
         for notice in list(self._app._notifications):
             if notice.message == self._last_reason:
                 self._app._unnotify(notice)
-        self._last_reason = reason
-        self._app.notify(reason, severity="warning", timeout=4)
 
 
 def _why_idle(app: App[Any], key: str, pane: Pane) -> str:

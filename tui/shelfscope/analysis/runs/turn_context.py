@@ -31,7 +31,7 @@ from shelfscope.prompts.request import Block, BlockKind, Request
 from shelfscope.runs.call_arguments import target_of
 from shelfscope.runs.draft import parsed_arguments
 from shelfscope.runs.model import Answerer, RecordedRequest, Run
-from shelfscope.sources.entries import Cause, Entry, PartKind, Status
+from shelfscope.sources.entries import STATE_NAMES, Cause, Entry, PartKind, Status
 
 _REQUESTS_AT_ONCE = 64
 # The keys of a body that hold the prompt itself, or ids that differ in every run.
@@ -264,11 +264,9 @@ def _beside_the_text(recorded: RecordedRequest) -> dict[str, str]:
 
 def _against_today(entry: Entry) -> Entry:
     if entry.predicted:
-        return entry._replace(
-            cause=Cause(
-                f"`{entry.name}` was {entry.status} in this run; today it is {entry.predicted}"
-            )
-        )
+        then, today = STATE_NAMES[entry.status], STATE_NAMES[entry.predicted]
+        reason = f"`{entry.name}` was {then} in this run; today it is {today}"
+        return entry._replace(cause=Cause(reason))
     if (
         entry.status is Status.WHOLE
         and entry.shown
