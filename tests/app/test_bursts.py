@@ -19,7 +19,7 @@ async def test_a_key_acts_where_the_focus_was_when_it_was_typed(ws):
     async with running(ws) as ui:
         await ui.sees("╭─ skill first ")
         await burst(ui, "j", "3")
-        await ui.sees("╭─ skill second ", "╭─ describe ")
+        await ui.sees("╭─ skill second ", "╭─ describe")
 
 
 async def test_a_second_enter_does_not_answer_a_closed_dialog(ws):

@@ -41,6 +41,14 @@ async def test_a_key_that_does_not_apply_says_why_and_only_the_last_reason_stays
         assert "c connect" not in footer(ui) and "i inspect" not in footer(ui)
 
 
+async def test_the_pane_explains_a_key_that_the_app_also_has(sample):
+    async with running(sample) as ui:
+        await ui.press("5")
+        await ui.sees("Triage")
+        await ui.press("e")
+        await ui.until(lambda: "e works in an open run" in "".join(notices(ui)))
+
+
 async def test_a_key_that_works_or_is_typed_gets_no_notice(sample):
     async with running(sample) as ui:
         await ui.press("m", "down", "escape", "3", *"abX")
@@ -102,8 +110,9 @@ async def test_the_box_describes_a_row_that_is_in_sight(ws):
 @pytest.mark.parametrize("size", [(140, 40), (80, 24)])
 async def test_the_header_is_not_green_while_a_manifest_is_broken(ws, size):
     ws.write("tools/kiln.json", [tool("fire")])
+    ws.skill("sow", "Sows seeds # in rows")
     async with running(ws, size) as ui:
-        await ui.sees("● watching")
+        await ui.sees("● watching", "warning")
         ws.write("tools/kiln.json", '[{"name": "fire",')
         await ui.sees("✗ errors in 1 file", "Findings (1 error)")
         assert "●" not in header(ui)

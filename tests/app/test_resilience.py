@@ -49,7 +49,7 @@ async def test_columns_line_up_beside_cjk_text(ws, cli):
     async with running(ws, (80, 40)) as ui:
         await ui.press("2", "home")
         await ui.sees("sent in")
-        rows = [line for line in ui.screen.split("\n") if "·" in line and "●" in line][1:]
+        rows = [line for line in ui.screen.split("\n") if "·" in line and "●" in line]
         assert len(rows) == 2 and len({cell_len(row.partition("●")[0]) for row in rows}) == 1
 
 

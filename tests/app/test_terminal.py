@@ -22,7 +22,7 @@ def test_with_no_path_the_first_screen_is_already_the_hosts(ws, tmp_path):
     [
         ("j", "╭─ skill second "),
         ("\x1b[B", "╭─ skill second "),
-        ("/seco\r", "Catalog 1 of 5"),
+        ("/seco\r", "Catalog: 1 of 5"),
         ("j3", "╭─ skill second "),
         ("3second", 'by the path "second"'),
         ("o", "[Claude Code"),
