@@ -9,6 +9,7 @@ import pytest
 
 from tests.analysis.answers.setups import history, plugin, transcript
 from tests.analysis.answers.test_trim import apply, plan
+from tests.helpers import jsonl
 from tests.hosts import real
 
 BASH = ("Bash", {})
@@ -102,3 +103,18 @@ def test_no_tool_that_reads_or_edits_is_offered_and_every_offer_has_an_effect(ws
     for cut in tools.values():
         apply(cut)
     assert [part["name"] for part in real.ask(host, ws)["parts"] if part["name"] in tools] == []
+
+
+def test_the_sub_agents_of_one_run_are_not_more_runs(ws, home, cli):
+    ws.skill(".claude/skills/old")
+    history(home, ws, BASH, days=6)
+    parent, *others = sorted(Path(home).rglob("*.jsonl"))
+    folder = parent.with_suffix("") / "subagents"
+    folder.mkdir(parents=True)
+    for n, file in enumerate(others):
+        own = {"sessionId": parent.stem, "agentId": f"a{n}", "isSidechain": True}
+        lines = [json.loads(line) | own for line in file.read_text().splitlines()]
+        (folder / f"agent-a{n}.jsonl").write_text(jsonl(*lines))
+        file.unlink()
+    found, _ = plan(cli, ws)
+    assert (found["runs"], found["unused"]["names"]) == (6, [])
