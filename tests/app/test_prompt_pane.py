@@ -38,9 +38,9 @@ async def test_space_is_offered_only_while_it_marks_a_row(project):
         await ui.press("1")
         await ui.sees("Space marks a row")
         await ui.press("shift+tab")
-        await ui.sees("Tab comes here")
+        await ui.sees("press 1 to choose")
         assert "Space marks" not in ui.screen and "space mark" not in ui.screen
-        await ui.press("tab", "space")
+        await ui.press("1", "space")
         await ui.sees("[x]", "1 off: saves")
         assert ui.screen.count("▸") == 1
 
@@ -105,3 +105,13 @@ async def test_a_diff_opens_on_the_edit_and_the_last_edit_names_it(sample):
         await ui.sees("last edit: skill deploy, which never reaches", "skills/deploy/SKILL.md")
         await ui.press("y")
         await ui.sees("This key works on the prompt")
+
+
+async def test_the_last_edit_is_the_file_that_hides_another(project, home):
+    async with running(project, host="claude-code") as ui:
+        await ui.sees("[ ] glaze-", "prove")
+        assert "OpenCode in full" not in ui.screen
+        home.skill(".claude/skills/glaze-1", "Mine.")
+        await ui.sees("last edit: skill glaze-1, with 1 knock-on effect", "d shows it")
+        await ui.press("d")
+        await ui.sees("~/.claude/skills/glaze-1/SKILL.md")

@@ -79,3 +79,14 @@ def test_an_edit_that_only_unused_hosts_read_is_still_shown_and_fails(ws, home, 
     assert title.startswith(".agents/skills/fire/SKILL.md:3 · ")
     assert title.endswith("(for hosts that you do not use)")
     assert (done.status, "Codex" in done.out) == (1, False)
+
+
+def test_an_entry_that_another_pushes_out_is_no_edit(ws, home, cli, tmp_path):
+    home.write(".claude/settings.json", {})
+    for n in range(60):
+        ws.skill(f".claude/skills/glaze-{n:02}", f"Mixes glaze number {n}. " * 20)
+    before = shutil.copytree(ws, tmp_path / "before")
+    ws.edit(".claude/skills/glaze-00/SKILL.md", "description: ", "description: " + "Slowly. " * 60)
+    found = titles(cli("diff", before, ws).out)
+    assert found[0].startswith(".claude/skills/glaze-00/SKILL.md:3")
+    assert found[1].startswith("Knock-on effects")

@@ -125,7 +125,8 @@ class Change:
         knock_ons = [str(move) for move in self.standings if move.knock_on]
         if not names:
             names, knock_ons = knock_ons, []
-        words = names[0] if names else "the order of the tools" if self.reordered else "a setting"
+        # The Catalog's own text can change with no entry edited, as can the order of its tools.
+        words = names[0] if names else next(iter(self.parts), "the order of the tools")
         if len(names) > 1:
             words += f" and {len(names) - 1:,} more"
         if knock_ons:

@@ -42,14 +42,16 @@ def compare(old: Context, new: Context, host_env: HostEnvironment | None = None)
     moves, pins, entries = [], [], []
     places: dict[str, Place] = {}
     knock_on_parts = {RESIDENT, TOOL_DEFS} if new.is_catalog else set()
+    edited_parts: set[str] = set()
     for was, now in _differing_entries(old, new):
         entry = now or was
         assert entry
         states = was.state if was else None, now.state if now else None
         if states[0] != states[1]:
             moves.append(Move(entry.name, entry.kind, *states, _is_knock_on(was, now)))
-        if was and now and _is_knock_on(was, now):
-            knock_on_parts.add(f"{entry.kind} {entry.name}")
+        # A host may have two files for one name, and so for one part: one that hides the other.
+        group = knock_on_parts if _is_knock_on(was, now) else edited_parts
+        group.add(f"{entry.kind} {entry.name}")
         was, now = (side if side and side.admitted else None for side in (was, now))
         if _definition(was) != _definition(now):
             entries.append(EntryChange(was, now, (new if now else old).folder))
@@ -77,7 +79,7 @@ def compare(old: Context, new: Context, host_env: HostEnvironment | None = None)
         order,
         cache,
         places,
-        frozenset(knock_on_parts),
+        frozenset(knock_on_parts - edited_parts),
     )
 
 

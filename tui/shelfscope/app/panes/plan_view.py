@@ -128,7 +128,7 @@ class PlanView(StateView):
         """The title names only a key that works now."""
         title = "What can be cut, in tokens"
         if self._rows:
-            title += ": Space marks a row" if self.picker.has_focus else ": Tab comes here"
+            title += ": Space marks a row" if self.picker.has_focus else ": press 1 to choose"
         self.picker.set_title(self._summary or title)
 
     def _draw_row(self, row: PlanRow, width: int) -> Text:

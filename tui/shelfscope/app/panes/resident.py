@@ -9,6 +9,7 @@ from textual.dom import DOMNode
 from textual.widgets import Static
 
 from shelfscope.analysis.changes.change import Change
+from shelfscope.analysis.changes.word_diff import as_lines
 from shelfscope.app import styled
 from shelfscope.app.bindings import bind
 from shelfscope.app.controllers import Controllers
@@ -18,11 +19,14 @@ from shelfscope.app.panes.context_rows import Showing, is_hosts_own, key_of_part
 from shelfscope.app.panes.pane import Pane
 from shelfscope.app.rows import Row, diff_rows
 from shelfscope.app.widgets.page import Page
+from shelfscope.base.text import count
 from shelfscope.sources.entries import Entry, PartKind
 from shelfscope.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from shelfscope.app.panes.plan_view import PlanView
+
+_MOST_EDITS = 200
 
 
 class ResidentPane(Pane):
@@ -169,7 +173,8 @@ class ResidentPane(Pane):
             return styled.line(lead, styled.muted("none yet"))
         if not self.change:
             return styled.line(lead, "nothing changed for the model")
-        return styled.line(lead, (self.change.headline(), "yellow"))
+        hint = styled.muted(" · d shows it" if self.view == "text" else "")
+        return styled.line(lead, (self.change.headline(), "yellow"), hint)
 
     def _diff_rows(self) -> Iterator[Row | Text | None]:
         against = "the held baseline; B releases it" if self._is_held else "the save before"
@@ -179,7 +184,11 @@ class ResidentPane(Pane):
         if not self.change:
             yield styled.line("Nothing has changed for the model. Edit an entry with e, and save.")
             return
-        for title, pieces in self.change.sections()[:200]:
+        edits = self.change.edit_sections()
+        if left_off := len(edits[_MOST_EDITS:]):
+            note = as_lines(["C copies the whole diff."])
+            edits[_MOST_EDITS:] = [(f"… {count(left_off, 'more edit')}", note)]
+        for title, pieces in (*edits, *self.change.effect_sections(), *self.change.size_sections()):
             yield from (None, styled.line((title, "bold")), *diff_rows(pieces))
 
     def follow(self, entry: Entry) -> None:
