@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from shelfscope.app.panes.context_rows import Showing
+from shelfscope.app.panes.context_rows import Showing, part_rows
+from shelfscope.prompts.context import Context, Evidence, Part
+from shelfscope.sources.entries import PartKind
 from tests.app.driver import running
 
 SIZES = [(80, 24), (140, 40)]
@@ -115,3 +117,13 @@ async def test_the_last_edit_is_the_file_that_hides_another(project, home):
         await ui.sees("last edit: skill glaze-1, with 1 knock-on effect", "d shows it")
         await ui.press("d")
         await ui.sees("~/.claude/skills/glaze-1/SKILL.md")
+
+
+def test_a_hook_is_the_users_own_and_a_servers_text_is_not():
+    parts = (
+        Part(PartKind.SERVER, "git", ".mcp.json", "Use me.", "server git"),
+        Part(PartKind.HOOK, "SessionStart", None, "It is Monday."),
+    )
+    context = Context("claude-code", "Claude Code", None, Evidence.CAPTURED, parts)
+    rows = part_rows(context, str, Showing.OWN_FILES)
+    assert [row.text.plain for row in rows] == ["It is Monday."]

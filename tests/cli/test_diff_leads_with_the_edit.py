@@ -4,8 +4,11 @@ import shutil
 
 import pytest
 
+from shelfscope.analysis.changes.change import Change, Move
+from shelfscope.analysis.changes.comparison import Comparison
 from shelfscope.analysis.changes.places import Place, edited_lines
 from shelfscope.analysis.changes.word_diff import word_diff
+from shelfscope.sources.entries import Status
 
 
 def titles(text):
@@ -90,3 +93,16 @@ def test_an_entry_that_another_pushes_out_is_no_edit(ws, home, cli, tmp_path):
     found = titles(cli("diff", before, ws).out)
     assert found[0].startswith(".claude/skills/glaze-00/SKILL.md:3")
     assert found[1].startswith("Knock-on effects")
+
+
+def test_an_unused_host_is_named_if_nothing_else_would_be_shown():
+    same = Change((), {}, (0, 0), (0, 0))
+    moved = Change((Move("fire", "skill", Status.WHOLE, Status.CUT, False),), {}, (0, 0), (0, 0))
+    changes = {"claude-code": same, "codex": moved}
+    text = Comparison(same, changes, unused_hosts=frozenset({"codex"})).text()
+    assert text == "## States (Codex)\nskill fire: in full → cut\n"
+
+
+def test_context_names_the_catalogs_states_as_the_app_does(sample, cli):
+    lines = cli("context", sample).out.splitlines()
+    assert {"one line 16", "only counted 8", "not allowed 1", "replaced 1"} <= set(lines)

@@ -97,3 +97,12 @@ def test_a_diff_of_recordings_names_the_line_that_was_edited(shop):
     record(shop, lambda tape: tape.chat("My mug broke", FIXED).turn("Sorry."))
     for sides in (("old.jsonl", "run.jsonl"), ("run.jsonl@0", "old.jsonl@0")):
         assert "## rules.md:2 · system prompt\n" in shelfscope(shop, "diff", *sides)
+
+
+def test_a_removed_line_is_named_as_it_was_in_the_older_recording(shop):
+    record(shop)
+    (shop / "run.jsonl").rename(shop / "old.jsonl")
+    first_line = RULES.splitlines(keepends=True)[0]
+    (shop / "rules.md").write_text(first_line)
+    record(shop, lambda tape: tape.chat("My mug broke", first_line).turn("Sorry."))
+    assert "## rules.md:2 · system prompt\n" in shelfscope(shop, "diff", "old.jsonl", "run.jsonl")
