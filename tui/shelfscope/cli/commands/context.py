@@ -21,7 +21,7 @@ from shelfscope.prompts.bill import bar, bill
 from shelfscope.prompts.context import Context, Evidence
 from shelfscope.prompts.prices import dollars
 from shelfscope.prompts.response import Tokens
-from shelfscope.sources.entries import OFF, STATE_NAMES, PartKind, Status
+from shelfscope.sources.entries import OFF, PartKind, Status
 from shelfscope.sources.file_cache import FileCache
 from shelfscope.sources.workspace import existing
 
@@ -131,13 +131,14 @@ def _bill_table(context: Context, shown: Callable[[str], str]) -> str:
 
 
 def _status_lines(context: Context, lists_all: bool) -> Iterator[str]:
-    """Under each status, the entries that share a cause are named together."""
+    """Under each state, the entries that share a cause are named together."""
     is_cut = False
-    for word in (*(STATE_NAMES[status] for status in Status), OFF):
-        entries = [e for e in context.entries if e.status_word == word]
-        if entries:
-            yield from ("", f"{word} {len(entries):,}")
-        if word == OFF and entries and not lists_all:
+    by_word = defaultdict(list)
+    for entry in sorted(context.entries, key=lambda e: (e.is_off, list(Status).index(e.status))):
+        by_word[entry.word].append(entry)
+    for word, entries in by_word.items():
+        yield from ("", f"{word} {len(entries):,}")
+        if word == OFF and not lists_all:
             is_cut = True
             continue
         names = defaultdict(list)
