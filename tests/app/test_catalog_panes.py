@@ -6,9 +6,9 @@ import pytest
 
 from shelfscope.app.controllers.trials import Tried
 from shelfscope.app.panes.console.trial_rows import trial_rows
-from shelfscope.app.panes.host_tools import definition_rows
+from shelfscope.app.panes.host_tools import definition_rows, tool_line, tool_list
 from shelfscope.base.errors import AxError
-from shelfscope.prompts.context import Part
+from shelfscope.prompts.context import Context, Evidence, Part
 from shelfscope.prompts.prices import Prices
 from shelfscope.sources.config_edits import append_block
 from shelfscope.sources.entries import PartKind
@@ -44,7 +44,10 @@ async def test_a_probe_is_saved_once_and_then_passes(sample):
         assert "needs a hit" in ui.app.pane.why_not("probe", ())
         await ui.press("ctrl+u", *"undo deploy")
         await ui.settles()
-        await ui.press("down", "ctrl+s", "ctrl+s")
+        await ui.press("down")
+        # Twice, before the file can have been read again.
+        ui.app.pane.action_probe()
+        ui.app.pane.action_probe()
         await ui.sees("▸ skill deploy")
         await ui.sees('✓ pass "undo deploy" → skill deploy')
         await ui.press("ctrl+s")
@@ -129,6 +132,13 @@ def test_a_pick_whose_arguments_do_not_fit_says_why_and_is_not_green():
     texts = [row.text for row in trial_rows(tried) if row]
     assert texts[-1].plain.endswith("did not fit in 1 sample: `row` is required, and is missing")
     assert not any("green" in str(span.style) for text in texts for span in text.spans)
+
+
+def test_a_hosts_tools_are_listed_largest_first_with_bars_to_scale():
+    small, large = (Part(PartKind.TOOL, f"t{n}", None, "{" + " " * (n - 1)) for n in (50, 100))
+    context = Context("codex", "Codex", None, Evidence.CAPTURED, parts=(small, large))
+    assert tool_list(context)[1][1:] == [large, small]
+    assert [tool_line(t, 100, 60).plain.count("━") for t in (large, small)] == [12, 6]
 
 
 def test_a_hosts_tool_shows_its_description_in_paragraphs():
