@@ -108,6 +108,12 @@ def test_a_skill_in_a_folder_that_is_nearly_a_hosts(ws, home, cli, folder, host,
         assert row["status"] == "left out" and said in row["reason"] and fix in row["fix"]
 
 
+@pytest.mark.parametrize("name", ["", ".", "..", "*", "[m]ix"])
+def test_a_pattern_or_a_dot_names_no_misplaced_skill(ws, cli, name):
+    ws.skill(".claude/skill/mix")
+    assert cli("why", name, ws).status == 1
+
+
 def test_only_the_hosts_in_use_are_printed_unless_one_is_named(ws, home, cli):
     ws.skill(".claude/skills/mix")
     ws.write("AGENTS.md", "Fire slowly.\n")

@@ -39,7 +39,7 @@ def find_stray_skills(name: str, host_env: HostEnvironment) -> list[str]:
     for path in (host_env.path(name), host_env.path(name, os.getcwd())):
         if files := skill_files_at(path):
             return files
-    if not name or os.sep in name or "\0" in name:
+    if not name.strip(".") or os.sep in name:
         return []
     places: list[tuple[str, Sequence[str]]] = [(host_env.home, _IN_HOME)]
     if host_env.folder != host_env.home:
