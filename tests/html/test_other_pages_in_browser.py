@@ -61,6 +61,7 @@ def test_a_run_shows_the_trials_of_its_own_turns(shop, page_of, visit):
     page = visit(page_of("show", "run.jsonl"))
     assert_before_and_after(page)
     assert texts(page, ".edit .text-line.removed") == [f"rules.md:2 -{GUILTY}"]
+    assert {"rules.md", "tone.md"} <= set(texts(page, ".token-bars span"))
     page.get_by_role("link", name="Trial of turn 0").click()
     assert_at(page, 0)
     assert texts(page, ".turn .flag") == ["tried again"]

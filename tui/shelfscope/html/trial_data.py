@@ -40,9 +40,10 @@ def trials_data(run: Run, host_env: HostEnvironment) -> list[Record]:
             "title": f"Trial of turn {turn}" + (f" of run {tried_run[:8]}" if is_a_trial else ""),
             "turn": None if is_a_trial else turn,
             "when": when(runs[0].started),
-            "requests": _requests(runs, host_env),
+            "requests": requests,
         }
         for (_, tried_run, turn), runs in reversed(runs_by_trial.items())
+        if (requests := _requests(runs, host_env))
     ]
 
 

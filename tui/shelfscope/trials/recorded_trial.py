@@ -7,7 +7,7 @@ from shelfscope.proxy.forking.plan import recorded_answer
 from shelfscope.runs.exchange import TriedTurn
 from shelfscope.runs.model import Run
 from shelfscope.trials.again import sample_of
-from shelfscope.trials.samples import Trial
+from shelfscope.trials.samples import ERRORS_OF_ONE_SAMPLE, Trial
 
 
 class SampledRequest(NamedTuple):
@@ -37,10 +37,12 @@ def sampled_requests(runs: Iterable[Run]) -> list[SampledRequest]:
             (recorded,) = run.requests([turn])
             if not (recorded and recorded.stored and (tried := recorded.stored.exchange.tried)):
                 continue
-            request = recorded.request
+            request, response = recorded.request, recorded_answer(recorded.stored)
+            # Such an error was retried, or else it ended the trial. It is no sample.
+            if response.error and response.error.code not in ERRORS_OF_ONE_SAMPLE:
+                continue
             blocks = tuple(block.content for block in request.blocks)
             key = tried.is_changed, blocks, tuple(tool.text for tool in request.tools)
             first = SampledRequest(run, n, tried.is_changed, Trial(turn.model))
-            sample = sample_of(recorded_answer(recorded.stored), request)
-            found.setdefault(key, first).trial.samples.append(sample)
+            found.setdefault(key, first).trial.samples.append(sample_of(response, request))
     return sorted(found.values(), key=lambda each: each.is_changed)
