@@ -23,7 +23,7 @@ async def test_the_switch_shows_a_prediction_that_follows_each_save(ws, home, si
         await ui.sees("Knock-on effects", "review: in full → left out")
         await ui.press("6")
         await ui.sees("hidden by ~/.claude/skills/review")
-        await ui.press("escape", "o")
+        await ui.press("1", "escape", "o")
         await ui.sees("[Codex", "3 left out")
         await ui.press("2", "3", "escape", "4", "escape", "5", "1", "o", "o", "o")
         await ui.sees("[Catalog", "sent each turn")
