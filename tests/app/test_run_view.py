@@ -90,6 +90,10 @@ async def test_a_hosts_own_text_starts_folded_and_y_shows_only_the_users_files(w
             "The host's preface."
         ]
 
+        typed = part("Weigh it.\nThen wedge it.\nThen throw it.\n", kind=PartKind.MESSAGE)
+        prompt.take(TurnPrompt([section("messages", part("Be brief.\n", "/p/A.md"), typed)]), "")
+        assert prompt.items[-1].text == "Then throw it."
+
         prompt.take(TurnPrompt(sections[:1]), "")
         await ui.press("y")
         await ui.sees("No line of this prompt was traced to your files.")

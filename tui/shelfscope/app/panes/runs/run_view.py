@@ -204,6 +204,9 @@ class RunView(StateView):
     def action_find_cause(self) -> None:
         if run := self.found.run:
             marked = self.panel.timeline.call
+            # The cause may be a line of the host's.
+            self.panel.prompt.only_own = False
+            self.panel.prompt.redraw()
             self.action_next_view(VIEWS.index("Prompt"))
             self.loop.find_cause(run, marked)
 
