@@ -94,6 +94,10 @@ async def test_a_hosts_own_text_starts_folded_and_y_shows_only_the_users_files(w
         prompt.take(TurnPrompt([section("messages", part("Be brief.\n", "/p/A.md"), typed)]), "")
         assert prompt.items[-1].text == "Then throw it."
 
+        result = section("messages", part("Be brief.\n", "/p/A.md", call="Read A.md"))
+        prompt.take(TurnPrompt([result, sections[-1]]), "")
+        assert prompt.items[0].text.startswith("+")
+
         prompt.take(TurnPrompt(sections[:1]), "")
         await ui.press("y")
         await ui.sees("No line of this prompt was traced to your files.")

@@ -151,7 +151,8 @@ class PromptView(Picker[PromptRow]):
             return False
         if self.only_own:
             return True
-        if own_lines.is_from_host(section):
+        # A long run's calls and results may quote the user's files too, and would fill pages.
+        if own_lines.is_from_host(section) and not section.parts[0].call:
             if own_lines.has_own_text(section):
                 return True
             if section.group == "system":
