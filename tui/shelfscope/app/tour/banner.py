@@ -49,6 +49,9 @@ class Tour(StateView):
         self.watch(self.screen, "focused", self._redraw, init=False)
         self.app.screen_change_signal.subscribe(self, lambda screen: self._redraw())
 
+    def on_resize(self) -> None:
+        self._redraw()
+
     def _redraw(self) -> None:
         self.refresh(layout=True)
 
