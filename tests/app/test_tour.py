@@ -95,6 +95,7 @@ async def test_quick_presses_take_each_step_once_and_stop_at_the_farewell(sample
         assert "rules.md" not in tour.caption
         await ui.until(lambda: not tour.is_stepping)
         await ui.sees("The end.", "create_replacement 5/5")
+        assert tour.steps_done == len(STEPS) + 1
     assert pages(tmp_path) == 1
 
 
@@ -171,6 +172,13 @@ async def test_a_cancelled_search_gives_no_result(sample):
         await ui.press("ctrl+t")
         await ui.sees("did not finish: you cancelled it")
         await shows(ui, 7)
+
+
+async def test_the_banner_keeps_its_words_and_its_button_in_a_resized_terminal(sample):
+    async with demo(sample, (140, 40)) as ui:
+        await ui.pilot.resize_terminal(70, 24)
+        await ui.until(lambda: ui.app.tour.region.height == 3)
+        await ui.sees("paid.", "> next")
 
 
 async def test_the_demos_help_has_the_tours_key(sample):

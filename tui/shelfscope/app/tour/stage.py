@@ -126,6 +126,6 @@ class Stage:
             self.controllers.hosts.set_host(None)
         shown = await self._show_pane(pane, view)
         if hasattr(shown, "action_leave"):
-            # So that `>` is not typed into its input.
-            shown.action_leave()
+            # Leave its input at once, so that no `>` is typed into it.
+            shown.screen.set_focus(shown.page)
         return shown
