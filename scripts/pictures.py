@@ -54,7 +54,7 @@ async def main(scratch: str) -> None:
         await ui.sees("Time: 12:01", "prompts/tone.md")
         save(ui, "runs")
     async with running(sample, (124, 30)) as ui:
-        await ui.select("skill changelog")
+        await ui.select("skill api-review")
         await ui.sees("Findings (1 warning)")
         sample.edit(
             "skills/api-review/SKILL.md", "for breaks", "for anything that breaks old clients"
