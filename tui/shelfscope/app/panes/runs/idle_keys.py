@@ -23,6 +23,11 @@ def why_not_in_run(action: str, run: Run, panel: TurnPanel) -> str:
     if action in _NEED_A_TURN and not run.turns:
         to_do = _NEED_A_TURN[action]
         return f"This record holds calls but no prompt, so there is no turn to {to_do}."
+    if action == "find_cause" and not any(call.turn == panel.turn for call in run.calls):
+        return (
+            f"W explains a call, and turn {panel.turn} made none. ← and → choose another turn. "
+            "To explain words, use `shelfscope try --find-cause --says`."
+        )
     if action in _NEED_THE_STORE and run.source != STORE:
         return _NEED_THE_STORE[action].format(file=run.file)
     if action == "source" and panel.view != "Prompt":

@@ -193,12 +193,6 @@ class LoopController(StateView):
             return
         turn = self._turns.turn
         calls = [call for call in run.calls if call.turn == turn]
-        if not calls:
-            self.notify(
-                f"W explains a call, and turn {turn} made none. ← and → choose another turn. "
-                "To explain words, use `shelfscope try --find-cause --says`."
-            )
-            return
         call = marked if marked in calls else calls[0]
         search = CauseTrial(run, turn, self._new_budget(), bool(self._start.demo))
         search.tool = call.reaches or call.name
