@@ -84,7 +84,9 @@ def test_a_skill_that_is_installed_for_two_hosts_is_in_both(ws, cli):
     (row,) = cli("hosts", ws, "--json").json["skills"]
     assert row["claude-code"]["status"] == row["gemini-cli"]["status"] == "whole"
     ws.skill(".agents/skills/mix", "Sieves a glaze.")
-    assert "differs from .agents/" in row_of(cli, ws, files[1], "claude-code")["reason"]
+    assert row_of(cli, ws, "mix", "claude-code")["status"] == "whole"
+    reason = row_of(cli, ws, files[1], "claude-code")["reason"]
+    assert reason.endswith("its own .claude/skills/mix/SKILL.md differs")
     assert "OpenCode (predicted): skill mix is at risk" in cli("why", "mix", ws).out
 
 

@@ -68,15 +68,22 @@ def predict(name: str, host_env: HostEnvironment) -> Prediction:
     entries = [entry for entry in prediction.entries if entry.kind is not PartKind.INSTRUCTIONS]
     # The host's own folders come first: what is wrong there says more than "wrong folder".
     roots = sorted(expected, key=lambda root: root not in own_roots)
-    own_names = {name for entry in entries for name in copy_names(entry)}
+    own_files = {name: entry.file for entry in entries for name in copy_names(entry)}
     for root, files in [*((root, expected[root]) for root in roots), ("", list(host_env.loose))]:
         is_own_root = not root or root in own_roots
         for found in files:
-            # A copy that was installed for another host is not missing from this one.
-            is_copy = not is_own_root and bool(found.steps) and found.folder in own_names
-            if found.real not in accounted and not is_copy:
-                accounted.add(found.real)
-                entries.append(_unopened(host, host_env, found, root, is_own_root))
+            if found.real in accounted:
+                continue
+            accounted.add(found.real)
+            entry = _unopened(host, host_env, found, root, is_own_root)
+            own_copy = None if is_own_root else own_files.get(entry.name)
+            if own_copy is None:
+                entries.append(entry)
+            elif host_env.data(own_copy) != host_env.data(found.path):
+                # An equal copy that was installed for another host is not missing from this one.
+                reason = f"{entry.cause.reason}, and its own {host_env.shown(own_copy)} differs"
+                fix = "If the two are meant to be one skill, make them equal."
+                entries.append(entry.left_out(entry.cause._replace(reason=reason, fix=fix)))
     ignored, misplaced = ignored_servers(host, host_env, prediction.configs, declared.servers)
     for spec in (*declared.servers, *ignored):
         entries += _held_back_tools(host, spec, declared.servers)

@@ -28,7 +28,7 @@ from shelfscope.catalog.modes import matcher
 from shelfscope.catalog.search.bm25 import Bm25
 from shelfscope.catalog.tool_names import short_names
 from shelfscope.hosts.in_use import hosts_with_signs
-from shelfscope.hosts.prediction import hosts_set_up
+from shelfscope.hosts.prediction import copy_names, hosts_set_up
 from shelfscope.prompts.catalog_context import catalog_context
 from shelfscope.prompts.context import CATALOG, Evidence
 from shelfscope.sources.entries import PICKED_KINDS, Entry, PartKind, Status
@@ -190,6 +190,9 @@ class Explainer:
                     and self._host_env.real_path(entry.file) in files
                 )
             ]
+            # Another host's copy of a skill says nothing about a host that has its own.
+            own = {n for e in entries if e.cause.code != "wrong-folder" for n in copy_names(e)}
+            entries = [e for e in entries if e.cause.code != "wrong-folder" or e.name not in own]
             rows = [
                 *(self._of_entry(builder, entry) for entry in entries),
                 *(
