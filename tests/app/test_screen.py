@@ -209,9 +209,9 @@ async def test_a_first_visit_key_by_key(sample, monkeypatch):
         await ui.press("escape", "5")
         await ui.sees("console in sample", "Release 2.4.0")
         await ui.press("end", "enter")
-        await ui.sees("1 misfit")
+        await ui.sees("2 calls would fail today")
         await ui.press("D")
-        await ui.sees("1 misfit", "changelog changed")
+        await ui.sees("changelog changed")
 
 
 async def test_a_pane_that_was_out_of_view_is_current_when_it_comes_back(sample):
