@@ -81,7 +81,10 @@ def test_each_job_in_the_readme_is_one_command(provider, ws):
         ws.git(*command.split())
     ws.write("CLAUDE.md", "Never ship on a Friday.")
     commands = re.findall(r"\| `shelfscope (.*)` \|", PAGES[0].read_text("utf-8"))
-    shown = "1 turn", "Triage the open", "is whole", "skillOverrides", "Friday", "server_page", ""
+    # This agent's run has one turn. The walkthrough's test runs the commands that name turn 1.
+    commands = [command for command in commands if "bad.jsonl@1" not in command]
+    shown = ["1 turn", "Triage the open", "", "agent.py", "Redacted", "deploy", "is in full"]
+    shown += ["skillOverrides", "deploy", "Friday", "server_page", ""]
     for command, text in zip(commands, shown, strict=True):
         done = process(*shlex.split(command), cwd=ws, input=b"")
         assert done.status == 0 and text in done.out + done.err, done
