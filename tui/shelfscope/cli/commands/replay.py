@@ -57,9 +57,9 @@ def _replay_text(result: Replay) -> str:
     totals = ", ".join(
         f"{n} {today}" for today, n in Counter(v.today for v in result.calls).items()
     )
-    rows = [("SEQ", "TOOL", "THEN", "TODAY", "")]
+    rows = [("CALL", "TOOL", "THEN", "TODAY", "")]
     for v in result.calls:
-        repeats = "" if v.repeats is None else f"repeats {v.repeats}"
+        repeats = "" if v.repeats is None else f"repeats call {v.repeats}"
         today = "the host's own" if v.today is Today.OWN else v.today
         rows.append(
             (str(v.call.seq), v.tool, v.call.result, today, f"{repeats} {v.reason}".strip())
@@ -69,7 +69,7 @@ def _replay_text(result: Replay) -> str:
         table(rows),
     ]
     if result.pins:
-        parts.append(table([("PIN", "TODAY"), *result.pins]))
+        parts.append(table([("SKILL", "ITS FILE TODAY"), *result.pins]))
     if result.resident is not None:
         what = "Resident segment" if run.source == STORE else "Index lines"
         parts.append(f"{what}, then and now:\n" + (marked(result.resident) or "the same\n"))
