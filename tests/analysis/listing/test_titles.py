@@ -69,6 +69,33 @@ def test_a_first_message_that_asks_for_nothing_is_passed_over(tmp_path, opening)
     assert titles(tmp_path, [[filled(opening, n), ASKS[n]] for n in range(50)]) == ASKS
 
 
+UNCAPITALISED = "山田 太郎", "li wei", "Anna van der Berg", "محمد بن علي", "김 민준", "de la cruz"
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Ticket from {} via the web form.", NAMES * 2 + UNCAPITALISED),
+        ("Ticket from {} via the web form.", UNCAPITALISED),
+        ("You are talking to {}.", NAMES * 2 + UNCAPITALISED),
+    ],
+)
+def test_a_name_without_capitals_does_not_put_the_template_in_the_title(tmp_path, header, names):
+    messages = [
+        f"{header.format(names[n % len(names)])} Handle it according to our policy.\n\n{ask}"
+        for n, ask in enumerate(ASKS)
+    ]
+    assert titles(tmp_path, [[message] for message in messages]) == ASKS
+
+
+def test_requests_that_start_alike_are_not_taken_for_a_name(tmp_path):
+    asks = [f"Can you help me with my broken {thing}?" for thing in THINGS[:5]]
+    asks += [f"Can you help me find a {thing} today?" for thing in THINGS[5:]]
+    header = "Ticket from {} via the web form. Handle it according to our policy.\n\n"
+    messages = [header.format(NAMES[n % len(NAMES)]) + ask for n, ask in enumerate(asks)]
+    assert titles(tmp_path, [[message] for message in messages]) == asks
+
+
 def test_two_templates_and_plain_requests_of_one_agent_are_told_apart(tmp_path):
     templates = TEMPLATES["sentences"], TEMPLATES["header"], "{ask}"
     assert titles(tmp_path, [[filled(templates[n % 3], n)] for n in range(50)]) == ASKS

@@ -24,6 +24,9 @@ _SHORTEST_PHRASE = 6
 _LETTERS_OF_A_REQUEST = 12
 # A sentence of up to this length is kept whole, if little would be left of it.
 _SHORT_SENTENCE = 100
+# A name has at most so many words. A known sentence needs so many others to be recognised by.
+_LONGEST_NAME = 4
+_FEWEST_AROUND_A_NAME = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?:\]|]) |\n|(?<=[。！？：])")
 _COLONS = (":", "\N{FULLWIDTH COLON}")
 _VARIES = re.compile(r"[\d@]")
@@ -84,14 +87,19 @@ def shape_of(text: str) -> str:
     return " ".join(words)
 
 
-def _shapes(sentence: str) -> Iterator[str]:
-    """A sentence's shape. If it is long enough, also that shape with each one word left open."""
+def _shapes(sentence: str, fewest_kept: int, longest_blank: int = _LONGEST_NAME) -> Iterator[str]:
+    """A sentence's shape, and that shape with a `#` in place of any few words in a row.
+
+    This finds what no capital letter gives away, such as the names "li wei" and "山田 太郎".
+    """
     shape = shape_of(sentence)
     yield shape
+    if len(sentence) > _SHORT_SENTENCE:
+        return
     words = shape.split()
-    if len(words) > _SHORTEST_PHRASE and len(sentence) <= _SHORT_SENTENCE:
-        for n in range(len(words)):
-            yield " ".join([*words[:n], "*", *words[n + 1 :]])
+    for length in range(1, min(longest_blank, len(words) - fewest_kept) + 1):
+        for n in range(len(words) - length + 1):
+            yield " ".join([*words[:n], "#", *words[n + length :]])
 
 
 def _triples(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
@@ -113,7 +121,7 @@ def _learn(sample: tuple[str, ...]) -> Template | None:
     for message in sample:
         own = set(_sentences(message))
         sentences.update(own)
-        shapes.update({shape for each in own for shape in _shapes(each)})
+        shapes.update({shape for each in own for shape in _shapes(each, _SHORTEST_PHRASE)})
         labels.update({each.split()[-1] for each in own if each.endswith(_COLONS)})
         triples.update({triple for each in own for triple in _triples(each.split())})
     least = max(2, MOST * len(sample))
@@ -134,11 +142,16 @@ def _pieces(sentence: str, template: Template) -> list[_Piece]:
     if words[-1] in template.labels:
         label = _Piece(words[-1], is_shared=True, is_exact=True)
         return [_Piece(" ".join(words[:-1]), is_shared=False), label] if words[1:] else [label]
-    is_filled_in = not template.shapes.isdisjoint(_shapes(sentence))
     covered = [False] * len(words)
     for n, triple in enumerate(_triples(words)):
         if triple in template.triples:
             covered[n : n + 3] = True, True, True
+    # Only a sentence that has some of the template's words is worth the longer search.
+    if any(covered):
+        shapes = _shapes(sentence, _FEWEST_AROUND_A_NAME)
+    else:
+        shapes = _shapes(sentence, _SHORTEST_PHRASE, longest_blank=1)
+    is_filled_in = not template.shapes.isdisjoint(shapes)
     marked: list[tuple[bool, str]] = []
     for is_covered, group in groupby(zip(covered, words, strict=True), key=lambda pair: pair[0]):
         phrase = [word for _, word in group]
