@@ -1,6 +1,8 @@
 """The `runs` command: its filters, its table, and what it folds away."""
 
 import copy
+import errno
+import os
 import re
 import time
 from datetime import date, datetime, timedelta
@@ -207,3 +209,13 @@ def test_an_answer_that_was_cut_off_counts_as_a_failure(ws, cli):
     cut["message"]["stop_reason"] = "max_tokens"
     ws.write(f"{RUN}.jsonl", jsonl(said(1, "Write a saga."), cut))
     assert cli("runs", "--failed").out.endswith("Write a saga.  cut off\n")
+
+
+@pytest.mark.parametrize("number", [errno.EROFS, errno.ENOSPC])
+def test_a_cache_that_cannot_be_written_does_not_fail_a_listing(shop, ws, cli, monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(os, "replace", refuse)
+    done = cli("runs", *ws.glob("*.jsonl"), "--json")
+    assert (done.code, len(done.json), done.err) == (0, 4, "")

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from shelfscope.base.errors import AxError
 from shelfscope.base.files import replace_file
 from shelfscope.base.jsontext import strings_of
 from shelfscope.base.own_folders import in_cache
@@ -31,7 +32,7 @@ def remember_listed(paths: Sequence[str]) -> None:
     latest = [os.path.abspath(path) for path in paths]
     before = listed_paths()
     listings = [latest, *(each for each in before if each != latest)][:_MOST_LISTINGS]
-    if listings != before:
-        with contextlib.suppress(OSError):
+    if latest and listings != before:
+        with contextlib.suppress(OSError, AxError):
             os.makedirs(in_cache(), mode=0o700, exist_ok=True)
             replace_file(in_cache(_FILE), json.dumps(listings).encode(), 0o600)
