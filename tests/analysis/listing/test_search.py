@@ -145,6 +145,11 @@ def test_the_store_is_searched(store_path):
         ('say "no"', 'SAY "NO"'),
         ("C:\\new\\table", "c:\\new"),
         ("one\ntwo", "one\ntwo"),
+        ("a great\nDane", "a great dane"),
+        ("a great \r\n\tDane", "great dane"),
+        ("a great\xa0Dane", "great dane"),
+        ("a great Dane", "great  dane"),
+        ("моя печь", "моя\xa0печь"),
         ("Café", "CAFÉ"),
         ("ПЕЧЬ", "печь"),
         ("Straße", "STRASSE"),
@@ -157,6 +162,17 @@ def test_escapes_and_case_do_not_hide_a_text(tmp_path, written, typed, ensure_as
     for result in (written, nested, [{"type": "text", "text": written}]):
         file = transcript(tmp_path, result, args={"a": [written]}, ensure_ascii=ensure_ascii)
         assert places(file, typed) == [(0, "call"), (0, "result")]
+
+
+def test_a_space_matches_only_white_space_and_the_hit_has_both_lines(tmp_path):
+    file = transcript(tmp_path, "first\nShe is a\nGreat Dane\nlast")
+    assert [hit.text for hit in hits(file, "a great")] == ["She is a Great Dane"]
+    assert [len(hits(file, text)) for text in ("gre at", " reat", " great ", "dan ")] == [
+        0,
+        0,
+        1,
+        0,
+    ]
 
 
 def test_an_escaped_slash_and_a_file_in_utf16_are_read(tmp_path):

@@ -13,11 +13,15 @@ from shelfscope.base.files import MIB, open_regular
 from shelfscope.runs.jsonl import LINE_LIMIT
 from shelfscope.runs.record_lines import is_compressed
 
+# A space in the text that is searched for matches one or more of these.
+BLANK = "[ \t\r\n\N{NO-BREAK SPACE}]"
+# Those characters as JSON writes them, at any depth of JSON inside a string.
+_WRITTEN_BLANKS = rb"(?: |\xc2\xa0|\\+(?:[trn]|u00(?:09|0a|0d|20|a0)))+"
 _CHUNK_BYTES = MIB
 _ASCII = bytes(range(128))
 # ASCII letters and digits with any single spaces or hyphens between them, or else characters
 # outside ASCII. Other marks are left out: JSON escapes some, and readers put others between texts.
-_WORD = re.compile("[a-z0-9]+(?:[ -][a-z0-9]+)*|[^\0-\x7f\ud800-\udfff\ufeff\ufffd]+")
+_WORD = re.compile("[a-z0-9]+(?:[ -][a-z0-9]+)*|[^\0-\x7f\xa0\ud800-\udfff\ufeff\ufffd]+")
 _ESCAPE = re.compile(rb"\\u([0-9a-f]{4})")
 _PART_OF_ESCAPE = re.compile(r"[\\u0-9a-fA-F]")
 # Words that readers put in a call, although its record does not have them.
@@ -54,7 +58,7 @@ def _not_in(chunk: bytes, words: set[str]) -> set[str]:
     either written wholly in one of them, or has characters in more than one.
     """
     lowered = chunk.lower()
-    words = {word for word in words if not (word.isascii() and word.encode() in lowered)}
+    words = {word for word in words if not (word.isascii() and _has_words(lowered, word))}
     if not words or not _is_utf8(chunk):
         return set()
     raw = "" if chunk.isascii() else to_text(chunk.translate(None, _ASCII), "utf_8")
@@ -66,6 +70,16 @@ def _not_in(chunk: bytes, words: set[str]) -> set[str]:
     raw = raw.casefold()
     escaped = escaped.casefold()
     return {word for word in words if not _may_be_spelled(word, raw, escaped)}
+
+
+def _has_words(chunk: bytes, words: str) -> bool:
+    """Whether the chunk has these ASCII words in a row, with any white space between them."""
+    if words.encode() in chunk:
+        return True
+    each = words.encode().split()
+    if len(each) == 1 or not all(word in chunk for word in each):
+        return False
+    return bool(re.search(_WRITTEN_BLANKS.join(each), chunk))
 
 
 def _may_be_spelled(word: str, raw: str, escaped: str) -> bool:

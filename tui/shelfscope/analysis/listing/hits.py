@@ -1,10 +1,12 @@
 """Finding a text in one run: in its messages, its calls and their results."""
 
 import json
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from shelfscope.analysis.listing.byte_filter import BLANK
 from shelfscope.base.jsontext import MAX_DEPTH, Record, dig, pruned, text_of
 from shelfscope.base.redaction import HIDDEN
 from shelfscope.base.secrets import secret_spans
@@ -62,7 +64,7 @@ def hits_in(
 
     Hiding secrets is most of the work for a common word, so hits after `most_lines` get no line.
     """
-    wanted = text.casefold()
+    wanted = _pattern(text)
     hits: list[Hit] = []
     for index, kind, passage in _passages(run, pause):
         match = _first_match(wanted, passage) or _first_match(wanted, _without_escapes(passage))
@@ -72,6 +74,14 @@ def hits_in(
             call = event.at if event.kind is EventKind.CALL else None
             hits.append(Hit(_turn_of(run, event), line, call, kind, index))
     return hits
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    """Matches `text` in a case-folded passage, with any white space between its words."""
+    words = re.split(f"{BLANK}+", text.casefold())
+    # One blank is enough before the first word, and a long row of them would be slow to try.
+    start, words = ("", words) if words[0] else (BLANK, words[1:])
+    return re.compile(start + f"{BLANK}+".join(map(re.escape, words)))
 
 
 def _turn_of(run: Run, event: Event) -> int | None:
@@ -171,13 +181,13 @@ def _without_escapes(passage: str) -> str:
         return ""
 
 
-def _first_match(wanted: str, passage: str) -> _Match | None:
-    """Where the passage first has the case-folded text `wanted`."""
+def _first_match(wanted: re.Pattern[str], passage: str) -> _Match | None:
+    """Where the passage first has a match, once its case is folded."""
     folded = passage.casefold()
-    start = folded.find(wanted)
-    if start < 0 or not passage:
+    found = wanted.search(folded)
+    if not found:
         return None
-    end = start + len(wanted)
+    start, end = found.span()
     if len(folded) != len(passage):
         # Some letters fold to several, as ß does to ss, which moves all that follows them.
         def folded_length(length: int) -> int:
