@@ -1,8 +1,10 @@
 """The message by which failed calls are grouped."""
 
+import json
+
 import pytest
 
-from shelfscope.runs.failure_messages import failure_message
+from shelfscope.runs.failure_messages import failure_message, without_names
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line 3, in f\n    g()\n{}'
 
@@ -61,3 +63,46 @@ def test_different_causes_stay_apart():
 @pytest.mark.parametrize("start", [0, 370, 395])
 def test_no_part_of_a_secret_is_kept(start):
     assert "ghp_" not in failure_message(" " * start + "Refused ghp_" + "abcdefghi" * 4)
+
+
+@pytest.mark.parametrize(
+    "error", ["No seat for Chloé", "找不到订单", "Too\thot\r\nnow", 'No "mug"']
+)
+def test_the_escapes_of_json_are_no_path(error):
+    words = " ".join(error.split())
+    assert failure_message(json.dumps({"error": error})) == f'{{"error": "{words}"}}'
+
+
+def test_a_secret_after_an_escape_is_not_kept():
+    assert "ghp_" not in failure_message(json.dumps({"error": "é\tghp_" + "abcdefghi" * 4}))
+
+
+NAMES = "Bob Li", "Åsa", "Eve O'Neil", "山田 太郎", "Marie-Louise Featherstonehaugh"
+
+
+def merged(texts):
+    messages = list(map(failure_message, texts))
+    found = without_names(messages)
+    return {found.get(message, message) for message in messages}
+
+
+def test_messages_that_differ_only_in_a_name_become_one():
+    assert merged(f"No seat for {name} today." for name in NAMES) == {"No seat for NAME today."}
+    long = "No seat for {} on this crossing, because the ferry is full and the next one is too"
+    (message,) = merged(map(long.format, NAMES))
+    assert message.startswith("No seat for NAME on this crossing, because the ferry")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["No seat for Bob", "No seat for Eve"],
+        ["It returned Not Found", "It returned Forbidden", "It returned Bad Gateway"],
+        ["It raised KeyError", "It raised ValueError", "It raised ReadTimeout"],
+        ["It failed with ENOENT", "It failed with EACCES", "It failed with EPIPE"],
+        ["Error: Full", "Error: Closed", "Error: Late"],
+        ["The ferry is full", "The ferry is late", "The ferry is gone"],
+    ],
+)
+def test_causes_are_not_taken_for_names(texts):
+    assert merged(texts) == set(texts)

@@ -101,6 +101,16 @@ def test_failures_that_differ_in_paths_and_numbers_are_one_group(grouped):
     ]
 
 
+def test_a_failure_that_names_each_customer_is_one_group_for_each_tool(home, ws, cli):
+    for n, name in enumerate(["Ada Byron", "Li", "José Núñez"], 1):
+        session = Session(n, "2026-01-05T10:00").say("Refund it")
+        session.call("refund", f"No order for {name}").call("track", "No order for Li").save(home)
+    assert counts(cli("runs", ws, "--everywhere", "--by", "failure", "--json")) == [
+        ("refund: No order for NAME", 3, 6, 3, 3),
+        ("track: No order for Li", 3, 6, 3, 3),
+    ]
+
+
 def test_a_limit_in_time_cuts_the_runs_that_cross_it(grouped):
     limits = "--since", "2026-01-04", "--until", "2026-01-04"
     assert counts(grouped("day", "--json", *limits)) == [("2026-01-04", 2, 6, 2, 1)]

@@ -1,8 +1,14 @@
 """Reduces the text of a failed call to a short message that is the same each time it happens."""
 
+import json
 import re
 import string
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
+from http import HTTPStatus
+from itertools import groupby
+from os.path import commonprefix
 
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
@@ -18,8 +24,9 @@ _COMMAND_HEADER = re.compile(
     r"\A(?:(?:Error: )?(?:Exit code|Wall time|Chunk ID|Process exited with code"
     r"|Original token count|Total output lines):? [\w.-]+(?: seconds)?\s+|Output:\s+)+(?=\S)"
 )
-# A result that is JSON has its line ends and quotes as escapes.
-_ESCAPED_LINE_END = re.compile(r"(?<!\\)\\n")
+# A result that is JSON has its line ends, its quotes and often all but ASCII as escapes.
+_ESCAPES = re.compile(r'(?:\\["\\/nrt]|\\u[0-9a-fA-F]{4})+')
+_JSON_START = re.compile(r'\{|\[\s*["{\[]')
 _TAG = re.compile(r"</?\w+>")
 _QUOTED_PATH = re.compile(r"""(['"`])(?:[~.]{0,2}/|[A-Za-z]:\\)[^'"`\n]*\1""")
 # A word may hold a colon or a comma, as do a time, a URL and a large number.
@@ -37,6 +44,13 @@ _ERROR_STATUS = re.compile(r"[45]\d\d")
 _STATUS_LABEL = re.compile(r"(?i)\b(HTTP( error)?|status([ _]?code)?)\W{1,4}$")
 # Claude Code's Edit repeats the text that it looked for.
 _QUOTED_INPUT = re.compile(r"\nString: .*", re.DOTALL)
+# Words are taken for names once so many messages differ in nothing else.
+_FEWEST_NAMES = 3
+# A long name moves the cut at a message's end, so cut messages are compared by so many characters.
+_COMPARED_OF_CUT = 50
+_PHRASE = re.compile(r"[^\W\d_]+(?:[ '\u2019-][^\W\d_]+)*")
+_CAUSE = re.compile(r"Error|Exception|Timeout|Denied|Invalid")
+_STATUS_PHRASES = frozenset(status.phrase for status in HTTPStatus)
 
 
 def failure_message(text: str) -> str:
@@ -55,8 +69,10 @@ def failure_message(text: str) -> str:
 def _unvarying_text(start: str) -> str:
     """It is cached, because a run often fails in the same way many times."""
     text = Redactor()(start)
-    if text.startswith(("{", "[")):
-        text = _ESCAPED_LINE_END.sub(" ", text).replace('\\"', '"')
+    if _JSON_START.match(text):
+        text = _ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+        # An escape may have kept a secret from being recognised.
+        text = Redactor()(text)
     text = _COMMAND_HEADER.sub("", _TAG.sub(" ", text).strip())
     text = _QUOTED_PATH.sub(r"\1/\1", _QUOTED_INPUT.sub("", text))
     text = " ".join(text.split())
@@ -81,3 +97,38 @@ def _unvarying_word(found: re.Match[str]) -> str:
         found.string[: found.start()]
     )
     return "N" + punctuation if _ID.search(word) and not is_status else found[0]
+
+
+def without_names(messages: Iterable[str]) -> dict[str, str]:
+    """One text for each of those messages that differ only in a name, such as a customer's."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for message in set(messages):
+        general = _with_stand_ins_for_names(message)
+        if general != message:
+            key = general[:_COMPARED_OF_CUT] if message.endswith("…") else general
+            alike[key][message] = general
+    merged: dict[str, str] = {}
+    for texts in alike.values():
+        if len(texts) >= _FEWEST_NAMES:
+            first, *others = set(texts.values())
+            shared = commonprefix([first, *others]) + "…" if others else first
+            merged |= dict.fromkeys(texts, shared)
+    return merged
+
+
+def _with_stand_ins_for_names(message: str) -> str:
+    """The message with NAME for each row of words that may be a name, inside a sentence."""
+
+    def replaced(phrase: re.Match[str]) -> str:
+        rows = [(kind, " ".join(row)) for kind, row in groupby(phrase[0].split(), _may_be_name)]
+        return " ".join(
+            "NAME" if is_name and n and words not in _STATUS_PHRASES else words
+            for n, (is_name, words) in enumerate(rows)
+        )
+
+    return _PHRASE.sub(replaced, message)
+
+
+def _may_be_name(word: str) -> bool:
+    """Whether a word starts with a capital, or is in a script that has none."""
+    return not (word[0].islower() or word.isupper() or _CAUSE.search(word))

@@ -6,7 +6,7 @@ They come from the runs' summaries. Only the versions of a prompt need the recor
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from shelfscope.analysis.runs.money import spend_cost
 from shelfscope.prompts.bill import bar
 from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.runs.asks import SESSION_COMMANDS
+from shelfscope.runs.failure_messages import without_names
 from shelfscope.runs.library.families import Families
 from shelfscope.runs.summary import Summary, Use
 
@@ -109,9 +110,11 @@ def group_runs(
     start = -math.inf if since is None else since - _PERIOD_SECONDS
     end = math.inf if until is None else until
     tallies: dict[str, _Tally] = defaultdict(_Tally)
+    failure_keys = _failure_keys(families.runs) if by == "failure" else {}
     for family in _members(families):
         if by in GROUPINGS_OF_CALLS:
-            _add_calls(tallies, family, by, prices)
+            calls = [each for run in family for each in _calls_of(run, by, failure_keys)]
+            _add_calls(tallies, family, calls, prices)
             continue
         for (period, model), part in _parts(family, prices).items():
             # A run with no turns has no model.
@@ -183,26 +186,43 @@ def _key(by: str, head: Summary, period: int, model: str) -> str:
 
 
 def _add_calls(
-    tallies: dict[str, _Tally], family: Sequence[Summary], by: str, prices: Prices
+    tallies: dict[str, _Tally],
+    family: Sequence[Summary],
+    calls: Iterable[tuple[str, int, int]],
+    prices: Prices,
 ) -> None:
     """Add a run's calls to their groups, and its turns and cost once to each of those."""
     keys = set()
-    for run in family:
-        for key, calls, failed in _calls_of(run, by):
-            keys.add(key)
-            tallies[key].calls += calls
-            tallies[key].failed += failed
+    for key, times, failed in calls:
+        keys.add(key)
+        tallies[key].calls += times
+        tallies[key].failed += failed
     if keys:
         whole = replace(_whole([family], prices), calls=0, failed=0)
         for key in keys:
             tallies[key].add(whole)
 
 
-def _calls_of(run: Summary, by: str) -> Iterator[tuple[str, int, int]]:
+def _failure_keys(runs: Iterable[Summary]) -> dict[tuple[str, str], str]:
+    """The key of each tool's each message. Messages that differ only in a name share one."""
+    messages: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        for failure in run.failures:
+            messages[failure.tool].add(failure.message)
+    keys = {}
+    for tool, own in messages.items():
+        merged = without_names(own)
+        keys |= {(tool, m): f"{tool}: {merged.get(m, m) or '(no message)'}" for m in own}
+    return keys
+
+
+def _calls_of(
+    run: Summary, by: str, failure_keys: Mapping[tuple[str, str], str]
+) -> Iterator[tuple[str, int, int]]:
     """Each key that the run has, with its number of calls and of those that failed."""
     if by == "failure":
         for tool, message, times in run.failures:
-            yield f"{tool}: {message or '(no message)'}", times, times
+            yield failure_keys[tool, message], times, times
         return
     for use in run.uses:
         if key := use.tool if by == "tool" else _skill_of(use):
