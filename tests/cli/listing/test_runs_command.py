@@ -10,10 +10,14 @@ from datetime import date, datetime, timedelta
 import pytest
 from rich.cells import cell_len
 
+from shelfscope.analysis.listing.versions.comparison import comparison, figures_of
 from shelfscope.cli.listing.times import parse_when
+from shelfscope.prompts.prices import Prices
 from shelfscope.prompts.response import ProviderError
+from shelfscope.runs.library.families import Families
+from shelfscope.runs.summary import summarise
 from tests.helpers import RUN, jsonl
-from tests.runs.recorded import Tape
+from tests.runs.recorded import Tape, read
 from tests.runs.test_show import result, said, turn
 
 MUG, JUG, VASE, BOWL = "My mug broke.", "Where is my jug?", "Refund the vase.", "A bowl, please."
@@ -219,3 +223,19 @@ def test_a_cache_that_cannot_be_written_does_not_fail_a_listing(shop, ws, cli, m
     monkeypatch.setattr(os, "replace", refuse)
     done = cli("runs", *ws.glob("*.jsonl"), "--json")
     assert (done.code, len(done.json), done.err) == (0, 4, "")
+
+
+def test_the_failures_of_calls_say_that_they_leave_out_a_providers_error(shop, cli):
+    assert "Not counted: 1 run with a provider's error" in cli("runs", "--by", "failure").err
+    assert "Not counted" not in cli("runs", "--by", "failure", "--tool", "refund").err
+    assert "Not counted" not in cli("runs", "--by", "day").err
+
+
+def test_a_version_whose_requests_fail_does_not_pass_for_a_fix(shop, ws):
+    (file,) = ws.glob("*.jsonl")
+    runs = [summarise(run, str(file)) for run in read(file)]
+    before, now = (figures_of(some, Families(runs), Prices()) for some in (runs[:2], runs[2:]))
+    line = "An answer was cut off, blocked or an error in {} of 2 runs, from {} of 2."
+    assert line.format(1, 0) in comparison(now, before, "rules.j2:7").splitlines()
+    assert line.format(0, 1) in comparison(before, now, "rules.j2:7").splitlines()
+    assert "An answer" not in comparison(before, before, "rules.j2:7")

@@ -41,4 +41,9 @@ def has_called(run: Summary, name: str) -> bool:
 
 def has_gone_wrong(run: Summary) -> bool:
     """Whether a call failed, the provider gave an error, or an answer was cut off or blocked."""
-    return bool(run.results.get(CallResult.FAILED)) or not _FAILED_ANSWERS.isdisjoint(run.problems)
+    return bool(run.results.get(CallResult.FAILED)) or has_failed_request(run)
+
+
+def has_failed_request(run: Summary) -> bool:
+    """Whether the provider gave an error, or an answer was cut off or blocked."""
+    return not _FAILED_ANSWERS.isdisjoint(run.problems)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shelfscope.analysis.listing.filters import (
     crosses_limit,
     has_called,
+    has_failed_request,
     has_gone_wrong,
     was_active,
 )
@@ -106,6 +107,12 @@ def _write_groups(args: Namespace, runs: Sequence[Summary]) -> None:
         groups.sort(key=lambda group: -max((run.started for run in group.runs), default=0))
     if runs or args.json:
         write_groups(groups, args.by, args.json)
+        left_out = len({run.identity for run in runs if has_failed_request(run)})
+        if args.by == "failure" and left_out:
+            output.say(
+                f"Not counted: {count(left_out, 'run')} with a provider's error or an unfinished "
+                "answer. `shelfscope runs --failed` lists those too."
+            )
         is_cut = any(crosses_limit(run, *_limits(args)) for run in runs)
         if is_cut and args.by in GROUPINGS_OF_WHOLE_RUNS:
             output.say("Some runs cross the time limit, and are counted whole.")

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shelfscope.analysis.listing.filters import has_failed_request
+from shelfscope.analysis.listing.rows import kind_of
 from shelfscope.analysis.runs.money import cost_of_all
 from shelfscope.base.chance import chance_of_so_few
 from shelfscope.base.text import count
@@ -27,6 +29,8 @@ class Figures(NamedTuple):
     cost: float | None
     # For each tool, the number of runs in which it failed.
     failing: Counter[str]
+    # The number of runs in which a request got no whole answer.
+    with_failed_request: int = 0
 
 
 def figures_of(runs: Sequence[Summary], families: Families, prices: Prices) -> Figures:
@@ -38,7 +42,13 @@ def figures_of(runs: Sequence[Summary], families: Families, prices: Prices) -> F
         failing.update({failure.tool for run in family for failure in run.failures})
     turns = sum(run.turns for run in members)
     failed = sum(failure.times for run in members for failure in run.failures)
-    return Figures(len(real), turns, failed, cost_of_all(members, prices), failing)
+    # Hosts cut their own warm-ups short, which is no problem of the run.
+    with_failed_request = sum(
+        any(has_failed_request(run) and kind_of(run) != "warm-up" for run in family)
+        for family in real
+    )
+    cost = cost_of_all(members, prices)
+    return Figures(len(real), turns, failed, cost, failing, with_failed_request)
 
 
 def _chance(tool: str, now: Figures, before: Figures) -> float:
@@ -67,8 +77,18 @@ def comparison(now: Figures, before: Figures | None, subject: str) -> str:
     if now.cost is not None or before.cost is not None:
         cost += f" (was {old_cost})"
     return (
-        f"Since {subject} changed, {_failures(now, before)}\nPer run: {cost}, "
-        f"{turns} turns ({old_turns}), {failed} failed calls ({old_failed})."
+        f"Since {subject} changed, {_failures(now, before)}\n{_failed_requests(now, before)}"
+        f"Per run: {cost}, {turns} turns ({old_turns}), {failed} failed calls ({old_failed})."
+    )
+
+
+def _failed_requests(now: Figures, before: Figures) -> str:
+    """A line on the runs that got no whole answer, if any. Such a run may fail in no tool."""
+    if not (now.with_failed_request or before.with_failed_request):
+        return ""
+    return (
+        f"An answer was cut off, blocked or an error in {now.with_failed_request:,} of "
+        f"{count(now.runs, 'run')}, from {before.with_failed_request:,} of {before.runs:,}.\n"
     )
 
 
