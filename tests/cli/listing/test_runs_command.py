@@ -239,3 +239,15 @@ def test_a_version_whose_requests_fail_does_not_pass_for_a_fix(shop, ws):
     assert line.format(1, 0) in comparison(now, before, "rules.j2:7").splitlines()
     assert line.format(0, 1) in comparison(before, now, "rules.j2:7").splitlines()
     assert "An answer" not in comparison(before, before, "rules.j2:7")
+
+
+def test_a_files_bad_lines_are_one_warning(ws, cli):
+    for name, bad_lines in (("a", 3), ("b", 1)):
+        line = jsonl({"type": "user", "sessionId": name, "message": {"content": MUG}})
+        ws.write(f"{name}.jsonl", line + "oops\n" * bad_lines)
+    err = cli("runs", "a.jsonl", "b.jsonl").err
+    warnings = sorted(line for line in err.splitlines() if "bad-line" in line)
+    assert [(line[:9], "(2 more like it)" in line) for line in warnings] == [
+        ("a.jsonl:2", True),
+        ("b.jsonl:2", False),
+    ]

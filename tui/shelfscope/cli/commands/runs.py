@@ -2,8 +2,11 @@
 
 import contextlib
 from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Sequence
 
 from shelfscope.analysis.runs.locations import open_library
+from shelfscope.base.findings import Finding
 from shelfscope.base.text import clip, count
 from shelfscope.calls.store import Store
 from shelfscope.cli import output
@@ -45,11 +48,20 @@ def runs_command(args: Namespace) -> int:
         )
     if chosen.why_none:
         output.say(chosen.why_none)
-    for problem in library.problems:
-        output.say_finding(problem)
+    _say_problems(library.problems)
     if library.store_error:
         output.say(f"shelfscope: {library.store_error}")
     return int(library.store_error is not None or not is_all_read)
+
+
+def _say_problems(problems: Sequence[Finding]) -> None:
+    """Say each problem once for its file, so that a damaged record does not bury the answer."""
+    alike: dict[tuple[str, str, str], list[Finding]] = defaultdict(list)
+    for problem in problems:
+        alike[problem.file, problem.code, problem.message].append(problem)
+    for first, *others in alike.values():
+        more = f" ({len(others):,} more like it)" if others else ""
+        output.say_finding(first._replace(message=first.message + more))
 
 
 def _delete(prefix: str, library: RunLibrary, store: Store) -> None:
