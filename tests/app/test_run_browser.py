@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from shelfscope.analysis.listing.search import search_runs
-from shelfscope.prompts.response import Tokens
+from shelfscope.prompts.response import ProviderError, Tokens
 from shelfscope.runs.model import Answerer
 from tests.app.driver import running
 from tests.runs.recorded import Tape
@@ -85,6 +85,19 @@ async def test_the_cursor_stays_on_its_run_when_rows_are_sorted_or_arrive(shop):
         assert browser.runs.cursor == 1 and browser.current.about == KILN
         await click_on(ui, "sort: cost")
         await ui.sees("sort: turns")
+
+
+async def test_sorting_from_the_first_row_shows_the_start_of_the_new_order(shop):
+    async with running(shop, pane="runs") as ui:
+        browser = await browser_of(ui)
+        await ui.press("S")
+        assert browser.current.about == titles(browser)[0] == GLAZE
+
+
+async def test_a_run_without_tokens_has_a_dash_for_its_cost_as_in_the_command(ws):
+    Tape(ws).chat(MUG).turn(error=ProviderError(429, "rate_limit_error", "Slow down"))
+    async with running(ws, (140, 40), pane="runs") as ui:
+        await ui.sees(" -  429 rate_limit_error")
 
 
 async def test_z_lists_a_trial_that_is_otherwise_folded_away(shop):

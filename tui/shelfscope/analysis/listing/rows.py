@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shelfscope.analysis.listing.titles import titles_of
 from shelfscope.analysis.runs.money import cost_of_all
-from shelfscope.prompts.prices import Prices
+from shelfscope.prompts.prices import Prices, dollars
 from shelfscope.runs.model import Answerer, CallResult
 from shelfscope.runs.summary import Summary
 
@@ -35,6 +35,11 @@ class RunRow(NamedTuple):
     agent: str
     # The run and those of the folded runs whose cost is in the row's. Forks and trials are not.
     counted: Sequence[Summary] = ()
+
+    @property
+    def cost_text(self) -> str:
+        """The cost, or a question mark for an unknown price. A dash means that it has no tokens."""
+        return dollars(self.cost) if self.run.spends or self.cost else "-"
 
 
 def agent_of(run: Summary) -> str:

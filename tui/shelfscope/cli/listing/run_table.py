@@ -56,7 +56,7 @@ def _cells(row: RunRow, name: str, ids: Mapping[str, str]) -> dict[str, str]:
         "TURNS": f"{run.turns:,}",
         "TOKENS": f"{sum(run.tokens):,}" if any(run.tokens) else "-",
         "CALLS": f"{run.calls:,}",
-        "COST": dollars(row.cost) if run.spends or row.cost else "-",
+        "COST": row.cost_text,
         "ABOUT": _about(row, ids),
         "PROBLEMS": row.problems_text,
     }

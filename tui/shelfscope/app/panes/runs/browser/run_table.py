@@ -13,7 +13,6 @@ from shelfscope.app.panes.runs.browser.row_filter import RowFilter, project_name
 from shelfscope.app.panes.runs.browser.table import Column, Table
 from shelfscope.base.text import count
 from shelfscope.live.runs import RunsState
-from shelfscope.prompts.prices import dollars
 from shelfscope.runs.summary import Summary
 
 _SORTS = ("started", "cost", "turns", "problems", "agent", "about")
@@ -204,7 +203,7 @@ class RunTable(Table[RunRow]):
             case "TURNS":
                 return styled.line(f"{item.run.turns:,}")
             case "COST":
-                return styled.line((dollars(item.cost), styled.MUTED if item.cost is None else ""))
+                return styled.line((item.cost_text, styled.MUTED if item.cost is None else ""))
         return self.marked(item.problems_text, "red")
 
     def _about(self, row: RunRow, width: int) -> Text:

@@ -97,11 +97,18 @@ class Table(Picker[_Item]):
         self.go_to_current()
 
     def sort_by(self, sort: str) -> None:
-        """Choose an order. Choosing the present one reverses it."""
+        """Choose an order. Choosing the present one reverses it.
+
+        The cursor follows its item, unless it is on the first row: there it stays, so that the
+        start of the new order is in view.
+        """
+        is_at_top = self.cursor == self._nearest(0, 1)
         self.is_reversed = sort == self.sort and not self.is_reversed
         self.sort = sort
         self.reorder()
         self.fill()
+        if is_at_top:
+            self.go_to_top()
         self.go_to_current()
 
     def reorder(self) -> None:
