@@ -88,6 +88,7 @@ def merged(texts):
 
 def test_messages_that_differ_only_in_a_name_become_one():
     assert merged(f"No seat for {name} today." for name in NAMES) == {"No seat for NAME today."}
+    assert merged(f"No seat to Oslo for {name}" for name in NAMES) == {"No seat to Oslo for NAME"}
     long = "No seat for {} on this crossing, because the ferry is full and the next one is too"
     (message,) = merged(map(long.format, NAMES))
     assert message.startswith("No seat for NAME on this crossing, because the ferry")

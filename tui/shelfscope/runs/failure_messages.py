@@ -101,32 +101,43 @@ def _unvarying_word(found: re.Match[str]) -> str:
 
 def without_names(messages: Iterable[str]) -> dict[str, str]:
     """One text for each of those messages that differ only in a name, such as a customer's."""
-    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    alike: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for message in set(messages):
-        general = _with_stand_ins_for_names(message)
-        if general != message:
-            key = general[:_COMPARED_OF_CUT] if message.endswith("…") else general
-            alike[key][message] = general
+        parts = _split_at_names(message)
+        if len(parts) > 1:
+            key = "\n".join(parts[::2])
+            alike[key[:_COMPARED_OF_CUT] if message.endswith("…") else key][message] = parts
     merged: dict[str, str] = {}
-    for texts in alike.values():
-        if len(texts) >= _FEWEST_NAMES:
-            first, *others = set(texts.values())
-            shared = commonprefix([first, *others]) + "…" if others else first
-            merged |= dict.fromkeys(texts, shared)
+    for group in alike.values():
+        if len(group) >= _FEWEST_NAMES:
+            merged |= dict.fromkeys(group, _shared_text(list(group.values())))
     return merged
 
 
-def _with_stand_ins_for_names(message: str) -> str:
-    """The message with NAME for each row of words that may be a name, inside a sentence."""
+def _shared_text(split_messages: list[list[str]]) -> str:
+    """What the messages share, with NAME for each name that varies, up to any other difference."""
+    text = ""
+    for n, parts in enumerate(zip(*split_messages, strict=False)):
+        if len(set(parts)) == 1:
+            text += parts[0]
+        elif n % 2:
+            text += "NAME"
+        else:
+            return text + commonprefix(parts).rstrip("…") + "…"
+    return text
 
-    def replaced(phrase: re.Match[str]) -> str:
+
+def _split_at_names(message: str) -> list[str]:
+    """The message in parts, of which every second one may be a name inside a sentence."""
+
+    def set_apart(phrase: re.Match[str]) -> str:
         rows = [(kind, " ".join(row)) for kind, row in groupby(phrase[0].split(), _may_be_name)]
         return " ".join(
-            "NAME" if is_name and n and words not in _STATUS_PHRASES else words
+            f"\n{words}\n" if is_name and n and words not in _STATUS_PHRASES else words
             for n, (is_name, words) in enumerate(rows)
         )
 
-    return _PHRASE.sub(replaced, message)
+    return _PHRASE.sub(set_apart, message).split("\n")
 
 
 def _may_be_name(word: str) -> bool:
