@@ -94,9 +94,9 @@ async def test_sorting_from_the_first_row_shows_the_start_of_the_new_order(shop)
         assert browser.current.about == titles(browser)[0] == GLAZE
 
 
-async def test_a_run_without_tokens_has_a_dash_for_its_cost_as_in_the_command(ws):
-    Tape(ws).chat(MUG).turn(error=ProviderError(429, "rate_limit_error", "Slow down"))
-    async with running(ws, (140, 40), pane="runs") as ui:
+async def test_a_run_without_tokens_has_a_dash_for_its_cost_as_in_the_command(shop):
+    Tape(shop).chat(MUG).turn(error=ProviderError(429, "rate_limit_error", "Slow down"))
+    async with running(shop, (140, 40), pane="runs") as ui:
         await ui.sees(" -  429 rate_limit_error")
 
 

@@ -221,8 +221,8 @@ def test_a_cache_that_cannot_be_written_does_not_fail_a_listing(shop, ws, cli, m
         raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr(os, "replace", refuse)
-    done = cli("runs", *ws.glob("*.jsonl"), "--json")
-    assert (done.code, len(done.json), done.err) == (0, 4, "")
+    done = cli("runs", *ws.path.glob("*.jsonl"), "--json")
+    assert (done.status, len(done.json), done.err) == (0, 4, "")
 
 
 def test_the_failures_of_calls_say_that_they_leave_out_a_providers_error(shop, cli):
@@ -232,7 +232,7 @@ def test_the_failures_of_calls_say_that_they_leave_out_a_providers_error(shop, c
 
 
 def test_a_version_whose_requests_fail_does_not_pass_for_a_fix(shop, ws):
-    (file,) = ws.glob("*.jsonl")
+    (file,) = ws.path.glob("*.jsonl")
     runs = [summarise(run, str(file)) for run in read(file)]
     before, now = (figures_of(some, Families(runs), Prices()) for some in (runs[:2], runs[2:]))
     line = "An answer was cut off, blocked or an error in {} of 2 runs, from {} of 2."
