@@ -251,3 +251,11 @@ def test_a_files_bad_lines_are_one_warning(ws, cli):
         ("a.jsonl:2", True),
         ("b.jsonl:2", False),
     ]
+
+
+def test_a_warm_up_that_was_cut_off_does_not_count_against_a_version(shop, ws):
+    (file,) = ws.path.glob("*.jsonl")
+    run, other, *_ = (summarise(run, str(file)) for run in read(file))
+    for about, expected in (("Warmup", 0), ("Find the jug", 1)):
+        helper = other._replace(parent=run.id, about=about, problems=["cut-off"])
+        assert figures_of([run], Families([run, helper]), Prices()).with_failed_request == expected
