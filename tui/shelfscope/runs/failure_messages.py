@@ -123,7 +123,8 @@ def _shared_text(split_messages: list[list[str]]) -> str:
         elif n % 2:
             text += "NAME"
         else:
-            return text + commonprefix(parts).rstrip("…") + "…"
+            start: str = commonprefix(parts)  # noqa: RUF071  These are no paths.
+            return text + start.rstrip("…") + "…"
     return text
 
 

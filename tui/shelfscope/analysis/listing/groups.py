@@ -209,7 +209,7 @@ def _failure_keys(runs: Iterable[Summary]) -> dict[tuple[str, str], str]:
     for run in runs:
         for failure in run.failures:
             messages[failure.tool].add(failure.message)
-    keys = {}
+    keys: dict[tuple[str, str], str] = {}
     for tool, own in messages.items():
         merged = without_names(own)
         keys |= {(tool, m): f"{tool}: {merged.get(m, m) or '(no message)'}" for m in own}
