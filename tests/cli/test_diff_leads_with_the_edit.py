@@ -106,3 +106,24 @@ def test_an_unused_host_is_named_if_nothing_else_would_be_shown():
 def test_context_names_the_catalogs_states_as_the_app_does(sample, cli):
     lines = cli("context", sample).out.splitlines()
     assert {"one line 16", "only counted 8", "not allowed 1", "replaced 1"} <= set(lines)
+
+
+def test_deleting_one_of_two_equal_copies_blames_no_other_file(ws, cli, tmp_path):
+    for folder in (".claude", ".agents"):
+        ws.write(
+            f"{folder}/skills/fire/SKILL.md", "---\nname: fire\ndescription: Fires.\n---\nKiln."
+        )
+    before = shutil.copytree(ws, tmp_path / "before")
+    shutil.rmtree(ws / ".agents/skills/fire")
+    for host in ("opencode", "codex"):
+        assert "Kiln" not in cli("diff", before, ws, "--host", host).out
+    (move,) = cli("diff", before, ws, "--host", "gemini-cli", "--json").json["standings"]
+    assert (move["old"], move["new"]) == ("whole", "left out")
+
+
+def test_a_skill_that_was_moved_has_one_change_of_state(ws, cli, tmp_path):
+    ws.skill(".claude/skills/group/fire")
+    before = shutil.copytree(ws, tmp_path / "before")
+    (ws / ".claude/skills/group/fire").rename(ws / ".claude/skills/fire")
+    out = cli("diff", before, ws, "--host", "claude-code").out
+    assert "skill fire: left out → in full" in out and "absent" not in out

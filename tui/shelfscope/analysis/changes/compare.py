@@ -35,6 +35,8 @@ _VOLATILE = (
 _DORMANT = {Standing.HINTED, Standing.BARE, Standing.OVERFLOW}
 # The codes of the causes by which one entry of a host can displace another.
 _SHARED_ROOM = {"over-budget", "host-hides"}
+# One entry before and after. None means that it is absent.
+_Sides = tuple[Entry | None, Entry | None]
 
 
 def compare(old: Context, new: Context, host_env: HostEnvironment | None = None) -> Change:
@@ -124,12 +126,26 @@ def _by_identity(context: Context) -> dict[tuple[str, ...], Entry]:
     return {(entry.kind, entry.name): entry for entry in ranked}
 
 
-def _differing_entries(old: Context, new: Context) -> list[tuple[Entry | None, Entry | None]]:
+def _differing_entries(old: Context, new: Context) -> list[_Sides]:
     before, after = _by_identity(old), _by_identity(new)
     keys = [key for key in before | after if before.get(key) != after.get(key)]
     if new.is_catalog:
         keys.sort(key=lambda key: (key[0] != PartKind.TOOL, key[1]))
-    return [(before.get(key), after.get(key)) for key in keys]
+    return _with_moves_joined([(before.get(key), after.get(key)) for key in keys])
+
+
+def _with_moves_joined(pairs: list[_Sides]) -> list[_Sides]:
+    """An entry that left one file and came in another is one entry, which has moved."""
+    by_label = defaultdict[str, list[_Sides]](list)
+    for was, now in pairs:
+        entry = was or now
+        assert entry
+        by_label[entry.label].append((was, now))
+    joined: list[_Sides] = []
+    for group in by_label.values():
+        old, new = [was for was, _ in group if was], [now for _, now in group if now]
+        joined += [(old[0], new[0])] if len(old) == len(new) == 1 else group
+    return joined
 
 
 def _definition(entry: Entry | None) -> tuple[str, str] | None:

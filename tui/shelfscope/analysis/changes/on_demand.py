@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from blake3 import blake3
@@ -113,22 +114,30 @@ def _with_new_descriptions(old: Context, new: Context) -> set[str]:
     return {label for label in before.keys() & after.keys() if before[label] != after[label]}
 
 
+def _labels(context: Context) -> set[str]:
+    """The labels of the host's entries, without the skills that lie in another host's folder."""
+    return {entry.label for entry in context.entries if entry.cause.code != "wrong-folder"}
+
+
 def with_bodies(
     old: Context, new: Context, host_envs: tuple[HostEnvironment, HostEnvironment]
 ) -> tuple[Context, Context]:
     """Both contexts, with that text in `extras`. A new or removed skill's body is left out."""
-    shared = {entry.label for entry in old.entries} & {entry.label for entry in new.entries}
+    shared = _labels(old) & _labels(new)
     # The diff already has a section for these descriptions.
     described = _with_new_descriptions(old, new)
     sides = []
     for context, host_env in zip((old, new), host_envs, strict=True):
-        texts: dict[str, str] = {}
+        copies = defaultdict[str, list[str]](list)
         files: dict[str, str] = {}
         for entry in context.entries:
             if entry.label in shared or entry.kind is PartKind.INSTRUCTIONS:
                 left_out = ["description"] if entry.label in described else []
                 for title, file, text in _texts_of(entry, host_env, context.is_catalog, left_out):
-                    texts[title] = texts.get(title, "") + text
-                    files[title] = file
+                    # An equal copy of a skill tells the model nothing more.
+                    if text not in copies[title]:
+                        copies[title].append(text)
+                        files[title] = file
+        texts = {title: "".join(each) for title, each in copies.items()}
         sides.append(context._replace(extras=texts, files_of_extras=files))
     return sides[0], sides[1]
