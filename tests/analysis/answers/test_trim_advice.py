@@ -118,3 +118,31 @@ def test_the_sub_agents_of_one_run_are_not_more_runs(ws, home, cli):
         file.unlink()
     found, _ = plan(cli, ws)
     assert (found["runs"], found["unused"]["names"]) == (6, [])
+
+
+def test_the_plan_names_its_host(ws, cli):
+    ws.write("AGENTS.md", "Be kind.")
+    assert "in Codex" in cli("trim", ws, "--host", "codex").out.splitlines()[0]
+
+
+def test_a_section_names_the_files_that_go_with_it_or_take_its_place(ws, cli):
+    ws.write("CLAUDE.md", "# Kiln\nSee @style.md\n")
+    ws.write("style.md", "Be brief.")
+    ws.write("AGENTS.md", "Sweep the floor. " * 50)
+    out = cli("trim", ws, "--host", "claude-code").out
+    assert "saves 0 tokens, and the model also loses style.md, but the model then gets" in out
+    cuts = plan(cli, ws)[1]
+    assert cuts["CLAUDE.md: Kiln"]["files_gained"] == ["AGENTS.md"]
+    assert cuts["CLAUDE.md: Kiln"]["files_lost"] == ["style.md"]
+    assert cuts["style.md"]["files_lost"] == cuts["style.md"]["files_gained"] == []
+
+
+def test_the_plan_says_why_no_section_of_a_file_that_is_cut_off_saves_anything(ws, cli):
+    ws.write("AGENTS.md", "".join(f"# Part {n}\n{'word ' * 4000}\n" for n in range(3)))
+    assert "Codex cuts AGENTS.md off at line 4." in cli("trim", ws, "--host", "codex").out
+
+
+def test_nothing_is_called_used_if_nothing_was_counted(ws, home, cli):
+    ws.write("CLAUDE.md", "Be kind.")
+    history(home, ws, BASH)
+    assert "was used" not in cli("trim", ws).out

@@ -28,8 +28,23 @@ class Saving(NamedTuple):
     refilled: int = 0
     # Whether some servers or hooks go too, whose size only the host can tell.
     is_partial: bool = False
+    # The other instruction files that are then no longer sent, and those that are sent instead.
+    files_lost: tuple[str, ...] = ()
+    files_gained: tuple[str, ...] = ()
+
+    @property
+    def has_side_effects(self) -> bool:
+        return bool(self.refilled or self.files_lost or self.files_gained)
 
     def text(self) -> str:
+        text = self._amount_text()
+        if self.files_lost:
+            text += f", and the model also loses {', '.join(self.files_lost)}"
+        if self.files_gained:
+            text += f", but the model then gets {', '.join(self.files_gained)}"
+        return text
+
+    def _amount_text(self) -> str:
         if self.tokens is None:
             return "saves an unknown amount"
         amount = count(self.tokens, "token")
@@ -127,7 +142,17 @@ class Planner:
         amount, context = max(tokens(saved, self.builder.context.model), 0), self.builder.context
         is_partial = context.evidence is Evidence.PREDICTED and any(map(self._runs_a_program, cuts))
         is_unknown = is_partial and all(cut.kind in ("server", "hook") for cut in cuts)
-        return Saving(None if is_unknown else amount, refilled, is_partial)
+        lost = self._files_only_in(self._before, after, cuts)
+        gained = self._files_only_in(after, self._before, cuts)
+        return Saving(None if is_unknown else amount, refilled, is_partial, lost, gained)
+
+    def _files_only_in(
+        self, one: Prediction, other: Prediction, cuts: Sequence[Cut]
+    ) -> tuple[str, ...]:
+        """The instruction files that only `one` sends, apart from those that the cuts edit."""
+        known = {None, *(part.source for part in other.instructions), *(c.source for c in cuts)}
+        files = (part.source or "" for part in one.instructions if part.source not in known)
+        return tuple(map(self._host_env.shown, files))
 
     def _goes(self, part: Part, cuts: Sequence[Cut]) -> bool:
         """A plugin's hook is known by its file."""

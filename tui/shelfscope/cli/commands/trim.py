@@ -17,6 +17,7 @@ from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.prediction import likeliest_host
 from shelfscope.prompts.context import Evidence
 from shelfscope.prompts.prices import dollars
+from shelfscope.sources.entries import PartKind, Status
 
 _MOST_ROWS, _LONGEST_NAME = 20, 40
 
@@ -58,6 +59,8 @@ def _plan_json(
             "source": cut.source,
             "tokens": saving.tokens,
             "refilled": saving.refilled,
+            "files_lost": saving.files_lost,
+            "files_gained": saving.files_gained,
             "monthly_cost": _monthly(saving.tokens, rate),
             "used": used,
             "too_early": is_too_early,
@@ -88,8 +91,11 @@ def _plan_lines(
 ) -> Iterator[str]:
     context, host_env = planner.builder.context, planner.builder.host_env
     is_predicted = context.evidence is Evidence.PREDICTED
-    whose = "Your files add" if is_predicted else f"{context.title} sends"
-    yield f"{whose} about {context.tokens:,} tokens a turn ({context.provenance})."
+    amount = f"about {context.tokens:,} tokens a turn"
+    if is_predicted:
+        yield f"Your files add {amount} in {context.title} ({context.provenance})."
+    else:
+        yield f"{context.title} sends {amount} ({context.provenance})."
     if not rows:
         yield f"No file of yours that reaches {context.title} can be switched off."
     else:
@@ -97,6 +103,12 @@ def _plan_lines(
     yield ""
     for entry in [entry for entry in context.entries if entry.cause.code == "over-budget"][:1]:
         yield one_line(f"Not every skill's description fits. {entry.cause.fix}")
+    for entry in context.entries:
+        if entry.kind is PartKind.INSTRUCTIONS and entry.status is Status.CUT:
+            yield one_line(
+                f"{context.title} cuts {entry.name} off at line {entry.cause.line:,}. Until all of "
+                f"it fits, deleting a section only makes room for more of it. {entry.cause.fix}"
+            )
     if is_predicted:
         yield "--ask adds the host's own tools, and measures servers and hooks."
     yield from _evidence_lines(rows, use, rate)
@@ -137,8 +149,8 @@ def _table_lines(
     yield heading
     for line, row in zip(lines, shown, strict=True):
         yield line
-        if row.saving.refilled:
-            yield f"    {row.saving.text()}"
+        if row.saving.has_side_effects:
+            yield f"    {one_line(row.saving.text())}"
         if not (row.is_unused or _is_a_setting(row.cut)):
             yield from _indented(instructions_for([row.cut], host_env))
     if len(shown) < len(rows):
@@ -158,7 +170,7 @@ def _evidence_lines(rows: Sequence[PlanRow], use: RecentUse, rate: float | None)
             f"There is too little evidence for {count(too_early, 'row')}. A row is unused only "
             f"after {ENOUGH_RUNS} runs, over an hour or more, since its file last changed."
         )
-    elif not any(row.is_unused for row in rows):
+    elif any(row.used for row in rows) and not any(row.is_unused for row in rows):
         yield "Everything that can be counted was used."
 
 
