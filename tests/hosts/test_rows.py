@@ -147,7 +147,7 @@ def test_the_installed_release_is_found_without_starting_it(ws, home, cli, sign,
     ws.skill(".agents/skills/mix")
     context = cli("context", ws, "--host", "codex", "--json").json
     assert context["entries"][0]["status"] == status
-    assert any("0.172.0 is installed" in n for n in context["notes"]) == (status == "at risk")
+    assert any("seems to be 0.172.0" in n for n in context["notes"]) == (status == "at risk")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -193,3 +194,47 @@ def test_the_catalogs_options_are_accepted_but_not_listed(ws, cli, command):
     done = cli(*command, ws, "--json", "--mode", "chat", "--ceiling", 900, "--connect")
     assert done.status == 0 and json.loads(done.out) is not None
     assert "--ceiling" in cli("list", "--help").out
+
+
+def test_a_connected_tool_is_not_said_to_be_missing_from_a_host_with_its_server(ws, cli):
+    server = {"command": sys.executable, "args": [str(SAMPLE / "servers/pager.py")]}
+    ws.write(".mcp.json", {"mcpServers": {"other": {"command": "true"}, "pager": server}})
+    ws.write(".gemini/settings.json", {"mcpServers": {"other": {"command": "true"}}})
+    rows = {r["host"]: r for r in cli("why", "history", ws, "--connect", "--json").json["hosts"]}
+    assert rows["claude-code"]["status"] == "at risk" and "--ask" in rows["claude-code"]["fix"]
+    assert rows["gemini-cli"]["status"] == "left out"
+    assert "means only that it is started" in cli("hosts", ws).out
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [("# Kiln\n".encode("utf-16"), "UTF-16"), (b"<!-- Later. -->\n", "only comments")],
+)
+def test_an_instruction_file_with_no_text_to_send_is_not_blamed_on_settings(ws, cli, data, cause):
+    ws.write("CLAUDE.md", data)
+    row = row_of(cli, ws, "CLAUDE.md", "claude-code")
+    assert row["status"] == "left out" and cause in row["reason"]
+
+
+def test_a_file_that_only_another_host_imports_is_not_read(ws, cli):
+    ws.write("CLAUDE.md", "See @style.md, and write to me@notes.md")
+    ws.write("style.md", "Be brief.")
+    ws.write("notes.md", "No import.")
+    assert row_of(cli, ws, "style.md", "codex")["reason"] == "Codex does not read style.md"
+    assert "notes.md" not in cli("context", ws, "--host", "claude-code").out
+
+
+def test_the_fix_for_a_flat_skill_in_another_hosts_folder_works(ws, cli):
+    text = "---\nname: flat\ndescription: Fires a kiln.\n---\nGo."
+    ws.write(".claude/skills/flat.md", text)
+    fix = row_of(cli, ws, "flat", "gemini-cli")["fix"]
+    ws.write(re.fullmatch(r"Copy it to (.*)\.", fix)[1], text)
+    assert row_of(cli, ws, "flat", "gemini-cli")["status"] == "whole"
+
+
+@pytest.mark.parametrize(("host", "file"), [("codex", "AGENTS.md"), ("claude-code", "CLAUDE.md")])
+def test_instructions_in_utf16_are_never_in_full(ws, cli, host, file):
+    ws.write(file, "Be kind.\n".encode("utf-16"))
+    row = row_of(cli, ws, file, host)
+    assert row["status"] != "whole" and row["fix"] == "Save it as UTF-8."
+    assert "UTF-16" in cli("check", ws, "--host", host).out

@@ -15,7 +15,7 @@ from shelfscope.sources.plan import is_within
 MISSING_IMPORT = "there is no such file", "Correct the path, which starts from the importing file."
 MAX_FOLDERS = 5000
 _NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages", "target", "vendor"}
-_NOT_SENT = "instructions-not-sent"
+NOT_SENT = "instructions-not-sent"
 
 
 def looks_like_a_file(path: str) -> bool:
@@ -34,7 +34,7 @@ def unsent_import(
     """Its finding points at the line that imports it."""
     text = host_env.text(importer)
     line = line_at(text, max(text.find(f"@{written}"), 0))
-    return unsent_file(host_env, target, Cause(reason, fix, _NOT_SENT, line, importer))
+    return unsent_file(host_env, target, Cause(reason, fix, NOT_SENT, line, importer))
 
 
 def _names(host: Host) -> tuple[str, ...]:
@@ -73,6 +73,10 @@ def instruction_rows(host: Host, host_env: HostEnvironment, prediction: Predicti
         if cut := cuts.get(file):
             cause = Cause(cut.message, cut.fix, line=cut.line)
             row = row._replace(status=Status.CUT, cause=cause, disclosure=host_env.text(file))
+        elif "\0" in text:
+            reason = f"it holds NUL bytes, as a file in UTF-16 does, and {host.title} reads UTF-8"
+            cause = Cause(f"{reason}, so its text is garbled", "Save it as UTF-8.", NOT_SENT)
+            row = row._replace(status=Status.AT_RISK, cause=cause)
         rows[host_env.real_path(file)] = row
     sent = list(rows.values())
     own = (entry for entry in prediction.entries if entry.kind is PartKind.INSTRUCTIONS)
@@ -124,11 +128,11 @@ def _why_ignored(host: Host, host_env: HostEnvironment, file: str, sent: Sequenc
         return Cause("it is empty")
     if name not in _names(host):
         reason = f"{host.title} looks for exactly {host.instruction_file}"
-        return Cause(reason, f"Rename it to {host.instruction_file}.", _NOT_SENT)
+        return Cause(reason, f"Rename it to {host.instruction_file}.", NOT_SENT)
     if beside := [row.name for row in sent if os.path.dirname(row.file) == folder]:
         return Cause(f"{host.title} reads {beside[0]} in its place")
     if folder == host_env.folder:
         return Cause(f"{host.title}'s settings keep the project's instructions out")
     reason = f"{host.title} does not read instructions from {host_env.shown(folder)}"
     fix = f"Move it to the top of the project, or to the user's folder for {host.title}."
-    return Cause(reason, fix, _NOT_SENT)
+    return Cause(reason, fix, NOT_SENT)

@@ -105,7 +105,7 @@ def predict(name: str, host_env: HostEnvironment) -> Prediction:
 def _notes(host: Host, host_env: HostEnvironment) -> Iterator[str]:
     if host_env.release not in (None, host.version):
         yield (
-            f"{host.title} {host_env.release} is installed, but these rules are for "
+            f"Your {host.title} seems to be {host_env.release}, but these rules are for "
             f"{host.version}, so it may send something else."
         )
     folder = host_env.folder
@@ -122,7 +122,11 @@ def _unopened(
     move = f"Move it to {here}/{name}/SKILL.md."
     if not is_own_root:
         reason = f"{host.title} does not read {host_env.shown(root)}"
-        cause = Cause(reason, f"Link it into {host.skills_folder}.", "wrong-folder")
+        fix = f"Link it into {host.skills_folder}."
+        if found.name != "SKILL.md":
+            # A link would keep the name that makes hosts skip it.
+            fix = f"Copy it to {here}/{name}/SKILL.md."
+        cause = Cause(reason, fix, "wrong-folder")
     elif not is_package:
         cause = Cause(f"{host.title} skips a flat file", move, "misplaced-skill")
     elif found.name != "SKILL.md":

@@ -178,6 +178,12 @@ def as_text(found: SideBySide) -> str:
     reasons = "".join(
         one_line(f"{what} {_some_of(names)}") + "\n" for what, names in remarks.items()
     )
+    servers = (row for row in found.rows if row.kind is PartKind.SERVER)
+    if any(host.entry(row).status is Status.WHOLE for row in servers for host in hosts):
+        reasons += (
+            'For a server, "in full" means only that it is started. '
+            "`context --ask` shows what the model gets of its tools.\n"
+        )
     if any(len(names) > _MOST_NAMED for names in remarks.values()):
         reasons += "--json has every name, and `shelfscope why NAME` explains one.\n"
     body = "".join(headings.get(n, "") + line for n, line in enumerate(split_lines(table(lines))))

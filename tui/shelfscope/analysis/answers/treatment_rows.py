@@ -44,6 +44,8 @@ def absent_row(context: Context, like: Treatment, host_env: HostEnvironment) -> 
     reason, fix = f"{context.title} has no {like.kind} of this name", ""
     if like.kind == PartKind.SKILL and not context.is_catalog and like.source:
         reason, fix, *_ = why_unread(like.source, context.host, host_env)
+    elif like.kind == PartKind.INSTRUCTIONS:
+        reason = f"{context.title} does not read {like.name}"
     return Treatment(context.host, like.kind, like.name, Status.LEFT_OUT, reason=reason, fix=fix)
 
 

@@ -37,12 +37,16 @@ from shelfscope.sources.snapshot import Snapshot
 _MOST_RIVALS = 3
 
 
+def _server_of(tool: Entry) -> str:
+    """The label of the tool's server, or an empty string."""
+    return tool.owner.removeprefix("server ") or getattr(tool.doc, "label", "") or ""
+
+
 def _names_of(entry: Entry) -> set[str]:
     """A plugin's or a server's prefix may be left out, and a skill also goes by its folder."""
     folder, file = os.path.split(entry.file)
     if entry.kind is PartKind.TOOL:
-        label = entry.owner.removeprefix("server ") or getattr(entry.doc, "label", "") or ""
-        return {entry.label, *short_names(entry.name, label)}
+        return {entry.label, *short_names(entry.name, _server_of(entry))}
     names = {entry.label, *short_names(entry.name)}
     if entry.kind is PartKind.HOOK:
         return names | {entry.name.removesuffix(" hook")}
@@ -152,7 +156,7 @@ class Explainer:
         return {CATALOG: [Treatment(CATALOG, PartKind.SKILL, name, Status.AT_RISK, reason=reason)]}
 
     def _copy_or_absence(self, builder: PromptWithUse, like: Treatment) -> Treatment:
-        """The row of a host that does not have `like`. It may have its own copy of a skill."""
+        """The row of a host that does not have `like`. It may have a copy, or its server."""
         for entry in builder.context.entries if like.kind == PartKind.SKILL else ():
             if entry.kind is PartKind.SKILL and entry.name == like.name:
                 row = self._of_entry(builder, entry)
@@ -164,6 +168,14 @@ class Explainer:
                     f"it has its own copy, which differs from {self._host_env.shown(like.source)}"
                 )
                 return row._replace(reason="; ".join(filter(None, [row.reason, copy])))
+        if like.kind == PartKind.TOOL and builder.context.evidence is Evidence.PREDICTED:
+            # Files do not list a server's tools, so such a tool fares as its server does.
+            entries = (e for each in self._builders for e in each.context.entries)
+            labels = {_server_of(e) for e in entries if (e.kind, e.name) == (like.kind, like.name)}
+            for spec in builder.servers if not builder.context.is_catalog else ():
+                if spec.label in labels:
+                    row = server_row(builder, spec)
+                    return row._replace(kind=like.kind, name=like.name, used=None)
         return absent_row(builder.context, like, self._host_env)
 
     def _find(self, name: str) -> dict[str, list[Treatment]]:

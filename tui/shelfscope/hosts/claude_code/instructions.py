@@ -12,6 +12,7 @@ from shelfscope.hosts.decoding import without_mark
 from shelfscope.hosts.environment import HostEnvironment
 from shelfscope.hosts.instruction_rows import (
     MISSING_IMPORT,
+    NOT_SENT,
     looks_like_a_file,
     unsent_file,
     unsent_import,
@@ -24,7 +25,7 @@ from shelfscope.sources.plan import is_within
 _MOST_HOPS = 4
 _CODE = re.compile(r"^(```|~~~).*?^\1|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"^ {0,3}<!--.*?-->[ \t]*(\r?\n)*", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)")
+_IMPORT = re.compile(r"@(?<!\S@)((?:[^\s\\#]|\\ )+)")
 _SENTENCE_MARKS = ",.;:!?)]"
 _PROJECT_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _NOT_APPROVED = (
@@ -32,6 +33,12 @@ _NOT_APPROVED = (
     "(`hasClaudeMdExternalIncludesApproved`)",
     "Start Claude Code here and approve them, or copy the file into the project.",
 )
+_NOT_TEXT = Cause(
+    "it holds NUL bytes, as a file in UTF-16 does, so Claude Code skips it",
+    "Save it as UTF-8.",
+    NOT_SENT,
+)
+_ONLY_COMMENTS = Cause("it holds only comments or front matter, which Claude Code does not send")
 
 
 def history_folder(host_env: HostEnvironment, folder: str) -> str:
@@ -71,7 +78,11 @@ def instruction_files(host_env: HostEnvironment) -> tuple[list[Part], list[Entry
     def load(path: str, goes_anywhere: bool, hops: int = 0) -> None:
         text = _COMMENT.sub("", split(without_mark(host_env.text(path)))[1]).strip()
         real = os.path.realpath(path) if text else ""
-        if not text or "\0" in text or real in parts:
+        if real in parts:
+            return
+        if not text or "\0" in text:
+            if looks_like_a_file(path) and host_env.text(path).strip():
+                unsent.append(unsent_file(host_env, path, _NOT_TEXT if text else _ONLY_COMMENTS))
             return
         if any(fnmatchcase(path, pattern) for pattern in excluded):
             cause = Cause("`claudeMdExcludes` in the settings matches it", "Remove that pattern.")

@@ -151,8 +151,8 @@ def apply_budget(
     entries = [_listed(skill.entry, line, share, over) for skill, line, share in rows]
     if host_env.is_older_than(_NAMES_ONLY_SINCE) and not is_described:
         reason = (
-            f"{TITLE} {host_env.release} is installed: up to 0.172 it sends descriptions whole, "
-            f"and from {_NAMES_ONLY_SINCE} only names"
+            f"your {TITLE} seems to be {host_env.release}: up to 0.172 it sends descriptions "
+            f"whole, and from {_NAMES_ONLY_SINCE} only names"
         )
         at_risk = Cause(reason, "Add --ask to see what this release sends.")
         entries = [e._replace(status=Status.AT_RISK, cause=at_risk) for e in entries]
