@@ -2,9 +2,10 @@
 
 import pytest
 
-from shelfscope.prompts.response import ProviderError
+from shelfscope.prompts.response import ProviderError, Tokens, reply
 from shelfscope.runs.exchange import TriedTurn
 from shelfscope.runs.model import Answerer
+from tests.html.test_other_pages_in_browser import newest_trial
 from tests.html.test_page import SECRET, data_of
 from tests.runs.recorded import Tape
 
@@ -59,3 +60,16 @@ def test_a_cut_recording_gives_the_samples_that_are_whole(ws, tape, page_of):
     file = ws / "trial.jsonl"
     file.write_bytes(file.read_bytes()[:-40])
     assert rates(page_of("show", file)) == [(2, {"weigh": "2/2"})]
+
+
+@pytest.mark.parametrize(("cap", "undecided"), [(330, 1), (100_000, 0)])
+def test_a_sample_that_the_cap_cut_off_is_undecided_as_in_try(
+    shop, provider, page_of, cap, undecided
+):
+    answer = reply("", [("cancel_order", {"order": 41})], Tokens(200, 20))
+    provider(lambda _: answer._replace(stop_reason="max_tokens"))
+    done = shop.again("--model", "anthropic:claude-sonnet-4-5", "--max-tokens", cap, samples=1)
+    assert ("lowered to keep under" in done.out + done.err) == bool(undecided), done
+    (trial,) = data_of(page_of("show", newest_trial(shop)))["trials"]
+    (request,) = trial["requests"]
+    assert (len(request["undecided"]), len(request["picks"])) == (undecided, 1 - undecided)

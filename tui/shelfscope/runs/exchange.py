@@ -27,6 +27,8 @@ class TriedTurn(Struct, frozen=True):
     run: str
     turn: int
     is_changed: bool = False
+    # The cap that this sample's output limit was lowered to keep under, if it was lowered.
+    lowered_for: str = ""
 
 
 class Exchange(Struct, kw_only=True):

@@ -7,7 +7,7 @@ from shelfscope.proxy.forking.plan import recorded_answer
 from shelfscope.runs.exchange import TriedTurn
 from shelfscope.runs.model import Run
 from shelfscope.trials.again import sample_of
-from shelfscope.trials.samples import ERRORS_OF_ONE_SAMPLE, Trial
+from shelfscope.trials.samples import ERRORS_OF_ONE_SAMPLE, Trial, cut_off_under
 
 
 class SampledRequest(NamedTuple):
@@ -44,5 +44,6 @@ def sampled_requests(runs: Iterable[Run]) -> list[SampledRequest]:
             blocks = tuple(block.content for block in request.blocks)
             key = tried.is_changed, blocks, tuple(tool.text for tool in request.tools)
             first = SampledRequest(run, n, tried.is_changed, Trial(turn.model))
-            found.setdefault(key, first).trial.samples.append(sample_of(response, request))
+            sample = cut_off_under(tried.lowered_for, response) or sample_of(response, request)
+            found.setdefault(key, first).trial.samples.append(sample)
     return sorted(found.values(), key=lambda each: each.is_changed)

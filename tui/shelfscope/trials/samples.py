@@ -128,6 +128,16 @@ def no_verdict(response: Response) -> Sample | None:
     return None if has_whole_call else Sample(undecided=_CAUSES[stop]).of(response)
 
 
+def cut_off_under(cap: str, response: Response) -> Sample | None:
+    """An undecided sample, if the answer reached a limit that was lowered for `cap`.
+
+    Even a call that looks whole may be partial, or may not be the only one.
+    """
+    if not cap or stop_named(response.stop_reason) is not Stop.OUTPUT_LIMIT:
+        return None
+    return Sample(undecided=f"{CUT_BY_CAP} {cap}").of(response)
+
+
 def without_call(response: Response) -> Sample:
     """The sample for an answer with no call."""
     return no_verdict(response) or Sample().of(response)

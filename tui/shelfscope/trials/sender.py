@@ -15,10 +15,9 @@ from shelfscope.proxy.outbound import Outbound
 from shelfscope.proxy.session import Addon, Session
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.writer import RecordingWriter
-from shelfscope.runs.stop_reasons import Stop, stop_named
 from shelfscope.trials.cap.budget import Budget, LoweredRequest
 from shelfscope.trials.retry import Retry
-from shelfscope.trials.samples import CUT_BY_CAP, Sample
+from shelfscope.trials.samples import Sample, cut_off_under
 
 _SECONDS_BETWEEN_UPDATES = 0.05
 
@@ -64,11 +63,7 @@ def cut_off_by_the_cap(flow: Flow) -> Sample | None:
     """An undecided sample, if the answer reached a limit that we set. Its call may be partial."""
     if not isinstance(flow.request, LoweredRequest):
         return None
-    response = answer_of(flow)
-    if stop_named(response.stop_reason) is not Stop.OUTPUT_LIMIT:
-        return None
-    why = f"{CUT_BY_CAP} {flow.request.cap}"
-    return Sample(undecided=why).of(response)
+    return cut_off_under(flow.request.cap, answer_of(flow))
 
 
 def _text_so_far(

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from shelfscope.base.errors import E_CONFIG, E_GATE_DENIED, AxError
 from shelfscope.base.jsontext import Record, record_of
 from shelfscope.prompts.estimates import estimated_tokens
@@ -153,6 +155,9 @@ class Budget(Addon):
             await self._settled.wait()
         self._in_flight[flow] = _Reservation(worst, flow.request)
         flow.request = request
+        if flow.tried:
+            cap = request.cap if isinstance(request, LoweredRequest) else ""
+            flow.tried = replace(flow.tried, lowered_for=cap)
         flow.is_held = True
 
     def done(self, flow: Flow) -> None:
