@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from tests.helpers import SAMPLE
 from tests.runs.recorded import Tape
 
 SECRET = "ghp_" + "a1B2" * 9
@@ -77,3 +78,11 @@ def test_the_verdict_and_the_spending_are_those_of_show(sample, cli):
         x["kind"]: x["cost"] for x in shown["spend"]
     }
     assert "list prices" in data["costNote"]
+
+
+def test_the_command_names_the_page_and_each_damaged_line_that_it_lacks(ws, cli):
+    lines = (SAMPLE / "runs/triage.jsonl").read_bytes().splitlines(keepends=True)
+    lines[4] = b"xx" + lines[4][40:]
+    done = cli("show", ws.write("run.jsonl", b"".join(lines)), "--html", ws / "run.html")
+    assert "run.jsonl:5: warning bad-line" in done.err and "repeated-failure" not in done.err
+    assert f"Wrote {ws / 'run.html'}. Redacted" in done.err

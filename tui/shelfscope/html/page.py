@@ -53,7 +53,7 @@ def write_run_page(
 
 
 def write_page(file: str, data: Record, is_redacted: bool, workspace: str | None = None) -> str:
-    """Writes a page, and gives the sentence that says what was redacted. Raises an AxError."""
+    """Writes a page, and says where it is and what was redacted. Raises an AxError."""
     notice = "Nothing was redacted."
     if is_redacted:
         data, secrets, homes = redacted(data, os.path.expanduser("~"), workspace)
@@ -72,4 +72,4 @@ def write_page(file: str, data: Record, is_redacted: bool, workspace: str | None
         data=_as_script_data(data),
     )
     write_output(file, page.encode(), PAGE)
-    return notice
+    return f"Wrote {file}. {notice}"

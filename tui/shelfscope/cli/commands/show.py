@@ -66,7 +66,12 @@ def show_command(args: Namespace) -> int:
         if args.html:
             from shelfscope.html.page import write_run_page
 
-            output.say(write_run_page(args.html, report, host_env, not args.no_redact))
+            notice = write_run_page(args.html, report, host_env, not args.no_redact)
+            # The page lists these too, but its writer may send it on without opening it.
+            for finding in report.findings:
+                if finding.code == "bad-line":
+                    output.say_finding(finding)
+            output.say(notice)
         elif args.json:
             output.write_json(_as_json(report, library))
         else:

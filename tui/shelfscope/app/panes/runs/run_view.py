@@ -294,7 +294,7 @@ class RunView(StateView):
             file = os.path.abspath(f"run-{snake_case(report.run.id)[:8]}.html")
             self.notify("Writing the page…", timeout=1)
             notice = await asyncio.to_thread(write_run_page, file, report, self._host_env())
-            self.notify(f"Wrote {file}. {notice}", timeout=10)
+            self.notify(notice, timeout=10)
 
     @work(exclusive=True, group="export", exit_on_error=False)
     async def action_export(self) -> None:
