@@ -47,7 +47,10 @@ class TurnPrompt(NamedTuple):
 
 
 class PromptRow(NamedTuple):
-    """One line on screen. It is its section's heading if `source` is None."""
+    """One line on screen. It is its section's heading if `source` is None.
+
+    The rows of a wrapped line share its `number`, which so does not depend on the screen's width.
+    """
 
     section: int
     number: int
@@ -59,6 +62,12 @@ class PromptRow(NamedTuple):
     is_edited: bool = False
     # Whether it stands for a stretch of the host's own text, which is left out.
     is_gap: bool = False
+    # How many rows of the same line come before it.
+    piece: int = 0
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.section, self.number
 
 
 def _wrapped(text: str, width: int) -> list[str]:
@@ -81,7 +90,7 @@ class PromptView(Picker[PromptRow]):
     """
 
     def __init__(self) -> None:
-        super().__init__(self._draw_row, lambda row: row[:2], "prompt")
+        super().__init__(self._draw_row, lambda row: (row.place, row.piece), "prompt")
         self.prompt, self._query = TurnPrompt(), ""
         self.only_own = False
         self._chosen_folds: dict[int, bool] = {}
@@ -98,7 +107,22 @@ class PromptView(Picker[PromptRow]):
         self.redraw()
 
     def redraw(self) -> None:
+        """The cursor stays on its line, however the lines above it now wrap."""
+        was = self.current
         self.show([*self._rows()])
+        if was and was.piece and self.current and self.current.place != was.place:
+            self.find(lambda row: row.place == was.place)
+
+    def reveal_cursor(self) -> None:
+        """A line with a mark beside it is what the user came to read, so all of it is shown."""
+        row = self.current
+        if row and row.source and row.right:
+            below = self.items[self.cursor : self.cursor + self.size.height]
+            height = sum(isinstance(each, PromptRow) and each.place == row.place for each in below)
+            self.reveal(self.cursor, height)
+            if height >= self.size.height:
+                return
+        super().reveal_cursor()
 
     def mark(self, marks: Mapping[LineKey, str]) -> None:
         """Put these words beside some lines, and dim the others. Go to the first such line."""
@@ -207,7 +231,9 @@ class PromptView(Picker[PromptRow]):
         size = "" if self.only_own else _tokens_text(section.tokens)
         yield PromptRow(n, 0, heading, None, preview, size, is_edited)
         if is_open:
-            for number, row in enumerate(self._body_rows(n, section), 1):
+            number = 0
+            for row in self._body_rows(n, section):
+                number += not row.piece
                 yield row._replace(number=number)
 
     def _shown_lines(self, n: int, section: Section) -> Iterable[list[PromptLine] | int]:
@@ -254,8 +280,9 @@ class PromptView(Picker[PromptRow]):
                 right = _EDITED
             if mark := self._mark_of(line):
                 right = f"{mark} · {right}" if right else mark
-            for text in _wrapped(line.text, width - len(right)):
-                yield PromptRow(n, 0, text, line, (margin or " ") * has_margin, right, is_edited)
+            for piece, text in enumerate(_wrapped(line.text, width - len(right))):
+                lead = (margin or " ") * has_margin
+                yield PromptRow(n, 0, text, line, lead, right, is_edited, piece=piece)
                 margin = right = ""
 
     def _draw_row(self, row: PromptRow, width: int) -> Text:
