@@ -34,6 +34,7 @@ from shelfscope.base.errors import AxError
 from shelfscope.base.log import log
 from shelfscope.base.text import clip, size, visible
 from shelfscope.catalog.search.model_files import Progress
+from shelfscope.runs.recordings.folder import recordings_of
 from shelfscope.sources.formats.toml_text import ConfigError
 
 _MIN_WIDTH_WITH_LIST, _MIN_HEIGHT_FOR_ALL = 112, 34
@@ -114,7 +115,9 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         """Text from a file may hold half of a surrogate pair, which Textual cannot encode."""
         super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())
 
-    def watch_state(self, state: State) -> None:
+    def watch_state(self, before: State, state: State) -> None:
+        if state.snapshot and not before.snapshot:
+            self.call_next(self._leave_an_empty_catalog)
         error = state.built.broken
         self.banner.display = error is not None
         if error:
@@ -187,6 +190,13 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
         self.pane.state_changed()
         self.pane.take_focus()
         return self.pane
+
+    async def _leave_an_empty_catalog(self) -> None:
+        """A project that has recordings, and no skill or tool, opens on its runs."""
+        is_as_opened = list(self.panes) == ["resident"] and not self._is_typing
+        folder = self.controllers.hosts.host_env.folder
+        if is_as_opened and self.state.is_catalog_empty and recordings_of(folder):
+            await self.run_action("pane('runs')")
 
     def _title_of(self, pane: str) -> str:
         return pane_title(pane, self.state.host)

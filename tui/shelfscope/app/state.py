@@ -63,6 +63,13 @@ class State:
     def snapshot(self) -> Snapshot | None:
         return self.built.snapshot
 
+    @property
+    def is_catalog_empty(self) -> bool:
+        """Whether the Catalog is shown, and the project gives it no skill, tool or server."""
+        if self.host or self.snapshot is None or self.snapshot.plan.servers:
+            return False
+        return all(entry.file == BUILT_IN for entry in self.snapshot.entries)
+
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         if self.under_host:

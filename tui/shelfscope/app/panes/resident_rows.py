@@ -114,3 +114,5 @@ def text_rows(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[Row | Text |
     yield styled.line(
         "Save one there and it appears at once. Or try ", ("shelfscope demo", "bold"), "."
     )
+    record = ("shelfscope record -- python agent.py", "bold")
+    yield styled.line("To debug an agent, run ", record, ", and press 5 here.")
