@@ -4,19 +4,25 @@ import json
 import shutil
 import tomllib
 
+import pytest
+
 from shelfscope.analysis.edits.edited_turn import edited_turn
 from shelfscope.app.controllers.trials import TrialRunner, Tried
 from shelfscope.app.demo_model import support_model
 from shelfscope.app.start import Start
+from shelfscope.base.errors import AxError
+from shelfscope.cli.run_lookup import scope_of
 from shelfscope.prompts.prices import Prices
+from shelfscope.sources.config_edits import add_turn_probe
 from shelfscope.trials.cap.budget import Budget
+from tests.app.driver import running
 from tests.app.test_loop import FIXED, GUILTY, RULES, demo, open_the_bad_turn, use_provider
 from tests.proxy.provider import scripted
 from tests.runs.recorded import read
 from tests.runs.test_remembered_sources import env
 
 
-async def test_p_saves_the_recorded_turn_and_copies_its_probe(sample, tmp_path_factory):
+async def test_p_saves_the_recorded_turn_and_adds_its_probe(sample, tmp_path_factory):
     project = sample / "."
     async with demo(sample) as ui:
         await open_the_bad_turn(ui)
@@ -35,8 +41,13 @@ async def test_p_saves_the_recorded_turn_and_copies_its_probe(sample, tmp_path_f
         await ui.press("T")
         await ui.sees("P keeps it")
         await ui.press("P")
-        await ui.sees("Saved the turn")
-        (probe,) = tomllib.loads(ui.app.clipboard)["probe"]
+        await ui.sees("Saved the turn", "Added this probe to shelfscope.toml")
+        await ui.press("escape")
+        await ui.until(lambda: ui.state.snapshot.plan.turn_probes)
+        await ui.press("P")
+        await ui.sees("already has a probe")
+    probes = tomllib.loads((sample / "shelfscope.toml").read_text())["probe"]
+    (probe,) = [probe for probe in probes if "turn" in probe]
     assert (probe["expect"], probe["never"]) == ("create_replacement", ["cancel_order"])
     clone = shutil.copytree(project, tmp_path_factory.mktemp("other") / "clone", symlinks=True)
     file, turn = probe["turn"].split("@")
@@ -44,6 +55,31 @@ async def test_p_saves_the_recorded_turn_and_copies_its_probe(sample, tmp_path_f
     edited = edited_turn(run, int(turn), env(clone), with_git=False)
     assert len(run.turns) == 1 and str(clone / RULES) in edited.files
     assert GUILTY in str(edited.recorded) and FIXED in str(edited.body)
+
+
+def test_a_probe_starts_a_configuration_and_never_changes_a_broken_one(tmp_path):
+    config, block = tmp_path / "shelfscope.toml", '[[probe]]\nturn = "a.jsonl@0"\n'
+    assert add_turn_probe(str(config), "a.jsonl@0", block)
+    assert config.read_text() == block
+    for broken in ("[[probe", "probe = 3\n"):
+        config.write_text(broken)
+        with pytest.raises(AxError):
+            add_turn_probe(str(config), "a.jsonl@0", block)
+        assert config.read_text() == broken
+
+
+async def test_a_turn_that_is_kept_as_a_probe_is_not_listed_as_a_run(sample, tmp_path_factory):
+    project = tmp_path_factory.mktemp("project")
+    (project / "probes").mkdir()
+    for name in ("probes/kept.jsonl", "whole.jsonl"):
+        shutil.copy(sample / "runs/support.jsonl", project / name)
+        block = f'[[probe]]\nturn = "{name}@1"\nexpect = "lookup_order"\n'
+        add_turn_probe(str(project / "shelfscope.toml"), f"{name}@1", block)
+    listed = [str(project / "whole.jsonl")]
+    assert list(scope_of([str(project)], None).files) == listed
+    async with running(project) as ui:
+        await ui.open_run("My mug")
+        assert list(ui.app.pane.found.scope.files) == listed
 
 
 async def test_e_exports_the_open_run(sample, tmp_path_factory, monkeypatch):

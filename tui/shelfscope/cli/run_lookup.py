@@ -37,7 +37,8 @@ def scope_of(
         files: Sequence[str] = [path for path in named if os.path.isfile(path)]
     else:
         hosts = list(registry.names()) if host or everywhere or has_folder else []
-        files = read_workspace(FileCache(), named, registry.host_files(), building).plan.run_files
+        plan = read_workspace(FileCache(), named, registry.host_files(), building).plan
+        files = plan.listed_run_files
     return Scope(
         folder=folder_of(paths),
         files=files,

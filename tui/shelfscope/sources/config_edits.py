@@ -29,3 +29,26 @@ def append_block(config: str, block: str) -> None:
         raise invalid(action, str(error.strerror), "Add it by hand.") from None
     except ValueError:
         raise invalid(action, "the result would not be valid TOML", "Add it by hand.") from None
+
+
+def add_turn_probe(config: str, turn: str, block: str) -> bool:
+    """Add the probe's block, creating the file if need be. False if `turn` has a probe already.
+
+    Raises an AxError, and writes nothing, if it cannot be added.
+    """
+    try:
+        if not os.path.lexists(config):
+            with open(config, "x", encoding="utf-8") as new:
+                new.write(block)
+            return True
+        with open(config, encoding="utf-8-sig") as file:
+            probes = tomllib.loads(file.read()).get("probe")
+    except (OSError, ValueError) as error:
+        why = str(error.strerror) if isinstance(error, OSError) else "it is not valid TOML"
+        raise invalid(f"add to {os.path.basename(config)}", why, "Add it by hand.") from None
+    if isinstance(probes, list) and any(
+        isinstance(probe, dict) and probe.get("turn") == turn for probe in probes
+    ):
+        return False
+    append_block(config, block)
+    return True

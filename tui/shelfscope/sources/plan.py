@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from shelfscope.base.findings import Finding, Severity, as_prefix
 from shelfscope.catalog.catalog import Settings
 from shelfscope.catalog.modes import CHAT, WORK, Mode
+from shelfscope.sources.file_names import PROBES_FOLDER
 
 TIMEOUT_MS, CONNECT_TIMEOUT_MS = 60_000, 20_000
 
@@ -193,6 +194,13 @@ class Plan(NamedTuple):
     buildings: tuple[str, ...] = ()
     building: str | None = None
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def listed_run_files(self) -> tuple[str, ...]:
+        """`run_files` without the turns kept as probes, each a copy of a part of another run."""
+        probed = (probe.turn.file for probe in self.turn_probes if probe.turn)
+        kept = {f for f in probed if os.path.basename(os.path.dirname(f)) == PROBES_FOLDER}
+        return tuple(file for file in self.run_files if file not in kept)
 
     def adding(self, **more: Iterable[Any]) -> "Plan":
         """This plan with further items at the end of the named fields."""

@@ -38,6 +38,11 @@ class EditedTurn(NamedTuple):
     # Whether the recording remembers the sources. If not, an edit may have been missed.
     is_remembered: bool = False
 
+    @property
+    def caveats(self) -> str:
+        """The note, less a first sentence that only says that the sources are known."""
+        return self.note.partition(". ")[2] if self.is_remembered else self.note
+
 
 def edited_turn(
     run: Run, turn: int, host_env: HostEnvironment, with_git: bool = True

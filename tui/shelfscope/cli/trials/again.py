@@ -201,8 +201,8 @@ def _say_if_sources_changed(edited: EditedTurn) -> None:
 
 
 def _say_unapplied(edited: EditedTurn) -> None:
-    if edited.note:
-        output.say(edited.note)
+    if edited.caveats:
+        output.say(edited.caveats)
     unapplied = [edit for edit in edited.edits if not edit.applied]
     for edit in unapplied:
         output.say(f"Not applied: {edit.file}:{edit.line}: {edit.reason}.")

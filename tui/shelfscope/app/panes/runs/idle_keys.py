@@ -26,7 +26,8 @@ def why_not_in_run(action: str, run: Run, panel: TurnPanel) -> str:
     if action == "find_cause" and not any(call.turn == panel.turn for call in run.calls):
         return (
             f"W explains a call, and turn {panel.turn} made none. ← and → choose another turn. "
-            "To explain words, use `shelfscope try --find-cause --says`."
+            f"To explain words, run `shelfscope try --again {run.id[:8]}@{panel.turn} --find-cause "
+            "--says REGEX`."
         )
     if action in _NEED_THE_STORE and run.source != STORE:
         return _NEED_THE_STORE[action].format(file=run.file)

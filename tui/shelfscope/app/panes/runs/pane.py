@@ -113,7 +113,7 @@ class RunsPane(Pane):
     def draw(self, snapshot: Snapshot) -> None:
         selection = RunSelection(
             snapshot,
-            self._scope(snapshot.plan.run_files),
+            self._scope(snapshot.plan.listed_run_files),
             host=self.state.under_host,
             opened=self._opened,
             opens_only_run=self._opens_only_run,

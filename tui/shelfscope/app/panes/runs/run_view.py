@@ -163,7 +163,8 @@ class RunView(StateView):
             self.post_message(self.Changed())
             if call.id in self.unfolded:
                 return
-        title, exact = f"{event.kind}, line {event.line}", timeline.whole_texts(run, [event])[0]
+        title = f"{event.kind}, from line {event.line} of the run's file"
+        exact = timeline.whole_texts(run, [event])[0]
         self.app.push_screen(Reader(title, steps.detail_rows(step, is_whole=True), exact))
 
     def on_input_changed(self) -> None:

@@ -102,4 +102,6 @@ class CauseTrial(TurnTrial):
         if self.error:
             yield styled.error_line(self.error)
         elif experiment and not self.is_running:
+            if experiment.progress.causes and not experiment.requests:
+                yield styled.muted("Nothing was sent: an earlier search had these samples.")
             yield styled.muted(INTERVAL_NOTE)

@@ -14,7 +14,6 @@ from textual.message import Message
 from textual.worker import Worker
 
 from shelfscope.analysis.edits.edited_turn import EditedTurn, edited_turn
-from shelfscope.app import styled
 from shelfscope.app.editor import edit
 from shelfscope.app.panes.runs.loop.saves import SavedFiles
 from shelfscope.app.panes.runs.loop.trial_panel import TrialPanel
@@ -154,7 +153,7 @@ class LoopController(StateView):
         turn = self._turns.turn
         edited = await self._edited(run, turn)
         if not edited.edits:
-            self.notify(f"{_NO_EDITS} {edited.note}")
+            self.notify(f"{_NO_EDITS} {edited.caveats}")
             return
         rows = request_diff_rows(edited, self._turns.prompt.prompt.shown)
         self.app.push_screen(Reader(f"your edits to turn {turn}", rows))
@@ -177,7 +176,7 @@ class LoopController(StateView):
         trial.edited = await self._edited(trial.run, trial.turn)
         if not trial.edited.edits:
             self.trial = None
-            self.notify(f"{_NO_EDITS} Nothing was sent. {trial.edited.note}")
+            self.notify(f"{_NO_EDITS} Nothing was sent. {trial.edited.caveats}")
         elif not any(each.applied for each in trial.edited.edits):
             raise invalid("try the turn", "no edit could be applied", "Nothing was sent.")
         else:
@@ -262,21 +261,12 @@ class LoopController(StateView):
 
     @work(exclusive=True, group="keep", exit_on_error=False)
     async def keep_turn(self) -> None:
-        """Save the turn that was just tried in the project, and copy its `[[probe]]` block."""
-        from shelfscope.app.panes.runs.loop.keeping import keep_turn
+        """Save the turn that was just tried in the project, with a probe that holds the fix."""
+        from shelfscope.app.panes.runs.loop.keeping import keep_turn, kept_rows
 
         if self.trial:
             kept = await asyncio.to_thread(keep_turn, self.trial, self._start.host_env)
-            self.app.copy_to_clipboard(kept.block)
-            rows = [
-                styled.line("Saved the turn, scrubbed, as ", (kept.file, "bold")),
-                None,
-                styled.line("This probe is copied. Paste it into ", (kept.config, "bold")),
-                None,
-                styled.block(kept.block, styled.ACCENT),
-                None,
-                styled.line("Then `shelfscope check --try` tests that the fix still holds."),
-            ]
+            rows = kept_rows(kept)
             self.app.push_screen(Reader("the fix, kept as a probe", rows, kept.block))
 
     # Forking.

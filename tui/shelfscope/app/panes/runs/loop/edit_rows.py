@@ -94,12 +94,8 @@ def _notes(trial: EditTrial, shown: Callable[[str], str]) -> Iterator[Row | Text
     if trial.removed_tools:
         names = ", ".join(trial.removed_tools)
         yield styled.muted(f"Left out, because the provider itself would run them: {names}.")
-    note = trial.edited.note
-    if trial.edited.is_remembered:
-        # Its first sentence only says that the sources are known. Any others are warnings.
-        note = note.partition(". ")[2]
-    if note:
-        yield styled.muted(note)
+    if trial.edited.caveats:
+        yield styled.muted(trial.edited.caveats)
     if trial.is_running:
         yield styled.muted(trial.notice or "Waiting for the first answer…")
     elif trial.has_samples:
@@ -136,14 +132,18 @@ def request_diff_rows(
             lead = styled.line(("applied     ", "green"))
             yield Row(styled.line((f"{shown(edit.file)}:{edit.line}", "bold")), lead=lead)
     yield from _unapplied_rows(edited, shown)
-    if edited.note:
-        yield styled.muted(edited.note)
+    if edited.caveats:
+        yield styled.muted(edited.caveats)
     pointer = None
     for hunk in hunks_between(edited.recorded, edited.body):
         if hunk.pointer != pointer:
             pointer = hunk.pointer
             yield from (None, styled.heading(f"In the request, at {pointer}"))
-        yield from diff_rows(word_diff(_joined(hunk.old), _joined(hunk.new)))
+        old, new = _joined(hunk.old), _joined(hunk.new)
+        if all(line.endswith("\r") for line in (*hunk.old, *hunk.new)):
+            # A line's ending is worth showing only where it changed.
+            old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        yield from diff_rows(word_diff(old, new))
 
 
 def _joined(lines: Sequence[str]) -> str:

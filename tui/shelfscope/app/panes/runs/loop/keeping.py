@@ -2,27 +2,34 @@
 
 import json
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from rich.text import Text
 
 from shelfscope.analysis.edits.old_sources import run_environment
 from shelfscope.analysis.export import export_run
+from shelfscope.app import styled
 from shelfscope.app.panes.runs.loop.edit_trial import EditTrial
-from shelfscope.base.errors import invalid
+from shelfscope.base.errors import AxError, invalid
 from shelfscope.base.text import snake_case
 from shelfscope.hosts.environment import HostEnvironment
+from shelfscope.sources.config_edits import add_turn_probe
+from shelfscope.sources.file_names import CONFIG_FILE, PROBES_FOLDER
 from shelfscope.sources.price_settings import config_above
 from shelfscope.trials.samples import Judge
-
-_FOLDER = "probes"
 
 
 class KeptTurn(NamedTuple):
     """A turn that was saved as a probe."""
 
     file: str
-    # The `[[probe]]` block, and the shelfscope.toml that it is for, which may not exist yet.
+    # The `[[probe]]` block, and the shelfscope.toml that it is for.
     block: str
     config: str
+    # False if that file had a probe for this turn already, or if `error` says why not.
+    is_added: bool = False
+    error: AxError | None = None
 
 
 def _judge_of(trial: EditTrial) -> Judge:
@@ -57,20 +64,43 @@ def why_not_kept(trial: EditTrial) -> str:
 
 
 def keep_turn(trial: EditTrial, host_env: HostEnvironment) -> KeptTurn:
-    """Save the turn as it was recorded, beside shelfscope.toml. Raises an AxError."""
+    """Save the turn as it was recorded, and add its probe to shelfscope.toml. Raises an AxError."""
     folder = run_environment(trial.run, host_env).folder
-    config = config_above(folder) or os.path.join(folder, "shelfscope.toml")
+    config = config_above(folder) or os.path.join(folder, CONFIG_FILE)
     judge = _judge_of(trial)
     about = snake_case(judge.expect or f"never {judge.never[0]}")[:60]
     name = f"{about}-{snake_case(trial.run.id)[:8]}-{trial.turn}.jsonl"
-    file = os.path.join(os.path.dirname(config), _FOLDER, name)
+    file = os.path.join(os.path.dirname(config), PROBES_FOLDER, name)
     try:
         os.makedirs(os.path.dirname(file), exist_ok=True)
     except OSError as error:
         subject = f"{error.filename}: {error.strerror}"
         raise invalid("save the turn", subject, "Make it a folder that you may write in.") from None
     export_run(trial.run, file, folder, trial.turn, stays_in_project=True)
-    keys = {"turn": f"{_FOLDER}/{name}@0", "expect": judge.expect, "never": judge.never}
+    turn = f"{PROBES_FOLDER}/{name}@0"
+    keys = {"turn": turn, "expect": judge.expect, "never": judge.never}
     # A JSON string, or a list of them, is also TOML.
     lines = [f"{k} = {json.dumps(value, ensure_ascii=False)}" for k, value in keys.items() if value]
-    return KeptTurn(file, "\n".join(["[[probe]]", *lines, ""]), config)
+    block = "\n".join(["[[probe]]", *lines, ""])
+    try:
+        return KeptTurn(file, block, config, is_added=add_turn_probe(config, turn, block))
+    except AxError as error:
+        return KeptTurn(file, block, config, error=error)
+
+
+def kept_rows(kept: KeptTurn) -> Iterator[Text | None]:
+    """What was written, and what the user does next."""
+    folder, config = os.path.split(kept.config)
+    yield styled.line("In ", (folder, "bold"))
+    file = os.path.relpath(kept.file, folder)
+    yield styled.line("Saved the turn, with its secrets hidden, as ", (file, "bold"))
+    yield None
+    if kept.error:
+        yield styled.error_line(kept.error)
+    elif kept.is_added:
+        yield styled.line("Added this probe to ", (config, "bold"))
+    else:
+        yield styled.line((config, "bold"), " already has a probe for it, so this was not added:")
+    yield from (None, styled.block(kept.block.rstrip(), styled.ACCENT), None)
+    check = ("shelfscope check --try", "bold")
+    yield styled.line("Commit both files. ", check, " tests that the fix still holds.")
