@@ -102,7 +102,7 @@ async def test_w_finds_the_guilty_line_and_leaves_it_ready_to_edit(sample, size,
             sample.edit(RULES, GUILTY, FIXED)
             await ui.sees("◆ cause · edited")
             await ui.press("right", "W")
-            await ui.sees("W explains a call")
+            await ui.sees("W explains a call", "@2")
     assert seen == []
 
 
@@ -114,6 +114,7 @@ async def test_w_asks_before_it_spends(sample, monkeypatch):
             await open_the_bad_turn(ui)
             await ui.press("W")
             await ui.sees("Send turn 1 to a real model?", "one cause of cancel_order")
+            assert "About $" in ui.screen and "sample" not in ui.app.screen.query_one("Page").plain
             await ui.press("escape")
             await ui.sees("you declined")
     assert seen == []

@@ -80,13 +80,19 @@ def _text_so_far(
     return on_progress
 
 
-def spending_notice(address: str, request: Request, samples: int, budget: Budget) -> str:
-    """Where the prompt goes, and about what that costs."""
+def spending_notice(
+    address: str, request: Request, samples: int, budget: Budget, is_one_turn: bool = False
+) -> str:
+    """Where the prompt goes, and about what that costs.
+
+    Unless it `is_one_turn`, a sample may go on to further requests, which cannot be foreseen.
+    """
     model = request.model or ""
     sent, each = budget.likely(request)
     cost = "Its price is unknown"
     if each is not None:
-        cost = f"About {dollars(each * samples)} at list prices, if a sample is one request"
+        cost = f"About {dollars(each * samples)} at list prices"
+        cost += "" if is_one_turn else ", if a sample is one request"
     parts = urlsplit(address)
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     return (

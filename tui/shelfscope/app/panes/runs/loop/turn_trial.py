@@ -64,7 +64,9 @@ class TurnSender:
         destination = type(trial), trial.run.identity, trial.turn, flow.upstream, variant.model
         if trial.is_scripted or destination in self._agreed:
             return
-        notice = spending_notice(flow.upstream, flow.request.prompt, requests, trial.budget)
+        notice = spending_notice(
+            flow.upstream, flow.request.prompt, requests, trial.budget, is_one_turn=True
+        )
         body = [
             styled.line(notice),
             styled.line(f"{how} No tool runs. --model chooses another model."),
