@@ -37,6 +37,8 @@ class Tape:
         )
         exchange.first_byte_ms, exchange.duration_ms = 200, 500
         self.writer.add(exchange, json.dumps(body).encode(), data)
+        # Inside an event loop, such as Playwright's, the writer does not wait for the disk.
+        self.writer.flush()
         return read_response(wire, data, status)
 
     def chat(
