@@ -53,6 +53,13 @@ def store_path(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def no_terminal_size(monkeypatch):
+    """Tables fit COLUMNS, which a shell may export, and which readline sets for xdist's workers."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+    monkeypatch.delenv("LINES", raising=False)
+
+
+@pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test reads this machine's hosts: not their folders, their variables or their programs."""
     scratch = Folder(tmp_path / "home")

@@ -27,7 +27,6 @@ MUG, JUG, VASE, BOWL = "My mug broke.", "Where is my jug?", "Refund the vase.", 
 def in_the_workspace(ws, monkeypatch):
     """The zone is not UTC, so that a day that is read in the wrong zone shows."""
     monkeypatch.chdir(ws)
-    monkeypatch.delenv("COLUMNS", raising=False)
     with monkeypatch.context() as zone:
         zone.setenv("TZ", "EST5")
         time.tzset()

@@ -61,6 +61,14 @@ def say(text: str) -> None:
     sys.stderr.buffer.flush()
 
 
+def table_width() -> int | None:
+    """The width that a table must fit: the terminal's, or COLUMNS. None for a pipe without it."""
+    import shutil
+
+    is_fitted = sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()
+    return shutil.get_terminal_size().columns if is_fitted else None
+
+
 def here(path: str) -> str:
     """A path as it can be opened from the current folder."""
     return shown(path, os.getcwd())

@@ -1,8 +1,5 @@
 """Writes the rows of `runs --by`, as a table or as JSON."""
 
-import os
-import shutil
-import sys
 from collections.abc import Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -45,8 +42,8 @@ def _lines(rows: Sequence[GroupRow], by: str) -> list[str]:
     bars = ["", *(row.bar(_BAR_WIDTH) for row in rows), ""]
     widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
     key_width = max(map(cell_len, keys))
-    if sys.stdout.isatty() or "COLUMNS" in os.environ:
-        room = shutil.get_terminal_size().columns - sum(w + 2 for w in (*widths, _BAR_WIDTH))
+    if width := output.table_width():
+        room = width - sum(w + 2 for w in (*widths, _BAR_WIDTH))
         key_width = min(key_width, max(room, _SHORTEST_KEY))
     lines = []
     for key, cells, bar in zip(keys, figures, bars, strict=True):

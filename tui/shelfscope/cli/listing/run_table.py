@@ -1,8 +1,5 @@
 """Writes the table of `runs`. On a terminal it fits the width, and a pipe gets whole ids."""
 
-import os
-import shutil
-import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -33,8 +30,7 @@ _GAP = "  "
 
 def write_table(rows: Sequence[RunRow], library: RunLibrary) -> None:
     """Write the rows. An id is shortened only so far that it tells apart the library's runs."""
-    is_fitted = sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()
-    width = shutil.get_terminal_size().columns if is_fitted else None
+    width = output.table_width()
     ids = short_ids(run.id for run in library.runs) if width else {}
     names = library.names()
     cells = [_cells(row, names[row.run.identity], ids) for row in rows]

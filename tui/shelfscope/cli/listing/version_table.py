@@ -1,7 +1,5 @@
 """Writes the table of `runs --by prompt`. Under each version are its change and its effect."""
 
-import os
-import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -20,8 +18,7 @@ _BAR_WIDTH = 8
 
 def write_versions(rows: Sequence[GroupRow]) -> None:
     """Write the versions. On a terminal they fit the width, and a pipe gets whole lines."""
-    is_fitted = sys.stdout.isatty() or "COLUMNS" in os.environ
-    width = shutil.get_terminal_size().columns if is_fitted else sys.maxsize
+    width = output.table_width() or sys.maxsize
     key_width = max(width - _FIGURES_WIDTH, _SHORTEST_KEY)
     cells = _with_numbers_aligned([_HEADING, *(_cells(row, key_width) for row in rows)])
     heading, *row_lines = table(cells).split("\n")[:-1]
