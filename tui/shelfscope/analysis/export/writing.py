@@ -49,7 +49,7 @@ class Exported(NamedTuple):
         if self.hidden is None:
             text += " It is not scrubbed."
         else:
-            text += f" Hid {count(self.hidden, 'secret')}. Read it before you share it."
+            text += f" Redacted {count(self.hidden, 'secret')}. Read it before you share it."
         if self.left_out:
             text += (
                 f" Left out {count(self.left_out, 'other request')}, such as for embeddings, that"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
 from shelfscope.analysis.runs.spending.own_files import OwnShare
-from shelfscope.base.text import clip_middle
+from shelfscope.base.text import clip_middle, count
 from shelfscope.hosts import registry
 from shelfscope.prompts.prices import total_cost
 from shelfscope.runs.model import ANY_AGENT
@@ -25,16 +25,19 @@ def _named(shares: Sequence[OwnShare]) -> str:
 def _size_text(sizes: Sequence[int]) -> str:
     if min(sizes) < max(sizes) * (1 - _STEADY):
         return f"{min(sizes):,} to {max(sizes):,} tokens"
-    return f"{sizes[0]:,} tokens"
+    return count(sizes[0], "token")
 
 
 def _turns_text(evidence: Evidence, turns: Sequence[int]) -> str:
     total = len(evidence.run.turns)
     if len(turns) == total:
         return f"all {total:,} turns"
-    if all(any(layers) for layers in evidence.layers):
+    sized = sum(map(any, evidence.layers))
+    if len(turns) == sized:
+        return f"the {count(sized, 'turn')} with a recorded size"
+    if sized == total:
         return f"{len(turns):,} of {total:,} turns"
-    return f"{len(turns):,} of the {sum(map(any, evidence.layers)):,} turns that record a size"
+    return f"{len(turns):,} of the {sized:,} turns that record a size"
 
 
 def verdict_lines(evidence: Evidence, shares: Sequence[OwnShare]) -> Iterator[VerdictLine]:
