@@ -16,6 +16,7 @@ from shelfscope.prompts.request_rules import request_findings
 from shelfscope.prompts.response import reply
 from shelfscope.prompts.wire import anthropic, content, parse_request
 from shelfscope.runs.exchange import Exchange
+from shelfscope.runs.formats import reader_for
 from shelfscope.runs.model import Answerer
 from shelfscope.runs.recordings.lines import ForkPoint, StoredBodies
 from shelfscope.runs.recordings.packing import Packer
@@ -244,3 +245,21 @@ def test_checking_only_what_is_new_finds_what_checking_every_request_finds(ws, f
     (run,) = read(tape.path)
     assert {(finding.code, finding.subject) for finding in run.problems} == expected
     assert bool(expected) == (fault not in ("none", "empty"))
+
+
+def test_a_cut_last_line_is_reported_until_it_is_complete(ws, cli):
+    tape = Tape(ws)
+    tape.chat("Weigh it.").turn("", [("weigh", {})]).results("3 kg").turn("Done.")
+    path = ws / "run.jsonl"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-40])
+    done = cli("show", path)
+    assert "run.jsonl:3" in done.out + done.err and "ends in the middle" in done.out + done.err
+
+    reader = reader_for([str(path)], [])
+    reader.follow(str(path), lambda more: None)
+    assert [problem.code for problem in reader.runs()[0].problems] == ["bad-line"]
+    path.write_bytes(whole)
+    reader.follow(str(path), lambda more: None)
+    (run,) = reader.runs()
+    assert (len(run.turns), list(run.problems)) == (2, [])

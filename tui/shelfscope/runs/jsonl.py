@@ -106,6 +106,8 @@ class Reader(RunContents):
         self.summary_only = False
         self.is_verified = False
         self.is_damaged = False
+        # Whether the last reading stopped at a line that is not complete.
+        self.ends_mid_line = False
         self.file = ""
         self.line = 0
         self.offset = 0
@@ -151,6 +153,7 @@ class Reader(RunContents):
         if path in self._abandoned:
             return
         self.file = path
+        self.ends_mid_line = False
         self.offset, self.line, tail = self._resume_points.get(path, (0, 0, b""))
         reported, at_line_start = self.offset, not tail or tail[-1] == _LF
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(self.line_type).decode
@@ -173,6 +176,7 @@ class Reader(RunContents):
                     record = coerce(parse(line), self.line_type)
                 is_partial = not has_end and len(line) < LINE_LIMIT
                 if is_partial and (record is None or self.needs_line_end):
+                    self.ends_mid_line = not line.isspace()
                     break
                 # The rest of a line that was already read, such as its LF, is not a new line.
                 if at_line_start:

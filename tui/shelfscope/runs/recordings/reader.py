@@ -5,12 +5,13 @@ import dataclasses
 import os
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
 
-from shelfscope.base.findings import Severity, Unreadable
+from shelfscope.base.findings import Finding, Severity, Unreadable
 from shelfscope.base.jsontext import Record
 from shelfscope.prompts.wire import is_turn
 from shelfscope.runs.draft import Draft
@@ -66,6 +67,7 @@ class Recording(ExchangeReader):
         self._forks: dict[str, ForkPoint] = {}
         # The `sources` lines of the recording that each exchange is in, by the exchange's id.
         self._sources_by_exchange: dict[str, _SourcesLines] = {}
+        self._cut_end: Finding | None = None
         self._begin(Header(id="", time_ms=0))
 
     def _begin(self, header: Header) -> None:
@@ -84,6 +86,18 @@ class Recording(ExchangeReader):
         # The first line may be the damaged one, so an exchange's line is recognised too.
         is_exchange = "first_piece" in record or "number" in record
         return VERSION_KEY in record or (is_exchange and {"pieces", "request"} <= record.keys())
+
+    def follow(self, path: str, progress: Callable[[int], None]) -> None:
+        """Read what is new. A last line that is cut off is reported until the rest of it comes."""
+        if self._cut_end:
+            self.problems.remove(self._cut_end)
+            self._cut_end = None
+        super().follow(path, progress)
+        if self.ends_mid_line:
+            message = "the file ends in the middle of this line, so the run may have more turns"
+            fix = "If the file was copied, copy it again. The earlier turns are whole."
+            self._cut_end = Finding(Severity.WARNING, "bad-line", path, self.line + 1, message, fix)
+            self.problems.append(self._cut_end)
 
     def take(self, record: Record, line: bytes) -> None:
         version = record.get(VERSION_KEY)
