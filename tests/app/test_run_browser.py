@@ -229,3 +229,9 @@ async def test_a_total_says_that_it_lacks_a_run_of_unknown_price(shop):
     Tape(shop, "local.jsonl").chat("Throw a bowl.", model="home-made").turn("Thrown.")
     async with running(shop, pane="runs") as ui:
         await ui.sees("4 runs · $0.36+")
+
+
+async def test_a_total_says_that_it_includes_a_trial_that_has_no_row(shop):
+    record(shop, "trial", "Try it.", tokens=100_000, answerer=Answerer.TRIAL)
+    async with running(shop, (80, 24), pane="runs") as ui:
+        await ui.sees("3 runs · $0.66 with folded runs")

@@ -1,5 +1,6 @@
 """The runs behind one table: their rows, what is folded into those, and what they cost."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -85,12 +86,12 @@ class Listing:
 
     @cached_property
     def _whole_cost(self) -> str:
-        return self._cost_text([*self.rows, *self.loose_rows])
+        return self._cost_text(self.rows, self.loose_rows)
 
-    def _cost_text(self, rows: Sequence[RunRow]) -> str:
+    def _cost_text(self, rows: Sequence[RunRow], loose: Sequence[RunRow] = ()) -> str:
         total = 0.0
         is_partial = False
-        for row in rows:
+        for row in (*rows, *loose):
             if row.folded:
                 # A row's own cost leaves out its forks and trials, but they were paid for too.
                 known, has_more = self._family_costs[row.run.identity]
@@ -102,4 +103,6 @@ class Listing:
                 total += row.cost
         if not total:
             return ""
-        return f"{dollars(total)}+" if is_partial else dollars(total)
+        text = f"{dollars(total)}+" if is_partial else dollars(total)
+        is_more_than_rows = not math.isclose(total, sum(row.cost or 0 for row in rows))
+        return f"{text} with folded runs" if is_more_than_rows else text
