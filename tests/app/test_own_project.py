@@ -1,14 +1,18 @@
 """The loop in a project that is less tidy than the sample: no skills, long lines, CRLF."""
 
 import os
+import re
 import shutil
+from argparse import Namespace
 
 from shelfscope.analysis.edits.edited_turn import EditedTurn
 from shelfscope.app.panes.runs.loop.edit_rows import request_diff_rows
 from shelfscope.app.panes.runs.prompt_view import CAUSE
+from shelfscope.cli.commands.screen import _start
 from shelfscope.runs.recordings.folder import new_path
 from tests.app.driver import running
 from tests.app.test_loop import RULES, demo, line_with, open_the_bad_turn
+from tests.runs.recorded import Tape
 
 
 def add_a_recording(sample, project):
@@ -74,3 +78,20 @@ def test_only_a_notes_warnings_are_caveats():
     assert caveats("The sources are known.", True) == ""
     assert caveats("The sources are known. One is lost.", True) == "One is lost."
     assert caveats("No source is known.", False) == "No source is known."
+
+
+def test_a_recording_that_is_newer_than_the_hosts_last_run_opens_on_runs(ws, home, monkeypatch):
+    def opening():
+        flags = dict.fromkeys(("mode", "ceiling", "ranking", "building", "host", "model"))
+        start = _start(Namespace(**flags, connect=False, server=[], paths=[]), (str(ws),), None)
+        return start.host, start.pane
+
+    monkeypatch.chdir(ws)
+    transcript = home / f".claude/projects/{re.sub('[^A-Za-z0-9]', '-', str(ws))}/a.jsonl"
+    home.write(transcript, "")
+    os.utime(transcript, (1000, 1000))
+    assert opening() == ("claude-code", "resident")
+    Tape(ws).chat("Hello.").turn("Hi.")
+    assert opening() == ("claude-code", "runs")
+    os.utime(ws / "run.jsonl", (500, 500))
+    assert opening() == ("claude-code", "resident")

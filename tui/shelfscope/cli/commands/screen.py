@@ -62,10 +62,21 @@ def _start(args: Namespace, paths: tuple[str, ...], sample: Path | None) -> Star
     if not (args.host or args.paths or any(map(os.path.exists, _CATALOG_MARKERS))):
         from shelfscope.hosts.prediction import likeliest_host
 
-        return replace(start, host=likeliest_host(start.host_env))
+        start = replace(start, host=likeliest_host(start.host_env))
+        return replace(start, pane="runs") if _has_recorded_since_the_host_ran(start) else start
     if all(os.path.isfile(path) and is_a_record(path, registry.host_files()) for path in paths):
         return replace(start, pane="runs")
     return start
+
+
+def _has_recorded_since_the_host_ran(start: Start) -> bool:
+    """Whether a recording is newer than the host's last use here. False if there is no host."""
+    from shelfscope.runs.recordings.folder import recordings_of
+
+    if start.host is None:
+        return False
+    last_used = registry.host(start.host).last_used(start.host_env)
+    return any(os.path.getmtime(file) > last_used for file in recordings_of(start.host_env.folder))
 
 
 def _open(args: Namespace, paths: tuple[str, ...], sample: Path | None = None) -> int:
