@@ -343,6 +343,14 @@ class Run:
         """The Resident segment that a run of the Catalog was sent."""
         return self.contents.resident(self.id)
 
+    def index_of(self, call: Call) -> int:
+        """Where one of the run's calls is in `calls`. In a stored run, that is not its `seq`."""
+        return self._call_indexes[id(call)]
+
+    @cached_property
+    def _call_indexes(self) -> dict[int, int]:
+        return {id(call): index for index, call in enumerate(self.calls)}
+
     def details(self, calls: Sequence[Call]) -> list[Detail]:
         values = iter(
             self.fetch([at for call in calls for at in (call.asked_at, call.answered_at)])

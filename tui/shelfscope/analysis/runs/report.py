@@ -133,23 +133,28 @@ def run_report(
     prompt = known_prompt or first_prompt(run, folder)
     own_files = own_shares(prompt._replace(scale=token_scale(run))) if prompt else []
     layers = composition(run, bytes_put_in_by_host(prompt) if prompt else 0)
+    pause()
     own, agents = summarise(run, ""), families.descendants(run.id)
     pause()
     # A request for a title is in the total, but is not worth a line.
     started = [agent for agent in agents if not agent.is_side_request]
     failures = repeated_failures(run)
     evidence = Evidence(run, rates, layers, breaks, failures)
+    pause()
     splits = turn_splits(evidence)
+    pause()
     total = cost_of_all([own, *agents], prices)
     side_requests = [agent for agent in agents if agent.is_side_request]
     shares = spend(
         splits, cost_of_all(started, prices) or 0, cost_of_all(side_requests, prices) or 0
     )
     lines = verdict(evidence, splits, own_files, [*_sub_agent_line(run, started, prices)], pause)
+    findings = list(dict.fromkeys(diagnoses(run, breaks, failures, folder, rates)))
+    pause()
     return RunReport(
         run,
         breaks,
-        list(dict.fromkeys(diagnoses(run, breaks, failures, folder, rates))),
+        findings,
         costs,
         layers,
         compacted_turns(run),

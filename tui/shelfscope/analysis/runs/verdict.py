@@ -83,7 +83,7 @@ def verdict(
 ) -> list[VerdictLine]:
     """The lines: first what went wrong, and then what the money went on, costliest first."""
     carried = list(carried_lines(evidence))
-    loops = loop_lines.named_loops(evidence.run, evidence.failures)
+    loops = loop_lines.named_loops(evidence.run, evidence.failures, pause)
     kinds = (
         stops.verdict_lines(evidence),
         history.verdict_lines(evidence),

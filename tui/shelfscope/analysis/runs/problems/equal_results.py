@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.arguments import edit_of
@@ -46,13 +46,14 @@ class EqualResults(NamedTuple):
     answered: int
 
 
-def equal_results(run: Run) -> Iterator[EqualResults]:
+def equal_results(run: Run, pause: Callable[[], None]) -> Iterator[EqualResults]:
     """The run's loops of this kind. Writes that are each acknowledged alike are none."""
     if run.answered_by == Answerer.TRIAL:
         return
     for calls in _alike_in_a_row(run):
         if _turn_count(calls) < _FEWEST_TURNS:
             continue
+        pause()
         details = run.details(calls)
         gists = list(map(gist, details))
         for same in streaks(gists, operator.eq):
@@ -67,9 +68,13 @@ def _was_waiting(run: Run, last: Call, result: str) -> bool:
     """Whether `result` says to wait, and the tool's next call after `last` gave another."""
     if not says_to_wait(result):
         return False
-    later = (call for call in run.calls[run.calls.index(last) + 1 :] if call.name == last.name)
+    later = (call for call in _calls_after(run, last) if call.name == last.name)
     following = next(later, None)
     return bool(following and following.answered and gist(run.details([following])[0]) != result)
+
+
+def _calls_after(run: Run, call: Call) -> Iterator[Call]:
+    return (run.calls[index] for index in range(run.index_of(call) + 1, len(run.calls)))
 
 
 def _turn_count(calls: Sequence[Call]) -> int:
@@ -110,6 +115,6 @@ def _is_fruitless(first: Call, details: Sequence[Detail], result: str) -> bool:
 
 def _left_unanswered(run: Run, last: Call) -> list[Call]:
     """The calls after `last`, if they end the run, are of its tool and got no result."""
-    rest = run.calls[run.calls.index(last) + 1 :]
+    rest = _calls_after(run, last)
     is_same_loop = all(call.name == last.name and not call.answered for call in rest)
-    return list(rest) if is_same_loop else []
+    return list(_calls_after(run, last)) if is_same_loop else []

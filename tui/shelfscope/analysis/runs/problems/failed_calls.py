@@ -38,4 +38,4 @@ def verdict_lines(run: Run, loops: Sequence[NamedLoop]) -> Iterator[VerdictLine]
     text = f"{failed_text(run.calls)}: {', '.join(names)}"
     advice = "Read the first error, which may have caused the others."
     first = failed[0]
-    yield VerdictLine("error", text, max(first.turn, 0), 0, None, advice, run.calls.index(first))
+    yield VerdictLine("error", text, max(first.turn, 0), 0, None, advice, run.index_of(first))

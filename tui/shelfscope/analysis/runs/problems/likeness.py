@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
 
@@ -43,7 +44,12 @@ def may_be_equal(one: Call, other: Call) -> bool:
 def gist(detail: Detail) -> str:
     """A result's text without the ids and the timings that differ in every request."""
     value = detail.answer if detail.error is None else detail.error
-    text = value if isinstance(value, str) else pretty(value, None)
+    return _without_incidentals(value if isinstance(value, str) else pretty(value, None))
+
+
+@lru_cache(maxsize=4)
+def _without_incidentals(text: str) -> str:
+    """It is cached, because the calls of a loop often have the very same result."""
     rest = _INCIDENTAL.sub("", text)
     # If there is nothing else, then the id or the time is the answer.
     return rest if any(map(str.isalnum, rest)) else text

@@ -1,6 +1,6 @@
 """The verdict's lines for calls that a run made again and again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from shelfscope.analysis.runs.evidence import Evidence, VerdictLine
@@ -27,18 +27,25 @@ class NamedLoop(NamedTuple):
     advice: str = ""
 
 
-def named_loops(run: Run, failures: Sequence[Loop]) -> list[NamedLoop]:
-    """The run's loops, given its `repeated_failures`. No call is in two of them."""
+def named_loops(
+    run: Run, failures: Sequence[Loop], pause: Callable[[], None] = lambda: None
+) -> list[NamedLoop]:
+    """The run's loops, given its `repeated_failures`. No call is in two of them.
+
+    `pause` is called now and then, and may raise to give up.
+    """
     found = []
     reported: set[int] = set()
-    for loop in _loops_of_each_kind(run, failures):
+    for loop in _loops_of_each_kind(run, failures, pause):
         if reported.isdisjoint(call.seq for call in loop.calls):
             reported.update(call.seq for call in loop.calls)
             found.append(loop)
     return found
 
 
-def _loops_of_each_kind(run: Run, failures: Sequence[Loop]) -> Iterator[NamedLoop]:
+def _loops_of_each_kind(
+    run: Run, failures: Sequence[Loop], pause: Callable[[], None]
+) -> Iterator[NamedLoop]:
     questions = enumerate(calls_by_question(run) if failures else ())
     question_of = {run.calls[event.at].seq: n for n, events in questions for event in events}
     for loop in failures:
@@ -48,7 +55,7 @@ def _loops_of_each_kind(run: Run, failures: Sequence[Loop]) -> Iterator[NamedLoo
             subject = _subject(loop.calls[0].name, loop.target)
             text = f"{subject} failed {len(loop.calls)} times, {_turns(loop.calls)}"
             yield NamedLoop(loop.calls, text, loop.advice)
-    for varied in equal_results(run):
+    for varied in equal_results(run, pause):
         advice = _ADVICE_ON_EQUAL_RESULTS
         if varied.calls[0].failed:
             [first] = run.details(varied.calls[:1])
@@ -95,4 +102,4 @@ def verdict_line(evidence: Evidence, loop: NamedLoop) -> VerdictLine:
     cost = total_cost(rates and rates.cost(used) for rates, used in spent if any(used))
     tokens = sum(sum(used) for _, used in spent)
     first_turn = max(calls[0].turn, 0)
-    return VerdictLine("loop", text, first_turn, tokens, cost, advice, run.calls.index(calls[0]))
+    return VerdictLine("loop", text, first_turn, tokens, cost, advice, run.index_of(calls[0]))

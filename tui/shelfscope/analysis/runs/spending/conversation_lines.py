@@ -46,7 +46,7 @@ def carried_lines(evidence: Evidence) -> Iterator[VerdictLine]:
             )
             cost = total_cost(_cost_of_result(evidence, n, start, size) for n in later)
             advice = "Have the tool return less, or give such reading to a sub-agent."
-            index = run.calls.index(call)
+            index = run.index_of(call)
             yield VerdictLine("carried", text, call.turn, size * len(later), cost, advice, index)
 
 
