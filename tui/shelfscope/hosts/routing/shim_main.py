@@ -35,8 +35,9 @@ def main(folder: str, program: str, *args: str) -> int:
         return _REFUSED
     for note in redirect.notes:
         _say(f"{program}: {note}")
-    # Python ignores this signal, and the host would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if sys.platform != "win32":
+        # Python ignores this signal, and the host would inherit that.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     return os.execve(real, list(redirect.args), {**variables, **redirect.env})
 
 
