@@ -49,7 +49,8 @@ class Shop:
         self.folder, self.cli, self.seen = folder, cli, seen
         self.recorded = self.run_agent()
         tape, host_env = Tape(folder), HostEnvironment(str(folder), FileCache())
-        tape.clock = time.time() * 1000
+        # The tape adds a second, and a run that starts in the future would come after its trials.
+        tape.clock = time.time() * 1000 - 999
         with tape.writer, RememberSources(tape.writer, host_env, ["python", "agent.py"]):
             tape.add(self.recorded, reply("", [("cancel_order", {"order": 41})], Tokens(200, 20)))
 

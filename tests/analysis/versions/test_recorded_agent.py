@@ -71,7 +71,8 @@ def test_the_example_in_the_docs_and_other_widths(ws, cli, monkeypatch):
 
     def answer(received):
         if received.request.blocks[-1].role == "tool":
-            return reply("Goodbye.", (), Tokens(1100, 40))
+            # With 1,100 tokens a run would cost $0.00735, which Python's releases round apart.
+            return reply("Goodbye.", (), Tokens(1101, 40))
         return reply("", [("issue_refund", {"late": next(fails)})], Tokens(1000, 30))
 
     names = [f"{name}{number}" for number in range(25) for name in ("Ada", "bo", "Chidi")]
