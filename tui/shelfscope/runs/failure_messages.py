@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from http import HTTPStatus
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 
 from shelfscope.base.redaction import Redactor
 from shelfscope.base.text import clip
@@ -123,7 +122,8 @@ def _shared_text(split_messages: list[list[str]]) -> str:
         elif n % 2:
             text += "NAME"
         else:
-            start: str = commonprefix(parts)  # noqa: RUF071  These are no paths.
+            columns = takewhile(lambda letters: len(set(letters)) == 1, zip(*parts, strict=False))
+            start = "".join(letters[0] for letters in columns)
             return text + start.rstrip("…") + "…"
     return text
 
