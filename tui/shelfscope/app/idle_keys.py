@@ -52,8 +52,9 @@ def _why_idle(app: App[Any], key: str, pane: Pane) -> str:
 
     The nearest owner of the key answers: the focused widget, then the pane, the app, another pane.
     """
-    nearby = [*(app.focused or pane).ancestors_with_self, pane]
-    nearby.remove(app)
+    # A focused widget that is being removed no longer has the app among its ancestors.
+    around = (app.focused or pane).ancestors_with_self
+    nearby = [node for node in (*around, pane) if node is not app]
     if reason := _first_refusal(nearby, key):
         return reason
     in_this_pane = _with_key(pane_actions(str(pane.name)), key)
