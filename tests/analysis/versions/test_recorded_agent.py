@@ -93,6 +93,7 @@ def test_the_example_in_the_docs_and_other_widths(ws, cli, monkeypatch):
     page = (ROOT / "docs/prompt-versions.md").read_text("utf-8")
     shown = page.split("$ shelfscope runs --by prompt\n")[1].split("```")[0]
     date = re.compile(r"\w{3} +\d+ \d\d:\d\d")
+    shown = shown.replace("python agent.py", f"{os.path.basename(sys.executable)} agent.py")
     assert date.sub("", printed[80]).split() == date.sub("", shown).split()
 
 
