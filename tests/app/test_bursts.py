@@ -1,7 +1,10 @@
 """Keys that arrive together, as over a slow link. The pilot would wait between them."""
 
+import asyncio
+
 from textual import events
 
+from shelfscope.app.panes.runs import RunsPane
 from shelfscope.app.screens.choice import Choice
 from shelfscope.app.screens.question import Question
 from tests.app.driver import running
@@ -53,3 +56,18 @@ async def test_a_click_on_a_notice_that_has_just_gone_is_dropped(ws):
             await ui.app.on_event(events.MouseDown(None, x, y, 0, 0, 1, False, False, False))
         await ui.press("2")
         await ui.sees("dialect")
+
+
+async def test_an_exit_while_a_pane_is_being_made_keeps_its_status(sample, monkeypatch):
+    async with running(sample) as ui:
+        compose = RunsPane.compose
+
+        def compose_as_a_signal_comes(pane):
+            ui.app.exit(return_code=143)
+            return compose(pane)
+
+        monkeypatch.setattr(RunsPane, "compose", compose_as_a_signal_comes)
+        ui.app.post_message(events.Key("5", "5"))
+        while ui.app.return_code is None:
+            await asyncio.sleep(0.01)
+    assert ui.app.return_code == 143

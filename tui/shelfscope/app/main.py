@@ -10,7 +10,10 @@ from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.css.query import NoMatches
+from textual.dom import NoScreen
 from textual.reactive import Reactive, var
+from textual.widget import MountError
 from textual.widgets import Static
 
 from shelfscope.app import styled, themes
@@ -99,6 +102,10 @@ class Shelfscope(ExplainsKeys, App[AxError | None]):
 
     def _handle_exception(self, error: Exception) -> None:
         # Textual has no public hook for a crash.
+        if self.return_code is not None and isinstance(error, NoScreen | NoMatches | MountError):
+            # Once the app is told to exit, Textual mounts nothing, and takes widgets away.
+            log.debug("work was cut short by the exit: %s", error)
+            return
         log.error("the app failed", exc_info=error)
         super()._handle_exception(error)
 
